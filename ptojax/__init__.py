@@ -1,0 +1,33 @@
+"""A bit-exact functional simulator of the Ascend PTO tile ISA, in JAX.
+
+The names in `ptojax.__all__`, `ptojax.isa.__all__` and `ptojax.isa.vf.__all__` are public. Everything else is private.
+"""
+
+from importlib import import_module
+from typing import Any
+
+# Exports load on first use, so that `ptojax --help` need not import JAX.
+_HOMES = {
+    "CmpMode": "ptojax.numerics.elements",
+    "Finding": "ptojax.errors",
+    "Int64Pair": "ptojax.numerics.int64",
+    "Kernel": "ptojax.launch.kernel",
+    "PtoError": "ptojax.errors",
+}
+_TILE_API = "ptojax.frontends.tile"
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__all__":
+        return sorted(["isa", *_HOMES, *import_module(_TILE_API).__all__])
+    if name == "isa":
+        return import_module("ptojax.isa")
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    if not name.startswith("_") and name in import_module(_TILE_API).__all__:
+        return getattr(import_module(_TILE_API), name)
+    raise AttributeError(f"module 'ptojax' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__getattr__("__all__"))

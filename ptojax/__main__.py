@@ -1,0 +1,3 @@
+from ptojax.cli import main
+
+raise SystemExit(main())

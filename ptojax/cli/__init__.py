@@ -1,0 +1,52 @@
+"""Private. The `ptojax` command. Modules here import JAX only once a command runs, so that `--help` is quick."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import NoReturn
+
+from ptojax.cli import bench, lower, sweep
+from ptojax.errors import PtoError
+
+_COMMANDS = {"sweep": sweep, "lower": lower, "bench": bench}
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise PtoError(f"{message} (see '{self.prog} --help')")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        options = _parse(sys.argv[1:] if argv is None else argv)
+        status: int = options.run(options)
+        sys.stdout.flush()
+        return status
+    except PtoError as error:
+        print(f"ptojax: error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
+        return PIPE_CLOSED
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = _Parser(
+        prog="ptojax",
+        description="A bit-exact functional simulator of the Ascend PTO tile ISA.",
+        epilog="Exit status: 0 fine, 1 mismatch, 2 bad input.",
+    )
+    parser.add_argument("--version", action="version", version=f"ptojax {version('ptojax')}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, command in _COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
+        subparser.set_defaults(run=command.run)
+        command.add_arguments(subparser)
+    if argv and argv[0] in _COMMANDS:  # only a command's own parser lets options stand between its names
+        return subparsers.choices[argv[0]].parse_intermixed_args(argv[1:])
+    return parser.parse_args(argv)

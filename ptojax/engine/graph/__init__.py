@@ -1,0 +1,27 @@
+"""The graph engine: a whole trace as one JAX function, for `jit`, `vmap` and `grad`.
+
+Addresses are concrete, so `plan` resolves every read to the writes that it sees. Memory and cores then disappear, and
+`evaluate` passes typed values from step to step, which is what keeps their gradients.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ptojax.engine.graph.evaluate import evaluate
+from ptojax.engine.graph.plan import make_plan
+from ptojax.isa.operands import Memory
+from ptojax.isa.steps import Mode
+from ptojax.numerics.bits import Value
+from ptojax.numerics.host import to_value
+from ptojax.trace.instr import Instr
+
+
+def run(
+    instrs: Sequence[Instr], tensors: Mapping[Memory, Any], results: Sequence[Memory], mode: Mode, is_traced: bool
+) -> tuple[Value, ...]:
+    """The final contents of the tensors in `results`."""
+    plan, inputs, sizes = make_plan(instrs, tensors, results, mode, specialise=is_traced)
+    values: tuple[Value, ...] = evaluate(plan, [to_value(array) for array in inputs], np.array(sizes, np.int32))
+    return values

@@ -1,0 +1,72 @@
+"""What ptojax says about a faulty program: source lines, findings and the one exception type."""
+
+import linecache
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+Kind = Literal["deadlock", "out-of-bounds", "overlap", "capacity", "alignment", "scratch", "constraint"]
+Severity = Literal["error", "warning"]
+
+
+class SourceLine(NamedTuple):
+    file: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.number}"
+
+
+class PtoError(Exception):
+    """The base of every error caused by the user's program or input."""
+
+    def __init__(self, message: str, *sources: SourceLine) -> None:
+        super().__init__(_quoting(message, sources))
+        self._message = message
+        self._sources = sources
+
+    def _at(self, source: SourceLine) -> "PtoError":
+        """This error, pointing at `source` unless it already knows a line."""
+        return self if self._sources else PtoError(self._message, source)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault in a kernel. An error stops a run; a warning does not."""
+
+    kind: Kind
+    severity: Severity
+    _message: str
+    _sources: tuple[SourceLine, ...]
+
+    @property
+    def lines(self) -> tuple[int, ...]:
+        """The numbers of the source lines involved."""
+        return tuple(source.number for source in self._sources)
+
+    def __str__(self) -> str:
+        return _quoting(f"{self.kind} {self.severity}: {self._message}", self._sources)
+
+    def __repr__(self) -> str:
+        return f"<Finding {str(self).splitlines()[0]}>"
+
+    def _as_error(self) -> PtoError:
+        return PtoError(f"{self.kind} {self.severity}: {self._message}", *self._sources)
+
+
+def listing(words: Iterable[object], conjunction: str = "or") -> str:
+    """`a, b or c`."""
+    *rest, last = map(str, words)
+    return f"{', '.join(rest)} {conjunction} {last}" if rest else last
+
+
+def dims(shape: Iterable[int]) -> str:
+    """`64x63`."""
+    return "x".join(map(str, shape)) or "scalar"
+
+
+def _quoting(message: str, sources: tuple[SourceLine, ...]) -> str:
+    if not sources:
+        return message
+    quotes = [(source.number, linecache.getline(*source).strip()) for source in sources]
+    return "\n".join([f"{sources[0]}: {message}", *(f"{number:>6} | {text}" for number, text in quotes if text)])

@@ -1,0 +1,1 @@
+"""Private. The languages in which kernels are written."""

@@ -1,0 +1,25 @@
+"""Kernels in plain Python, under the names of the C++ intrinsics. `ptojax` exports all that is listed here."""
+
+from collections.abc import Callable
+
+from ptojax.errors import PtoError
+from ptojax.frontends.tile.intrinsics import Event, block_idx, block_num, intrinsic
+from ptojax.frontends.tile.tensor import GlobalTensor
+from ptojax.frontends.tile.tile import Tile
+from ptojax.isa.record import Pipe
+from ptojax.isa.tile import INSTRUCTIONS
+from ptojax.launch.kernel import Kernel
+
+
+def kernel(function: Callable[..., None]) -> Kernel:
+    """Make a `Kernel` of a function that issues tile instructions. Its array arguments arrive as `GlobalTensor`s."""
+    if not callable(function):
+        raise PtoError(f"ptojax.kernel decorates a function, not {function!r}; choose a target with .on(...)")
+    return Kernel(function, GlobalTensor)
+
+
+_GENERATED = {op.name: intrinsic(op) for op in INSTRUCTIONS} | {pipe.value: pipe for pipe in Pipe}
+globals().update(_GENERATED)
+
+__all__ = ["Event", "GlobalTensor", "Tile", "block_idx", "block_num", "kernel"]
+__all__ += _GENERATED

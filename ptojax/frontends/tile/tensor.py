@@ -1,0 +1,130 @@
+"""Global tensors, and windows of them."""
+
+from math import prod
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ptojax.errors import PtoError, dims
+from ptojax.isa.operands import Window
+from ptojax.numerics.host import as_integer
+from ptojax.trace.blame import calling_line
+from ptojax.trace.recorder import current_stream
+
+
+class GlobalTensor:
+    """An array argument, as a kernel sees it. Indexing gives a window: another `GlobalTensor` on the same memory.
+
+    Unlike NumPy's, a slice is never cut short and a negative index never counts from the end. Using a window that
+    leaves its tensor is an error.
+    """
+
+    def __init__(self, _window: Window) -> None:
+        if not isinstance(_window, Window):
+            raise PtoError("a GlobalTensor is not made by hand: pass an array to the kernel, and slice it there")
+        self._window = _window
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._window.shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._window.dtype.numpy
+
+    @property
+    def T(self) -> "GlobalTensor":
+        """The window with its axes reversed. A column-major tile loads from, and stores to, such a window."""
+        return GlobalTensor(self._window._replace(shape=self.shape[::-1], strides=self._window.strides[::-1]))
+
+    def reshape(self, *shape: Any) -> "GlobalTensor":
+        """A contiguous window under another shape. One size may be -1."""
+        window = self._window
+        given = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple | list) else shape
+        sizes = [as_integer("a size", size) for size in given]
+        if sizes.count(-1) == 1 and (rest := -prod(sizes)) > 0:
+            sizes[sizes.index(-1)] = self.size // rest
+        if prod(sizes) != self.size or any(size < 0 for size in sizes):
+            raise PtoError(f"cannot reshape a {dims(self.shape)} window of {self._name} to {dims(given)}")
+        packed = Window.dense(*window[:4]).strides
+        if any(size > 1 and a != b for size, a, b in zip(self.shape, window.strides, packed, strict=True)):
+            raise PtoError(f"cannot reshape this {dims(self.shape)} window of {self._name}: it is not contiguous")
+        return GlobalTensor(Window.dense(*window[:3], tuple(sizes))._replace(outside=window.outside))
+
+    def get_value(self, *index: int) -> Any:
+        """One element, for the kernel's own code to use: an `int`, or a NumPy float."""
+        element = self[index]._window
+        if element.shape:
+            raise PtoError(f"get_value takes {self.ndim} integers for this window of {self._name}")
+        recorder, core = current_stream("get_value")
+        return recorder.read(core, element, calling_line())
+
+    def __getitem__(self, key: Any) -> "GlobalTensor":
+        window = self._window
+        axes = iter(enumerate(zip(window.shape, window.strides, strict=True)))
+        start, outside, kept = window.start, window.outside, []
+        for item in self._spelled_out(key if isinstance(key, tuple) else (key,)):
+            if item is None:
+                kept.append((1, window.dtype.size))
+                continue
+            axis, (size, stride) = next(axes)
+            if isinstance(item, slice):
+                first, stop, step = _bounds(item, size)
+                count = len(range(first, stop, step))
+                kept.append((count, stride * step))
+                last, text = first + (count - 1) * step, f"{first}:{stop}"
+                is_inside = 0 <= first <= stop and (last < size if count else first <= size)
+            else:
+                first = as_integer(f"an index of {self._name}", item)
+                is_inside, text = 0 <= first < size, str(first)
+            if not is_inside:
+                outside = outside or f"{text} on axis {axis} of {self._name}, which is {dims(self.shape)} there"
+            start += first * stride
+        shape, strides = tuple(size for size, _ in kept), tuple(stride for _, stride in kept)
+        return GlobalTensor(Window(window.memory, start, window.dtype, shape, strides, outside))
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise PtoError(f"{self._name} cannot be assigned to; write it with TSTORE")
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Any:
+        return (self[i] for i in range(len(self)))
+
+    def __bool__(self) -> NoReturn:
+        raise PtoError(f"a window of {self._name} has no truth value; read an element with get_value")
+
+    def __repr__(self) -> str:
+        return f"<GlobalTensor {self._name}: {dims(self.shape)} {self._window.dtype}>"
+
+    @property
+    def _name(self) -> str:
+        return str(self._window.memory.owner)
+
+    def _spelled_out(self, key: tuple[Any, ...]) -> tuple[Any, ...]:
+        """`key` with a full slice for each axis that it leaves out."""
+        gaps = [position for position, item in enumerate(key) if item is Ellipsis]
+        missing = self.ndim - sum(item is not None and item is not Ellipsis for item in key)
+        if missing < 0 or len(gaps) > 1:
+            raise PtoError(f"too many indices for a {dims(self.shape)} window of {self._name}")
+        gap = gaps[0] if gaps else len(key)
+        return (*key[:gap], *[slice(None)] * missing, *key[gap + 1 :])
+
+
+def _bounds(item: slice, size: int) -> tuple[int, int, int]:
+    first, stop, step = (
+        default if given is None else as_integer("a slice bound", given)
+        for given, default in ((item.start, 0), (item.stop, size), (item.step, 1))
+    )
+    if step < 1:
+        raise PtoError(f"a window's step must be positive, not {step}")
+    return first, stop, step

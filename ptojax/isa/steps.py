@@ -1,0 +1,57 @@
+"""Private. What an instruction does to memory, in the one form that every reading of a trace understands."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ptojax.isa.operands import Region, Scalar
+from ptojax.numerics.bits import POISON_BYTE
+from ptojax.numerics.dtypes import U8
+from ptojax.targets import Target
+
+
+class Mode(NamedTuple):
+    """What a result depends on besides the operands."""
+
+    target: Target
+    flush: bool
+
+
+@dataclass(frozen=True)
+class Bound:
+    """Like `functools.partial`, but equal when its parts are, so that it can key a cache of compiled code."""
+
+    function: Callable[..., Any]
+    keywords: tuple[tuple[str, Hashable], ...]
+
+    def __call__(self, *args: Any, **more: Any) -> Any:
+        return self.function(*args, **dict(self.keywords), **more)
+
+
+def bind(function: Callable[..., Any], /, **keywords: Hashable) -> Bound:
+    return Bound(function, tuple(keywords.items()))
+
+
+class Step(NamedTuple):
+    """`writes = function(*reads, *sizes)`, on arrays of each region's box that are zero outside its valid corner."""
+
+    function: Bound | None
+    """Pure. It returns one value, or a tuple with one for each write. None copies the one read to the one write."""
+    reads: tuple[Region | Scalar, ...]
+    writes: tuple[Region, ...]
+    sizes: tuple[int, ...] = ()
+    """Integers that compiled code takes at run time."""
+    is_piecewise_constant: bool = False
+    """True of comparisons, whose derivative is zero whatever they read."""
+
+
+def copy(source: Region | Scalar, destination: Region) -> Step:
+    return Step(None, (source,), (destination,))
+
+
+def spoil(region: Region) -> Step:
+    """Fill `region` with poison: an instruction used it, and what it left is not defined."""
+    box, valid = ((rows, columns * region.dtype.size) for rows, columns in (region.box, region.valid))
+    return copy(Scalar(U8, np.array(POISON_BYTE, U8.numpy)), region._replace(dtype=U8, box=box, valid=valid))

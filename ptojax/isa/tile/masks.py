@@ -1,0 +1,31 @@
+"""The bytes that packed masks and their scratch take on each target, from the vendor's TCmps.hpp and TSel.hpp."""
+
+from ptojax.isa.operands import Region, TileRef, round_up
+from ptojax.numerics.dtypes import U8, U32, DType
+from ptojax.targets import A2A3, A5, CPU_SIM, Target
+
+# Columns that a comparison writes at a time, by element size.
+_COLUMNS_AT_ONCE = {
+    A2A3: {1: 256, 2: 128, 4: 64, 8: 32},
+    A5: {1: 256, 2: 128, 4: 128, 8: 256},
+    CPU_SIM: {1: 8, 2: 8, 4: 8, 8: 8},
+}
+
+COMPARES_PAST_VALID = (A2A3,)
+"""Targets that fill the spare bits by comparing whatever follows a row in memory. The others write zeros."""
+
+
+def compared_columns(columns: int, dtype: DType, target: Target) -> int:
+    return round_up(columns, _COLUMNS_AT_ONCE[target][dtype.size])
+
+
+def mask_region(mask: TileRef, source: TileRef, target: Target) -> Region:
+    """The bytes of `mask` that a comparison of `source` writes."""
+    box, valid = ((rows, compared_columns(n, source.dtype, target) // 8) for rows, n in (source.shape, source.valid))
+    return mask.region(box, valid, U8)
+
+
+def select_scratch(tmp: TileRef, dst: TileRef) -> Region:
+    """The words of `tmp` through which A2A3's select passes the address of each mask row."""
+    words = 4 if dst.dtype.size == 2 else 2
+    return tmp.region((1, words), (min(dst.valid[0], 1), words), U32)

@@ -1,0 +1,50 @@
+"""Sorts a launch's arguments into global tensors, scalars and everything else."""
+
+from collections.abc import Callable
+from inspect import Parameter, Signature
+from math import prod
+from typing import Any
+
+import jax
+import numpy as np
+
+from ptojax.errors import PtoError
+from ptojax.isa.operands import GLOBAL, Memory, Window
+from ptojax.numerics.dtypes import F32
+from ptojax.numerics.host import ARRAY_TYPES, element_type, to_scalar
+
+
+class Arguments:
+    """`args` and `kwargs` are what the kernel's code receives: each array has become `wrap(a window of all of it)`."""
+
+    def __init__(self, name: str, signature: Signature, call: tuple[Any, Any], wrap: Callable[[Window], Any]) -> None:
+        try:
+            bound = signature.bind(*call[0], **call[1])
+        except TypeError as error:
+            raise PtoError(f"{name}({', '.join(signature.parameters)}): {error}") from None
+        bound.apply_defaults()
+        self.tensors: dict[Memory, Any] = {}
+        self._wrap = wrap
+        for key, given in bound.arguments.items():
+            kind = signature.parameters[key].kind
+            if kind is Parameter.VAR_POSITIONAL:
+                bound.arguments[key] = tuple(self._convert(f"{key}[{i}]", item) for i, item in enumerate(given))
+            elif kind is Parameter.VAR_KEYWORD:
+                bound.arguments[key] = {inner: self._convert(inner, item) for inner, item in given.items()}
+            else:
+                bound.arguments[key] = self._convert(key, given)
+        self.args, self.kwargs = bound.args, bound.kwargs
+
+    def _convert(self, name: str, given: Any) -> Any:
+        if isinstance(given, list):
+            raise PtoError(f"{name} is a list: pass a NumPy or JAX array as a tensor, or a tuple as a constant")
+        if isinstance(given, float):
+            return to_scalar(name, given, F32)[()]  # what `jit` would make of it, so that arithmetic on it agrees
+        if isinstance(given, np.integer):
+            return int(given)
+        if not isinstance(given, (*ARRAY_TYPES, jax.ShapeDtypeStruct)) or np.shape(given) == ():
+            return given
+        dtype, shape = element_type(name, given), tuple(given.shape)
+        memory = Memory(GLOBAL, owner=name, size=prod(shape) * dtype.size)
+        self.tensors[memory] = given
+        return self._wrap(Window.dense(memory, 0, dtype, shape))

@@ -1,0 +1,98 @@
+"""The object that every front end gives its users."""
+
+import inspect
+from collections.abc import Callable
+from copy import copy
+from typing import Any
+
+from ptojax.errors import Finding, PtoError, listing
+from ptojax.isa.operands import Window
+from ptojax.launch.arguments import Arguments
+from ptojax.launch.launch import Launch, Options
+from ptojax.numerics.host import as_integer, flushes
+from ptojax.targets import find_target
+from ptojax.trace.trace import Trace
+
+MAX_CORES = 65535
+_UNCHANGED: Any = object()
+
+
+class Kernel:
+    """A tile program. Calling it returns the tensors that it wrote, by parameter name; its arguments stay as they were.
+
+    It is an ordinary function to `jax.jit`, `jax.vmap` and `jax.grad`. Make one with `@ptojax.kernel`.
+    """
+
+    def __init__(self, _function: Callable[..., object], _wrap: Callable[[Window], Any]) -> None:
+        self._function, self._wrap, self._options = _function, _wrap, Options()
+        self.__name__: str = getattr(_function, "__name__", "kernel")
+        self.__doc__ = _function.__doc__
+        self.__signature__ = inspect.signature(_function)
+
+    def on(
+        self,
+        target: str = _UNCHANGED,
+        cores: int = _UNCHANGED,
+        engine: str = _UNCHANGED,
+        lowered: bool = _UNCHANGED,
+        subnormals: str = _UNCHANGED,
+        *,
+        max_instructions: int = _UNCHANGED,
+    ) -> "Kernel":
+        """This kernel with other settings. Those not given stay as they are.
+
+        target: "a5" (the default), "a2a3" or "cpu_sim".
+        cores: how many cores run it; 1 by default.
+        engine: "graph" compiles the whole launch, "step" runs it instruction by instruction, and "auto" (the default)
+            takes the graph engine only under a JAX transformation.
+        lowered: run what the target really executes in place of each instruction.
+        subnormals: "keep" (the default), or "flush" subnormal operands and results to zero.
+        max_instructions: stop a launch that issues more than this, a million by default.
+        """
+        settings: dict[str, tuple[Any, Callable[[Any], Any]]] = {
+            "target": (target, find_target),
+            "cores": (cores, lambda given: _count("cores", given, MAX_CORES)),
+            "engine": (engine, lambda given: _choice("engine", given, "auto", "graph", "step")),
+            "lowered": (lowered, lambda given: _choice("lowered", given, True, False)),
+            "flush": (subnormals, flushes),
+            "max_instructions": (max_instructions, lambda given: _count("max_instructions", given, 2**63)),
+        }
+        configured = copy(self)
+        changes = {name: check(given) for name, (given, check) in settings.items() if given is not _UNCHANGED}
+        configured._options = self._options._replace(**changes)
+        return configured
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        return self._launch(args, kwargs).run()
+
+    def trace(self, /, *args: Any, **kwargs: Any) -> Trace:
+        """Record a launch without running it. Tensors may be `jax.ShapeDtypeStruct`s."""
+        return self._launch(args, kwargs).trace
+
+    def check(self, /, *args: Any, **kwargs: Any) -> list[Finding]:
+        """Every broken rule, overrun and deadlock of this launch, in program order."""
+        return list(self.trace(*args, **kwargs).findings)
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.__name__} on {self._options.target}>"
+
+    def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Launch:
+        arguments = Arguments(self.__name__, self.__signature__, (args, kwargs), self._wrap)
+
+        def body() -> None:
+            if self._function(*arguments.args, **arguments.kwargs) is not None:
+                raise PtoError(f"{self.__name__} returns a value, but a kernel gives results only by storing them")
+
+        return Launch(self.__name__, body, arguments.tensors, self._options)
+
+
+def _count(name: str, given: Any, most: int) -> int:
+    if not 1 <= (count := as_integer(name, given)) <= most:
+        raise PtoError(f"{name} must be between 1 and {most}, not {count}")
+    return count
+
+
+def _choice(name: str, given: Any, *choices: Any) -> Any:
+    if not isinstance(given, type(choices[0])) or given not in choices:
+        raise PtoError(f"{name} must be {listing(map(repr, choices))}, not {given!r}")
+    return given

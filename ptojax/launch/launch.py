@@ -1,0 +1,110 @@
+"""One call of a kernel: record it, then run the trace on an engine."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
+
+import jax
+
+from ptojax.engine import graph
+from ptojax.engine.step import Machine
+from ptojax.errors import PtoError
+from ptojax.isa.operands import GLOBAL, Memory, Region, Scalar, Window
+from ptojax.isa.steps import Mode
+from ptojax.numerics.host import in_form_of, is_traced
+from ptojax.targets import DEFAULT, Target
+from ptojax.trace.blame import STEERED_BY_TRACER, blaming_user
+from ptojax.trace.instr import Instr
+from ptojax.trace.recorder import Recorder
+from ptojax.trace.trace import Trace
+from ptojax_lowering import lower
+
+
+class Options(NamedTuple):
+    target: Target = DEFAULT
+    cores: int = 1
+    engine: Literal["auto", "graph", "step"] = "auto"
+    lowered: bool = False
+    flush: bool = False
+    max_instructions: int = 1_000_000
+
+
+class Launch:
+    def __init__(self, name: str, body: Callable[[], None], tensors: Mapping[Memory, Any], options: Options) -> None:
+        self._tensors, self._options = tensors, options
+        self._mode = Mode(options.target, options.flush)
+        self._reader = _Reader(tensors, self._mode, self._as_run)
+
+        def blamed() -> None:
+            with blaming_user():
+                body()
+
+        recorder = Recorder(options.target, options.cores, options.max_instructions, self._reader.read)
+        trace = recorder.record(name, blamed)
+        self.trace: Trace = trace if trace.first_error else replace(trace, instrs=self._as_run(trace.instrs))
+
+    def run(self) -> dict[str, Any]:
+        if error := self.trace.first_error:
+            raise error._as_error()
+        _require_data(self._tensors)
+        instrs = self.trace.instrs
+        stored = _stored(instrs)
+        results = [memory for memory in self._tensors if memory in stored]
+        scalars = [given.value for instr in instrs for given in instr.operands if isinstance(given, Scalar)]
+        traced = is_traced(list(self._tensors.values()), scalars)
+        values: Sequence[Any]
+        if self._options.engine == "graph" or (traced and self._options.engine == "auto"):
+            values = graph.run(instrs, self._tensors, results, self._mode, traced)
+        else:
+            refusal = "the step engine cannot run under jit, vmap or grad; use engine='auto' or 'graph'"
+            machine = Machine(self._tensors, self._mode, refusal)
+            machine.run(instrs, is_last=True)
+            values = [machine.tensor(memory) for memory in results]
+        return {str(m.owner): in_form_of(self._tensors[m], value) for m, value in zip(results, values, strict=True)}
+
+    def _as_run(self, instrs: Sequence[Instr]) -> tuple[Instr, ...]:
+        return tuple(lower(instrs, self._options.target) if self._options.lowered else instrs)
+
+
+class _Reader:
+    """Answers a kernel that reads memory while it is being recorded, running no more of it than it must."""
+
+    def __init__(
+        self, tensors: Mapping[Memory, Any], mode: Mode, as_run: Callable[[Sequence[Instr]], Sequence[Instr]]
+    ) -> None:
+        self._tensors, self._as_run = tensors, as_run
+        self._machine = Machine(tensors, mode, f"{STEERED_BY_TRACER}, so get_value cannot depend on it")
+        self._stored: set[Memory] = set()
+        self._scanned = self._executed = 0
+
+    def read(self, issued: Sequence[Instr], element: Window) -> Any:
+        memory = element.memory
+        self._stored |= _stored(issued[self._scanned :])
+        self._scanned = len(issued)
+        if memory.space == GLOBAL and memory not in self._stored:
+            _require_data({memory: self._tensors[memory]})
+        else:
+            _require_data(self._tensors)
+            try:
+                self._machine.run(self._as_run(issued[self._executed :]), is_last=False)
+            except PtoError as error:
+                raise PtoError(error._message) from None  # the line at fault is the one that reads
+            self._executed = len(issued)
+        value = self._machine.read(Region(memory, element.start, element.dtype, element.dtype.size, (1, 1), (1, 1)))
+        return value[0, 0] if element.dtype.is_float else int(value[0, 0])
+
+
+def _stored(instrs: Sequence[Instr]) -> set[Memory]:
+    """The tensors that `instrs` write."""
+    return {
+        given.memory
+        for instr in instrs
+        for operand, given in zip(instr.op.operands, instr.operands, strict=True)
+        if operand.role == "out" and isinstance(given, Window)
+    }
+
+
+def _require_data(tensors: Mapping[Memory, Any]) -> None:
+    for memory, tensor in tensors.items():
+        if isinstance(tensor, jax.ShapeDtypeStruct):
+            raise PtoError(f"{memory.owner} is a ShapeDtypeStruct, but its data is needed")

@@ -1,0 +1,68 @@
+"""The element types."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from ptojax.errors import PtoError, listing
+
+
+@dataclass(frozen=True, eq=False)
+class DType:
+    name: str
+    numpy: np.dtype[Any]
+    size: int
+    is_float: bool
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def _define(name: str, scalar_type: type) -> DType:
+    numpy = np.dtype(scalar_type)
+    return DType(name, numpy, numpy.itemsize, is_float=numpy.kind not in "iu")
+
+
+F16, BF16, F32 = _define("f16", np.float16), _define("bf16", ml_dtypes.bfloat16), _define("f32", np.float32)
+I8, I16, I32, I64 = (_define(f"i{8 * np.dtype(t).itemsize}", t) for t in (np.int8, np.int16, np.int32, np.int64))
+U8, U16, U32, U64 = (_define(f"u{8 * np.dtype(t).itemsize}", t) for t in (np.uint8, np.uint16, np.uint32, np.uint64))
+
+FLOATS = (F16, BF16, F32)
+INTEGERS = (I8, U8, I16, U16, I32, U32, I64, U64)
+ALL = FLOATS + INTEGERS
+UNSIGNED = {dtype.size: dtype for dtype in (U8, U16, U32, U64)}
+
+_BY_NAME = {dtype.name: dtype for dtype in ALL} | {"half": F16, "float": F32}
+_BY_NUMPY = {dtype.numpy: dtype for dtype in ALL}
+
+
+def find_dtype(spec: Any) -> DType:
+    """The type meant by a name such as "f16", or by a NumPy or JAX type."""
+    if isinstance(spec, DType):
+        return spec
+    # Our names go first: to NumPy, "u8" is eight bytes and "f16" sixteen.
+    if isinstance(spec, str) and spec in _BY_NAME:
+        return _BY_NAME[spec]
+    if isinstance(spec, str):
+        found = next((dtype for dtype in ALL if dtype.numpy.name == spec), None)
+    else:
+        try:
+            spec = spec if spec is None else np.dtype(spec)
+            found = _BY_NUMPY.get(spec)
+        except (TypeError, ValueError):
+            found = None
+    if found is None:
+        raise PtoError(f"unsupported element type {spec}; choose {listing(ALL)}")
+    return found
+
+
+def mismatch_hint(wanted: DType, given: DType) -> str:
+    """What to add to a type error that JAX's silent narrowing of 64-bit arrays may have caused."""
+    if {wanted, given} not in ({I64, I32}, {U64, U32}):
+        return ""
+    return (
+        ". JAX narrows int64 to int32 (and uint64 to uint32) on the way into jit or vmap:"
+        " pass ptojax.Int64Pair.from_numpy(array) there"
+    )

@@ -1,0 +1,101 @@
+"""IEEE float operations, rounded once, on bit patterns.
+
+XLA flushes subnormals, fuses neighbouring operations and picks NaNs freely. So arithmetic runs in a wider type where
+nothing is subnormal, and results leave as integers with one NaN, which the optimiser cannot see through.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ptojax.numerics.dtypes import BF16, F16, F32, UNSIGNED, DType
+
+_cast = lax.bitcast_convert_type
+
+
+@dataclass(frozen=True)
+class Format:
+    """A float type's landmarks, as unsigned integers of its width."""
+
+    dtype: DType
+    sign: np.unsignedinteger[Any]
+    infinity: np.unsignedinteger[Any]
+    nan: np.unsignedinteger[Any]
+
+    def magnitude(self, bits: Array) -> Array:
+        return bits & ~self.sign
+
+    def is_nan(self, bits: Array) -> Array:
+        return self.magnitude(bits) > self.infinity
+
+    def is_positive(self, bits: Array) -> Array:
+        """`x > 0`: true for subnormals, false for NaN."""
+        return bits - 1 < self.infinity
+
+    def canonical(self, bits: Array) -> Array:
+        return jnp.where(self.is_nan(bits), self.nan, bits)
+
+    def flushed(self, bits: Array) -> Array:
+        """Subnormals become zero of their sign."""
+        return jnp.where(bits & self.infinity == 0, bits & self.sign, bits)
+
+    def order(self, bits: Array) -> Array:
+        """An integer that compares as the number does. Both zeros give 0."""
+        magnitude = self.magnitude(bits).astype(jnp.int32)
+        return jnp.where(bits >= self.sign, -magnitude, magnitude)
+
+
+def _format(dtype: DType) -> Format:
+    return Format(dtype, *np.array([-0.0, np.inf, np.nan], dtype.numpy).view(UNSIGNED[dtype.size].numpy))
+
+
+FORMATS = {dtype: _format(dtype) for dtype in (F16, BF16, F32)}
+_SINGLE = FORMATS[F32]
+
+
+def rounded(operation: Callable[..., Array], dtype: DType, *operands: Array) -> Array:
+    """The bits of `operation` (one of + - * /) on operands given as bits, rounded to nearest even."""
+    singles = [to_single(bits, dtype) for bits in operands]
+    if dtype is F16:  # as f32, no f16 operand or result is subnormal
+        single = _cast(operation(*(_cast(bits, jnp.float32) for bits in singles)), jnp.uint32)
+    else:
+        with jax.enable_x64(True):
+            single = _from_double(operation(*map(_to_double, singles)))
+    # Rounding again is harmless: each wider type has over twice the digits.
+    return from_single(single, dtype)
+
+
+def to_single(bits: Array, dtype: DType) -> Array:
+    """The f32 bits of the same number."""
+    if dtype is F16:
+        return _cast(_cast(bits, jnp.float16).astype(jnp.float32), jnp.uint32)
+    return bits.astype(jnp.uint32) << 8 * (4 - dtype.size)
+
+
+def from_single(bits: Array, dtype: DType) -> Array:
+    """Round f32 bits to `dtype`, ties to even."""
+    if dtype is F16:
+        return FORMATS[F16].canonical(_cast(_cast(bits, jnp.float32).astype(jnp.float16), jnp.uint16))
+    bits = _SINGLE.canonical(bits)
+    return ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(jnp.uint16) if dtype is BF16 else bits
+
+
+def _to_double(bits: Array) -> Array:
+    magnitude = _cast(_SINGLE.magnitude(bits), jnp.int32)
+    subnormal = magnitude < 1 << 23
+    # A subnormal is its bits, read as an integer, times 2^-149.
+    counted = _cast(magnitude.astype(jnp.float32), jnp.uint32) | bits & _SINGLE.sign
+    single = _cast(jnp.where(subnormal, counted, bits), jnp.float32)
+    return single.astype(jnp.float64) * jnp.where(subnormal, np.float64(2.0**-149), np.float64(1))
+
+
+def _from_double(double: Array) -> Array:
+    bits = _cast(double.astype(jnp.float32), jnp.uint32)
+    # The last place of 2^-97 is 2^-149, so adding it rounds to a subnormal and leaves its bits at the bottom.
+    subnormal = _cast(abs(double) + 2.0**-97, jnp.uint64).astype(jnp.uint32)
+    return jnp.where(bits & _SINGLE.infinity == 0, subnormal | bits & _SINGLE.sign, bits)

@@ -1,0 +1,1 @@
+"""Private. Validation sweeps: many generated cases through a kernel, its lowerings and an independent reference."""

@@ -1,0 +1,153 @@
+"""Runs a sweep in chunks, comparing on the device."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial, reduce
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from numpy.typing import NDArray
+
+from ptojax.numerics.bits import Value, poison, to_bits
+from ptojax.numerics.dtypes import DType, find_dtype
+from ptojax.numerics.int64 import Int64Pair
+from ptojax.sweep.inputs import Words
+from ptojax.sweep.suite import OUTPUT, Sweep
+from ptojax.targets import Target
+
+CHUNK_LANES = 1 << 18
+_THREADS = 2
+
+
+class Reading(NamedTuple):
+    """One way to run a sweep's kernel."""
+
+    target: Target
+    lowered: bool
+
+    def __str__(self) -> str:
+        return f"{self.target} {'lowered' if self.lowered else 'direct'}"
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """The first lane on which a reading differs from the reference. Values are bit patterns."""
+
+    case: int
+    lane: tuple[int, ...]
+    inputs: dict[str, np.unsignedinteger[Any]]
+    expected: np.unsignedinteger[Any]
+    results: dict[Reading, np.unsignedinteger[Any]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    sweep: Sweep
+    cases: int
+    mismatches: int
+    """Lanes on which any reading differs from the reference."""
+    first_bad_case: int | None
+    first_mismatch: Mismatch | None
+    """None also if the bad case came out right when it was run again to show its values."""
+    seconds: float
+    compile_seconds: float
+
+    @property
+    def elements(self) -> int:
+        return self.cases * self.sweep.lanes
+
+
+class _Case(NamedTuple):
+    expected: Words
+    results: list[Words]
+    differs: Array
+
+
+def run_sweep(sweep: Sweep, cases: range, seed: int, progress: Callable[[int], None] = lambda done: None) -> Outcome:
+    """`progress` is told how many cases each finished chunk held."""
+    size = max(1, min(len(cases), CHUNK_LANES // sweep.lanes))
+    run_chunk = jax.vmap(partial(_run_case, sweep))
+
+    def make_chunk(seed: Array, first: Array) -> dict[str, Words]:
+        return jax.vmap(partial(sweep.inputs, seed))(first + jnp.arange(size, dtype=jnp.uint32))
+
+    # Compiled as one, XLA would generate the inputs again inside everything that reads them.
+    started = perf_counter()
+    make = jax.jit(make_chunk).lower(np.uint32(0), np.uint32(0)).compile()
+    count = jax.jit(lambda inputs: run_chunk(inputs).differs.reshape(size, -1).sum(1)).lower(make.out_info).compile()
+    compile_seconds, started = perf_counter() - started, perf_counter()
+
+    def bad_lanes(first: int) -> NDArray[Any]:
+        return np.asarray(count(make(np.uint32(seed), np.uint32(first))))[: cases.stop - first]
+
+    mismatches, bad_chunk, bad_case = 0, 0, None
+    firsts = range(cases.start, cases.stop, size)
+    for first, counts in zip(firsts, _in_parallel(bad_lanes, firsts), strict=True):
+        if bad_case is None and counts.any():
+            bad_chunk, bad_case = first, first + int(np.flatnonzero(counts)[0])
+        mismatches += int(counts.sum())
+        progress(len(counts))
+    seconds = perf_counter() - started
+
+    mismatch = None
+    if bad_case is not None:
+        inputs = make(np.uint32(seed), np.uint32(bad_chunk))
+        values = jax.tree.map(lambda x: np.asarray(x)[bad_case - bad_chunk], (inputs, jax.jit(run_chunk)(inputs)))
+        mismatch = _mismatch(sweep, bad_case, *values)
+    return Outcome(sweep, len(cases), mismatches, bad_case, mismatch, seconds, compile_seconds)
+
+
+def readings(sweep: Sweep) -> list[Reading]:
+    return [Reading(target, lowered) for target in sweep.targets for lowered in (False, True)]
+
+
+def _run_case(sweep: Sweep, inputs: dict[str, Words]) -> _Case:
+    expected = sweep.expected(**inputs)
+    arguments = dict(sweep.arguments)
+    for name, words in inputs.items():
+        arguments[name] = _from_words(words, find_dtype(arguments[name].dtype))
+    arguments[OUTPUT] = poison(arguments[OUTPUT].shape, find_dtype(arguments[OUTPUT].dtype))
+    results = [
+        _to_words(sweep.kernel.on(target.name, engine="graph", lowered=lowered)(**arguments)[OUTPUT])
+        for target, lowered in readings(sweep)
+    ]
+    differences = (got != want for result in results for got, want in zip(result, expected, strict=True))
+    return _Case(expected, results, reduce(jnp.logical_or, differences))
+
+
+def _from_words(words: Words, dtype: DType) -> Value:
+    return Int64Pair(words[0], words[1]) if len(words) == 2 else lax.bitcast_convert_type(words[0], dtype.numpy)
+
+
+def _to_words(value: Value) -> Words:
+    return (value.low, value.high) if isinstance(value, Int64Pair) else (to_bits(value),)
+
+
+def _in_parallel(function: Callable[[int], NDArray[Any]], items: range) -> Iterator[NDArray[Any]]:
+    """Like `ThreadPoolExecutor.map`, but only a few items ahead, so memory does not grow with their number."""
+    started: deque[Future[NDArray[Any]]] = deque()
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for item in items:
+            started.append(pool.submit(function, item))
+            if len(started) > 2 * _THREADS:
+                yield started.popleft().result()
+        yield from (future.result() for future in started)
+
+
+def _mismatch(sweep: Sweep, number: int, given: dict[str, Words], case: _Case) -> Mismatch | None:
+    if not case.differs.any():
+        return None
+    lane = tuple(map(int, np.argwhere(case.differs)[0]))
+    inputs = sweep.describe_lane({name: _joined(words) for name, words in given.items()}, lane)
+    results = {reading: _joined(words)[lane] for reading, words in zip(readings(sweep), case.results, strict=True)}
+    return Mismatch(number, lane, inputs, _joined(case.expected)[lane], results)
+
+
+def _joined(words: Words) -> NDArray[Any]:
+    return Int64Pair(words[0], words[1], signed=False).to_numpy() if len(words) == 2 else np.asarray(words[0])

@@ -1,0 +1,107 @@
+"""The built-in sweeps."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from math import prod
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array, ShapeDtypeStruct
+
+from ptojax.isa.operands import round_up
+from ptojax.kernels import abs_sub, prelu
+from ptojax.launch.kernel import Kernel
+from ptojax.numerics.dtypes import F16, F32, I64, DType, find_dtype
+from ptojax.sweep import reference
+from ptojax.sweep.inputs import Words, generate
+from ptojax.targets import A5, BLOCK_BYTES, CHIPS, Target
+
+OUTPUT = "out"
+MAX_CASES = 2**32
+
+
+@dataclass(frozen=True)
+class Sweep:
+    name: str
+    kernel: Kernel
+    arguments: Mapping[str, Any]
+    """The kernel's arguments, with shapes and types in place of tensors. The one called `out` is compared."""
+    inputs: Callable[[Array, Array], dict[str, Words]]
+    """The other tensors, from the seed and the case."""
+    expected: Callable[..., Words]
+    """The output, from the inputs by name."""
+    describe_lane: Callable[[dict[str, Any], tuple[int, ...]], dict[str, Any]]
+    """The inputs, as NumPy bit patterns, of one lane of one case."""
+    targets: tuple[Target, ...]
+    cases: int = 4096
+    max_cases: int = MAX_CASES
+
+    @property
+    def lanes(self) -> int:
+        return prod(self.arguments[OUTPUT].shape)
+
+
+def _random_inputs(arguments: Mapping[str, Any], seed: Array, case: Array) -> dict[str, Words]:
+    tensors = {name: x for name, x in arguments.items() if isinstance(x, ShapeDtypeStruct) and name != OUTPUT}
+    return {
+        name: generate(seed, case, operand, find_dtype(tensor.dtype), tensor.shape)
+        for operand, (name, tensor) in enumerate(tensors.items())
+    }
+
+
+def _same_lane(inputs: dict[str, Any], lane: tuple[int, ...]) -> dict[str, Any]:
+    return {name: bits[lane] for name, bits in inputs.items()}
+
+
+def _prelu_sweep(dtype: DType, rows: int, cols: int) -> Sweep:
+    """One tile. A 63-wide case is the valid region of a 64x64 one."""
+    tile_n = round_up(cols, BLOCK_BYTES // dtype.size)
+    arguments = prelu.problem(rows, cols, dtype.name, tile_m=tile_n if rows == cols else rows, tile_n=tile_n)
+    return Sweep(
+        f"tprelu-{dtype}-{rows}x{cols}",
+        prelu.prelu,
+        arguments,
+        partial(_random_inputs, arguments),
+        lambda x, slope: (reference.prelu(*x, *slope),),
+        _same_lane,
+        CHIPS,
+    )
+
+
+def _exhaustive_prelu_sweep() -> Sweep:
+    lanes = 16384
+
+    def inputs(seed: Array, case: Array) -> dict[str, Words]:
+        pairs = case * lanes + jnp.arange(lanes, dtype=jnp.uint32)[None]
+        return {"x": (pairs.astype(jnp.uint16),), "slope": ((pairs >> 16).astype(jnp.uint16),)}
+
+    cases = 2**32 // lanes
+    sweep = _prelu_sweep(F16, 1, lanes)
+    return replace(sweep, name="tprelu-f16-exhaustive", inputs=inputs, cases=cases, max_cases=cases)
+
+
+def _abs_sub_sweep(dtype: DType) -> Sweep:
+    arguments = abs_sub.problem(dtype=dtype.name)
+    lanes = arguments[OUTPUT].shape[1]
+
+    def expected(a: Words, b: Words, mask: Words) -> Words:
+        words = reference.int64_distance(a, b) if dtype is I64 else (reference.float_distance(*a, *b),)
+        return tuple(jnp.where(reference.active_lanes(mask[0], lanes), word, 0) for word in words)
+
+    def describe_lane(inputs: dict[str, Any], lane: tuple[int, ...]) -> dict[str, Any]:
+        return _same_lane(inputs | {"mask": reference.active_lanes(inputs["mask"], lanes).view("uint8")}, lane)
+
+    inputs = partial(_random_inputs, arguments)
+    return Sweep(f"abs_sub-{dtype}", abs_sub.abs_sub, arguments, inputs, expected, describe_lane, (A5,))
+
+
+DEFAULT_SUITE = (
+    *(
+        _prelu_sweep(dtype, rows, cols)
+        for dtype in (F16, F32)
+        for rows, cols in ((64, 64), (64, 63), (63, 63), (1, 16384), (2048, BLOCK_BYTES // dtype.size))
+    ),
+    *map(_abs_sub_sweep, (F16, F32, I64)),
+)
+SWEEPS = {sweep.name: sweep for sweep in (*DEFAULT_SUITE, _exhaustive_prelu_sweep())}

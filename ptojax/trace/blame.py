@@ -1,0 +1,49 @@
+"""Finding the user's line behind a call or an exception."""
+
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+import jax
+
+from ptojax.errors import PtoError, SourceLine
+
+_LIBRARIES = ("ptojax", "ptojax_lowering", "jax", "jaxlib", "numpy", "contextlib", "runpy", "threading")
+_NEEDS_VALUE = (
+    jax.errors.ConcretizationTypeError,
+    jax.errors.TracerIntegerConversionError,
+    jax.errors.TracerArrayConversionError,
+)
+STEERED_BY_TRACER = "a value that JAX is tracing cannot steer control flow, an address or a size"
+
+
+def _is_users(frame: FrameType) -> bool:
+    module = str(frame.f_globals.get("__name__"))
+    return module.partition(".")[0] not in _LIBRARIES or module.startswith("ptojax.kernels.")
+
+
+def calling_line() -> SourceLine:
+    frame = sys._getframe(1)
+    while frame.f_back and not _is_users(frame):
+        frame = frame.f_back
+    return SourceLine(frame.f_code.co_filename, frame.f_lineno)
+
+
+def failing_line(error: BaseException) -> SourceLine | None:
+    frames = [(frame, number) for frame, number in traceback.walk_tb(error.__traceback__) if _is_users(frame)]
+    return SourceLine(frames[-1][0].f_code.co_filename, frames[-1][1]) if frames else None
+
+
+@contextmanager
+def blaming_user() -> Iterator[None]:
+    """Make errors raised while a kernel's code runs point at its line."""
+    try:
+        yield
+    except PtoError as error:
+        source = failing_line(error)
+        raise (error._at(source) if source else error) from None
+    except _NEEDS_VALUE as error:
+        advice = "close over it or mark it static, as with jax.jit(kernel, static_argnames=...)"
+        raise PtoError(f"{STEERED_BY_TRACER}: {advice}", failing_line(error) or calling_line()) from None

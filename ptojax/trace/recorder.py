@@ -1,0 +1,91 @@
+"""Runs a kernel's own code once for each core, and records the instructions that it issues."""
+
+from collections.abc import Callable, Hashable, Sequence
+from contextvars import ContextVar
+from functools import partial
+from itertools import count
+from typing import Any, NamedTuple, TypeAlias
+
+from ptojax.errors import Finding, PtoError, SourceLine
+from ptojax.isa.operands import Window
+from ptojax.isa.record import Instruction, Operands
+from ptojax.isa.tile.memory import GET_VALUE
+from ptojax.targets import Target
+from ptojax.trace.capacity import capacity_findings
+from ptojax.trace.instr import Instr
+from ptojax.trace.scheduler import Scheduler
+from ptojax.trace.trace import Trace
+from ptojax.trace.turns import Stop, Turns
+
+ReadBack: TypeAlias = Callable[[Sequence[Instr], Window], Any]
+"""Gives one element of memory as it stands after the instructions issued so far."""
+
+
+class Recorder:
+    def __init__(self, target: Target, cores: int, max_instructions: int, read_back: ReadBack) -> None:
+        self.target, self.cores = target, cores
+        self.tile_serials = count()
+        self._limit, self._read_back = max_instructions, read_back
+        self._scheduler, self._turns = Scheduler(target, cores), Turns()
+        self._recorded = 0
+        self._findings: dict[Hashable, tuple[int, Finding]] = {}
+
+    def record(self, name: str, body: Callable[[], None]) -> Trace:
+        self._turns.run(partial(self._run_core, body, core) for core in range(self.cores))
+        instrs = tuple(self._scheduler.issued)
+        # A stream that stopped at an error leaves the others waiting, which is no fault of theirs.
+        stuck = () if self._has_errors() else self._scheduler.deadlocks()
+        for instr, finding in (*capacity_findings(instrs, self.target), *stuck):
+            self.report(finding, position=instr.event)
+        findings = tuple(finding for _, finding in sorted(self._findings.values(), key=lambda found: found[0]))
+        return Trace(name, self.target, self.cores, instrs, findings)
+
+    def emit(self, core: int, op: Instruction, operands: Operands, source: SourceLine, waits: tuple[int, ...]) -> int:
+        """Record one instruction with the rules that it breaks, and return its event."""
+        event = self._recorded
+        if event >= self._limit:
+            raise PtoError(f"the kernel issues over {self._limit} instructions; raise the limit with max_instructions=")
+        for rule, fault in op.broken_rules(operands, self.target):
+            self.report(Finding(rule.kind, rule.severity, fault, (source,)), cause=id(rule))
+        self._recorded += 1
+        self._scheduler.submit(Instr(op, operands, core, source, event, waits))
+        return event
+
+    def report(self, finding: Finding, cause: Hashable = None, position: int | None = None) -> None:
+        """Keep `finding`, unless an earlier trip or core met the same cause on the same line."""
+        key = (cause, finding.kind, finding.severity, finding._sources)
+        self._findings.setdefault(key, (self._recorded if position is None else position, finding))
+
+    def read(self, core: int, element: Window, source: SourceLine) -> Any:
+        self.emit(core, GET_VALUE, GET_VALUE.pack(element), source, ())
+        self._turns.pause_until(lambda: not self._scheduler.is_halted(core))
+        if self._has_errors():
+            raise Stop
+        return self._read_back(self._scheduler.issued, element)
+
+    def _has_errors(self) -> bool:
+        return any(finding.severity == "error" for _, finding in self._findings.values())
+
+    def _run_core(self, body: Callable[[], None], core: int) -> None:
+        token = _CURRENT.set(Stream(self, core))
+        try:
+            body()
+        finally:
+            _CURRENT.reset(token)
+
+
+class Stream(NamedTuple):
+    """One core's part in a recording."""
+
+    recorder: Recorder
+    core: int
+
+
+_CURRENT: ContextVar[Stream | None] = ContextVar("stream", default=None)
+
+
+def current_stream(user: str) -> Stream:
+    stream = _CURRENT.get()
+    if stream is None:
+        raise PtoError(f"{user} works only inside a running kernel; decorate the function with @ptojax.kernel")
+    return stream
