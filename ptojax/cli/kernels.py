@@ -49,8 +49,6 @@ def running_users_code() -> Iterator[None]:
             yield
     except PtoError:
         raise
-    except SyntaxError as error:
-        raise PtoError(f"SyntaxError: {error.msg}", SourceLine(str(error.filename), error.lineno or 1)) from None
     except (Exception, SystemExit) as error:
         if (source := failing_line(error)) is None:
             raise
@@ -85,9 +83,12 @@ def _problem(spec: str, problem: Callable[..., dict[str, Any]], texts: dict[str,
 
 def _from_file(path: Path, name: str) -> Kernel:
     try:
-        path.read_bytes()
+        compile(path.read_bytes(), path, "exec")
     except OSError as error:
         raise PtoError(f"cannot read {str(path)!r}: {error.strerror}") from None
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        source = SourceLine(str(path), getattr(error, "lineno", None) or 1)
+        raise PtoError(f"{type(error).__name__}: {getattr(error, 'msg', error)}", source) from None
     sys.path.insert(0, str(path.resolve().parent))  # as `python file.py` does, for the file's own imports
     with running_users_code():
         kernels = {key: value for key, value in runpy.run_path(str(path)).items() if isinstance(value, Kernel)}

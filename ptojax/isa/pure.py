@@ -70,7 +70,7 @@ def pure_function(op: Instruction) -> Callable[..., Any]:
         if has_masks and not shape:
             raise PtoError(f"{op.name}: a mask packs the last axis, so its arrays need at least one")
 
-        described: dict[str, Any] = {name: Scalar(types[name], None) for name in arrays}
+        described: dict[str, Any] = {o.name: Scalar(types.get(o.name, dtype), None) for o in inputs}
         described |= {o.name: o.choose(given[o.name], op.name) for o in attributes}
         operands = op.pack(*(described.get(operand.name) for operand in op.operands))
         for _, fault in op.broken_rules(operands, mode.target, on_arrays=True):

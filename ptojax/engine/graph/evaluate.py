@@ -17,24 +17,23 @@ from ptojax.numerics.dtypes import U8, DType
 @partial(jax.jit, static_argnums=0)
 def evaluate(plan: Plan, inputs: list[Value], sizes: Array) -> tuple[Value, ...]:
     graph = _Graph(inputs, sizes)
-    for number, node in enumerate(plan.nodes):
-        if node:
-            graph.compute(number, node)
+    for node in plan.nodes:
+        graph.compute(node)
     return tuple(rearrange(partial(jnp.reshape, shape=shape), graph.read(read, None)) for read, shape in plan.results)
 
 
 class _Graph:
     def __init__(self, inputs: list[Value], sizes: Array) -> None:
         self._inputs, self._sizes = inputs, sizes
-        self._results: dict[int, tuple[Value, ...]] = {}
+        self._results: list[tuple[Value, ...]] = []
 
-    def compute(self, number: int, node: Node) -> None:
+    def compute(self, node: Node) -> None:
         operands = [self._operand(read, node) for read in node.reads]
         if node.function is None:
             results = broadcast(operands[0], node.box) if isinstance(node.reads[0], Input) else operands[0]
         else:
             results = node.function(*operands, *map(self._size, node.sizes))
-        self._results[number] = results if isinstance(results, tuple) else (results,)
+        self._results.append(results if isinstance(results, tuple) else (results,))
 
     def read(self, read: Read, reader: Node | None) -> Value:
         view, pieces, base = read

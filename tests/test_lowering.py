@@ -1,0 +1,145 @@
+"""What the targets really execute."""
+
+import re
+
+import jax
+import numpy as np
+import pytest
+
+import ptojax
+import support
+from ptojax import TASSIGN, TEXPANDS, TLOAD, TPRELU, TSTORE, Int64Pair, Tile
+from ptojax.kernels import abs_sub, prelu
+from support import CHIPS, ENGINES, assert_same_bits, pack, random_values
+
+TMP_ADDRESS = 0x6000
+
+
+def mnemonics(kernel, arguments):
+    return re.findall(r"^ *(?:%.* = )?pto\.(\w+) ", str(kernel.trace(**arguments)).replace("vf(", "vf\n"), re.MULTILINE)
+
+
+def test_a2a3_multiplies_compares_and_selects():
+    names = mnemonics(prelu.prelu.on("a2a3", lowered=True), prelu.problem())
+    assert " ".join(names) == "tload tload tmul pipe_barrier tcmps pipe_barrier tsubview tsel tstore"
+
+
+def test_a5_loops_over_registers():
+    run = prelu.prelu.on("a5", lowered=True)
+    assert " ".join(mnemonics(run, prelu.problem())) == "tload tload plt vlds vlds vprelu vsts tstore"
+    assert "%rows = 1, %registers = 256," in str(run.trace(**prelu.problem(2048, 16, "f16", 2048, 16)))
+    assert "%rows = 63, %registers = 2," in str(run.trace(**prelu.problem(63, 65, "f32")))
+
+
+def test_int64_abs_sub_is_a_borrow_chain():
+    names = mnemonics(abs_sub.abs_sub.on(lowered=True), abs_sub.problem())
+    chain = names[names.index("vlds") + 2 : names.index("vsts") - 1]
+    assert len(chain) == 22
+    work = "vdintlv vdintlv vsubc vsubcs vcmp_lt vsubc vsubcs vsel vsel vintlv ppack pintlv vsel"
+    assert " ".join(name for name in chain if name not in ("pset", "vdup")) == work
+    assert "vabsdif" in mnemonics(abs_sub.abs_sub.on(lowered=True), abs_sub.problem(dtype="f16"))
+
+
+@ptojax.kernel
+def showing_tmp(x, slope, out, scratch, rows, cols):
+    a, s, d = (Tile(x.shape, x.dtype) for _ in range(3))
+    tmp = Tile(scratch.shape, "u8")
+    for tile, address in ((a, 0), (s, 0x2000), (d, 0x4000), (tmp, TMP_ADDRESS)):
+        TASSIGN(tile, address)
+    ready = TLOAD(a, x), TLOAD(s, slope), TLOAD(tmp, scratch), TEXPANDS(d, 9)
+    for tile in (a, s, d):
+        tile.set_valid(rows, cols)
+    done = TPRELU(d, a, s, tmp, *ready)
+    d.set_valid(*x.shape)
+    TSTORE(out, d, done)
+    TSTORE(scratch, tmp, done)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+@pytest.mark.parametrize("target", CHIPS)
+def test_what_is_left_in_tmp_and_around_the_valid_region(rng, target, dtype, engine):
+    rows, cols = 5, 37
+    x, slope = (random_values(rng, (8, 48), dtype) for _ in range(2))
+    scratch = np.full((7, 32), 0x5A, np.uint8)
+    result = showing_tmp.on(target, engine=engine, lowered=True)(x, slope, x, scratch, rows, cols)
+
+    out = np.full_like(x, 9)
+    out[:rows, :cols] = support.prelu(x, slope)[:rows, :cols]
+    assert_same_bits(result["out"], out)
+
+    left = scratch.copy()
+    if target == "a2a3":
+        repeat = 256 // x.itemsize  # a comparison covers a whole repeat, running on into the next rows
+        for row in range(rows):
+            left[row, : repeat // 8] = pack(x.ravel()[48 * row :][:repeat] > 0)
+        left[rows].view(np.uint32)[: repeat // 32] = TMP_ADDRESS + 32 * (rows - 1)
+    assert_same_bits(result["scratch"], left)
+
+    direct = showing_tmp.on(target, engine=engine)(x, slope, x, scratch, rows, cols)
+    assert_same_bits(direct["out"], out)
+    assert (np.asarray(direct["scratch"])[left != scratch] == 255).all()
+    assert np.asarray(direct["scratch"] != scratch).sum() == (target == "a2a3") * (rows + 1) * 32 // x.itemsize
+
+
+def test_events_attach_to_the_ends_of_a_lowering():
+    x, scratch = np.ones((8, 48), np.float32), np.ones((7, 32), np.uint8)
+    text = str(showing_tmp.on("a2a3", lowered=True).trace(x, x, x, scratch, 5, 37))
+    assert re.search(r"pto.tmul .* after\(%e4, %e5, %e6, %e7\)", text)
+    assert "%e8 = pto.tsel" in text
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a5_comparison_pads_its_mask_with_zeros(rng, engine):
+    @ptojax.kernel
+    def comparing(x, out):
+        a, mask = Tile((2, 16), "f32", valid=(2, 11)), Tile((2, 32), "u8")
+        TLOAD(a, x)
+        TLOAD(mask, out)
+        ptojax.TCMPS(mask, a, a, "GE")
+        TSTORE(out, mask)
+
+    x, want = rng.normal(size=(2, 11)).astype(np.float32), np.full((2, 32), 7, np.uint8)
+    got = comparing.on(engine=engine)(x, want.copy())["out"]
+    want[:, :16] = pack(np.pad(x >= x[0, 0], ((0, 0), (0, 117))))
+    assert_same_bits(got, want)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a5_in_place(rng, engine):
+    @ptojax.kernel
+    def in_place(x, slope):
+        a, s = (Tile((3, 80), "f32", valid=x.shape) for _ in range(2))
+        TLOAD(a, x)
+        TLOAD(s, slope)
+        TPRELU(a, a, s, a)
+        TSTORE(x, a)
+
+    x, slope = (random_values(rng, (3, 70), np.float32) for _ in range(2))
+    assert_same_bits(in_place.on(engine=engine, lowered=True)(x, slope)["x"], support.prelu(x, slope))
+
+
+@pytest.mark.parametrize("lowered", [False, True])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.int64])
+def test_abs_sub_on_registers(rng, dtype, lowered):
+    lanes = 256 // np.dtype(dtype).itemsize
+    a, b = (values[: 64 * lanes].reshape(64, lanes) for values in support.pairs(dtype, 64 * lanes))
+    mask_bits = rng.random((64, 256)) < 0.8
+    want = np.where(mask_bits[:, :: 256 // lanes], support.one_nan(abs(a - b)), 0)
+    run = abs_sub.abs_sub.on(lowered=lowered)
+    assert_same_bits(run(a, b, pack(mask_bits), a)["out"], want)
+    a, b = (Int64Pair.from_numpy(x) if dtype is np.int64 else x for x in (a, b))
+    assert_same_bits(jax.jit(run)(a, b, pack(mask_bits), a)["out"], want)
+
+
+def test_registers_are_ascend_950_only():
+    (finding,) = abs_sub.abs_sub.on("a2a3").check(**abs_sub.problem(dtype="f32"))
+    assert "Ascend 950 only" in str(finding)
+
+
+def test_a_register_loop_stays_a_loop():
+    def compiled_size(rows):
+        run = jax.jit(lambda x: prelu.prelu.on(lowered=True)(x, x, x, rows, 128))
+        return run.lower(jax.ShapeDtypeStruct((rows, 100), np.float32)).as_text().count("\n")
+
+    assert compiled_size(4) == compiled_size(64)
