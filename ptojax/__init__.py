@@ -13,6 +13,7 @@ _HOMES = {
     "Int64Pair": "ptojax.numerics.int64",
     "Kernel": "ptojax.launch.kernel",
     "PtoError": "ptojax.errors",
+    "install_pypto": "ptojax.shim",
 }
 _TILE_API = "ptojax.frontends.tile"
 

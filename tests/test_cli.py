@@ -34,6 +34,7 @@ on_a2a3 = k.on("a2a3")
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr("ptojax.cli.kernels.install_pypto", lambda: None)  # it lasts for the whole process
     (tmp_path / "f.py").write_text(KERNEL_FILE)
     (tmp_path / "syntax.py").write_text("def (:\n")
     (tmp_path / "binary.py").write_bytes(b"\xff\x00\x01")
@@ -62,6 +63,9 @@ def files(tmp_path, monkeypatch):
         ("sweep abs_sub-i64 --target a2a3", "Ascend 950 only"),
         ("sweep tprelu-f16-exhaustive --cases 262145", "only cases 0 to 262143"),
         ("sweep --first 4294967295 --cases 2", "only cases 0 to 4294967295"),
+        ("exec", "give a script"),
+        ("exec missing.py", "no such file"),
+        ("exec --target a7 f.py", "unknown target"),
         ("bench fast", "unknown benchmark 'fast'"),
         ("lower", "required: KERNEL"),
         ("lower gemm", "unknown kernel 'gemm'"),
@@ -124,6 +128,8 @@ def test_list(capsys):
     names = [f"tprelu-{dtype}-{shape}" for dtype in ("f16", "f32") for shape in shapes]
     names += ["tprelu-f16-2048x16", "tprelu-f32-2048x8", "tprelu-f16-exhaustive"]
     names += ["abs_sub-f16", "abs_sub-f32", "abs_sub-i64"]
+    types = "f16 bf16 f32 i8 u8 i16 u16 i32 u32 i64 u64 f8e4m3 f8e5m2 f8e8m0 hif8 f4e2m1 f4e1m2"
+    names += [f"full-{dtype}" for dtype in types.split()]
     assert sorted(line.split()[0] for line in capsys.readouterr().out.splitlines()[2:]) == sorted(names)
 
 
@@ -161,7 +167,7 @@ def test_help_does_not_import_jax():
     code = """
 import contextlib, sys
 from ptojax.cli import main
-for words in (["--help"], ["sweep", "--help"], ["lower", "--help"], ["bench", "--help"], ["--version"]):
+for words in (["--help"], ["sweep", "--help"], ["lower", "--help"], ["exec", "-h"], ["bench", "-h"], ["--version"]):
     with contextlib.suppress(SystemExit):
         main(words)
 print("jax" in sys.modules)

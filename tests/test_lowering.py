@@ -15,29 +15,33 @@ from support import CHIPS, ENGINES, assert_same_bits, pack, random_values
 TMP_ADDRESS = 0x6000
 
 
-def mnemonics(kernel, arguments):
-    return re.findall(r"^ *(?:%.* = )?pto\.(\w+) ", str(kernel.trace(**arguments)).replace("vf(", "vf\n"), re.MULTILINE)
+def lowered_text(problem, target="a5"):
+    kernel, arguments = problem
+    return str(kernel.on(target, lowered=True).trace(**arguments))
+
+
+def mnemonics(problem, target="a5"):
+    return re.findall(r"^ *(?:%[^(\n]* = )?pto\.(\w+) ", lowered_text(problem, target), re.MULTILINE)
 
 
 def test_a2a3_multiplies_compares_and_selects():
-    names = mnemonics(prelu.prelu.on("a2a3", lowered=True), prelu.problem())
+    names = mnemonics(prelu.problem(), "a2a3")
     assert " ".join(names) == "tload tload tmul pipe_barrier tcmps pipe_barrier tsubview tsel tstore"
 
 
 def test_a5_loops_over_registers():
-    run = prelu.prelu.on("a5", lowered=True)
-    assert " ".join(mnemonics(run, prelu.problem())) == "tload tload plt vlds vlds vprelu vsts tstore"
-    assert "%rows = 1, %registers = 256," in str(run.trace(**prelu.problem(2048, 16, "f16", 2048, 16)))
-    assert "%rows = 63, %registers = 2," in str(run.trace(**prelu.problem(63, 65, "f32")))
+    assert " ".join(mnemonics(prelu.problem())) == "tload tload plt vlds vlds vprelu vsts tstore"
+    assert "%n.0 = 1, %n.1 = 256," in lowered_text(prelu.problem(2048, 16, "f16", 2048, 16))
+    assert "%n.0 = 63, %n.1 = 2," in lowered_text(prelu.problem(63, 65, "f32"))
 
 
 def test_int64_abs_sub_is_a_borrow_chain():
-    names = mnemonics(abs_sub.abs_sub.on(lowered=True), abs_sub.problem())
-    chain = names[names.index("vlds") + 2 : names.index("vsts") - 1]
+    names = mnemonics(abs_sub.problem())
+    chain = names[names.index("vlds") + 2 : names.index("vsts")]
     assert len(chain) == 22
     work = "vdintlv vdintlv vsubc vsubcs vcmp_lt vsubc vsubcs vsel vsel vintlv ppack pintlv vsel"
     assert " ".join(name for name in chain if name not in ("pset", "vdup")) == work
-    assert "vabsdif" in mnemonics(abs_sub.abs_sub.on(lowered=True), abs_sub.problem(dtype="f16"))
+    assert "vabsdif" in mnemonics(abs_sub.problem(dtype="f16"))
 
 
 @ptojax.kernel
@@ -126,14 +130,15 @@ def test_abs_sub_on_registers(rng, dtype, lowered):
     a, b = (values[: 64 * lanes].reshape(64, lanes) for values in support.pairs(dtype, 64 * lanes))
     mask_bits = rng.random((64, 256)) < 0.8
     want = np.where(mask_bits[:, :: 256 // lanes], support.one_nan(abs(a - b)), 0)
-    run = abs_sub.abs_sub.on(lowered=lowered)
+    run = abs_sub.problem(64, np.dtype(dtype).name)[0].on(lowered=lowered)
     assert_same_bits(run(a, b, pack(mask_bits), a)["out"], want)
     a, b = (Int64Pair.from_numpy(x) if dtype is np.int64 else x for x in (a, b))
     assert_same_bits(jax.jit(run)(a, b, pack(mask_bits), a)["out"], want)
 
 
 def test_registers_are_ascend_950_only():
-    (finding,) = abs_sub.abs_sub.on("a2a3").check(**abs_sub.problem(dtype="f32"))
+    kernel, arguments = abs_sub.problem(dtype="f32")
+    (finding,) = kernel.on("a2a3").check(**arguments)
     assert "Ascend 950 only" in str(finding)
 
 

@@ -17,9 +17,11 @@ INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int6
 
 
 @pytest.mark.parametrize("dtype", FLOATS + INTEGERS)
-def test_tmul(dtype):
+@pytest.mark.parametrize(("name", "oracle"), [("tadd", np.add), ("tsub", np.subtract), ("tmul", np.multiply)])
+def test_arithmetic(dtype, name, oracle):
     a, b = pairs(dtype, 200_000)
-    assert_same_bits(isa.tmul(a, b, target="cpu_sim"), support.multiply(a, b))
+    assert_same_bits(getattr(isa, name)(a, b, target="cpu_sim"), support.one_nan(oracle(a, b)))
+    assert_same_bits(getattr(isa, f"{name}s")(a, a[2], target="cpu_sim"), support.one_nan(oracle(a, a[2])))
 
 
 @pytest.mark.parametrize("dtype", [*FLOATS, np.int32])

@@ -54,6 +54,8 @@ def numpy_machine():
         TSTORE=lambda window, tile: put(window, tile.data),
         TEXPANDS=lambda dst, scalar: put(dst, np.array(scalar, dst.dtype)),
         TMUL=lambda dst, a, b: put(dst, support.multiply(a.data, b.data)),
+        TADD=lambda dst, a, b: put(dst, support.one_nan(a.data + b.data)),
+        TSUBS=lambda dst, a, scalar: put(dst, support.one_nan(a.data - a.dtype.type(scalar))),
         TRELU=lambda dst, a: put(dst, support.relu(a.data)),
         TPRELU=lambda dst, a, b, tmp: put(dst, support.prelu(a.data, b.data)),
         TCMPS=compare,
@@ -76,9 +78,13 @@ def arithmetic(pto, rng, tensors):
     for trip in range(out.shape[0]):
         for _ in range(4):
             dst, a, b = (tiles[i] for i in rng.integers(0, 4, 3))
-            match rng.choice(["mul", "mul", "prelu", "prelu", "relu", "select", "constant"]):
+            match rng.choice(["mul", "mul", "add", "add", "shift", "prelu", "prelu", "relu", "select", "constant"]):
                 case "mul":
                     pto.TMUL(dst, a, b)
+                case "add":
+                    pto.TADD(dst, a, b)
+                case "shift":
+                    pto.TSUBS(dst, a, float(rng.choice([-0.0, 0, 1024])))
                 case "relu":
                     pto.TRELU(dst, a)
                 case "prelu":

@@ -169,7 +169,7 @@ def test_other_rules(target, body, kind, text):
 
 
 def test_scratch_takes_space_only_where_it_is_used():
-    arguments = problem(2048, 16, "f16", tile_m=2048, tile_n=16)
+    _, arguments = problem(2048, 16, "f16", tile_m=2048, tile_n=16)
     assert prelu.on("a5").check(**arguments) == []
     assert [(found.kind, found.severity) for found in prelu.on("a2a3").check(**arguments)] == [("capacity", "warning")]
 

@@ -2,7 +2,6 @@
 
 import json
 import shlex
-from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +12,8 @@ import support
 from ptojax.cli import main
 from ptojax.isa.tile.compare import TSEL
 from ptojax.isa.tile.elementwise import TPRELU
-from ptojax.isa.vf import ops
+from ptojax.isa.vf.ops import arithmetic, logic, shuffles
+from ptojax.numerics import elements
 from ptojax.sweep import reference, run
 from ptojax.sweep.suite import DEFAULT_SUITE, SWEEPS
 from ptojax_lowering import a2a3, a5, int64
@@ -90,24 +90,30 @@ def test_no_mismatch(capsys, name):
 
 
 def drop_the_borrow(monkeypatch):
-    forgetful = replace(ops.VSUBCS, meaning=lambda a, b, carry, mask, **_: ops.VSUBC.meaning(a, b, mask))
-    monkeypatch.setattr(int64, "VSUBCS", forgetful)
+    def forgetful(vf, subtracts, a, b, *masks):
+        return arithmetic.carry_chain(vf, subtracts, a, b, masks[-1])
+
+    monkeypatch.setattr(int64, "carry_chain", forgetful)
 
 
 def swap_the_word_select(monkeypatch):
-    monkeypatch.setattr(int64, "VSEL", replace(ops.VSEL, meaning=lambda a, b, m, **_: ops.VSEL.meaning(b, a, m)))
+    monkeypatch.setattr(int64, "select", lambda vf, a, b, mask: logic.select(vf, b, a, mask))
 
 
 def swap_the_tile_select(monkeypatch):
-    def swapped(operands):
-        return [(op, o._replace(src0=o.src1, src1=o.src0) if op is TSEL else o) for op, o in a2a3.prelu(operands)]
+    def swapped(*given):
+        return [(op, o._replace(src0=o.src1, src1=o.src0) if op is TSEL else o) for op, o in a2a3.prelu(*given)]
 
     monkeypatch.setitem(a2a3.LOWERINGS, TPRELU, swapped)
 
 
 def flush_in_the_register_loop(monkeypatch):
-    flushing = replace(ops.VPRELU, meaning=lambda *a, dtype, flush: ops.VPRELU.meaning(*a, dtype=dtype, flush=True))
-    monkeypatch.setattr(a5, "VPRELU", flushing)
+    def flushing(x, slope, flush):
+        return elements.prelu(x, slope, flush=True)
+
+    monkeypatch.setattr(
+        arithmetic, "prelu", lambda vf, x, s, mask: arithmetic.lanewise(vf, "v", flushing, [x, s], mask)
+    )
 
 
 def skip_the_last_register(monkeypatch):
@@ -141,6 +147,14 @@ def test_a_planted_fault_is_caught_and_reproduced(monkeypatch, capsys, plant, na
     assert f"case {found['case']}, lane {found['lane']}" in text
     assert f"{found['results'][culprit]}  <- differs" in text
     assert all(value in text for value in (*found["inputs"].values(), found["reference"], found["reproduce"]))
+
+
+def test_the_full_sweep_catches_the_wrong_lane(monkeypatch, capsys):
+    fill = shuffles._fill
+    monkeypatch.setattr(shuffles, "_fill", lambda *given, lane, **rest: fill(*given, lane=lane and -2, **rest))
+    status, report = sweep_json(capsys, "full-u64", "--cases", "2")
+    found = report["sweeps"][0]["first_mismatch"]
+    assert (status, found["lane"][0], found["inputs"]["highest"]) == (1, 1, found["reference"])
 
 
 def test_counts_do_not_depend_on_the_chunk_size(monkeypatch):

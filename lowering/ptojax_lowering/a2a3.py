@@ -1,9 +1,10 @@
 """A2 and A3 build some tile instructions from others."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
+from ptojax.errors import SourceLine
 from ptojax.isa.operands import Scalar
 from ptojax.isa.record import Instruction, Operands, Pipe
 from ptojax.isa.tile.compare import TCMPS, TSEL
@@ -14,7 +15,7 @@ from ptojax.numerics.elements import CmpMode
 from ptojax.targets import BLOCK_BYTES
 
 
-def prelu(o: Operands) -> Iterator[tuple[Instruction, Operands]]:
+def prelu(o: Operands, source: SourceLine) -> Iterator[tuple[Instruction, Operands]]:
     dst, x, slope, tmp = o
     rows = dst.valid[0]
     mask = tmp._replace(valid=(rows, tmp.valid[1]))
@@ -33,4 +34,4 @@ def prelu(o: Operands) -> Iterator[tuple[Instruction, Operands]]:
     yield TSEL, TSEL.pack(dst, mask, x, dst, scratch)
 
 
-LOWERINGS: dict[Instruction, Callable[[Operands], Iterable[tuple[Instruction, Operands]]]] = {TPRELU: prelu}
+LOWERINGS = {TPRELU: prelu}

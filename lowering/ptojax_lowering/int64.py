@@ -1,34 +1,43 @@
 """A5 has no 64-bit arithmetic on registers. It works on the low and high 32-bit words."""
 
-from ptojax.isa.vf.ops import PINTLV, PPACK, PSET, VCMP_LT, VDINTLV, VDUP, VINTLV, VSEL, VSUBC, VSUBCS
-from ptojax.isa.vf.program import Argument, Block, Builder, Register
-from ptojax.numerics.dtypes import I32, I64, U32
+from dataclasses import replace
+
+from ptojax.isa.vf.builder import Builder
+from ptojax.isa.vf.integers import ZERO
+from ptojax.isa.vf.ops.arithmetic import carry_chain
+from ptojax.isa.vf.ops.logic import lt, select
+from ptojax.isa.vf.ops.masks import create_mask
+from ptojax.isa.vf.ops.shuffles import de_interleave, full, interleave, pack
+from ptojax.isa.vf.program import Block, Mask, RegInstr, Register
+from ptojax.numerics.dtypes import I32, U32
 
 
-def abs_sub(dst: Register, a: Argument, b: Argument, mask: Argument) -> Block:
-    emit = Builder(prefix=f"{dst}_")
+def abs_sub(instr: RegInstr) -> Block:
+    (dst,), (a, b, mask) = instr.results, instr.arguments
+    assert isinstance(dst, Register) and isinstance(a, Register) and isinstance(b, Register) and isinstance(mask, Mask)
+    vf = Builder(instr.source, prefix=f"{dst.name}.")
 
     def zeros() -> Register:
         # The vendor's code generator makes a new zero register, with a new full mask, at each of four places.
-        zero: Register = emit(VDUP, U32, 0, emit(PSET, U32))
+        zero: Register = full(vf, ZERO, create_mask(vf), U32)
         return zero
 
-    a_low, a_high = emit(VDINTLV, U32, a, zeros())
-    b_low, b_high = emit(VDINTLV, U32, b, zeros())
+    a_low, a_high = de_interleave(vf, a.seen_as(U32), zeros())
+    b_low, b_high = de_interleave(vf, b.seen_as(U32), zeros())
 
-    every = emit(PSET, U32)
-    carry, low = emit(VSUBC, U32, a_low, b_low, every)
-    _, high = emit(VSUBCS, U32, a_high, b_high, carry, every)
+    every = create_mask(vf)
+    carry, low = carry_chain(vf, True, a_low, b_low, every)
+    _, high = carry_chain(vf, True, a_high, b_high, carry, every)
 
     zero = zeros()
-    negative = emit(VCMP_LT, I32, high, zero, every)
-    carry, minus_low = emit(VSUBC, U32, zero, low, negative)
-    _, minus_high = emit(VSUBCS, U32, zero, high, carry, negative)
-    low = emit(VSEL, U32, minus_low, low, negative)
-    high = emit(VSEL, U32, minus_high, high, negative)
-    joined, _ = emit(VINTLV, U32, low, high)
+    negative = lt(vf, high, zero, every, cmp_dtype=I32)
+    carry, minus_low = carry_chain(vf, True, zero, low, negative)
+    _, minus_high = carry_chain(vf, True, zero, high, carry, negative)
+    joined, _ = interleave(vf, select(vf, minus_low, low, negative), select(vf, minus_high, high, negative))
 
-    packed = emit(PPACK, I64, mask)
-    both_words, _ = emit(PINTLV, U32, packed, packed)
-    emit(VSEL, U32, joined, zeros(), both_words, into=dst)
-    return emit.block
+    packed = pack(vf, mask)
+    both_words, _ = interleave(vf, packed, packed, U32)
+    select(vf, joined, zeros(), both_words)
+    *chain, last = vf.block
+    assert isinstance(last, RegInstr)
+    return (*chain, replace(last, results=(dst,)))

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from ptojax.cli import bench, lower, sweep
+from ptojax.cli import bench, exec, lower, sweep
 from ptojax.errors import PtoError
 
-_COMMANDS = {"sweep": sweep, "lower": lower, "bench": bench}
+_COMMANDS = {"sweep": sweep, "exec": exec, "lower": lower, "bench": bench}
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 
@@ -47,6 +47,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         subparser = subparsers.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
         subparser.set_defaults(run=command.run)
         command.add_arguments(subparser)
-    if argv and argv[0] in _COMMANDS:  # only a command's own parser lets options stand between its names
+    if argv and argv[0] in _COMMANDS and not hasattr(_COMMANDS[argv[0]], "PASSES_ARGUMENTS_ON"):
+        # Only a command's own parser lets options stand between its names.
         return subparsers.choices[argv[0]].parse_intermixed_args(argv[1:])
     return parser.parse_args(argv)

@@ -4,7 +4,7 @@ import inspect
 import re
 import runpy
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from tokenize import TokenError
@@ -15,9 +15,10 @@ from jax import ShapeDtypeStruct
 
 from ptojax.cli.common import unknown
 from ptojax.errors import PtoError, SourceLine, listing
-from ptojax.kernels import KERNELS
+from ptojax.kernels import PROBLEMS, Problem
 from ptojax.launch.kernel import Kernel
 from ptojax.numerics.dtypes import find_dtype
+from ptojax.shim import install_pypto
 from ptojax.sweep.suite import SWEEPS
 from ptojax.trace.blame import failing_line
 
@@ -26,9 +27,8 @@ _TENSOR = re.compile(r"((?:-?[0-9]{1,18}x)+)([a-z]\w*)")
 
 def find_kernel(spec: str, settings: Sequence[str]) -> tuple[Kernel, dict[str, Any]]:
     texts = _by_name(settings)
-    if spec in KERNELS:
-        kernel, problem = KERNELS[spec]
-        return kernel, _problem(spec, problem, texts)
+    if spec in PROBLEMS:
+        return _problem(spec, PROBLEMS[spec], texts)
     if spec in SWEEPS:
         if texts:
             raise PtoError(f"{spec} is a sweep, whose arguments are fixed; leave out {listing(texts, 'and')}")
@@ -37,7 +37,7 @@ def find_kernel(spec: str, settings: Sequence[str]) -> tuple[Kernel, dict[str, A
         raise PtoError(f"cannot read {spec!r}: PTO assembly files are not supported")
     path, _, name = (spec, "", "") if spec.endswith(".py") else spec.rpartition(":")
     if not path:
-        raise unknown("kernel", spec, [*KERNELS, *SWEEPS], f"give file.py:name, a sweep's name, {listing(KERNELS)}")
+        raise unknown("kernel", spec, [*PROBLEMS, *SWEEPS], f"give file.py:name, a sweep's name, {listing(PROBLEMS)}")
     return _from_file(Path(path), name), {name: _value(name, text) for name, text in texts.items()}
 
 
@@ -67,7 +67,7 @@ def _by_name(settings: Sequence[str]) -> dict[str, str]:
     return texts
 
 
-def _problem(spec: str, problem: Callable[..., dict[str, Any]], texts: dict[str, str]) -> dict[str, Any]:
+def _problem(spec: str, problem: Problem, texts: dict[str, str]) -> tuple[Kernel, dict[str, Any]]:
     parameters = inspect.signature(problem).parameters
     values: dict[str, Any] = {}
     for name, text in texts.items():
@@ -90,6 +90,7 @@ def _from_file(path: Path, name: str) -> Kernel:
         source = SourceLine(str(path), getattr(error, "lineno", None) or 1)
         raise PtoError(f"{type(error).__name__}: {getattr(error, 'msg', error)}", source) from None
     sys.path.insert(0, str(path.resolve().parent))  # as `python file.py` does, for the file's own imports
+    install_pypto()
     with running_users_code():
         kernels = {key: value for key, value in runpy.run_path(str(path)).items() if isinstance(value, Kernel)}
     if not kernels:

@@ -7,7 +7,7 @@ from ptojax.targets import find_target
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("kernel", metavar="KERNEL", help="file.py:name, a reference kernel (prelu, abs_sub) or a sweep's name")
+    add("kernel", metavar="KERNEL", help="file.py:name, a reference kernel (prelu, abs_sub, full) or a sweep's name")
     add("settings", nargs="*", metavar="NAME=VALUE", help="an argument: a number, file.npy, or a shape as in 64x64xf16")
     add("--target", metavar="T", help="a2a3, a5 or cpu_sim (default: the kernel's own, else a5)")
     add("--cores", type=int, metavar="N", help="how many cores run it (default: the kernel's own, else 1)")

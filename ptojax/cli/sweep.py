@@ -58,7 +58,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _selected(options: argparse.Namespace) -> list[Sweep]:
     target = None if options.target is None else find_target(options.target)
-    from ptojax.isa.vf.record import lacks_registers
+    from ptojax.isa.vf.operation import lacks_registers
     from ptojax.sweep.suite import DEFAULT_SUITE, SWEEPS
 
     for name in options.names:

@@ -4,13 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-import jax
 import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.errors import PtoError
 from ptojax.isa.operands import GLOBAL, Memory, Region, Scalar
-from ptojax.isa.steps import Bound, Mode, Step
+from ptojax.isa.steps import Bound, Mode, Step, jitted
 from ptojax.numerics.bits import POISON_BYTE
 from ptojax.numerics.dtypes import UNSIGNED
 from ptojax.numerics.host import is_traced, to_numpy
@@ -53,6 +52,10 @@ class Machine:
             operands = [*map(self._operand, step.reads), *map(np.int32, step.sizes)]
             computed = _compiled(step.function, operands)(*operands)
             computed = computed if isinstance(computed, tuple) else (computed,)
+            if step.faults:
+                *computed, fault = computed
+                if fault:
+                    raise PtoError(*step.faults[int(fault) - 1])
             results = [to_numpy(x)[: w.valid[0], : w.valid[1]] for x, w in zip(computed, step.writes, strict=True)]
         for result, region in zip(results, step.writes, strict=True):
             if region.memory.space == GLOBAL and region.memory not in self._copied:
@@ -101,7 +104,7 @@ def _compiled(function: Bound, operands: list[Any]) -> Callable[..., Any]:
     slot = _slot(function, tuple((operand.shape, operand.dtype) for operand in operands))
     if not slot:
         # Compiled ahead of time, it gives concrete results even while a caller's `jit` is tracing something else.
-        slot.append(jax.jit(function).lower(*operands).compile())
+        slot.append(jitted(function).lower(*operands).compile())
     return slot[0]
 
 

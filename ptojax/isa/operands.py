@@ -118,6 +118,16 @@ class Window(NamedTuple):
     outside: str | None = None
     """How the window leaves its tensor, if it does."""
 
+    @property
+    def overrun(self) -> str | None:
+        """How it leaves the array behind it. Only a tensor made from a pointer can, while staying within its shape."""
+        end = (
+            self.start + self.dtype.size + sum((n - 1) * step for n, step in zip(self.shape, self.strides, strict=True))
+        )
+        if self.memory.space != GLOBAL or not all(self.shape) or 0 <= self.start < end <= self.memory.size:
+            return None
+        return f"bytes {self.start} to {end} of {self.memory.owner}, which has {self.memory.size}"
+
     @classmethod
     def dense(cls, memory: Memory, start: int, dtype: DType, shape: tuple[int, ...]) -> "Window":
         strides = tuple(dtype.size * prod(shape[axis + 1 :]) for axis in range(len(shape)))

@@ -1,16 +1,13 @@
 """Private. Turns an instruction's record into a pure function of arrays, which checks what it is given."""
 
 from collections.abc import Callable
-from functools import cache
 from inspect import Parameter, Signature
 from typing import Any
-
-import jax
 
 from ptojax.errors import PtoError, dims
 from ptojax.isa.operands import Scalar, ceil_div
 from ptojax.isa.record import Instruction, Operand
-from ptojax.isa.steps import Bound, Mode, bind
+from ptojax.isa.steps import Mode, bind, jitted
 from ptojax.numerics.bits import Value, reinterpret
 from ptojax.numerics.dtypes import U8, DType, find_dtype
 from ptojax.numerics.host import as_array, as_shape, element_type, flushes, in_form_of, to_scalar, to_value
@@ -20,11 +17,6 @@ _OPTIONS = [
     Parameter("target", Parameter.KEYWORD_ONLY, default=DEFAULT.name),
     Parameter("subnormals", Parameter.KEYWORD_ONLY, default="keep"),
 ]
-
-
-@cache
-def jitted(function: Bound) -> Callable[..., Any]:
-    return jax.jit(function)
 
 
 def publish(name: str, doc: str, parameters: list[Parameter], apply: Callable[..., Any]) -> Callable[..., Any]:

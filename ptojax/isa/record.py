@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from ptojax.errors import Kind, PtoError, Severity, listing
+from ptojax.errors import Finding, Kind, PtoError, Severity, SourceLine, listing
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.steps import Bound, Mode, Step, bind
 from ptojax.numerics.dtypes import DType, mismatch_hint
@@ -74,6 +74,8 @@ class Instruction:
     rules: tuple[Rule, ...] = ()
     scratch_on: tuple[Target, ...] = ()
     """The targets that use the `tmp` operand. The others accept any tile and leave it alone."""
+    inspect: Callable[[Operands, Target, SourceLine], Iterable[Finding]] = lambda *_: ()
+    """Faults inside the instruction, which have lines of their own."""
     effects: Callable[["Instruction", Operands, Mode], Iterable[Step]] = lambda *_: ()
 
     def __repr__(self) -> str:
@@ -103,7 +105,8 @@ class Instruction:
         return bind(meaning, flush=mode.flush, **attributes)
 
     def steps(self, operands: Operands, mode: Mode) -> list[Step]:
-        return [step for step in self.effects(self, operands, mode) if any(all(w.valid) for w in step.writes)]
+        steps = self.effects(self, operands, mode)
+        return [step for step in steps if step.faults or any(all(write.valid) for write in step.writes)]
 
     def places(self, operands: Operands, target: Target) -> Iterator[tuple[str, TileRef | Window]]:
         """The tiles and windows that `target` touches, by operand name."""
@@ -140,8 +143,8 @@ class Instruction:
     def _leaves_its_owner(self, operands: Operands, target: Target) -> str | None:
         for name, place in self.places(operands, target):
             if isinstance(place, Window):
-                if place.outside:
-                    return f"{name} lies outside its tensor: {place.outside}"
+                if outside := place.outside or place.overrun:
+                    return f"{name} lies outside its tensor: {outside}"
             elif place.parent_end is not None and (excess := place.footprint.end - place.parent_end) > 0:
                 return f"the valid region of {name}, a sub-view, ends {excess} bytes outside its parent"
         return None

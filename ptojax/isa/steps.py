@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
+from ptojax.errors import SourceLine
 from ptojax.isa.operands import Region, Scalar
-from ptojax.numerics.bits import POISON_BYTE
+from ptojax.numerics.bits import POISON_BYTE, delivered
 from ptojax.numerics.dtypes import U8
 from ptojax.targets import Target
 
@@ -34,6 +37,11 @@ def bind(function: Callable[..., Any], /, **keywords: Hashable) -> Bound:
     return Bound(function, tuple(keywords.items()))
 
 
+@lru_cache(maxsize=2048)
+def jitted(function: Bound) -> Any:
+    return jax.jit(lambda *operands: delivered(function(*operands)))
+
+
 class Step(NamedTuple):
     """`writes = function(*reads, *sizes)`, on arrays of each region's box that are zero outside its valid corner."""
 
@@ -45,6 +53,8 @@ class Step(NamedTuple):
     """Integers that compiled code takes at run time."""
     is_piecewise_constant: bool = False
     """True of comparisons, whose derivative is zero whatever they read."""
+    faults: tuple[tuple[str, SourceLine], ...] = ()
+    """What only running can find. If there are any, the function's last result counts them from 1, or is 0."""
 
 
 def copy(source: Region | Scalar, destination: Region) -> Step:

@@ -1,47 +1,47 @@
-"""A vector function that takes `|a - b|` under a mask, one register to a row."""
+"""`|a - b|` under a mask, one register to a row, in PyPTO Pro."""
 
 from typing import Any
 
 import numpy as np
 from jax import ShapeDtypeStruct
 
-from ptojax import TLOAD, TSTORE
-from ptojax.errors import PtoError
-from ptojax.frontends.tile import GlobalTensor, Tile, kernel
-from ptojax.frontends.tile.intrinsics import issue
-from ptojax.isa.vf.call import VF
-from ptojax.isa.vf.ops import ABS_SUB, PLDS, PSET, VLDS, VSTS
-from ptojax.isa.vf.program import Address, Builder, Program, index
-from ptojax.isa.vf.record import MASK_BYTES, lanes
-from ptojax.numerics.dtypes import U8, DType, find_dtype
+from ptojax.frontends.pypto import language as pl
+from ptojax.frontends.pypto.language import Vf as vf
+from ptojax.isa.vf.program import MASK_BYTES, lanes
+from ptojax.launch.kernel import Kernel
+from ptojax.numerics.dtypes import find_dtype
 
 
-def _program(dtype: DType) -> Program:
-    if fault := ABS_SUB.type_fault(dtype):
-        raise PtoError(f"vf.abs_sub: {fault}")
-    emit = Builder()
-    with emit.loop("row", index(rows=1)):
-        a, b, out = (Address(name, index(row=lanes(dtype))) for name in ("a", "b", "out"))
-        mask = emit(PLDS, U8, Address("mask", index(row=MASK_BYTES)))
-        result = emit(ABS_SUB, dtype, emit(VLDS, dtype, a), emit(VLDS, dtype, b), mask)
-        emit(VSTS, dtype, out, result, emit(PSET, dtype))
-    return Program(("a", "b", "mask", "out"), ("rows",), emit.block)
-
-
-@kernel
-def abs_sub(a: GlobalTensor, b: GlobalTensor, mask: GlobalTensor, out: GlobalTensor) -> None:
+def problem(registers: int = 32, dtype: str = "i64") -> tuple[Kernel, dict[str, Any]]:
     """A row of `mask` is a mask register: 256 bits, of which each lane's first counts."""
-    rows, dtype = len(a), find_dtype(a.dtype)
-    a_tile, b_tile, out_tile = (Tile((rows, lanes(dtype)), dtype) for _ in range(3))
-    mask_tile = Tile((rows, MASK_BYTES), "u8")
-    TLOAD(a_tile, a)
-    TLOAD(b_tile, b)
-    TLOAD(mask_tile, mask)
-    issue(VF, VF.pack(_program(dtype), tuple(t._ref for t in (a_tile, b_tile, mask_tile, out_tile)), (rows,)))
-    TSTORE(out, out_tile)
-
-
-def problem(registers: int = 32, dtype: str = "i64") -> dict[str, Any]:
     element = find_dtype(dtype)
-    tensor = ShapeDtypeStruct((registers, lanes(element)), element.numpy)
-    return {"a": tensor, "b": tensor, "mask": ShapeDtypeStruct((registers, MASK_BYTES), np.uint8), "out": tensor}
+    shape, mask_shape = (registers, lanes(element)), (registers, MASK_BYTES)
+    data: Any = pl.Tensor[shape, element]
+    masks: Any = pl.Tensor[mask_shape, pl.DT_UINT8]
+
+    def distances(a: Any, b: Any, mask: Any, out: Any) -> None:
+        every, active = vf.create_mask(dtype=element), vf.create_mask()
+        for row in pl.range(registers):
+            active = vf.load_align(mask + row * MASK_BYTES)
+            distance = vf.abs_sub(vf.load_align(a, [row, 0]), vf.load_align(b, [row, 0]), active)
+            vf.store_align(out, distance, every, [row, 0])
+
+    on_registers = pl.vector_function(distances)
+
+    def abs_sub(a: data, b: data, mask: masks, out: data) -> None:
+        tiles = pl.make_tile_group(type=pl.TileType(shape, element), addrs=0, mutex_ids=[0, 1, 2])
+        bits = pl.make_tile_group(type=pl.TileType(mask_shape, pl.DT_UINT8), addrs=768 * registers, mutex_ids=[3])
+        with pl.section_vector():
+            pl.load(tiles[0], a, [0, 0])
+            pl.load(tiles[1], b, [0, 0])
+            pl.load(bits[0], mask, [0, 0])
+            on_registers(tiles[0], tiles[1], bits[0], tiles[2])
+            pl.store(out, tiles[2], [0, 0])
+
+    tensor = ShapeDtypeStruct(shape, element.numpy)
+    return pl.jit(abs_sub).on(), {
+        "a": tensor,
+        "b": tensor,
+        "mask": ShapeDtypeStruct(mask_shape, np.uint8),
+        "out": tensor,
+    }

@@ -8,6 +8,7 @@ from jax import ShapeDtypeStruct
 from ptojax import TLOAD, TPRELU, TSTORE, block_idx, block_num
 from ptojax.frontends.tile import GlobalTensor, Tile, kernel
 from ptojax.isa.operands import ceil_div
+from ptojax.launch.kernel import Kernel
 from ptojax.numerics.dtypes import find_dtype
 
 
@@ -28,6 +29,8 @@ def prelu(x: GlobalTensor, slope: GlobalTensor, out: GlobalTensor, tile_m: int =
         TSTORE(out[window], d)
 
 
-def problem(m: int = 64, n: int = 64, dtype: str = "f16", tile_m: int = 64, tile_n: int = 128) -> dict[str, Any]:
+def problem(
+    m: int = 64, n: int = 64, dtype: str = "f16", tile_m: int = 64, tile_n: int = 128
+) -> tuple[Kernel, dict[str, Any]]:
     tensor = ShapeDtypeStruct((m, n), find_dtype(dtype).numpy)
-    return {"x": tensor, "slope": tensor, "out": tensor, "tile_m": tile_m, "tile_n": tile_n}
+    return prelu, {"x": tensor, "slope": tensor, "out": tensor, "tile_m": tile_m, "tile_n": tile_n}

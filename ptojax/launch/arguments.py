@@ -10,6 +10,7 @@ import numpy as np
 
 from ptojax.errors import PtoError
 from ptojax.isa.operands import GLOBAL, Memory, Window
+from ptojax.launch.sharing import Alias, from_torch
 from ptojax.numerics.dtypes import F32
 from ptojax.numerics.host import ARRAY_TYPES, element_type, to_scalar
 
@@ -24,7 +25,7 @@ class Arguments:
             raise PtoError(f"{name}({', '.join(signature.parameters)}): {error}") from None
         bound.apply_defaults()
         self.tensors: dict[Memory, Any] = {}
-        self._wrap = wrap
+        self._wrap, self._given = wrap, dict(bound.arguments)
         for key, given in bound.arguments.items():
             kind = signature.parameters[key].kind
             if kind is Parameter.VAR_POSITIONAL:
@@ -36,6 +37,11 @@ class Arguments:
         self.args, self.kwargs = bound.args, bound.kwargs
 
     def _convert(self, name: str, given: Any) -> Any:
+        if isinstance(given, Alias):
+            owner = self._given[given.owner]
+            memory = Memory(GLOBAL, owner=given.owner, size=owner.nbytes)
+            return self._wrap(Window.dense(memory, given.start, element_type(name, given.array), given.array.shape))
+        given = from_torch(name, given)
         if isinstance(given, list):
             raise PtoError(f"{name} is a list: pass a NumPy or JAX array as a tensor, or a tuple as a constant")
         if isinstance(given, float):

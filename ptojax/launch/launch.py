@@ -44,13 +44,23 @@ class Launch:
         self.trace: Trace = trace if trace.first_error else replace(trace, instrs=self._as_run(trace.instrs))
 
     def run(self) -> dict[str, Any]:
+        return {name: self.presented(name, value) for name, value in self.results().items()}
+
+    def presented(self, name: str, value: Any) -> Any:
+        return in_form_of(next(given for memory, given in self._tensors.items() if memory.owner == name), value)
+
+    def results(self) -> dict[str, Any]:
+        """The tensors written, in whatever form the engine gives them."""
         if error := self.trace.first_error:
             raise error._as_error()
         _require_data(self._tensors)
         instrs = self.trace.instrs
         stored = _stored(instrs)
         results = [memory for memory in self._tensors if memory in stored]
-        scalars = [given.value for instr in instrs for given in instr.operands if isinstance(given, Scalar)]
+        operands = (
+            x for instr in instrs for given in instr.operands for x in (given if type(given) is tuple else [given])
+        )
+        scalars = [operand.value for operand in operands if isinstance(operand, Scalar)]
         traced = is_traced(list(self._tensors.values()), scalars)
         values: Sequence[Any]
         if self._options.engine == "graph" or (traced and self._options.engine == "auto"):
@@ -60,7 +70,7 @@ class Launch:
             machine = Machine(self._tensors, self._mode, refusal)
             machine.run(instrs, is_last=True)
             values = [machine.tensor(memory) for memory in results]
-        return {str(m.owner): in_form_of(self._tensors[m], value) for m, value in zip(results, values, strict=True)}
+        return {str(memory.owner): value for memory, value in zip(results, values, strict=True)}
 
     def _as_run(self, instrs: Sequence[Instr]) -> tuple[Instr, ...]:
         return tuple(lower(instrs, self._options.target) if self._options.lowered else instrs)

@@ -1,7 +1,7 @@
 """Moving, selecting and reinterpreting values without changing a bit, and without losing a gradient."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NoReturn, TypeAlias
 
 import jax
@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from ptojax.errors import PtoError, SourceLine
-from ptojax.numerics.dtypes import U32, UNSIGNED, DType, find_dtype
+from ptojax.numerics.dtypes import BF16, U32, UNSIGNED, DType, find_dtype
 from ptojax.numerics.int64 import Int64Pair
 
 Value: TypeAlias = Array | Int64Pair
@@ -40,6 +40,19 @@ def _derivative_of_formula(primals: tuple[Array, Array], tangents: tuple[Array, 
     return from_bits(*primals), tangents[1]
 
 
+def delivered(results: Any) -> Any:
+    """Make a compiled function's results safe to leave it.
+
+    On a CPU with bf16 instructions, JAX 0.10 can flush a bf16 subnormal that it computes and stores in one fused loop.
+    Inverting the bits twice, in a loop that XLA cannot fuse, leaves only a plain copy in that type.
+    """
+
+    def apart(x: Array) -> Array:
+        return from_bits(lax.fori_loop(0, 2, lambda _, bits: ~bits, to_bits(x)), x) if x.dtype == BF16.numpy else x
+
+    return jax.tree.map(apart, results)
+
+
 def hold(value: Value) -> Held:
     # XLA widens narrow floats even to move them, which rewrites NaNs.
     return (to_bits(value), value) if isinstance(value, Array) and _is_narrow_float(value) else value
@@ -55,7 +68,7 @@ def rearrange(move: Callable[..., Array], *values: Value) -> Value:
 
 
 def _is_narrow_float(x: Array) -> bool:
-    return x.dtype.itemsize < 4 and dtype_of(x).is_float
+    return x.dtype.itemsize < 4 and x.dtype.kind not in "biu"
 
 
 def select(mask: Array, a: Value, b: Value) -> Value:
@@ -81,7 +94,7 @@ def poison(shape: tuple[int, ...], dtype: DType) -> Value:
 
 def reinterpret(value: Value, dtype: DType) -> Value:
     """The same little-endian bytes as another type; the last axis scales. Guard floats with `refuse_gradient`."""
-    if dtype_of(value) is dtype:
+    if value.dtype == dtype.numpy:
         return value
     outer = value.shape[:-1]
     if isinstance(value, Int64Pair):
@@ -93,12 +106,13 @@ def reinterpret(value: Value, dtype: DType) -> Value:
 
 
 def _as_words(x: Array, word: DType) -> Array:
-    x, outer = to_bits(x), x.shape[:-1]
-    if x.dtype.itemsize == word.size:
-        return x
-    if x.dtype.itemsize < word.size:
-        x = x.reshape(*outer, -1, word.size // x.dtype.itemsize)
-    return lax.bitcast_convert_type(x, word.numpy).reshape(*outer, -1)
+    """By shifting, as XLA can merge two casts that change the width into one of the wrong shape."""
+    x, size = to_bits(x), x.dtype.itemsize
+    if size < word.size:
+        count = word.size // size
+        return reduce(jnp.bitwise_or, (x[..., i::count].astype(word.numpy) << 8 * size * i for i in range(count)))
+    parts = [(x >> 8 * word.size * i).astype(word.numpy) for i in range(size // word.size)]
+    return jnp.stack(parts, axis=-1).reshape(*x.shape[:-1], -1) if size > word.size else x
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1))

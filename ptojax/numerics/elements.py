@@ -4,15 +4,18 @@ With `flush`, subnormal operands and results become zero. A float function takes
 derivative from the plain formula beside them.
 """
 
+import operator
 from collections.abc import Callable
 from enum import StrEnum
 
+import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from ptojax.numerics import int64
 from ptojax.numerics.bits import Value, dtype_of, from_bits, to_bits
-from ptojax.numerics.floats import FORMATS, rounded
+from ptojax.numerics.dtypes import DType
+from ptojax.numerics.floats import FORMATS, opaque, rounded
 from ptojax.numerics.int64 import Int64Pair
 
 
@@ -27,26 +30,65 @@ class CmpMode(StrEnum):
     GE = "GE"
 
 
+_COMPARISONS = {mode: getattr(operator, mode.lower()) for mode in CmpMode}
+
+
+def add(a: Value, b: Value, *, flush: bool) -> Value:
+    return _arithmetic(jnp.add, a, b, flush)
+
+
+def subtract(a: Value, b: Value, *, flush: bool) -> Value:
+    return _arithmetic(jnp.subtract, a, b, flush)
+
+
 def multiply(a: Value, b: Value, *, flush: bool) -> Value:
-    if isinstance(a, Int64Pair) or isinstance(b, Int64Pair):
-        return int64.multiply(*_pairs(a, b))
-    return from_bits(_result(jnp.multiply, a, b, flush), a * b) if dtype_of(a).is_float else a * b
+    return _arithmetic(jnp.multiply, a, b, flush)
+
+
+def divide(a: Value, b: Value, *, flush: bool) -> Value:
+    """Integers truncate. Dividing one by zero is not defined, and gives all ones."""
+    if dtype_of(a).is_float:
+        return _arithmetic(jnp.divide, a, b, flush)
+    return int64.on_integers(lambda a, b: jnp.where(b == 0, ~b, lax.div(a, b)), a, b)
+
+
+def maximum(a: Value, b: Value, *, flush: bool) -> Value:
+    """NaN wins, and +0 is above -0."""
+    return _extreme(a, b, 1, flush)
+
+
+def minimum(a: Value, b: Value, *, flush: bool) -> Value:
+    return _extreme(a, b, -1, flush)
+
+
+def negate(x: Value, *, flush: bool) -> Value:
+    if not (isinstance(x, Array) and dtype_of(x).is_float):
+        return int64.on_integers(jnp.negative, x)
+    form = FORMATS[dtype_of(x)]
+    return from_bits(form.canonical(operand_bits(x, flush) ^ form.sign), -x)
+
+
+def absolute(x: Value, *, flush: bool) -> Value:
+    if isinstance(x, Int64Pair):
+        return int64.absolute(x)
+    if not dtype_of(x).is_float:
+        return abs(x)
+    form, bits = FORMATS[dtype_of(x)], operand_bits(x, flush)
+    return from_bits(form.canonical(form.magnitude(bits)), jnp.sign(form.order(bits)).astype(x.dtype) * x)
 
 
 def abs_sub(a: Value, b: Value, *, flush: bool) -> Value:
     """`|a - b|`, for floats and int64."""
-    if isinstance(a, Int64Pair) or isinstance(b, Int64Pair):
-        return int64.absolute(int64.subtract(*_pairs(a, b)))
-    form, difference = FORMATS[dtype_of(a)], _result(jnp.subtract, a, b, flush)
-    slope = jnp.sign(form.order(difference)).astype(a.dtype)
-    return from_bits(form.magnitude(difference), slope * (a - b))
+    if isinstance(a, Int64Pair) and isinstance(b, Int64Pair):
+        return int64.absolute(int64.subtract(a, b))
+    return absolute(subtract(a, b, flush=flush), flush=flush)
 
 
-def relu(x: Array, *, flush: bool) -> Array:
+def relu(x: Value, *, flush: bool) -> Value:
     """`max(x, 0)`. NaN stays NaN, and -0 becomes +0."""
-    if not dtype_of(x).is_float:
-        return jnp.maximum(x, 0)
-    form, bits = FORMATS[dtype_of(x)], _operand(x, flush)
+    if not (isinstance(x, Array) and dtype_of(x).is_float):
+        return maximum(x, jax.tree.map(jnp.zeros_like, x), flush=flush)
+    form, bits = FORMATS[dtype_of(x)], operand_bits(x, flush)
     passes = form.is_positive(bits) | form.is_nan(bits)
     return from_bits(jnp.where(passes, form.canonical(bits), 0), jnp.where(passes, x, 0))
 
@@ -55,34 +97,46 @@ def prelu(x: Array, slope: Array, *, flush: bool) -> Value:
     """`x if x > 0 else x * slope`."""
     if not dtype_of(x).is_float:
         return jnp.where(x > 0, x, x * slope)
-    positive = FORMATS[dtype_of(x)].is_positive(_operand(x, flush))
+    positive = FORMATS[dtype_of(x)].is_positive(operand_bits(x, flush))
     # Zeroing the factors keeps an infinite one in the unused product out of the gradient.
     formula = jnp.where(positive, x, jnp.where(positive, 0, x) * jnp.where(positive, 0, slope))
     return from_bits(jnp.where(positive, to_bits(x), _result(jnp.multiply, x, slope, flush)), formula)
 
 
 def compare(a: Value, b: Value, mode: CmpMode, *, flush: bool) -> Array:
-    if isinstance(a, Int64Pair) or isinstance(b, Int64Pair):
-        a, b = _pairs(a, b)
-        less, equal, greater = int64.less(a, b), int64.equal(a, b), int64.less(b, a)
-    elif dtype_of(a).is_float:
-        form, a, b = FORMATS[dtype_of(a)], _operand(a, flush), _operand(b, flush)
-        ordered, a, b = ~(form.is_nan(a) | form.is_nan(b)), form.order(a), form.order(b)
-        less, equal, greater = ordered & (a < b), ordered & (a == b), ordered & (a > b)
-    else:
-        less, equal, greater = a < b, a == b, a > b
-    return {"EQ": equal, "NE": ~equal, "LT": less, "LE": less | equal, "GT": greater, "GE": greater | equal}[mode]
+    if isinstance(a, Array) and isinstance(b, Array) and dtype_of(a).is_float:
+        form, a, b = FORMATS[dtype_of(a)], operand_bits(a, flush), operand_bits(b, flush)
+        ordered = ~(form.is_nan(a) | form.is_nan(b))
+        return jnp.where(ordered, _COMPARISONS[mode](form.order(a), form.order(b)), mode is CmpMode.NE)
+    return jnp.asarray(int64.on_integers(_COMPARISONS[mode], a, b))
 
 
-def _operand(x: Array, flush: bool) -> Array:
-    return FORMATS[dtype_of(x)].flushed(to_bits(x)) if flush else to_bits(x)
+def operand_bits(x: Array, flush: bool) -> Array:
+    return result_bits(to_bits(x), dtype_of(x), flush)
+
+
+def result_bits(bits: Array, dtype: DType, flush: bool) -> Array:
+    return FORMATS[dtype].flushed(bits) if flush else bits
+
+
+def _arithmetic(operation: Callable[[Array, Array], Array], a: Value, b: Value, flush: bool) -> Value:
+    if isinstance(a, Array) and isinstance(b, Array) and dtype_of(a).is_float:
+        return from_bits(_result(operation, a, b, flush), operation(a, b))
+    return int64.on_integers(operation, a, b)
 
 
 def _result(operation: Callable[[Array, Array], Array], a: Array, b: Array, flush: bool) -> Array:
-    bits = rounded(operation, dtype_of(a), _operand(a, flush), _operand(b, flush))
-    return FORMATS[dtype_of(a)].flushed(bits) if flush else bits
+    dtype, operands = dtype_of(a), [operand_bits(a, flush), operand_bits(b, flush)]
+    if operation is not jnp.multiply:  # nothing that XLA does to a lone product changes it
+        operands = opaque(dtype, *operands)
+    return result_bits(rounded(operation, dtype, *operands), dtype, flush)
 
 
-def _pairs(a: Value, b: Value) -> tuple[Int64Pair, Int64Pair]:
-    assert isinstance(a, Int64Pair) and isinstance(b, Int64Pair)
-    return a, b
+def _extreme(a: Value, b: Value, direction: int, flush: bool) -> Value:
+    if not (isinstance(a, Array) and isinstance(b, Array) and dtype_of(a).is_float):
+        return int64.on_integers(jnp.maximum if direction > 0 else jnp.minimum, a, b)
+    form, a_bits, b_bits = FORMATS[dtype_of(a)], operand_bits(a, flush), operand_bits(b, flush)
+    takes_a = form.is_nan(a_bits) | (
+        ~form.is_nan(b_bits) & (direction * form.rank(a_bits) >= direction * form.rank(b_bits))
+    )
+    return from_bits(form.canonical(jnp.where(takes_a, a_bits, b_bits)), jnp.where(takes_a, a, b))

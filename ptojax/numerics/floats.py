@@ -6,6 +6,7 @@ nothing is subnormal, and results leave as integers with one NaN, which the opti
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import jax
@@ -49,6 +50,10 @@ class Format:
         magnitude = self.magnitude(bits).astype(jnp.int32)
         return jnp.where(bits >= self.sign, -magnitude, magnitude)
 
+    def rank(self, bits: Array) -> Array:
+        """As `order`, but with -0 below +0."""
+        return self.order(bits) - (bits >= self.sign)
+
 
 def _format(dtype: DType) -> Format:
     return Format(dtype, *np.array([-0.0, np.inf, np.nan], dtype.numpy).view(UNSIGNED[dtype.size].numpy))
@@ -60,14 +65,23 @@ _SINGLE = FORMATS[F32]
 
 def rounded(operation: Callable[..., Array], dtype: DType, *operands: Array) -> Array:
     """The bits of `operation` (one of + - * /) on operands given as bits, rounded to nearest even."""
-    singles = [to_single(bits, dtype) for bits in operands]
     if dtype is F16:  # as f32, no f16 operand or result is subnormal
-        single = _cast(operation(*(_cast(bits, jnp.float32) for bits in singles)), jnp.uint32)
+        single = _cast(operation(*(_cast(to_single(bits, dtype), jnp.float32) for bits in operands)), jnp.uint32)
     else:
         with jax.enable_x64(True):
-            single = _from_double(operation(*map(_to_double, singles)))
+            single = _from_double(operation(*(to_double(bits, dtype) for bits in operands)))
     # Rounding again is harmless: each wider type has over twice the digits.
     return from_single(single, dtype)
+
+
+def opaque(dtype: DType, *operands: Array) -> list[Array]:
+    """Operands, as bits, that XLA cannot recognise as constant or broadcast, since each now depends on them all.
+
+    It would drop an added zero, and divide by multiplying with a reciprocal. If one is NaN, they all become so.
+    """
+    form, hidden = FORMATS[dtype], lax.optimization_barrier(jnp.broadcast_arrays(*operands))
+    has_nan = reduce(jnp.logical_or, map(form.is_nan, hidden))
+    return [jnp.where(has_nan, form.nan, bits) for bits in hidden]
 
 
 def to_single(bits: Array, dtype: DType) -> Array:
@@ -85,7 +99,9 @@ def from_single(bits: Array, dtype: DType) -> Array:
     return ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(jnp.uint16) if dtype is BF16 else bits
 
 
-def _to_double(bits: Array) -> Array:
+def to_double(bits: Array, dtype: DType) -> Array:
+    """The same number as an f64. Call it with 64-bit types on."""
+    bits = to_single(bits, dtype)
     magnitude = _cast(_SINGLE.magnitude(bits), jnp.int32)
     subnormal = magnitude < 1 << 23
     # A subnormal is its bits, read as an integer, times 2^-149.

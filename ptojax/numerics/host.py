@@ -36,8 +36,8 @@ def as_array(name: str, given: Any) -> Any:
 
 def as_integer(name: str, given: Any) -> int:
     """An integer that steers a kernel. JAX raises if it is tracing it."""
-    if type(given) is int:
-        return given
+    if isinstance(given, int) and not isinstance(given, bool):
+        return int(given)
     if isinstance(given, np.integer | np.ndarray | jax.Array) and given.shape == () and given.dtype.kind in "iu":
         return operator.index(given)
     raise PtoError(f"{name} must be an integer, not {given!r}")

@@ -1,12 +1,13 @@
 """64-bit integers as two arrays of 32-bit words, since JAX has no 64-bit types unless a global switch is on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from numpy.typing import NDArray
 
 from ptojax.errors import PtoError
@@ -32,7 +33,7 @@ class Int64Pair:
 
     @classmethod
     def _split(cls, array: Any) -> "Int64Pair":
-        """The words as NumPy arrays."""
+        """The words, as the same kind of array."""
         return cls(array.astype(np.uint32), (array >> 32).astype(np.uint32), signed=array.dtype.kind == "i")
 
     def to_numpy(self) -> NDArray[Any]:
@@ -61,19 +62,21 @@ def absolute(a: Int64Pair) -> Int64Pair:
     return subtract(Int64Pair(a.low ^ sign, a.high ^ sign), Int64Pair(sign, sign))
 
 
-def multiply(a: Int64Pair, b: Int64Pair) -> Int64Pair:
-    """The low 64 bits of the product."""
-    a0, a1, b0, b1 = a.low & 0xFFFF, a.low >> 16, b.low & 0xFFFF, b.low >> 16
-    first = a1 * b0 + (a0 * b0 >> 16)
-    second = a0 * b1 + (first & 0xFFFF)
-    carried = a1 * b1 + (first >> 16) + (second >> 16)
-    return Int64Pair(a.low * b.low, carried + a.low * b.high + a.high * b.low, a.signed)
+def joined(value: "Array | Int64Pair") -> Array:
+    """A pair as one 64-bit array, and any other array as it is. Call it with 64-bit types on."""
+    if not isinstance(value, Int64Pair):
+        return value
+    return (value.high.astype(jnp.uint64) << 32 | value.low.astype(jnp.uint64)).astype(value.dtype)
 
 
-def equal(a: Int64Pair, b: Int64Pair) -> Array:
-    return (a.low == b.low) & (a.high == b.high)
+def halved(array: Array) -> "Array | Int64Pair":
+    """The inverse of `joined`."""
+    return Int64Pair._split(array) if array.dtype.itemsize == 8 else array
 
 
-def less(a: Int64Pair, b: Int64Pair) -> Array:
-    a_high, b_high = (lax.bitcast_convert_type(x.high, jnp.int32 if a.signed else jnp.uint32) for x in (a, b))
-    return (a_high < b_high) | ((a_high == b_high) & (a.low < b.low))
+def on_integers(function: Callable[..., Array], *values: "Array | Int64Pair") -> "Array | Int64Pair":
+    """Apply a function of integer arrays, whatever their width."""
+    if not any(isinstance(value, Int64Pair) for value in values):
+        return function(*values)
+    with jax.enable_x64(True):
+        return halved(function(*map(joined, values)))

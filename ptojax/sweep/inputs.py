@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ptojax.numerics.dtypes import F16, F32, I64, U8, UNSIGNED, DType
+from ptojax.numerics.dtypes import F16, F32, UNSIGNED, DType
 from ptojax.sweep.reference import HALF, SINGLE, Binary
 
 Words: TypeAlias = tuple[Array, ...]
@@ -57,9 +57,9 @@ def _word(noise: Array, dice: Array) -> Array:
 
 def generate(seed: Array, case: Array, operand: int, dtype: DType, shape: tuple[int, ...]) -> Words:
     first, second, third = (_noise(seed, case, 3 * operand + stream, shape) for stream in range(3))
-    if dtype is I64:
+    if dtype.size == 8:
         return _word(first, third), _word(second, third >> 8)
-    if dtype is U8:
-        return (first.astype(U8.numpy),)
-    bits = {F16: lambda: _floats(HALF, first, first >> 16), F32: lambda: _floats(SINGLE, first, second)}[dtype]()
+    bits = (
+        _floats(HALF, first, first >> 16) if dtype is F16 else _floats(SINGLE, first, second) if dtype is F32 else first
+    )
     return (bits.astype(UNSIGNED[dtype.size].numpy),)

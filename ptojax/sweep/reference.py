@@ -107,6 +107,12 @@ def int64_distance(a: tuple[Array, ...], b: tuple[Array, ...]) -> tuple[Array, A
     return words[..., 0], words[..., 1]
 
 
+def broadcasts(rows: Array, scalar: Array | None, active: Array) -> Array:
+    """Each row's first element, its last, and the scalar if there is one, in the active lanes."""
+    sources = [rows[:, :1], rows[:, -1:], *([] if scalar is None else [scalar])]
+    return jnp.stack([source * active.astype(rows.dtype) for source in sources])
+
+
 def active_lanes(registers: Array, lanes: int) -> Array:
     """From mask registers of 32 bytes: whether each lane's first bit is set."""
     bit = np.arange(lanes) * (256 // lanes)

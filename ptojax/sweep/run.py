@@ -15,7 +15,7 @@ from jax import Array, lax
 from numpy.typing import NDArray
 
 from ptojax.numerics.bits import Value, poison, to_bits
-from ptojax.numerics.dtypes import DType, find_dtype
+from ptojax.numerics.dtypes import I64, DType, find_dtype
 from ptojax.numerics.int64 import Int64Pair
 from ptojax.sweep.inputs import Words
 from ptojax.sweep.suite import OUTPUT, Sweep
@@ -122,7 +122,11 @@ def _run_case(sweep: Sweep, inputs: dict[str, Words]) -> _Case:
 
 
 def _from_words(words: Words, dtype: DType) -> Value:
-    return Int64Pair(words[0], words[1]) if len(words) == 2 else lax.bitcast_convert_type(words[0], dtype.numpy)
+    return (
+        Int64Pair(words[0], words[1], dtype is I64)
+        if len(words) == 2
+        else lax.bitcast_convert_type(words[0], dtype.numpy)
+    )
 
 
 def _to_words(value: Value) -> Words:

@@ -7,12 +7,12 @@ from math import prod
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array, ShapeDtypeStruct
+from jax import Array
 
 from ptojax.isa.operands import round_up
-from ptojax.kernels import abs_sub, prelu
+from ptojax.kernels import abs_sub, full, prelu
 from ptojax.launch.kernel import Kernel
-from ptojax.numerics.dtypes import F16, F32, I64, DType, find_dtype
+from ptojax.numerics.dtypes import ALL, F16, F32, I4, I64, NUMBERS, DType, find_dtype
 from ptojax.sweep import reference
 from ptojax.sweep.inputs import Words, generate
 from ptojax.targets import A5, BLOCK_BYTES, CHIPS, Target
@@ -43,7 +43,7 @@ class Sweep:
 
 
 def _random_inputs(arguments: Mapping[str, Any], seed: Array, case: Array) -> dict[str, Words]:
-    tensors = {name: x for name, x in arguments.items() if isinstance(x, ShapeDtypeStruct) and name != OUTPUT}
+    tensors = {name: x for name, x in arguments.items() if hasattr(x, "shape") and name != OUTPUT}
     return {
         name: generate(seed, case, operand, find_dtype(tensor.dtype), tensor.shape)
         for operand, (name, tensor) in enumerate(tensors.items())
@@ -57,10 +57,10 @@ def _same_lane(inputs: dict[str, Any], lane: tuple[int, ...]) -> dict[str, Any]:
 def _prelu_sweep(dtype: DType, rows: int, cols: int) -> Sweep:
     """One tile. A 63-wide case is the valid region of a 64x64 one."""
     tile_n = round_up(cols, BLOCK_BYTES // dtype.size)
-    arguments = prelu.problem(rows, cols, dtype.name, tile_m=tile_n if rows == cols else rows, tile_n=tile_n)
+    kernel, arguments = prelu.problem(rows, cols, dtype.name, tile_m=tile_n if rows == cols else rows, tile_n=tile_n)
     return Sweep(
         f"tprelu-{dtype}-{rows}x{cols}",
-        prelu.prelu,
+        kernel,
         arguments,
         partial(_random_inputs, arguments),
         lambda x, slope: (reference.prelu(*x, *slope),),
@@ -82,7 +82,7 @@ def _exhaustive_prelu_sweep() -> Sweep:
 
 
 def _abs_sub_sweep(dtype: DType) -> Sweep:
-    arguments = abs_sub.problem(dtype=dtype.name)
+    kernel, arguments = abs_sub.problem(dtype=dtype.name)
     lanes = arguments[OUTPUT].shape[1]
 
     def expected(a: Words, b: Words, mask: Words) -> Words:
@@ -93,7 +93,30 @@ def _abs_sub_sweep(dtype: DType) -> Sweep:
         return _same_lane(inputs | {"mask": reference.active_lanes(inputs["mask"], lanes).view("uint8")}, lane)
 
     inputs = partial(_random_inputs, arguments)
-    return Sweep(f"abs_sub-{dtype}", abs_sub.abs_sub, arguments, inputs, expected, describe_lane, (A5,))
+    return Sweep(f"abs_sub-{dtype}", kernel, arguments, inputs, expected, describe_lane, (A5,))
+
+
+def _full_sweep(dtype: DType) -> Sweep:
+    kernel, arguments = full.problem(dtype=dtype.name)
+    lanes = arguments[OUTPUT].shape[-1]
+
+    def expected(src: Words, mask: Words, scalar: Words) -> Words:
+        active = reference.active_lanes(mask[0], lanes)
+        return tuple(
+            reference.broadcasts(word, x if dtype in NUMBERS else None, active)
+            for word, x in zip(src, scalar, strict=True)
+        )
+
+    def describe_lane(inputs: dict[str, Any], lane: tuple[int, ...]) -> dict[str, Any]:
+        form, row, column = lane
+        source = (
+            ("lowest", inputs["src"][row, 0]),
+            ("highest", inputs["src"][row, -1]),
+            ("scalar", inputs["scalar"][()]),
+        )
+        return dict([source[form], ("mask", reference.active_lanes(inputs["mask"], lanes).view("uint8")[row, column])])
+
+    return Sweep(f"full-{dtype}", kernel, arguments, partial(_random_inputs, arguments), expected, describe_lane, (A5,))
 
 
 DEFAULT_SUITE = (
@@ -103,5 +126,6 @@ DEFAULT_SUITE = (
         for rows, cols in ((64, 64), (64, 63), (63, 63), (1, 16384), (2048, BLOCK_BYTES // dtype.size))
     ),
     *map(_abs_sub_sweep, (F16, F32, I64)),
+    *(_full_sweep(dtype) for dtype in ALL if dtype is not I4),
 )
 SWEEPS = {sweep.name: sweep for sweep in (*DEFAULT_SUITE, _exhaustive_prelu_sweep())}

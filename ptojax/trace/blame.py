@@ -4,6 +4,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
 
 import jax
@@ -11,12 +12,13 @@ import jax
 from ptojax.errors import PtoError, SourceLine
 
 _LIBRARIES = ("ptojax", "ptojax_lowering", "jax", "jaxlib", "numpy", "contextlib", "runpy", "threading")
-_NEEDS_VALUE = (
+NEEDS_VALUE = (
     jax.errors.ConcretizationTypeError,
     jax.errors.TracerIntegerConversionError,
     jax.errors.TracerArrayConversionError,
 )
 STEERED_BY_TRACER = "a value that JAX is tracing cannot steer control flow, an address or a size"
+_INTERPRETED: ContextVar[SourceLine | None] = ContextVar("interpreted line", default=None)
 
 
 def _is_users(frame: FrameType) -> bool:
@@ -24,7 +26,19 @@ def _is_users(frame: FrameType) -> bool:
     return module.partition(".")[0] not in _LIBRARIES or module.startswith("ptojax.kernels.")
 
 
+@contextmanager
+def on_line(line: SourceLine) -> Iterator[None]:
+    """For a front end that reads its source, so that no frame knows the line."""
+    token = _INTERPRETED.set(line)
+    try:
+        yield
+    finally:
+        _INTERPRETED.reset(token)
+
+
 def calling_line() -> SourceLine:
+    if line := _INTERPRETED.get():
+        return line
     frame = sys._getframe(1)
     while frame.f_back and not _is_users(frame):
         frame = frame.f_back
@@ -44,6 +58,6 @@ def blaming_user() -> Iterator[None]:
     except PtoError as error:
         source = failing_line(error)
         raise (error._at(source) if source else error) from None
-    except _NEEDS_VALUE as error:
+    except NEEDS_VALUE as error:
         advice = "close over it or mark it static, as with jax.jit(kernel, static_argnames=...)"
         raise PtoError(f"{STEERED_BY_TRACER}: {advice}", failing_line(error) or calling_line()) from None

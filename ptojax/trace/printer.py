@@ -6,7 +6,7 @@ from typing import Any
 from ptojax.errors import dims
 from ptojax.isa.operands import Scalar, TileRef, Window
 from ptojax.isa.vf.call import VF
-from ptojax.isa.vf.program import Block, Loop
+from ptojax.isa.vf.program import Assign, Block, Branch, Loop, Mask, RegInstr, Register
 from ptojax.numerics.host import is_traced, to_numpy
 from ptojax.trace.instr import Instr
 
@@ -21,8 +21,9 @@ def assembly(instrs: Sequence[Instr], cores: int) -> Iterator[str]:
         head = f"%e{instr.event} = " if instr.event in awaited else ""
         after = f" after({', '.join(f'%e{event}' for event in instr.waits)})" if instr.waits else ""
         if instr.op is VF:
-            program, tiles, sizes = instr.operands
-            bound = zip(program.tiles + program.sizes, [*map(_typed, tiles), *sizes], strict=True)
+            program, tiles, scalars, sizes = instr.operands
+            names = program.tiles + program.scalars + program.sizes
+            bound = zip(names, [*map(_typed, tiles + scalars), *sizes], strict=True)
             yield f"{head}pto.vf({', '.join(f'%{name} = {given}' for name, given in bound)}){after} {{"
             yield from _block(program.body, "  ")
             yield "}"
@@ -67,11 +68,33 @@ def _type(given: TileRef | Window | Scalar) -> str:
 def _block(block: Block, indent: str) -> Iterator[str]:
     for statement in block:
         if isinstance(statement, Loop):
-            yield f"{indent}scf.for %{statement.counter} = 0 to {statement.trips} {{"
+            start, stop, step = statement.bounds
+            yield f"{indent}scf.for %{statement.counter} = {start} to {stop} step {step} {{"
             yield from _block(statement.body, indent + "  ")
             yield f"{indent}}}"
+        elif isinstance(statement, Branch):
+            for opening, side in (
+                (f"scf.if {statement.condition} {{", statement.then),
+                ("} else {", statement.otherwise),
+            ):
+                yield indent + opening
+                yield from _block(side, indent + "  ")
+            yield f"{indent}}}"
+        elif isinstance(statement, Assign):
+            yield f"{indent}%{statement.name} = {statement.value}"
         else:
-            op, dtype, results, arguments = statement
-            head = f"{', '.join(f'%{name}' for name in results)} = " if results else ""
-            text = ", ".join(f"%{given}" if isinstance(given, str) else str(given) for given in arguments)
-            yield f"{indent}{head}{f'pto.{op.name} {text}'.rstrip()} : {dtype}"
+            yield indent + _register_instruction(statement)
+
+
+def _register_instruction(instr: RegInstr) -> str:
+    registers = [place for place in instr.results if isinstance(place, Register | Mask)]
+    operands = ", ".join(map(str, [*(x for x in instr.results if x not in registers), *instr.arguments]))
+    options = ", ".join(f"{key} = {x}" for key, x in instr.function.keywords if isinstance(x, str | int) and x)
+    parts = (
+        registers and f"{', '.join(map(str, registers))} =",
+        f"pto.{instr.mnemonic}",
+        operands,
+        options and f"{{{options}}}",
+        instr.dtype and f": {instr.dtype}",
+    )
+    return " ".join(str(part) for part in parts if part)

@@ -47,6 +47,8 @@ class Recorder:
             raise PtoError(f"the kernel issues over {self._limit} instructions; raise the limit with max_instructions=")
         for rule, fault in op.broken_rules(operands, self.target):
             self.report(Finding(rule.kind, rule.severity, fault, (source,)), cause=id(rule))
+        for finding in op.inspect(operands, self.target, source):
+            self.report(finding)
         self._recorded += 1
         self._scheduler.submit(Instr(op, operands, core, source, event, waits))
         return event

@@ -21,17 +21,17 @@ def fit(rows: Array, box: Pair) -> Array:
     return rows if rows.shape == box else lax.pad(rows, jnp.zeros((), rows.dtype), padding)
 
 
-def extract(canvas: Array, view: View) -> Array:
-    """The box of `view`, in the canvas's type. Elements outside its valid corner mean nothing."""
-    start, pitch, box = _in_units(view, canvas)
+def extract(canvas: Array, view: View, unit: int) -> Array:
+    """The box of `view`, in the canvas's type, of `unit` bytes. Elements outside its valid corner mean nothing."""
+    start, pitch, box = _in_units(view, unit)
     rows = min(box[0], ceil_div(len(canvas) - start, pitch))
     shifts = range(0, box[1] if view.rows_overlap else 1, pitch)
     return fit(jnp.concatenate([_grid(canvas, start + shift, rows, pitch) for shift in shifts], axis=1), box)
 
 
-def deposit(canvas: Array, value: Array, view: View, valid: Valid) -> Array:
+def deposit(canvas: Array, value: Array, view: View, unit: int, valid: Valid) -> Array:
     """`canvas` with the valid corner of `value` written at `view`. `valid` counts elements of the canvas's type."""
-    start, pitch, box = _in_units(view, canvas)
+    start, pitch, box = _in_units(view, unit)
     # Where the canvas is itself a grid of this pitch, only the box is touched; otherwise whole rows are.
     first = 0 if len(canvas) % pitch == 0 and not view.wraps else start
     rows = ceil_div(len(canvas) - first, pitch)
@@ -43,8 +43,7 @@ def deposit(canvas: Array, value: Array, view: View, valid: Valid) -> Array:
     return _paste(canvas, grid.reshape(-1)[: len(canvas) - first], first)
 
 
-def _in_units(view: View, canvas: Array) -> tuple[int, int, Pair]:
-    unit = canvas.dtype.itemsize if view.dtype.size < 8 or canvas.dtype.itemsize == 1 else 8  # a pair moves by halves
+def _in_units(view: View, unit: int) -> tuple[int, int, Pair]:
     return view.start // unit, view.pitch // unit, (view.box[0], view.box[1] * view.dtype.size // unit)
 
 

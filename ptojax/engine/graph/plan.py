@@ -8,7 +8,7 @@ from ptojax.engine.graph.history import History, Write
 from ptojax.errors import SourceLine
 from ptojax.isa.operands import GLOBAL, Memory, Pair, Region, Scalar
 from ptojax.isa.steps import Bound, Mode, Step
-from ptojax.numerics.dtypes import DType, find_dtype
+from ptojax.numerics.dtypes import U8, DType, find_dtype
 from ptojax.trace.instr import Instr
 
 
@@ -50,6 +50,8 @@ class Read(NamedTuple):
     view: View
     pieces: tuple[Piece, ...]
     """Oldest first."""
+    unit: DType
+    """The canvas's type: that of the view, which keeps gradients, unless some piece would split an element."""
     canvas: Input | int | None
     """What lies under the pieces: a tensor, or so many bytes of poison. None if the one piece is just what is read."""
 
@@ -129,7 +131,18 @@ class _Planner:
             origin = min(other.start for other in regions)
             canvas = max(other._replace(valid=other.box).end for other in regions) - origin
         pieces = tuple(Piece(self._nodes[w.step], w.result, self._view(w.region, origin)) for w in writes)
-        return Read(self._view(region, origin), pieces, canvas)
+        edges = (
+            x
+            for w in writes
+            for x in (
+                w.region.start - origin,
+                w.region.pitch,
+                w.region.row_bytes,
+                w.region.box[1] * w.region.dtype.size,
+            )
+        )
+        unit = U8 if any(edge % region.dtype.size for edge in (*edges, region.memory.size)) else region.dtype
+        return Read(self._view(region, origin), pieces, unit, canvas)
 
     def _view(self, region: Region, origin: int) -> View:
         start, (rows, columns) = region.start - origin, region.valid

@@ -18,7 +18,8 @@ def kernel(function: Callable[..., None]) -> Kernel:
     return Kernel(function, GlobalTensor)
 
 
-_GENERATED = {op.name: intrinsic(op) for op in INSTRUCTIONS} | {pipe.value: pipe for pipe in Pipe}
+INTRINSICS = {op.name: intrinsic(op) for op in INSTRUCTIONS}
+_GENERATED = INTRINSICS | {pipe.value: pipe for pipe in Pipe}
 globals().update(_GENERATED)
 
 __all__ = ["Event", "GlobalTensor", "Tile", "block_idx", "block_num", "kernel"]

@@ -15,7 +15,7 @@ from ptojax.isa.tile.elementwise import DST, SRC0, SRC1, TMP, common_box
 from ptojax.isa.tile.masks import COMPARES_PAST_VALID, mask_region, select_scratch
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, dtype_of, pack_mask, reinterpret, select, unpack_mask
-from ptojax.numerics.dtypes import ALL, F16, F32, I16, I32, U8, U16, U32
+from ptojax.numerics.dtypes import F16, F32, I16, I32, NUMBERS, U8, U16, U32
 from ptojax.numerics.elements import CmpMode
 from ptojax.targets import A2A3, A5, CPU_SIM, TARGETS, Target
 
@@ -80,7 +80,7 @@ TCMPS = Instruction(
     cost_class="vector",
     meaning=_compare,
     meaning_on={A2A3: _compare_halves},
-    types={A2A3: (F16, F32, I16, U16, I32), A5: ALL, CPU_SIM: ALL},
+    types={A2A3: (F16, F32, I16, U16, I32), A5: NUMBERS, CPU_SIM: NUMBERS},
     rules=(
         *vector_tiles("dst", "src0", source="TCmps.hpp"),
         Rule("integer-equality", "constraint", (A2A3,), _only_equality, "a2a3/TCmps.hpp", on_arrays=True),
@@ -125,7 +125,7 @@ TSEL = Instruction(
     pipe=Pipe.V,
     cost_class="vector",
     meaning=_select,
-    types=dict.fromkeys(TARGETS, ALL) | {A2A3: tuple(dtype for dtype in ALL if dtype.size in (2, 4))},
+    types=dict.fromkeys(TARGETS, NUMBERS) | {A2A3: tuple(dtype for dtype in NUMBERS if dtype.size in (2, 4))},
     scratch_on=(A2A3,),
     rules=(
         *vector_tiles("dst", "mask", "src0", "src1", source="TSel.hpp"),

@@ -1,6 +1,6 @@
 """Instructions whose every result depends on the same position of their sources."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ptojax.isa.operands import Pair, TileRef
 from ptojax.isa.record import Instruction, Operand, Operands, Pipe, Rule
@@ -9,11 +9,11 @@ from ptojax.isa.steps import Mode, Step, copy, spoil
 from ptojax.isa.tile.masks import compared_columns, mask_region, select_scratch
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, broadcast
-from ptojax.numerics.dtypes import ALL, BF16, F16, F32, I16, I32, I64, U8, U16, U32, U64
+from ptojax.numerics.dtypes import BF16, F16, F32, I16, I32, NUMBERS, U8, DType
 from ptojax.targets import A2A3, A5, CPU_SIM, TARGETS, Target
 
 DST, SRC, SRC0, SRC1 = Operand("dst", "out"), Operand("src", "in"), Operand("src0", "in"), Operand("src1", "in")
-TMP = Operand("tmp", "tmp")
+TMP, SCALAR = Operand("tmp", "tmp"), Operand("scalar", "in", "scalar")
 
 
 def common_box(*tiles: TileRef) -> Pair:
@@ -21,24 +21,34 @@ def common_box(*tiles: TileRef) -> Pair:
 
 
 def _lanewise(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
-    *sources, dst = tiles = [getattr(o, name) for name in op.typed_operands]
-    box = common_box(*tiles)
-    yield Step(op.function(o, mode), tuple(tile.region(box) for tile in sources), (dst.region(box),))
+    *sources, dst = operands = [getattr(o, name) for name in op.typed_operands]
+    box = common_box(*(tile for tile in operands if isinstance(tile, TileRef)))
+    reads = tuple(source.region(box) if isinstance(source, TileRef) else source for source in sources)
+    yield Step(op.function(o, mode), reads, (dst.region(box),))
 
 
-_MULTIPLIED = (I16, I32, F16, F32, U16, U32, I64, U64, BF16)
+def _arithmetic(
+    name: str, symbol: str, meaning: Callable[..., Value], on_a5: tuple[DType, ...]
+) -> Iterator[Instruction]:
+    """The instruction on two tiles, and the one on a tile and a scalar."""
+    for suffix, second in (("", SRC1), ("S", SCALAR)):
+        source, tiles = f"T{name}{suffix}.hpp", ("src0", "src1") if second is SRC1 else ("src0",)
+        yield Instruction(
+            name=f"T{name.upper()}{suffix}",
+            summary=f"dst = src0 {symbol} {second.name}. Integers wrap.",
+            operands=(DST, SRC0, second),
+            pipe=Pipe.V,
+            cost_class="vector",
+            meaning=meaning,
+            types={A2A3: (I16, I32, F16, F32), A5: on_a5, CPU_SIM: NUMBERS},
+            rules=(*vector_tiles("dst", *tiles, source=source), valid_as_dst(*tiles, source=source)),
+            effects=_lanewise,
+        )
 
-TMUL = Instruction(
-    name="TMUL",
-    summary="dst = src0 * src1. Integers wrap.",
-    operands=(DST, SRC0, SRC1),
-    pipe=Pipe.V,
-    cost_class="vector",
-    meaning=elements.multiply,
-    types={A2A3: (I16, I32, F16, F32), A5: _MULTIPLIED, CPU_SIM: ALL},
-    rules=(*vector_tiles("dst", "src0", "src1", source="TMul.hpp"), valid_as_dst("src0", "src1", source="TMul.hpp")),
-    effects=_lanewise,
-)
+
+TADD, TADDS = _arithmetic("Add", "+", elements.add, NUMBERS)
+TSUB, TSUBS = _arithmetic("Sub", "-", elements.subtract, NUMBERS)
+TMUL, TMULS = _arithmetic("Mul", "*", elements.multiply, tuple(dtype for dtype in NUMBERS if dtype.size > 1))
 
 TRELU = Instruction(
     name="TRELU",
@@ -110,13 +120,13 @@ def _filled(scalar: Value, *, shape: tuple[int, ...], flush: bool) -> Value:
 TEXPANDS = Instruction(
     name="TEXPANDS",
     summary="dst = scalar.",
-    operands=(DST, Operand("scalar", "in", "scalar")),
+    operands=(DST, SCALAR),
     pipe=lambda o: Pipe.MTE2 if o.dst.memory.space == "mat" else Pipe.V,
     cost_class="vector",
     meaning=_filled,
-    types=dict.fromkeys(TARGETS, ALL) | {A2A3: tuple(dtype for dtype in ALL if dtype.size < 8)},
+    types=dict.fromkeys(TARGETS, NUMBERS) | {A2A3: tuple(dtype for dtype in NUMBERS if dtype.size < 8)},
     rules=(located("dst", spaces=("vec", "mat"), source="TExpandS.hpp"),),
     effects=lambda op, o, mode: [copy(o.scalar, o.dst.region())],
 )
 
-FAMILY = (TMUL, TRELU, TPRELU, TEXPANDS)
+FAMILY = (TADD, TADDS, TSUB, TSUBS, TMUL, TMULS, TRELU, TPRELU, TEXPANDS)

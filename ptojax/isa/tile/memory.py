@@ -103,9 +103,10 @@ def _transfer_rules(tile_name: str, window_name: str, source: str) -> tuple[Rule
     def has_gaps(o: Operands, target: Target) -> str | None:
         tile, window = getattr(o, tile_name), getattr(o, window_name)
         shape, strides = _as_stored(window, tile)
-        if shape[-1] <= 1 or strides[-1] == window.dtype.size:
-            return None
         lines = "rows" if tile.layout == "row_major" else "columns"
+        if shape[-1] <= 1 or strides[-1] == window.dtype.size:
+            rows_overlap = shape[-2] > 1 and strides[-2] < shape[-1] * window.dtype.size
+            return f"the {lines} of {window_name} overlap, which is not supported" if rows_overlap else None
         return f"{tile_name} is {tile.layout}, so the {lines} of {window_name} must be contiguous"
 
     def bad_count(o: Operands, target: Target) -> str | None:

@@ -1,54 +1,134 @@
-"""Private. The instruction that calls a vector function."""
+"""Private. The instruction that calls a vector function: which memory the function is given, and what can be wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
-from ptojax.isa.operands import Region, TileRef
+from ptojax.errors import Finding, SourceLine
+from ptojax.isa.operands import Memory, Region, TileRef, round_up
 from ptojax.isa.record import Instruction, Operand, Operands, Pipe, Rule
 from ptojax.isa.steps import Mode, Step, bind
-from ptojax.isa.vf.execute import Pointer, execute
-from ptojax.isa.vf.program import instructions
-from ptojax.isa.vf.record import lacks_registers
-from ptojax.numerics.dtypes import U8
-from ptojax.targets import TARGETS
+from ptojax.isa.vf.addresses import Fault, reach
+from ptojax.isa.vf.builder import Builder
+from ptojax.isa.vf.execute import Anchor, execute
+from ptojax.isa.vf.operation import lacks_registers
+from ptojax.isa.vf.program import Program, Span
+from ptojax.numerics.dtypes import UNSIGNED, DType
+from ptojax.targets import REGISTER_BYTES, TARGETS, Target
 
 
-def _spans(tiles: tuple[TileRef, ...]) -> list[Region]:
-    """One row of memory for each set of tiles that share bytes: in their type if they have one, else in bytes."""
-    groups: list[list[TileRef]] = []
-    for tile in tiles:
-        touching = [g for g in groups if any(_span([tile]).overlaps(_span([other])) for other in g)]
-        groups = [g for g in groups if g not in touching] + [[tile, *(other for g in touching for other in g)]]
-    return [_span(group) for group in groups]
+class _Buffer(NamedTuple):
+    memory: Memory
+    start: int
+    end: int
+    tiles: frozenset[str]
+    is_written: bool
+
+    def must_join(self, other: "_Buffer") -> bool:
+        overlaps = self.memory == other.memory and max(self.start, other.start) < min(self.end, other.end)
+        return overlaps and (self.is_written or other.is_written)
+
+    def joined(self, other: "_Buffer") -> "_Buffer":
+        return _Buffer(
+            self.memory, min(self.start, other.start), max(self.end, other.end), self.tiles | other.tiles, True
+        )
 
 
-def _span(tiles: list[TileRef]) -> Region:
-    start = min(tile.start for tile in tiles)
-    end = max(min(tile.start + tile.size, tile.parent_end or tile.start + tile.size) for tile in tiles)
-    dtype = tiles[0].dtype if len({tile.dtype for tile in tiles}) == 1 else U8
-    row = (1, (end - start) // dtype.size)
-    return Region(tiles[0].memory, start, dtype, end - start, row, row)
+def _end(tile: TileRef) -> int:
+    return min(tile.start + tile.size, tile.parent_end or tile.start + tile.size)
+
+
+def _buffers(o: Operands, tiles: dict[str, TileRef]) -> list[_Buffer]:
+    """Each tile's bytes, widened by whole registers where the function reaches past them, joined where they meet."""
+    bounds = {name: (tile.start, _end(tile)) for name, tile in tiles.items()}
+    for _, place, first, last in reach(o.program, o.sizes).extents:
+        tile, (start, end) = tiles[place.tile], bounds[place.tile]
+        stop = tile.start + last + (place.count * place.dtype.size if isinstance(place, Span) else 0)
+        before, after = (round_up(max(gap, 0), REGISTER_BYTES) for gap in (start - tile.start - first, stop - end))
+        bounds[place.tile] = max(start - before, 0), end + after
+    written = {place.tile for i in o.program.instructions for place in i.accesses if place in i.results}
+    buffers: list[_Buffer] = []
+    for name, tile in tiles.items():
+        buffer = _Buffer(tile.memory, *bounds[name], frozenset([name]), name in written)
+        while other := next((other for other in buffers if buffer.must_join(other)), None):
+            buffers.remove(other)
+            buffer = buffer.joined(other)
+        buffers.append(buffer)
+    return buffers
+
+
+def buffer_type(program: Program, tiles: frozenset[str], otherwise: DType) -> DType:
+    """The type of all accesses to these tiles, which keeps gradients, or else words that every access is made of."""
+    types = {place.dtype for i in program.instructions for place in i.accesses if place.tile in tiles} or {otherwise}
+    return types.pop() if len(types) == 1 else UNSIGNED[min(dtype.size for dtype in types)]
+
+
+def lookup_faults(program: Program) -> tuple[tuple[str, SourceLine], ...]:
+    fault = "out-of-bounds error: an active lane of {} indexes outside {}"
+    return tuple((fault.format(instr.mnemonic, instr.accesses[-1].tile), instr.source) for instr in program.lookups)
 
 
 def _effects(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
-    spans = _spans(o.tiles)
-    pointers = {
-        name: Pointer(number, tile.start - span.start, tile.dtype)
-        for name, tile in zip(o.program.tiles, o.tiles, strict=True)
-        for number, span in enumerate(spans)
-        if span.memory == tile.memory and span.start <= tile.start < span.end
-    }
-    stores = [instr.arguments[0] for instr in instructions(o.program.body) if instr.op.results == ("memory",)]
-    written = tuple(sorted({pointers[address.tile].buffer for address in stores}))  # type: ignore[union-attr]
-    function = bind(execute, program=o.program, pointers=tuple(pointers.values()), written=written, flush=mode.flush)
-    yield Step(function, tuple(spans), tuple(spans[number] for number in written), o.sizes)
+    tiles = dict(zip(o.program.tiles, o.tiles, strict=True))
+    buffers, regions = _buffers(o, tiles), []
+    anchors: dict[str, Anchor] = {}
+    for number, (memory, start, end, names, _) in enumerate(buffers):
+        dtype = buffer_type(o.program, names, tiles[min(names)].dtype)
+        row = (1, (end - start) // dtype.size)
+        regions.append(Region(memory, start, dtype, end - start, row, row))
+        anchors |= {name: Anchor(number, tiles[name].start - start, _end(tiles[name]) - start) for name in names}
+    written = tuple(number for number, buffer in enumerate(buffers) if buffer.is_written)
+    function = bind(
+        execute, program=o.program, anchors=tuple(map(anchors.get, tiles)), written=written, flush=mode.flush
+    )
+    writes = tuple(regions[number] for number in written)
+    yield Step(function, (*regions, *o.scalars), writes, o.sizes, faults=lookup_faults(o.program))
+
+
+def _outside_memory(o: Operands, target: Target) -> Iterator[Fault]:
+    """An access may run on past its tile, as a masked tail does, but must start inside vector memory."""
+    tiles = dict(zip(o.program.tiles, o.tiles, strict=True))
+    capacity = (target.capacity or {}).get("vec", 1 << 26)
+    for instr, place, first, last in reach(o.program, o.sizes).extents:
+        start = tiles[place.tile].start
+        if start + first < 0 or start + last >= capacity:
+            where = f"byte {first if start + first < 0 else last} of {place.tile}"
+            is_doubtful = isinstance(place, Span) and place.may_be_skipped and start + first >= 0
+            fault = f"{instr.mnemonic} at {where} is outside the {capacity} bytes of vec memory"
+            yield Fault("out-of-bounds", fault, instr.source, "warning" if is_doubtful else "error")
+
+
+def _inspect(o: Operands, target: Target, call: SourceLine) -> Iterator[Finding]:
+    for kind, message, source, severity in (*reach(o.program, o.sizes).faults, *_outside_memory(o, target)):
+        yield Finding(kind, severity, f"vf on {target}: {message}", (source, call))
+
+
+def _misplaced(o: Operands, target: Target) -> str | None:
+    for name, tile in zip(o.program.tiles, o.tiles, strict=True):
+        if tile.memory.space != "vec":
+            return f"{name} must be in vec memory, not {tile.memory.space}"
+    return None
 
 
 VF = Instruction(
     name="vf",
     summary="Run a vector function on tiles.",
-    operands=(Operand("program", "attribute", "program"), Operand("tiles", "in"), Operand("sizes", "in", "integer")),
+    operands=(
+        Operand("program", "attribute", "program"),
+        Operand("tiles", "in"),
+        Operand("scalars", "in", "scalar"),
+        Operand("sizes", "in", "integer"),
+    ),
     pipe=Pipe.V,
     cost_class="vector",
-    rules=(Rule("registers", "constraint", TARGETS, lambda _, target: lacks_registers(target), "the vf API pages"),),
+    rules=(
+        Rule("registers", "constraint", TARGETS, lambda _, target: lacks_registers(target), "the vf API pages"),
+        Rule("location", "constraint", TARGETS, _misplaced, "the vf API pages"),
+    ),
+    inspect=_inspect,
     effects=_effects,
 )
+
+
+def vf_operands(vf: Builder, tiles: Mapping[str, TileRef]) -> Operands:
+    """The call of what `vf` has built."""
+    return VF.pack(vf.program(list(tiles)), tuple(tiles.values()), tuple(vf.scalars.values()), tuple(vf.sizes.values()))

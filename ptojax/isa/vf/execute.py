@@ -1,5 +1,6 @@
 """Private. The meaning of a vector function: a pure function of the memory that it points at. Loops stay loops."""
 
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -7,108 +8,251 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ptojax.isa.vf.program import Address, Argument, Block, Index, Loop, Program, RegInstr
-from ptojax.isa.vf.record import MASK_BYTES, Kind, lanes
-from ptojax.numerics.bits import Held, Value, dtype_of, hold, reinterpret, release
-from ptojax.numerics.dtypes import U8, DType
+from ptojax.isa.vf.integers import on_device
+from ptojax.isa.vf.program import (
+    Argument,
+    Assign,
+    Block,
+    Branch,
+    Loop,
+    Mask,
+    Number,
+    Place,
+    Program,
+    RegInstr,
+    Register,
+    Span,
+    Table,
+    lanes,
+    walk,
+)
+from ptojax.numerics.bits import (
+    Held,
+    Value,
+    dtype_of,
+    hold,
+    keep,
+    poison,
+    rearrange,
+    refuse_gradient,
+    reinterpret,
+    release,
+    select,
+)
+from ptojax.numerics.convert import convert
+from ptojax.numerics.dtypes import I32, DType
+from ptojax.numerics.formats import VFRoundMode
 from ptojax.targets import REGISTER_BYTES
 
 
-class Pointer(NamedTuple):
-    """Where one of a function's tiles starts: in which of its buffers, and at which byte."""
+class Anchor(NamedTuple):
+    """Where one of a function's tiles lies: in which buffer, and between which of its bytes."""
 
     buffer: int
     start: int
-    dtype: DType
+    end: int
 
 
 def execute(
-    *operands: Any, program: Program, pointers: tuple[Pointer, ...], written: tuple[int, ...], flush: bool
+    *operands: Any, program: Program, anchors: tuple[Anchor, ...], written: tuple[int, ...], flush: bool
 ) -> tuple[Value, ...]:
-    """`operands` are the buffers, one row each, then the sizes. Returns the buffers listed in `written`."""
-    split = len(operands) - len(program.sizes)
-    buffers, sizes = operands[:split], dict(zip(program.sizes, operands[split:], strict=True))
-    types = [dtype_of(buffer) for buffer in buffers]
-    # The last register of a tail may hang over the end, under a mask.
-    held = [jax.tree.map(partial(_pad, count=lanes(dtype_of(buffer))), hold(buffer)) for buffer in buffers]
-    _Machine(dict(zip(program.tiles, pointers, strict=True)), written, flush, types, held, sizes).run(program.body)
-    return tuple(release(jax.tree.map(partial(_unpad, count=buffers[i].shape[1]), held[i])) for i in written)
+    """`operands` are the buffers, one row each, the scalars and the sizes. Returns the buffers listed in `written`.
+
+    If the program has lookups, the last result is 0, or the number of one that left its tile, counting from 1. In that
+    case the buffers are all poison, as compiled code cannot raise.
+    """
+    parameters = program.scalars + program.sizes
+    split = len(operands) - len(parameters)
+    buffers = [rearrange(jnp.ravel, row) for row in operands[:split]]
+    machine = Machine.start(program, anchors, buffers, dict(zip(parameters, operands[split:], strict=True)), flush)
+    machine.run(program.body)
+    results = [rearrange(jnp.atleast_2d, machine.contents(number)) for number in written]
+    return (*results, machine.fault) if program.lookups else tuple(results)
 
 
-def _pad(row: Array, count: int) -> Array:
-    return jnp.pad(row[0], (0, count))
-
-
-def _unpad(flat: Array, count: int) -> Array:
-    return flat[None, :count]
-
-
-def _mask_at(mask: Array, count: int) -> Array:
+def mask_at(mask: Array, count: int) -> Array:
     """A mask of any width as `count` lanes. A lane is active if the first of its bits is set."""
     if len(mask) >= count:
         return mask[:: len(mask) // count]
     return jnp.pad(mask[:, None], ((0, 0), (0, count // len(mask) - 1))).ravel()
 
 
-class _Machine(NamedTuple):
-    pointers: dict[str, Pointer]
-    written: tuple[int, ...]
+@dataclass
+class Machine:
+    program: Program
+    anchors: dict[str, Anchor]
+    layouts: list[tuple[int, DType]]
+    """Each buffer's length and type."""
     flush: bool
-    types: list[DType]
-    buffers: list[Held]
+    buffers: dict[int, Held]
     """Converting a buffer inside a loop would copy all of it on every trip."""
     names: dict[str, Any]
-    """Registers, loop counters and sizes."""
+    """Registers, masks, scalars and integers."""
+    fault: Array
+
+    @classmethod
+    def start(
+        cls, program: Program, anchors: tuple[Anchor, ...], buffers: list[Value], names: dict[str, Any], flush: bool
+    ) -> "Machine":
+        layouts = [(buffer.shape[0], dtype_of(buffer)) for buffer in buffers]
+        # Even an access that never runs is compiled, and must fit.
+        room = [max(2 * lanes(dtype) - length, 0) for length, dtype in layouts]
+        held = {i: jax.tree.map(partial(jnp.pad, pad_width=(0, room[i])), hold(x)) for i, x in enumerate(buffers)}
+        return cls(program, dict(zip(program.tiles, anchors, strict=True)), layouts, flush, held, names, jnp.int32(0))
+
+    def contents(self, number: int) -> Value:
+        length, dtype = self.layouts[number]
+        value = release(jax.tree.map(lambda buffer: buffer[:length], self.buffers[number]))
+        return self.checked(value, dtype)
+
+    def checked(self, value: Value, dtype: DType) -> Value:
+        return select(self.fault == 0, value, poison(value.shape, dtype)) if self.program.lookups else value
 
     def run(self, block: Block) -> None:
         for statement in block:
-            if isinstance(statement, Loop):
+            if isinstance(statement, RegInstr):
+                self._instruction(statement)
+            elif isinstance(statement, Assign):
+                self.names[statement.name] = on_device(statement.value, self.names)
+            elif isinstance(statement, Loop):
                 self._loop(statement)
             else:
-                self._instruction(statement)
+                self._branch(statement)
 
     def _loop(self, loop: Loop) -> None:
-        def trip(counter: Array, carried: dict[int, Held]) -> dict[int, Held]:
-            buffers = [carried.get(i, buffer) for i, buffer in enumerate(self.buffers)]
-            self._replace(buffers=buffers, names=self.names | {loop.counter: counter}).run(loop.body)
-            return {i: buffers[i] for i in carried}
+        start, stop, step = (on_device(bound, self.names) for bound in loop.bounds)
+        trips = (
+            stop if type(start) is type(step) is int and (start, step) == (0, 1) else (stop - start + step - 1) // step
+        )
 
-        carried = {i: self.buffers[i] for i in self.written}
-        for i, buffer in lax.fori_loop(0, loop.trips.evaluate(self.names), trip, carried).items():
-            self.buffers[i] = buffer
+        def trip(number: Array, state: Any) -> Any:
+            inner = self._restored(state)
+            inner.names[loop.counter] = start + step * number.astype(jnp.int32)
+            inner.run(loop.body)
+            return inner._state(loop)
+
+        self._adopt(lax.fori_loop(0, trips, trip, self._state(loop)))
+
+    def _branch(self, branch: Branch) -> None:
+        def take(block: Block, state: Any) -> Any:
+            inner = self._restored(state)
+            inner.run(block)
+            return inner._state(branch)
+
+        sides = partial(take, branch.then), partial(take, branch.otherwise)
+        self._adopt(lax.cond(on_device(branch.condition, self.names) != 0, *sides, self._state(branch)))
+
+    def _state(self, scope: Loop | Branch) -> Any:
+        """All that `scope` may change, in shapes that do not depend on whether it has."""
+        names: dict[str, Any] = {}
+        buffers = {}
+        for statement in walk((scope,)):
+            if isinstance(statement, Assign | Loop):
+                name = statement.name if isinstance(statement, Assign) else statement.counter
+                names[name] = jnp.asarray(self.names.get(name, 0), jnp.int32)
+            for place in statement.results if isinstance(statement, RegInstr) else ():
+                if isinstance(place, Span | Table):
+                    buffers[self.anchors[place.tile].buffer] = self.buffers[self.anchors[place.tile].buffer]
+                elif isinstance(place, Mask):
+                    names[place.name] = mask_at(self._lookup(place), REGISTER_BYTES)
+                else:
+                    names[place.name] = hold(self._lookup(place))
+        return names, buffers, self.fault
+
+    def _restored(self, state: Any) -> "Machine":
+        machine = replace(self, names=dict(self.names), buffers=dict(self.buffers))
+        machine._adopt(state)
+        return machine
+
+    def _adopt(self, state: Any) -> None:
+        names, buffers, self.fault = state
+        self.names.update({name: release(held) for name, held in names.items()})
+        self.buffers.update(buffers)
+
+    def _lookup(self, register: Register | Mask) -> Any:
+        if register.name in self.names:
+            return self.names[register.name]
+        return (
+            poison((lanes(register.dtype),), register.dtype)
+            if isinstance(register, Register)
+            else jnp.ones(REGISTER_BYTES, bool)
+        )
 
     def _instruction(self, instr: RegInstr) -> None:
-        op, dtype, registers, arguments = instr
-        values = [self._read(x, kind, dtype) for x, kind in zip(arguments, op.operands.values(), strict=True)]
-        results = op.meaning(*values, dtype=dtype, flush=self.flush)
-        if op.results == ("memory",):
-            assert isinstance(arguments[0], Address)
-            self._store(arguments[0], results)
+        widths = [len(self._lookup(x)) for x in instr.arguments if isinstance(x, Mask)]
+        values = [self._read(argument, instr, max(widths, default=0)) for argument in instr.arguments]
+        results = instr.function(*values, flush=self.flush)
+        for place, result in zip(instr.results, [results] if len(instr.results) == 1 else results, strict=True):
+            self._write(place, result, instr)
+
+    def _read(self, argument: Argument, instr: RegInstr, finest: int) -> Any:
+        if isinstance(argument, Register):
+            return _seen_as(self._lookup(argument), argument.dtype, instr)
+        if isinstance(argument, Mask):
+            return mask_at(self._lookup(argument), argument.lanes or finest)
+        if isinstance(argument, Number):
+            if argument.value.op in self.program.scalars:
+                return self.names[argument.value.op]
+            whole = jnp.asarray(on_device(argument.value, self.names), jnp.int32)
+            return convert(whole, I32, argument.dtype, VFRoundMode.CAST_RINT, saturate=False, flush=False)
+        if isinstance(argument, Table):
+            return partial(self._take, argument, instr)
+        number, start, count = self._window(argument)
+        cut = partial(lax.dynamic_slice_in_dim, start_index=start, slice_size=count, allow_negative_indices=False)
+        return _seen_as(release(jax.tree.map(cut, self.buffers[number])), argument.dtype, instr)
+
+    def _write(self, place: Place, result: Any, instr: RegInstr) -> None:
+        if isinstance(place, Register | Mask):
+            self.names[place.name] = result if isinstance(place, Mask) else _seen_as(result, place.dtype, instr)
+        elif isinstance(place, Table):
+            self._put(place, instr, *result)
         else:
-            self.names.update(zip(registers, results if len(registers) > 1 else [results], strict=True))
+            (values, active), (number, start, _) = result, self._window(place)
+            merged = select(active, _seen_as(values, place.dtype, instr), self._read(place, instr, 0))
+            paste = partial(lax.dynamic_update_slice_in_dim, start_index=start, axis=0, allow_negative_indices=False)
+            held = hold(_seen_as(merged, self.layouts[number][1], instr))
+            self.buffers[number] = jax.tree.map(paste, self.buffers[number], held)
 
-    def _read(self, argument: Argument, kind: Kind, dtype: DType) -> Any:
-        if isinstance(argument, Address):
-            size, dtype = (REGISTER_BYTES, dtype) if kind == "memory" else (MASK_BYTES, U8)
-            buffer, start = self._locate(argument)
-            count = size // self.types[buffer].size
-            cut = partial(lax.dynamic_slice_in_dim, start_index=start, slice_size=count, allow_negative_indices=False)
-            return reinterpret(release(jax.tree.map(cut, self.buffers[buffer])), dtype)
-        if isinstance(argument, Index):
-            return argument.evaluate(self.names)
-        if isinstance(argument, int):
-            return argument
-        if kind == "register":
-            return reinterpret(self.names[argument], dtype)
-        return _mask_at(self.names[argument], lanes(dtype) if kind == "mask" else REGISTER_BYTES)
+    def _window(self, span: Span) -> tuple[int, Any, int]:
+        """The buffer, and the start and length of `span` in its elements."""
+        number, start, _ = self.anchors[span.tile]
+        unit = self.layouts[number][1].size
+        offset = jnp.asarray(start + on_device(span.offset, self.names), jnp.int32)
+        return number, offset >> unit.bit_length() - 1, span.count * span.dtype.size // unit
 
-    def _store(self, address: Address, value: Value) -> None:
-        buffer, start = self._locate(address)
-        paste = partial(lax.dynamic_update_slice_in_dim, start_index=start, axis=0, allow_negative_indices=False)
-        self.buffers[buffer] = jax.tree.map(paste, self.buffers[buffer], hold(reinterpret(value, self.types[buffer])))
+    def _positions(self, table: Table, instr: RegInstr, indices: Array, active: Array) -> tuple[int, Array, Array]:
+        """The buffer, the elements of it that make up each indexed one, and which lanes stay inside the tile."""
+        number, start, end = self.anchors[table.tile]
+        unit, size = self.layouts[number][1].size, table.dtype.size
+        base = jnp.asarray(start + on_device(table.offset, self.names), jnp.int32)
+        inside = indices.astype(jnp.uint32) < (jnp.maximum(end - base, 0) // size).astype(jnp.uint32)
+        strays = (active & ~inside).any() & (self.fault == 0)
+        self.fault = jnp.where(strays, jnp.int32(self.program.lookups.index(instr) + 1), self.fault)
+        first = (base + jnp.where(inside, indices, 0).astype(jnp.int32) * size) // unit
+        return number, (first[:, None] + jnp.arange(size // unit, dtype=jnp.int32)).ravel(), active & inside
 
-    def _locate(self, address: Address) -> tuple[int, Any]:
-        """The buffer, and the index of the addressed element in it."""
-        buffer, start, dtype = self.pointers[address.tile]
-        unit = self.types[buffer].size
-        return buffer, start // unit + address.offset.evaluate(self.names) * (dtype.size // unit)
+    def _take(self, table: Table, instr: RegInstr, indices: Array, active: Array) -> Value:
+        number, positions, live = self._positions(table, instr, indices, active)
+        taken = release(jax.tree.map(lambda buffer: buffer[positions], self.buffers[number]))
+        return keep(live, _seen_as(taken, table.dtype, instr))
+
+    def _put(self, table: Table, instr: RegInstr, indices: Array, values: Value, active: Array) -> None:
+        number, positions, live = self._positions(table, instr, indices, active)
+        overwritten = jnp.triu((indices[:, None] == indices) & live, 1).any(axis=1)
+        stays = jnp.repeat(live & ~overwritten, len(positions) // len(live))
+
+        def scatter(buffer: Array, new: Array) -> Array:
+            return buffer.at[jnp.where(stays, positions, len(buffer))].set(new, mode="drop")
+
+        held = hold(_seen_as(values, self.layouts[number][1], instr))
+        self.buffers[number] = jax.tree.map(scatter, self.buffers[number], held)
+
+
+def _seen_as(value: Value, dtype: DType, instr: RegInstr) -> Value:
+    if value.dtype == dtype.numpy:
+        return value
+    if dtype_of(value).is_float:
+        value = refuse_gradient(
+            f"{instr.mnemonic} takes the bytes of {dtype_of(value)} as {dtype}", instr.source, value
+        )
+    return reinterpret(value, dtype)

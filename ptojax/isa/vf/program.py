@@ -1,98 +1,180 @@
-"""Private. The body of a vector function: register operations and loops, free of addresses and valid sizes."""
+"""Private. The body of a vector function: register instructions, loops and branches, free of data and addresses."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from itertools import count
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
 
-from ptojax.isa.vf.record import RegOp
+from ptojax.errors import SourceLine
+from ptojax.isa.steps import Bound
+from ptojax.isa.vf.integers import Expr, Integer
 from ptojax.numerics.dtypes import DType
+from ptojax.targets import REGISTER_BYTES
+
+MASK_BYTES = REGISTER_BYTES // 8
 
 
-class Index(NamedTuple):
-    """A sum of multiples of loop counters and sizes."""
+def lanes(dtype: DType) -> int:
+    return REGISTER_BYTES // dtype.size
 
-    terms: tuple[tuple[str, int], ...]
 
-    def evaluate(self, variables: Mapping[str, Any]) -> Any:
-        return sum(variables[name] * factor for name, factor in self.terms)
+@dataclass(frozen=True)
+class Register:
+    """A register's 256 bytes, seen as `dtype`."""
+
+    name: str
+    dtype: DType
+
+    def seen_as(self, dtype: DType) -> "Register":
+        return Register(self.name, dtype)
 
     def __str__(self) -> str:
-        terms = (f"%{name}" if factor == 1 else f"{factor}*%{name}" for name, factor in self.terms)
-        return " + ".join(terms).replace("+ -", "- ") or "0"
+        return f"%{self.name}"
 
 
-def index(**factors: int) -> Index:
-    return Index(tuple(factors.items()))
+@dataclass(frozen=True)
+class Mask:
+    """A mask register's 256 bits, seen as `lanes` bools: the first bit of each lane.
+
+    With None, an instruction sees all its masks at the finest width that any of them was written with, which loses
+    nothing, since a mask written for wide lanes has its other bits clear.
+    """
+
+    name: str
+    lanes: int | None
+
+    def of(self, dtype: DType) -> "Mask":
+        return Mask(self.name, lanes(dtype))
+
+    @property
+    def whole(self) -> "Mask":
+        return Mask(self.name, None)
+
+    def __str__(self) -> str:
+        return f"%{self.name}"
 
 
-class Address(NamedTuple):
-    """An element of the function's tile called `tile`."""
+@dataclass(frozen=True)
+class Number:
+    """One of the function's scalars, or an integer converted to `dtype`."""
+
+    value: Expr
+    dtype: DType
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+@dataclass(frozen=True)
+class Span:
+    """`count` elements, `offset` bytes into a tile. To write it, an instruction gives values and active lanes."""
 
     tile: str
-    offset: Index
+    offset: Integer
+    dtype: DType
+    count: int
+    alignment: int
+    may_be_skipped: bool = False
+    """A mask can keep the instruction from touching even its first byte."""
 
     def __str__(self) -> str:
         return f"%{self.tile}[{self.offset}]"
 
 
-Register: TypeAlias = str
-Argument: TypeAlias = Register | Address | Index | int
+@dataclass(frozen=True)
+class Table:
+    """The elements from `offset` bytes into a tile to its end, indexed by data.
 
+    A reader gets `take(indices, active)`. A writer gives indices, values and active lanes.
+    """
 
-class RegInstr(NamedTuple):
-    op: RegOp
+    tile: str
+    offset: Integer
     dtype: DType
-    results: tuple[Register, ...]
+    alignment: int
+
+    def __str__(self) -> str:
+        return f"%{self.tile}[{self.offset}:]"
+
+
+Place: TypeAlias = Register | Mask | Span | Table
+Argument: TypeAlias = Place | Number
+
+
+@dataclass(frozen=True)
+class RegInstr:
+    """`results = function(*arguments, flush=...)`."""
+
+    mnemonic: str
+    dtype: DType | None
+    function: Bound
+    results: tuple[Place, ...]
     arguments: tuple[Argument, ...]
+    source: SourceLine
+
+    @cached_property
+    def accesses(self) -> tuple[Span | Table, ...]:
+        return tuple(place for place in (*self.arguments, *self.results) if isinstance(place, Span | Table))
 
 
-class Loop(NamedTuple):
-    """Registers named in the body end with each trip."""
+@dataclass(frozen=True)
+class Assign:
+    name: str
+    value: Integer
+    source: SourceLine
 
+
+@dataclass(frozen=True)
+class Loop:
     counter: str
-    trips: Index
+    bounds: tuple[Integer, Integer, Integer]
+    """Start, stop and step."""
     body: "Block"
+    source: SourceLine
 
 
-Block: TypeAlias = tuple[RegInstr | Loop, ...]
+@dataclass(frozen=True)
+class Branch:
+    condition: Expr
+    then: "Block"
+    otherwise: "Block"
+    source: SourceLine
 
 
-class Program(NamedTuple):
+Statement: TypeAlias = RegInstr | Assign | Loop | Branch
+Block: TypeAlias = tuple[Statement, ...]
+
+
+def walk(block: Block) -> Iterator[Statement]:
+    for statement in block:
+        yield statement
+        if isinstance(statement, Loop):
+            yield from walk(statement.body)
+        elif isinstance(statement, Branch):
+            yield from walk(statement.then + statement.otherwise)
+
+
+@dataclass(frozen=True)
+class Program:
+    """The first three fields name its parameters."""
+
     tiles: tuple[str, ...]
     sizes: tuple[str, ...]
+    scalars: tuple[str, ...]
     body: Block
 
+    def __hash__(self) -> int:
+        return self._hash
 
-def instructions(block: Block) -> Iterator[RegInstr]:
-    for statement in block:
-        if isinstance(statement, Loop):
-            yield from instructions(statement.body)
-        else:
-            yield statement
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self.body)
 
+    @cached_property
+    def instructions(self) -> tuple[RegInstr, ...]:
+        return tuple(statement for statement in walk(self.body) if isinstance(statement, RegInstr))
 
-class Builder:
-    """Writes a block. Calling it emits one operation and returns its result registers."""
-
-    def __init__(self, prefix: str = "") -> None:
-        self._statements: list[RegInstr | Loop] = []
-        self._prefix, self._serials = prefix, count()
-
-    @property
-    def block(self) -> Block:
-        return tuple(self._statements)
-
-    def __call__(self, op: RegOp, dtype: DType, *arguments: Argument, into: Register | None = None) -> Any:
-        assert len(arguments) == len(op.operands) and dtype in op.types, op
-        kinds = [kind for kind in op.results if kind != "memory"]
-        fresh = (f"{self._prefix}{'v' if kind == 'register' else 'p'}{next(self._serials)}" for kind in kinds)
-        results = (into,) if into else tuple(fresh)
-        self._statements.append(RegInstr(op, dtype, results, arguments))
-        return results[0] if len(results) == 1 else results
-
-    @contextmanager
-    def loop(self, counter: str, trips: Index) -> Iterator[None]:
-        outer, self._statements = self._statements, []
-        yield
-        self._statements = [*outer, Loop(counter, trips, self.block)]
+    @cached_property
+    def lookups(self) -> tuple[RegInstr, ...]:
+        """The instructions that index by data, which only running them can check."""
+        return tuple(i for i in self.instructions if any(isinstance(place, Table) for place in i.accesses))

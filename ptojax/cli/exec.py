@@ -1,0 +1,71 @@
+"""Run PyPTO Pro code unchanged, with no chip."""
+
+import argparse
+import os
+import runpy
+import sys
+import traceback
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+from ptojax.errors import PtoError
+from ptojax.targets import find_target
+
+PASSES_ARGUMENTS_ON = True
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [--target T] (SCRIPT.py | -m MODULE) [ARGUMENT ...]"
+    add = parser.add_argument
+    add("--target", metavar="T", help="run every kernel on a2a3, a5 or cpu_sim (default: its own, else a5)")
+    add("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, such as pytest, as python -m does")
+    add("script", nargs=argparse.REMAINDER, help="the script and its own arguments")
+
+
+def run(options: argparse.Namespace) -> int:
+    command = (options.module or []) + options.script
+    if not command:
+        raise PtoError("give a script, or -m and a module (see 'ptojax exec --help')")
+    if options.target is not None:
+        find_target(options.target)
+    if options.module is None and not os.path.isfile(command[0]):
+        raise PtoError(f"cannot run {command[0]!r}: no such file")
+    from ptojax.shim import install_pypto
+
+    _keep_compiled_code()
+    install_pypto(options.target)
+    sys.argv = command
+    sys.path.insert(0, os.getcwd() if options.module else str(Path(command[0]).resolve().parent))
+    if options.module and not (command[0].strip(".") == command[0] != "" and find_spec(command[0].partition(".")[0])):
+        raise PtoError(f"no module is named {command[0]!r}")
+    try:
+        if options.module:
+            runpy.run_module(command[0], run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(command[0], run_name="__main__")
+    except PtoError:
+        raise
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "torch":
+            raise PtoError("the script needs torch; install it, or ptojax[torch]") from None
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_globals["__name__"] in (__name__, "runpy"):
+            frames = frames.tb_next
+        traceback.print_exception(type(error), error, frames)
+        return 1
+    return 0
+
+
+def _keep_compiled_code() -> None:
+    """Turn on JAX's cache on disk, unless the user has configured it. Small programs spend their time compiling."""
+    import jax
+
+    jax.config.update("jax_cpu_enable_async_dispatch", False)  # the step engine waits for every call anyway
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        with suppress(OSError, RuntimeError):
+            folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ptojax"
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

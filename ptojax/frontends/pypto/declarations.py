@@ -1,0 +1,139 @@
+"""What PyPTO Pro code names outside kernels as well as inside: types, annotations and enumerations."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, NoReturn
+
+from ptojax.errors import PtoError
+from ptojax.numerics.dtypes import DType, find_dtype
+from ptojax.trace.blame import calling_line
+
+BOOL = DType("bool", find_dtype("u8").numpy, 1, is_float=False, bits=8)
+DATA_TYPES = {"DT_BOOL": BOOL} | {
+    f"DT_{theirs}": find_dtype(ours)
+    for theirs, ours in {
+        **{f"INT{bits}": f"i{bits}" for bits in (4, 8, 16, 32, 64)},
+        **{f"UINT{bits}": f"u{bits}" for bits in (8, 16, 32, 64)},
+        "FP16": "f16",
+        "BF16": "bf16",
+        "FP32": "f32",
+        "FP8E4M3FN": "f8e4m3",
+        "FP8E5M2": "f8e5m2",
+        "FP8E8M0": "f8e8m0",
+        "HF8": "hif8",
+        "FP4E2M1": "f4e2m1",
+        "FP4E1M2": "f4e1m2",
+    }.items()
+}
+
+Dimension = Enum("Dimension", "DYNAMIC STATIC")
+TensorLayout = Enum("TensorLayout", "ND DN NZ ZN NN ZZ")
+TilePad = Enum("TilePad", "null zero max min", start=0)
+AtomicType = Enum("AtomicType", "AtomicNone AtomicAdd")
+
+
+class MemorySpace(Enum):
+    Vec = "vec"
+    Mat = "mat"
+    Left = "left"
+    Right = "right"
+    Acc = "acc"
+    Bias = "bias"
+    Scaling = "scaling"
+    ScaleLeft = "scale_left"
+    ScaleRight = "scale_right"
+
+
+@dataclass(frozen=True)
+class Unsupported:
+    """A name that ptojax lacks. A file may mention it; using it is an error."""
+
+    _name: str
+
+    def refusal(self) -> PtoError:
+        return PtoError(f"{self._name} is not supported")
+
+    def __getattr__(self, name: str) -> "Unsupported":
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return Unsupported(f"{self._name}.{name}")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise self.refusal()._at(calling_line())
+
+    def __getitem__(self, key: Any) -> "Unsupported":
+        return self
+
+    def __repr__(self) -> str:
+        return self._name
+
+
+class Namespace:
+    def __init__(self, name: str, /, **members: Any) -> None:
+        vars(self).update(members, _name=name)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(Unsupported(self._name), name)
+
+
+@dataclass(frozen=True)
+class Builtin:
+    """A function of the language, which only a kernel can call. `function` takes the core's state first."""
+
+    name: str
+    function: Callable[..., Any]
+    is_scalar: bool = False
+    """A vector function may call it too."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise PtoError(f"{self.name} works only inside a kernel, whose source is read and never run", calling_line())
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """The annotation `Tensor[[dimensions], dtype]`."""
+
+    shape: Any
+    dtype: Any
+    layout: Any = TensorLayout.ND
+
+    def __class_getitem__(cls, key: tuple[Any, ...]) -> "Tensor":
+        return cls(*key)
+
+
+@dataclass(frozen=True)
+class Ptr:
+    """The annotation `Ptr[dtype]`."""
+
+    dtype: Any
+
+    def __class_getitem__(cls, dtype: Any) -> "Ptr":
+        return cls(dtype)
+
+
+class Scalar:
+    """The annotation `Scalar[dtype]`, which means what `dtype` alone does."""
+
+    def __class_getitem__(cls, dtype: Any) -> Any:
+        return dtype
+
+
+@dataclass(frozen=True)
+class TileType:
+    shape: Any
+    dtype: Any
+    target_memory: Any = MemorySpace.Vec
+    valid_shape: Any = None
+    layout: Any = None
+    fractal: Any = None
+    pad: Any = None
+    compact: Any = None
+
+
+def data_type(name: str, given: Any) -> DType:
+    if isinstance(given, Unsupported):
+        raise given.refusal()
+    if not isinstance(given, DType):
+        raise PtoError(f"{name} must be a data type such as pl.DT_FP32, not {given!r}")
+    return given

@@ -1,0 +1,66 @@
+"""Scalar arithmetic. Constants follow Python, as the vendor's parser does; run-time values follow its generated C."""
+
+import ast
+import operator
+from typing import Any
+
+import jax
+import numpy as np
+
+from ptojax.errors import PtoError
+from ptojax.isa.vf.integers import OPERATORS, Runtime
+from ptojax.isa.vf.operation import describe
+
+SYMBOLS: dict[type[ast.AST], str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.LShift: "<<",
+    ast.RShift: ">>",
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
+    ast.BitXor: "^",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+}
+_IN_PYTHON = OPERATORS | {"/": operator.truediv, "//": operator.floordiv, "%": operator.mod}
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+_NUMBERS = (int, float, np.generic, np.ndarray, jax.Array)
+
+
+def is_constant(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(is_constant, value))
+    return not isinstance(value, (Runtime, np.generic, np.ndarray, jax.Array))
+
+
+def at_run_time(value: Any) -> Any:
+    """`value` as the vendor's compiler sees it once it can no longer fold it."""
+    if isinstance(value, int):
+        return Runtime(value)
+    return np.float32(value) if isinstance(value, float) else value
+
+
+def compute(op: str, a: Any, b: Any) -> Any:
+    if not (isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS)):
+        if op in ("==", "!=") or (op in "+*" and isinstance(a, tuple)):
+            return _IN_PYTHON[op](a, b)
+        raise PtoError(f"{op} is not supported between {describe(a)} and {describe(b)}")
+    if op == "<<" and isinstance(b, int) and b > 127:
+        raise PtoError(f"a shift by {b} bits is not supported")
+    if is_constant(a) and is_constant(b):
+        return _IN_PYTHON[op](a, b)
+    if isinstance(a, int) and isinstance(b, int) and op != "/":
+        return Runtime((OPERATORS[op](a, b) + 2**63) % 2**64 - 2**63)
+    if op not in ("+", "-", "*", "/", "min", "max", *_COMPARISONS):
+        raise PtoError(f"{op} is not supported on floats or traced values")
+    with np.errstate(all="ignore"):
+        result = _IN_PYTHON[op](*(x if isinstance(x, jax.Array) else np.float32(x) for x in (a, b)))
+    return Runtime(result) if isinstance(result, np.bool_) else result

@@ -1,0 +1,237 @@
+"""Translates a vector function into a program. What is known at the call is worked out now; loops stay loops."""
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ptojax.errors import PtoError, SourceLine
+from ptojax.frontends.pypto.declarations import Builtin, Namespace
+from ptojax.frontends.pypto.interpreter import Interpreter, Range, VectorFunction, bound_arguments
+from ptojax.frontends.pypto.memory import PlacedTile
+from ptojax.frontends.pypto.source import Source, assigned_names
+from ptojax.isa.operands import TileRef
+from ptojax.isa.vf.builder import AddressRegister, Builder, Pointer
+from ptojax.isa.vf.integers import OPERATORS, Expr, Integer
+from ptojax.isa.vf.operation import Operation, describe
+from ptojax.isa.vf.ops import OPERATIONS
+from ptojax.isa.vf.ops.logic import move
+from ptojax.isa.vf.program import Assign, Branch, Mask, Register
+from ptojax.numerics.host import is_traced
+
+VF_NAMESPACE = Namespace("vf", **OPERATIONS)
+
+
+class Translation:
+    """One call of a vector function, with any others that it calls."""
+
+    def __init__(self, source: SourceLine) -> None:
+        self.vf = Builder(source)
+        self.tiles: dict[str, TileRef] = {}
+        self._pointers: dict[PlacedTile, Pointer] = {}
+
+    def pointer(self, tile: PlacedTile, name: str = "tile") -> Pointer:
+        if tile not in self._pointers:
+            name = self.vf.fresh(name) if name in self.tiles else name
+            self.tiles[name] = tile._ref
+            self._pointers[tile] = Pointer(name, tile.dtype, tile.shape[1])
+        return self._pointers[tile]
+
+
+@dataclass
+class _Scope:
+    """A loop or run-time branch around the current line."""
+
+    before: dict[str, Any]
+    """What the names that it assigns held on entry."""
+    read_unchanged: set[str] = field(default_factory=set)
+
+
+class _Undecided:
+    """The value of a name that holds one thing or another, as only a run could tell."""
+
+
+class VectorInterpreter(Interpreter):
+    def __init__(self, source: Source, translation: Translation, callers: tuple[Source, ...], prefix: str = "") -> None:
+        super().__init__(source, None, callers)
+        self._translation, self._vf, self._prefix = translation, translation.vf, prefix
+        self._scopes: list[_Scope] = []
+        self._targets: tuple[str, ...] = ()
+        self._assigned_call: ast.expr | None = None
+
+    def run(self, arguments: Mapping[str, Any]) -> None:
+        for name, value in arguments.items():
+            if isinstance(value, PlacedTile):
+                self._translation.pointer(value, name)
+        if super().run(arguments) is not None:
+            raise PtoError(f"{self.source.name} is a vector function, so it cannot return a value", self.source.start)
+
+    def statement(self, node: ast.stmt) -> None:
+        self._vf.source = self.source.line(node)
+        if isinstance(node, ast.Return) and self._scopes:
+            raise PtoError("`return` inside a vector function's loop or run-time branch is not supported")
+        super().statement(node)
+
+    def kernel_statement(self, node: ast.stmt) -> None:
+        raise PtoError(f"`{ast.unparse(node).splitlines()[0]}` is not supported in a vector function")
+
+    def load(self, name: str) -> Any:
+        value = VF_NAMESPACE if name == "vf" and name not in self.names else super().load(name)
+        if value is _Undecided:
+            raise _cannot_change(name)
+        for scope in self._scopes:
+            if name in scope.before and scope.before[name] is value:
+                scope.read_unchanged.add(name)
+        return value
+
+    def assign(self, target: ast.expr, value: ast.expr) -> None:
+        """An operation writes the registers that it is assigned to."""
+        targets = target.elts if isinstance(target, ast.Tuple) else [target]
+        if all(isinstance(name, ast.Name) for name in targets):
+            self._targets = tuple(self._register_name(name.id) for name in targets if isinstance(name, ast.Name))
+            self._assigned_call = value
+        super().assign(target, value)
+
+    def discard(self, value: ast.expr) -> None:
+        if isinstance(self.value(value), Register | Mask | tuple):
+            raise PtoError("the result is not assigned: write `name = vf.op(...)`, which names its register")
+
+    def _register_name(self, name: str) -> str:
+        """A parameter stands for the caller's register."""
+        known = self.names.get(name)
+        return known.name if isinstance(known, Register | Mask) else self._prefix + name
+
+    def store(self, name: str, value: Any) -> None:
+        if isinstance(value, Register | Mask):
+            if value.name != self._register_name(name):
+                value = self._operate(move, (self._register_name(name),), [value], {})
+        elif isinstance(self.names.get(name), Register | Mask):
+            raise PtoError(f"its first assignment made {name} a register, so it cannot become {describe(value)}")
+        else:
+            may_vary = any(name in scope.before for scope in self._scopes)
+            value = self._in_variable(self._prefix + name, value, even_if_known=may_vary)
+        self.names[name] = value
+
+    def _in_variable(self, variable: str, value: Any, even_if_known: bool) -> Any:
+        """`value`, with its integer copied to `variable`, so that later assignments to others cannot change it."""
+        if isinstance(value, PlacedTile) and even_if_known:
+            value = self._translation.pointer(value)
+        if isinstance(value, Pointer | AddressRegister):
+            return replace(value, offset=self._in_variable(variable, value.offset, even_if_known))
+        if isinstance(value, tuple):
+            return tuple(self._in_variable(f"{variable}.{i}", item, even_if_known) for i, item in enumerate(value))
+        if isinstance(value, Expr) or (isinstance(value, int) and even_if_known):
+            if value != Expr(variable):
+                self._vf.add(Assign(variable, self._vf.integer(value), self._vf.source))
+            return Expr(variable)
+        return value
+
+    def settled(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
+        def copied(value: Any, target: str | None) -> Any:
+            if isinstance(value, Register | Mask):
+                return value if value.name == target else self._operate(move, (), [value], {})
+            return self._in_variable(self._vf.fresh("t"), value, even_if_known=False)
+
+        targets = self._targets if len(self._targets) == len(values) else [None] * len(values)
+        return tuple(map(copied, values, targets))
+
+    def _enter(self, body: list[ast.stmt]) -> _Scope:
+        """Give each name that `body` assigns, and that has a value already, a variable to change."""
+        known = [name for name in assigned_names(body) if name in self.names]
+        self.names |= {name: self._in_variable(self._prefix + name, self.names[name], True) for name in known}
+        self._scopes.append(_Scope({name: self.names[name] for name in known}))
+        return self._scopes[-1]
+
+    def _leave(self, otherwise: Mapping[str, Any]) -> set[str]:
+        """Returns the names that would hold something else had the other path, which gives `otherwise`, been taken."""
+        self._scopes.pop()
+        differing = {name for name, value in otherwise.items() if not _same(value, self.names.setdefault(name, value))}
+        self.names |= dict.fromkeys(differing, _Undecided)
+        return differing
+
+    def count(self, node: ast.For, name: str, bounds: Range) -> None:
+        limits = [self._in_variable(self._vf.fresh("t"), x, False) for x in (bounds.start, bounds.stop, bounds.step)]
+        scope = self._enter(node.body)
+        with self._vf.loop(self._prefix + name, *limits) as self.names[name]:
+            self.block(node.body)
+        for carried in sorted(self._leave(scope.before) & scope.read_unchanged):
+            raise _cannot_change(carried)
+
+    def branch(self, node: ast.If, condition: Any) -> None:
+        if not isinstance(condition, Expr):
+            super().branch(node, condition)
+            return
+        source, scope = self._vf.source, self._enter(node.body + node.orelse)
+        scope.before |= dict.fromkeys(set(assigned_names(node.body + node.orelse)) - scope.before.keys(), _Undecided)
+        before = dict(self.names)
+        with self._vf.nested() as then:
+            self.block(node.body)
+        after_then = self.names
+        self.names = {name: x for name, x in after_then.items() if isinstance(x, Register | Mask)} | before
+        with self._vf.nested() as otherwise:
+            self.block(node.orelse)
+        self._vf.add(Branch(condition, tuple(then), tuple(otherwise), source))
+        self._leave(after_then)
+
+    def choose(self, condition: Any, then: ast.expr, otherwise: ast.expr, known: set[ast.expr]) -> Any:
+        if not isinstance(condition, Expr):
+            return super().choose(condition, then, otherwise, known)
+        sides = (self._vf.integer(self._integer(self.value(side))) for side in (then, otherwise))
+        return Expr("if", (condition, *sides))
+
+    def item(self, owner: Any, index: Any) -> Any:
+        if isinstance(index, Expr):
+            raise PtoError("indexing by a loop counter is not supported in a vector function")
+        return super().item(owner, index)
+
+    def compute(self, op: str, a: Any, b: Any) -> Any:
+        if op == "+" and isinstance(b, PlacedTile | Pointer):
+            a, b = b, a
+        if isinstance(a, PlacedTile | Pointer) and op in ("+", "-"):
+            pointer = self._operand(a)
+            return replace(pointer, offset=self._vf.compute(op, pointer.offset, self._integer(b)))
+        if not isinstance(a, Expr) and not isinstance(b, Expr):
+            return super().compute(op, a, b)
+        if op not in OPERATORS:
+            raise PtoError(f"{op} on a value that changes in a vector function's loop is not supported")
+        return self._vf.compute(op, self._integer(a), self._integer(b))
+
+    def _integer(self, value: Any) -> Integer:
+        if not isinstance(value, Expr | int):
+            raise PtoError(f"only integers combine with a pointer or a loop counter, not {describe(value)}")
+        return value
+
+    def _operand(self, value: Any) -> Any:
+        return self._translation.pointer(value) if isinstance(value, PlacedTile) else value
+
+    def call(self, node: ast.Call, callee: Any) -> Any:
+        if not isinstance(callee, Operation):
+            return super().call(node, callee)
+        args, kwargs = self.arguments(node)
+        self._vf.source = self.source.line(node)
+        return self._operate(callee, self._targets if node is self._assigned_call else (), args, kwargs)
+
+    def _operate(self, op: Operation, targets: tuple[str, ...], args: list[Any], kwargs: dict[str, Any]) -> Any:
+        self._vf.targets = targets
+        return op(self._vf, *map(self._operand, args), **{name: self._operand(x) for name, x in kwargs.items()})
+
+    def call_builtin(self, builtin: Builtin, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        if not builtin.is_scalar:
+            raise PtoError(f"{builtin.name} is not supported in a vector function")
+        return super().call_builtin(builtin, args, kwargs)
+
+    def inline(self, source: Source, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        if not isinstance(source, VectorFunction):
+            raise PtoError(f"a vector function can call only another, and {source.name} is none")
+        inner = VectorInterpreter(source, self._translation, self.callers, f"{self._vf.fresh(source.name)}.")
+        inner.run(bound_arguments(source.name, source.function, args, kwargs))
+
+
+def _same(a: Any, b: Any) -> bool:
+    if a is b or (isinstance(a, Mask) and isinstance(b, Mask)):
+        return True
+    return type(a) is type(b) and not is_traced(a, b) and bool(a == b)
+
+
+def _cannot_change(name: str) -> PtoError:
+    return PtoError(f"{name} changes at run time, which only a register, an integer or a pointer into one tile can")

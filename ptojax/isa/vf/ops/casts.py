@@ -1,0 +1,169 @@
+"""Conversions. Between widths, each wide lane pairs with one of the narrow lanes that share its bytes: its layout."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from ptojax.errors import PtoError, SourceLine, listing
+from ptojax.isa.vf.builder import Builder, Numeric
+from ptojax.isa.vf.enums import CastLayout, MergeMode, SaturateMode
+from ptojax.isa.vf.operation import among, one_type, operation
+from ptojax.isa.vf.ops.arithmetic import REALS, ZEROING, zeroing_only
+from ptojax.isa.vf.ops.logic import unchanged
+from ptojax.isa.vf.ops.shuffles import spaced
+from ptojax.isa.vf.program import Mask, Register
+from ptojax.numerics import elements, functions
+from ptojax.numerics.bits import Value, broadcast, keep, rearrange, refuse_gradient
+from ptojax.numerics.convert import WHOLE_NUMBERS, convert, pack_nibbles, unpack_nibbles
+from ptojax.numerics.dtypes import BF16, F8E4M3, F8E5M2, F8E8M0, F16, F32, FLOATS, HIF8, I16, U32, DType, find_dtype
+from ptojax.numerics.formats import VFRoundMode
+
+RINT = VFRoundMode.CAST_RINT
+_TARGETS = {
+    find_dtype(source): tuple(map(find_dtype, targets.split()))
+    for source, targets in {
+        "i4": "i16 f16 bf16",
+        "i8": "i16 i32 f16",
+        "u8": "u16 u32 f16",
+        "i16": "i4 u8 i32 u32 f16 f32",
+        "u16": "u8 u32",
+        "i32": "u8 i16 u16 i64 f32",
+        "u32": "u8 i16 u16",
+        "i64": "i32 f32",
+        "f4e2m1": "bf16",
+        "f4e1m2": "bf16",
+        "f8e8m0": "bf16",
+        "f8e4m3": "f32",
+        "f8e5m2": "f32",
+        "hif8": "f16 f32",
+        "f16": "i4 i8 u8 i16 i32 hif8 bf16 f32",
+        "bf16": "i32 f4e2m1 f4e1m2 f8e8m0 f16 f32",
+        "f32": "i16 i32 i64 hif8 f8e4m3 f8e5m2 f16 bf16",
+    }.items()
+}
+
+
+def _round_modes(source: DType, target: DType) -> list[VFRoundMode]:
+    """The first is the default."""
+    if target is HIF8:
+        return [VFRoundMode.CAST_ROUND, VFRoundMode.CAST_HYBRID]
+    is_exact = target in WHOLE_NUMBERS if source in WHOLE_NUMBERS else False
+    is_exact |= target.bits > source.bits and target not in WHOLE_NUMBERS
+    if is_exact or target in (F8E4M3, F8E5M2, F8E8M0):
+        return [RINT]
+    names = ["RINT", "ROUND", "FLOOR", "CEIL", "TRUNC", *(["ODD"] if (source, target) == (F32, F16) else [])]
+    return [VFRoundMode(f"CAST_{name}") for name in names]
+
+
+def _saturates(source: DType, target: DType, saturate: SaturateMode | None) -> bool:
+    if (source, target) == (I16, U32):
+        return True
+    if saturate is None:
+        return source is F32 and target.bits == 8  # as the vendor's code generator has it
+    may = target.bits < source.bits or (target in WHOLE_NUMBERS and source in FLOATS) or (source, target) == (BF16, F16)
+    if saturate is SaturateMode.ON and (not may or (source in WHOLE_NUMBERS and target in FLOATS)):
+        raise PtoError(f"saturate does not apply from {source} to {target}")
+    return saturate is SaturateMode.ON
+
+
+def _position(layout: CastLayout, source: DType, target: DType) -> int:
+    allowed = list(CastLayout)[: max(source.bits, target.bits) // min(source.bits, target.bits)]
+    if layout not in allowed:
+        raise PtoError(
+            f"from {source} to {target}, layout must be {listing(x.name for x in allowed)}, not {layout.name}"
+        )
+    return int(layout.value)
+
+
+def _cast(
+    src: Value,
+    mask: Array,
+    *,
+    types: tuple[DType, DType],
+    position: int,
+    line: SourceLine,
+    flush: bool,
+    **rounding: Any,
+) -> Value:
+    source, target = types
+    if source.is_float and target not in (*FLOATS, *WHOLE_NUMBERS):
+        src = refuse_gradient(f"it converts to {target}", line, src)
+    elif source.is_float and source not in FLOATS:
+        src = refuse_gradient(f"it converts from {source}", line, src)
+    if source.bits < target.bits:
+        step = target.bits // source.bits
+        src, mask = rearrange(lambda x: x[position::step], src), mask[position::step]
+        if source.bits == 4:
+            src, mask = unpack_nibbles(jnp.asarray(src)), jnp.repeat(mask, 2)
+    result = convert(keep(mask, src), source, target, flush=flush, **rounding)
+    if target.bits == 4:
+        result, mask = pack_nibbles(jnp.asarray(convert(src, source, target, flush=flush, **rounding))), mask[0::2]
+    result = keep(mask, result)
+    return spaced(result, source.bits // target.bits, position) if source.bits > target.bits else result
+
+
+@operation("src_dtype")
+def astype(
+    vf: Builder,
+    src: Register,
+    mask: Mask,
+    dtype: DType,
+    layout: CastLayout = CastLayout.ZERO,
+    round_mode: VFRoundMode | None = None,
+    saturate: SaturateMode | None = None,
+    mode: MergeMode = ZEROING,
+) -> Any:
+    """Convert the active source lanes. Between widths, `layout` picks the narrow lanes, and the others are zero."""
+    zeroing_only(mode)
+    source = one_type(tuple(_TARGETS), src=src)
+    modes = _round_modes(source, among(_TARGETS[source], f"from {source}, dtype", dtype))
+    if round_mode not in (None, *modes):
+        raise PtoError(f"from {source} to {dtype}, round_mode must be {listing(modes)}, not {round_mode}")
+    return vf.emit(
+        "vcvt",
+        _cast,
+        [src, mask.of(source)],
+        dtype,
+        types=(source, dtype),
+        position=_position(layout, source, dtype),
+        line=vf.source,
+        mode=round_mode or modes[0],
+        saturate=_saturates(source, dtype, saturate),
+    )
+
+
+@operation()
+def bit_cast(vf: Builder, src: Register, dtype: DType) -> Any:
+    """The same 256 bytes as another type."""
+    return vf.emit("bitcast", unchanged, [src], dtype)
+
+
+def _scaled_to_half(src: Value, scalar: Value, mask: Array, *, position: int, flush: bool) -> Value:
+    product = elements.multiply(keep(mask, src), keep(mask, broadcast(scalar, mask.shape)), flush=flush)
+    return spaced(keep(mask, convert(product, F32, F16, VFRoundMode.CAST_ROUND, False, flush)), 2, position)
+
+
+@operation()
+def muls_cast(
+    vf: Builder, src: Register, scalar: Numeric, mask: Mask, dtype: DType, layout: CastLayout = CastLayout.ZERO
+) -> Any:
+    """src * scalar in f32, converted to f16 with ties away from zero."""
+    arguments = src, vf.number("scalar", scalar, one_type((F32,), src=src)), mask.of(F32)
+    return vf.emit(
+        "vmulscvt", _scaled_to_half, arguments, among((F16,), "dtype", dtype), position=_position(layout, F32, F16)
+    )
+
+
+def _exp_of_difference(a: Value, b: Value, mask: Array, *, position: int, flush: bool) -> Value:
+    if a.dtype == F16.numpy:
+        a, b = (convert(rearrange(lambda x: x[position::2], x), F16, F32, RINT, False, flush) for x in (a, b))
+    difference = elements.subtract(keep(mask, a), keep(mask, b), flush=flush)
+    return keep(mask, functions.exp(jnp.asarray(difference), flush=flush))
+
+
+@operation()
+def exp_sub(vf: Builder, src0: Register, src1: Register, mask: Mask, layout: CastLayout = CastLayout.ZERO) -> Any:
+    """exp(src0 - src1) in f32. From f16, `layout` picks the even or odd lanes, and the even lanes' mask bits count."""
+    one_type(REALS, src0=src0, src1=src1)
+    return vf.emit("vexpdif", _exp_of_difference, [src0, src1, mask.of(F32)], F32, position=_position(layout, F16, F32))

@@ -1,0 +1,77 @@
+"""Making masks."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ptojax.errors import PtoError
+from ptojax.isa.vf.builder import Builder, MaskOf, Numeric
+from ptojax.isa.vf.enums import MaskPattern, MaskWidth
+from ptojax.isa.vf.operation import among, one_type, operation
+from ptojax.isa.vf.ops.logic import width_of
+from ptojax.isa.vf.program import Mask, Register, lanes
+from ptojax.numerics.bits import reinterpret, unpack_mask
+from ptojax.numerics.dtypes import F32, INTEGERS, NUMBERS, U8, U16, U32, DType
+
+
+def _pattern(*, pattern: str, count: int, flush: bool) -> Array:
+    lane = np.arange(count)
+    if pattern in ("M3", "M4"):
+        return jnp.asarray(lane % int(pattern[1]) == 0)
+    named = {"ALL": count, "ALLF": 0, "H": count // 2, "Q": count // 4}
+    return jnp.asarray(lane < (named[pattern] if pattern in named else int(pattern.removeprefix("VL"))))
+
+
+@operation()
+def create_mask(vf: Builder, pattern: MaskPattern = MaskPattern.ALL, dtype: DType = F32) -> Any:
+    """ALL or no (ALLF) lanes, the first n (VLn), half (H) or quarter (Q), or every third (M3) or fourth (M4)."""
+    return vf.emit("pset", _pattern, (), MaskOf(dtype), pattern=pattern.name, count=lanes(dtype))
+
+
+def first_lanes(count: Array, *, total: int, flush: bool) -> Array:
+    return jnp.arange(total, dtype=jnp.uint32) < count
+
+
+@operation()
+def update_mask(vf: Builder, scalar: Numeric, dtype: DType = F32) -> Any:
+    """The first `scalar` lanes. The count is unsigned, so a negative one gives them all."""
+    if getattr(scalar, "dtype", None) == np.int32:
+        scalar = scalar.astype(np.uint32)  # type: ignore[union-attr]
+    return vf.emit("plt", first_lanes, [vf.number("scalar", scalar, U32)], MaskOf(dtype), total=lanes(dtype))
+
+
+def _spread(*words: Array, first: int, size: int, flush: bool) -> Array:
+    """One bit of `words` to each lane of `size` bytes, starting at bit `first`, and repeated across the lane."""
+    packed = reinterpret(jnp.hstack(words), U8)
+    assert isinstance(packed, Array)
+    return jnp.repeat(unpack_mask(packed, 8 * len(packed))[first : first + 256 // size], size)
+
+
+@operation()
+def mask_gen_with_reg_tensor(vf: Builder, src: Register, offset: int = 0) -> Any:
+    """A mask from a register's bits, one to a lane. `offset` counts such runs of bits."""
+    dtype = one_type(tuple(x for x in NUMBERS if x.size in (2, 4)), src=src)
+    if not 0 <= offset < dtype.bits:
+        raise PtoError(f"offset must be 0 to {dtype.bits - 1} for {dtype}, not {offset}")
+    return vf.emit("movvp", _spread, [src], MaskOf(dtype), first=int(offset) * lanes(dtype), size=dtype.size)
+
+
+@operation("vec_mask")
+def get_mask_spr(vf: Builder, width: MaskWidth = MaskWidth.B32) -> Any:
+    """The mask that pl.set_vec_mask set, one bit to a lane."""
+    dtype = U32 if width is MaskWidth.B32 else U16
+    words = [vf.number("vec_mask", vf.vector_mask >> shift & 0xFFFFFFFF, U32) for shift in range(0, 128, 32)]
+    return vf.emit("movp", _spread, words, MaskOf(dtype), first=0, size=dtype.size)
+
+
+def _active_before(mask: Array, *, dtype: DType, flush: bool) -> Array:
+    return (jnp.cumsum(mask, dtype=jnp.int32) - mask).astype(dtype.numpy)
+
+
+@operation()
+def unsqueeze(vf: Builder, mask: Mask, dtype: DType | None = None) -> Any:
+    """For each lane, how many active lanes come before it."""
+    dtype = among(tuple(x for x in INTEGERS if x.size < 8), "dtype", dtype or width_of(mask))
+    return vf.emit("vusqz", _active_before, [mask.of(dtype)], dtype, dtype=dtype)

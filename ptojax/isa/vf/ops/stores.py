@@ -1,0 +1,226 @@
+"""From registers into a tile. Inactive lanes leave memory alone."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from ptojax.errors import PtoError
+from ptojax.isa.vf.builder import AddressRegister, Builder, Pointer, UnalignRegister
+from ptojax.isa.vf.enums import DataCopyMode, StoreDist
+from ptojax.isa.vf.integers import Expr, Integer
+from ptojax.isa.vf.operation import one_type, operation
+from ptojax.isa.vf.ops.addressing import (
+    BLOCKS,
+    Offset,
+    active_blocks,
+    addressed,
+    as_positions,
+    blocks,
+    in_bytes,
+    lane_type,
+    require_direction,
+)
+from ptojax.isa.vf.ops.loads import index_types, nothing
+from ptojax.isa.vf.ops.masks import first_lanes
+from ptojax.isa.vf.ops.shuffles import address_register, interleaved
+from ptojax.isa.vf.program import MASK_BYTES, Mask, Register, Span, Table, lanes
+from ptojax.numerics.bits import Value, pack_mask, rearrange
+from ptojax.numerics.dtypes import ALL, NUMBERS, U8, U16, U32, UNSIGNED
+from ptojax.targets import BLOCK_BYTES
+
+
+def _every(src: Value, mask: Array, *, step: int, flush: bool) -> tuple[Value, Array]:
+    return rearrange(lambda x: x[::step], src), mask
+
+
+def _first(src: Value, flush: bool) -> tuple[Value, bool]:
+    return rearrange(lambda x: x[:1], src), True
+
+
+def _in_turn(a: Value, b: Value, flush: bool) -> tuple[Value, bool]:
+    return rearrange(interleaved, a, b), True
+
+
+def _bits(mask: Array, flush: bool) -> tuple[Array, bool]:
+    return pack_mask(mask), True
+
+
+def _by_block(src: Value, mask: Array, flush: bool) -> list[tuple[Value, Array]]:
+    rows, active = rearrange(lambda x: x.reshape(BLOCKS, -1), src), active_blocks(mask)
+    return [(rearrange(lambda x, i=i: x[i], rows), active[i]) for i in range(BLOCKS)]
+
+
+def _store_register(vf: Builder, dst: Pointer, start: Integer, src: Register, mask: Mask, dist: StoreDist) -> None:
+    dtype = src.dtype
+    if dist is StoreDist.FIRST_ELEMENT:
+        vf.emit("vsts", _first, [src], Span(dst.tile, start, dtype, 1, dtype.size))
+        return
+    # The bytes of a lane, and how many of them are stored.
+    size, kept = {
+        "NORM": (dtype.size, dtype.size),
+        "NORM_B16": (2, 2),
+        "PACK": (max(dtype.size, 2), max(dtype.size // 2, 1)),
+        "PACK4": (4, 1),
+    }[dist.name]
+    stored = lane_type(dtype, kept)
+    span = Span(dst.tile, start, stored, lanes(UNSIGNED[size]), BLOCK_BYTES)
+    vf.emit("vsts", _every, [src.seen_as(stored), mask.of(UNSIGNED[size])], span, step=size // kept)
+
+
+def _store_pair(vf: Builder, dst: Pointer, even: Register, odd: Register, dist: StoreDist) -> None:
+    dtype = one_type(ALL, src=even, second=odd)
+    lane = lane_type(dtype, 4) if dist is StoreDist.INTLV_B32 or dtype.size == 8 else dtype
+    span = Span(dst.tile, vf.address(dst), lane, 2 * lanes(lane), BLOCK_BYTES)
+    vf.emit("vsts", _in_turn, [even.seen_as(lane), odd.seen_as(lane)], span)
+
+
+def _store_mask(vf: Builder, dst: Pointer, src: Mask, offset: Offset, dist: StoreDist, post_update: bool) -> None:
+    if dist not in (StoreDist.NORM, StoreDist.PACK):
+        raise PtoError(f"for a mask, dist must be NORM or PACK, not {dist.name}")
+    if offset != 0 and not (post_update or isinstance(offset, AddressRegister)):
+        raise PtoError("a mask takes an integer offset only as a post-update; use tile + offset")
+    size, seen = (MASK_BYTES, U8) if dist is StoreDist.NORM else (MASK_BYTES // 2, U16)
+    with addressed(vf, dst, in_bytes(vf, dst, offset, unit=1), post_update) as start:
+        vf.emit("psts", _bits, [src.of(seen)], Span(dst.tile, start, U8, size, size))
+
+
+@operation("at")
+def store_align(
+    vf: Builder,
+    dst: Pointer,
+    src: Register | Mask,
+    mask: Mask | Register | Offset | None = None,
+    offset: Offset | Mask = 0,
+    repeat_stride: Integer = 0,
+    *,
+    dist: StoreDist = StoreDist.NORM,
+    data_copy_mode: DataCopyMode = DataCopyMode.NORM,
+    block_stride: Integer | None = None,
+    post_update: bool = False,
+) -> None:
+    """Store `(src, mask, offset)`, two registers `(even, odd, mask)` interleaved, or a mask `(src, offset)`.
+
+    In block mode, the place of `offset` is that of `block_stride`.
+    """
+    is_blockwise, is_pair = data_copy_mode is not DataCopyMode.NORM, dist.name.startswith("INTLV")
+    if is_blockwise and (isinstance(src, Mask) or dist is not StoreDist.NORM):
+        raise PtoError("block mode stores one register, with no dist")
+    if isinstance(src, Mask):
+        if isinstance(mask, Mask | Register) or isinstance(offset, Mask):
+            raise PtoError("a mask is stored whole, under no mask of its own")
+        _store_mask(vf, dst, src, offset if mask is None else mask, dist, post_update)
+    elif is_pair:
+        if not isinstance(mask, Register) or not isinstance(offset, Mask) or post_update:
+            raise PtoError(f"StoreDist.{dist.name} takes two registers and a mask, and no post-update")
+        _store_pair(vf, dst, src, mask, dist)
+    elif not isinstance(mask, Mask) or isinstance(offset, Mask):
+        raise PtoError("a register is stored under a mask, and two only with StoreDist.INTLV")
+    elif src.dtype.size == 8 and dist is not StoreDist.NORM:
+        raise PtoError(f"{src.dtype} takes only StoreDist.NORM, not {dist.name}")
+    elif is_blockwise:
+        stride = offset if block_stride is None else block_stride
+        if not isinstance(stride, int | Expr):
+            raise PtoError("block_stride must be an integer")
+        with addressed(
+            vf, dst, vf.compute("*", repeat_stride, BLOCK_BYTES) if post_update else 0, post_update
+        ) as start:
+            vf.emit("vsstb", _by_block, [src, mask.whole], *blocks(vf, dst, start, stride, src.dtype))
+    else:
+        with addressed(vf, dst, in_bytes(vf, dst, offset), post_update) as start:
+            _store_register(vf, dst, start, src, mask, dist)
+
+
+def _leading(src: Value, count: Array, flush: bool) -> tuple[Value, Array]:
+    return src, first_lanes(count, total=src.shape[0], flush=flush)
+
+
+def _store_anywhere(vf: Builder, dst: Pointer, start: Integer, src: Register, count: Integer) -> None:
+    if isinstance(count, int) and not 0 <= count <= lanes(src.dtype):
+        raise PtoError(f"it stores 0 to {lanes(src.dtype)} elements of {src.dtype}, not {count}")
+    span = Span(dst.tile, start, src.dtype, lanes(src.dtype), src.dtype.size, may_be_skipped=True)
+    vf.emit("vstus", _leading, [src, vf.number("count", count, U32)], span)
+
+
+@operation("at")
+def store(
+    vf: Builder,
+    dst: Pointer,
+    src: Register,
+    count: Integer | None = None,
+    post_update: bool = False,
+    repeat_stride: Integer | None = None,
+) -> None:
+    """Store the first `count` lanes, or all, at any element. A post-update moves the pointer past them."""
+    if repeat_stride:
+        raise PtoError("repeat_stride is not supported: the vendor's code generator ignores it")
+    count = lanes(src.dtype) if count is None else count
+    with addressed(vf, dst, vf.compute("*", count, src.dtype.size) if post_update else 0, post_update) as start:
+        _store_anywhere(vf, dst, start, src, count)
+
+
+@operation()
+def unalign_reg_for_store(vf: Builder) -> UnalignRegister:
+    """A register for store_unalign and store_unalign_post."""
+    vf.unalign_registers.append(UnalignRegister(is_for_store=True))
+    return vf.unalign_registers[-1]
+
+
+def _append_squeezed(src: Value, special: Array, flush: bool) -> tuple[Array, Value, Array]:
+    size, lane = src.dtype.itemsize, jnp.arange(src.shape[0], dtype=jnp.int32)
+    return (special[0] - special[1]) // size + lane, src, lane < special[1] // size
+
+
+@operation("at")
+def store_unalign(
+    vf: Builder,
+    dst: Pointer,
+    src: Register | Mask,
+    align_reg: UnalignRegister,
+    stride: Integer | None = None,
+    post_update: bool = False,
+) -> None:
+    """Store `stride` lanes at the pointer's cursor; without it, what the latest squeeze gathered, behind the earlier.
+
+    A mask is stored as one bit for each lane of the tile's type, and always moves the cursor.
+    """
+    require_direction(align_reg, is_for_store=True)
+    align_reg.unflushed, start = vf.source, vf.address(dst, vf.cursor(dst))
+    if isinstance(src, Mask):
+        size = lanes(one_type(tuple(x for x in NUMBERS if x.size in (2, 4)), dst=dst)) // 8
+        vf.emit("pstu", _bits, [src.of(dst.dtype)], Span(dst.tile, start, U8, size, dst.dtype.size))
+        if not vf.is_one_operation:
+            vf.advance(dst, size)
+    elif stride is None:
+        vf.emit(
+            "vstur", _append_squeezed, [src, address_register(vf)], Table(dst.tile, start, src.dtype, src.dtype.size)
+        )
+    else:
+        _store_anywhere(vf, dst, start, src, stride)
+        if post_update:
+            vf.advance(dst, vf.compute("*", stride, src.dtype.size))
+
+
+@operation("at")
+def store_unalign_post(
+    vf: Builder, dst: Pointer, align_reg: UnalignRegister, stride: Integer = 0, post_update: bool = False
+) -> None:
+    """End a run of store_unalign. A post-update then moves the cursor by `stride` elements."""
+    require_direction(align_reg, is_for_store=True)
+    align_reg.unflushed = None
+    vf.emit("vstas", nothing, ())
+    if post_update:
+        vf.advance(dst, in_bytes(vf, dst, stride))
+
+
+def _scattered(src: Value, indices: Value, mask: Array, flush: bool) -> tuple[Array, Value, Array]:
+    return as_positions(indices, len(mask)), rearrange(lambda x: x[:: len(x) // len(mask)], src), mask
+
+
+@operation("at")
+def scatter(vf: Builder, dst: Pointer, src: Register, index: Register, mask: Mask) -> Any:
+    """Store each active lane at its index; of equal indices, the last wins. 8-bit types store only their even lanes."""
+    dtype = one_type(NUMBERS, src=src)
+    one_type(index_types(dtype), index=index)
+    table = Table(dst.tile, vf.address(dst), dtype, BLOCK_BYTES)
+    vf.emit("vscatter", _scattered, [src, index, mask.of(U16 if dtype.size == 1 else dtype)], table)

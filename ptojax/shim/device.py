@@ -1,0 +1,84 @@
+"""`torch.npu` and "npu" devices. Their tensors are ordinary CPU tensors, and launches finish before they return."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch.overrides import TorchFunctionMode
+
+from ptojax.errors import PtoError
+from ptojax.frontends.pypto.declarations import Namespace
+from ptojax.frontends.pypto.kernel import DEFAULTS
+from ptojax.isa.steps import bind, jitted
+from ptojax.launch.sharing import from_torch
+from ptojax.numerics.convert import convert
+from ptojax.numerics.dtypes import F32, HIF8
+from ptojax.numerics.formats import VFRoundMode
+from ptojax.trace.blame import calling_line
+
+_ON_DEVICE = "_ptojax_is_on_npu"
+
+
+def _is_npu(device: Any) -> bool:
+    return isinstance(device, str) and device.partition(":")[0] == "npu"
+
+
+class _NpuIsCpu(TorchFunctionMode):
+    """A move between host and device must still copy, or a kernel's stores would show in both."""
+
+    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        position = 0 if func is torch.device else 1 if func is torch.Tensor.to else len(args)
+        device = args[position] if position < len(args) and isinstance(args[position], str) else kwargs.get("device")
+        if not _is_npu(device):
+            result = func(*args, **kwargs)
+            leaves_device = func is torch.Tensor.cpu or (func is torch.Tensor.to and device == "cpu")
+            return result.clone() if leaves_device and result is args[0] else result
+        args = tuple("cpu" if argument is device else argument for argument in args)
+        result = func(*args, **kwargs | ({"device": "cpu"} if "device" in kwargs else {}))
+        if isinstance(result, torch.Tensor):
+            if func in (torch.Tensor.to, torch.as_tensor) and not hasattr(result.untyped_storage(), _ON_DEVICE):
+                result = result.clone()
+            setattr(result.untyped_storage(), _ON_DEVICE, True)
+        return result
+
+
+def _is_950() -> bool:
+    return DEFAULTS.target != "a2a3"
+
+
+def _cast(tensor: torch.Tensor, dtype: Any) -> torch.Tensor:
+    """HiFloat8 codes come as uint8, which is what a kernel takes them as."""
+    if isinstance(dtype, torch.dtype):
+        return tensor.to(dtype)
+    if dtype is not HIF8 or not tensor.is_floating_point():
+        raise PtoError(f"torch_npu.npu_dtype_cast from {tensor.dtype} to {dtype} is not supported", calling_line())
+    encode = bind(convert, source=F32, target=HIF8, mode=VFRoundMode.CAST_ROUND, saturate=False, flush=False)
+    return torch.from_numpy(np.array(jitted(encode)(from_torch("the tensor", tensor.float()))))
+
+
+NPU = Namespace(
+    "torch.npu",
+    current_device=lambda: 0,
+    current_stream=lambda device=None: None,
+    device_count=lambda: 1,
+    empty_cache=lambda: None,
+    get_device_name=lambda device=None: "Ascend950 (ptojax)" if _is_950() else "Ascend910B (ptojax)",
+    get_soc_version=lambda: 260 if _is_950() else 220,
+    is_available=lambda: True,
+    is_initialized=lambda: True,
+    manual_seed=torch.manual_seed,
+    manual_seed_all=torch.manual_seed,
+    memory_reserved=lambda device=None: 0,
+    set_device=lambda device: None,
+    synchronize=lambda device=None: None,
+)
+TORCH_NPU = {"npu": NPU, "npu_dtype_cast": _cast, "hifloat8": HIF8}
+
+
+def attach() -> None:
+    vars(torch)["npu"] = sys.modules["torch.npu"] = NPU  # type: ignore[assignment]
+    torch.Tensor.npu = lambda tensor, device=None: tensor.to("npu")  # type: ignore[attr-defined]
+    _NpuIsCpu().__enter__()  # type: ignore[no-untyped-call]

@@ -1,0 +1,35 @@
+"""What the stand-in modules hold. A name that they lack can be imported, but using it is an error that names it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ptojax.frontends.pypto import language
+from ptojax.frontends.pypto.declarations import Unsupported
+
+
+def _options(**options: Any) -> Callable[[Any], Any]:
+    """These steer the vendor's compiler passes, and change no result."""
+    return lambda function: function
+
+
+def contents(module: str) -> dict[str, Any]:
+    members: dict[str, Any] = {}
+    if module == "pypto_pro.language":
+        return {name: getattr(language, name) for name in (*language.__all__, "__all__", "__getattr__")}
+    if module in ("pypto_pro", "pypto_pro.runtime", "pypto_pro.runtime.jit"):
+        members = {"jit": language.jit}
+    elif module == "pypto_pro.language._vf_api":
+        members = {"Vf": language.Vf}
+    elif module == "pypto":
+        members = {"options": _options}
+    elif module in ("torch_npu", "torch_npu.npu"):
+        from ptojax.shim.device import NPU, TORCH_NPU
+
+        members = TORCH_NPU if module == "torch_npu" else vars(NPU)
+
+    def missing(name: str) -> Any:
+        if (module, name) == ("pypto_pro", "language"):
+            return __import__("pypto_pro.language", fromlist=["jit"])
+        return getattr(Unsupported(module), name)
+
+    return members | {"__getattr__": missing}
