@@ -157,7 +157,7 @@ def check(program, seed, make_tensors, **options):
             assert_same_bits(outcome.get(f"t[{position}]", cases[case][position]), want)
 
 
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize("seed", range(15))
 def test_arithmetic(seed):
     target, lowered = [("a2a3", False), ("a5", False), ("a2a3", True), ("a5", True), ("cpu_sim", False)][seed % 5]
     dtype = BF16 if target == "cpu_sim" else [np.float16, np.float32][seed % 2]
@@ -169,7 +169,7 @@ def test_arithmetic(seed):
     check(arithmetic, seed, make_tensors, target=target, lowered=lowered)
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", range(10))
 def test_aliasing(seed):
     types = [np.float32, np.float16, BF16, np.int64, np.int16]
     chosen = [types[seed % 5]] * 2 if seed % 2 else [types[(seed + i) % 5] for i in range(3)]

@@ -1,9 +1,13 @@
 """Private. The benchmarks. Each is a ratio to a baseline measured in the same run; see docs/benchmarks.md."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any, Literal, NamedTuple
 
@@ -98,9 +102,24 @@ def sweep_memory(name: str, cases: int) -> Iterator[Measurement]:
     yield Measurement(title, f"{cases} cases", "bytes", peak, baseline, at_most=1.2, is_correct=is_correct)
 
 
+def startup_time() -> Iterator[Measurement]:
+    if find_spec("torch") is None:
+        print("leaving out startup: it needs torch", file=sys.stderr)
+        return
+    example = [sys.executable, "-m", "ptojax", "exec", str(Path(__file__).with_name("example.py"))]
+    floor = [sys.executable, "-c", "import torch, jax; jax.jit(lambda x: x + 1)(1.0).block_until_ready()"]
+    with TemporaryDirectory() as cache:
+        run = partial(subprocess.run, env=os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}, capture_output=True)
+        is_correct = run(example).returncode == 0  # this also fills the cache
+        times = [[best_time(partial(run, command), runs=1) for command in (example, floor)] for _ in range(5)]
+    ours, baseline = map(min, zip(*times, strict=True))
+    yield Measurement("exec of a small test", "importing torch, JAX", "s", ours, baseline, None, 1.5, is_correct)
+
+
 BENCHMARKS: dict[str, Callable[[], Iterator[Measurement]]] = {
     "f16": partial(kernel_speed, "float16", 2048, 16, cases=128, at_least=7),
     "f32": partial(kernel_speed, "float32", 64, 64, cases=1024, at_least=3),
     "exhaustive": exhaustive_speed,
     "memory": partial(sweep_memory, "tprelu-f16-2048x16", cases=4096),
+    "startup": startup_time,
 }

@@ -5,16 +5,19 @@ import json
 import sys
 from typing import Any
 
-from ptojax.cli.common import print_table, unknown
+from ptojax.cli.common import print_table, reuse_freed_memory, unknown
 from ptojax.errors import listing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("names", nargs="*", metavar="NAME", help="f16, f32, exhaustive or memory (default: all)")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="f16, f32, exhaustive, memory or startup (default: all)"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object in place of the table")
 
 
 def run(options: argparse.Namespace) -> int:
+    reuse_freed_memory()
     import jax
 
     from ptojax.bench import BENCHMARKS, Measurement

@@ -1,6 +1,8 @@
 """Run PyPTO Pro code unchanged, with no chip."""
 
 import argparse
+import atexit
+import gc
 import os
 import runpy
 import sys
@@ -31,6 +33,9 @@ def run(options: argparse.Namespace) -> int:
         find_target(options.target)
     if options.module is None and not os.path.isfile(command[0]):
         raise PtoError(f"cannot run {command[0]!r}: no such file")
+    # Importing torch and JAX makes many lasting objects, which the collector would scan again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     from ptojax.shim import install_pypto
 
     _keep_compiled_code()

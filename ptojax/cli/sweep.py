@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.progress import Progress
 
-from ptojax.cli.common import integer, print_table, unknown
+from ptojax.cli.common import integer, print_table, reuse_freed_memory, unknown
 from ptojax.errors import PtoError, listing
 from ptojax.targets import find_target
 
@@ -36,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    reuse_freed_memory()
     sweeps = _selected(options)
     if options.list:
         _print_list(sweeps, options.json)

@@ -79,8 +79,11 @@ def run_sweep(sweep: Sweep, cases: range, seed: int, progress: Callable[[int], N
 
     # Compiled as one, XLA would generate the inputs again inside everything that reads them.
     started = perf_counter()
-    make = jax.jit(make_chunk).lower(np.uint32(0), np.uint32(0)).compile()
-    count = jax.jit(lambda inputs: run_chunk(inputs).differs.reshape(size, -1).sum(1)).lower(make.out_info).compile()
+    maker = jax.jit(make_chunk).lower(np.uint32(0), np.uint32(0))
+    with ThreadPoolExecutor(1) as pool:
+        compiling = pool.submit(maker.compile)
+        counter = jax.jit(lambda inputs: run_chunk(inputs).differs.reshape(size, -1).sum(1)).lower(maker.out_info)
+        count, make = counter.compile(), compiling.result()
     compile_seconds, started = perf_counter() - started, perf_counter()
 
     def bad_lanes(first: int) -> NDArray[Any]:
@@ -104,7 +107,7 @@ def run_sweep(sweep: Sweep, cases: range, seed: int, progress: Callable[[int], N
 
 
 def readings(sweep: Sweep) -> list[Reading]:
-    return [Reading(target, lowered) for target in sweep.targets for lowered in (False, True)]
+    return [Reading(target, lowered) for target in sweep.targets for lowered in (False, True)[: 1 + sweep.has_lowering]]
 
 
 def _run_case(sweep: Sweep, inputs: dict[str, Words]) -> _Case:

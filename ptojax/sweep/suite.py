@@ -36,6 +36,7 @@ class Sweep:
     targets: tuple[Target, ...]
     cases: int = 4096
     max_cases: int = MAX_CASES
+    has_lowering: bool = True
 
     @property
     def lanes(self) -> int:
@@ -116,7 +117,8 @@ def _full_sweep(dtype: DType) -> Sweep:
         )
         return dict([source[form], ("mask", reference.active_lanes(inputs["mask"], lanes).view("uint8")[row, column])])
 
-    return Sweep(f"full-{dtype}", kernel, arguments, partial(_random_inputs, arguments), expected, describe_lane, (A5,))
+    inputs = partial(_random_inputs, arguments)
+    return Sweep(f"full-{dtype}", kernel, arguments, inputs, expected, describe_lane, (A5,), has_lowering=False)
 
 
 DEFAULT_SUITE = (
