@@ -34,7 +34,8 @@ on_a2a3 = k.on("a2a3")
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr("ptojax.cli.kernels.install_pypto", lambda: None)  # it lasts for the whole process
+    for lasting in ("kernels.install_pypto", "bench._reuse_freed_memory"):  # they would change the whole process
+        monkeypatch.setattr(f"ptojax.cli.{lasting}", lambda: None)
     (tmp_path / "f.py").write_text(KERNEL_FILE)
     (tmp_path / "syntax.py").write_text("def (:\n")
     (tmp_path / "binary.py").write_bytes(b"\xff\x00\x01")
@@ -131,6 +132,11 @@ def test_list(capsys):
     types = "f16 bf16 f32 i8 u8 i16 u16 i32 u32 i64 u64 f8e4m3 f8e5m2 f8e8m0 hif8 f4e2m1 f4e1m2"
     names += [f"full-{dtype}" for dtype in types.split()]
     assert sorted(line.split()[0] for line in capsys.readouterr().out.splitlines()[2:]) == sorted(names)
+
+
+def test_a_star_matches_many_names(capsys):
+    assert main(["sweep", "full-f4*", "full-f4e2m1", "--list", "--json"]) == 0
+    assert [s["name"] for s in json.loads(capsys.readouterr().out)["sweeps"]] == ["full-f4e2m1", "full-f4e1m2"]
 
 
 def test_a_target_leaves_out_what_it_cannot_run_and_says_so(capsys):

@@ -1,10 +1,13 @@
 """The examples in the README and the manual print what their comments say."""
 
 import re
-import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+
+from ptojax import isa
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = {
@@ -15,9 +18,14 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_example(name, tmp_path, capsys):
+def test_example(name, tmp_path):
     script = tmp_path / "example.py"
     script.write_text(EXAMPLES[name], encoding="utf-8")
-    runpy.run_path(str(script))
+    printed = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True).stdout
     promised = re.findall(r"^print\(.*\)  # (.*)$", EXAMPLES[name], re.MULTILINE)
-    assert promised and capsys.readouterr().out.splitlines() == promised
+    assert promised and printed.splitlines() == promised
+
+
+def test_the_manual_lists_every_register_operation():
+    families = (ROOT / "docs/registers.md").read_text(encoding="utf-8").split("|---|---|")[1].split("\n\n")[0]
+    assert sorted(re.findall(r"`(\w+)`", families)) == isa.vf.__all__

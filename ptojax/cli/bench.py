@@ -1,11 +1,13 @@
 """Measure speed and memory beside their baselines."""
 
 import argparse
+import ctypes
 import json
+import platform
 import sys
 from typing import Any
 
-from ptojax.cli.common import print_table, reuse_freed_memory, unknown
+from ptojax.cli.common import print_table, unknown
 from ptojax.errors import listing
 
 
@@ -17,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    reuse_freed_memory()
+    _reuse_freed_memory()
     import jax
 
     from ptojax.bench import BENCHMARKS, Measurement
@@ -37,6 +39,14 @@ def run(options: argparse.Namespace) -> int:
         print(f"JAX {jax.__version__} on {device}")
         print_table(["benchmark", "against", "ptojax", "baseline", "ratio", "target"], map(_row, results), 2)
     return 0 if all(measurement.is_correct for measurement in results) else 1
+
+
+def _reuse_freed_memory() -> None:
+    """Keep glibc from returning large blocks to the system. Fresh pages cost more than a kernel's arithmetic."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+        for option, value in ((trim_threshold, 512 << 20), (mmap_threshold, 32 << 20), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def _row(m: Any) -> list[str]:

@@ -1,8 +1,6 @@
 """What the commands share."""
 
 import argparse
-import ctypes
-import platform
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 
@@ -25,14 +23,6 @@ def integer(least: int, most: int) -> Callable[[str], int]:
         raise argparse.ArgumentTypeError(f"must be a whole number from {least} to {most}, not {text!r}")
 
     return parse
-
-
-def reuse_freed_memory() -> None:
-    """Keep glibc from returning large blocks to the system. Fresh pages cost more than a kernel's arithmetic."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-        for option, value in ((trim_threshold, 512 << 20), (mmap_threshold, 32 << 20), (arena_max, 1)):
-            ctypes.CDLL(None).mallopt(option, value)
 
 
 def unknown(kind: str, name: str, known: Iterable[str], advice: str) -> PtoError:

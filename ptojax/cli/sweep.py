@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import fnmatch
 import json
 import sys
 from collections.abc import Callable, Iterator
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.progress import Progress
 
-from ptojax.cli.common import integer, print_table, reuse_freed_memory, unknown
+from ptojax.cli.common import integer, print_table, unknown
 from ptojax.errors import PtoError, listing
 from ptojax.targets import find_target
 
@@ -26,7 +27,7 @@ _FIGURES = ("cases", "elements", "mismatches", "seconds", "compile_seconds")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help="the sweeps to run (default: all but the exhaustive one)")
+    add("names", nargs="*", metavar="NAME", help="the sweeps to run; * matches any text (default: see --list)")
     add("--cases", type=integer(1, 2**32), metavar="N", help="cases for each sweep (default: see --list)")
     add("--first", type=integer(0, 2**32 - 1), default=0, metavar="K", help="the number of the first case (default: 0)")
     add("--seed", type=integer(0, 2**32 - 1), default=0, metavar="S", help="chooses the inputs (default: 0)")
@@ -36,7 +37,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    reuse_freed_memory()
     sweeps = _selected(options)
     if options.list:
         _print_list(sweeps, options.json)
@@ -65,9 +65,9 @@ def _selected(options: argparse.Namespace) -> list[Sweep]:
     for name in options.names:
         if name.endswith(".py"):
             raise PtoError(f"cannot run {name!r}: sweeps declared in a file are not supported")
-        if name not in SWEEPS:
+        if not fnmatch.filter(SWEEPS, name):
             raise unknown("sweep", name, SWEEPS, "see 'ptojax sweep --list'")
-    named = [SWEEPS[name] for name in dict.fromkeys(options.names)]
+    named = [SWEEPS[name] for name in dict.fromkeys(x for name in options.names for x in fnmatch.filter(SWEEPS, name))]
     sweeps = named or list(SWEEPS.values() if options.list else DEFAULT_SUITE)
     if target is None:
         return sweeps

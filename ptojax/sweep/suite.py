@@ -12,7 +12,7 @@ from jax import Array
 from ptojax.isa.operands import round_up
 from ptojax.kernels import abs_sub, full, prelu
 from ptojax.launch.kernel import Kernel
-from ptojax.numerics.dtypes import ALL, F16, F32, I4, I64, NUMBERS, DType, find_dtype
+from ptojax.numerics.dtypes import ALL, F16, F32, HIF8, I4, I64, NUMBERS, DType, find_dtype
 from ptojax.sweep import reference
 from ptojax.sweep.inputs import Words, generate
 from ptojax.targets import A5, BLOCK_BYTES, CHIPS, Target
@@ -121,6 +121,7 @@ def _full_sweep(dtype: DType) -> Sweep:
     return Sweep(f"full-{dtype}", kernel, arguments, inputs, expected, describe_lane, (A5,), has_lowering=False)
 
 
+_USUAL_FULL_TYPES = (HIF8, F16, F32, I64)  # one of each width, to keep the suite short
 DEFAULT_SUITE = (
     *(
         _prelu_sweep(dtype, rows, cols)
@@ -128,6 +129,10 @@ DEFAULT_SUITE = (
         for rows, cols in ((64, 64), (64, 63), (63, 63), (1, 16384), (2048, BLOCK_BYTES // dtype.size))
     ),
     *map(_abs_sub_sweep, (F16, F32, I64)),
-    *(_full_sweep(dtype) for dtype in ALL if dtype is not I4),
+    *map(_full_sweep, _USUAL_FULL_TYPES),
 )
-SWEEPS = {sweep.name: sweep for sweep in (*DEFAULT_SUITE, _exhaustive_prelu_sweep())}
+_BY_NAME_ONLY = (
+    *(_full_sweep(dtype) for dtype in ALL if dtype not in (*_USUAL_FULL_TYPES, I4)),
+    _exhaustive_prelu_sweep(),
+)
+SWEEPS = {sweep.name: sweep for sweep in (*DEFAULT_SUITE, *_BY_NAME_ONLY)}
