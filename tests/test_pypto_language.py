@@ -268,6 +268,16 @@ def test_64_bit_scalars_and_traced_ones():
         jax.jit(kernel)(out, 1)
 
 
+def test_a_traced_integer_cannot_steer():
+    def body(out, count):
+        for i in pl.range(count // 2):
+            vf.store(out + i, vf.load(out), 1)
+
+    out = np.zeros((1, 64), np.float32)
+    with pytest.raises(PtoError, match=f":{line_of('pl.range', body)}: a value that JAX is tracing cannot steer"):
+        jax.jit(kernel_around(body, out, scalars=1))(out, first=4)
+
+
 def test_a_missing_dtype_is_inferred_and_check_warns():
     def body(out):
         vf.store_align(out, vf.full(2.5), vf.create_mask())
@@ -375,6 +385,7 @@ def refusal(tmp_path, in_function, in_kernel):
         ("for i in pl.range(n - 4): pass", "cannot run from 0 to -1"),
         ("for i in pl.range(n): y = 6 // i", "6 // 0 is not defined"),
         ("for i in pl.range(n): y = vf.load_align(tile, i)", "at byte 4 of tile needs a multiple of 32"),
+        ("for i in pl.range(n): vf.store(tile, x, 40 * i)", "0 to 64 lanes, not 80"),
         ("y = vf.load_align(tile, -8)", "byte -32 of tile is outside"),
         ("vf.store_align(tile, x, every, 65536)", "outside the 262144 bytes"),
         ("vf.store_unalign(tile, x, vf.unalign_reg_for_store(), 3)", "store_unalign_post, which never follows"),
@@ -403,6 +414,7 @@ def test_a_vector_function_names_what_it_refuses(tmp_path, line, message):
         ("for i in range(n): pass", "calling range is not supported"),
         ("for i in (1, 2): pass", "takes only pl.range"),
         ("for i in pl.range(n, 0, -1): pass", "count upwards"),
+        ("for i in pl.range(n - 4): pass", "unsigned"),
         ("y = tile[0, 0]", "indexing a tile is not supported"),
         ("out[0, 0] = 1.0", "assigning to `out[0, 0]` is not supported"),
         ("y = n // 0", "ZeroDivisionError"),

@@ -25,6 +25,8 @@ _FOLDED = (abs, bool, float, int, len, round)
 _CONSTRUCTS = {
     ast.Pow: "the operator **",
     ast.MatMult: "the operator @",
+    ast.In: "the operator in",
+    ast.NotIn: "the operator not in",
     ast.Slice: "a slice",
     ast.Starred: "unpacking with *",
     ast.JoinedStr: "an f-string",
@@ -201,7 +203,7 @@ class Interpreter:
         return bool(condition)
 
     def count(self, node: ast.For, name: str, bounds: Range) -> None:
-        if bounds.step < 1 or min(bounds.start, bounds.stop) < 0 <= bounds.stop - bounds.start:
+        if bounds.step < 1 or min(bounds.start, bounds.stop) < 0:
             fault = "the vendor's loops count upwards, unsigned"
             raise PtoError(f"pl.range({bounds.start}, {bounds.stop}, {bounds.step}) is not supported: {fault}")
         for counter in range(bounds.start, bounds.stop, bounds.step):
@@ -237,10 +239,10 @@ class Interpreter:
                 return self.binary(op, self.value(left), self.value(right))
             case ast.Compare(left=left, ops=[op], comparators=[right]):
                 return self.binary(op, self.value(left), self.value(right))
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                return self.choose(self.value(operand), ast.Constant(False), ast.Constant(True), known=set())
             case ast.UnaryOp(op=op, operand=operand):
-                symbol, other = {ast.USub: ("*", -1), ast.UAdd: ("*", 1), ast.Invert: ("^", -1), ast.Not: ("==", 0)}[
-                    type(op)
-                ]
+                symbol, other = {ast.USub: ("*", -1), ast.UAdd: ("*", 1), ast.Invert: ("^", -1)}[type(op)]
                 return self.compute(symbol, self.value(operand), other)
             case ast.BoolOp(op=op, values=[first, *others]):
                 rest = others[0] if len(others) == 1 else ast.BoolOp(op, others)

@@ -5,11 +5,14 @@ import operator
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from ptojax.errors import PtoError
 from ptojax.isa.vf.integers import OPERATORS, Runtime
 from ptojax.isa.vf.operation import describe
+from ptojax.numerics.host import is_traced
+from ptojax.trace.blame import STEERED_BY_TRACER
 
 SYMBOLS: dict[type[ast.AST], str] = {
     ast.Add: "+",
@@ -32,7 +35,7 @@ SYMBOLS: dict[type[ast.AST], str] = {
 }
 _IN_PYTHON = OPERATORS | {"/": operator.truediv, "//": operator.floordiv, "%": operator.mod}
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
-_NUMBERS = (int, float, np.generic, np.ndarray, jax.Array)
+_NUMBERS: tuple[Any, ...] = (int, float, np.generic, np.ndarray, jax.Array)
 
 
 def is_constant(value: Any) -> bool:
@@ -50,7 +53,7 @@ def at_run_time(value: Any) -> Any:
 
 def compute(op: str, a: Any, b: Any) -> Any:
     if not (isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS)):
-        if op in ("==", "!=") or (op in "+*" and isinstance(a, tuple)):
+        if op in ("==", "!=") or (op in ("+", "*") and isinstance(a, tuple)):
             return _IN_PYTHON[op](a, b)
         raise PtoError(f"{op} is not supported between {describe(a)} and {describe(b)}")
     if op == "<<" and isinstance(b, int) and b > 127:
@@ -59,8 +62,12 @@ def compute(op: str, a: Any, b: Any) -> Any:
         return _IN_PYTHON[op](a, b)
     if isinstance(a, int) and isinstance(b, int) and op != "/":
         return Runtime((OPERATORS[op](a, b) + 2**63) % 2**64 - 2**63)
+    if any(is_traced(x) and x.dtype.kind in "iub" for x in (a, b)):
+        raise PtoError(f"{STEERED_BY_TRACER}, and a traced integer can only be passed to a vf operation as it is")
     if op not in ("+", "-", "*", "/", "min", "max", *_COMPARISONS):
-        raise PtoError(f"{op} is not supported on floats or traced values")
+        raise PtoError(f"{op} is not supported on floats")
+    if op in ("min", "max") and is_traced(a, b):
+        return jnp.where(b < a if op == "min" else b > a, b, a)
     with np.errstate(all="ignore"):
         result = _IN_PYTHON[op](*(x if isinstance(x, jax.Array) else np.float32(x) for x in (a, b)))
     return Runtime(result) if isinstance(result, np.bool_) else result

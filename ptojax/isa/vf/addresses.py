@@ -89,7 +89,9 @@ class _Walker:
                 self.faults.setdefault(id(instr), Fault("alignment", fault, instr.source))
         for argument in instr.arguments:
             if isinstance(argument, Number) and argument.value.op not in self._scalars:
-                on_host(argument.value, self._variables)
+                count = on_host(argument.value, self._variables)
+                if argument.most is not None and not 0 <= count <= argument.most:
+                    raise PtoError(f"{instr.mnemonic} takes 0 to {argument.most} lanes, not {count}")
 
 
 class _Variables(dict[str, int]):

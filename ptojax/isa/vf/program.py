@@ -60,6 +60,8 @@ class Number:
 
     value: Expr
     dtype: DType
+    most: int | None = None
+    """If the integer counts lanes, how many there are."""
 
     def __str__(self) -> str:
         return str(self.value)

@@ -1,5 +1,6 @@
 """From registers into a tile. Inactive lanes leave memory alone."""
 
+from dataclasses import replace
 from typing import Any
 
 import jax.numpy as jnp
@@ -139,7 +140,7 @@ def _store_anywhere(vf: Builder, dst: Pointer, start: Integer, src: Register, co
     if isinstance(count, int) and not 0 <= count <= lanes(src.dtype):
         raise PtoError(f"it stores 0 to {lanes(src.dtype)} elements of {src.dtype}, not {count}")
     span = Span(dst.tile, start, src.dtype, lanes(src.dtype), src.dtype.size, may_be_skipped=True)
-    vf.emit("vstus", _leading, [src, vf.number("count", count, U32)], span)
+    vf.emit("vstus", _leading, [src, replace(vf.number("count", count, U32), most=lanes(src.dtype))], span)
 
 
 @operation("at")
