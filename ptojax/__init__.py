@@ -25,8 +25,8 @@ def __getattr__(name: str) -> Any:
         return import_module("ptojax.isa")
     if name in _HOMES:
         return getattr(import_module(_HOMES[name]), name)
-    if not name.startswith("_") and name in import_module(_TILE_API).__all__:
-        return getattr(import_module(_TILE_API), name)
+    if not name.startswith("_") and name in (*(api := import_module(_TILE_API)).__all__, *api.REFUSED):
+        return getattr(api, name)
     raise AttributeError(f"module 'ptojax' has no attribute {name!r}")
 
 

@@ -162,7 +162,7 @@ def test_64_bit_tensors():
     def wants_i64(x):
         TLOAD(Tile((1, 4), "i64", valid=(1, 3)), x)
 
-    with pytest.raises(PtoError, match=r"(?s)i64.*i32.*Int64Pair"):
+    with pytest.raises(PtoError, match=r"(?s)i32.*i64.*Int64Pair"):
         jax.jit(wants_i64)(x)
 
 
@@ -271,12 +271,12 @@ def test_bad_launch(call, message):
         (lambda x: Tile((8,), "f32"), r"must be \(rows, columns\)"),
         (lambda x: Tile((1, 8), "f64"), "unsupported element type f64"),
         (lambda x: Tile((1, 8), "f32", loc="l2"), "unsupported loc 'l2'"),
-        (lambda x: Tile((1, 8), "f32", layout="nz"), "unsupported layout 'nz'"),
+        (lambda x: Tile((1, 8), "f32", layout="zigzag"), "unsupported layout 'zigzag'"),
         (lambda x: TASSIGN(Tile((1, 8), "f32"), -32), "address must be between 0"),
         (lambda x: TLOAD(x, x), "TLOAD: dst must be a Tile, not GlobalTensor"),
         (lambda x: TLOAD(Tile((1, 8), "f32"), ROW), "TLOAD: src must be a GlobalTensor"),
-        (lambda x: TLOAD(Tile((1, 8), "f32")), "missing a required argument: 'src'"),
-        (lambda x: TLOAD(Tile((1, 8), "f32"), x, 3), "then only events, not int"),
+        (lambda x: TLOAD(Tile((1, 8), "f32")), "but got 1 operands"),
+        (lambda x: TLOAD(Tile((1, 8), "f32"), x, 3), "then only events, but got 3"),
         (lambda x: TEXPANDS(Tile((1, 32), "u8"), 256), "cannot be 256"),
         (lambda x: x[0, 0, 0], "too many indices"),
         (lambda x: x[::-1], "step must be positive"),

@@ -5,11 +5,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-import ptojax
 import support
 from ptojax import Int64Pair, PtoError, isa
-from ptojax.isa.tile import INSTRUCTIONS
-from ptojax.targets import TARGETS
 from support import BF16, assert_same_bits, pack, pairs, random_values
 
 FLOATS = [np.float16, np.float32, BF16]
@@ -140,12 +137,3 @@ F16, F32, I32, TRUE = (np.ones((2, 8), dtype) for dtype in (np.float16, np.float
 def test_bad_input(call, message):
     with pytest.raises(PtoError, match=message):
         call()
-
-
-@pytest.mark.parametrize("op", INSTRUCTIONS, ids=str)
-def test_every_record_is_complete_and_exported(op):
-    assert getattr(ptojax, op.name).__doc__ == op.summary
-    assert all(rule.source for rule in op.rules)
-    if op.meaning:
-        assert set(op.types) == set(TARGETS)
-        assert op.name.lower() in isa.__all__

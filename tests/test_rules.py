@@ -6,7 +6,7 @@ import pytest
 
 import ptojax
 from ptojax import TASSIGN, TCMPS, TLOAD, TMUL, TPRELU, TSEL, TSTORE, TSUBVIEW, PtoError, Tile
-from ptojax.isa.operands import Memory, Region
+from ptojax.isa.regions import Memory, Region
 from ptojax.kernels.prelu import prelu, problem
 from ptojax.numerics.dtypes import U8
 from support import CHIPS, ENGINES, line_of
@@ -42,7 +42,7 @@ def everywhere(**change):
         ({"src0": {"valid": (15, 16)}}, {}, CHIPS, "constraint", "src0", "valid-shape"),
         ({"src1": {"valid": (16, 15)}}, {}, CHIPS, "constraint", "src1", "valid-shape"),
         ({"tmp": {"dtype": "f32"}}, {}, ["a2a3"], "constraint", "tmp", "scratch-type"),
-        ({"tmp": {"shape": (32, 32), "layout": "col_major"}}, {}, ["a2a3"], "constraint", "tmp", "layout"),
+        ({"tmp": {"shape": (32, 32), "layout": "col_major"}}, {}, ["a2a3"], "constraint", "tmp", "scratch-type"),
         ({"tmp": {"shape": (16, 32)}}, {}, ["a2a3"], "scratch", "tmp", "scratch-rows"),
         ({"tmp": {"valid": (16, 32)}}, {}, ["a2a3"], "scratch", "tmp", "scratch-rows"),
         (everywhere(shape=(2, 264)), {}, ["a2a3"], "scratch", "tmp", "scratch-width"),
@@ -152,7 +152,7 @@ def select(tmp_address):
         ("a5", lambda x: TSUBVIEW(f32(2, 8), f32(4, 16), 0, 8), "constraint", "warning"),
         ("a5", lambda x: TSUBVIEW(f32(1, 8, loc="mat"), f32(4, 8), 0, 0), "constraint", "dst is in mat memory"),
         ("a5", lambda x: TCMPS(Tile((1, 32), "u8"), f32(2, 8), 0, "GT"), "constraint", "as many as src0"),
-        ("a5", lambda x: TCMPS(Tile((1, 32), "u8"), f32(1, 264), 0, "GT"), "constraint", "needs 1x33"),
+        ("a5", lambda x: TCMPS(Tile((1, 32), "u8"), f32(1, 264), 0, "GT"), "out-of-bounds", "needs 1x33"),
         ("a2a3", lambda x: select(128), "overlap", "tmp at [0x80, 0xa0) and mask at [0x0, 0x400)"),
         ("a2a3", lambda x: select(1024), None, None),
         ("a5", lambda x: select(128), None, None),
@@ -193,7 +193,7 @@ def test_regions_overlap_when_their_bytes_do(rng):
     def random_region():
         start, pitch, rows, cols = map(int, rng.integers([0, 1, 0, 0], [40, 16, 5, 9]))
         touched = {start + row * pitch + col for row in range(rows) for col in range(cols)}
-        return Region(Memory("vec", 0), start, U8, pitch, (rows, cols), (rows, cols)), touched
+        return Region.rows(Memory("vec", 0), start, U8, pitch, (rows, cols), (rows, cols)), touched
 
     for _ in range(3000):
         (a, a_bytes), (b, b_bytes) = random_region(), random_region()

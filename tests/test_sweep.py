@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from ptojax.isa.tile.elementwise import TPRELU
 
 import support
 from ptojax.cli import main
 from ptojax.isa.tile.compare import TSEL
-from ptojax.isa.tile.elementwise import TPRELU
 from ptojax.isa.vf.ops import arithmetic, logic, shuffles
 from ptojax.numerics import elements
 from ptojax.sweep import reference, run

@@ -1,11 +1,14 @@
 """What the commands share."""
 
 import argparse
-from collections.abc import Callable, Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 from rich import box
 from rich.console import Console
+from rich.progress import Progress
 from rich.table import Table
 
 from ptojax.errors import PtoError
@@ -38,3 +41,16 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_col
     for row in rows:
         table.add_row(*row)
     Console(markup=False, highlight=False, width=400).print(table)  # a narrow terminal must wrap figures, not cut them
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal. Elsewhere, a line as the work starts."""
+    console = Console(stderr=True)
+    if not console.is_interactive:
+        print(title, file=sys.stderr, flush=True)
+        yield lambda done: None
+        return
+    with Progress(console=console, transient=True) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda done: bar.advance(task, done)

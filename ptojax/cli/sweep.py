@@ -6,15 +6,11 @@ import argparse
 import fnmatch
 import json
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from rich.console import Console
-from rich.progress import Progress
-
-from ptojax.cli.common import integer, print_table, unknown
+from ptojax.cli.common import integer, print_table, progress, unknown
 from ptojax.errors import PtoError, listing
 from ptojax.targets import find_target
 
@@ -46,7 +42,7 @@ def run(options: argparse.Namespace) -> int:
     jobs = [(sweep, _cases(sweep, options)) for sweep in sweeps]
     outcomes = []
     for position, (sweep, cases) in enumerate(jobs, 1):
-        with _progress(f"[{position}/{len(jobs)}] {sweep.name}", len(cases)) as advance:
+        with progress(f"[{position}/{len(jobs)}] {sweep.name}", len(cases)) as advance:
             outcomes.append(run_sweep(sweep, cases, options.seed, advance))
     totals = {figure: sum(getattr(outcome, figure) for outcome in outcomes) for figure in _FIGURES}
     reports = [_report(outcome, options) for outcome in outcomes]
@@ -86,19 +82,6 @@ def _cases(sweep: Sweep, options: argparse.Namespace) -> range:
         last = options.first + count - 1
         raise PtoError(f"{sweep.name} has only cases 0 to {sweep.max_cases - 1}, but --first and --cases reach {last}")
     return range(options.first, options.first + count)
-
-
-@contextmanager
-def _progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
-    """A bar on a terminal. Elsewhere, a line as the sweep starts."""
-    console = Console(stderr=True)
-    if not console.is_interactive:
-        print(title, file=sys.stderr, flush=True)
-        yield lambda done: None
-        return
-    with Progress(console=console, transient=True) as bar:
-        task = bar.add_task(title, total=total)
-        yield lambda done: bar.advance(task, done)
 
 
 def _report(outcome: Outcome, options: argparse.Namespace) -> dict[str, Any]:

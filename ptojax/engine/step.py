@@ -4,11 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.errors import PtoError
-from ptojax.isa.operands import GLOBAL, Memory, Region, Scalar
+from ptojax.isa.effects import steps_of
+from ptojax.isa.operands import Scalar
+from ptojax.isa.regions import GLOBAL, Memory, Pair, Region
 from ptojax.isa.steps import Bound, Mode, Step, jitted
 from ptojax.numerics.bits import POISON_BYTE
 from ptojax.numerics.dtypes import UNSIGNED
@@ -25,10 +28,12 @@ class Machine:
         self._copied: set[Memory] = set()
 
     def run(self, instrs: Sequence[Instr], is_last: bool) -> None:
-        """With `is_last`, unplaced tiles are freed as they fall out of use."""
-        steps = [(step, instr.source) for instr in instrs for step in instr.op.steps(instr.operands, self._mode)]
+        """Only the last run prints, and frees unplaced tiles as they fall out of use."""
+        steps = [(step, instr.source) for instr in instrs for step in steps_of(instr.op, instr.operands, self._mode)]
         last_use = {memory: position for position, (step, _) in enumerate(steps) for memory in _private(step)}
         for position, (step, source) in enumerate(steps):
+            if step.is_output and not is_last:
+                continue
             try:
                 self._step(step)
             except PtoError as error:
@@ -41,42 +46,54 @@ class Machine:
         given = self._tensors[memory]
         return self._memory(memory, memory.size).view(given.dtype).reshape(given.shape)
 
-    def read(self, region: Region) -> NDArray[Any]:
-        """A view of the valid corner."""
-        return self._bits(region).view(region.dtype.numpy)
+    def read(self, region: Region, shape: Pair | None = None) -> NDArray[Any]:
+        """The valid corner, padded with zeros to `shape`. It may be a view."""
+        views = list(region.views(self._memory(region.memory, region.end)))
+        shape = shape or region.valid
+        if len(views) == 1 and shape == region.valid:
+            bits: NDArray[Any] = views[0][1].reshape(shape)
+        else:
+            bits = np.zeros(shape, UNSIGNED[region.dtype.size].numpy)
+            for where, blocks in views:
+                bits[where].reshape(blocks.shape)[...] = blocks
+        return bits.view(region.dtype.numpy)
 
     def _step(self, step: Step) -> None:
         if step.function is None:
-            results = [self._source(step.reads[0])]
+            source = step.reads[0]
+            results = [self._concrete(source.value) if isinstance(source, Scalar) else self.read(source)]
+            if isinstance(source, Region) and source.memory == step.writes[0].memory:
+                results = [results[0].copy()]
         else:
             operands = [*map(self._operand, step.reads), *map(np.int32, step.sizes)]
             computed = _compiled(step.function, operands)(*operands)
             computed = computed if isinstance(computed, tuple) else (computed,)
+            if step.is_output:
+                jax.effects_barrier()
             if step.faults:
                 *computed, fault = computed
                 if fault:
-                    raise PtoError(*step.faults[int(fault) - 1])
-            results = [to_numpy(x)[: w.valid[0], : w.valid[1]] for x, w in zip(computed, step.writes, strict=True)]
+                    message, line = step.faults[int(fault) - 1]
+                    raise PtoError(message, *filter(None, [line]))
+            results = list(map(to_numpy, computed))
         for result, region in zip(results, step.writes, strict=True):
-            if region.memory.space == GLOBAL and region.memory not in self._copied:
-                self._bytes[region.memory] = self._memory(region.memory, region.end).copy()
-                self._copied.add(region.memory)
-            bits = self._bits(region)
-            bits[...] = result.view(bits.dtype)
+            self._write(region, result.view(UNSIGNED[region.dtype.size].numpy))
 
-    def _source(self, read: Region | Scalar) -> NDArray[Any]:
-        return self._concrete(read.value) if isinstance(read, Scalar) else self.read(read)
+    def _write(self, region: Region, bits: NDArray[Any]) -> None:
+        if region.memory.space == GLOBAL and region.memory not in self._copied:
+            self._bytes[region.memory] = self._memory(region.memory, region.end).copy()
+            self._copied.add(region.memory)
+        for where, blocks in region.views(self._memory(region.memory, region.end)):
+            blocks[...] = bits[where].reshape(blocks.shape) if bits.ndim else bits
 
     def _operand(self, read: Region | Scalar) -> Any:
-        array = self._source(read)
-        if isinstance(read, Region):
-            valid, array = array, np.zeros(read.box, array.dtype)
-            array[: read.valid[0], : read.valid[1]] = valid
+        if isinstance(read, Scalar):
+            array = self._concrete(read.value)
+        else:
+            array = self.read(read, read.box)
+            if read.memory.space != GLOBAL or read.memory in self._copied:
+                array = array.copy()  # JAX may hand an operand back as a result, which the next write would change
         return Int64Pair._split(array) if read.dtype.size == 8 else array
-
-    def _bits(self, region: Region) -> NDArray[Any]:
-        size, memory = region.dtype.size, self._memory(region.memory, region.end)
-        return np.ndarray(region.valid, UNSIGNED[size].numpy, memory, region.start, (region.pitch, size))
 
     def _memory(self, memory: Memory, end: int) -> NDArray[np.uint8]:
         """The bytes of `memory`, at least up to `end`. On-chip memory grows as it is reached."""

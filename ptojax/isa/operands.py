@@ -1,70 +1,31 @@
-"""Private. What instructions act on: tiles, windows of global tensors and scalars, and the bytes behind them."""
+"""Private. What instructions act on: tiles, windows of global tensors, and scalars."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from math import prod
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-import numpy as np
-
+from ptojax.isa.regions import GLOBAL, Axis, Memory, Pair, Region, ceil_div, round_up
 from ptojax.numerics.dtypes import DType
+from ptojax.targets import FRACTAL_ROWS
 
-Pair: TypeAlias = tuple[int, int]
-Layout: TypeAlias = Literal["row_major", "col_major"]
-GLOBAL = "gm"
-
-
-def ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
+Layout: TypeAlias = Literal["row_major", "col_major", "nz", "zn", "zz", "nn"]
+Pad: TypeAlias = Literal["zero", "max", "min"] | int | float
+TRANSPOSED: dict[Layout, Layout] = {"col_major": "row_major", "zn": "nz", "nn": "zz"}
+"""The layouts that store a tile as another layout would store its transpose."""
 
 
-def round_up(a: int, step: int) -> int:
-    return ceil_div(a, step) * step
+class Image(NamedTuple):
+    """A feature map, and how a filter walks over it."""
 
-
-class Memory(NamedTuple):
-    """One address space: a global tensor, a core's memory at one location, or the private bytes of an unplaced tile."""
-
-    space: str
-    core: int | None = None
-    owner: str | None = None
-    size: int = 0
-    """The owner's bytes."""
-
-    @property
-    def is_private(self) -> bool:
-        return self.owner is not None and self.space != GLOBAL
-
-
-class Region(NamedTuple):
-    """Rows of elements in a memory. Only the `valid` corner is touched; `box` is the shape that compiled code sees."""
-
-    memory: Memory
-    start: int
-    dtype: DType
-    pitch: int
-    """Bytes from one row to the next."""
-    box: Pair
-    valid: Pair
-
-    @property
-    def row_bytes(self) -> int:
-        return self.valid[1] * self.dtype.size
-
-    @property
-    def end(self) -> int:
-        return self.start + (self.valid[0] - 1) * self.pitch + self.row_bytes if all(self.valid) else self.start
-
-    def columns(self, first: int, stop: int) -> "Region":
-        valid = (self.valid[0], max(min(self.valid[1], stop) - first, 0))
-        return self._replace(start=self.start + first * self.dtype.size, box=(self.box[0], stop - first), valid=valid)
-
-    def overlaps(self, other: "Region") -> bool:
-        if self.memory != other.memory or max(self.start, other.start) >= min(self.end, other.end):
-            return False
-        starts = self.start + self.pitch * np.arange(self.valid[0])
-        # For each of our rows, the first of theirs that ends after it starts.
-        rows = np.maximum((starts - other.start - other.row_bytes) // other.pitch + 1, 0)
-        return bool(np.any((rows < other.valid[0]) & (other.start + rows * other.pitch < starts + self.row_bytes)))
+    shape: tuple[int, ...]
+    """N, C1, H, W, C0."""
+    filter: Pair
+    stride: Pair
+    dilation: Pair
+    padding: tuple[int, ...]
+    """Left, right, top, bottom."""
+    pad_value: Pad
 
 
 class TileRef(NamedTuple):
@@ -77,34 +38,65 @@ class TileRef(NamedTuple):
     shape: Pair
     layout: Layout
     valid: Pair
+    block: int = 0
+    """In a fractal layout, how many stored elements are contiguous."""
+    pad: Pad | None = None
     parent_end: int | None = None
     """Set on a sub-view, which owns only its valid region."""
+    image: Image | None = None
 
-    @property
-    def size(self) -> int:
-        return self.shape[0] * self.shape[1] * self.dtype.size
+    def stored(self, pair: Pair) -> Pair:
+        """Rows and columns in the order of storage, outer first. Two 4-bit elements count as one."""
+        outer, inner = pair[::-1] if self.layout in TRANSPOSED else pair
+        return outer, ceil_div(inner, 2) if self.dtype.bits == 4 else inner
+
+    def packed(self, pair: Pair) -> Pair:
+        """Rows and columns, with two 4-bit elements counting as one."""
+        return self.stored(pair)[:: -1 if self.layout in TRANSPOSED else 1] if self.dtype.bits == 4 else pair  # type: ignore[return-value]
 
     @property
     def pitch(self) -> int:
+        """The bytes of a stored row."""
         return self.stored(self.shape)[1] * self.dtype.size
 
-    def stored(self, pair: Pair) -> Pair:
-        """Rows and columns in the order of storage, outer first."""
-        return pair if self.layout == "row_major" else (pair[1], pair[0])
+    @property
+    def size(self) -> int:
+        rows = self.stored(self.shape)[0]
+        return self.pitch * (round_up(rows, FRACTAL_ROWS) if self.layout in ("zz", "nn") and rows > 1 else rows)
 
-    def region(self, box: Pair | None = None, valid: Pair | None = None, dtype: DType | None = None) -> Region:
-        """The valid region, unless other sizes are given, in the order of storage."""
-        box, valid = box or self.stored(self.shape), valid or self.stored(self.valid)
-        return Region(self.memory, self.start, dtype or self.dtype, self.pitch, box, valid)
+    def region(self, box: Pair | None = None, valid: Pair | None = None) -> Region:
+        """The valid region, unless other sizes are given."""
+        axes = _axes(self.layout, self.stored(self.shape), self.dtype.size, self.block)
+        box, valid = self.packed(box or self.shape), self.packed(valid or self.valid)
+        return Region(self.memory, self.start, self.dtype, axes, box, valid)
+
+    def part(self, row: int, column: int, box: Pair, valid: Pair) -> Region:
+        return self.region(box, valid)._replace(origin=self.packed((row, column)))
+
+    def rows_of(self, dtype: DType, box: Pair, valid: Pair) -> Region:
+        """The stored rows, taken as another type."""
+        return Region.rows(self.memory, self.start, dtype, self.pitch, box, valid)
 
     @property
     def footprint(self) -> Region:
         """The bytes that the tile owns, padding included."""
-        return self.region(valid=self.stored(self.shape) if self.parent_end is None else self.stored(self.valid))
+        return self.region(valid=self.shape if self.parent_end is None else self.valid)
 
     def offset_of(self, row: int, column: int) -> int:
-        outer, inner = self.stored((row, column))
-        return outer * self.pitch + inner * self.dtype.size
+        return self.region().address(*self.packed((row, column))) - self.start
+
+
+@lru_cache(maxsize=4096)
+def _axes(layout: Layout, stored: Pair, size: int, block: int) -> tuple[Axis, Axis]:
+    if layout in TRANSPOSED:
+        outer, inner = _axes(TRANSPOSED[layout], stored, size, block)
+        return inner, outer
+    (rows, columns), run = stored, block * size
+    if layout == "row_major" or rows == 1:
+        return Axis(columns * size), Axis(size)
+    if layout == "nz":
+        return Axis(run), Axis(size, block, rows * run)
+    return Axis(run, FRACTAL_ROWS, FRACTAL_ROWS * columns * size), Axis(size, block, FRACTAL_ROWS * run)
 
 
 class Window(NamedTuple):
@@ -121,9 +113,8 @@ class Window(NamedTuple):
     @property
     def overrun(self) -> str | None:
         """How it leaves the array behind it. Only a tensor made from a pointer can, while staying within its shape."""
-        end = (
-            self.start + self.dtype.size + sum((n - 1) * step for n, step in zip(self.shape, self.strides, strict=True))
-        )
+        span = sum((count - 1) * stride for count, stride in zip(self.shape, self.strides, strict=True))
+        end = self.start + span + self.dtype.size
         if self.memory.space != GLOBAL or not all(self.shape) or 0 <= self.start < end <= self.memory.size:
             return None
         return f"bytes {self.start} to {end} of {self.memory.owner}, which has {self.memory.size}"
@@ -133,10 +124,27 @@ class Window(NamedTuple):
         strides = tuple(dtype.size * prod(shape[axis + 1 :]) for axis in range(len(shape)))
         return cls(memory, start, dtype, shape, strides)
 
+    @property
+    def valid(self) -> Pair:
+        """As a matrix, whose rows are all the leading axes together."""
+        return prod(self.shape[:-1]), prod(self.shape[-1:])
+
+    @property
+    def pitch(self) -> int | None:
+        """The bytes from one such row to the next, if that is the same for all."""
+        axes = [axis for axis in zip(self.shape[:-1], self.strides, strict=False) if axis[0] != 1]
+        is_even = all(outer[1] == inner[0] * inner[1] for outer, inner in zip(axes, axes[1:], strict=False))  # noqa: RUF007
+        return None if not is_even else axes[-1][1] if axes else max(self.valid[1], 1) * self.dtype.size
+
+    def region(self, box: Pair | None = None, valid: Pair | None = None) -> Region:
+        """Its rows must be contiguous and evenly spaced."""
+        assert self.pitch is not None
+        return Region.rows(self.memory, self.start, self.dtype, self.pitch, box or self.valid, valid or self.valid)
+
 
 @dataclass(frozen=True, eq=False)
 class Scalar:
-    """A number of one element type: a 0-d array, which JAX may be tracing."""
+    """A number of one element type, or a few: an array, which JAX may be tracing."""
 
     dtype: DType
     value: Any

@@ -1,17 +1,34 @@
-"""Private. Turns an instruction's record into a pure function of arrays, which checks what it is given."""
+"""Private. Turns an instruction's records into one pure function of arrays, which checks what it is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from inspect import Parameter, Signature
+from math import prod
 from typing import Any
 
-from ptojax.errors import PtoError, dims
-from ptojax.isa.operands import Scalar, ceil_div
-from ptojax.isa.record import Instruction, Operand
-from ptojax.isa.steps import Mode, bind, jitted
-from ptojax.numerics.bits import Value, reinterpret
-from ptojax.numerics.dtypes import U8, DType, find_dtype
-from ptojax.numerics.host import as_array, as_shape, element_type, flushes, in_form_of, to_scalar, to_value
-from ptojax.targets import DEFAULT, find_target
+from ptojax.errors import PtoError, dims, listing
+from ptojax.isa.checks import broken_rules
+from ptojax.isa.effects import bound_meaning
+from ptojax.isa.forms import read_attribute
+from ptojax.isa.operands import Image, Scalar, TileRef
+from ptojax.isa.record import REQUIRED, Instruction, Operand, Operands
+from ptojax.isa.regions import Memory, Pair
+from ptojax.isa.sizes import WHOLE
+from ptojax.isa.steps import Bound, Mode, bind, jitted
+from ptojax.numerics.bits import Value, fit, poison, rearrange, refuse_gradient, reinterpret
+from ptojax.numerics.dtypes import U8, U32, DType, find_dtype
+from ptojax.numerics.host import (
+    as_array,
+    as_shape,
+    element_type,
+    flushes,
+    in_form_of,
+    is_traced,
+    to_scalar,
+    to_value,
+    to_words,
+)
+from ptojax.targets import CPU_SIM, DEFAULT, Target, find_target
 
 _OPTIONS = [
     Parameter("target", Parameter.KEYWORD_ONLY, default=DEFAULT.name),
@@ -47,46 +64,239 @@ def one_shape(name: str, arrays: dict[str, Any]) -> tuple[int, ...]:
     return shape
 
 
-def pure_function(op: Instruction) -> Callable[..., Any]:
-    inputs = [operand for operand in op.operands if operand.role == "in"]
-    attributes = [operand for operand in op.operands if operand.role == "attribute"]
-    has_arrays = any(operand.kind in ("tile", "window") for operand in inputs)
-    has_masks = any(operand.kind == "mask" for operand in op.operands)
-    names = [operand.name for operand in inputs + attributes] + ([] if has_arrays else ["shape", "dtype"])
+def pure_function(forms: Sequence[Instruction]) -> Callable[..., Any]:
+    name = forms[0].name.lower()
+    doc = "\n\n".join(f"{name}{pure_signature(op)}\n    {op.summary}" for op in forms)
+    functions = {
+        op: publish(name, doc, list(pure_signature(op).parameters.values()), partial(call, op)) for op in forms
+    }
+    if len(forms) == 1:
+        return functions[forms[0]]
 
-    def apply(given: dict[str, Any], mode: Mode) -> Any:
-        arrays = {o.name: as_array(o.name, given[o.name]) for o in inputs if o.kind in ("tile", "window")}
-        types = {name: element_type(name, array) for name, array in arrays.items()}
-        dtype = next(iter(types.values())) if arrays else find_dtype(given["dtype"])
-        shape = one_shape(op.name, arrays) if arrays else as_shape(given["shape"])
-        if has_masks and not shape:
-            raise PtoError(f"{op.name}: a mask packs the last axis, so its arrays need at least one")
+    def function(*args: Any, **kwargs: Any) -> Any:
+        named = {key: value for key, value in kwargs.items() if key not in ("target", "subnormals")}
+        errors = []
+        for op in (op for op in forms if _accepts(op, args, named)):
+            try:
+                return functions[op](*args, **kwargs)
+            except PtoError as error:
+                errors.append(error)
+        spellings = listing(f"{name}{pure_signature(op)}" for op in forms)
+        raise errors[0] if errors else PtoError(f"these arguments fit none of {spellings}")
 
-        described: dict[str, Any] = {o.name: Scalar(types.get(o.name, dtype), None) for o in inputs}
-        described |= {o.name: o.choose(given[o.name], op.name) for o in attributes}
-        operands = op.pack(*(described.get(operand.name) for operand in op.operands))
-        for _, fault in op.broken_rules(operands, mode.target, on_arrays=True):
+    function.__name__, function.__qualname__, function.__doc__ = name, name, doc
+    return function
+
+
+def _accepts(op: Instruction, args: Any, kwargs: Any) -> bool:
+    try:
+        given = pure_signature(op).bind(*args, **kwargs).arguments
+    except TypeError:
+        return False
+    passed = [(operand, x) for operand in op.operands if (x := given.get(operand.name)) is not None]
+    return all(operand.is_place == bool(getattr(x, "shape", ())) for operand, x in passed if operand.kind != "words")
+
+
+def _inputs(op: Instruction) -> list[Operand]:
+    return [operand for operand in op.sources if operand.role != "merge"]
+
+
+def _results(op: Instruction) -> list[Operand]:
+    return [operand for operand in op.results if operand.default is REQUIRED]
+
+
+@cache
+def pure_signature(op: Instruction) -> Signature:
+    """The sources, what they leave open about the result, and the attributes."""
+    inputs, first = _inputs(op), _results(op)[0]
+    wanted: dict[str, Any] = {operand.name: operand.default for operand in inputs}
+    names = {size.text for x in inputs if x.is_place for size in x.extent or () if size is not WHOLE}
+    is_open = [size.formula is None and size.text not in names and not size.otherwise for size in first.extent or ()]
+    if first.role != "inout" and (first.extent is None or any(is_open)):
+        wanted["shape"] = REQUIRED
+    if letter := _open_letter(op):
+        wanted["dtype"] = None if any(x.is_place for x in inputs) else REQUIRED
+    wanted |= {operand.name: operand.default for operand in op.attributes if operand.is_pure}
+    sourced = [
+        op.letters.index(str(x.type)) for x in inputs if x.is_place and x.type in op.letters and letter != x.type
+    ]
+    if any(_is_bytes(types[position]) for types in (op.types or {}).get(CPU_SIM, ()) for position in sourced):
+        wanted["src_dtype"] = None
+    parameters, kind = list[Parameter](), Parameter.POSITIONAL_OR_KEYWORD
+    for name, default in wanted.items():
+        follows_default = default is REQUIRED and any(p.default is not REQUIRED for p in parameters)
+        kind = Parameter.KEYWORD_ONLY if follows_default or name == "src_dtype" else kind  # type: ignore[assignment]
+        parameters.append(Parameter(name, kind, default=getattr(default, "value", default)))
+    return Signature(parameters)
+
+
+def _is_bytes(dtype: DType) -> bool:
+    """Whether NumPy lacks the type, so that its codes come as u8."""
+    return dtype is not U8 and dtype.numpy == U8.numpy
+
+
+def _open_letter(op: Instruction) -> str | None:
+    """The type of a result that no source array gives."""
+    given = {operand.type for operand in _inputs(op) if operand.is_place}
+    return next((x.type for x in _results(op) if isinstance(x.type, str) and x.type not in given), None)
+
+
+def call(op: Instruction, given: Mapping[str, Any], mode: Mode) -> Any:
+    arrays = {x.name: as_array(x.name, given[x.name]) for x in _inputs(op) if x.is_place and _is_given(x, given)}
+    full_shape = _full_shape(op, arrays, given)
+    described = {x.name: read_attribute(x, given[x.name], op.name) for x in op.attributes if x.name in given}
+    described |= _describe_sources(op, arrays, given.get("src_dtype"))
+    letters = _letters(op, described, given.get("dtype"), mode.target)
+    values = {name: _value(op.operand[name], array, described[name], full_shape) for name, array in arrays.items()}
+    for operand in _inputs(op):
+        if not operand.is_place and _is_given(operand, given):
+            dtype: Any = letters.get(operand.type, operand.type)
+            number = (to_words if operand.kind == "words" else to_scalar)(operand.name, given[operand.name], dtype)
+            described[operand.name], values[operand.name] = Scalar(dtype, number), to_value(number)
+
+    operands, sizes = _with_results(
+        op, described, letters, _matrix(op, "shape", full_shape) if "shape" in given else None
+    )
+    for rule, fault in broken_rules(op, operands, mode.target, on_arrays=True):
+        if rule.severity == "error":
             raise PtoError(fault)
+    _require_exact_shapes(op, operands, sizes, arrays)
 
-        values = [_value(operand, given[operand.name], dtype, shape) for operand in inputs]
-        function = op.function(operands, mode)
-        result = jitted(function if arrays else bind(function, shape=shape))(*values)
-        return in_form_of(next(iter(arrays.values()), None), result)
+    tiles = [getattr(operands, operand.name) for operand in op.results]
+    first = next(filter(None, tiles))
+    meaning, wanted = bound_meaning(op, operands, mode, shape=full_shape or first.valid, dtype=first.dtype)
+    values |= {x.name: poison(getattr(operands, x.name).valid, first.dtype) for x in op.results if x.role == "merge"}
+    sources = [values.get(operand.name) for operand in op.sources]
+    if (op.gradient if isinstance(op.gradient, str) else op.gradient(operands)) == "refused":
+        sources = refuse_gradient(f"{op} has no derivative here", None, sources)
+    shapes = tuple(tile and (() if op.is_lanewise else tile.valid) for tile in tiles)
+    function = bind(_apply, meaning=meaning, sizes=tuple((name, sizes[name]) for name in wanted), shapes=shapes)
+    results = jitted(function)(*sources)
+    if op.fault and not is_traced(results[-1]) and results[-1]:
+        raise PtoError(f"{op} on {mode.target}: {op.fault}")
+    like = next((array for array in arrays.values() if array.dtype.itemsize == 8), None)
+    presented = [in_form_of(like, result) for result in results[: len(_results(op))]]
+    return presented[0] if len(presented) == 1 else tuple(presented)
 
-    parameters = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in names]
-    return publish(op.name.lower(), op.summary, parameters, apply)
+
+def _apply(*sources: Any, meaning: Bound, sizes: Any, shapes: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Results whose shape is None are dropped, and an empty shape takes them as they come."""
+    results = meaning(*sources, **dict(sizes))
+    results = results if isinstance(results, tuple) else (results,)
+    kept = [(shape, x) for shape, x in zip(shapes, results, strict=False) if shape is not None]
+    return *(rearrange(partial(fit, shape=shape), x) if shape else x for shape, x in kept), *results[len(shapes) :]
 
 
-def _value(operand: Operand, given: Any, dtype: DType, shape: tuple[int, ...]) -> Value:
+def _is_given(operand: Operand, given: Mapping[str, Any]) -> bool:
+    return given[operand.name] is not None or operand.default is REQUIRED
+
+
+def _full_shape(op: Instruction, arrays: dict[str, Any], given: Mapping[str, Any]) -> Any:
+    """The shape that the caller asks for, or that all of a lanewise instruction's arrays have."""
+    if "shape" in given:
+        shape = as_shape(given["shape"])
+        return shape if op.is_lanewise else _matrix(op, "shape", shape)
+    if not op.is_lanewise:
+        return None
+    shape = one_shape(op.name, {name: x for name, x in arrays.items() if op.operand[name].kind != "mask"})
+    if not shape and any(operand.kind == "mask" for operand in op.operands):
+        raise PtoError(f"{op}: a mask packs the last axis, so its arrays need at least one")
+    return shape
+
+
+def _matrix(op: Instruction, name: str, shape: tuple[int, ...], kind: str = "tile") -> Pair:
+    """A vector counts as one row."""
+    if kind == "image" and len(shape) != 5:
+        raise PtoError(f"{op}: {name} must have the five axes N, C1, H, W and C0, not {len(shape)}")
+    if kind != "image" and not op.is_lanewise and len(shape) not in (1, 2):
+        raise PtoError(f"{op}: {name} must have one or two axes, not {len(shape)}; use jax.vmap for a batch")
+    return prod(shape[:-1]), prod(shape[-1:])
+
+
+def _tile(operand: Operand, dtype: DType, shape: Pair) -> TileRef:
+    """Stands for an array, for the rules to read."""
+    memory = Memory(next(iter(operand.spaces), "vec"), owner=operand.name)
+    return TileRef(operand.name, memory, 0, dtype, shape, "row_major", shape)
+
+
+def _describe_sources(op: Instruction, arrays: dict[str, Any], stated: Any) -> dict[str, Any]:
+    dtypes = {name: U8 if op.operand[name].kind == "mask" else element_type(name, x) for name, x in arrays.items()}
+    if stated is not None:
+        of_bytes = [name for name, dtype in dtypes.items() if dtype is U8 and op.operand[name].type in op.letters]
+        codes = [find_dtype(x) for x in (stated if isinstance(stated, tuple | list) else [stated] * len(of_bytes))]
+        if not of_bytes or len(codes) != len(of_bytes) or any(code.numpy != U8.numpy for code in codes):
+            raise PtoError(f"{op}: src_dtype says what the uint8 sources hold: hif8, f4e2m1, f4e1m2 or i4 for each")
+        dtypes |= dict(zip(of_bytes, codes, strict=True))
+    described = {}
+    for name, array in arrays.items():
+        operand = op.operand[name]
+        tile = _tile(operand, dtypes[name], _matrix(op, name, array.shape, operand.kind))
+        is_image = operand.kind == "image"
+        described[name] = tile._replace(image=Image(array.shape, (1, 1), (1, 1), (1, 1), (), 0)) if is_image else tile
+    return described
+
+
+def _letters(op: Instruction, described: dict[str, Any], stated: Any, target: Target) -> dict[Any, Any]:
+    """The type behind each letter. A result's is the one stated, or the only one possible; an index's is u32."""
+    letters = {
+        x.type: described[x.name].dtype for x in reversed(op.typed) if x.type in op.letters and x.name in described
+    }
+    if (first := _open_letter(op)) is None:
+        return letters
+    if stated is not None or pure_signature(op).parameters["dtype"].default is REQUIRED:
+        letters[first] = find_dtype(stated)
+    elif op.result_type:
+        letters[first] = op.result_type(described | letters)
+    rows = [dict(zip(op.letters, signature, strict=True)) for signature in (op.types or {}).get(target, ())]
+    for letter in (letter for letter in op.letters if letter not in letters):
+        fitting = list(dict.fromkeys(row[letter] for row in rows if letters.items() <= row.items()))
+        if letter == first != "I" and len(fitting) > 1:
+            raise PtoError(f"{op}: say with dtype= whether the result is {listing(fitting)}")
+        letters[letter] = U32 if U32 in fitting or not fitting else fitting[0]  # with none, the rules refuse a source
+    return letters
+
+
+def _with_results(
+    op: Instruction, described: dict[str, Any], letters: dict[Any, Any], shape: Pair | None
+) -> tuple[Operands, dict[str, Any]]:
+    known = {x.name: described.get(x.name, x.default) for x in op.attributes}
+    known["itemsize"] = find_dtype(letters.get(op.typed[0].type, op.typed[0].type)).size
+    first, *_ = results = [operand for operand in _results(op) if operand.name not in described] or _results(op)
+    bearers = [(op.operand[name], x.valid) for name, x in described.items() if isinstance(x, TileRef)]
+    for operand, valid in bearers + [(first, shape)] * (shape is not None):
+        for size, count in zip(operand.extent or (), valid or (), strict=False):
+            known.setdefault(size.text, count)
+    for operand in results:
+        if operand.name not in described:
+            for size in operand.extent or ():
+                if size.otherwise:
+                    known.setdefault(size.text, size.otherwise(known))
+            sized: Any = shape if operand is first and shape else tuple(size.of(known) for size in operand.extent or ())
+            described[operand.name] = _tile(operand, letters.get(operand.type, operand.type) or U8, sized)
+    return op.pack(**described), known
+
+
+def _require_exact_shapes(op: Instruction, operands: Operands, known: dict[str, Any], arrays: dict[str, Any]) -> None:
+    """An array has no margin around its valid region, so even its loose sizes must be right."""
+    for name, extent in op.shaped:
+        if name in arrays and op.operand[name].kind != "mask":
+            have = getattr(operands, name).valid
+            wanted = tuple(count if size is WHOLE else size.of(known) for size, count in zip(extent, have, strict=True))
+            if have != wanted:
+                raise PtoError(
+                    f"{op}: {name} is {dims(have)}; it must be {extent[0]} by {extent[1]}, here {dims(wanted)}"
+                )
+
+
+def _value(operand: Operand, array: Any, tile: TileRef, shape: Any) -> Value:
     if operand.kind == "mask":
-        return _packed(operand.name, given, shape)
-    return to_value(given if operand.kind in ("tile", "window") else to_scalar(operand.name, given, dtype))
+        return _packed(operand.name, array, shape)
+    return to_value(array) if shape == array.shape else rearrange(lambda x: x.reshape(tile.valid), to_value(array))
 
 
-def _packed(name: str, given: Any, shape: tuple[int, ...]) -> Value:
+def _packed(name: str, mask: Any, shape: tuple[int, ...]) -> Value:
     """The bytes of a packed mask for arrays of `shape`."""
-    mask = as_array(name, given)
-    needed = (*shape[:-1], ceil_div(shape[-1], 8))
+    needed = (*shape[:-1], -(-shape[-1] // 8))
     has_the_rows = len(mask.shape) == len(shape) and mask.shape[:-1] == shape[:-1]
     if mask.dtype.kind in "iu" and has_the_rows and mask.shape[-1] * mask.dtype.itemsize >= needed[-1]:
         return reinterpret(to_value(mask), U8)

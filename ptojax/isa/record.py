@@ -1,20 +1,31 @@
 """Private. The record that defines an instruction, once, for front ends, engines, the printer and the checks."""
 
+import inspect
 from collections import namedtuple
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from itertools import product
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from ptojax.errors import Finding, Kind, PtoError, Severity, SourceLine, listing
-from ptojax.isa.operands import TileRef, Window
-from ptojax.isa.steps import Bound, Mode, Step, bind
-from ptojax.numerics.dtypes import DType, mismatch_hint
-from ptojax.targets import TARGETS, Target
+from ptojax.errors import Finding, Kind, Severity, SourceLine
+from ptojax.isa.operands import Layout, TileRef, Window
+from ptojax.isa.regions import Pair
+from ptojax.isa.sizes import SAME, WHOLE, Extent
+from ptojax.isa.steps import Mode, Step
+from ptojax.numerics.dtypes import DType, type_group
+from ptojax.targets import A2A3, A5, CPU_SIM, TARGETS, Target
 
 Operands: TypeAlias = Any
-"""One use's operands: a named tuple whose fields are the record's operand names."""
+"""One use's operands: a named tuple whose fields are the record's operand names. An absent one is None."""
+Role: TypeAlias = Literal["in", "out", "inout", "merge", "tmp", "attribute", "state"]
+"""`merge` is a result that keeps some of what it held. `state` is an attribute that the kernel does not pass."""
+Signature: TypeAlias = tuple[DType, ...]
+"""A type for each of an instruction's letters."""
+LETTERS = "ABSTKIE"
+"""The letters that stand for types, in the order in which a signature lists them."""
+REQUIRED: Any = inspect.Parameter.empty
 
 
 class Pipe(StrEnum):
@@ -30,121 +41,232 @@ class Pipe(StrEnum):
     ALL = "PIPE_ALL"
 
 
+class Basis(StrEnum):
+    """What a claim about a chip rests on."""
+
+    TEST = "hardware test"
+    SOURCE = "vendor's source"
+    DOCS = "documentation"
+    CHOICE = "our choice"
+
+
+class Note(NamedTuple):
+    basis: Basis
+    text: str
+
+
 class Operand(NamedTuple):
     name: str
-    role: Literal["in", "out", "tmp", "attribute"]
-    kind: Literal["tile", "mask", "window", "scalar", "scalar or tile", "integer", "program"] | type[StrEnum] = "tile"
-    """A mask is a tile of packed bits. Scalars, windows and `in` and `out` tiles have the instruction's type."""
+    role: Role
+    kind: Any = "tile"
+    """A place: "tile", "mask" (a tile of packed bits), "image" or "window". A number: "scalar", "scalar or tile" or
+    "words" (a few). An attribute: "integer", "integers", "flag", "pad", "program" or an enumeration."""
+    type: str | DType | None = "T"
+    """A letter, which stands for one type wherever it occurs in the instruction, or a type, or None for any."""
+    extent: Extent | None = SAME
+    """The rows and columns touched, or None for the valid region, whatever it is."""
+    default: Any = REQUIRED
+    spaces: tuple[str, ...] = ("vec",)
+    """Where a tile may be. Empty, anywhere."""
+    layouts: tuple[Layout, ...] = ("row_major",)
+    is_dense: Callable[[Operands], bool] | None = None
+    """Whether the rows of the extent follow each other without gaps, whatever the tile's shape."""
+    is_pure: bool = True
+    """False for an attribute that means nothing outside a kernel, which the pure function does not take."""
 
-    def choose(self, given: object, instruction: str) -> StrEnum:
-        """The member of this attribute's enumeration that a user gave by name or by value."""
-        assert not isinstance(self.kind, str)
-        for member in self.kind:
-            if isinstance(given, str) and given in (member.name, member.value):
-                return member
-        raise PtoError(f"{instruction}: {self.name} must be {listing(self.kind)}, not {given!r}")
+    @property
+    def is_read(self) -> bool:
+        return self.role in ("in", "inout", "merge")
+
+    @property
+    def is_written(self) -> bool:
+        return self.role in ("out", "inout", "merge")
+
+    @property
+    def is_place(self) -> bool:
+        return self.kind in ("tile", "mask", "image", "window")
+
+    def optional(self) -> "Operand":
+        return self._replace(default=None)
+
+
+def source(name: str, extent: Extent | None = SAME, type: str | DType | None = "T", **more: Any) -> Operand:
+    return Operand(name, "in", type=type, extent=extent, **more)
+
+
+def result(name: str, extent: Extent | None = SAME, type: str | DType | None = "T", **more: Any) -> Operand:
+    return Operand(name, more.pop("role", "out"), type=type, extent=extent, **more)
+
+
+def scalar(name: str, type: str | DType = "T", kind: str = "scalar") -> Operand:
+    return Operand(name, "in", kind, type, None)
+
+
+def attribute(name: str, kind: Any, default: Any = REQUIRED, role: Role = "attribute", **more: Any) -> Operand:
+    return Operand(name, role, kind, None, None, default, **more)
+
+
+DST, SRC, SRC0, SRC1 = result("dst"), source("src"), source("src0"), source("src1")
+SCALAR, TMP = scalar("scalar"), Operand("tmp", "tmp", type=None, extent=None, layouts=())
 
 
 class Rule(NamedTuple):
     name: str
     kind: Kind
-    targets: tuple[Target, ...]
+    text: str
+    """What must hold."""
     broken: Callable[[Operands, Target], str | None]
     """What is wrong, naming the operand, or None."""
-    source: str
-    """What the rule rests on: a file of the vendor's, or our own choice."""
+    targets: tuple[Target, ...] = TARGETS
+    basis: Basis = Basis.SOURCE
     severity: Severity = "error"
     on_arrays: bool = False
-    """The rule reads only input types and attributes, so it binds the pure function too."""
+    """The rule reads only types, valid shapes and attributes, so it binds the pure function too."""
+
+
+def rule(name: str, *targets: Target, kind: Kind = "constraint", **more: Any) -> Callable[[Callable[..., Any]], Rule]:
+    """Makes a rule, for every target unless some are named, from a function and its docstring."""
+    return lambda broken: Rule(name, kind, " ".join(str(broken.__doc__).split()), broken, targets or TARGETS, **more)
+
+
+def types(a2a3: str = "", a5: str = "", cpu_sim: str = "") -> dict[Target, tuple[Signature, ...]]:
+    """`f16,f32:i32` lets the first letter be f16 or f32 where the second is i32. cpu_sim adds to the chips' types."""
+
+    def parse(text: str) -> tuple[Signature, ...]:
+        entries = ([type_group(names) for names in entry.split(":")] for entry in text.split())
+        return tuple(dict.fromkeys(signature for groups in entries for signature in product(*groups)))
+
+    return {A2A3: parse(a2a3), A5: parse(a5), CPU_SIM: parse(f"{cpu_sim} {a5} {a2a3}")}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Instruction:
+    """One form of an instruction. Where the C++ intrinsic has overloads that differ in meaning, they share a name."""
+
     name: str
     summary: str
     operands: tuple[Operand, ...]
-    """In the order of the C++ intrinsic."""
-    pipe: Pipe | Callable[[Operands], Pipe]
-    cost_class: Literal["none", "scalar", "sync", "transfer", "vector"]
+    """In the order of the C++ intrinsic. Its template arguments come last, as attributes."""
+    applies: Callable[[Operands], bool] = lambda _: True
+    """Tells this form from another that takes the same kinds of operand."""
+    pipe: Pipe | Callable[[Operands], Pipe] = Pipe.V
+    cost_class: Literal["none", "scalar", "sync", "transfer", "vector", "cube"] = "vector"
     meaning: Callable[..., Any] | None = None
-    """The pure function of the `in` operands, with attributes and `flush` as keywords. None if no data moves."""
+    """The pure function of the operands that are read. None if no data moves.
+
+    It also gets each keyword that it declares: attributes, named sizes (at run time), `statics`, `flush`, the `shape`
+    and `dtype` of the first result, and the `types` of the sources.
+    """
     meaning_on: Mapping[Target, Callable[..., Any]] = field(default_factory=dict)
     """Targets on which the meaning is another."""
-    types: Mapping[Target, tuple[DType, ...]] | None = None
+    statics: Callable[[Operands, Target], Mapping[str, Hashable]] = lambda *_: {}
+    result_type: Callable[[Mapping[str, Any]], DType] | None = None
+    """From the sources' letters and the attributes, the type that the pure function gives unless told another."""
+    is_lanewise: bool = False
+    """Each element of a result depends on the same position of the sources, so arrays may have any rank."""
+    gradient: Literal["passes", "zero", "refused"] | Callable[[Operands], Literal["passes", "refused"]] = "passes"
+    fault: str | None = None
+    """What only running can find. The meaning's last result says whether it happened."""
+    types: Mapping[Target, tuple[Signature, ...]] | None = None
+    """A target with none does not have the instruction."""
     rules: tuple[Rule, ...] = ()
-    scratch_on: tuple[Target, ...] = ()
-    """The targets that use the `tmp` operand. The others accept any tile and leave it alone."""
+    scratch: Mapping[Target, Callable[[Operands], Pair] | None] = field(default_factory=dict)
+    """The targets that use `tmp`, and the rows and bytes in each that they need. None leaves that to `rules`."""
+    spoils: Mapping[Target, tuple[str, ...]] = field(default_factory=dict)
+    """Sources that a target overwrites."""
+    state: Callable[[Operands, Mapping[str, Any]], Mapping[str, Any]] | None = None
+    """The `state` operands, from the others and the core's settings."""
+    sets: Callable[[Operands, Target], Mapping[str, Any]] | None = None
+    """The core's settings that it changes."""
+    binds: Callable[[Operands], TileRef] | None = None
+    """For an instruction that only points its first operand at other bytes: that tile afterwards."""
     inspect: Callable[[Operands, Target, SourceLine], Iterable[Finding]] = lambda *_: ()
     """Faults inside the instruction, which have lines of their own."""
-    effects: Callable[["Instruction", Operands, Mode], Iterable[Step]] = lambda *_: ()
+    effects: Callable[["Instruction", Operands, Mode], Iterable[Step]] | None = None
+    """Its steps, unless they are just to read the operands' extents, apply the meaning and write the results."""
+    notes: tuple[Note, ...] = ()
+    example: Mapping[str, Any] = field(default_factory=dict)
+    """What a legal use needs besides the usual: sizes, attributes, and a dict of properties for an operand."""
 
     def __repr__(self) -> str:
         return self.name
 
     @cached_property
     def pack(self) -> Callable[..., Operands]:
-        return namedtuple("Operands", [operand.name for operand in self.operands])
+        """Makes one use's operands. Those left out take their defaults."""
+        defaults = [None if operand.default is REQUIRED else operand.default for operand in self.operands]
+        return namedtuple("Operands", [operand.name for operand in self.operands], defaults=defaults)
 
     @cached_property
-    def typed_operands(self) -> tuple[str, ...]:
-        """The operands that share the instruction's element type, sources first."""
-        names = {
-            role: [o.name for o in self.operands if o.role == role and o.kind not in ("mask", "integer")]
-            for role in ("in", "out")
-        }
-        return (*names["in"], *names["out"])
+    def sources(self) -> tuple[Operand, ...]:
+        return tuple(operand for operand in self.operands if operand.is_read)
+
+    @cached_property
+    def results(self) -> tuple[Operand, ...]:
+        return tuple(operand for operand in self.operands if operand.is_written)
+
+    @cached_property
+    def attributes(self) -> tuple[Operand, ...]:
+        return tuple(operand for operand in self.operands if operand.role in ("attribute", "state"))
+
+    @cached_property
+    def typed(self) -> tuple[Operand, ...]:
+        """The operands that have a type, sources first."""
+        ordered = sorted(self.operands, key=lambda operand: (not operand.is_place, operand.role != "in"))
+        return tuple(operand for operand in ordered if operand.type is not None)
+
+    @cached_property
+    def letters(self) -> tuple[str, ...]:
+        return tuple(letter for letter in LETTERS if any(operand.type == letter for operand in self.typed))
+
+    @cached_property
+    def shaped(self) -> tuple[tuple[str, Extent], ...]:
+        """The extents, by operand name."""
+        return tuple((operand.name, operand.extent) for operand in self.operands if operand.extent and operand.is_place)
 
     def pipe_of(self, operands: Operands) -> Pipe:
         return self.pipe if isinstance(self.pipe, Pipe) else self.pipe(operands)
 
-    def function(self, operands: Operands, mode: Mode) -> Bound:
-        """The meaning, with everything but the data filled in."""
-        meaning = self.meaning_on.get(mode.target, self.meaning)
-        assert meaning is not None
-        attributes = {o.name: getattr(operands, o.name) for o in self.operands if o.role == "attribute"}
-        return bind(meaning, flush=mode.flush, **attributes)
-
-    def steps(self, operands: Operands, mode: Mode) -> list[Step]:
-        steps = self.effects(self, operands, mode)
-        return [step for step in steps if step.faults or any(all(write.valid) for write in step.writes)]
+    def is_on(self, target: Target) -> bool:
+        return self.types is None or bool(self.types[target])
 
     def places(self, operands: Operands, target: Target) -> Iterator[tuple[str, TileRef | Window]]:
         """The tiles and windows that `target` touches, by operand name."""
         for operand, given in zip(self.operands, operands, strict=True):
             if isinstance(given, TileRef | Window):
-                if operand.role != "tmp" or target in self.scratch_on:
+                if operand.role != "tmp" or target in self.scratch:
                     yield operand.name, given
-            elif isinstance(given, tuple) and operand.kind == "tile":
+            elif type(given) is tuple and operand.kind == "tile":
                 yield from ((f"{operand.name}[{index}]", tile) for index, tile in enumerate(given))
 
-    def broken_rules(self, operands: Operands, target: Target, on_arrays: bool = False) -> Iterator[tuple[Rule, str]]:
-        for rule in self._rules_on[target]:
-            if (rule.on_arrays or not on_arrays) and (fault := rule.broken(operands, target)):
-                yield rule, f"{self.name} on {target}: {fault} [rule {rule.name}]"
+    def sizes(self, operands: Operands, are_bounds: bool = False) -> dict[str, Any]:
+        """The named sizes, with what else formulas read. As bounds, they are the most that the tiles' shapes allow."""
+        known = {operand.name: getattr(operands, operand.name) for operand in self.attributes}
+        for name, extent in self.shaped:
+            if (place := getattr(operands, name)) is None:
+                continue
+            for axis, size in enumerate(extent):
+                if not are_bounds:
+                    if size.names:
+                        known.setdefault(size.text, place.valid[axis])
+                elif size.formula is None and size is not WHOLE and self._bounds(name, operands):
+                    most = place.shape[axis] if isinstance(place, TileRef) else place.valid[axis]
+                    known[size.text] = min(most, known.get(size.text, most))
+        if self.typed and (first := getattr(operands, self.typed[0].name)) is not None:
+            known["itemsize"] = first.dtype.size
+        return known
+
+    def _bounds(self, name: str, operands: Operands) -> bool:
+        is_dense = self.operand[name].is_dense
+        return not (is_dense and is_dense(operands))
 
     @cached_property
-    def _rules_on(self) -> dict[Target, list[Rule]]:
-        rules = [Rule("inside", "out-of-bounds", TARGETS, self._leaves_its_owner, "our choice"), *self.rules]
-        if self.types is not None:
-            rules.insert(0, Rule("element-type", "constraint", TARGETS, self._has_bad_type, "`types`", on_arrays=True))
-        return {target: [rule for rule in rules if target in rule.targets] for target in TARGETS}
+    def operand(self) -> dict[str, Operand]:
+        return {operand.name: operand for operand in self.operands}
 
-    def _has_bad_type(self, operands: Operands, target: Target) -> str | None:
-        assert self.types is not None
-        given = [(name, x.dtype) for name in self.typed_operands if (x := getattr(operands, name)) is not None]
-        first, dtype = given[0]
-        for name, other in given[1:]:
-            if other is not dtype:
-                return f"{name} is {other} but {first} is {dtype}; they must have one type{mismatch_hint(dtype, other)}"
-        if dtype not in self.types[target]:
-            return f"{first} must be {listing(self.types[target])}, not {dtype}"
-        return None
 
-    def _leaves_its_owner(self, operands: Operands, target: Target) -> str | None:
-        for name, place in self.places(operands, target):
-            if isinstance(place, Window):
-                if outside := place.outside or place.overrun:
-                    return f"{name} lies outside its tensor: {outside}"
-            elif place.parent_end is not None and (excess := place.footprint.end - place.parent_end) > 0:
-                return f"the valid region of {name}, a sub-view, ends {excess} bytes outside its parent"
-        return None
+def measure(extent: Extent, place: TileRef | Window, known: Mapping[str, Any]) -> Pair:
+    """The rows and columns of `place` that `extent` stands for."""
+    whole = place.shape if isinstance(place, TileRef) else place.valid
+    rows, columns = (whole[axis] if size is WHOLE else size.of(known) for axis, size in enumerate(extent))
+    return rows, columns

@@ -1,54 +1,46 @@
-"""Private. Rules that many instructions share. Each function takes the operand names that the rule binds."""
+"""Private. Rules that several instructions share. Each function takes the operand names that the rule binds."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 from ptojax.errors import dims, listing
 from ptojax.isa.operands import TileRef
-from ptojax.isa.record import Operands, Rule
-from ptojax.targets import TARGETS, Target
+from ptojax.isa.record import Basis, Operands, Rule, rule
+from ptojax.targets import CHIPS, TARGETS, Target
 
 
-def located(*names: str, spaces: tuple[str, ...], targets: tuple[Target, ...] = TARGETS, source: str) -> Rule:
+def not_empty(name: str, targets: tuple[Target, ...] = CHIPS) -> Rule:
+    def broken(o: Operands, target: Target) -> str | None:
+        valid = getattr(o, name).valid
+        return None if all(valid) else f"the valid shape of {name} is {dims(valid)}; it must not be empty"
+
+    return Rule("not-empty", "constraint", f"The valid region of {name} is not empty.", broken, targets)
+
+
+def one_row(*names: str) -> Rule:
     def broken(o: Operands, target: Target) -> str | None:
         for name in names:
-            if (space := getattr(o, name).memory.space) not in spaces:
-                return f"{name} must be in {listing(spaces)} memory, not {space}"
+            if (tile := getattr(o, name)) is not None and tile.shape[0] != 1:
+                return f"{name} must have one row, not {tile.shape[0]}"
         return None
 
-    return Rule("location", "constraint", targets, broken, source)
+    return Rule("one-row", "constraint", f"The shape of {listing(names, 'and')} has one row.", broken, on_arrays=True)
 
 
-def row_major(*names: str, targets: tuple[Target, ...] = TARGETS, source: str) -> Rule:
+def one_of(name: str, *choices: object, targets: tuple[Target, ...] = TARGETS) -> Rule:
     def broken(o: Operands, target: Target) -> str | None:
-        for name in names:
-            if (layout := getattr(o, name).layout) != "row_major":
-                return f"{name} must be row-major (row_major), not {layout}"
-        return None
+        given = getattr(o, name)
+        return None if given in choices else f"{name} must be {listing(choices)}, not {given}"
 
-    return Rule("layout", "constraint", targets, broken, source)
-
-
-def vector_tiles(*names: str, targets: tuple[Target, ...] = TARGETS, source: str) -> tuple[Rule, Rule]:
-    """Row-major tiles in vector memory."""
-    location = located(*names, spaces=("vec",), targets=targets, source=source)
-    return location, row_major(*names, targets=targets, source=source)
-
-
-def valid_as_dst(*names: str, source: str) -> Rule:
-    def broken(o: Operands, target: Target) -> str | None:
-        for name in names:
-            if (valid := getattr(o, name).valid) != o.dst.valid:
-                return f"the valid shape of {name} is {dims(valid)}; it must equal that of dst, {dims(o.dst.valid)}"
-        return None
-
-    return Rule("valid-shape", "constraint", TARGETS, broken, source)
+    text = f"{name} is {listing(choices)}."
+    return Rule(name.replace("_", "-"), "constraint", text, broken, targets, on_arrays=True)
 
 
 def overlap(o: Operands, first: str, second: str) -> str | None:
     """How two operands share bytes, padding included, if they do."""
-    a: TileRef = getattr(o, first)
-    b: TileRef = getattr(o, second)
-    if a.memory != b.memory or not a.footprint.overlaps(b.footprint):
+    a, b = getattr(o, first), getattr(o, second)
+    if not (isinstance(a, TileRef) and isinstance(b, TileRef) and a.memory == b.memory):
+        return None
+    if not a.footprint.overlaps(b.footprint):
         return None
     if a.memory.is_private:
         return f"{first} and {second} must not overlap, but they are one tile or views of it"
@@ -56,14 +48,22 @@ def overlap(o: Operands, first: str, second: str) -> str | None:
     return f"{first} at {spans[0]} and {second} at {spans[1]} must not overlap"
 
 
-def disjoint(
-    names: tuple[str, ...], may_share_unplaced: tuple[tuple[str, str], ...], targets: tuple[Target, ...], source: str
-) -> Rule:
-    def broken(o: Operands, target: Target) -> str | None:
-        for first, second in combinations(names, 2):
-            fault = overlap(o, first, second)
-            if fault and not (getattr(o, first).memory.is_private and (first, second) in may_share_unplaced):
-                return fault
-        return None
+def apart(names: str, others: str, *targets: Target, why: str = "") -> Rule:
+    """None of `names` overlaps another of them, or any of `others`."""
+    pairs = [*combinations(names.split(), 2), *product(names.split(), others.split())]
+    because = f": {why}" if why else ""
 
-    return Rule("no-overlap", "overlap", targets, broken, source)
+    def broken(o: Operands, target: Target) -> str | None:
+        return next((fault + because for pair in pairs if (fault := overlap(o, *pair))), None)
+
+    among = "each other or " if len(names.split()) > 1 else ""
+    text = f"{listing(names.split(), 'and')} must not overlap {among}{listing(others.split())}{because}."
+    return Rule("no-overlap", "overlap", text, broken, targets or TARGETS)
+
+
+@rule("mask-type", basis=Basis.CHOICE)
+def integer_mask(o: Operands, target: Target) -> str | None:
+    """A mask has an integer type."""
+    name = "mask" if "mask" in o._fields else "dst"
+    dtype = getattr(o, name).dtype
+    return f"{name} holds packed bits, so it must have an integer type, not {dtype}" if dtype.is_float else None

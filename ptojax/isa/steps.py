@@ -9,9 +9,9 @@ import jax
 import numpy as np
 
 from ptojax.errors import SourceLine
-from ptojax.isa.operands import Region, Scalar
+from ptojax.isa.operands import Scalar
+from ptojax.isa.regions import Region
 from ptojax.numerics.bits import POISON_BYTE, delivered
-from ptojax.numerics.dtypes import U8
 from ptojax.targets import Target
 
 
@@ -53,7 +53,11 @@ class Step(NamedTuple):
     """Integers that compiled code takes at run time."""
     is_piecewise_constant: bool = False
     """True of comparisons, whose derivative is zero whatever they read."""
-    faults: tuple[tuple[str, SourceLine], ...] = ()
+    refusal: str | None = None
+    """Why differentiating it is an error, if it is."""
+    is_output: bool = False
+    """It prints, so it runs although it writes nothing."""
+    faults: tuple[tuple[str, SourceLine | None], ...] = ()
     """What only running can find. If there are any, the function's last result counts them from 1, or is 0."""
 
 
@@ -63,5 +67,5 @@ def copy(source: Region | Scalar, destination: Region) -> Step:
 
 def spoil(region: Region) -> Step:
     """Fill `region` with poison: an instruction used it, and what it left is not defined."""
-    box, valid = ((rows, columns * region.dtype.size) for rows, columns in (region.box, region.valid))
-    return copy(Scalar(U8, np.array(POISON_BYTE, U8.numpy)), region._replace(dtype=U8, box=box, valid=valid))
+    bits = np.full(region.dtype.size, POISON_BYTE, np.uint8).view(region.dtype.numpy)
+    return copy(Scalar(region.dtype, bits.reshape(())), region)

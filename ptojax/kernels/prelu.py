@@ -7,7 +7,7 @@ from jax import ShapeDtypeStruct
 
 from ptojax import TLOAD, TPRELU, TSTORE, block_idx, block_num
 from ptojax.frontends.tile import GlobalTensor, Tile, kernel
-from ptojax.isa.operands import ceil_div
+from ptojax.isa.regions import ceil_div
 from ptojax.launch.kernel import Kernel
 from ptojax.numerics.dtypes import find_dtype
 

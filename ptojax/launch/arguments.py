@@ -9,7 +9,8 @@ import jax
 import numpy as np
 
 from ptojax.errors import PtoError
-from ptojax.isa.operands import GLOBAL, Memory, Window
+from ptojax.isa.operands import Window
+from ptojax.isa.regions import GLOBAL, Memory
 from ptojax.launch.sharing import Alias, from_torch
 from ptojax.numerics.dtypes import F32
 from ptojax.numerics.host import ARRAY_TYPES, element_type, to_scalar

@@ -9,7 +9,8 @@ import jax
 from ptojax.engine import graph
 from ptojax.engine.step import Machine
 from ptojax.errors import PtoError
-from ptojax.isa.operands import GLOBAL, Memory, Region, Scalar, Window
+from ptojax.isa.operands import Scalar, Window
+from ptojax.isa.regions import GLOBAL, Memory, Region
 from ptojax.isa.steps import Mode
 from ptojax.numerics.host import in_form_of, is_traced
 from ptojax.targets import DEFAULT, Target
@@ -100,7 +101,9 @@ class _Reader:
             except PtoError as error:
                 raise PtoError(error._message) from None  # the line at fault is the one that reads
             self._executed = len(issued)
-        value = self._machine.read(Region(memory, element.start, element.dtype, element.dtype.size, (1, 1), (1, 1)))
+        value = self._machine.read(
+            Region.rows(memory, element.start, element.dtype, element.dtype.size, (1, 1), (1, 1))
+        )
         return value[0, 0] if element.dtype.is_float else int(value[0, 0])
 
 
@@ -110,7 +113,7 @@ def _stored(instrs: Sequence[Instr]) -> set[Memory]:
         given.memory
         for instr in instrs
         for operand, given in zip(instr.op.operands, instr.operands, strict=True)
-        if operand.role == "out" and isinstance(given, Window)
+        if operand.is_written and isinstance(given, Window)
     }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from ptojax.errors import PtoError, SourceLine
-from ptojax.numerics.dtypes import BF16, U32, UNSIGNED, DType, find_dtype
+from ptojax.numerics.dtypes import BF16, F16, U32, UNSIGNED, DType, find_dtype
 from ptojax.numerics.int64 import Int64Pair
 
 Value: TypeAlias = Array | Int64Pair
@@ -81,7 +81,24 @@ def keep(mask: Array, value: Value) -> Value:
 
 
 def broadcast(value: Value, shape: tuple[int, ...]) -> Value:
+    """The gradient of a 16-bit float is summed in f32."""
+    if value.shape == shape:
+        return value
+    if isinstance(value, Array) and value.dtype in (F16.numpy, BF16.numpy):
+        formula = jnp.broadcast_to(value.astype(jnp.float32), shape).astype(value.dtype)
+        return from_bits(jnp.broadcast_to(to_bits(value), shape), formula)
     return rearrange(lambda x: jnp.broadcast_to(x, shape), value)
+
+
+def fit(x: Array, shape: tuple[int, ...]) -> Array:
+    """Cut, or pad with zeros, to `shape`."""
+    padding = [(0, want - have, 0) for have, want in zip(x.shape, shape, strict=True)]
+    return x if x.shape == shape else lax.pad(x, jnp.zeros((), x.dtype), padding)
+
+
+def corner(shape: tuple[int, ...], rows: Any, columns: Any) -> Array:
+    """True in the first rows and columns of a matrix."""
+    return jnp.logical_and(jnp.arange(shape[0])[:, None] < rows, jnp.arange(shape[1]) < columns)
 
 
 def poison(shape: tuple[int, ...], dtype: DType) -> Value:
@@ -116,14 +133,14 @@ def _as_words(x: Array, word: DType) -> Array:
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def refuse_gradient(reason: str, source: SourceLine, value: Value) -> Value:
+def refuse_gradient(reason: str, source: SourceLine | None, value: Any) -> Any:
     """`value` unchanged. Differentiating it raises, where JAX would silently give zero."""
     return value
 
 
 @refuse_gradient.defjvp
-def _refuse(reason: str, source: SourceLine, primals: Any, tangents: Any) -> NoReturn:
-    raise PtoError(f"no gradient can pass here: {reason}", source)
+def _refuse(reason: str, source: SourceLine | None, primals: Any, tangents: Any) -> NoReturn:
+    raise PtoError(f"no gradient can pass here: {reason}", *filter(None, [source]))
 
 
 def pack_mask(mask: Array) -> Array:

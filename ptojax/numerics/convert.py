@@ -6,9 +6,10 @@ import numpy as np
 from jax import Array, lax
 
 from ptojax.numerics import int64
-from ptojax.numerics.bits import Value, from_bits, to_bits
+from ptojax.numerics.bits import Value, dtype_of, from_bits, to_bits
 from ptojax.numerics.dtypes import BF16, F8E8M0, F32, FLOATS, HIF8, I4, INTEGERS, DType
-from ptojax.numerics.floats import FORMATS, to_double
+from ptojax.numerics.elements import operand_bits, result_bits
+from ptojax.numerics.floats import FORMATS, from_single, to_double, to_single
 from ptojax.numerics.formats import VFRoundMode, encode, encode_hif8, to_whole, values_of
 
 WHOLE_NUMBERS = (*INTEGERS, I4)
@@ -27,7 +28,7 @@ def convert(value: Value, source: DType, target: DType, mode: VFRoundMode, satur
             double = _nearest_odd_double(whole)
         else:
             assert isinstance(value, Array)
-            double = _decoded(to_bits(value), source, flush)
+            double = decoded(to_bits(value), source, flush)
             if target in WHOLE_NUMBERS:
                 return _narrowed(_whole(double, target, mode, saturate), target)
         if target is HIF8:
@@ -39,6 +40,17 @@ def convert(value: Value, source: DType, target: DType, mode: VFRoundMode, satur
         assert isinstance(value, Array)
         return from_bits(bits, value.astype(target.numpy))
     return lax.bitcast_convert_type(bits, target.numpy)
+
+
+def nearest(value: Value, target: DType, flush: bool) -> Value:
+    """A number as the nearest of another type, ties to even."""
+    source = dtype_of(value)
+    if source is target:
+        return value
+    if not (isinstance(value, Array) and source in FLOATS and target in FLOATS):
+        return convert(value, source, target, VFRoundMode.CAST_RINT, False, flush)
+    bits = from_single(to_single(operand_bits(value, flush), source), target)
+    return from_bits(result_bits(bits, target, flush), value.astype(target.numpy))
 
 
 def pack_nibbles(codes: Array) -> Array:
@@ -69,7 +81,8 @@ def _nearest_odd_double(whole: Array) -> Array:
     return jnp.where((whole >= 2**53) | (whole < -(2**53)), coarse, whole).astype(jnp.float64)
 
 
-def _decoded(bits: Array, dtype: DType, flush: bool) -> Array:
+def decoded(bits: Array, dtype: DType, flush: bool) -> Array:
+    """A float's bits as an f64. Call it with 64-bit types on."""
     if dtype in FLOATS:
         return to_double(FORMATS[dtype].flushed(bits) if flush else bits, dtype)
     return to_double(jnp.asarray(values_of(dtype).view(np.uint32))[bits], F32)

@@ -69,6 +69,22 @@ def find_dtype(spec: Any) -> DType:
     return found
 
 
+_GROUPS = {
+    "floats": FLOATS,
+    "ints": INTEGERS[:6],
+    "longs": INTEGERS[6:],
+    "numbers": NUMBERS,
+    "fp8": (F8E4M3, F8E5M2),
+    "fp4": (F4E2M1, F4E1M2),
+    "all": ALL,
+}
+
+
+def type_group(names: str) -> tuple[DType, ...]:
+    """The types in a list such as `floats,i32`. `ints` have up to 32 bits, and `longs` 64."""
+    return tuple(dtype for name in names.split(",") for dtype in _GROUPS.get(name) or (_BY_NAME[name],))
+
+
 def mismatch_hint(wanted: DType, given: DType) -> str:
     """What to add to a type error that JAX's silent narrowing of 64-bit arrays may have caused."""
     if {wanted, given} not in ({I64, I32}, {U64, U32}):

@@ -15,7 +15,8 @@ from jax import Array, lax
 from ptojax.numerics import int64
 from ptojax.numerics.bits import Value, dtype_of, from_bits, to_bits
 from ptojax.numerics.dtypes import DType
-from ptojax.numerics.floats import FORMATS, opaque, rounded
+from ptojax.numerics.floats import FORMATS, opaque, rounded, to_double
+from ptojax.numerics.formats import encode
 from ptojax.numerics.int64 import Int64Pair
 
 
@@ -50,6 +51,48 @@ def divide(a: Value, b: Value, *, flush: bool) -> Value:
     if dtype_of(a).is_float:
         return _arithmetic(jnp.divide, a, b, flush)
     return int64.on_integers(lambda a, b: jnp.where(b == 0, ~b, lax.div(a, b)), a, b)
+
+
+def remainder(a: Value, b: Value, *, floors: bool, flush: bool) -> Value:
+    """Exact, with the sign of `a`, or of `b` if it `floors`. An integer divided by zero leaves all ones."""
+    if isinstance(a, Array) and isinstance(b, Array) and dtype_of(a).is_float:
+        dtype, quotient = dtype_of(a), lax.stop_gradient((jnp.floor if floors else jnp.trunc)(a / b))
+        with jax.enable_x64(True):
+            x, y = (to_double(bits, dtype) for bits in opaque(dtype, operand_bits(a, flush), operand_bits(b, flush)))
+            rest = lax.rem(x, y)
+            if floors:  # as x - floor(x / y) * y has it
+                rest = jnp.where(jnp.isinf(y), jnp.nan, jnp.where(rest == 0, 0.0, _towards_divisor(rest, y)))
+            bits = encode(rest, dtype)
+        return from_bits(result_bits(bits, dtype, flush), a - quotient * b)
+
+    def of_integers(a: Array, b: Array) -> Array:
+        return jnp.where(b == 0, ~b, _towards_divisor(lax.rem(a, b), b) if floors else lax.rem(a, b))
+
+    return int64.on_integers(of_integers, a, b)
+
+
+def _towards_divisor(rest: Array, divisor: Array) -> Array:
+    return jnp.where((rest != 0) & ((rest < 0) != (divisor < 0)), rest + divisor, rest)
+
+
+def shift(x: Value, by: Value, *, is_left: bool, flush: bool) -> Value:
+    """A count that is negative or too large shifts out every bit."""
+
+    def shifted(x: Array, by: Array) -> Array:
+        beyond = (by < 0) | (by >= 8 * x.dtype.itemsize)
+        by = jnp.where(beyond, 8 * x.dtype.itemsize, by).astype(x.dtype)
+        right = lax.shift_right_arithmetic if x.dtype.kind == "i" else lax.shift_right_logical
+        return lax.shift_left(x, by) if is_left else right(x, by)
+
+    return int64.on_integers(shifted, x, by)
+
+
+def bitwise(function: Callable[..., Array], *operands: Value) -> Value:
+    """`function` of the operands' bits, whatever their type."""
+    result: Value = jax.tree.map(
+        lambda *words: lax.bitcast_convert_type(function(*map(to_bits, words)), words[0].dtype), *operands
+    )
+    return result
 
 
 def maximum(a: Value, b: Value, *, flush: bool) -> Value:

@@ -50,6 +50,11 @@ class Format:
         magnitude = self.magnitude(bits).astype(jnp.int32)
         return jnp.where(bits >= self.sign, -magnitude, magnitude)
 
+    def from_rank(self, rank: Array) -> Array:
+        """The bits that have this `rank`."""
+        unsigned = self.sign.dtype
+        return jnp.where(rank < 0, (~rank).astype(unsigned) | self.sign, rank.astype(unsigned))
+
     def rank(self, bits: Array) -> Array:
         """As `order`, but with -0 below +0."""
         return self.order(bits) - (bits >= self.sign)
@@ -69,7 +74,7 @@ def rounded(operation: Callable[..., Array], dtype: DType, *operands: Array) -> 
         single = _cast(operation(*(_cast(to_single(bits, dtype), jnp.float32) for bits in operands)), jnp.uint32)
     else:
         with jax.enable_x64(True):
-            single = _from_double(operation(*(to_double(bits, dtype) for bits in operands)))
+            single = from_double(operation(*(to_double(bits, dtype) for bits in operands)))
     # Rounding again is harmless: each wider type has over twice the digits.
     return from_single(single, dtype)
 
@@ -102,6 +107,8 @@ def from_single(bits: Array, dtype: DType) -> Array:
 def to_double(bits: Array, dtype: DType) -> Array:
     """The same number as an f64. Call it with 64-bit types on."""
     bits = to_single(bits, dtype)
+    if dtype is F16:
+        return _cast(bits, jnp.float32).astype(jnp.float64)
     magnitude = _cast(_SINGLE.magnitude(bits), jnp.int32)
     subnormal = magnitude < 1 << 23
     # A subnormal is its bits, read as an integer, times 2^-149.
@@ -110,7 +117,8 @@ def to_double(bits: Array, dtype: DType) -> Array:
     return single.astype(jnp.float64) * jnp.where(subnormal, np.float64(2.0**-149), np.float64(1))
 
 
-def _from_double(double: Array) -> Array:
+def from_double(double: Array) -> Array:
+    """The bits of the nearest f32. Call it with 64-bit types on."""
     bits = _cast(double.astype(jnp.float32), jnp.uint32)
     # The last place of 2^-97 is 2^-149, so adding it rounds to a subnormal and leaves its bits at the bottom.
     subnormal = _cast(abs(double) + 2.0**-97, jnp.uint64).astype(jnp.uint32)

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ptojax.numerics.bits import Value, dtype_of, from_bits
+from ptojax.numerics.bits import Value, dtype_of, from_bits, to_bits
 from ptojax.numerics.elements import add, multiply, operand_bits, result_bits
 from ptojax.numerics.floats import opaque, to_double
 from ptojax.numerics.formats import VFRoundMode, encode, to_whole
@@ -22,6 +22,31 @@ def log(x: Array, *, flush: bool) -> Array:
 
 def sqrt(x: Array, *, flush: bool) -> Array:
     return from_bits(_in_double(jnp.sqrt, x, flush=flush), jnp.sqrt(x))
+
+
+def rsqrt(x: Array, *, flush: bool) -> Array:
+    return from_bits(_in_double(lambda double: 1 / jnp.sqrt(double), x, flush=flush), lax.rsqrt(x))
+
+
+def power(base: Array, exponent: Array, *, flush: bool) -> Array:
+    """As C's `pow`. Integers wrap, and a negative power truncates."""
+    if not dtype_of(base).is_float:
+        return _integer_power(base, exponent)
+    dtype = dtype_of(base)
+    with jax.enable_x64(True):  # not through `opaque`, as 1 to the power of NaN is 1
+        x, y = lax.optimization_barrier([to_double(operand_bits(x, flush), dtype) for x in (base, exponent)])
+        bits = encode(lax.pow(x, y), dtype)
+    return from_bits(result_bits(bits, dtype, flush), lax.pow(base, exponent))
+
+
+def _integer_power(base: Array, exponent: Array) -> Array:
+    def square_and_multiply(_: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
+        total, square, bits = state
+        return jnp.where(bits & 1 == 1, total * square, total), square * square, bits >> 1
+
+    start = (jnp.ones_like(base), base, to_bits(exponent))
+    total = lax.fori_loop(0, 8 * base.dtype.itemsize, square_and_multiply, start)[0]
+    return jnp.where((exponent < 0) & (abs(base) != 1), 0, total)
 
 
 def integral(x: Array, *, round_mode: VFRoundMode, flush: bool) -> Array:

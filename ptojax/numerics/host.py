@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from ptojax.errors import PtoError, dims
 from ptojax.numerics.bits import Value, from_bits, to_bits
-from ptojax.numerics.dtypes import F32, FLOATS, DType, find_dtype, mismatch_hint
+from ptojax.numerics.dtypes import F8E8M0, F32, FLOATS, NUMBERS, DType, find_dtype, mismatch_hint
 from ptojax.numerics.floats import from_single, to_single
+from ptojax.numerics.formats import values_of
 from ptojax.numerics.int64 import Int64Pair
 
 ARRAY_TYPES = (np.ndarray, np.generic, jax.Array, Int64Pair)
@@ -110,6 +111,28 @@ def to_scalar(name: str, number: Any, dtype: DType) -> Any:
     if not limits.min <= number <= limits.max or number != int(number):
         raise PtoError(f"{name} cannot be {number}, which {dtype} does not hold")
     return np.array(int(number), dtype.numpy)
+
+
+def pad_value(pad: str | float, dtype: DType) -> Any:
+    """A number, or "zero", "max" or "min". The ends of a float type are its infinities, if it has them."""
+    if not isinstance(pad, str):
+        return to_scalar("the pad value", pad, dtype)
+    if pad == "zero":
+        return np.zeros(dtype.size, np.uint8).view(dtype.numpy).reshape(())
+    if dtype not in NUMBERS:
+        numbers = np.array([-np.inf, *[np.nan] * 253, np.inf]) if dtype is F8E8M0 else values_of(dtype)
+        code = int((np.nanargmax if pad == "max" else np.nanargmin)(numbers))
+        return np.array(code, np.uint8).view(dtype.numpy)
+    ends = (-np.inf, np.inf) if dtype.is_float else (np.iinfo(dtype.numpy).min, np.iinfo(dtype.numpy).max)
+    return np.array(ends[pad == "max"], dtype.numpy)
+
+
+def to_words(name: str, given: Any, dtype: DType) -> Any:
+    """A few numbers as a vector of `dtype`."""
+    if not isinstance(given, (tuple, list, np.ndarray, jax.Array)) or not getattr(given, "ndim", 1):
+        raise PtoError(f"{name} must be a sequence of numbers, not {type(given).__name__}")
+    words = [to_scalar(name, word, dtype) for word in (given if isinstance(given, tuple | list) else given.ravel())]
+    return jnp.stack(words) if is_traced(words) else np.array(words, dtype.numpy)
 
 
 def _traced_scalar(name: str, number: Any, dtype: DType) -> Value:

@@ -9,7 +9,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from ptojax.isa.operands import round_up
+from ptojax.isa.regions import round_up
 from ptojax.kernels import abs_sub, full, prelu
 from ptojax.launch.kernel import Kernel
 from ptojax.numerics.dtypes import ALL, F16, F32, HIF8, I4, I64, NUMBERS, DType, find_dtype

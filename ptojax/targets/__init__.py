@@ -9,6 +9,10 @@ BLOCK_BYTES = 32
 """Tiles and their rows start on a multiple of this."""
 REGISTER_BYTES = 256
 """One A5 vector register, and one repeat of an A2A3 vector instruction."""
+FRACTAL_ROWS = 16
+"""The rows of one block of a fractal layout."""
+MX_GROUP = 32
+"""Elements that share a scale."""
 FLAG_IDS = 8
 """Flags between one pair of pipes."""
 

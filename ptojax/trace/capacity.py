@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ptojax.errors import Finding
-from ptojax.isa.operands import Memory, TileRef
-from ptojax.isa.tile.memory import TASSIGN
+from ptojax.isa.operands import TileRef
+from ptojax.isa.regions import Memory
+from ptojax.isa.tile.views import TASSIGN
 from ptojax.targets import Target
 from ptojax.trace.instr import Instr
 

@@ -32,9 +32,9 @@ def assembly(instrs: Sequence[Instr], cores: int) -> Iterator[str]:
 
 
 def _operands(instr: Instr) -> str:
-    pairs = list(zip(instr.op.operands, instr.operands, strict=True))
+    pairs = [pair for pair in zip(instr.op.operands, instr.operands, strict=True) if pair[1] is not None]
     text = ""
-    for word, roles in (("ins", ("in", "tmp")), ("outs", ("out",))):
+    for word, roles in (("ins", ("in", "tmp")), ("outs", ("out", "inout", "merge"))):
         if group := [given for operand, given in pairs if operand.role in roles]:
             text += f" {word}({', '.join(map(_name, group))} : {', '.join(map(_type, group))})"
     if attributes := [f"{operand.name} = {given}" for operand, given in pairs if operand.role == "attribute"]:

@@ -1,5 +1,6 @@
 """Runs a kernel's own code once for each core, and records the instructions that it issues."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from functools import partial
@@ -7,6 +8,7 @@ from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
 from ptojax.errors import Finding, PtoError, SourceLine
+from ptojax.isa.checks import broken_rules
 from ptojax.isa.operands import Window
 from ptojax.isa.record import Instruction, Operands
 from ptojax.isa.tile.memory import GET_VALUE
@@ -28,6 +30,7 @@ class Recorder:
         self._limit, self._read_back = max_instructions, read_back
         self._scheduler, self._turns = Scheduler(target, cores), Turns()
         self._recorded = 0
+        self._settings: defaultdict[int, dict[str, Any]] = defaultdict(dict)
         self._findings: dict[Hashable, tuple[int, Finding]] = {}
 
     def record(self, name: str, body: Callable[[], None]) -> Trace:
@@ -45,7 +48,11 @@ class Recorder:
         event = self._recorded
         if event >= self._limit:
             raise PtoError(f"the kernel issues over {self._limit} instructions; raise the limit with max_instructions=")
-        for rule, fault in op.broken_rules(operands, self.target):
+        if op.state:
+            operands = operands._replace(**op.state(operands, self._settings[core]))
+        if op.sets:
+            self._settings[core].update(op.sets(operands, self.target))
+        for rule, fault in broken_rules(op, operands, self.target):
             self.report(Finding(rule.kind, rule.severity, fault, (source,)), cause=id(rule))
         for finding in op.inspect(operands, self.target, source):
             self.report(finding)

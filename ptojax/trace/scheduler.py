@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 
 from ptojax.errors import Finding
 from ptojax.isa.record import Pipe
-from ptojax.isa.tile.memory import TASSIGN, TSUBVIEW
 from ptojax.isa.tile.sync import SET_FLAG, SYNCALL, WAIT_FLAG
 from ptojax.targets import Target
 from ptojax.trace.instr import Instr
@@ -83,7 +82,7 @@ class Scheduler:
 
     def _claims(self, instr: Instr) -> list[Hashable]:
         """What `instr` uses strictly in turn. Unplaced tiles are among them: the toolchain orders those."""
-        places = () if instr.op in (TASSIGN, TSUBVIEW) else instr.op.places(instr.operands, self._target)
+        places = () if instr.op.binds else instr.op.places(instr.operands, self._target)
         return [instr.pipe, *(place.memory for _, place in places if place.memory.is_private)]
 
     def _passes(self, instr: Instr, core: _Core) -> bool:

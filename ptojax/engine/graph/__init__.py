@@ -11,7 +11,7 @@ import numpy as np
 
 from ptojax.engine.graph.evaluate import evaluate
 from ptojax.engine.graph.plan import make_plan
-from ptojax.isa.operands import Memory
+from ptojax.isa.regions import Memory
 from ptojax.isa.steps import Mode
 from ptojax.numerics.bits import Value
 from ptojax.numerics.host import to_value

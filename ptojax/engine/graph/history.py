@@ -4,10 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ptojax.isa.operands import Memory, Region, Scalar
+from ptojax.isa.operands import Scalar
+from ptojax.isa.regions import Memory, Region
 
 
 class Write(NamedTuple):
@@ -16,10 +14,12 @@ class Write(NamedTuple):
     region: Region
 
     def holds(self, read: Region) -> bool:
-        """Whether `read` is a corner of this write."""
+        """Whether `read` is a rectangle of this write."""
         write = self.region
-        same_grid = (write.start, write.dtype, write.pitch) == (read.start, read.dtype, read.pitch)
-        return same_grid and write.valid[0] >= read.valid[0] and write.valid[1] >= read.valid[1]
+        return write[:4] == read[:4] and all(
+            first <= inner and inner + count <= first + most
+            for first, most, inner, count in zip(write.origin, write.valid, read.origin, read.valid, strict=True)
+        )
 
 
 class History:
@@ -28,13 +28,15 @@ class History:
 
     def add(self, step: int, regions: Iterable[Region]) -> None:
         for result, region in enumerate(regions):
+            if not all(region.valid):
+                continue
             writes = self._writes[region.memory]
             writes.pop(region, None)  # so that a buffer that is used again and again keeps a short history
             writes[region] = Write(step, result, region)
 
     def seen_by(self, read: Region | Scalar) -> list[Write]:
         """The writes of which `read` still finds a byte, oldest first."""
-        if isinstance(read, Scalar):
+        if isinstance(read, Scalar) or not all(read.valid):
             return []
         seen: list[Write] = []
         start, end, unexplained = read.start, read.end, None
@@ -44,17 +46,10 @@ class History:
             if unexplained is None:
                 if write.holds(read):
                     return [write]
-                unexplained = _touched(read)
+                unexplained = read.touched()
             flags = unexplained[max(write.region.start - start, 0) : write.region.end - start]
-            hits = flags & _touched(write.region)[max(start - write.region.start, 0) :][: len(flags)]
+            hits = flags & write.region.touched()[max(start - write.region.start, 0) :][: len(flags)]
             if hits.any():
                 flags ^= hits
                 seen.append(write)
         return seen[::-1]
-
-
-def _touched(region: Region) -> NDArray[np.bool_]:
-    """A flag for each byte from the region's start to its end."""
-    flags = np.zeros(region.end - region.start, bool)
-    np.ndarray((region.valid[0], region.row_bytes), bool, flags, 0, (region.pitch, 1))[...] = True
-    return flags

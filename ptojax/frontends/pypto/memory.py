@@ -48,9 +48,8 @@ class PlacedTile:
                 raise PtoError(f"a TileType with {name}={getattr(kind, name)} is not supported")
         if not is_constant((tuple(kind.shape), address)):
             raise PtoError("a tile's shape and address must be constants")
-        self._tile = Tile(
-            kind.shape, stored_as(self.dtype), "vec", "col_major" if kind.layout is TensorLayout.DN else "row_major"
-        )
+        element = U8 if self.dtype.bits == 4 else stored_as(self.dtype)  # a shape counts bytes, not 4-bit codes
+        self._tile = Tile(kind.shape, element, "vec", "col_major" if kind.layout is TensorLayout.DN else "row_major")
         self.shape = self._tile.shape
         if kind.valid_shape is not None:
             self._tile.set_valid(

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from ptojax.errors import PtoError
 from ptojax.frontends.tile.intrinsics import Event, block_idx, block_num, intrinsic
 from ptojax.frontends.tile.tensor import GlobalTensor
-from ptojax.frontends.tile.tile import Tile
+from ptojax.frontends.tile.tile import ConvTile, Tile
 from ptojax.isa.record import Pipe
-from ptojax.isa.tile import INSTRUCTIONS
+from ptojax.isa.tile import FORMS, MULTI_CARD, refusing
+from ptojax.isa.tile.convert import RoundMode, SaturationMode
+from ptojax.isa.tile.gather import MaskPattern
 from ptojax.launch.kernel import Kernel
 
 
@@ -18,9 +20,21 @@ def kernel(function: Callable[..., None]) -> Kernel:
     return Kernel(function, GlobalTensor)
 
 
-INTRINSICS = {op.name: intrinsic(op) for op in INSTRUCTIONS}
+INTRINSICS = {name: intrinsic(forms) for name, forms in FORMS.items()}
 _GENERATED = INTRINSICS | {pipe.value: pipe for pipe in Pipe}
-globals().update(_GENERATED)
+REFUSED = {name: refusing(name) for name in MULTI_CARD}
+globals().update(_GENERATED | REFUSED)
 
-__all__ = ["Event", "GlobalTensor", "Tile", "block_idx", "block_num", "kernel"]
+__all__ = [
+    "ConvTile",
+    "Event",
+    "GlobalTensor",
+    "MaskPattern",
+    "RoundMode",
+    "SaturationMode",
+    "Tile",
+    "block_idx",
+    "block_num",
+    "kernel",
+]
 __all__ += _GENERATED

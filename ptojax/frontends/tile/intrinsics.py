@@ -1,17 +1,19 @@
 """Turns each instruction's record into the function that a Python kernel calls."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from inspect import Parameter, Signature
+from functools import cache
 from typing import Any
 
-from ptojax.errors import PtoError
+from ptojax.errors import PtoError, listing
 from ptojax.frontends.tile.tensor import GlobalTensor
-from ptojax.frontends.tile.tile import Tile
+from ptojax.frontends.tile.tile import MAX_BYTES, ConvTile, Tile
+from ptojax.isa.forms import arrangements, matches, parameters, read_attribute, spelling
 from ptojax.isa.operands import Scalar
-from ptojax.isa.record import Instruction, Operand, Operands
-from ptojax.isa.tile.memory import TASSIGN, TSUBVIEW
-from ptojax.numerics.host import as_integer, to_scalar
+from ptojax.isa.record import REQUIRED, Instruction, Operand, Operands
+from ptojax.isa.tile.views import TASSIGN
+from ptojax.numerics.dtypes import DType
+from ptojax.numerics.host import to_scalar, to_words
 from ptojax.trace.blame import calling_line
 from ptojax.trace.recorder import Stream, current_stream
 
@@ -37,65 +39,92 @@ def block_num() -> int:
     return current_stream("block_num").recorder.cores
 
 
-def issue(op: Instruction, operands: Operands, events: tuple[Any, ...] = ()) -> Event:
+def issue(op: Instruction, operands: Operands, events: Sequence[Event] = ()) -> Event:
     stream = current_stream(op.name)
-    for event in events:
-        if not isinstance(event, Event):
-            raise PtoError(f"{op} takes {len(operands)} operands and then only events, not {_kind_of(event)}")
-        if event._stream is not stream:
-            raise PtoError(f"{op} was given an event of another core or launch")
+    if any(event._stream is not stream for event in events):
+        raise PtoError(f"{op} was given an event of another core or launch")
     waits = tuple(event._number for event in events)
     return Event(stream, stream.recorder.emit(stream.core, op, operands, calling_line(), waits))
 
 
-def intrinsic(op: Instruction) -> Callable[..., Event]:
-    count = len(op.operands)
-    parameters = [Parameter(operand.name, Parameter.POSITIONAL_OR_KEYWORD) for operand in op.operands]
-    signature = Signature([*parameters, Parameter("events", Parameter.VAR_POSITIONAL)])
+def intrinsic(forms: tuple[Instruction, ...]) -> Callable[..., Event]:
+    name = forms[0].name
 
     def function(*args: Any, **kwargs: Any) -> Event:
-        current_stream(op.name)
-        if kwargs or len(args) < count:
-            try:
-                args = signature.bind(*args, **kwargs).args
-            except TypeError as error:
-                raise PtoError(f"{op}{signature}: {error}") from None
-        operands = _operands(op, args[:count])
-        if op is TASSIGN:
-            operands = operands._replace(tile=args[0]._place(operands.address))
-        elif op is TSUBVIEW:
-            operands = operands._replace(dst=args[0]._view(operands.src, operands.row, operands.col))
-        return issue(op, operands, args[count:])
+        current_stream(name)
+        count = len(args)
+        while count and isinstance(args[count - 1], Event):
+            count -= 1
+        return use(*select(forms, args[:count], kwargs), args[count:])
 
-    function.__name__, function.__qualname__, function.__doc__ = op.name, op.name, op.summary
-    function.__signature__ = signature  # type: ignore[attr-defined]
+    function.__name__, function.__qualname__ = name, name
+    function.__doc__ = "\n\n".join(f"{spelling(op)}\n    {op.summary}" for op in forms)
     return function
 
 
-def _operands(op: Instruction, args: tuple[Any, ...]) -> Operands:
-    converted: list[Any] = []
-    for operand, given in zip(op.operands, args, strict=True):
-        converted.append(_convert(op, operand, given, converted))
-    return op.pack(*converted)
+def use(op: Instruction, given: Mapping[str, Any], events: Sequence[Event] = ()) -> Event:
+    """Issue one form of an instruction, on what a kernel holds for its operands."""
+    operands = _operands(op, given)
+    if op.binds:
+        if op is TASSIGN and not 0 <= operands.address <= MAX_BYTES:
+            raise PtoError(f"TASSIGN: address must be between 0 and {MAX_BYTES}, not {operands.address}")
+        first = op.operands[0].name
+        given[first]._ref = op.binds(operands)
+        operands = operands._replace(**{first: given[first]._ref})
+    return issue(op, operands, events)
 
 
-def _convert(op: Instruction, operand: Operand, given: Any, earlier: list[Any]) -> Any:
-    kind = operand.kind
-    if isinstance(given, Tile) and kind in ("tile", "mask", "scalar or tile"):
+def select(
+    forms: tuple[Instruction, ...], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[Instruction, dict[str, Any]]:
+    """The form that a call means, and its arguments by operand name."""
+    found = matches(forms, tuple(map(_sort, args)), tuple((key, _sort(x)) for key, x in kwargs.items()))
+    # Failing that, converting the arguments of a form that takes so many says which of them is wrong.
+    found = found or [(op, taken) for op in forms for taken in arrangements(op, len(args), list(kwargs))][:1]
+    if not found:
+        given = f"{len(args)} operands{''.join(f', {key}=' for key in kwargs)}"
+        raise PtoError(f"{listing(map(spelling, forms))} takes its operands and then only events, but got {given}")
+    calls = [(op, {x.name: arg for x, arg in zip(taken, args, strict=True)} | dict(kwargs)) for op, taken in found]
+    return calls[0] if len(calls) == 1 else next((c for c in calls if c[0].applies(_operands(*c))), calls[0])
+
+
+def _sort(given: Any) -> str:
+    if isinstance(given, Tile | GlobalTensor):
+        return "tile" if isinstance(given, Tile) else "window"
+    return "none" if given is None else "value"
+
+
+def _operands(op: Instruction, given: Mapping[str, Any]) -> Operands:
+    converted: dict[str, Any] = {}
+    for operand in _places_first(op):
+        value = given.get(operand.name, operand.default)
+        if value is not REQUIRED and not (value is None and (operand.default is None or operand.name not in given)):
+            converted[operand.name] = _convert(op, operand, value, converted)
+    return op.pack(**converted)
+
+
+@cache
+def _places_first(op: Instruction) -> list[Operand]:
+    return sorted(parameters(op), key=lambda operand: not operand.is_place)
+
+
+def _convert(op: Instruction, operand: Operand, given: Any, places: Mapping[str, Any]) -> Any:
+    kind, name = operand.kind, f"{op}: {operand.name}"
+    if isinstance(given, ConvTile if kind == "image" else Tile) and kind in ("tile", "mask", "image", "scalar or tile"):
         return given._current(op.name)
     if isinstance(given, GlobalTensor) and kind == "window":
         return given._window
-    name = f"{op}: {operand.name}"
-    if kind in ("scalar", "scalar or tile"):
-        dtype = earlier[-1].dtype  # a scalar has the type of the tile before it
-        return Scalar(dtype, to_scalar(name, given, dtype))
-    if kind == "integer":
-        return as_integer(name, given)
-    if not isinstance(kind, str):
-        return operand.choose(given, op.name)
-    wanted = "a GlobalTensor (an array argument of the kernel, or a window of one)" if kind == "window" else "a Tile"
-    raise PtoError(f"{name} must be {wanted}, not {_kind_of(given)}")
-
-
-def _kind_of(given: object) -> str:
-    return "None" if given is None else type(given).__name__
+    if operand.is_place:
+        wanted = {
+            "window": "a GlobalTensor (an array argument of the kernel, or a window of one)",
+            "image": "a ConvTile",
+        }
+        raise PtoError(
+            f"{name} must be {wanted.get(kind, 'a Tile')}, not {'None' if given is None else type(given).__name__}"
+        )
+    if operand.role == "attribute":
+        return read_attribute(operand, given, op.name)
+    dtype = operand.type
+    if not isinstance(dtype, DType):
+        dtype = next(places[x.name].dtype for x in op.typed if x.type == operand.type and x.name in places)
+    return Scalar(dtype, (to_words if kind == "words" else to_scalar)(name, given, dtype))

@@ -1,19 +1,39 @@
 """Tiles, as a Python kernel holds them."""
 
+from math import prod
 from typing import Any, get_args
 
 import numpy as np
 
 from ptojax.errors import Finding, Kind, PtoError, dims, listing
-from ptojax.isa.operands import Layout, Memory, Pair, TileRef, Window
-from ptojax.numerics.dtypes import find_dtype
-from ptojax.numerics.host import as_integer
-from ptojax.targets import BLOCK_BYTES, LOCATIONS
+from ptojax.isa.forms import read_pad
+from ptojax.isa.operands import TRANSPOSED, Image, Layout, Pad, TileRef, Window
+from ptojax.isa.regions import Memory, Pair
+from ptojax.numerics.dtypes import DType, find_dtype
+from ptojax.numerics.host import as_integer, as_shape, pad_value
+from ptojax.targets import A2A3, BLOCK_BYTES, FRACTAL_ROWS, LOCATIONS, Target
 from ptojax.trace.blame import calling_line
 from ptojax.trace.recorder import current_stream
 
 MAX_BYTES = 64 << 20
 """The largest tile, and the highest address. No chip has a hundredth of it."""
+
+
+_CUBE_LAYOUTS: dict[str, Layout] = {"right": "zn", "acc": "nz", "scale_left": "zz", "scale_right": "nn"}
+
+
+def usual_layout(loc: str, shape: Pair, target: Target) -> Layout:
+    if loc == "left":
+        return "zz" if target is A2A3 else "nz"
+    return "nz" if loc == "mat" and shape[0] > 1 else _CUBE_LAYOUTS.get(loc, "row_major")
+
+
+def usual_block(loc: str, layout: Layout, dtype: DType) -> int:
+    """How many stored elements of a fractal are contiguous: 32 bytes, but 16 in an accumulator and 2 of scales."""
+    if layout in ("row_major", "col_major"):
+        return 0
+    is_scales = loc.startswith("scale_") or (layout in ("zz", "nn") and loc != "left" and dtype.size == 1)
+    return 2 if is_scales else FRACTAL_ROWS if loc == "acc" else BLOCK_BYTES // dtype.size
 
 
 class Tile:
@@ -23,21 +43,30 @@ class Tile:
     """
 
     def __init__(
-        self, shape: Pair, dtype: Any, loc: str = "vec", layout: Layout = "row_major", valid: Pair | None = None
+        self,
+        shape: Pair,
+        dtype: Any,
+        loc: str = "vec",
+        layout: Layout | None = None,
+        valid: Pair | None = None,
+        pad: Pad | None = None,
+        *,
+        _block: int | None = None,
     ) -> None:
         self._stream = current_stream("Tile")
         shape, dtype = _pair("shape", shape), find_dtype(dtype)
-        size = shape[0] * shape[1] * dtype.size
-        if min(shape) < 1 or size > MAX_BYTES:
+        if min(shape) < 1 or shape[0] * shape[1] * dtype.size > MAX_BYTES:
             raise PtoError(f"a tile's shape must be positive and take at most {MAX_BYTES} bytes, not {shape}")
-        for name, given, choices in (("loc", loc, LOCATIONS), ("layout", layout, get_args(Layout))):
+        for name, given, choices in (("loc", loc, LOCATIONS), ("layout", layout or "nz", get_args(Layout))):
             if given not in choices:
                 raise PtoError(f"unsupported {name} {given!r}; choose {listing(choices)}")
-        name = f"t{next(self._stream.recorder.tile_serials)}"
-        self._ref = TileRef(name, Memory(loc, self._stream.core, name, size), 0, dtype, shape, layout, shape)
-        if self._ref.pitch % BLOCK_BYTES:
-            line = "row" if layout == "row_major" else "column"
-            fault = f"a {line} of a {dims(shape)} {dtype} tile has {self._ref.pitch} bytes, not a multiple of 32"
+        layout = layout or usual_layout(loc, shape, self._stream.recorder.target)
+        if pad is not None:
+            pad_value(pad := read_pad("pad", pad), dtype)
+        name, block = f"t{next(self._stream.recorder.tile_serials)}", _block or usual_block(loc, layout, dtype)
+        ref = TileRef(name, Memory(loc), 0, dtype, shape, layout, shape, block, pad)
+        self._ref = ref._replace(memory=Memory(loc, self._stream.core, name, ref.size))
+        if fault := _ragged(ref):
             self._report("alignment", f"{fault}; make the tile larger and set a valid region [rule row-bytes]")
         if valid is not None:
             self.set_valid(*_pair("valid", valid))
@@ -72,6 +101,8 @@ class Tile:
     def get_value(self, row: int, col: int) -> Any:
         """One element, for the kernel's own code to use: an `int`, or a NumPy float."""
         ref, (row, col) = self._current("get_value"), _pair("an index", (row, col))
+        if ref.dtype.bits == 4:
+            raise PtoError(f"get_value cannot read half a byte of {ref.dtype}; see the tile as u8 with TRESHAPE")
         is_inside = 0 <= row < ref.shape[0] and 0 <= col < ref.shape[1]
         outside = None if is_inside else f"element {row}, {col} of a {dims(ref.shape)} tile"
         element = Window(ref.memory, ref.start + ref.offset_of(row, col), ref.dtype, (), (), outside)
@@ -85,22 +116,49 @@ class Tile:
             raise PtoError(f"{user} was given a tile of another core or launch; make tiles inside the kernel")
         return self._ref
 
-    def _place(self, address: int) -> TileRef:
-        if not 0 <= address <= MAX_BYTES:
-            raise PtoError(f"TASSIGN: address must be between 0 and {MAX_BYTES}, not {address}")
-        self._ref = self._ref._replace(memory=Memory(self.loc, self._stream.core), start=address, parent_end=None)
-        return self._ref
-
-    def _view(self, parent: TileRef, row: int, col: int) -> TileRef:
-        if parent.memory.space != self.loc:
-            self._report("constraint", f"TSUBVIEW: dst is in {self.loc} memory but src in {parent.memory.space}")
-        start, end = parent.start + parent.offset_of(row, col), parent.parent_end or parent.start + parent.size
-        self._ref = self._ref._replace(memory=parent.memory, start=start, parent_end=end)
-        return self._ref
-
     def _report(self, kind: Kind, fault: str) -> None:
         recorder = self._stream.recorder
         recorder.report(Finding(kind, "error", f"Tile on {recorder.target}: {fault}", (calling_line(),)))
+
+
+class ConvTile(Tile):
+    """A feature map in mat memory, as (N, C1, H, W, C0), with the filter that `TIMG2COL` walks over it.
+
+    C0 channels make 32 bytes. `padding` is (left, right, top, bottom). A depth axis may follow N.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        dtype: Any,
+        filter: Pair = (1, 1),
+        stride: Pair = (1, 1),
+        dilation: Pair = (1, 1),
+        padding: tuple[int, int, int, int] = (0, 0, 0, 0),
+        pad: Pad = "zero",
+    ) -> None:
+        shape, element = as_shape(shape), find_dtype(dtype)
+        if len(shape) not in (5, 6) or shape[-1] * element.size != BLOCK_BYTES:
+            raise PtoError(f"a ConvTile is (N, C1, H, W, C0) with {BLOCK_BYTES // element.size} for C0, not {shape}")
+        if len(padding := as_shape(padding)) != 4:  # type: ignore[assignment]
+            raise PtoError(f"padding must be (left, right, top, bottom), not {padding}")
+        super().__init__((prod(shape[:-1]), shape[-1]), dtype, "mat", "row_major")
+        walk = _pair("filter", filter), _pair("stride", stride), _pair("dilation", dilation)
+        image = Image((prod(shape[:-4]), *shape[-4:]), *walk, padding, read_pad("pad", pad))
+        self._ref = self._ref._replace(image=image)
+
+
+def _ragged(tile: TileRef) -> str | None:
+    """How the shape fails to be whole blocks, if it does."""
+    (rows, columns), title = tile.stored(tile.shape), f"a {dims(tile.shape)} {tile.dtype} tile"
+    if not tile.block:
+        line = "row" if tile.layout == "row_major" else "column"
+        return f"a {line} of {title} has {tile.pitch} bytes, not a multiple of 32" if tile.pitch % BLOCK_BYTES else None
+    has_any_rows = rows == 1 or tile.memory.space == "vec" or tile.block == 2
+    if not columns % tile.block and (has_any_rows or not rows % FRACTAL_ROWS):
+        return None
+    fractal = FRACTAL_ROWS, tile.block * (2 if tile.dtype.bits == 4 else 1)
+    return f"{title} is not whole {tile.layout} fractals of {dims(fractal[:: -1 if tile.layout in TRANSPOSED else 1])}"
 
 
 def _pair(name: str, given: Any) -> Pair:

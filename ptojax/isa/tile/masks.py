@@ -1,6 +1,7 @@
 """The bytes that packed masks and their scratch take on each target, from the vendor's TCmps.hpp and TSel.hpp."""
 
-from ptojax.isa.operands import Region, TileRef, round_up
+from ptojax.isa.operands import TileRef
+from ptojax.isa.regions import Region, round_up
 from ptojax.numerics.dtypes import U8, U32, DType
 from ptojax.targets import A2A3, A5, CPU_SIM, Target
 
@@ -21,11 +22,14 @@ def compared_columns(columns: int, dtype: DType, target: Target) -> int:
 
 def mask_region(mask: TileRef, source: TileRef, target: Target) -> Region:
     """The bytes of `mask` that a comparison of `source` writes."""
-    box, valid = ((rows, compared_columns(n, source.dtype, target) // 8) for rows, n in (source.shape, source.valid))
-    return mask.region(box, valid, U8)
+    box, valid = (
+        (rows, round_up(compared_columns(columns, source.dtype, target) // 8, mask.dtype.size))
+        for rows, columns in (source.shape, source.valid)
+    )
+    return mask.rows_of(U8, box, valid)
 
 
 def select_scratch(tmp: TileRef, dst: TileRef) -> Region:
     """The words of `tmp` through which A2A3's select passes the address of each mask row."""
     words = 4 if dst.dtype.size == 2 else 2
-    return tmp.region((1, words), (min(dst.valid[0], 1), words), U32)
+    return tmp.rows_of(U32, (1, words), (min(dst.valid[0], 1), words))

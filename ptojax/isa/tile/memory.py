@@ -1,167 +1,333 @@
-"""Giving tiles addresses, and moving data between them and global memory."""
+"""Moving data between tiles and global memory, and showing it."""
 
 from collections.abc import Iterator
-from math import prod
+from dataclasses import replace
+from enum import StrEnum
+from functools import partial
+from typing import Any
 
+import jax
 import numpy as np
+from jax import Array
 
 from ptojax.errors import dims
-from ptojax.isa.operands import Region, TileRef, Window
-from ptojax.isa.record import Instruction, Operand, Operands, Pipe, Rule
-from ptojax.isa.rules import located
-from ptojax.isa.steps import copy
+from ptojax.isa.effects import computed
+from ptojax.isa.operands import TRANSPOSED, Scalar, TileRef
+from ptojax.isa.record import (
+    Basis,
+    Instruction,
+    Note,
+    Operand,
+    Operands,
+    Pipe,
+    Rule,
+    attribute,
+    result,
+    rule,
+    source,
+    types,
+)
+from ptojax.isa.regions import Region, round_up
+from ptojax.isa.rules import not_empty, one_of
+from ptojax.isa.sizes import COLS, ROWS
+from ptojax.isa.steps import Mode, Step, bind, copy, spoil
+from ptojax.isa.tile import fixpipe
+from ptojax.isa.tile.views import ANYWHERE
+from ptojax.isa.tile.windows import contiguous_lines, is_matrix, misfit, transfers
+from ptojax.numerics import elements
 from ptojax.numerics.bits import Value
-from ptojax.numerics.dtypes import ALL
-from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, CPU_SIM, TARGETS, Target
+from ptojax.numerics.dtypes import type_group
+from ptojax.numerics.host import pad_value
+from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, Target
 
 _MAX_A2A3_ROWS = 4095
 
 
-def _misaligned(name: str, tile: TileRef, target: Target) -> str | None:
-    step = BLOCK_BYTES if target in CHIPS else tile.dtype.size
-    return f"{name} would start at byte {tile.start}, which is not a multiple of {step}" if tile.start % step else None
+class Atomic(StrEnum):
+    NONE = "none"
+    ADD = "add"
+    MAX = "max"
+    MIN = "min"
 
 
-TASSIGN = Instruction(
-    name="TASSIGN",
-    summary="Place a tile at a byte address of its location. Tiles at one address share their bytes.",
-    operands=(Operand("tile", "out"), Operand("address", "attribute", "integer")),
-    pipe=Pipe.S,
-    cost_class="none",
-    rules=(Rule("address", "alignment", TARGETS, lambda o, on: _misaligned("tile", o.tile, on), "tassign_check.hpp"),),
-)
+ATOMIC = attribute("atomic", Atomic, Atomic.NONE)
+_STORABLE = types("numbers,i4", "all")
 
 
-def _origin_outside(o: Operands, target: Target) -> str | None:
-    if 0 <= o.row < o.src.shape[0] and 0 <= o.col < o.src.shape[1]:
-        return None
-    return f"row {o.row}, col {o.col} is outside src, which is {dims(o.src.shape)}"
+def _window(name: str, role: Any, letter: str = "T") -> Operand:
+    return Operand(name, role, "window", letter, None)
 
 
-def _other_pitch(o: Operands, target: Target) -> str | None:
-    if o.dst.pitch == o.src.pitch or o.dst.stored(o.dst.valid)[0] <= 1:
-        return None
-    return (
-        f"dst steps {o.dst.pitch} bytes a row and src {o.src.pitch}, so dst is no rectangle of src;"
-        " give dst the shape of src and a smaller valid region"
-    )
+def _transfer_rules(tile_name: str, window_name: str) -> tuple[Rule, ...]:
+    @rule("window-shape", basis=Basis.CHOICE)
+    def fits(o: Operands, target: Target) -> str | None:
+        """The window has the tile's valid shape, its leading axes counting as rows, or it is cut into its fractals."""
+        return misfit(getattr(o, window_name), getattr(o, tile_name), window_name, tile_name)
 
-
-TSUBVIEW = Instruction(
-    name="TSUBVIEW",
-    summary="Point dst at element (row, col) of src. Nothing moves, and dst keeps its own shape and valid region.",
-    operands=(
-        Operand("dst", "out"),
-        Operand("src", "in"),
-        Operand("row", "attribute", "integer"),
-        Operand("col", "attribute", "integer"),
-    ),
-    pipe=Pipe.S,
-    cost_class="none",
-    rules=(
-        Rule("origin", "out-of-bounds", TARGETS, _origin_outside, "our choice"),
-        Rule("address", "alignment", TARGETS, lambda o, on: _misaligned("dst", o.dst, on), "tassign_check.hpp"),
-        Rule("pitch", "constraint", TARGETS, _other_pitch, "TSubView.hpp", severity="warning"),
-    ),
-)
-
-
-def _as_stored(window: Window, tile: TileRef) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The window's shape and strides, with two axes or more, in the order in which `tile` is stored."""
-    shape, strides = window.shape or (1,), window.strides or (window.dtype.size,)
-    if len(shape) == 1:
-        shape, strides = (1, *shape), (max(window.memory.size, window.dtype.size), *strides)
-        if tile.layout == "col_major" and tile.valid[1] == 1:
-            return shape, strides
-    if tile.layout == "col_major":
-        return (*shape[:-2], shape[-1], shape[-2]), (*strides[:-2], strides[-1], strides[-2])
-    return shape, strides
-
-
-def _transfers(window: Window, tile: TileRef) -> Iterator[tuple[Region, Region]]:
-    """Matching regions of the window and the tile: one pair for each run of evenly spaced rows."""
-    (*outer, rows, columns), (*outer_strides, pitch, _) = _as_stored(window, tile)
-    while outer and (outer[-1] == 1 or rows == 1 or outer_strides[-1] == rows * pitch):
-        count, stride = outer.pop(), outer_strides.pop()
-        rows, pitch = rows * count, stride if rows == 1 and count != 1 else pitch
-    pitch = max(pitch, columns * window.dtype.size, window.dtype.size)  # a lone row may come with any stride
-    inside = tile.region((rows, columns), (rows, columns)) if outer else tile.region()
-    for run, index in enumerate(np.ndindex(*outer)):
-        start = window.start + sum(i * stride for i, stride in zip(index, outer_strides, strict=True))
-        outside = Region(window.memory, start, window.dtype, pitch, inside.box, inside.valid)
-        yield outside, inside._replace(start=inside.start + run * rows * inside.pitch)
-
-
-def _transfer_rules(tile_name: str, window_name: str, source: str) -> tuple[Rule, ...]:
-    def shapes_differ(o: Operands, target: Target) -> str | None:
+    @rule("window-layout")
+    def runs_the_same_way(o: Operands, target: Target) -> str | None:
+        """The window is contiguous as the tile is stored. But a5 also loads contiguous columns into an nz mat tile."""
         tile, window = getattr(o, tile_name), getattr(o, window_name)
-        *rows, columns = _as_stored(window, tile)[0]
-        if (prod(rows), columns) == tile.stored(tile.valid):
+        if not is_matrix(window, tile):
             return None
-        return f"{window_name} is {dims(window.shape)} but the valid shape of {tile_name} is {dims(tile.valid)}"
-
-    def has_gaps(o: Operands, target: Target) -> str | None:
-        tile, window = getattr(o, tile_name), getattr(o, window_name)
-        shape, strides = _as_stored(window, tile)
-        lines = "rows" if tile.layout == "row_major" else "columns"
-        if shape[-1] <= 1 or strides[-1] == window.dtype.size:
-            rows_overlap = shape[-2] > 1 and strides[-2] < shape[-1] * window.dtype.size
-            return f"the {lines} of {window_name} overlap, which is not supported" if rows_overlap else None
+        transposes = target is not A2A3 and tile.memory.space == "mat" and tile.block and tile.dtype.bits > 4
+        if contiguous_lines(window, tile) & {"along", "across" if transposes else ""}:
+            return None
+        lines = "columns" if tile.layout in TRANSPOSED else "rows"
         return f"{tile_name} is {tile.layout}, so the {lines} of {window_name} must be contiguous"
 
-    def bad_count(o: Operands, target: Target) -> str | None:
+    @rule("fractals", *CHIPS)
+    def converts(o: Operands, target: Target) -> str | None:
+        """Only a load into mat and a store from acc cut a matrix into fractals or join them."""
+        tile, window = getattr(o, tile_name), getattr(o, window_name)
+        may = tile.memory.space == ("mat" if tile_name == "dst" else "acc") or tile.stored(tile.valid)[1] <= tile.block
+        if may or not tile.block or not is_matrix(window, tile):
+            return None
+        return f"{tile_name} is {tile.layout}, so {window_name} must be cut into fractals too, not {dims(window.shape)}"
+
+    @rule("row-count", A2A3)
+    def few_rows(o: Operands, target: Target) -> str | None:
+        """A tile without fractals moves at most 4,095 stored rows."""
         tile = getattr(o, tile_name)
-        if not all(tile.valid):
-            return f"the valid shape of {tile_name} is {dims(tile.valid)}; it must not be empty"
-        if (rows := tile.stored(tile.valid)[0]) > _MAX_A2A3_ROWS:
-            return f"{tile_name} has {rows} valid rows; one transfer moves at most {_MAX_A2A3_ROWS}"
-        return None
+        if tile.block or tile.image or (rows := tile.stored(tile.valid)[0]) <= _MAX_A2A3_ROWS:
+            return None
+        return f"{tile_name} has {rows} valid rows; one transfer moves at most {_MAX_A2A3_ROWS}"
 
-    return (
-        Rule("valid-shape", "constraint", TARGETS, shapes_differ, "our choice"),
-        Rule("layout", "constraint", TARGETS, has_gaps, source),
-        Rule("row-count", "constraint", (A2A3,), bad_count, f"a2a3/{source}"),
-    )
+    return fits, runs_the_same_way, converts, not_empty(tile_name, (A2A3,)), few_rows
 
 
-def _unchanged(src: Value, *, flush: bool) -> Value:
+def _unchanged(src: Value) -> Value:
     return src
+
+
+def _load_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    tile: TileRef = o.dst
+    yield from (copy(outside, inside) for outside, inside in transfers(o.src, tile))
+    pad = tile.pad if not tile.block else "zero" if tile.memory.space == "mat" and is_matrix(o.src, tile) else None
+    if pad is not None and tile.dtype.bits > 4:
+        stored = tile.region().T if tile.layout in TRANSPOSED else tile.region()
+        (rows, columns), block = stored.valid, tile.block or BLOCK_BYTES // tile.dtype.size
+        gap = stored.part(
+            0, columns, (stored.box[0], block), (rows, min(round_up(columns, block), stored.box[1]) - columns)
+        )
+        yield copy(Scalar(tile.dtype, pad_value(pad, tile.dtype)), gap)
 
 
 TLOAD = Instruction(
     name="TLOAD",
     summary="Copy a window of a global tensor into the valid region of dst.",
-    operands=(Operand("dst", "out"), Operand("src", "in", "window")),
+    operands=(result("dst", spaces=("vec", "mat"), layouts=()), _window("src", "in")._replace(extent=(~ROWS, ~COLS))),
     pipe=Pipe.MTE2,
     cost_class="transfer",
     meaning=_unchanged,
-    types=dict.fromkeys(TARGETS, ALL),
-    rules=(located("dst", spaces=("vec", "mat"), source="TLoad.hpp"), *_transfer_rules("dst", "src", "TLoad.hpp")),
-    effects=lambda op, o, mode: (copy(window, tile) for window, tile in _transfers(o.src, o.dst)),
+    is_lanewise=True,
+    types=_STORABLE,
+    rules=_transfer_rules("dst", "src"),
+    effects=_load_steps,
+    notes=(
+        Note(
+            Basis.SOURCE,
+            "If dst has a pad value, it fills each row up to a multiple of 32 bytes. A matrix that is cut into fractals"
+            " is filled so with zeros.",
+        ),
+    ),
 )
+
+
+def _store_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    word = getattr(o, "pre_quant", None)
+    for outside, inside in transfers(o.dst, o.src):
+        if o.src.memory.space != "acc":
+            moved = copy(inside, outside)
+        else:
+            word = o.fp.region((1, inside.box[1]), (1, inside.valid[1])) if "fp" in o._fields else word
+            moved = computed(op, o, mode, [inside, word], [outside._replace(dtype=o.dst.dtype)])
+        yield moved if o.atomic is Atomic.NONE else _added(moved, outside, mode.flush)
+
+
+def _added(step: Step, total: Region, flush: bool) -> Step:
+    return step._replace(function=bind(_accumulate, first=step.function, flush=flush), reads=(total, *step.reads))
+
+
+def _accumulate(total: Value, *operands: Value, first: Any, flush: bool) -> Value:
+    return elements.add(total, operands[0] if first is None else first(*operands)[0], flush=flush)
+
+
+@rule("atomic-type", *CHIPS)
+def _addable(o: Operands, target: Target) -> str | None:
+    """An atomic store adds floats or signed integers of up to 32 bits."""
+    if o.atomic is Atomic.NONE or o.dst.dtype in type_group("floats,i8,i16,i32"):
+        return None
+    return f"an atomic store cannot add {o.dst.dtype}"
+
+
+@rule("from-mat", A5)
+def _not_from_mat(o: Operands, target: Target) -> str | None:
+    """src is not in mat memory."""
+    return "src must be in vec or acc memory, not mat" if o.src.memory.space == "mat" else None
+
+
+_ATOMIC = ATOMIC._replace(is_pure=False)
+_STORE_RULES = (*_transfer_rules("src", "dst"), one_of("atomic", Atomic.NONE, Atomic.ADD), _addable)
+_STORED = _window("dst", "out")._replace(extent=(~ROWS, ~COLS))
+_ACCUMULATOR = source("src", type="S", spaces=("acc",), layouts=("nz",))
 
 TSTORE = Instruction(
     name="TSTORE",
-    summary="Copy the valid region of src into a window of a global tensor.",
-    operands=(Operand("dst", "out", "window"), Operand("src", "in")),
+    summary="Copy the valid region of src into a window of a global tensor, or with atomic, add it.",
+    operands=(_STORED, source("src", spaces=("vec", "mat"), layouts=()), _ATOMIC),
+    applies=lambda o: o.src.memory.space != "acc",
     pipe=Pipe.MTE3,
     cost_class="transfer",
     meaning=_unchanged,
-    types=dict.fromkeys(TARGETS, ALL),
-    rules=(
-        located("src", spaces=("vec", "mat"), targets=(A2A3, CPU_SIM), source="a2a3/TStore.hpp"),
-        located("src", spaces=("vec",), targets=(A5,), source="a5/TStore.hpp"),
-        *_transfer_rules("src", "dst", "TStore.hpp"),
-    ),
-    effects=lambda op, o, mode: (copy(tile, window) for window, tile in _transfers(o.dst, o.src)),
+    is_lanewise=True,
+    types=_STORABLE,
+    rules=(*_STORE_RULES, _not_from_mat),
+    effects=_store_steps,
+    notes=(Note(Basis.CHOICE, "Cores add in turn, from core 0. On a chip their order varies, and so do float sums."),),
+)
+TSTORE_ACC = Instruction(
+    name="TSTORE",
+    summary="Store an accumulator, scaled by pre_quant, converted and rectified.",
+    operands=(_STORED, _ACCUMULATOR, fixpipe.PRE_QUANT, _ATOMIC, fixpipe.RELU),
+    applies=lambda o: o.src.memory.space == "acc",
+    pipe=Pipe.FIX,
+    cost_class="transfer",
+    meaning=fixpipe.drain,
+    gradient=fixpipe.gradient,
+    types=fixpipe.DRAINED_TYPES,
+    rules=(*_STORE_RULES, fixpipe.needs_word),
+    effects=_store_steps,
+    notes=(fixpipe.WORD,),
+)
+TSTORE_FP = replace(
+    TSTORE_ACC,
+    name="TSTORE_FP",
+    summary="Store an accumulator, scaled by fp, converted and rectified.",
+    operands=(_STORED, _ACCUMULATOR, fixpipe.FP, _ATOMIC, fixpipe.RELU),
+    types=fixpipe.QUANTISED_TYPES,
+    rules=_STORE_RULES,
+    notes=(fixpipe.WORD, fixpipe.BY_COLUMN),
+)
+
+
+def _prefetch_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    if is_matrix(o.src, o.dst):
+        yield from (copy(outside, inside) for outside, inside in transfers(o.src, o.dst))
+    else:
+        yield spoil(o.dst.footprint)
+
+
+TPREFETCH = Instruction(
+    name="TPREFETCH",
+    summary="Warm the cache with a window, by loading it through dst piece by piece.",
+    operands=(result("dst", None), _window("src", "in")),
+    pipe=Pipe.MTE2,
+    cost_class="transfer",
+    types=_STORABLE,
+    effects=_prefetch_steps,
+    notes=(Note(Basis.CHOICE, "If the window has the valid shape of dst, it is loaded. Otherwise dst holds poison."),),
+)
+TPREFETCH_ASYNC = Instruction(
+    name="TPREFETCH_ASYNC",
+    summary="Ask for a window to be brought into the cache. No result depends on it.",
+    operands=(_window("src", "in")._replace(type=None),),
+    pipe=Pipe.S,
+    cost_class="none",
+)
+
+
+class PrintFormat(StrEnum):
+    Width8_Precision4 = "8.4"
+    Width8_Precision2 = "8.2"
+    Width10_Precision6 = "10.6"
+
+
+def _print(rows: Any, columns: Any, values: Any, *, title: str, form: PrintFormat) -> None:
+    spec = f"{form}f" if values.dtype.kind not in "iu" else f"{form.partition('.')[0]}d"
+    lines = (" ".join(format(x, spec) for x in row.tolist()) for row in np.asarray(values)[:rows, :columns])
+    print(f"{title}, valid {rows}x{columns}", *lines, sep="\n")
+
+
+def _show(values: Array, rows: Array, columns: Array, *, title: str, form: PrintFormat) -> tuple[()]:
+    jax.debug.callback(partial(_print, title=title, form=form), rows, columns, values, ordered=True)
+    return ()
+
+
+def _print_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    is_tile = isinstance(o.src, TileRef)
+    title = f"TPRINT {o.src.memory.space if is_tile else o.src.memory.owner} {dims(o.src.shape)} {o.src.dtype}"
+    yield Step(bind(_show, title=title, form=o.print_format), (o.src.region(),), (), o.src.valid, is_output=True)
+
+
+@rule("contiguous", basis=Basis.CHOICE)
+def _evenly_spaced(o: Operands, target: Target) -> str | None:
+    """The rows of the window are contiguous and evenly spaced."""
+    return uneven(o.src, "src")
+
+
+def uneven(window: Any, name: str) -> str | None:
+    is_even = window.pitch is not None and (window.valid[1] <= 1 or window.strides[-1] == window.dtype.size)
+    return None if is_even else f"the rows of {name} must be contiguous and evenly spaced"
+
+
+@rule("print-mat", A5, basis=Basis.DOCS)
+def _not_of_mat(o: Operands, target: Target) -> str | None:
+    """src is not in mat memory."""
+    return "a tile in mat memory cannot be printed" if o.src.memory.space == "mat" else None
+
+
+_PRINTABLE, _FORMAT = (
+    types("f16,f32,ints", "f16,f32,ints", "bf16"),
+    attribute("print_format", PrintFormat, PrintFormat("8.4")),
+)
+TPRINT, TPRINT_WINDOW = (
+    Instruction(
+        name="TPRINT",
+        summary=f"Print {what} when the kernel runs.",
+        operands=(*operands, _FORMAT),
+        pipe=Pipe.S,
+        cost_class="scalar",
+        types=_PRINTABLE,
+        rules=(check,),
+        effects=_print_steps,
+        notes=(Note(Basis.CHOICE, "The layout of the text is ours. Under vmap, each case prints."),),
+    )
+    for what, operands, check in (
+        (
+            "the valid region of a tile",
+            (
+                source("src", None, spaces=("vec", "mat", "acc"), layouts=()),
+                _window("tmp", "tmp").optional()._replace(type=None),
+            ),
+            _not_of_mat,
+        ),
+        ("a window", (_window("src", "in"),), _evenly_spaced),
+    )
 )
 
 GET_VALUE = Instruction(
     name="get_value",
     summary="Read one element into the kernel's own code.",
-    operands=(Operand("src", "in", "window"),),
+    operands=(_window("src", "in"),),
     pipe=Pipe.S,
     cost_class="scalar",
 )
 
-FAMILY = (TASSIGN, TSUBVIEW, TLOAD, TSTORE)
+# No chip has these two. They let a test put any bytes into any tile, and see them afterwards.
+PRELOAD = replace(
+    TLOAD,
+    name="preload",
+    operands=(result("dst", None, None, **ANYWHERE), _window("src", "in")),
+    types=None,
+    rules=(),
+    effects=lambda op, o, mode: [copy(o.src.region(), o.dst.footprint._replace(box=o.src.valid))],
+)
+DUMP = replace(
+    PRELOAD,
+    name="dump",
+    operands=(_window("dst", "out"), source("src", None, None, **ANYWHERE)),
+    effects=lambda op, o, mode: [copy(o.src.region(o.src.valid), o.dst.region())],
+)
+
+FAMILY = (TLOAD, TSTORE, TSTORE_ACC, TSTORE_FP, TPREFETCH, TPREFETCH_ASYNC, TPRINT, TPRINT_WINDOW)

@@ -1,21 +1,20 @@
 """Ordering pipes and cores. The scheduler gives these their effect."""
 
-from ptojax.isa.record import Instruction, Operand, Operands, Pipe, Rule
-from ptojax.targets import FLAG_IDS, TARGETS, Target
+from ptojax.isa.record import Instruction, Operands, Pipe, attribute, rule
+from ptojax.isa.rules import one_of
+from ptojax.targets import A5, FLAG_IDS, Target
 
 
-def _bad_flag(o: Operands, target: Target) -> str | None:
+@rule("flag")
+def _is_a_flag(o: Operands, target: Target) -> str | None:
+    """It joins two single pipes, and its id is 0 to 7."""
     if Pipe.ALL in (o.src_pipe, o.dst_pipe):
         return "src_pipe and dst_pipe must each be one pipe, not PIPE_ALL"
     return None if 0 <= o.event_id < FLAG_IDS else f"event_id must be 0 to {FLAG_IDS - 1}, not {o.event_id}"
 
 
-_FLAG = (
-    Operand("src_pipe", "attribute", Pipe),
-    Operand("dst_pipe", "attribute", Pipe),
-    Operand("event_id", "attribute", "integer"),
-)
-_FLAG_RULES = (Rule("flag", "constraint", TARGETS, _bad_flag, "common/event.hpp"),)
+_FLAG = attribute("src_pipe", Pipe), attribute("dst_pipe", Pipe), attribute("event_id", "integer")
+_EXAMPLE = {"src_pipe": "MTE2", "dst_pipe": "V", "event_id": 1}
 
 SET_FLAG = Instruction(
     name="set_flag",
@@ -23,26 +22,34 @@ SET_FLAG = Instruction(
     operands=_FLAG,
     pipe=lambda o: o.src_pipe,
     cost_class="sync",
-    rules=_FLAG_RULES,
+    rules=(_is_a_flag,),
+    example=_EXAMPLE,
 )
-
 WAIT_FLAG = Instruction(
     name="wait_flag",
     summary="Hold dst_pipe until src_pipe has raised the flag, then lower it.",
     operands=_FLAG,
     pipe=lambda o: o.dst_pipe,
     cost_class="sync",
-    rules=_FLAG_RULES,
+    rules=(_is_a_flag,),
+    example=_EXAMPLE,
 )
-
 PIPE_BARRIER = Instruction(
     name="pipe_barrier",
     summary="Finish a pipe's earlier work before its later work starts. PIPE_ALL does so for the whole core.",
-    operands=(Operand("pipe", "attribute", Pipe),),
+    operands=(attribute("pipe", Pipe),),
     pipe=lambda o: o.pipe,
     cost_class="sync",
+    example={"pipe": "V"},
 )
-
+TSYNC = Instruction(
+    name="TSYNC",
+    summary="Hold the core until the given events have happened. With a pipe, it is that pipe's barrier.",
+    operands=(attribute("pipe", Pipe, None),),
+    pipe=lambda o: o.pipe or Pipe.S,
+    cost_class="sync",
+    rules=(one_of("pipe", None, Pipe.MTE2, Pipe.MTE3, Pipe.ALL, targets=(A5,)),),
+)
 SYNCALL = Instruction(
     name="SYNCALL",
     summary="Wait until every core has reached its own SYNCALL.",
@@ -51,4 +58,4 @@ SYNCALL = Instruction(
     cost_class="sync",
 )
 
-FAMILY = (SET_FLAG, WAIT_FLAG, PIPE_BARRIER, SYNCALL)
+FAMILY = (TSYNC, SET_FLAG, WAIT_FLAG, PIPE_BARRIER, SYNCALL)

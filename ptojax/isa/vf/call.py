@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ptojax.errors import Finding, SourceLine
-from ptojax.isa.operands import Memory, Region, TileRef, round_up
-from ptojax.isa.record import Instruction, Operand, Operands, Pipe, Rule
+from ptojax.isa.operands import TileRef
+from ptojax.isa.record import Instruction, Operands, Rule, attribute, scalar, source
+from ptojax.isa.regions import Memory, Region, round_up
 from ptojax.isa.steps import Mode, Step, bind
 from ptojax.isa.vf.addresses import Fault, reach
 from ptojax.isa.vf.builder import Builder
@@ -13,7 +14,7 @@ from ptojax.isa.vf.execute import Anchor, execute
 from ptojax.isa.vf.operation import lacks_registers
 from ptojax.isa.vf.program import Program, Span
 from ptojax.numerics.dtypes import UNSIGNED, DType
-from ptojax.targets import REGISTER_BYTES, TARGETS, Target
+from ptojax.targets import REGISTER_BYTES, Target
 
 
 class _Buffer(NamedTuple):
@@ -74,7 +75,7 @@ def _effects(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
     for number, (memory, start, end, names, _) in enumerate(buffers):
         dtype = buffer_type(o.program, names, tiles[min(names)].dtype)
         row = (1, (end - start) // dtype.size)
-        regions.append(Region(memory, start, dtype, end - start, row, row))
+        regions.append(Region.rows(memory, start, dtype, end - start, row, row))
         anchors |= {name: Anchor(number, tiles[name].start - start, _end(tiles[name]) - start) for name in names}
     written = tuple(number for number, buffer in enumerate(buffers) if buffer.is_written)
     function = bind(
@@ -98,8 +99,8 @@ def _outside_memory(o: Operands, target: Target) -> Iterator[Fault]:
 
 
 def _inspect(o: Operands, target: Target, call: SourceLine) -> Iterator[Finding]:
-    for kind, message, source, severity in (*reach(o.program, o.sizes).faults, *_outside_memory(o, target)):
-        yield Finding(kind, severity, f"vf on {target}: {message}", (source, call))
+    for kind, message, line, severity in (*reach(o.program, o.sizes).faults, *_outside_memory(o, target)):
+        yield Finding(kind, severity, f"vf on {target}: {message}", (line, call))
 
 
 def _misplaced(o: Operands, target: Target) -> str | None:
@@ -113,16 +114,14 @@ VF = Instruction(
     name="vf",
     summary="Run a vector function on tiles.",
     operands=(
-        Operand("program", "attribute", "program"),
-        Operand("tiles", "in"),
-        Operand("scalars", "in", "scalar"),
-        Operand("sizes", "in", "integer"),
+        attribute("program", "program"),
+        source("tiles", None, None, spaces=(), layouts=()),
+        scalar("scalars")._replace(type=None),
+        scalar("sizes", kind="integer")._replace(type=None),
     ),
-    pipe=Pipe.V,
-    cost_class="vector",
     rules=(
-        Rule("registers", "constraint", TARGETS, lambda _, target: lacks_registers(target), "the vf API pages"),
-        Rule("location", "constraint", TARGETS, _misplaced, "the vf API pages"),
+        Rule("registers", "constraint", "The target has registers.", lambda _, target: lacks_registers(target)),
+        Rule("location", "constraint", "Tiles are in vec memory.", _misplaced),
     ),
     inspect=_inspect,
     effects=_effects,

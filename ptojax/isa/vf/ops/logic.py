@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from ptojax.errors import PtoError
 from ptojax.isa.vf.builder import Builder, MaskOf, Numeric
@@ -14,7 +14,7 @@ from ptojax.isa.vf.enums import MergeMode
 from ptojax.isa.vf.operation import Operation, among, one_type, operation
 from ptojax.isa.vf.ops.arithmetic import ZEROING, lanewise, zeroing_only
 from ptojax.isa.vf.program import Mask, Register
-from ptojax.numerics import bits, elements, int64
+from ptojax.numerics import bits, elements
 from ptojax.numerics.bits import Value
 from ptojax.numerics.dtypes import BF16, EIGHT_BIT_FLOATS, I16, INTEGERS, NUMBERS, UNSIGNED, DType
 from ptojax.numerics.elements import CmpMode
@@ -80,16 +80,6 @@ def not_(vf: Builder, src: Register | Mask, mask: Mask, mode: MergeMode = ZEROIN
     return _emit_bitwise(vf, "not", operator.invert, tuple(x for x in NUMBERS if x is not BF16), mask, src=src)
 
 
-def _shifted(x: Value, by: Value, *, is_left: bool, flush: bool) -> Value:
-    def shift(x: Array, by: Array) -> Array:
-        beyond = (by < 0) | (by >= 8 * x.dtype.itemsize)
-        by = jnp.where(beyond, 8 * x.dtype.itemsize, by).astype(x.dtype)
-        right = lax.shift_right_arithmetic if x.dtype.kind == "i" else lax.shift_right_logical
-        return lax.shift_left(x, by) if is_left else right(x, by)
-
-    return int64.on_integers(shift, x, by)
-
-
 def _shift(name: str, mnemonic: str, summary: str) -> Operation:
     def build(vf: Builder, src: Register, shift: Register | Numeric, mask: Mask, mode: MergeMode = ZEROING) -> Register:
         dtype = one_type(INTEGERS, src=src)
@@ -99,7 +89,7 @@ def _shift(name: str, mnemonic: str, summary: str) -> Operation:
             raise PtoError(f"shift must not be negative, as {shift} is")
         amount = shift if isinstance(shift, Register) else vf.number("shift", shift, I16)
         suffix = "" if isinstance(shift, Register) else "s"
-        return lanewise(vf, mnemonic + suffix, _shifted, [src, amount], mask, mode, is_left=name == "shift_left")
+        return lanewise(vf, mnemonic + suffix, elements.shift, [src, amount], mask, mode, is_left=name == "shift_left")
 
     return Operation(name, summary, build, is_lanewise=True)
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from ptojax.isa.vf.builder import Builder
@@ -11,13 +10,13 @@ from ptojax.isa.vf.enums import BinType, HistType, MergeMode
 from ptojax.isa.vf.operation import Operation, one_type, operation
 from ptojax.isa.vf.ops.arithmetic import REALS, ZEROING, zeroing_only
 from ptojax.isa.vf.program import Mask, Register
-from ptojax.numerics import elements, int64
-from ptojax.numerics.bits import Value, broadcast, dtype_of, keep, rearrange, reinterpret, select, to_bits
+from ptojax.numerics import elements
+from ptojax.numerics.bits import Value, broadcast, dtype_of, keep, rearrange, reinterpret, select
 from ptojax.numerics.convert import convert
 from ptojax.numerics.dtypes import F16, F32, I16, I32, I64, U8, U16, U32, U64, UNSIGNED, DType
-from ptojax.numerics.floats import FORMATS
 from ptojax.numerics.formats import VFRoundMode
-from ptojax.numerics.host import to_value
+from ptojax.numerics.host import pad_value, to_value
+from ptojax.numerics.reduce import first_best
 from ptojax.targets import BLOCK_BYTES, REGISTER_BYTES
 
 _BLOCK_TYPES = (I16, U16, I32, U32, *REALS)
@@ -41,28 +40,15 @@ def _sums(src: Value, mask: Array, *, groups: int, flush: bool) -> Value:
 
 def _extremes(src: Value, mask: Array, *, groups: int, is_max: bool, flush: bool) -> Value:
     dtype = dtype_of(src)
-    ends = (-np.inf, np.inf) if dtype.is_float else (np.iinfo(dtype.numpy).min, np.iinfo(dtype.numpy).max)
-    src = select(mask, src, broadcast(to_value(np.array(ends[not is_max], dtype.numpy)), mask.shape))
+    src = select(mask, src, broadcast(to_value(pad_value("min" if is_max else "max", dtype)), mask.shape))
     rows = rearrange(lambda x: x.reshape(groups, -1), src)
-    first = _first_best(rows, mask.reshape(groups, -1), is_max, flush)
+    first = first_best(rows, mask.reshape(groups, -1), 1, is_max, flush)
     best = rearrange(lambda x: jnp.take_along_axis(x, first[:, None], axis=1)[:, 0], rows)
     best = elements.maximum(best, best, flush=flush)  # as any result, it has the one NaN
     if groups == 1:
         index = reinterpret(convert(first, I32, UNSIGNED[dtype.size], VFRoundMode.CAST_RINT, False, False), dtype)
         best = rearrange(lambda *parts: jnp.concatenate(parts), best, index)
     return _at_the_front(best, len(mask))
-
-
-def _first_best(rows: Value, active: Array, is_max: bool, flush: bool) -> Array:
-    """The first active lane of each row that holds its extreme, or a NaN. If none is active, 0."""
-    if isinstance(rows, Array) and dtype_of(rows).is_float:
-        form = FORMATS[dtype_of(rows)]
-        rank = form.rank(elements.operand_bits(rows, flush))
-        rows = jnp.where(form.is_nan(to_bits(rows)), 2**31 - 1 if is_max else -(2**31), rank)
-
-    pick = jnp.max if is_max else jnp.min
-    is_best = int64.on_integers(lambda keys: keys == pick(keys, axis=1, keepdims=True), rows)
-    return jnp.argmax(jnp.asarray(is_best) & active, axis=1).astype(jnp.int32)
 
 
 def _reduction(name: str, suffix: str, summary: str, **keywords: bool) -> Operation:

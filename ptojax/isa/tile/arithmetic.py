@@ -1,0 +1,215 @@
+"""Arithmetic on two tiles, or a tile and a scalar. Integers wrap."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+
+from ptojax.isa.effects import usual_steps
+from ptojax.isa.record import SCALAR, SRC, SRC0, SRC1, TMP, Basis, Instruction, Note, Operand, Operands, rule, types
+from ptojax.isa.regions import Pair, ceil_div
+from ptojax.isa.rules import apart, overlap
+from ptojax.isa.steps import Mode, Step, spoil
+from ptojax.isa.tile.lanes import NAN_WINS, PRECISION, ROUNDED_ONCE, Precision, lanewise
+from ptojax.isa.tile.masks import compared_columns, mask_region, select_scratch
+from ptojax.numerics import elements, functions
+from ptojax.numerics.bits import Value, dtype_of
+from ptojax.numerics.convert import convert
+from ptojax.numerics.dtypes import BF16, F32, U8
+from ptojax.numerics.formats import VFRoundMode
+from ptojax.targets import A2A3, A5, Target
+
+USUAL = "f16,f32,i16,i32"
+_WIDE = "f16,f32,i16,u16,i32,u32,longs"
+MULTIPLY_TYPES, DIVIDE_TYPES = types(USUAL, f"bf16,{_WIDE}", "numbers"), types(USUAL, _WIDE, "numbers")
+BY_ZERO = Note(Basis.CHOICE, "Integers truncate, and dividing one by zero gives all ones.")
+
+
+def _both(
+    name: str, formula: str, element: Callable[..., Value], *after: Operand, **more: Any
+) -> tuple[Instruction, Instruction]:
+    """The instruction on two tiles, and the one on a tile and a scalar."""
+    on_tiles = lanewise(name, f"dst = {formula.format('src0', 'src1')}.", element, SRC0, SRC1, *after, **more)
+    return on_tiles, lanewise(
+        f"{name}S", f"dst = {formula.format('src', 'scalar')}.", element, SRC, SCALAR, *after, **more
+    )
+
+
+TADD, TADDS = _both("TADD", "{} + {}", elements.add, types=types(USUAL, "numbers"))
+TSUB, TSUBS = _both("TSUB", "{} - {}", elements.subtract, types=types(USUAL, "numbers"))
+TMUL, TMULS = _both("TMUL", "{} * {}", elements.multiply, types=MULTIPLY_TYPES)
+TMAX, TMAXS = _both("TMAX", "max({}, {})", elements.maximum, types=types(USUAL, "numbers"), notes=(NAN_WINS,))
+TMIN, TMINS = _both("TMIN", "min({}, {})", elements.minimum, types=types(USUAL, "numbers"), notes=(NAN_WINS,))
+
+TDIV = lanewise(
+    "TDIV",
+    "dst = src0 / src1.",
+    elements.divide,
+    *(SRC0, SRC1, PRECISION),
+    types=types("f16,f32", _WIDE, "numbers"),
+    notes=(ROUNDED_ONCE, BY_ZERO),
+)
+
+
+def _divide_by_scalar(src: Value, scalar: Value, *, is_in_place: bool, flush: bool) -> Value:
+    dtype = dtype_of(src)
+    if not (is_in_place and dtype.is_float):
+        return elements.divide(src, scalar, flush=flush)
+    cast = partial(convert, mode=VFRoundMode.CAST_RINT, saturate=False, flush=flush)
+    reciprocal = elements.divide(jnp.ones(src.shape, jnp.float32), cast(scalar, dtype, F32), flush=flush)
+    return elements.multiply(src, cast(reciprocal, F32, dtype), flush=flush)
+
+
+_THROUGH_FLOATS = Note(Basis.CHOICE, "Integers are exact. a2a3 works them out in floats, so large ones differ there.")
+TDIVS = lanewise(
+    "TDIVS",
+    "dst = src / scalar.",
+    elements.divide,
+    *(SRC, SCALAR, PRECISION),
+    meaning_on={A2A3: _divide_by_scalar},
+    statics=lambda o, _: {"is_in_place": o.dst[1:3] == o.src[1:3]},
+    types=DIVIDE_TYPES,
+    notes=(
+        ROUNDED_ONCE,
+        BY_ZERO,
+        _THROUGH_FLOATS,
+        Note(Basis.SOURCE, "In place, a2a3 multiplies floats by the rounded reciprocal."),
+    ),
+)
+TDIVS_REVERSED = lanewise(
+    "TDIVS",
+    "dst = scalar / src.",
+    elements.divide,
+    *(SCALAR, SRC, PRECISION),
+    types=DIVIDE_TYPES,
+    rules=(apart("dst", "src", A2A3, why="the chip fills dst with the scalar before it divides"),),
+    notes=(ROUNDED_ONCE, BY_ZERO, _THROUGH_FLOATS),
+)
+
+
+def _remainder_on_a5(a: Value, b: Value, *, flush: bool) -> Value:
+    return elements.remainder(a, b, floors=dtype_of(a).size < 8, flush=flush)
+
+
+def _remainder_scratch(o: Operands) -> Pair:
+    columns = o.dst.shape[1]
+    return 1, 4 * (columns + 2 * ceil_div(columns, 64) if "src1" in o._fields else o.dst.valid[1])
+
+
+_EXACT_REMAINDER = Note(
+    Basis.CHOICE,
+    "The remainder is exact. Unless asked for high precision, a chip divides, multiplies and subtracts, and loses the"
+    " bits that those round away. An integer divided by zero leaves all ones.",
+)
+TREM, TREMS = _both(
+    "TREM",
+    "{} modulo {}, with the divisor's sign",
+    partial(elements.remainder, floors=True),
+    *(TMP, PRECISION),
+    meaning_on={A5: _remainder_on_a5},
+    types=types("f32,i32", _WIDE, "numbers"),
+    scratch={A2A3: _remainder_scratch},
+    notes=(
+        _EXACT_REMAINDER,
+        Note(Basis.DOCS, "A float remainder of zero is +0, and an infinite divisor gives NaN."),
+        Note(Basis.TEST, "On a5 an i64 remainder has the dividend's sign."),
+    ),
+)
+TFMOD, TFMODS = _both(
+    "TFMOD",
+    "{} modulo {}, with the dividend's sign",
+    partial(elements.remainder, floors=False),
+    PRECISION,
+    types=types("f32", "f16,f32,i16,u16,i32,u32", "numbers"),
+    notes=(_EXACT_REMAINDER,),
+)
+
+
+@rule("precision", A5, on_arrays=True)
+def _power_types(o: Operands, target: Target) -> str | None:
+    """bf16 needs high precision, which is for floats only."""
+    if o.precision is Precision.HIGH_PRECISION:
+        return None if o.dst.dtype.is_float else f"precision must be DEFAULT for {o.dst.dtype}"
+    return "precision must be HIGH_PRECISION for bf16" if o.dst.dtype is BF16 else None
+
+
+TPOW, TPOWS = _both(
+    "TPOW",
+    "{} to the power of {}",
+    functions.power,
+    *(TMP, PRECISION),
+    types=types("f32,ints", "floats,ints"),
+    rules=(_power_types,),
+    scratch={A2A3: lambda o: (o.dst.valid[0], 4 * o.dst.valid[1]) if o.dst.dtype.is_float else (0, 0)},
+    notes=(ROUNDED_ONCE, Note(Basis.CHOICE, "Special cases are those of C's pow. A negative integer power truncates.")),
+)
+
+
+TLRELU = lanewise(
+    "TLRELU",
+    "dst = src if src > 0 else src * scalar.",
+    elements.prelu,
+    SRC,
+    SCALAR,
+    types=types("f16,f32", "f16,f32", "floats"),
+)
+
+
+@rule("scratch-type", A2A3)
+def _mask_type(o: Operands, target: Target) -> str | None:
+    """tmp is a row-major u8 tile."""
+    if o.tmp is None or (o.tmp.dtype is U8 and o.tmp.layout == "row_major"):
+        return None
+    given = o.tmp.layout if o.tmp.dtype is U8 else o.tmp.dtype
+    return f"tmp holds the comparison mask, so it must be row-major u8 (uint8), not {given}"
+
+
+@rule("scratch-rows", A2A3, kind="scratch")
+def _spare_row(o: Operands, target: Target) -> str | None:
+    """tmp has more valid rows than dst."""
+    if o.tmp is None or (have := o.tmp.valid[0]) > (rows := o.dst.valid[0]):
+        return None
+    return f"tmp has {have} valid rows; it needs more than dst's {rows}, at least {rows + 1}"
+
+
+@rule("scratch-width", A2A3, kind="scratch")
+def _mask_width(o: Operands, target: Target) -> str | None:
+    """A row of tmp holds a bit for each valid column."""
+    if o.tmp is None or o.tmp.pitch >= (needed := compared_columns(o.src0.valid[1], o.src0.dtype, target) // 8):
+        return None
+    return f"a row of tmp has {o.tmp.pitch} bytes; a row of the mask needs {needed}"
+
+
+@rule("no-overlap", A2A3, kind="overlap", basis=Basis.DOCS)
+def _all_apart(o: Operands, target: Target) -> str | None:
+    """No two operands overlap. Unplaced, src1 may be dst or src0, which cannot change the result."""
+    pairs = [("dst", "src0"), ("dst", "tmp"), ("src0", "tmp"), ("src1", "tmp")]
+    if not o.src1.memory.is_private:
+        pairs += [("dst", "src1"), ("src0", "src1")]
+    return next(filter(None, (overlap(o, *pair) for pair in pairs)), None)
+
+
+def _prelu_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    yield from usual_steps(op, o, mode)
+    if mode.target in op.scratch and o.tmp is not None:
+        yield spoil(mask_region(o.tmp, o.src0, mode.target))
+        yield spoil(select_scratch(o.tmp, o.dst)._replace(base=o.tmp.start + o.tmp.offset_of(o.dst.valid[0], 0)))
+
+
+TPRELU = lanewise(
+    "TPRELU",
+    "dst = src0 if src0 > 0 else src0 * src1, with a slope for each element.",
+    elements.prelu,
+    *(SRC0, SRC1, TMP),
+    types=types("f16,f32", "f16,f32", "floats,i16,i32"),
+    scratch={A2A3: None},
+    rules=(_mask_type, _spare_row, _mask_width, _all_apart),
+    effects=_prelu_steps,
+    example={"tmp": {"dtype": "u8"}},
+)
+
+FAMILY = (
+    *(TADD, TADDS, TSUB, TSUBS, TMUL, TMULS, TDIV, TDIVS, TDIVS_REVERSED, TMAX, TMAXS, TMIN, TMINS),
+    *(TREM, TREMS, TFMOD, TFMODS, TPOW, TPOWS, TLRELU, TPRELU),
+)

@@ -1,0 +1,199 @@
+"""Spreading a scalar, a column or a row over a tile, alone or as an operand."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+
+from ptojax.errors import dims
+from ptojax.isa.operands import TileRef
+from ptojax.isa.record import (
+    DST,
+    SCALAR,
+    TMP,
+    Basis,
+    Instruction,
+    Note,
+    Operands,
+    Pipe,
+    result,
+    rule,
+    source,
+    types,
+)
+from ptojax.isa.regions import round_up
+from ptojax.isa.rules import not_empty
+from ptojax.isa.sizes import COLS, ONE, ROWS, Size
+from ptojax.isa.steps import copy
+from ptojax.isa.tile.arithmetic import USUAL
+from ptojax.isa.tile.lanes import NAN_WINS, PRECISION, ROUNDED_ONCE
+from ptojax.numerics import elements, functions
+from ptojax.numerics.bits import Value, broadcast, fit, rearrange
+from ptojax.targets import A2A3, BLOCK_BYTES, Target
+
+_EITHER_WAY: Any = ("row_major", "col_major")
+_MOVABLE = types("floats,ints", "numbers,fp8,hif8,f8e8m0")
+
+
+def _filled(value: Value, *, shape: tuple[int, ...]) -> Value:
+    return broadcast(value, shape)
+
+
+TEXPANDS = Instruction(
+    name="TEXPANDS",
+    summary="dst = scalar.",
+    operands=(result("dst", spaces=("vec", "mat"), layouts=()), SCALAR),
+    pipe=lambda o: Pipe.MTE2 if o.dst.memory.space == "mat" else Pipe.V,
+    meaning=_filled,
+    is_lanewise=True,
+    types=types("floats,ints", "numbers"),
+    effects=lambda op, o, mode: [copy(o.scalar, o.dst.region())],
+)
+TROWEXPAND = Instruction(
+    name="TROWEXPAND",
+    summary="Every column of dst = the first column of src.",
+    operands=(DST, source("src", (ROWS, ~ONE), layouts=_EITHER_WAY)),
+    meaning=_filled,
+    types=_MOVABLE,
+    rules=(not_empty("src"),),
+)
+TCOLEXPAND = Instruction(
+    name="TCOLEXPAND",
+    summary="Every row of dst = the first row of src.",
+    operands=(DST, source("src", (~ONE, COLS))),
+    meaning=_filled,
+    types=_MOVABLE,
+)
+
+
+def _spread(x: Value, axis: int, period: int, shape: tuple[int, int]) -> Value:
+    """The first `period` lines of `x` again and again along `axis`. A period of 0 takes all of `x`."""
+    if not period:
+        return rearrange(partial(fit, shape=shape), x)
+    if period == 1:
+        return broadcast(rearrange(partial(fit, shape=(1, shape[1]) if axis == 0 else (shape[0], 1)), x), shape)
+    return rearrange(lambda x: fit(jnp.tile(fit(x, (shape[0], period)), -(-shape[1] // period)), shape), x)
+
+
+def _expanding(
+    src0: Value, src1: Value, *, element: Callable[..., Value], axis: int, periods: Any, shape: Any, flush: bool
+) -> Value:
+    return element(_spread(src0, axis, periods[0], shape), _spread(src1, axis, periods[1], shape), flush=flush)
+
+
+def _exp_of_difference(a: Value, b: Value, *, flush: bool) -> Value:
+    return functions.exp(jnp.asarray(elements.subtract(a, b, flush=flush)), flush=flush)
+
+
+def _full_and_spread(o: Operands) -> tuple[str, str]:
+    return ("src0", "src1") if o.src0.valid == o.dst.valid and o.src0.layout == "row_major" else ("src1", "src0")
+
+
+def _periods(o: Operands, target: Target, axis: int) -> dict[str, Any]:
+    spread: TileRef = getattr(o, name := _full_and_spread(o)[1])
+    period = spread.valid[1] if axis == 1 else 1
+    return {"periods": (0, period) if name == "src1" else (period, 0)}
+
+
+def _no_full_source(o: Operands) -> str | None:
+    full = getattr(o, _full_and_spread(o)[0])
+    if full.valid == o.dst.valid and full.layout == "row_major":
+        return None
+    return f"src0 or src1 must be row-major with the valid shape of dst, {dims(o.dst.valid)}"
+
+
+@rule("one-is-full", on_arrays=True)
+def _one_is_full(o: Operands, target: Target) -> str | None:
+    """One source is row-major with the valid shape of dst. The other is spread over it."""
+    return _no_full_source(o)
+
+
+@rule("column-shape", on_arrays=True)
+def _is_a_column(o: Operands, target: Target) -> str | None:
+    """The other has one valid column, or is row-major with 32 valid bytes in a row, which repeat."""
+    tile = getattr(o, name := _full_and_spread(o)[1])
+    block = BLOCK_BYTES // tile.dtype.size
+    if _no_full_source(o) or tile.valid[1] == 1 or (tile.layout == "row_major" and tile.valid[1] == block):
+        return None
+    return f"{name} has {tile.valid[1]} valid columns; it must have 1, or be row-major with {block}"
+
+
+@rule("column-layout", A2A3)
+def _is_column_major(o: Operands, target: Target) -> str | None:
+    """A single column is column-major. From a row-major tile the chip would take 32 bytes."""
+    tile = getattr(o, name := _full_and_spread(o)[1])
+    if tile.valid[1] != 1 or tile.layout == "col_major" or tile.valid == o.dst.valid:
+        return None
+    return f"{name} is one column, so it must be col_major; or spread it over 32 bytes a row with TROWEXPAND"
+
+
+def _with_column(name: str, formula: str, element: Callable[..., Value], *after: Any, **more: Any) -> Instruction:
+    widths = Size("cols0"), Size("cols1")
+    return Instruction(
+        name=f"TROWEXPAND{name}",
+        summary=f"dst = {formula}, where one source gives a value for each row.",
+        operands=(
+            result("dst", (ROWS, Size("cols", otherwise=lambda known: max(size.of(known) for size in widths)))),
+            *(source(f"src{i}", (ROWS, width), layouts=_EITHER_WAY) for i, width in enumerate(widths)),
+            TMP.optional(),
+            *after,
+        ),
+        meaning=partial(_expanding, element=element, axis=1),
+        statics=partial(_periods, axis=1),
+        rules=(_one_is_full, _is_a_column, _is_column_major),
+        scratch={A2A3: lambda o: (1, BLOCK_BYTES * min(round_up(o.dst.valid[0], 8), 240))},
+        example={"cols": 61, "cols0": 61, "cols1": 1, "src1": {"layout": "col_major"}},
+        **more,
+    )
+
+
+def _with_row(name: str, formula: str, element: Callable[..., Value], *after: Any, **more: Any) -> Instruction:
+    heights = Size("rows0"), Size("rows1")
+
+    @rule("row-shape", basis=Basis.CHOICE, on_arrays=True)
+    def is_a_row(o: Operands, target: Target) -> str | None:
+        """The other has a valid row. The first is used."""
+        name = _full_and_spread(o)[1]
+        return None if getattr(o, name).valid[0] or not o.dst.valid[0] else f"{name} has no valid row"
+
+    return Instruction(
+        name=f"TCOLEXPAND{name}",
+        summary=f"dst = {formula}, where one source gives a value for each column.",
+        operands=(
+            result("dst", (Size("rows", otherwise=lambda known: max(size.of(known) for size in heights)), COLS)),
+            *(source(f"src{i}", (height, ~COLS)) for i, height in enumerate(heights)),
+            *after,
+        ),
+        meaning=partial(_expanding, element=element, axis=0),
+        statics=partial(_periods, axis=0),
+        rules=(_one_is_full, is_a_row),
+        example={"rows": 13, "rows0": 13, "rows1": 1},
+        **more,
+    )
+
+
+_ANY, _REALS = types(USUAL, "floats,ints", "longs"), types("f16,f32", "f16,f32", "floats")
+_DIFFERENCE_ROUNDS = Note(Basis.SOURCE, "The difference is rounded before the exponential is taken.")
+EXPANDING = {
+    op.name: op
+    for make in (_with_column, _with_row)
+    for op in (
+        make("ADD", "src0 + src1", elements.add, types=_ANY),
+        make("SUB", "src0 - src1", elements.subtract, types=_ANY),
+        make("MUL", "src0 * src1", elements.multiply, types=_ANY),
+        make(
+            "DIV",
+            "src0 / src1",
+            elements.divide,
+            PRECISION,
+            types=types("f16,f32", "floats,ints"),
+            notes=(ROUNDED_ONCE,),
+        ),
+        make("MAX", "max(src0, src1)", elements.maximum, types=_ANY, notes=(NAN_WINS,)),
+        make("MIN", "min(src0, src1)", elements.minimum, types=_ANY, notes=(NAN_WINS,)),
+        make("EXPDIF", "exp(src0 - src1)", _exp_of_difference, types=_REALS, notes=(_DIFFERENCE_ROUNDS, ROUNDED_ONCE)),
+    )
+}
+
+FAMILY = (TEXPANDS, TROWEXPAND, TCOLEXPAND, *EXPANDING.values())

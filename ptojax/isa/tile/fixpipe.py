@@ -1,0 +1,68 @@
+"""What the FIX pipe does to an accumulator on its way out: scale, convert and rectify."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ptojax.isa.record import Basis, Note, Operands, attribute, rule, scalar, source, types
+from ptojax.isa.sizes import COLS, ONE
+from ptojax.isa.tile.convert import saturating
+from ptojax.numerics import elements
+from ptojax.numerics.bits import Value
+from ptojax.numerics.convert import convert, nearest
+from ptojax.numerics.dtypes import F32, FLOATS, I8, I16, I32, U8, U64, DType
+from ptojax.numerics.formats import VFRoundMode
+from ptojax.numerics.int64 import Int64Pair
+from ptojax.targets import CHIPS, Target
+
+RELU = attribute("relu", "flag", False)
+PRE_QUANT = scalar("pre_quant", U64).optional()
+FP = source("fp", (~ONE, ~COLS), U64, spaces=("scaling",))
+_RINT = VFRoundMode.CAST_RINT
+
+_PLAIN = "f32:floats i32:i32"
+_ON_A2A3, _ON_A5 = "f32:i8,u8 i32:i8,u8,f16,i16", "f32:floats,i8,u8,f8e4m3,hif8 i32:i8,u8,f16,bf16"
+QUANTISED_TYPES = types(_ON_A2A3, _ON_A5)
+DRAINED_TYPES = types(f"{_PLAIN} {_ON_A2A3}", f"{_PLAIN} {_ON_A5}")
+_PLAIN_PAIRS = types(_PLAIN)[CHIPS[0]]
+
+WORD = Note(
+    Basis.TEST,
+    "A quantisation word holds an f32 scale in its low half, of which the low 13 bits are ignored; for i16, a shift"
+    " less one in bits 32 to 35; and for an 8-bit integer, a signed offset in bits 37 to 45 and, in bit 46, whether the"
+    " result is signed. Scaled results round to nearest even and saturate.",
+)
+BY_COLUMN = Note(Basis.TEST, "fp has a word for each column.")
+
+
+@rule("pre-quant", on_arrays=True)
+def needs_word(o: Operands, target: Target) -> str | None:
+    """Without pre_quant, f32 becomes a float and i32 stays i32. With it, the types are those of the `_FP` form."""
+    pair = o.src.dtype, o.dst.dtype
+    if o.pre_quant is None:
+        return None if pair in _PLAIN_PAIRS else f"from {pair[0]} to {pair[1]} it needs pre_quant, a quantisation word"
+    return None if pair in QUANTISED_TYPES[target] else f"from {pair[0]} to {pair[1]} it takes no pre_quant"
+
+
+def gradient(o: Operands) -> Any:
+    return "passes" if o.dst.dtype in FLOATS else "refused"
+
+
+def drain(src: Array, word: Int64Pair | None, *, dtype: DType, relu: bool, flush: bool) -> Value:
+    if word is None:
+        converted = nearest(src, dtype, flush)
+        return elements.relu(converted, flush=flush) if relu else converted
+    low, high = (jnp.broadcast_to(half, src.shape) for half in (word.low, word.high))
+    if dtype is I16:
+        whole = src >> (high & 15).astype(jnp.int32) + 1
+        return jnp.clip(whole, 0 if relu else -(2**15), 2**15 - 1).astype(jnp.int16)
+    scale = lax.bitcast_convert_type(low >> 13 << 13, jnp.float32)
+    scaled = elements.multiply(nearest(src, F32, flush), scale, flush=flush)
+    if dtype not in (I8, U8):
+        return saturating(elements.relu(scaled, flush=flush) if relu else scaled, F32, dtype, _RINT, flush)
+    offset, is_signed = lax.bitcast_convert_type(high << 18, jnp.int32) >> 23, high >> 14 & 1 == 1
+    whole = jnp.clip(jnp.asarray(convert(scaled, F32, I32, _RINT, True, flush)), -256, 255) + offset
+    return jnp.clip(whole, jnp.where(is_signed & (not relu), -128, 0), jnp.where(is_signed, 127, 255)).astype(
+        dtype.numpy
+    )

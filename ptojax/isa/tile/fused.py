@@ -1,0 +1,142 @@
+"""Several operations in one instruction."""
+
+from collections.abc import Callable
+from functools import partial
+
+from jax import Array
+
+from ptojax.isa.record import (
+    SCALAR,
+    SRC0,
+    SRC1,
+    TMP,
+    Basis,
+    Instruction,
+    Note,
+    result,
+    scalar,
+    source,
+    types,
+)
+from ptojax.isa.rules import not_empty
+from ptojax.isa.tile.lanes import lanewise
+from ptojax.isa.tile.unary import REALS
+from ptojax.numerics import elements
+from ptojax.numerics.bits import Value, dtype_of
+from ptojax.numerics.convert import convert, nearest
+from ptojax.numerics.dtypes import F16, F32, I32, DType
+from ptojax.numerics.formats import VFRoundMode
+from ptojax.numerics.functions import multiply_add
+from ptojax.targets import A2A3
+
+_ACCUMULATOR = result("dst", role="inout")
+_FUSED = Note(Basis.DOCS, "The product is not rounded, as on the register instruction that a5 uses.")
+
+
+def _plus_third(a: Value, b: Value, c: Value, *, first: Callable[..., Value], flush: bool) -> Value:
+    return elements.add(first(a, b, flush=flush), c, flush=flush)
+
+
+TADDC, TSUBC, TADDSC, TSUBSC = (
+    lanewise(
+        f"T{stem}{suffix}",
+        f"dst = src0 {sign} {second.name} + {third.name}.",
+        partial(_plus_third, first=first),
+        *(SRC0, second, third),
+        types=types(cpu_sim="numbers"),
+        notes=(Note(Basis.CHOICE, "Each of the two steps rounds."),),
+    )
+    for suffix, second, third in (("C", SRC1, source("src2")), ("SC", SCALAR, SRC1))
+    for stem, sign, first in (("ADD", "+", elements.add), ("SUB", "-", elements.subtract))
+)
+
+
+def _add_product(dst: Value, a: Value, b: Value, *, flush: bool) -> Value:
+    return multiply_add(nearest(a, dtype_of(dst), flush), nearest(b, dtype_of(dst), flush), dst, flush=flush)
+
+
+def _rectified(*operands: Value, first: Callable[..., Value], flush: bool) -> Value:
+    return elements.relu(first(*operands, flush=flush), flush=flush)
+
+
+TMULADDDST = lanewise(
+    "TMULADDDST", "dst = src0 * src1 + dst.", _add_product, SRC0, SRC1, dst=_ACCUMULATOR, types=REALS, notes=(_FUSED,)
+)
+TAXPY = lanewise(
+    "TAXPY",
+    "dst = src0 * scalar + dst.",
+    _add_product,
+    *(source("src0", type="S"), scalar("scalar", "S")),
+    dst=_ACCUMULATOR,
+    types=types("f16:f16,f32 f32:f32", "f16:f16,f32 f32:f32"),
+    notes=(_FUSED,),
+)
+TFUSEDMULADD = lanewise(
+    "TFUSEDMULADD", "dst = dst * src0 + src1.", multiply_add, SRC0, SRC1, dst=_ACCUMULATOR, types=REALS, notes=(_FUSED,)
+)
+TFUSEDMULADDRELU = lanewise(
+    "TFUSEDMULADDRELU",
+    "dst = max(dst * src0 + src1, 0).",
+    partial(_rectified, first=multiply_add),
+    *(SRC0, SRC1),
+    dst=_ACCUMULATOR,
+    types=REALS,
+    notes=(_FUSED, Note(Basis.TEST, "It rectifies, although the manual's formula does not. NaN stays NaN.")),
+)
+TSUBRELU = lanewise(
+    "TSUBRELU",
+    "dst = max(src0 - src1, 0).",
+    partial(_rectified, first=elements.subtract),
+    *(SRC0, SRC1),
+    types=REALS,
+    notes=(Note(Basis.TEST, "NaN stays NaN."),),
+)
+
+
+def _narrowed(a: Value, b: Value, *, first: Callable[..., Value], dtype: DType, flush: bool) -> Value:
+    rectified = _rectified(nearest(a, F32, flush), nearest(b, F32, flush), first=first, flush=flush)
+    return convert(rectified, F32, dtype, VFRoundMode.CAST_RINT, not dtype.is_float, flush)
+
+
+def _narrowing(name: str, sign: str, first: Callable[..., Value]) -> Instruction:
+    return lanewise(
+        name,
+        f"dst = max(src0 {sign} src1, 0), converted to nearest even.",
+        partial(_narrowed, first=first),
+        *(source("src0", type="S"), source("src1", type="S")),
+        types=types("f32:f16 f16,i16:i8", "f32:f16 f16,i16:i8"),
+        rules=(not_empty("dst"),),
+        notes=(
+            Note(
+                Basis.TEST, "It works in f32. a5's source rounds an f16 sum first, which can move an i8 result by one."
+            ),
+            Note(Basis.SOURCE, "An i8 result saturates; an f16 one overflows to infinity."),
+        ),
+    )
+
+
+TADDRELUCONV = _narrowing("TADDRELUCONV", "+", elements.add)
+TSUBRELUCONV = _narrowing("TSUBRELUCONV", "-", elements.subtract)
+
+
+def _dequantised_sum(a: Array, b: Array, deq_scale: Array, *, flush: bool) -> Value:
+    scaled = elements.multiply(nearest(a + b, F32, flush), deq_scale, flush=flush)
+    return convert(elements.relu(scaled, flush=flush), F32, F16, VFRoundMode.CAST_RINT, True, flush)
+
+
+TADDDEQRELU = lanewise(
+    "TADDDEQRELU",
+    "dst = max((src0 + src1) * deq_scale, 0), converted to nearest even.",
+    _dequantised_sum,
+    *(source("src0", type="S"), source("src1", type="S"), scalar("deq_scale", F32), TMP),
+    types=types("i32:f16", "i32:f16"),
+    rules=(not_empty("dst"),),
+    scratch={A2A3: lambda o: (o.dst.valid[0], I32.size * o.dst.valid[1])},
+    spoils={A2A3: ("src0", "src1")},
+    notes=(Note(Basis.DOCS, "The result saturates."),),
+)
+
+FAMILY = (
+    *(TADDC, TSUBC, TADDSC, TSUBSC, TMULADDDST, TAXPY, TFUSEDMULADD, TFUSEDMULADDRELU),
+    *(TSUBRELU, TADDRELUCONV, TSUBRELUCONV, TADDDEQRELU),
+)

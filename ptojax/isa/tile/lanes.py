@@ -1,0 +1,41 @@
+"""What the instructions share whose every result depends on the same position of their sources."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from functools import cache, wraps
+from typing import Any
+
+from ptojax.isa.record import DST, Basis, Instruction, Note, Operand, attribute
+from ptojax.numerics.bits import broadcast
+
+
+class Precision(StrEnum):
+    DEFAULT = "DEFAULT"
+    HIGH_PRECISION = "HIGH_PRECISION"
+
+
+PRECISION = attribute("precision", Precision, Precision.DEFAULT)
+ROUNDED_ONCE = Note(
+    Basis.CHOICE, "Correctly rounded at either precision. A chip approximates, so its last bits may differ."
+)
+NAN_WINS = Note(Basis.TEST, "NaN if an operand is NaN. That +0 is above -0 is our choice.")
+
+
+@cache
+def spreading(element: Callable[..., Any]) -> Callable[..., Any]:
+    """`element`, with its scalars spread over the lanes."""
+
+    @wraps(element)
+    def meaning(*operands: Any, **keywords: Any) -> Any:
+        shape = max((x.shape for x in operands), key=len)
+        return element(*(broadcast(x, shape) for x in operands), **keywords)
+
+    return meaning
+
+
+def lanewise(
+    name: str, summary: str, element: Callable[..., Any], *operands: Operand, dst: Operand = DST, **more: Any
+) -> Instruction:
+    more["meaning_on"] = {target: spreading(other) for target, other in more.get("meaning_on", {}).items()}
+    meaning = spreading(element)
+    return Instruction(name=name, summary=summary, operands=(dst, *operands), meaning=meaning, is_lanewise=True, **more)

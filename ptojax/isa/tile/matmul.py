@@ -1,0 +1,201 @@
+"""Matrix products on the cube."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ptojax.errors import dims
+from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, attribute, result, rule, source, types
+from ptojax.isa.rules import one_of
+from ptojax.isa.sizes import ONE, Size
+from ptojax.isa.tile.convert import RoundMode
+from ptojax.isa.tile.views import SCALE_ADDRESS_SHIFT
+from ptojax.numerics.bits import from_bits, to_bits
+from ptojax.numerics.convert import decoded
+from ptojax.numerics.dtypes import F8E8M0, F32, FLOATS, I8, DType
+from ptojax.numerics.elements import result_bits
+from ptojax.numerics.floats import FORMATS, from_double
+from ptojax.targets import A2A3, A5, CHIPS, MX_GROUP, Target
+
+_MAX_SIZE = 4095
+_M, _K, _N = Size("m"), Size("k"), Size("n")
+Shortening = tuple[int, RoundMode]
+"""How many fraction bits of an f32 operand count, and how it is rounded to them."""
+
+
+def _shortened(bits: Array, fraction_bits: int, mode: RoundMode) -> Array:
+    dropped = 23 - fraction_bits
+    tie_goes_up = 1 if mode is RoundMode.CAST_ROUND else bits >> dropped & 1
+    rounded = bits + ((1 << dropped - 1) - 1) + tie_goes_up >> dropped << dropped
+    return jnp.where(FORMATS[F32].is_nan(bits), bits, rounded)
+
+
+def _factor(x: Array, dtype: DType, shortening: Shortening | None, flush: bool) -> Array:
+    if dtype is I8:
+        return x.astype(jnp.float64)
+    return decoded(_shortened(to_bits(x), *shortening) if shortening and dtype is F32 else to_bits(x), dtype, flush)
+
+
+def _scales(codes: Array, axis: int, count: int) -> Array:
+    """2 to the power of each code less 127, for each element of its group."""
+    codes = jnp.repeat(to_bits(codes), MX_GROUP, axis=axis)
+    codes = lax.slice_in_dim(codes, 0, count, axis=axis).astype(jnp.int64)
+    return jnp.where(codes == 255, jnp.nan, lax.bitcast_convert_type(codes + (1023 - 127) << 52, jnp.float64))
+
+
+def _product(*operands: Array | None, names: tuple[str, ...], types: Any, shortening: Any, flush: bool) -> Array:
+    given = {name: (x, dtype) for name, x, dtype in zip(names, operands, types, strict=True) if x is not None}
+    addends = [given[name][0] for name in ("acc", "bias") if name in given]
+    with jax.enable_x64(True):
+        a, b = (_factor(*given[name], shortening, flush) for name in "ab")
+        if "a_scale" in given:
+            a, b = a * _scales(given["a_scale"][0], 1, a.shape[1]), b * _scales(given["b_scale"][0], 0, a.shape[1])
+        total = jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
+        if given["a"][1] is I8:
+            return sum(addends, total.astype(jnp.int32))
+        total = sum((decoded(to_bits(x), F32, flush) for x in addends), total)
+        bits = FORMATS[F32].canonical(from_double(jnp.where(total == 0, 0.0, total)))
+    formula = jnp.zeros(bits.shape, jnp.float32)
+    if given["a"][1] in FLOATS:
+        formula = jnp.matmul(*(given[name][0].astype(jnp.float32) for name in "ab"), precision=lax.Precision.HIGHEST)
+    return from_bits(result_bits(bits, F32, flush), sum(addends, formula))
+
+
+@rule("size", *CHIPS, on_arrays=True)
+def _sizes_in_range(o: Operands, target: Target) -> str | None:
+    """m, k and n are 1 to 4,095."""
+    if all(1 <= size <= _MAX_SIZE for size in (*o.a.valid, *o.b.valid)):
+        return None
+    return f"a is {dims(o.a.valid)} and b {dims(o.b.valid)}; each valid size must be 1 to {_MAX_SIZE}"
+
+
+@rule("in-place", *CHIPS)
+def _accumulates_in_place(o: Operands, target: Target) -> str | None:
+    """Placed, acc and dst have one address. The chip adds to whatever dst holds."""
+    if o.acc is None or o.acc.memory.is_private or o.dst.memory.is_private or o.acc.start == o.dst.start:
+        return None
+    return f"acc at {o.acc.start:#x} and dst at {o.dst.start:#x} must have one address, as the chip adds to dst"
+
+
+@rule("mx-depth", A5)
+def _whole_pairs_of_groups(o: Operands, target: Target) -> str | None:
+    """The shape of a has a multiple of 64 columns."""
+    return f"a has {o.a.shape[1]} columns; the number must be a multiple of 64" if o.a.shape[1] % 64 else None
+
+
+@rule("scale-address", A5, severity="warning")
+def _scales_beside(o: Operands, target: Target) -> str | None:
+    """Placed, scales lie at a sixteenth of their matrix's address, where the chip looks for them."""
+    for name in "ab":
+        matrix, scales = getattr(o, name), getattr(o, f"{name}_scale")
+        wanted = matrix.start >> SCALE_ADDRESS_SHIFT
+        if not (matrix.memory.is_private or scales.memory.is_private) and scales.start != wanted:
+            return f"{name}_scale is at {scales.start:#x}, but the chip reads it at {wanted:#x}; see TGET_SCALE_ADDR"
+    return None
+
+
+_EXACT = Note(
+    Basis.CHOICE,
+    "Products are exact, and are summed in f64 and rounded once. A chip's order is not published, so its last bits may"
+    " differ. Only where f64 itself loses bits can the result depend on the platform.",
+)
+
+
+def _multiplying(name: str, summary: str, rows: Size, *middle: str, **more: Any) -> Instruction:
+    """`middle` names the operands after dst. A `?` marks one that may be left out."""
+    depth = _K if rows is _M else ~_K
+    known = {
+        "acc": source("acc", (~rows, ~_N), spaces=("acc",), layouts=("nz",)),
+        "a": source("a", (rows, depth), "A", spaces=("left",), layouts=()),
+        "b": source("b", (~_K if rows is _M else _K, _N), "B", spaces=("right",), layouts=("zn",)),
+        "a_scale": source("a_scale", (~rows, ~_K.over(MX_GROUP)), F8E8M0, spaces=("scale_left",), layouts=()),
+        "b_scale": source("b_scale", (~_K.over(MX_GROUP), ~_N), F8E8M0, spaces=("scale_right",), layouts=()),
+        "bias": source("bias", (~ONE, ~_N), spaces=("bias",)),
+    }
+    sources = [known[x[:-1]].optional() if x.endswith("?") else known[x] for x in middle]
+    rules = [_sizes_in_range, *[_accumulates_in_place] * any(x.name == "acc" for x in sources), *more.pop("rules", ())]
+    return Instruction(
+        name=name,
+        summary=summary + ("" if rows is _M else " Only the first row of a is used."),
+        operands=(
+            result("dst", (~rows, ~_N), spaces=("acc",), layouts=("nz",)),
+            *sources,
+            attribute("shortening", "program", None, "state", is_pure=False),
+        ),
+        pipe=Pipe.M,
+        cost_class="cube",
+        meaning=partial(_product, names=tuple(x.name for x in sources)),
+        state=lambda o, settings: {"shortening": settings.get("shortening")},
+        gradient=lambda o: "passes" if o.a.dtype in FLOATS else "refused",
+        rules=tuple(rules),
+        notes=(_EXACT,),
+        example={"m": 13, "k": 64, "n": 29},
+        **more,
+    )
+
+
+_USUAL = "f16:f16:f32 bf16:bf16:f32 f32:f32:f32 i8:i8:i32"
+_PLAIN = types(_USUAL, f"{_USUAL} fp8:fp8:f32 hif8:hif8:f32")
+_MX: dict[str, Any] = {"types": types(a5="fp8:fp8:f32 fp4:fp4:f32")}
+_SCALED = "a", "a_scale", "b", "b_scale"
+_PRODUCTS = tuple(
+    op
+    for stem, rows in (("TMATMUL", _M), ("TGEMV", ~ONE))
+    for op in (
+        _multiplying(stem, "dst = a @ b.", rows, "a", "b", types=_PLAIN),
+        _multiplying(f"{stem}_ACC", "dst = acc + a @ b.", rows, "acc", "a", "b", types=_PLAIN),
+        _multiplying(f"{stem}_BIAS", "dst = a @ b + bias.", rows, "a", "b", "bias", types=_PLAIN),
+        *(
+            _multiplying(
+                f"{stem}_MX",
+                f"dst = {formula}, with a scale for each 32 along k.",
+                rows,
+                *names,
+                **_MX,
+                rules=(_whole_pairs_of_groups, _scales_beside),
+                applies=applies,
+            )
+            for formula, names, applies in (
+                ("a @ b + bias", (*_SCALED, "bias?"), lambda o: o.a.memory.space != "acc"),
+                ("acc + a @ b", ("acc", *_SCALED), lambda o: o.acc.memory.space == "acc"),
+            )
+        ),
+    )
+)
+PRODUCTS = {op.name: op for op in reversed(_PRODUCTS)}
+_ACC = PRODUCTS["TMATMUL_ACC"]
+TMATMUL_IN_PLACE = replace(
+    _ACC,
+    summary="dst = dst + a @ b.",
+    operands=(_ACC.operands[0]._replace(role="inout"), *_ACC.operands[2:]),
+    rules=(_sizes_in_range,),
+)
+
+
+def _shortening(name: str, fraction_bits: int, home: Target, *notes: Note, **more: Any) -> Instruction:
+    def sets(o: Operands, target: Target) -> Mapping[str, Any]:
+        return {"shortening": (fraction_bits, o.round_mode) if o.enable else None} if target is home else {}
+
+    return Instruction(
+        name=name,
+        summary=f"Make this core's later f32 products on {home} round their operands to {fraction_bits} fraction bits.",
+        operands=(attribute("enable", "flag"), attribute("round_mode", RoundMode, RoundMode.CAST_ROUND)),
+        pipe=Pipe.S,
+        cost_class="scalar",
+        sets=sets,
+        rules=(one_of("round_mode", RoundMode.CAST_ROUND, RoundMode.CAST_RINT),),
+        notes=(Note(Basis.TEST, "The number of bits. CAST_ROUND takes ties away from zero."), *notes),
+        example={"enable": True},
+        **more,
+    )
+
+
+SETHF32MODE = _shortening("SETHF32MODE", 11, A2A3, types=types("f32"))
+SETTF32MODE = _shortening("SETTF32MODE", 10, A5, Note(Basis.DOCS, "On a2a3 it is legal and does nothing."))
+
+FAMILY = (*_PRODUCTS, TMATMUL_IN_PLACE, SETHF32MODE, SETTF32MODE)

@@ -1,0 +1,295 @@
+"""Moving rectangles between tiles, from one memory and layout to another."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import jax.numpy as jnp
+from jax import lax
+
+from ptojax.errors import dims, listing
+from ptojax.isa.effects import computed
+from ptojax.isa.operands import TRANSPOSED, TileRef
+from ptojax.isa.record import TMP, Instruction, Operands, Pipe, Rule, attribute, result, rule, source, types
+from ptojax.isa.regions import Pair, Region
+from ptojax.isa.rules import one_of, one_row
+from ptojax.isa.sizes import COLS, ROWS, WHOLE, Size
+from ptojax.isa.steps import Mode, Step, copy
+from ptojax.isa.tile import fixpipe
+from ptojax.isa.tile.views import ANYWHERE, rectangle
+from ptojax.numerics.bits import Value, rearrange
+from ptojax.numerics.convert import nearest
+from ptojax.numerics.dtypes import DType, type_group
+from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, CPU_SIM, FRACTAL_ROWS, Target
+
+_ALL = (WHOLE, WHOLE)
+_ORIGIN = attribute("index_row", "integer", 0), attribute("index_col", "integer", 0)
+_MOVABLE = types("numbers", "all")
+_CUBE_TYPES = {A2A3: type_group("floats,i8"), A5: type_group("floats,i8,fp8,hif8,fp4")}
+
+
+def _pipe(o: Operands) -> Pipe:
+    if o.src.memory.space == "acc" or o.dst.memory.space == "scaling":
+        return Pipe.FIX
+    return Pipe.MTE1 if o.src.memory.space == "mat" else Pipe.MTE3 if o.dst.memory.space == "mat" else Pipe.V
+
+
+def _routes(a2a3: str, also_on_a5: str) -> Rule:
+    """From lists such as `mat>left,right vec>vec`."""
+
+    def parse(text: str) -> set[tuple[str, str]]:
+        return {(start, end) for start, ends in (route.split(">") for route in text.split()) for end in ends.split(",")}
+
+    routes = {A2A3: parse(a2a3), A5: parse(f"{a2a3} {also_on_a5}"), CPU_SIM: parse(f"{a2a3} {also_on_a5}")}
+
+    def broken(o: Operands, target: Target) -> str | None:
+        start, end = o.src.memory.space, o.dst.memory.space
+        if (start, end) in routes[target]:
+            return None
+        ends = sorted(other for first, other in routes[target] if first == start)
+        allowed = f"only to {listing(ends)}" if ends else "nowhere"
+        return f"src is in {start} memory, from which it moves {allowed}, not to {end}"
+
+    def spelled(text: str) -> str:
+        return "; ".join(route.replace(">", " to ").replace(",", ", ") for route in text.split())
+
+    return Rule("route", "constraint", f"It moves {spelled(a2a3)}. Except on a2a3, also {spelled(also_on_a5)}.", broken)
+
+
+@rule("cube-operand", *CHIPS)
+def _feeds_the_cube(o: Operands, target: Target) -> str | None:
+    """What goes to left or right is nz or zn, or a single row, and has a type that the cube takes."""
+    if o.dst.memory.space not in ("left", "right"):
+        return None
+    if o.src.layout not in ("nz", "zn") and o.src.shape[0] != 1:
+        return f"the layout of src must be nz or zn, not {o.src.layout}"
+    able = _CUBE_TYPES[target]
+    return None if o.src.dtype in able else f"src must be {listing(able)}, not {o.src.dtype}"
+
+
+@rule("same-layout", *CHIPS)
+def _keeps_its_layout(o: Operands, target: Target) -> str | None:
+    """From vec memory, dst has the layout of src. But a5 turns row-major into fractal within vec memory."""
+    cuts = target is A5 and o.src.layout == "row_major" and o.dst.block and o.dst.memory.space == "vec"
+    if o.src.memory.space != "vec" or o.dst.layout == o.src.layout or cuts:
+        return None
+    return f"dst is {o.dst.layout} but src is {o.src.layout}, and this move does not change the layout"
+
+
+def _origin_rules(outer_name: str, inner_name: str) -> tuple[Rule, Rule]:
+    @rule("rectangle", kind="out-of-bounds", on_arrays=True)
+    def is_inside(o: Operands, target: Target) -> str | None:
+        """The valid region of the smaller tile, from the given row and column, fits the shape of the larger."""
+        outer, inner, origin = getattr(o, outer_name), getattr(o, inner_name), (o.index_row, o.index_col)
+        if all(0 <= first <= most - count for first, count, most in zip(origin, inner.valid, outer.shape, strict=True)):
+            return None
+        where = f"{dims(inner.valid)} from row {origin[0]}, col {origin[1]}"
+        return f"{where} does not fit in {outer_name}, which is {dims(outer.shape)}"
+
+    @rule("origin", kind="alignment")
+    def is_aligned(o: Operands, target: Target) -> str | None:
+        """On a chip it starts a fractal's row, for the cube a whole fractal, and on a2a3 a block of 32 bytes."""
+        outer: TileRef = getattr(o, outer_name)
+        row, column = (o.index_col, o.index_row) if outer.layout in TRANSPOSED else (o.index_row, o.index_col)
+        plain = BLOCK_BYTES // outer.dtype.size if target is A2A3 else 1
+        across = ((outer.block or plain) if target in CHIPS else 1) * (8 // min(outer.dtype.bits, 8))
+        down = FRACTAL_ROWS if target in CHIPS and outer.block and o.dst.memory.space in ("left", "right") else 1
+        if not (row % down or column % across):
+            return None
+        steps = dims((across, down) if outer.layout in TRANSPOSED else (down, across))
+        return (
+            f"row {o.index_row}, col {o.index_col} does not start a block of {outer_name}, which has {steps} elements"
+        )
+
+    return is_inside, is_aligned
+
+
+def _moved(op: Instruction, o: Operands, mode: Mode, src: Region, dst: Region) -> Step:
+    if src.dtype is dst.dtype and o.src.memory.space != "acc":
+        is_repacked = src.dtype.bits == 4 and src.inner_axis != dst.inner_axis
+        return computed(TMOV, TMOV.pack(o.dst, o.src), mode, [src], [dst]) if is_repacked else copy(src, dst)
+    if o.src.memory.space != "acc":
+        return computed(op, o, mode, [src], [dst])
+    word = o.fp.region((1, src.box[1]), (1, src.valid[1])) if "fp" in o._fields else o.pre_quant
+    return computed(TMOV_ACC, TMOV_ACC.pack(o.dst, o.src, relu=o.relu), mode, [src, word], [dst])
+
+
+def _common(a: Pair, b: Pair) -> Pair:
+    return min(a[0], b[0]), min(a[1], b[1])
+
+
+def _move_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    box, valid = _common(o.dst.shape, o.src.shape), _common(o.dst.valid, o.src.valid)
+    if o.src.memory.space == "mat":  # whole tiles move
+        valid = _common(box, (max(o.dst.valid[0], o.src.valid[0]), max(o.dst.valid[1], o.src.valid[1])))
+    yield _moved(op, o, mode, o.src.region(box, valid), o.dst.region(box, valid))
+
+
+def _extract_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    yield _moved(op, o, mode, o.src.part(o.index_row, o.index_col, o.dst.shape, o.dst.valid), o.dst.region())
+
+
+def _insert_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    yield _moved(op, o, mode, o.src.region(), o.dst.part(o.index_row, o.index_col, o.src.shape, o.src.valid))
+
+
+def _unchanged(src: Value) -> Value:
+    return src
+
+
+def _inserted(dst: Value, src: Value, *, index_row: int, index_col: int) -> Value:
+    return rearrange(lambda dst, src: lax.dynamic_update_slice(dst, src, (index_row, index_col)), dst, src)
+
+
+@rule("same-shape", *CHIPS)
+def _same_shape(o: Operands, target: Target) -> str | None:
+    """From mat memory, and on a2a3 from any, dst has the shape of src."""
+    if o.dst.shape == o.src.shape or (target is A5 and o.src.memory.space != "mat"):
+        return None
+    return f"dst is {dims(o.dst.shape)} but src is {dims(o.src.shape)}; for a part, use TEXTRACT"
+
+
+_MOVING: dict[str, Any] = {"pipe": _pipe, "cost_class": "transfer"}
+_OWN = Size("dst_rows", otherwise=ROWS.of), Size("dst_cols", otherwise=COLS.of)
+_SCALES = "mat>scale_left,scale_right"
+TMOV = Instruction(
+    name="TMOV",
+    summary="dst = src, in another memory or layout. Within vec memory, what is valid in both moves.",
+    operands=(result("dst", _OWN, **ANYWHERE), source("src", **ANYWHERE)),
+    applies=lambda o: o.src.memory.space != "acc" and o.dst.memory.space != "bias",
+    **_MOVING,
+    meaning=_unchanged,
+    types=_MOVABLE,
+    rules=(
+        _routes("vec>vec mat>left,right,scaling", f"vec>mat {_SCALES}"),
+        _same_shape,
+        _feeds_the_cube,
+        _keeps_its_layout,
+    ),
+    effects=_move_steps,
+)
+TEXTRACT = Instruction(
+    name="TEXTRACT",
+    summary="dst = the rectangle of src that starts at the given row and column.",
+    operands=(result("dst", **ANYWHERE), source("src", _ALL, **ANYWHERE), *_ORIGIN),
+    applies=lambda o: o.src.memory.space != "acc",
+    **_MOVING,
+    meaning=rectangle,
+    types=_MOVABLE,
+    rules=(
+        _routes("vec>vec mat>left,right", f"vec>mat {_SCALES}"),
+        *_origin_rules("src", "dst"),
+        _feeds_the_cube,
+        _keeps_its_layout,
+    ),
+    effects=_extract_steps,
+    example={"index_row": 2, "index_col": 32, "rows": 13, "cols": 30},
+)
+TINSERT = Instruction(
+    name="TINSERT",
+    summary="The rectangle of dst that starts at the given row and column = src.",
+    operands=(result("dst", _ALL, role="inout", **ANYWHERE), source("src", **ANYWHERE), *_ORIGIN),
+    applies=lambda o: o.src.memory.space != "acc",
+    **_MOVING,
+    meaning=_inserted,
+    types=_MOVABLE,
+    rules=(_routes("vec>vec", "vec>mat"), *_origin_rules("dst", "src"), _keeps_its_layout),
+    effects=_insert_steps,
+    example={"index_row": 2, "index_col": 32, "rows": 13, "cols": 30},
+)
+
+
+def _widened(src: Value, *, dtype: DType, flush: bool) -> Value:
+    return nearest(src, dtype, flush)
+
+
+TMOV_BIAS = replace(
+    TMOV,
+    summary="The same into bias memory, where 16-bit floats become f32.",
+    operands=(result("dst", _OWN, spaces=("bias",)), source("src", type="S", spaces=("mat",), layouts=())),
+    applies=lambda o: o.dst.memory.space == "bias",
+    meaning=_widened,
+    types=types("f16,f32:f32 i32:i32", "floats:f32 i32:i32"),
+    rules=(_same_shape, one_row("src")),
+    example={"rows": 1, "src": {"layout": "row_major"}},
+)
+
+
+def _regrouped(src: Value, *, grp_axis: int) -> Value:
+    return src if grp_axis else rearrange(jnp.transpose, src)
+
+
+def _turned(size: Size, other: Size) -> Size:
+    return ~Size(
+        f"{size} if grp_axis is 1, else {other}", lambda known: (size if known["grp_axis"] else other).of(known)
+    )
+
+
+TMOV_SCALES = Instruction(
+    name="TMOV",
+    summary="dst = the exponents that TQUANT made along grp_axis, in the layout in which the cube takes scales.",
+    operands=(
+        result("dst", layouts=("zz",)),
+        source("src", (_turned(ROWS, COLS), _turned(COLS, ROWS)), is_dense=lambda o: o.src.shape[0] == 1),
+        TMP,
+        attribute("grp_axis", "integer", 1),
+    ),
+    meaning=_regrouped,
+    types=types(a5="u8,hif8,f8e8m0"),
+    rules=(one_of("grp_axis", 0, 1),),
+    example={"rows": 16, "cols": 32},
+)
+
+_ACCUMULATOR = source("src", type="S", spaces=("acc",), layouts=("nz",))
+_OUT_OF_ACC = _routes("acc>mat", "acc>vec")
+
+
+def _extract_drained(
+    src: Any, word: Any, *, index_row: int, index_col: int, shape: Any, dtype: DType, relu: bool, flush: bool
+) -> Value:
+    part: Any = rectangle(src, index_row=index_row, index_col=index_col, shape=shape)
+    return fixpipe.drain(part, word, dtype=dtype, relu=relu, flush=flush)
+
+
+def _insert_drained(
+    dst: Value, src: Any, word: Any, *, index_row: int, index_col: int, dtype: DType, relu: bool, flush: bool
+) -> Value:
+    drained = fixpipe.drain(src, word, dtype=dtype, relu=relu, flush=flush)
+    return _inserted(dst, drained, index_row=index_row, index_col=index_col)
+
+
+def _out_of_acc(plain: Instruction, meaning: Any, *rules: Rule, **example: Any) -> tuple[Instruction, Instruction]:
+    """The form that takes an accumulator, and the `_FP` instruction."""
+    (dst, src, *origin), how = plain.operands, "The same from an accumulator, scaled by {}, converted and rectified."
+    src = _ACCUMULATOR._replace(extent=src.extent)
+    drained = replace(
+        plain,
+        summary=how.format("pre_quant"),
+        operands=(dst, src, fixpipe.PRE_QUANT, *origin, fixpipe.RELU),
+        applies=lambda o: o.src.memory.space == "acc",
+        meaning=meaning,
+        gradient=fixpipe.gradient,
+        types=fixpipe.DRAINED_TYPES,
+        rules=(_OUT_OF_ACC, *rules, fixpipe.needs_word),
+        notes=(fixpipe.WORD,),
+        example={"dst": {"loc": "mat"}, **example},
+    )
+    return drained, replace(
+        drained,
+        name=f"{plain}_FP",
+        summary=f"{plain} from an accumulator, scaled by fp, converted and rectified.",
+        operands=(dst, src, fixpipe.FP, *origin, fixpipe.RELU),
+        types=fixpipe.QUANTISED_TYPES,
+        rules=(_OUT_OF_ACC, *rules),
+        notes=(fixpipe.WORD, fixpipe.BY_COLUMN),
+    )
+
+
+TMOV_ACC, TMOV_FP = _out_of_acc(TMOV, fixpipe.drain)
+TEXTRACT_ACC, TEXTRACT_FP = _out_of_acc(TEXTRACT, _extract_drained, *_origin_rules("src", "dst"), index_col=32, cols=30)
+TINSERT_ACC, TINSERT_FP = _out_of_acc(TINSERT, _insert_drained, *_origin_rules("dst", "src"), index_col=32, cols=30)
+
+FAMILY = (
+    *(TMOV, TMOV_ACC, TMOV_BIAS, TMOV_SCALES, TMOV_FP),
+    *(TEXTRACT, TEXTRACT_ACC, TEXTRACT_FP, TINSERT, TINSERT_ACC, TINSERT_FP),
+)

@@ -1,0 +1,95 @@
+"""Operations on sources with different valid regions. Where only one is valid, it is copied."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from ptojax.errors import dims
+from ptojax.isa.record import Basis, Instruction, Note, Operands, result, rule, source, types
+from ptojax.isa.sizes import Extent, Size
+from ptojax.isa.tile.arithmetic import USUAL
+from ptojax.isa.tile.lanes import NAN_WINS
+from ptojax.numerics import elements
+from ptojax.numerics.bits import Value, corner, fit, rearrange, select
+from ptojax.numerics.elements import CmpMode
+from ptojax.targets import Target
+
+_FIRST, _SECOND = (Size("rows0"), Size("cols0")), (Size("rows1"), Size("cols1"))
+_BOTH: Extent = (
+    Size("rows", otherwise=lambda known: max(known["rows0"], known["rows1"])),
+    Size("cols", otherwise=lambda known: max(known["cols0"], known["cols1"])),
+)
+_EXAMPLE = {"rows": 13, "cols": 61, "rows0": 9, "cols0": 61, "rows1": 13, "cols1": 61}
+
+
+@rule("one-is-full", on_arrays=True)
+def _one_is_full(o: Operands, target: Target) -> str | None:
+    """One source has the valid shape of dst, and the other's is no larger."""
+    shapes = o.src0.valid, o.src1.valid
+    if o.dst.valid in shapes and tuple(map(max, *shapes)) == o.dst.valid:
+        return None
+    valid = f"the valid shapes of src0 and src1 are {dims(shapes[0])} and {dims(shapes[1])}"
+    return f"{valid}; one must equal that of dst, {dims(o.dst.valid)}, and the other be no larger"
+
+
+def _fitted(shape: Any, *values: Value) -> list[Value]:
+    return [rearrange(partial(fit, shape=shape), value) for value in values]
+
+
+def _combined(
+    src0: Value, src1: Value, *, element: Any, shape: Any, rows0: Any, cols0: Any, rows1: Any, cols1: Any, flush: bool
+) -> Value:
+    src0, src1 = _fitted(shape, src0, src1)
+    in_first, in_second = corner(shape, rows0, cols0), corner(shape, rows1, cols1)
+    return select(in_first & in_second, element(src0, src1, flush=flush), select(in_first, src0, src1))
+
+
+def _combining(name: str, formula: str, element: Callable[..., Value], on_a5: str, *notes: Note) -> Instruction:
+    return Instruction(
+        name=name,
+        summary=f"dst = {formula} where both are valid, else whichever is.",
+        operands=(result("dst", _BOTH), source("src0", _FIRST), source("src1", _SECOND)),
+        meaning=partial(_combined, element=element),
+        types=types(USUAL, on_a5),
+        rules=(_one_is_full,),
+        notes=notes,
+        example=_EXAMPLE,
+    )
+
+
+TPARTADD = _combining("TPARTADD", "src0 + src1", elements.add, "numbers")
+TPARTMUL = _combining("TPARTMUL", "src0 * src1", elements.multiply, "floats,ints")
+TPARTMAX = _combining("TPARTMAX", "max(src0, src1)", elements.maximum, "numbers", NAN_WINS)
+TPARTMIN = _combining("TPARTMIN", "min(src0, src1)", elements.minimum, "numbers", NAN_WINS)
+
+
+def _chosen(
+    *operands: Array, beats: CmpMode, shape: Any, rows0: Any, cols0: Any, rows1: Any, cols1: Any, flush: bool
+) -> tuple[Value, Value]:
+    src0, src1, index0, index1 = _fitted(shape, *operands)
+    wins = elements.compare(src1, src0, beats, flush=flush)
+    takes_second = jnp.logical_not(corner(shape, rows0, cols0)) | (corner(shape, rows1, cols1) & wins)
+    return select(takes_second, src1, src0), select(takes_second, index1, index0)
+
+
+TPARTARGMAX, TPARTARGMIN = (
+    Instruction(
+        name=name,
+        summary=f"dst = the {word} valid source, and dst_idx that source's index.",
+        operands=(
+            *(result("dst", _BOTH), source("src0", _FIRST), source("src1", _SECOND)),
+            *(result("dst_idx", _BOTH, "I"), source("src0_idx", _FIRST, "I"), source("src1_idx", _SECOND, "I")),
+        ),
+        meaning=partial(_chosen, beats=beats),
+        types=types("f16:i16,u16,i32,u32 f32:i32,u32", "f16:i16,u16,i32,u32 f32:i32,u32"),
+        rules=(_one_is_full,),
+        notes=(Note(Basis.TEST, "On a tie, or with a NaN, src0 stays. The manual says src1."),),
+        example=_EXAMPLE,
+    )
+    for name, word, beats in (("TPARTARGMAX", "greater", CmpMode.GT), ("TPARTARGMIN", "lesser", CmpMode.LT))
+)
+
+FAMILY = (TPARTADD, TPARTMUL, TPARTMAX, TPARTMIN, TPARTARGMAX, TPARTARGMIN)

@@ -1,0 +1,229 @@
+"""Transposing, joining, interleaving and padding."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ptojax.errors import dims
+from ptojax.isa.operands import Pad
+from ptojax.isa.record import (
+    SRC0,
+    SRC1,
+    TMP,
+    Basis,
+    Instruction,
+    Note,
+    Operand,
+    Operands,
+    Pipe,
+    attribute,
+    result,
+    rule,
+    source,
+    types,
+)
+from ptojax.isa.regions import Pair, round_up
+from ptojax.isa.rules import apart
+from ptojax.isa.sizes import COLS, ONE, ROWS, WHOLE, Size
+from ptojax.numerics.bits import Value, broadcast, corner, fit, rearrange, select
+from ptojax.numerics.dtypes import DType
+from ptojax.numerics.host import pad_value, to_value
+from ptojax.targets import A2A3, A5, Target
+
+_NARROW = types("floats,ints", "floats,ints,fp8,hif8,f8e8m0", "longs")
+
+
+def _transposed(src: Value) -> Value:
+    return rearrange(jnp.transpose, src)
+
+
+def _transpose_scratch(o: Operands) -> Pair:
+    (rows, columns), size = o.src.valid, o.src.dtype.size
+    step = 32 if size == 1 else 16
+    return 1, 0 if o.dst.shape[1] % step else columns * round_up(rows, step) * size
+
+
+TTRANS = Instruction(
+    name="TTRANS",
+    summary="dst = the transpose of src.",
+    operands=(result("dst", (~COLS, ~ROWS)), source("src"), TMP),
+    meaning=_transposed,
+    types=_NARROW,
+    scratch={A2A3: _transpose_scratch},
+    rules=(apart("tmp", "src", A2A3),),
+)
+
+_FIRST, _SECOND = Size("cols0"), Size("cols1")
+
+
+def _joined(first: Value, second: Value, count: Any, width: int) -> Value:
+    """Each row's first `count` of `first`, and then `second`."""
+    columns = jnp.broadcast_to(jnp.arange(width), (first.shape[0], width))
+    positions = jnp.where(columns < count, columns, first.shape[1] + columns - count)
+    return rearrange(lambda a, b: jnp.take_along_axis(jnp.hstack([a, b]), positions, 1, mode="clip"), first, second)
+
+
+def _concatenate(src0: Value, src1: Value, *, cols0: Any, shape: Pair) -> Value:
+    return _joined(src0, src1, cols0, shape[1])
+
+
+TCONCAT = Instruction(
+    name="TCONCAT",
+    summary="dst = src0 and src1, side by side.",
+    operands=(result("dst", (ROWS, _FIRST + _SECOND)), source("src0", (ROWS, _FIRST)), source("src1", (ROWS, _SECOND))),
+    meaning=_concatenate,
+    types=types("floats,ints", "floats,ints"),
+    example={"cols0": 40, "cols1": 13},
+)
+
+
+def _concatenate_rows(
+    dst: Value, src0: Value, src1: Value, bytes0: Array, bytes1: Array, *, cols: Any
+) -> tuple[Value, Array]:
+    size = bytes0.dtype.itemsize
+    first, second = (jnp.maximum(count.astype(jnp.int32), 0) // size for count in (bytes0, bytes1))
+    total = jnp.minimum(first + second, cols)
+    joined = select(jnp.arange(dst.shape[1]) < total, _joined(src0, src1, first, dst.shape[1]), dst)
+    return joined, (total * size).astype(bytes0.dtype)
+
+
+def _for_each_row(name: str, role: Any = "in") -> Operand:
+    return Operand(name, role, type="I", extent=(~ROWS, ~ONE), layouts=("row_major", "col_major"))
+
+
+TCONCAT_ROWS = Instruction(
+    name="TCONCAT",
+    summary="Each row of dst starts with as many of src0 and of src1 as their idx tiles say; dst_idx gets the total.",
+    operands=(
+        result("dst", (ROWS, Size("cols", otherwise=(_FIRST + _SECOND).of)), role="merge"),
+        *(source("src0", (ROWS, _FIRST)), source("src1", (ROWS, _SECOND))),
+        *(_for_each_row("dst_idx", "out").optional(), _for_each_row("src0_idx"), _for_each_row("src1_idx")),
+    ),
+    meaning=_concatenate_rows,
+    types=types("floats,ints:ints", "floats,ints:ints"),
+    notes=(Note(Basis.SOURCE, "A count is multiplied by the bytes of its own type, not those of the data."),),
+    example={"cols": 53, "cols0": 40, "cols1": 13, "src0_idx": {"below": 40}, "src1_idx": {"below": 13}},
+)
+
+
+@rule("even-columns", on_arrays=True)
+def _even(o: Operands, target: Target) -> str | None:
+    """The sources have an even number of valid columns."""
+    name = "src" if "src" in o._fields else "src0"
+    columns = getattr(o, name).valid[1]
+    return f"{name} has {columns} valid columns; the number must be even" if columns % 2 else None
+
+
+def _interleave(src1: Value, src0: Value, *, cols: Any) -> tuple[Value, Value]:
+    woven = rearrange(lambda a, b: jnp.stack([a, b], axis=2).reshape(len(a), -1), src0, src1)
+    return rearrange(lambda x: lax.dynamic_slice_in_dim(x, cols, src0.shape[1], 1), woven), woven
+
+
+def _odd_and_even(src: Value) -> tuple[Value, Value]:
+    return rearrange(lambda x: x[:, 1::2], src), rearrange(lambda x: x[:, 0::2], src)
+
+
+def _deinterleave(src1: Value, src0: Value, *, cols: Any) -> tuple[Value, Value]:
+    return _odd_and_even(_joined(src0, src1, cols, 2 * src0.shape[1]))
+
+
+TINTERLEAVE = Instruction(
+    name="TINTERLEAVE",
+    summary="dst0 and dst1, side by side, = the columns of src0 and src1 in turn.",
+    operands=(result("dst1"), result("dst0"), SRC1, SRC0),
+    meaning=_interleave,
+    types=types(a5="floats,ints"),
+    rules=(_even,),
+    example={"cols": 60},
+)
+TDEINTERLEAVE = replace(
+    TINTERLEAVE,
+    name="TDEINTERLEAVE",
+    summary="dst0 = the even columns of src0 and src1, side by side, and dst1 the odd ones.",
+    meaning=_deinterleave,
+)
+TDEINTERLEAVE_ONE = replace(
+    TDEINTERLEAVE,
+    summary="dst0 = the even columns of src, and dst1 the odd ones.",
+    operands=(result("dst1", (ROWS, COLS.over(2))), result("dst0", (ROWS, COLS.over(2))), source("src")),
+    meaning=_odd_and_even,
+)
+
+
+def _padded(src: Value, *, pad: Pad, shape: Pair, dtype: DType, src_rows: Any, src_cols: Any) -> Value:
+    padding = broadcast(to_value(pad_value(pad, dtype)), shape)
+    return select(corner(shape, src_rows, src_cols), rearrange(partial(fit, shape=shape), src), padding)
+
+
+@rule("pad", on_arrays=True)
+def _has_pad(o: Operands, target: Target) -> str | None:
+    """dst has a pad value. In mat memory it is zero, stated or not."""
+    if o.dst.memory.space == "mat":
+        return None if o.pad == "zero" else f"in mat memory the pad value must be zero, not {o.pad}"
+    return None if o.pad is not None else "dst needs a pad value, as in Tile(..., pad='zero')"
+
+
+@rule("same-shape")
+def _same_shape(o: Operands, target: Target) -> str | None:
+    """dst has the shape of src."""
+    if o.dst.shape == o.src.shape:
+        return None
+    return f"dst is {dims(o.dst.shape)} but src is {dims(o.src.shape)}; for a larger dst, use TFILLPAD_EXPAND"
+
+
+@rule("no-smaller", on_arrays=True)
+def _no_smaller(o: Operands, target: Target) -> str | None:
+    """The shape of dst is no smaller than that of src."""
+    if o.dst.shape[0] >= o.src.shape[0] and o.dst.shape[1] >= o.src.shape[1]:
+        return None
+    return f"dst is {dims(o.dst.shape)}, smaller than src, which is {dims(o.src.shape)}"
+
+
+@rule("in-place", A2A3, A5)
+def _in_place(o: Operands, target: Target) -> str | None:
+    """Placed, dst and src have one address. The chip writes only the padding."""
+    if o.dst.memory.is_private or o.src.memory.is_private or o.dst.start == o.src.start:
+        return None
+    return f"dst at {o.dst.start:#x} and src at {o.src.start:#x} must have one address"
+
+
+_PADDABLE: dict[str, Any] = {"spaces": ("vec", "mat"), "layouts": ("row_major", "nz")}
+TFILLPAD = Instruction(
+    name="TFILLPAD",
+    summary="dst = the valid region of src, and the pad value of dst in the rest of its shape.",
+    operands=(
+        result("dst", (WHOLE, WHOLE), **_PADDABLE),
+        source("src", (Size("src_rows"), Size("src_cols")), **_PADDABLE),
+        attribute("pad", "pad", role="state"),
+    ),
+    pipe=lambda o: Pipe.MTE2 if o.dst.memory.space == "mat" else Pipe.V,
+    meaning=_padded,
+    state=lambda o, _: {"pad": "zero" if o.dst.pad is None and o.dst.memory.space == "mat" else o.dst.pad},
+    types=_NARROW,
+    rules=(_has_pad, _no_smaller, _same_shape),
+    notes=(
+        Note(Basis.SOURCE, "The pad values max and min are infinities in a float type that has them."),
+        Note(Basis.DOCS, "Rows past the valid ones of dst are padded too. a5 leaves those alone."),
+    ),
+    example={"dst": {"pad": "min"}},
+)
+TFILLPAD_INPLACE = replace(
+    TFILLPAD,
+    name="TFILLPAD_INPLACE",
+    summary="TFILLPAD where dst and src share their bytes.",
+    rules=(*TFILLPAD.rules, _in_place),
+)
+TFILLPAD_EXPAND = replace(
+    TFILLPAD,
+    name="TFILLPAD_EXPAND",
+    summary="TFILLPAD into a dst that may be larger than src.",
+    rules=(_has_pad, _no_smaller),
+)
+
+FAMILY = (
+    *(TTRANS, TCONCAT, TCONCAT_ROWS, TINTERLEAVE, TDEINTERLEAVE, TDEINTERLEAVE_ONE),
+    *(TFILLPAD, TFILLPAD_INPLACE, TFILLPAD_EXPAND),
+)

@@ -1,0 +1,188 @@
+"""Sorting and merging, from the greatest down. A record has 8 bytes: a value, zero padding for f16, and a u32 index."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ptojax.isa.record import TMP, Basis, Instruction, Note, Operand, Operands, attribute, result, rule, source, types
+from ptojax.isa.regions import round_up
+from ptojax.isa.rules import one_row
+from ptojax.isa.sizes import COLS, ONE, ROWS, Size, exactly
+from ptojax.numerics.bits import Value, dtype_of, fit, rearrange, reinterpret, select, to_bits
+from ptojax.numerics.dtypes import U16, U32
+from ptojax.numerics.floats import FORMATS
+from ptojax.targets import CHIPS, Target
+
+RECORD_BYTES, _RUN, _MAX_GROUPS = 8, 32, 255
+_TYPES = types("f16,f32", "f16,f32", "bf16")
+_LAST = -(2**31) + 1
+_NAN_FIRST = Note(Basis.CHOICE, "NaN sorts first, and the two zeros are equal.")
+
+
+def _keys(values: Array) -> Array:
+    form, bits = FORMATS[dtype_of(values)], to_bits(values)
+    return jnp.where(form.is_nan(bits), 2**31 - 1, form.order(bits))
+
+
+def _descending(keys: Array) -> Array:
+    return jnp.argsort(-keys, axis=-1, stable=True)
+
+
+def _sort_runs(src: Array, idx: Array, *, cols: Any, idx_rows: Any) -> Value:
+    shape = (len(src), round_up(src.shape[1], _RUN))
+    values = rearrange(lambda x: fit(x, shape).reshape(len(x), -1, _RUN), src)
+    idx = jnp.where(idx_rows == 1, fit(idx[:1], (1, shape[1])), fit(idx, shape)).reshape(values.shape)
+    live = (jnp.arange(shape[1]) < cols).reshape(-1, _RUN)
+    order = _descending(jnp.where(live, _keys(jnp.asarray(values)), _LAST))
+    values = rearrange(lambda x: jnp.take_along_axis(x, order, -1)[..., None], values)
+    indices = reinterpret(jnp.take_along_axis(idx, order, -1)[..., None], dtype_of(src))
+
+    def records(values: Array, indices: Array) -> Array:
+        return jnp.concatenate([fit(values, indices.shape), indices], axis=-1).reshape(len(values), -1)
+
+    return rearrange(records, values, indices)
+
+
+@rule("index-rows", on_arrays=True)
+def _index_rows(o: Operands, target: Target) -> str | None:
+    """idx has the valid rows of src, or one that they all share."""
+    have, rows = o.idx.valid[0], o.src.valid[0]
+    return None if have in (1, rows) else f"idx has {have} valid rows; it must have 1 or {rows}"
+
+
+@rule("whole-runs", *CHIPS)
+def _whole_runs(o: Operands, target: Target) -> str | None:
+    """Without tmp, the valid columns are a multiple of 32. The chip would leave out the rest."""
+    if o.tmp is not None or not o.src.valid[1] % _RUN:
+        return None
+    return f"src has {o.src.valid[1]} valid columns; without tmp the number must be a multiple of {_RUN}"
+
+
+def _tail_scratch(o: Operands) -> tuple[int, int]:
+    columns, size = o.src.valid[1], o.src.dtype.size
+    return 1, size * (0 if not columns % _RUN else round_up(columns, _RUN) if columns * size <= 8160 else _RUN)
+
+
+_AS_RECORDS = Size("records of cols", lambda known: known["cols"] * RECORD_BYTES // known["itemsize"])
+TSORT32 = Instruction(
+    name="TSORT32",
+    summary="dst = records of src and idx, sorted within each run of 32 columns.",
+    operands=(
+        result("dst", (ROWS, ~_AS_RECORDS)),
+        source("src"),
+        source("idx", (Size("idx_rows"), ~COLS), U32),
+        TMP.optional(),
+    ),
+    meaning=_sort_runs,
+    types=_TYPES,
+    rules=(_index_rows, _whole_runs),
+    scratch=dict.fromkeys(CHIPS, _tail_scratch),
+    notes=(Note(Basis.TEST, "Equal values keep their order."), _NAN_FIRST),
+    example={"rows": 13, "idx_rows": 13},
+)
+
+
+def _records(row: Array) -> tuple[Value, Array]:
+    """A row's records, and keys by which a stable sort merges as the chip does, even if the row is not sorted."""
+    width = RECORD_BYTES // row.dtype.itemsize
+    records = rearrange(lambda x: fit(x.ravel(), (round_up(x.size, width),)).reshape(-1, width), row)
+    return records, _keys(jnp.asarray(rearrange(lambda x: x[:, 0], records)))
+
+
+def _merge_blocks(src: Array, *, block_len: int) -> Value:
+    group = 4 * block_len
+    records, keys = _records(jnp.asarray(rearrange(partial(fit, shape=(1, round_up(src.shape[1], group))), src)))
+    keys = lax.cummin(keys.reshape(-1, block_len // records.shape[1]), axis=1)
+    order = _descending(keys.reshape(-1, group // records.shape[1]))
+    return rearrange(
+        lambda x: jnp.take_along_axis(x.reshape(*order.shape, -1), order[..., None], 1).reshape(1, -1), records
+    )
+
+
+@rule("block-length", on_arrays=True)
+def _whole_groups(o: Operands, target: Target) -> str | None:
+    """block_len is a multiple of 64, and the valid columns are 1 to 255 groups of four blocks."""
+    columns, step = o.src.valid[1], 64 if target in CHIPS else RECORD_BYTES // o.src.dtype.size
+    if o.block_len < 1 or o.block_len % step:
+        return f"block_len must be a positive multiple of {step}, not {o.block_len}"
+    if columns % (4 * o.block_len) or not 1 <= columns // (4 * o.block_len) <= _MAX_GROUPS:
+        return f"src has {columns} valid columns; they must be 1 to {_MAX_GROUPS} groups of 4 blocks of {o.block_len}"
+    return None
+
+
+_EARLIER_FIRST = Note(Basis.TEST, "Of equal values, that of the earlier list comes first.")
+TMRGSORT = Instruction(
+    name="TMRGSORT",
+    summary="dst = the records of src, with each four sorted blocks of block_len elements merged into one.",
+    operands=(result("dst", (~ONE, ~COLS)), source("src", (~ONE, COLS)), attribute("block_len", "integer")),
+    meaning=_merge_blocks,
+    types=_TYPES,
+    rules=(one_row("dst", "src"), _whole_groups),
+    notes=(_EARLIER_FIRST, _NAN_FIRST),
+    example={"cols": 512, "block_len": 64},
+)
+
+
+def _merge_lists(
+    dst: Array, *sources: Array | None, exhausted: bool, cols: Any, cols0: Any, cols1: Any, cols2: Any, cols3: Any
+) -> tuple[Value, Array]:
+    width = RECORD_BYTES // dst.dtype.itemsize
+    lists = [_records(row) for row in sources if row is not None]
+    counts = jnp.stack([jnp.asarray(count // width, jnp.int32) for count in (cols0, cols1, cols2, cols3)[: len(lists)]])
+    keys = [
+        jnp.where(jnp.arange(len(k)) < count, lax.cummin(k), _LAST) for (_, k), count in zip(lists, counts, strict=True)
+    ]
+    order = _descending(jnp.concatenate(keys))
+    owners = jnp.concatenate([jnp.full(len(k), number) for number, k in enumerate(keys)])[order]
+    taken = jnp.cumsum(owners[:, None] == jnp.arange(4), axis=0, dtype=jnp.int32)
+    total = jnp.minimum(counts.sum(dtype=jnp.int32), cols // width)
+    if exhausted:
+        total = jnp.minimum(total, 1 + jnp.argmax((taken[:, : len(lists)] >= counts).any(axis=1)).astype(jnp.int32))
+    merged = rearrange(
+        lambda *parts: fit(jnp.concatenate(parts)[order].reshape(1, -1), dst.shape), *(r for r, _ in lists)
+    )
+    executed = jnp.where(total > 0, taken[total - 1], 0).astype(jnp.uint16)[None]
+    return select(jnp.arange(dst.shape[1]) < total * width, merged, dst), executed
+
+
+def _list(number: int) -> Operand:
+    return source(f"src{number}", (~ONE, Size(f"cols{number}")))
+
+
+def _total(known: Any) -> int:
+    return sum(known.get(f"cols{number}", 0) for number in range(4))
+
+
+def _lists(o: Operands) -> list[Any]:
+    return [tile for tile in (o.src0, o.src1, o.src2, o.src3) if tile is not None]
+
+
+TMRGSORT_LISTS = replace(
+    TMRGSORT,
+    summary="dst = the records of two to four sorted lists, merged. executed counts those taken from each.",
+    operands=(
+        result("dst", (~ONE, Size("cols", otherwise=_total)), role="merge"),
+        result("executed", (~ONE, ~exactly(4)), U16),
+        TMP,
+        *(_list(0), _list(1), _list(2).optional(), _list(3).optional()),
+        attribute("exhausted", "flag", False),
+    ),
+    meaning=_merge_lists,
+    statics=lambda o, _: {f"cols{number}": 0 for number in range(len(_lists(o)), 4)},
+    rules=(one_row("dst", "src0", "src1", "src2", "src3"),),
+    scratch=dict.fromkeys(CHIPS, lambda o: (1, sum(tile.valid[1] for tile in _lists(o)) * o.dst.dtype.size)),
+    notes=(
+        *TMRGSORT.notes,
+        Note(
+            Basis.CHOICE,
+            "With exhausted, it stops once a list runs out, and the rest of dst stays as it was; a chip copies it from"
+            " tmp. executed is a tile here, and is written even without exhausted.",
+        ),
+    ),
+    example={"cols": 224, "cols0": 64, "cols1": 32, "cols2": 64, "cols3": 64},
+)
+
+FAMILY = (TSORT32, TMRGSORT, TMRGSORT_LISTS)

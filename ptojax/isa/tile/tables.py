@@ -1,0 +1,217 @@
+"""Gathering from a table in global memory, and scattering into one."""
+
+from dataclasses import replace
+from enum import StrEnum
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ptojax.errors import dims
+from ptojax.isa.record import (
+    Basis,
+    Instruction,
+    Note,
+    Operand,
+    Operands,
+    Pipe,
+    attribute,
+    result,
+    rule,
+    source,
+    types,
+)
+from ptojax.isa.rules import one_of
+from ptojax.isa.sizes import Size
+from ptojax.isa.tile.gather import looked_up, scattered
+from ptojax.isa.tile.memory import ATOMIC, Atomic, uneven
+from ptojax.numerics import elements
+from ptojax.numerics.bits import Value, corner, fit, hold, keep, rearrange, release, select
+from ptojax.numerics.dtypes import type_group
+from ptojax.targets import A2A3, A5, CHIPS, Target
+
+
+class Coalesce(StrEnum):
+    ROW = "row"
+    ELEM = "elem"
+
+
+class OutOfBounds(StrEnum):
+    UNDEFINED = "undefined"
+    CLAMP = "clamp"
+    WRAP = "wrap"
+    ZERO = "zero"
+    SKIP = "skip"
+
+
+_COALESCE, _OOB = attribute("coalesce", Coalesce, Coalesce.ROW), attribute("oob", OutOfBounds, OutOfBounds.UNDEFINED)
+_TYPES = types("floats,ints:i32,u32", "floats,ints,fp8,hif8:i32,u32")
+_INDICES = source("indices", (Size("index_rows"), Size("index_cols")), "I", layouts=("row_major", "col_major"))
+_TABLE = Size("table_rows"), Size("table_cols")
+_UNSIGNED = Note(Basis.SOURCE, "Indices count as unsigned, so a negative one is far out of bounds.")
+_EXAMPLE = {"index_rows": 1, "index_cols": 13, "rows": 13, "cols": 32, "table_rows": 20, "table_cols": 32}
+
+
+def _positions(
+    indices: Array, table: Any, shape: Any, coalesce: Coalesce, oob: OutOfBounds, count: Any
+) -> tuple[Array, Array]:
+    """For each lane, or each row, its position in the table, and whether that is inside it."""
+    capacity = table[0] if coalesce is Coalesce.ROW else table[0] * table[1]
+    if coalesce is Coalesce.ROW:
+        indices = jnp.where(count == 1, fit(indices[0], shape[:1]), fit(indices[:, 0], shape[:1]))[:, None]
+    indices = fit(indices, (shape[0], 1) if coalesce is Coalesce.ROW else shape).astype(jnp.uint32)
+    if oob in (OutOfBounds.CLAMP, OutOfBounds.WRAP):
+        indices = jnp.minimum(indices, capacity - 1) if oob is OutOfBounds.CLAMP else indices % capacity
+    return indices, indices < capacity
+
+
+def _gather(
+    table: Array, indices: Array, *, coalesce: Coalesce, oob: OutOfBounds, shape: Any, index_rows: Any
+) -> tuple[Value, Array]:
+    positions, is_inside = _positions(indices, table.shape, shape, coalesce, oob, index_rows)
+    if coalesce is Coalesce.ROW:
+        found = rearrange(lambda x: fit(x, shape), looked_up(table, positions[:, 0]))
+    else:
+        found = looked_up(rearrange(jnp.ravel, table), positions)
+    if oob is OutOfBounds.ZERO:
+        return keep(is_inside, found), jnp.array(False)
+    return found, ~is_inside.all()
+
+
+_ATOMICS = {Atomic.ADD: elements.add, Atomic.MAX: elements.maximum, Atomic.MIN: elements.minimum}
+
+
+def _scatter(
+    table: Array,
+    src: Array,
+    indices: Array,
+    *,
+    coalesce: Coalesce,
+    oob: OutOfBounds,
+    atomic: Atomic,
+    rows: Any,
+    cols: Any,
+    index_rows: Any,
+    flush: bool,
+) -> tuple[Value, Array]:
+    positions, is_inside = _positions(indices, table.shape, src.shape, coalesce, oob, index_rows)
+    live, width = corner(positions.shape, rows, cols), table.shape[1] if coalesce is Coalesce.ROW else 1
+    lines = rearrange(lambda x: fit(x, (len(x), width)) if coalesce is Coalesce.ROW else x.reshape(-1, 1), src)
+    target, written = rearrange(lambda x: x.reshape(-1, width), table), (live & is_inside).ravel()
+    if atomic is Atomic.NONE:
+        updated = scattered(target, lines, positions.ravel(), written)
+    else:
+
+        def update(held: Any, entry: Any) -> tuple[Any, None]:
+            line, position, is_written = entry
+            old = rearrange(lambda x: x[position], release(held))
+            new = select(is_written, _ATOMICS[atomic](old, release(line), flush=flush), old)
+            return hold(rearrange(lambda x, new: x.at[position].set(new), release(held), new)), None
+
+        entries = hold(lines), jnp.where(written, positions.ravel(), 0), written
+        updated = release(lax.scan(update, hold(target), entries)[0])
+    updated = rearrange(lambda x: x.reshape(table.shape), updated)
+    return updated, (live & ~is_inside).any() & (oob is OutOfBounds.UNDEFINED)
+
+
+def _table_rules(tile_name: str, table_name: str) -> tuple[Any, ...]:
+    @rule("index-shape", on_arrays=True)
+    def index_shape(o: Operands, target: Target) -> str | None:
+        """There is an index for each element, or a row or column of them with one for each row."""
+        (rows, columns), have = getattr(o, tile_name).valid, o.indices.valid
+        wanted = [(rows, columns)] if o.coalesce is Coalesce.ELEM else [(1, rows), (rows, 1)]
+        return None if have in wanted else f"the valid shape of indices is {dims(have)}; it must be {dims(wanted[0])}"
+
+    @rule("table-shape", on_arrays=True)
+    def table_shape(o: Operands, target: Target) -> str | None:
+        """The table is not empty. By row, its rows are as long as the tile's valid ones."""
+        table, columns = getattr(o, table_name).valid, getattr(o, tile_name).valid[1]
+        if all(table) and (o.coalesce is Coalesce.ELEM or table[1] == columns):
+            return None
+        return f"{table_name} is {dims(table)}, and the valid rows of {tile_name} have {columns} elements"
+
+    @rule("contiguous", basis=Basis.CHOICE)
+    def is_plain(o: Operands, target: Target) -> str | None:
+        """The table's rows are contiguous and evenly spaced. By element, they have no gaps."""
+        table = getattr(o, table_name)
+        has_gaps = o.coalesce is Coalesce.ELEM and table.pitch != table.valid[1] * table.dtype.size
+        fault = uneven(table, table_name) or (uneven(o.indices, "indices") if hasattr(o.indices, "strides") else None)
+        return fault or (f"by element, {table_name} must be contiguous" if has_gaps else None)
+
+    return index_shape, table_shape, is_plain
+
+
+def _gathered(axis: int) -> Any:
+    def size(known: Any) -> int:
+        if known["coalesce"] is Coalesce.ELEM:
+            return int(known["index_cols" if axis else "index_rows"])
+        return int(known["table_cols"] if axis else known["index_rows"] * known["index_cols"])
+
+    return Size("cols" if axis else "rows", otherwise=size)
+
+
+MGATHER = Instruction(
+    name="MGATHER",
+    summary="dst = the rows or the elements of src that indices name.",
+    operands=(
+        result("dst", (_gathered(0), _gathered(1))),
+        source("src", _TABLE, kind="window"),
+        _INDICES,
+        _COALESCE,
+        _OOB,
+    ),
+    pipe=Pipe.MTE2,
+    cost_class="transfer",
+    meaning=_gather,
+    fault="an index is outside src; choose what that means with oob",
+    types=_TYPES,
+    rules=(*_table_rules("dst", "src"), one_of("oob", *list(OutOfBounds)[:4])),
+    notes=(_UNSIGNED,),
+    example=_EXAMPLE | {"indices": {"below": 20}},
+)
+MGATHER_TO_MAT = replace(
+    MGATHER,
+    summary="The same into mat memory, with indices in global memory.",
+    operands=(
+        MGATHER.operands[0]._replace(spaces=("mat",), layouts=("nz",)),
+        MGATHER.operands[1],
+        _INDICES._replace(kind="window"),
+        Operand("scratch", "tmp", "window", None, None, None),
+        _COALESCE,
+        _OOB,
+    ),
+)
+
+
+@rule("atomic-type", *CHIPS, on_arrays=True)
+def _has_atomic(o: Operands, target: Target) -> str | None:
+    """a2a3 adds floats, i8, i16 and i32. a5 adds floats, i32 and u32, and takes max and min of f32, i32 and u32."""
+    able = {
+        (A2A3, Atomic.ADD): "floats,i8,i16,i32",
+        (A5, Atomic.ADD): "floats,i32,u32",
+        (A5, Atomic.MAX): "f32,i32,u32",
+        (A5, Atomic.MIN): "f32,i32,u32",
+    }.get((target, o.atomic))
+    if o.atomic is Atomic.NONE or (able and o.src.dtype in type_group(able)):
+        return None
+    return f"there is no atomic {o.atomic} of {o.src.dtype}"
+
+
+MSCATTER = Instruction(
+    name="MSCATTER",
+    summary="The rows or the elements of dst that indices name = src, or with atomic, are combined with it.",
+    operands=(result("dst", _TABLE, role="inout", kind="window"), source("src"), _INDICES, _COALESCE, ATOMIC, _OOB),
+    pipe=Pipe.MTE3,
+    cost_class="transfer",
+    meaning=_scatter,
+    fault="an index is outside dst; choose what that means with oob",
+    types=_TYPES,
+    rules=(*_table_rules("src", "dst"), one_of("oob", *(x for x in OutOfBounds if x != "zero")), _has_atomic),
+    notes=(
+        _UNSIGNED,
+        Note(Basis.CHOICE, "Equal indices take effect in order, so the last wins. On a5 the order varies."),
+    ),
+    example=_EXAMPLE | {"indices": {"below": 20}},
+)
+
+FAMILY = (MGATHER, MGATHER_TO_MAT, MSCATTER)

@@ -1,0 +1,74 @@
+"""Functions of one tile."""
+
+import numpy as np
+from jax import Array
+
+from ptojax.isa.record import SRC, TMP, Basis, Note, types
+from ptojax.isa.rules import apart
+from ptojax.isa.tile.arithmetic import BY_ZERO, DIVIDE_TYPES, MULTIPLY_TYPES
+from ptojax.isa.tile.lanes import PRECISION, ROUNDED_ONCE, lanewise
+from ptojax.numerics import elements, functions
+from ptojax.numerics.bits import Value, broadcast
+from ptojax.numerics.host import to_value
+from ptojax.targets import A2A3, A5, BLOCK_BYTES
+
+REALS = types("f16,f32", "f16,f32", "floats")
+
+TABS = lanewise(
+    "TABS",
+    "dst = |src|. The least integer stays negative.",
+    elements.absolute,
+    SRC,
+    types=types("f16,f32", "f16,f32,i8,i16,i32", "floats,i64"),
+    notes=(Note(Basis.DOCS, "-0 becomes +0."),),
+)
+TNEG = lanewise("TNEG", "dst = -src.", elements.negate, SRC, types=MULTIPLY_TYPES)
+TRELU = lanewise(
+    "TRELU",
+    "dst = max(src, 0).",
+    elements.relu,
+    SRC,
+    types=types("f16,f32,i32", "f16,f32,i32", "floats,i16"),
+    notes=(Note(Basis.TEST, "NaN stays NaN, and -0 becomes +0."),),
+)
+TEXP, TLOG, TSQRT = (
+    lanewise(name, f"dst = {formula}.", element, SRC, PRECISION, types=REALS, notes=(ROUNDED_ONCE,))
+    for name, formula, element in (
+        ("TEXP", "e to the power of src", functions.exp),
+        ("TLOG", "the natural logarithm of src", functions.log),
+        ("TSQRT", "the square root of src", functions.sqrt),
+    )
+)
+
+
+def _reciprocal(x: Value, *, flush: bool) -> Value:
+    return elements.divide(broadcast(to_value(np.ones((), x.dtype)), x.shape), x, flush=flush)
+
+
+TRECIP = lanewise(
+    "TRECIP",
+    "dst = 1 / src.",
+    _reciprocal,
+    *(SRC, PRECISION),
+    types=DIVIDE_TYPES,
+    rules=(apart("dst", "src", A2A3, why="the chip fills dst with 1 before it divides"),),
+    notes=(ROUNDED_ONCE, BY_ZERO),
+)
+
+
+def _reciprocal_of_root(x: Array, *, flush: bool) -> Value:
+    return _reciprocal(functions.sqrt(x, flush=flush), flush=flush)
+
+
+TRSQRT = lanewise(
+    "TRSQRT",
+    "dst = 1 / the square root of src.",
+    functions.rsqrt,
+    *(SRC, TMP.optional(), PRECISION),
+    meaning_on={A5: _reciprocal_of_root},
+    types=REALS,
+    scratch={A2A3: lambda o: (1, BLOCK_BYTES)},
+    notes=(ROUNDED_ONCE, Note(Basis.SOURCE, "a5 rounds the root, and then divides.")),
+)
+
+FAMILY = (TABS, TNEG, TRELU, TEXP, TLOG, TSQRT, TRSQRT, TRECIP)

@@ -1,0 +1,73 @@
+"""A kernel around one instruction, for replaying vectors, for sweeps and for tests."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ptojax.frontends.tile import INTRINSICS, ConvTile, Tile, kernel
+from ptojax.frontends.tile.intrinsics import issue, select, use
+from ptojax.isa.operands import Layout, Pad
+from ptojax.isa.record import Instruction
+from ptojax.isa.regions import Pair
+from ptojax.isa.tile.memory import DUMP, PRELOAD
+from ptojax.launch.kernel import Kernel
+from ptojax.numerics.dtypes import DType
+
+
+class TileSpec(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: DType
+    valid: Pair | None = None
+    loc: str = "vec"
+    layout: Layout | None = None
+    pad: Pad | None = None
+    address: int | None = None
+    walk: Mapping[str, Any] | None = None
+    """Makes it a ConvTile, with these arguments."""
+
+
+class WindowSpec(NamedTuple):
+    """The first rows and columns of a tensor."""
+
+    shape: Pair
+    dtype: DType
+    valid: Pair
+
+
+def result_name(operand: str) -> str:
+    return f"{operand}.after"
+
+
+def around(
+    forms: tuple[Instruction, ...], operands: Mapping[str, Any], attributes: Mapping[str, Any], by_name: bool = False
+) -> Kernel:
+    """`operands` holds a spec, or a number, for each in turn; `attributes` go by name.
+
+    The kernel takes tensors by name. One called as a tile fills all of that tile beforehand, and one called as a number
+    replaces it. One with a tile's `result_name` gets its valid region afterwards.
+    """
+
+    def single(**tensors: Any) -> None:
+        made = {name: _made(spec, tensors.get(name)) for name, spec in operands.items()}
+        for name, tile in made.items():
+            if isinstance(tile, Tile) and name in tensors:
+                issue(PRELOAD, PRELOAD.pack(tile._ref, tensors[name]._window))
+        use(*((forms[0], made | dict(attributes)) if by_name else select(forms, list(made.values()), attributes)))
+        for name, tile in made.items():
+            if result_name(name) in tensors:
+                issue(DUMP, DUMP.pack(tensors[result_name(name)]._window, tile._ref))
+
+    single.__name__ = forms[0].name
+    return kernel(single)
+
+
+def _made(spec: Any, tensor: Any) -> Any:
+    if isinstance(spec, WindowSpec):
+        return tensor[: spec.valid[0], : spec.valid[1]]
+    if not isinstance(spec, TileSpec):
+        return spec if tensor is None else tensor
+    if spec.walk is not None:
+        return ConvTile(spec.shape, spec.dtype, **spec.walk)
+    tile = Tile((spec.shape[0], spec.shape[1]), spec.dtype, spec.loc, spec.layout, spec.valid, spec.pad)
+    if spec.address is not None:
+        INTRINSICS["TASSIGN"](tile, spec.address)
+    return tile
