@@ -15,14 +15,15 @@ _HOMES = {
     "PtoError": "ptojax.errors",
     "install_pypto": "ptojax.shim",
 }
+_PACKAGES = ("isa", "ops")
 _TILE_API = "ptojax.frontends.tile"
 
 
 def __getattr__(name: str) -> Any:
     if name == "__all__":
-        return sorted(["isa", *_HOMES, *import_module(_TILE_API).__all__])
-    if name == "isa":
-        return import_module("ptojax.isa")
+        return sorted([*_PACKAGES, *_HOMES, *import_module(_TILE_API).__all__])
+    if name in _PACKAGES:
+        return import_module(f"ptojax.{name}")
     if name in _HOMES:
         return getattr(import_module(_HOMES[name]), name)
     if not name.startswith("_") and name in (*(api := import_module(_TILE_API)).__all__, *api.REFUSED):

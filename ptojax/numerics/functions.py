@@ -1,31 +1,30 @@
 """Float functions, worked out in f64 and rounded once. A chip's approximations may differ in the last place."""
 
-from collections.abc import Callable
-
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from ptojax.numerics.bits import Value, dtype_of, from_bits, to_bits
+from ptojax.numerics.double import in_double
 from ptojax.numerics.elements import add, multiply, operand_bits, result_bits
-from ptojax.numerics.floats import opaque, to_double
+from ptojax.numerics.floats import to_double
 from ptojax.numerics.formats import VFRoundMode, encode, to_whole
 
 
 def exp(x: Array, *, flush: bool) -> Array:
-    return from_bits(_in_double(jnp.exp, x, flush=flush), jnp.exp(x))
+    return from_bits(in_double(jnp.exp, x, flush=flush), jnp.exp(x))
 
 
 def log(x: Array, *, flush: bool) -> Array:
-    return from_bits(_in_double(jnp.log, x, flush=flush), jnp.log(x))
+    return from_bits(in_double(jnp.log, x, flush=flush), jnp.log(x))
 
 
 def sqrt(x: Array, *, flush: bool) -> Array:
-    return from_bits(_in_double(jnp.sqrt, x, flush=flush), jnp.sqrt(x))
+    return from_bits(in_double(jnp.sqrt, x, flush=flush), jnp.sqrt(x))
 
 
 def rsqrt(x: Array, *, flush: bool) -> Array:
-    return from_bits(_in_double(lambda double: 1 / jnp.sqrt(double), x, flush=flush), lax.rsqrt(x))
+    return from_bits(in_double(lambda double: 1 / jnp.sqrt(double), x, flush=flush), lax.rsqrt(x))
 
 
 def power(base: Array, exponent: Array, *, flush: bool) -> Array:
@@ -50,7 +49,7 @@ def _integer_power(base: Array, exponent: Array) -> Array:
 
 
 def integral(x: Array, *, round_mode: VFRoundMode, flush: bool) -> Array:
-    return from_bits(_in_double(lambda double: to_whole(double, round_mode), x, flush=flush), jnp.zeros_like(x))
+    return from_bits(in_double(lambda double: to_whole(double, round_mode), x, flush=flush), jnp.zeros_like(x))
 
 
 def multiply_add(a: Value, b: Value, c: Value, *, flush: bool) -> Value:
@@ -58,7 +57,7 @@ def multiply_add(a: Value, b: Value, c: Value, *, flush: bool) -> Value:
     if not dtype_of(a).is_float:
         return add(multiply(a, b, flush=flush), c, flush=flush)
     assert isinstance(a, Array) and isinstance(b, Array) and isinstance(c, Array)
-    return from_bits(_in_double(lambda a, b, c: _sum_to_odd(a * b, c), a, b, c, flush=flush), a * b + c)
+    return from_bits(in_double(lambda a, b, c: _sum_to_odd(a * b, c), a, b, c, flush=flush), a * b + c)
 
 
 def _sum_to_odd(a: Array, b: Array) -> Array:
@@ -69,11 +68,3 @@ def _sum_to_odd(a: Array, b: Array) -> Array:
     raw = lax.bitcast_convert_type(total, jnp.int64)
     odd = raw - ((error < 0) != (total < 0)) | 1
     return jnp.where(jnp.isfinite(total) & (error != 0), lax.bitcast_convert_type(odd, jnp.float64), total)
-
-
-def _in_double(function: Callable[..., Array], *operands: Array, flush: bool) -> Array:
-    dtype = dtype_of(operands[0])
-    hidden = opaque(dtype, *(operand_bits(x, flush) for x in operands))
-    with jax.enable_x64(True):
-        bits = encode(function(*(to_double(x, dtype) for x in hidden)), dtype)
-    return result_bits(bits, dtype, flush)

@@ -1,0 +1,1 @@
+"""Whole operators, built as tile kernels."""
