@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from ptojax.isa.tile.elementwise import TPRELU
 
 import support
 from ptojax.cli import main
+from ptojax.isa.tile.arithmetic import TPRELU
 from ptojax.isa.tile.compare import TSEL
 from ptojax.isa.vf.ops import arithmetic, logic, shuffles
 from ptojax.numerics import elements

@@ -1,6 +1,6 @@
 """A kernel around one instruction, for replaying vectors, for sweeps and for tests."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ptojax.frontends.tile import INTRINSICS, ConvTile, Tile, kernel
@@ -45,9 +45,16 @@ def around(
     The kernel takes tensors by name. One called as a tile fills all of that tile beforehand, and one called as a number
     replaces it. One with a tile's `result_name` gets its valid region afterwards.
     """
+    return kernel(body_around(forms, operands, attributes, by_name))
+
+
+def body_around(
+    forms: tuple[Instruction, ...], operands: Mapping[str, Any], attributes: Mapping[str, Any], by_name: bool = False
+) -> Callable[..., None]:
+    """The code of that kernel, for use within another."""
 
     def single(**tensors: Any) -> None:
-        made = {name: _made(spec, tensors.get(name)) for name, spec in operands.items()}
+        made = {name: make_operand(spec, tensors.get(name)) for name, spec in operands.items()}
         for name, tile in made.items():
             if isinstance(tile, Tile) and name in tensors:
                 issue(PRELOAD, PRELOAD.pack(tile._ref, tensors[name]._window))
@@ -57,10 +64,10 @@ def around(
                 issue(DUMP, DUMP.pack(tensors[result_name(name)]._window, tile._ref))
 
     single.__name__ = forms[0].name
-    return kernel(single)
+    return single
 
 
-def _made(spec: Any, tensor: Any) -> Any:
+def make_operand(spec: Any, tensor: Any) -> Any:
     if isinstance(spec, WindowSpec):
         return tensor[: spec.valid[0], : spec.valid[1]]
     if not isinstance(spec, TileSpec):

@@ -5,15 +5,28 @@ from typing import Any, TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
-from ptojax.numerics.dtypes import F16, F32, UNSIGNED, DType
+from ptojax.numerics.bits import Value, to_bits
+from ptojax.numerics.dtypes import BF16, F8E4M3, F8E5M2, F8E8M0, F16, F32, I64, INTEGERS, UNSIGNED, DType
+from ptojax.numerics.int64 import Int64Pair
 from ptojax.sweep.reference import HALF, SINGLE, Binary
 
 Words: TypeAlias = tuple[Array, ...]
 """An array as unsigned bit patterns, low word first. Only 64-bit types take two."""
 
 _GOLDEN_RATIO = np.uint32(0x9E3779B9)
+_FORMATS = {F16: HALF, BF16: Binary(8, 7), F32: SINGLE, F8E4M3: Binary(4, 3), F8E5M2: Binary(5, 2)}
+
+
+def from_words(words: Words, dtype: DType) -> Value:
+    if len(words) == 2:
+        return Int64Pair(words[0], words[1], dtype is I64)
+    return lax.bitcast_convert_type(words[0], dtype.numpy)
+
+
+def to_words(value: Value) -> Words:
+    return (value.low, value.high) if isinstance(value, Int64Pair) else (to_bits(value),)
 
 
 def _mix(x: Array) -> Array:
@@ -50,16 +63,43 @@ def _floats(form: Binary, noise: Array, dice: Array) -> Array:
     return noise & np.uint32(1 << form.sign_bit) | exponent << form.fraction_bits | fraction
 
 
-def _word(noise: Array, dice: Array) -> Array:
-    """As halves of an integer, these give zero, the limits, and borrows across bit 32."""
-    return _pick(dice & 7, noise, 0, 0xFFFFFFFF, 0x80000000, 0x7FFFFFFF, noise & 3)
+def _word(noise: Array, dice: Array, bits: int = 32) -> Array:
+    """Zero, the limits and small numbers. As halves of a 64-bit integer, they also give borrows across bit 32."""
+    ones = (1 << bits) - 1
+    return _pick(dice & 7, noise, 0, ones, ones // 2 + 1, ones // 2, noise & 3)
 
 
 def generate(seed: Array, case: Array, operand: int, dtype: DType, shape: tuple[int, ...]) -> Words:
     first, second, third = (_noise(seed, case, 3 * operand + stream, shape) for stream in range(3))
     if dtype.size == 8:
         return _word(first, third), _word(second, third >> 8)
-    bits = (
-        _floats(HALF, first, first >> 16) if dtype is F16 else _floats(SINGLE, first, second) if dtype is F32 else first
-    )
-    return (bits.astype(UNSIGNED[dtype.size].numpy),)
+    dice = second if dtype.size == 4 else first >> 16
+    if dtype in _FORMATS:
+        first = _floats(_FORMATS[dtype], first, dice)
+    elif dtype in INTEGERS:
+        # Numbers up to twice the width serve as shift counts and powers.
+        first = jnp.where(dice & 7 == 5, first & 2 * dtype.bits - 1, _word(first, dice, dtype.bits))
+    return (first.astype(UNSIGNED[dtype.size].numpy),)
+
+
+def generate_tamer(seed: Array, case: Array, operand: int, dtype: DType, shape: tuple[int, ...]) -> Words:
+    """For results that depend on many elements, nearly all of which would otherwise be NaN.
+
+    Of four cases, one is as `generate` makes it, one keeps a 64th of those floats, and two have only numbers near 1.
+    """
+    wild = generate(seed, case, operand, dtype, shape)
+    noise = _noise(seed, case, 3 * operand + 2, shape)
+    if dtype is F8E8M0:
+        tame = 124 + (noise & 7)
+    elif form := _FORMATS.get(dtype):
+        exponent = form.bias - 2 + (noise >> form.fraction_bits & 3)
+        tame = noise & np.uint32(1 << form.sign_bit | (1 << form.fraction_bits) - 1) | exponent << form.fraction_bits
+    else:
+        return wild
+    is_wild = (case % 4 == 0) | ((case % 4 == 2) & (noise >> 25 & 63 == 0))
+    return (jnp.where(is_wild, wild[0], tame.astype(wild[0].dtype)),)
+
+
+def indices(seed: Array, case: Array, operand: int, dtype: DType, shape: tuple[int, ...], choices: range) -> Words:
+    chosen = _noise(seed, case, 3 * operand, shape) % np.uint32(len(choices)) * np.uint32(choices.step)
+    return (chosen, jnp.zeros_like(chosen)) if dtype.size == 8 else (chosen.astype(UNSIGNED[dtype.size].numpy),)

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from numpy.typing import NDArray
 
-from ptojax.numerics.bits import Value, poison, to_bits
-from ptojax.numerics.dtypes import I64, DType, find_dtype
+from ptojax.numerics.bits import poison
+from ptojax.numerics.dtypes import find_dtype
 from ptojax.numerics.int64 import Int64Pair
-from ptojax.sweep.inputs import Words
-from ptojax.sweep.suite import OUTPUT, Sweep
+from ptojax.sweep.inputs import Words, from_words
+from ptojax.sweep.suite import Sweep
 from ptojax.targets import Target
 
 CHUNK_LANES = 1 << 18
@@ -40,6 +40,7 @@ class Mismatch:
     """The first lane on which a reading differs from the reference. Values are bit patterns."""
 
     case: int
+    output: str
     lane: tuple[int, ...]
     inputs: dict[str, np.unsignedinteger[Any]]
     expected: np.unsignedinteger[Any]
@@ -64,25 +65,28 @@ class Outcome:
 
 
 class _Case(NamedTuple):
-    expected: Words
-    results: list[Words]
-    differs: Array
+    expected: dict[str, Words]
+    results: list[dict[str, Words]]
+    differs: dict[str, Array]
 
 
 def run_sweep(sweep: Sweep, cases: range, seed: int, progress: Callable[[int], None] = lambda done: None) -> Outcome:
     """`progress` is told how many cases each finished chunk held."""
-    size = max(1, min(len(cases), CHUNK_LANES // sweep.lanes))
-    run_chunk = jax.vmap(partial(_run_case, sweep))
+    size = max(1, min(len(cases), CHUNK_LANES // sweep.lanes, sweep.most_at_once))
+    run_chunk = jax.vmap(partial(_run_case, sweep), axis_size=size)
 
     def make_chunk(seed: Array, first: Array) -> dict[str, Words]:
         return jax.vmap(partial(sweep.inputs, seed))(first + jnp.arange(size, dtype=jnp.uint32))
+
+    def count_chunk(inputs: dict[str, Words]) -> Any:
+        return sum(lanes.reshape(size, -1).sum(1) for lanes in run_chunk(inputs).differs.values())
 
     # Compiled as one, XLA would generate the inputs again inside everything that reads them.
     started = perf_counter()
     maker = jax.jit(make_chunk).lower(np.uint32(0), np.uint32(0))
     with ThreadPoolExecutor(1) as pool:
         compiling = pool.submit(maker.compile)
-        counter = jax.jit(lambda inputs: run_chunk(inputs).differs.reshape(size, -1).sum(1)).lower(maker.out_info)
+        counter = jax.jit(count_chunk).lower(maker.out_info)
         count, make = counter.compile(), compiling.result()
     compile_seconds, started = perf_counter() - started, perf_counter()
 
@@ -111,29 +115,21 @@ def readings(sweep: Sweep) -> list[Reading]:
 
 
 def _run_case(sweep: Sweep, inputs: dict[str, Words]) -> _Case:
-    expected = sweep.expected(**inputs)
-    arguments = dict(sweep.arguments)
-    for name, words in inputs.items():
-        arguments[name] = _from_words(words, find_dtype(arguments[name].dtype))
-    arguments[OUTPUT] = poison(arguments[OUTPUT].shape, find_dtype(arguments[OUTPUT].dtype))
+    expected, arguments = sweep.expected(**inputs), dict(sweep.arguments)
+    for name, tensor in sweep.arguments.items():
+        if isinstance(tensor, jax.ShapeDtypeStruct):
+            dtype = find_dtype(tensor.dtype)
+            arguments[name] = from_words(inputs[name], dtype) if name in inputs else poison(tensor.shape, dtype)
     results = [
-        _to_words(sweep.kernel.on(target.name, engine="graph", lowered=lowered)(**arguments)[OUTPUT])
+        sweep.outputs(sweep.kernel.on(target.name, engine="graph", lowered=lowered)(**arguments))
         for target, lowered in readings(sweep)
     ]
-    differences = (got != want for result in results for got, want in zip(result, expected, strict=True))
-    return _Case(expected, results, reduce(jnp.logical_or, differences))
 
+    def differs(name: str) -> Array:
+        pairs = (pair for result in results for pair in zip(result[name], expected[name], strict=True))
+        return reduce(jnp.logical_or, (got != want for got, want in pairs))
 
-def _from_words(words: Words, dtype: DType) -> Value:
-    return (
-        Int64Pair(words[0], words[1], dtype is I64)
-        if len(words) == 2
-        else lax.bitcast_convert_type(words[0], dtype.numpy)
-    )
-
-
-def _to_words(value: Value) -> Words:
-    return (value.low, value.high) if isinstance(value, Int64Pair) else (to_bits(value),)
+    return _Case(expected, results, {name: differs(name) for name in expected})
 
 
 def _in_parallel(function: Callable[[int], NDArray[Any]], items: range) -> Iterator[NDArray[Any]]:
@@ -148,12 +144,13 @@ def _in_parallel(function: Callable[[int], NDArray[Any]], items: range) -> Itera
 
 
 def _mismatch(sweep: Sweep, number: int, given: dict[str, Words], case: _Case) -> Mismatch | None:
-    if not case.differs.any():
+    output = next((name for name, lanes in case.differs.items() if lanes.any()), None)
+    if output is None:
         return None
-    lane = tuple(map(int, np.argwhere(case.differs)[0]))
+    lane = tuple(map(int, np.argwhere(case.differs[output])[0]))
     inputs = sweep.describe_lane({name: _joined(words) for name, words in given.items()}, lane)
-    results = {reading: _joined(words)[lane] for reading, words in zip(readings(sweep), case.results, strict=True)}
-    return Mismatch(number, lane, inputs, _joined(case.expected)[lane], results)
+    results = {reading: _joined(x[output])[lane] for reading, x in zip(readings(sweep), case.results, strict=True)}
+    return Mismatch(number, output, lane, inputs, _joined(case.expected[output])[lane], results)
 
 
 def _joined(words: Words) -> NDArray[Any]:

@@ -14,7 +14,7 @@ from ptojax.kernels import abs_sub, full, prelu
 from ptojax.launch.kernel import Kernel
 from ptojax.numerics.dtypes import ALL, F16, F32, HIF8, I4, I64, NUMBERS, DType, find_dtype
 from ptojax.sweep import reference
-from ptojax.sweep.inputs import Words, generate
+from ptojax.sweep.inputs import Words, generate, to_words
 from ptojax.targets import A5, BLOCK_BYTES, CHIPS, Target
 
 OUTPUT = "out"
@@ -26,21 +26,26 @@ class Sweep:
     name: str
     kernel: Kernel
     arguments: Mapping[str, Any]
-    """The kernel's arguments, with shapes and types in place of tensors. The one called `out` is compared."""
+    """The kernel's arguments, with shapes and types in place of tensors. Those that are no input hold poison."""
     inputs: Callable[[Array, Array], dict[str, Words]]
-    """The other tensors, from the seed and the case."""
-    expected: Callable[..., Words]
-    """The output, from the inputs by name."""
+    """Some of those, from the seed and the case."""
+    expected: Callable[..., dict[str, Words]]
+    """The outputs, from the inputs by name."""
     describe_lane: Callable[[dict[str, Any], tuple[int, ...]], dict[str, Any]]
     """The inputs, as NumPy bit patterns, of one lane of one case."""
     targets: tuple[Target, ...]
     cases: int = 4096
     max_cases: int = MAX_CASES
     has_lowering: bool = True
+    outputs: Callable[[dict[str, Any]], dict[str, Words]] = lambda written: {OUTPUT: to_words(written[OUTPUT])}
+    """What is compared, from the tensors that the kernel wrote."""
+    compared: int | None = None
+    """How many elements that is, unless it is all of `out`."""
+    most_at_once: int = MAX_CASES
 
     @property
     def lanes(self) -> int:
-        return prod(self.arguments[OUTPUT].shape)
+        return self.compared or prod(self.arguments[OUTPUT].shape)
 
 
 def _random_inputs(arguments: Mapping[str, Any], seed: Array, case: Array) -> dict[str, Words]:
@@ -64,7 +69,7 @@ def _prelu_sweep(dtype: DType, rows: int, cols: int) -> Sweep:
         kernel,
         arguments,
         partial(_random_inputs, arguments),
-        lambda x, slope: (reference.prelu(*x, *slope),),
+        lambda x, slope: {OUTPUT: (reference.prelu(*x, *slope),)},
         _same_lane,
         CHIPS,
     )
@@ -86,9 +91,9 @@ def _abs_sub_sweep(dtype: DType) -> Sweep:
     kernel, arguments = abs_sub.problem(dtype=dtype.name)
     lanes = arguments[OUTPUT].shape[1]
 
-    def expected(a: Words, b: Words, mask: Words) -> Words:
+    def expected(a: Words, b: Words, mask: Words) -> dict[str, Words]:
         words = reference.int64_distance(a, b) if dtype is I64 else (reference.float_distance(*a, *b),)
-        return tuple(jnp.where(reference.active_lanes(mask[0], lanes), word, 0) for word in words)
+        return {OUTPUT: tuple(jnp.where(reference.active_lanes(mask[0], lanes), word, 0) for word in words)}
 
     def describe_lane(inputs: dict[str, Any], lane: tuple[int, ...]) -> dict[str, Any]:
         return _same_lane(inputs | {"mask": reference.active_lanes(inputs["mask"], lanes).view("uint8")}, lane)
@@ -101,12 +106,10 @@ def _full_sweep(dtype: DType) -> Sweep:
     kernel, arguments = full.problem(dtype=dtype.name)
     lanes = arguments[OUTPUT].shape[-1]
 
-    def expected(src: Words, mask: Words, scalar: Words) -> Words:
+    def expected(src: Words, mask: Words, scalar: Words) -> dict[str, Words]:
         active = reference.active_lanes(mask[0], lanes)
-        return tuple(
-            reference.broadcasts(word, x if dtype in NUMBERS else None, active)
-            for word, x in zip(src, scalar, strict=True)
-        )
+        pairs = zip(src, scalar, strict=True)
+        return {OUTPUT: tuple(reference.broadcasts(word, x if dtype in NUMBERS else None, active) for word, x in pairs)}
 
     def describe_lane(inputs: dict[str, Any], lane: tuple[int, ...]) -> dict[str, Any]:
         form, row, column = lane
