@@ -19,6 +19,7 @@ Held: TypeAlias = Value | tuple[Array, Array]
 
 POISON_BYTE = 0xFF
 """What never-written memory holds: NaN in every float type, and all ones in every integer."""
+_HALVES = (F16.numpy, BF16.numpy)
 
 
 def dtype_of(value: Value) -> DType:
@@ -84,10 +85,22 @@ def broadcast(value: Value, shape: tuple[int, ...]) -> Value:
     """The gradient of a 16-bit float is summed in f32."""
     if value.shape == shape:
         return value
-    if isinstance(value, Array) and value.dtype in (F16.numpy, BF16.numpy):
+    if isinstance(value, Array) and value.dtype in _HALVES:
         formula = jnp.broadcast_to(value.astype(jnp.float32), shape).astype(value.dtype)
         return from_bits(jnp.broadcast_to(to_bits(value), shape), formula)
     return rearrange(lambda x: jnp.broadcast_to(x, shape), value)
+
+
+def sharing(tree: Any) -> Callable[[], Any]:
+    """Gives copies of a pytree for its many readers. Their gradients of a 16-bit float add up in f32."""
+    leaves, structure = jax.tree.flatten(tree)
+    wide = [x.astype(jnp.float32) if isinstance(x, Array) and x.dtype in _HALVES else None for x in leaves]
+
+    def copy() -> Any:
+        pairs = zip(leaves, wide, strict=True)
+        return structure.unflatten(x if w is None else from_bits(to_bits(x), w.astype(x.dtype)) for x, w in pairs)
+
+    return copy
 
 
 def fit(x: Array, shape: tuple[int, ...]) -> Array:

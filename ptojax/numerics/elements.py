@@ -1,7 +1,7 @@
 """The element functions that tile and register instructions share. Integers wrap; floats round once.
 
 With `flush`, subnormal operands and results become zero. A float function takes its value from exact bits and its
-derivative from the plain formula beside them.
+derivative from the slopes, or the plain formula, beside them.
 """
 
 import operator
@@ -13,11 +13,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ptojax.numerics import int64
-from ptojax.numerics.bits import Value, dtype_of, from_bits, to_bits
+from ptojax.numerics.bits import Value, dtype_of, from_bits, select, to_bits
 from ptojax.numerics.dtypes import DType
 from ptojax.numerics.floats import FORMATS, opaque, rounded, to_double
 from ptojax.numerics.formats import encode
 from ptojax.numerics.int64 import Int64Pair
+from ptojax.numerics.slopes import Slopes, with_slopes
 
 
 class CmpMode(StrEnum):
@@ -32,6 +33,10 @@ class CmpMode(StrEnum):
 
 
 _COMPARISONS = {mode: getattr(operator, mode.lower()) for mode in CmpMode}
+_SLOPES: dict[Callable[..., Array], Slopes] = {
+    jnp.multiply: lambda _, a, b: (b, a),
+    jnp.divide: lambda _, a, b: (1 / b, -(a / b) / b),
+}
 
 
 def add(a: Value, b: Value, *, flush: bool) -> Value:
@@ -56,14 +61,14 @@ def divide(a: Value, b: Value, *, flush: bool) -> Value:
 def remainder(a: Value, b: Value, *, floors: bool, flush: bool) -> Value:
     """Exact, with the sign of `a`, or of `b` if it `floors`. An integer divided by zero leaves all ones."""
     if isinstance(a, Array) and isinstance(b, Array) and dtype_of(a).is_float:
-        dtype, quotient = dtype_of(a), lax.stop_gradient((jnp.floor if floors else jnp.trunc)(a / b))
+        dtype = dtype_of(a)
         with jax.enable_x64(True):
             x, y = (to_double(bits, dtype) for bits in opaque(dtype, operand_bits(a, flush), operand_bits(b, flush)))
             rest = lax.rem(x, y)
             if floors:  # as x - floor(x / y) * y has it
                 rest = jnp.where(jnp.isinf(y), jnp.nan, jnp.where(rest == 0, 0.0, _towards_divisor(rest, y)))
             bits = encode(rest, dtype)
-        return from_bits(result_bits(bits, dtype, flush), a - quotient * b)
+        return with_slopes(lambda rest, a, b: (1, jnp.round((rest - a) / b)), result_bits(bits, dtype, flush), a, b)
 
     def of_integers(a: Array, b: Array) -> Array:
         return jnp.where(b == 0, ~b, _towards_divisor(lax.rem(a, b), b) if floors else lax.rem(a, b))
@@ -141,9 +146,7 @@ def prelu(x: Array, slope: Array, *, flush: bool) -> Value:
     if not dtype_of(x).is_float:
         return jnp.where(x > 0, x, x * slope)
     positive = FORMATS[dtype_of(x)].is_positive(operand_bits(x, flush))
-    # Zeroing the factors keeps an infinite one in the unused product out of the gradient.
-    formula = jnp.where(positive, x, jnp.where(positive, 0, x) * jnp.where(positive, 0, slope))
-    return from_bits(jnp.where(positive, to_bits(x), _result(jnp.multiply, x, slope, flush)), formula)
+    return select(positive, x, multiply(x, slope, flush=flush))
 
 
 def compare(a: Value, b: Value, mode: CmpMode, *, flush: bool) -> Array:
@@ -164,7 +167,8 @@ def result_bits(bits: Array, dtype: DType, flush: bool) -> Array:
 
 def _arithmetic(operation: Callable[[Array, Array], Array], a: Value, b: Value, flush: bool) -> Value:
     if isinstance(a, Array) and isinstance(b, Array) and dtype_of(a).is_float:
-        return from_bits(_result(operation, a, b, flush), operation(a, b))
+        bits = _result(operation, a, b, flush)
+        return with_slopes(_SLOPES[operation], bits, a, b) if operation in _SLOPES else from_bits(bits, operation(a, b))
     return int64.on_integers(operation, a, b)
 
 

@@ -9,22 +9,24 @@ from ptojax.numerics.double import in_double
 from ptojax.numerics.elements import add, multiply, operand_bits, result_bits
 from ptojax.numerics.floats import to_double
 from ptojax.numerics.formats import VFRoundMode, encode, to_whole
+from ptojax.numerics.slopes import product, with_slopes
 
 
 def exp(x: Array, *, flush: bool) -> Array:
-    return from_bits(in_double(jnp.exp, x, flush=flush), jnp.exp(x))
+    return with_slopes(lambda y, x: (y,), in_double(jnp.exp, x, flush=flush), x)
 
 
 def log(x: Array, *, flush: bool) -> Array:
-    return from_bits(in_double(jnp.log, x, flush=flush), jnp.log(x))
+    return with_slopes(lambda y, x: (jnp.where(x < 0, jnp.nan, 1 / abs(x)),), in_double(jnp.log, x, flush=flush), x)
 
 
 def sqrt(x: Array, *, flush: bool) -> Array:
-    return from_bits(in_double(jnp.sqrt, x, flush=flush), jnp.sqrt(x))
+    return with_slopes(lambda y, x: (0.5 / abs(y),), in_double(jnp.sqrt, x, flush=flush), x)
 
 
 def rsqrt(x: Array, *, flush: bool) -> Array:
-    return from_bits(in_double(lambda double: 1 / jnp.sqrt(double), x, flush=flush), lax.rsqrt(x))
+    bits = in_double(lambda double: 1 / jnp.sqrt(double), x, flush=flush)
+    return with_slopes(lambda y, x: (-0.5 * y / x,), bits, x)
 
 
 def power(base: Array, exponent: Array, *, flush: bool) -> Array:
@@ -35,7 +37,11 @@ def power(base: Array, exponent: Array, *, flush: bool) -> Array:
     with jax.enable_x64(True):  # not through `opaque`, as 1 to the power of NaN is 1
         x, y = lax.optimization_barrier([to_double(operand_bits(x, flush), dtype) for x in (base, exponent)])
         bits = encode(lax.pow(x, y), dtype)
-    return from_bits(result_bits(bits, dtype, flush), lax.pow(base, exponent))
+    return with_slopes(_power_slopes, result_bits(bits, dtype, flush), base, exponent)
+
+
+def _power_slopes(result: Array, base: Array, exponent: Array) -> tuple[Array, Array]:
+    return product(exponent, base ** (exponent - 1)), product(result, jnp.log(base))
 
 
 def _integer_power(base: Array, exponent: Array) -> Array:
@@ -57,7 +63,8 @@ def multiply_add(a: Value, b: Value, c: Value, *, flush: bool) -> Value:
     if not dtype_of(a).is_float:
         return add(multiply(a, b, flush=flush), c, flush=flush)
     assert isinstance(a, Array) and isinstance(b, Array) and isinstance(c, Array)
-    return from_bits(in_double(lambda a, b, c: _sum_to_odd(a * b, c), a, b, c, flush=flush), a * b + c)
+    bits = in_double(lambda a, b, c: _sum_to_odd(a * b, c), a, b, c, flush=flush)
+    return with_slopes(lambda _, a, b, c: (b, a, 1), bits, a, b, c)
 
 
 def _sum_to_odd(a: Array, b: Array) -> Array:

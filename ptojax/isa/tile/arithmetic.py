@@ -5,25 +5,56 @@ from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
+from jax import Array
 
 from ptojax.isa.effects import usual_steps
-from ptojax.isa.record import SCALAR, SRC, SRC0, SRC1, TMP, Basis, Instruction, Note, Operand, Operands, rule, types
+from ptojax.isa.record import (
+    SCALAR,
+    SRC,
+    SRC0,
+    SRC1,
+    TMP,
+    Basis,
+    Instruction,
+    Note,
+    Operand,
+    Operands,
+    rule,
+    scalar,
+    types,
+)
 from ptojax.isa.regions import Pair, ceil_div
-from ptojax.isa.rules import apart, overlap
+from ptojax.isa.rules import overlap
 from ptojax.isa.steps import Mode, Step, spoil
 from ptojax.isa.tile.lanes import NAN_WINS, PRECISION, ROUNDED_ONCE, Precision, lanewise
 from ptojax.isa.tile.masks import compared_columns, mask_region, select_scratch
 from ptojax.numerics import elements, functions
-from ptojax.numerics.bits import Value, dtype_of
-from ptojax.numerics.convert import convert
+from ptojax.numerics.bits import Value, dtype_of, keep
+from ptojax.numerics.convert import convert, nearest
 from ptojax.numerics.dtypes import BF16, F32, U8
 from ptojax.numerics.formats import VFRoundMode
+from ptojax.numerics.int64 import Int64Pair
 from ptojax.targets import A2A3, A5, Target
 
 USUAL = "f16,f32,i16,i32"
 _WIDE = "f16,f32,i16,u16,i32,u32,longs"
 MULTIPLY_TYPES, DIVIDE_TYPES = types(USUAL, f"bf16,{_WIDE}", "numbers"), types(USUAL, _WIDE, "numbers")
-BY_ZERO = Note(Basis.CHOICE, "Integers truncate, and dividing one by zero gives all ones.")
+BY_ZERO = (
+    Note(Basis.TEST, "Dividing a 64-bit integer by zero gives zero."),
+    Note(Basis.CHOICE, "Dividing a narrower integer by zero gives all ones."),
+)
+
+
+def _unless_by_zero(result: Value, divisor: Value) -> Value:
+    return keep((divisor.low | divisor.high) != 0, result) if isinstance(divisor, Int64Pair) else result
+
+
+def divide(a: Value, b: Value, *, flush: bool) -> Value:
+    return _unless_by_zero(elements.divide(a, b, flush=flush), b)
+
+
+def _remainder(a: Value, b: Value, *, floors: bool, flush: bool) -> Value:
+    return _unless_by_zero(elements.remainder(a, b, floors=floors, flush=flush), b)
 
 
 def _both(
@@ -44,52 +75,59 @@ TMIN, TMINS = _both("TMIN", "min({}, {})", elements.minimum, types=types(USUAL, 
 
 TDIV = lanewise(
     "TDIV",
-    "dst = src0 / src1.",
-    elements.divide,
+    "dst = src0 / src1. Integers truncate.",
+    divide,
     *(SRC0, SRC1, PRECISION),
     types=types("f16,f32", _WIDE, "numbers"),
-    notes=(ROUNDED_ONCE, BY_ZERO),
+    notes=(ROUNDED_ONCE, *BY_ZERO),
 )
 
 
-def _divide_by_scalar(src: Value, scalar: Value, *, is_in_place: bool, flush: bool) -> Value:
+def _divide_by_scalar(src: Value, divisor: Value, *, is_in_place: bool, flush: bool) -> Value:
     dtype = dtype_of(src)
     if not (is_in_place and dtype.is_float):
-        return elements.divide(src, scalar, flush=flush)
+        return elements.divide(src, divisor, flush=flush)
     cast = partial(convert, mode=VFRoundMode.CAST_RINT, saturate=False, flush=flush)
-    reciprocal = elements.divide(jnp.ones(src.shape, jnp.float32), cast(scalar, dtype, F32), flush=flush)
+    reciprocal = elements.divide(jnp.ones(src.shape, jnp.float32), cast(divisor, dtype, F32), flush=flush)
     return elements.multiply(src, cast(reciprocal, F32, dtype), flush=flush)
 
 
-_THROUGH_FLOATS = Note(Basis.CHOICE, "Integers are exact. a2a3 works them out in floats, so large ones differ there.")
 TDIVS = lanewise(
     "TDIVS",
-    "dst = src / scalar.",
-    elements.divide,
+    "dst = src / scalar. Integers truncate.",
+    divide,
     *(SRC, SCALAR, PRECISION),
     meaning_on={A2A3: _divide_by_scalar},
     statics=lambda o, _: {"is_in_place": o.dst[1:3] == o.src[1:3]},
     types=DIVIDE_TYPES,
     notes=(
         ROUNDED_ONCE,
-        BY_ZERO,
-        _THROUGH_FLOATS,
+        *BY_ZERO,
         Note(Basis.SOURCE, "In place, a2a3 multiplies floats by the rounded reciprocal."),
     ),
 )
+
+
+@rule("no-overlap", A2A3, kind="overlap")
+def floats_apart(o: Operands, target: Target) -> str | None:
+    """A float dst must not overlap src: the chip fills dst with the dividend first."""
+    fault = overlap(o, "dst", "src") if o.dst.dtype.is_float else None
+    return fault and f"{fault}: the chip fills dst with the dividend first"
+
+
 TDIVS_REVERSED = lanewise(
     "TDIVS",
-    "dst = scalar / src.",
-    elements.divide,
+    "dst = scalar / src. Integers truncate.",
+    divide,
     *(SCALAR, SRC, PRECISION),
     types=DIVIDE_TYPES,
-    rules=(apart("dst", "src", A2A3, why="the chip fills dst with the scalar before it divides"),),
-    notes=(ROUNDED_ONCE, BY_ZERO, _THROUGH_FLOATS),
+    rules=(floats_apart,),
+    notes=(ROUNDED_ONCE, *BY_ZERO),
 )
 
 
 def _remainder_on_a5(a: Value, b: Value, *, flush: bool) -> Value:
-    return elements.remainder(a, b, floors=dtype_of(a).size < 8, flush=flush)
+    return _remainder(a, b, floors=dtype_of(a).size < 8, flush=flush)
 
 
 def _remainder_scratch(o: Operands) -> Pair:
@@ -100,29 +138,30 @@ def _remainder_scratch(o: Operands) -> Pair:
 _EXACT_REMAINDER = Note(
     Basis.CHOICE,
     "The remainder is exact. Unless asked for high precision, a chip divides, multiplies and subtracts, and loses the"
-    " bits that those round away. An integer divided by zero leaves all ones.",
+    " bits that those round away.",
 )
 TREM, TREMS = _both(
     "TREM",
     "{} modulo {}, with the divisor's sign",
-    partial(elements.remainder, floors=True),
+    partial(_remainder, floors=True),
     *(TMP, PRECISION),
     meaning_on={A5: _remainder_on_a5},
     types=types("f32,i32", _WIDE, "numbers"),
     scratch={A2A3: _remainder_scratch},
     notes=(
         _EXACT_REMAINDER,
-        Note(Basis.DOCS, "A float remainder of zero is +0, and an infinite divisor gives NaN."),
+        *BY_ZERO,
+        Note(Basis.DOCS, "As the manual's formula has it, a float zero is +0, and an infinite divisor gives NaN."),
         Note(Basis.TEST, "On a5 an i64 remainder has the dividend's sign."),
     ),
 )
 TFMOD, TFMODS = _both(
     "TFMOD",
     "{} modulo {}, with the dividend's sign",
-    partial(elements.remainder, floors=False),
+    partial(_remainder, floors=False),
     PRECISION,
     types=types("f32", "f16,f32,i16,u16,i32,u32", "numbers"),
-    notes=(_EXACT_REMAINDER,),
+    notes=(_EXACT_REMAINDER, BY_ZERO[1]),
 )
 
 
@@ -142,16 +181,24 @@ TPOW, TPOWS = _both(
     types=types("f32,ints", "floats,ints"),
     rules=(_power_types,),
     scratch={A2A3: lambda o: (o.dst.valid[0], 4 * o.dst.valid[1]) if o.dst.dtype.is_float else (0, 0)},
-    notes=(ROUNDED_ONCE, Note(Basis.CHOICE, "Special cases are those of C's pow. A negative integer power truncates.")),
+    notes=(
+        ROUNDED_ONCE,
+        Note(Basis.TEST, "Zeros, infinities and NaN give what C's pow gives."),
+        Note(Basis.CHOICE, "A negative integer power truncates."),
+    ),
 )
+
+
+def _leaky(src: Array, slope: Array, *, flush: bool) -> Value:
+    return elements.prelu(src, jnp.asarray(nearest(slope, dtype_of(src), flush=False)), flush=flush)
 
 
 TLRELU = lanewise(
     "TLRELU",
-    "dst = src if src > 0 else src * scalar.",
-    elements.prelu,
+    "dst = src if src > 0 else src * scalar. The scalar is first rounded to the type of src.",
+    _leaky,
     SRC,
-    SCALAR,
+    scalar("scalar", F32),  # so that its gradient never passes through a 16-bit sum
     types=types("f16,f32", "f16,f32", "floats"),
 )
 

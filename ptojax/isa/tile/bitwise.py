@@ -12,6 +12,7 @@ from ptojax.isa.rules import apart
 from ptojax.isa.tile.lanes import lanewise
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value
+from ptojax.numerics.int64 import Int64Pair
 from ptojax.targets import A2A3, Target
 
 _INTEGERS = types("ints", "ints", "longs")
@@ -74,14 +75,24 @@ TXOR, TXORS = (
     for name, first, second, tiles in (("TXOR", SRC0, SRC1, "src0 src1"), ("TXORS", SRC, SCALAR, "src"))
 )
 
+
+def _shift(x: Value, count: Value, *, is_left: bool, flush: bool) -> Value:
+    if isinstance(count, Int64Pair):
+        count = Int64Pair(count.low & 63, count.high & 0, count.signed)
+    return elements.shift(x, count, is_left=is_left, flush=flush)
+
+
 TSHL, TSHR, TSHLS, TSHRS = (
     lanewise(
         f"{name}{suffix}",
         f"dst = {first.name} {sign} {second.name}.",
-        partial(elements.shift, is_left=sign == "<<"),
+        partial(_shift, is_left=sign == "<<"),
         *(first, second),
         types=types(on_a2a3, "ints,longs"),
-        notes=(Note(Basis.CHOICE, "A count that is negative, or the type's width or more, shifts out every bit."),),
+        notes=(
+            Note(Basis.TEST, "For a 64-bit type, only the low six bits of the count matter."),
+            Note(Basis.CHOICE, "Otherwise a count that is negative, or the width or more, shifts out every bit."),
+        ),
     )
     for suffix, first, second, on_a2a3 in (("", SRC0, SRC1, "ints"), ("S", SRC, SCALAR, "i16,u16,i32,u32"))
     for name, sign in (("TSHL", "<<"), ("TSHR", ">>"))

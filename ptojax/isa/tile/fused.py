@@ -31,6 +31,7 @@ from ptojax.targets import A2A3
 
 _ACCUMULATOR = result("dst", role="inout")
 _FUSED = Note(Basis.DOCS, "The product is not rounded, as on the register instruction that a5 uses.")
+_NAN_STAYS = Note(Basis.CHOICE, "NaN stays NaN.")
 
 
 def _plus_third(a: Value, b: Value, c: Value, *, first: Callable[..., Value], flush: bool) -> Value:
@@ -81,7 +82,7 @@ TFUSEDMULADDRELU = lanewise(
     *(SRC0, SRC1),
     dst=_ACCUMULATOR,
     types=REALS,
-    notes=(_FUSED, Note(Basis.TEST, "It rectifies, although the manual's formula does not. NaN stays NaN.")),
+    notes=(_FUSED, Note(Basis.TEST, "It rectifies, although the manual's formula does not."), _NAN_STAYS),
 )
 TSUBRELU = lanewise(
     "TSUBRELU",
@@ -89,7 +90,7 @@ TSUBRELU = lanewise(
     partial(_rectified, first=elements.subtract),
     *(SRC0, SRC1),
     types=REALS,
-    notes=(Note(Basis.TEST, "NaN stays NaN."),),
+    notes=(_NAN_STAYS,),
 )
 
 
@@ -133,7 +134,7 @@ TADDDEQRELU = lanewise(
     rules=(not_empty("dst"),),
     scratch={A2A3: lambda o: (o.dst.valid[0], I32.size * o.dst.valid[1])},
     spoils={A2A3: ("src0", "src1")},
-    notes=(Note(Basis.DOCS, "The result saturates."),),
+    notes=(Note(Basis.TEST, "The result saturates."),),
 )
 
 FAMILY = (

@@ -18,7 +18,7 @@ PRECISION = attribute("precision", Precision, Precision.DEFAULT)
 ROUNDED_ONCE = Note(
     Basis.CHOICE, "Correctly rounded at either precision. A chip approximates, so its last bits may differ."
 )
-NAN_WINS = Note(Basis.TEST, "NaN if an operand is NaN. That +0 is above -0 is our choice.")
+NAN_WINS = Note(Basis.CHOICE, "NaN if an operand is NaN, and +0 is above -0.")
 
 
 @cache

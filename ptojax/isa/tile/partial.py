@@ -15,7 +15,7 @@ from ptojax.isa.tile.lanes import NAN_WINS
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, corner, fit, rearrange, select
 from ptojax.numerics.elements import CmpMode
-from ptojax.targets import Target
+from ptojax.targets import A2A3, Target
 
 _FIRST, _SECOND = (Size("rows0"), Size("cols0")), (Size("rows1"), Size("cols1"))
 _BOTH: Extent = (
@@ -67,10 +67,20 @@ TPARTMIN = _combining("TPARTMIN", "min(src0, src1)", elements.minimum, "numbers"
 
 
 def _chosen(
-    *operands: Array, beats: CmpMode, shape: Any, rows0: Any, cols0: Any, rows1: Any, cols1: Any, flush: bool
+    *operands: Array,
+    beats: CmpMode,
+    nan_picks_second: bool,
+    shape: Any,
+    rows0: Any,
+    cols0: Any,
+    rows1: Any,
+    cols1: Any,
+    flush: bool,
 ) -> tuple[Value, Value]:
     src0, src1, index0, index1 = _fitted(shape, *operands)
     wins = elements.compare(src1, src0, beats, flush=flush)
+    if nan_picks_second:
+        wins |= jnp.isnan(jnp.asarray(src0)) | jnp.isnan(jnp.asarray(src1))
     takes_second = jnp.logical_not(corner(shape, rows0, cols0)) | (corner(shape, rows1, cols1) & wins)
     return select(takes_second, src1, src0), select(takes_second, index1, index0)
 
@@ -84,9 +94,13 @@ TPARTARGMAX, TPARTARGMIN = (
             *(result("dst_idx", _BOTH, "I"), source("src0_idx", _FIRST, "I"), source("src1_idx", _SECOND, "I")),
         ),
         meaning=partial(_chosen, beats=beats),
+        statics=lambda _, target: {"nan_picks_second": target is A2A3},
         types=types("f16:i16,u16,i32,u32 f32:i32,u32", "f16:i16,u16,i32,u32 f32:i32,u32"),
         rules=(_one_is_full,),
-        notes=(Note(Basis.TEST, "On a tie, or with a NaN, src0 stays. The manual says src1."),),
+        notes=(
+            Note(Basis.TEST, "On a tie src0 stays. The manual says src1."),
+            Note(Basis.SOURCE, "If either is NaN, a2a3 takes src1 and a5 keeps src0."),
+        ),
         example=_EXAMPLE,
     )
     for name, word, beats in (("TPARTARGMAX", "greater", CmpMode.GT), ("TPARTARGMIN", "lesser", CmpMode.LT))

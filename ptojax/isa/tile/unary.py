@@ -4,8 +4,7 @@ import numpy as np
 from jax import Array
 
 from ptojax.isa.record import SRC, TMP, Basis, Note, types
-from ptojax.isa.rules import apart
-from ptojax.isa.tile.arithmetic import BY_ZERO, DIVIDE_TYPES, MULTIPLY_TYPES
+from ptojax.isa.tile.arithmetic import BY_ZERO, DIVIDE_TYPES, MULTIPLY_TYPES, divide, floats_apart
 from ptojax.isa.tile.lanes import PRECISION, ROUNDED_ONCE, lanewise
 from ptojax.numerics import elements, functions
 from ptojax.numerics.bits import Value, broadcast
@@ -29,7 +28,7 @@ TRELU = lanewise(
     elements.relu,
     SRC,
     types=types("f16,f32,i32", "f16,f32,i32", "floats,i16"),
-    notes=(Note(Basis.TEST, "NaN stays NaN, and -0 becomes +0."),),
+    notes=(Note(Basis.CHOICE, "NaN stays NaN, and -0 becomes +0."),),
 )
 TEXP, TLOG, TSQRT = (
     lanewise(name, f"dst = {formula}.", element, SRC, PRECISION, types=REALS, notes=(ROUNDED_ONCE,))
@@ -42,7 +41,7 @@ TEXP, TLOG, TSQRT = (
 
 
 def _reciprocal(x: Value, *, flush: bool) -> Value:
-    return elements.divide(broadcast(to_value(np.ones((), x.dtype)), x.shape), x, flush=flush)
+    return divide(broadcast(to_value(np.ones((), x.dtype)), x.shape), x, flush=flush)
 
 
 TRECIP = lanewise(
@@ -51,24 +50,24 @@ TRECIP = lanewise(
     _reciprocal,
     *(SRC, PRECISION),
     types=DIVIDE_TYPES,
-    rules=(apart("dst", "src", A2A3, why="the chip fills dst with 1 before it divides"),),
-    notes=(ROUNDED_ONCE, BY_ZERO),
+    rules=(floats_apart,),
+    notes=(ROUNDED_ONCE, *BY_ZERO),
 )
 
 
-def _reciprocal_of_root(x: Array, *, flush: bool) -> Value:
-    return _reciprocal(functions.sqrt(x, flush=flush), flush=flush)
+def _reciprocal_of_root(x: Array, *, in_two_steps: bool, flush: bool) -> Value:
+    return _reciprocal(functions.sqrt(x, flush=flush), flush=flush) if in_two_steps else functions.rsqrt(x, flush=flush)
 
 
 TRSQRT = lanewise(
     "TRSQRT",
     "dst = 1 / the square root of src.",
-    functions.rsqrt,
+    _reciprocal_of_root,
     *(SRC, TMP.optional(), PRECISION),
-    meaning_on={A5: _reciprocal_of_root},
+    statics=lambda o, target: {"in_two_steps": target is A5 or (target is A2A3 and o.tmp is not None)},
     types=REALS,
     scratch={A2A3: lambda o: (1, BLOCK_BYTES)},
-    notes=(ROUNDED_ONCE, Note(Basis.SOURCE, "a5 rounds the root, and then divides.")),
+    notes=(ROUNDED_ONCE, Note(Basis.SOURCE, "a5 rounds the root, and then divides. So does a2a3 if there is a tmp.")),
 )
 
 FAMILY = (TABS, TNEG, TRELU, TEXP, TLOG, TSQRT, TRSQRT, TRECIP)

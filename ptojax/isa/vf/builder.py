@@ -29,8 +29,8 @@ from ptojax.isa.vf.program import (
     lanes,
 )
 from ptojax.numerics.bits import Value, poison
-from ptojax.numerics.dtypes import DType
-from ptojax.numerics.host import to_scalar
+from ptojax.numerics.dtypes import BF16, F16, F32, DType
+from ptojax.numerics.host import is_traced, to_scalar
 from ptojax.numerics.int64 import Int64Pair
 
 Numeric: TypeAlias = Expr | int | float | np.generic | np.ndarray | jax.Array | Int64Pair
@@ -184,7 +184,11 @@ class Builder:
         if isinstance(value, int) and not dtype.is_float and -(2 ** (dtype.bits - 1)) <= value < 2**dtype.bits:
             value = np.array(value % 2**dtype.bits, f"uint{dtype.bits}").view(dtype.numpy)
         variable = self.fresh("c")
-        self.scalars[variable] = Scalar(dtype, to_scalar(name, value, dtype))
+        # A traced f32 is rounded where it is used, so that its gradient adds up in f32.
+        held = (
+            F32 if dtype in (F16, BF16) and is_traced(value) and getattr(value, "dtype", None) == F32.numpy else dtype
+        )
+        self.scalars[variable] = Scalar(held, to_scalar(name, value, held))
         return Number(Expr(variable), dtype)
 
     def address(self, pointer: Pointer, extra: Integer = 0) -> Integer:

@@ -38,8 +38,9 @@ from ptojax.numerics.bits import (
     reinterpret,
     release,
     select,
+    sharing,
 )
-from ptojax.numerics.convert import convert
+from ptojax.numerics.convert import convert, nearest
 from ptojax.numerics.dtypes import I32, DType
 from ptojax.numerics.formats import VFRoundMode
 from ptojax.targets import REGISTER_BYTES
@@ -125,8 +126,11 @@ class Machine:
             stop if type(start) is type(step) is int and (start, step) == (0, 1) else (stop - start + step - 1) // step
         )
 
+        outside = sharing((self.names, self.buffers))
+
         def trip(number: Array, state: Any) -> Any:
-            inner = self._restored(state)
+            names, buffers = outside()
+            inner = replace(self, names=names, buffers=buffers)._restored(state)
             inner.names[loop.counter] = start + step * number.astype(jnp.int32)
             inner.run(loop.body)
             return inner._state(loop)
@@ -192,7 +196,7 @@ class Machine:
             return mask_at(self._lookup(argument), argument.lanes or finest)
         if isinstance(argument, Number):
             if argument.value.op in self.program.scalars:
-                return self.names[argument.value.op]
+                return nearest(self.names[argument.value.op], argument.dtype, flush=False)
             whole = jnp.asarray(on_device(argument.value, self.names), jnp.int32)
             return convert(whole, I32, argument.dtype, VFRoundMode.CAST_RINT, saturate=False, flush=False)
         if isinstance(argument, Table):

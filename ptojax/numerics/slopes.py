@@ -1,0 +1,64 @@
+"""Derivatives in which zero times anything is zero, so that a lane that nothing uses cannot spoil a gradient.
+
+Reverse mode sends a zero back into a discarded lane. A plain product with that lane's infinite or undefined slope would
+make it NaN. The product here must be linear to JAX and yet test its factors, which takes a primitive.
+"""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.custom_derivatives import SymbolicZero
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+Slopes: TypeAlias = Callable[..., tuple[Any, ...]]
+"""From a result and its operands, all as f32, the partial derivative by each operand."""
+
+
+def product(a: Any, b: Any) -> Array:
+    """`a * b` in f32, but zero if either is."""
+    result: Array = _PRODUCT.bind(*jnp.broadcast_arrays(*(lax.convert_element_type(x, jnp.float32) for x in (a, b))))
+    return result
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def with_slopes(slopes: Slopes, bits: Array, *operands: Array) -> Array:
+    """The float with these bits, as a function of `operands`, whose type it has."""
+    return lax.bitcast_convert_type(bits, operands[0].dtype)
+
+
+def _chain_rule(slopes: Slopes, primals: tuple[Array, ...], tangents: tuple[Any, ...]) -> tuple[Array, Array]:
+    result = with_slopes(slopes, *primals)
+    partials = slopes(*(x.astype(jnp.float32) for x in (result, *primals[1:])))
+    terms = [product(*pair) for pair in zip(partials, tangents[1:], strict=True) if type(pair[1]) is not SymbolicZero]
+    total = reduce(jnp.add, terms) if terms else jnp.zeros((), jnp.float32)
+    return result, jnp.broadcast_to(total, result.shape).astype(result.dtype)
+
+
+def _absorbing(a: Array, b: Array) -> Array:
+    return jnp.where((a == 0) | (b == 0), 0, a * b)
+
+
+def _transposed(cotangent: Any, a: Any, b: Any) -> tuple[Array | None, Array | None]:
+    if isinstance(cotangent, ad.Zero):
+        return None, None
+    return (product(cotangent, b), None) if ad.is_undefined_primal(a) else (None, product(a, cotangent))
+
+
+def _batched(operands: tuple[Array, ...], axes: tuple[int | None, ...]) -> tuple[Array, int]:
+    leading = (x if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in zip(operands, axes, strict=True))
+    return product(*leading), 0
+
+
+with_slopes.defjvp(_chain_rule, symbolic_zeros=True)
+_PRODUCT = Primitive("ptojax_product")
+_PRODUCT.def_impl(_absorbing)
+_PRODUCT.def_abstract_eval(lambda a, b: a)
+mlir.register_lowering(_PRODUCT, mlir.lower_fun(_absorbing, multiple_results=False))
+ad.defjvp(_PRODUCT, lambda tangent, a, b: product(tangent, b), lambda tangent, a, b: product(a, tangent))
+ad.primitive_transposes[_PRODUCT] = _transposed
+batching.primitive_batchers[_PRODUCT] = _batched
