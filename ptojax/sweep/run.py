@@ -117,7 +117,7 @@ def readings(sweep: Sweep) -> list[Reading]:
 def _run_case(sweep: Sweep, inputs: dict[str, Words]) -> _Case:
     expected, arguments = sweep.expected(**inputs), dict(sweep.arguments)
     for name, tensor in sweep.arguments.items():
-        if isinstance(tensor, jax.ShapeDtypeStruct):
+        if name in inputs or isinstance(tensor, jax.ShapeDtypeStruct):
             dtype = find_dtype(tensor.dtype)
             arguments[name] = from_words(inputs[name], dtype) if name in inputs else poison(tensor.shape, dtype)
     results = [
