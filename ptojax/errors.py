@@ -5,16 +5,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-Kind = Literal["deadlock", "out-of-bounds", "overlap", "capacity", "alignment", "scratch", "constraint"]
+Kind = Literal[
+    "race", "deadlock", "uninitialized", "out-of-bounds", "overlap", "capacity", "alignment", "scratch", "constraint"
+]
 Severity = Literal["error", "warning"]
+_LONGEST_QUOTE = 200
 
 
 class SourceLine(NamedTuple):
     file: str
     number: int
+    column: int = 0
+    """From 1, where the front end knows it."""
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.number}"
+        return f"{self.file}:{self.number}" + (f":{self.column}" if self.column else "")
 
 
 class PtoError(Exception):
@@ -65,8 +70,17 @@ def dims(shape: Iterable[int]) -> str:
     return "x".join(map(str, shape)) or "scalar"
 
 
+def _excerpt(source: SourceLine) -> str:
+    """The line, or of a long one the part around the column."""
+    line, start = linecache.getline(source.file, source.number).rstrip(), max(source.column - 60, 0)
+    if len(line) <= _LONGEST_QUOTE:
+        return line.strip()
+    end = start + _LONGEST_QUOTE
+    return "..." * bool(start) + line[start:end].strip() + "..." * (end < len(line))
+
+
 def _quoting(message: str, sources: tuple[SourceLine, ...]) -> str:
     if not sources:
         return message
-    quotes = [(source.number, linecache.getline(*source).strip()) for source in sources]
+    quotes = [(source.number, _excerpt(source)) for source in sources]
     return "\n".join([f"{sources[0]}: {message}", *(f"{number:>6} | {text}" for number, text in quotes if text)])

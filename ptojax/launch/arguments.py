@@ -1,6 +1,6 @@
 """Sorts a launch's arguments into global tensors, scalars and everything else."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from inspect import Parameter, Signature
 from math import prod
 from typing import Any
@@ -19,7 +19,16 @@ from ptojax.numerics.host import ARRAY_TYPES, element_type, to_scalar
 class Arguments:
     """`args` and `kwargs` are what the kernel's code receives: each array has become `wrap(a window of all of it)`."""
 
-    def __init__(self, name: str, signature: Signature, call: tuple[Any, Any], wrap: Callable[[Window], Any]) -> None:
+    def __init__(
+        self,
+        name: str,
+        signature: Signature,
+        call: tuple[Any, Any],
+        wrap: Callable[[Window], Any],
+        aliases: Mapping[str, str] = {},
+    ) -> None:
+        """`aliases` gives the parameter for each name that Python does not allow."""
+        names = {alias: name for name, alias in aliases.items()}
         try:
             bound = signature.bind(*call[0], **call[1])
         except TypeError as error:
@@ -34,7 +43,7 @@ class Arguments:
             elif kind is Parameter.VAR_KEYWORD:
                 bound.arguments[key] = {inner: self._convert(inner, item) for inner, item in given.items()}
             else:
-                bound.arguments[key] = self._convert(key, given)
+                bound.arguments[key] = self._convert(names.get(key, key), given)
         self.args, self.kwargs = bound.args, bound.kwargs
 
     def _convert(self, name: str, given: Any) -> Any:

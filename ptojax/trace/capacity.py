@@ -20,7 +20,7 @@ def capacity_findings(instrs: Sequence[Instr], target: Target) -> Iterator[tuple
             text = f"tile ends at byte {end}, {excess} bytes past the {target.capacity[space]} bytes of {space} memory"
             yield instr, Finding("capacity", "error", f"TASSIGN on {target}: {text} [rule capacity]", (instr.source,))
     for space, (peak, instr) in _peaks(instrs, target).items():
-        if peak > target.capacity[space]:
+        if peak > target.capacity.get(space, peak):
             text = f"the unplaced tiles in use here take {peak} bytes, but {space} memory has {target.capacity[space]}"
             text = f"{instr.op} on {target}: {text} [rule capacity]"
             yield instr, Finding("capacity", "warning", text, (instr.source,))

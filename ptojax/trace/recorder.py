@@ -27,7 +27,7 @@ class Recorder:
     def __init__(self, target: Target, cores: int, max_instructions: int, read_back: ReadBack) -> None:
         self.target, self.cores = target, cores
         self.tile_serials = count()
-        self._limit, self._read_back = max_instructions, read_back
+        self.limit, self._read_back = max_instructions, read_back
         self._scheduler, self._turns = Scheduler(target, cores), Turns()
         self._recorded = 0
         self._settings: defaultdict[int, dict[str, Any]] = defaultdict(dict)
@@ -46,8 +46,8 @@ class Recorder:
     def emit(self, core: int, op: Instruction, operands: Operands, source: SourceLine, waits: tuple[int, ...]) -> int:
         """Record one instruction with the rules that it breaks, and return its event."""
         event = self._recorded
-        if event >= self._limit:
-            raise PtoError(f"the kernel issues over {self._limit} instructions; raise the limit with max_instructions=")
+        if event >= self.limit:
+            raise PtoError(f"the kernel issues over {self.limit} instructions; raise the limit with max_instructions=")
         if op.state:
             operands = operands._replace(**op.state(operands, self._settings[core]))
         if op.sets:

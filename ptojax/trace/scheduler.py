@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from ptojax.errors import Finding
 from ptojax.isa.record import Pipe
+from ptojax.isa.tile.queues import SIGNALLING
 from ptojax.isa.tile.sync import SET_FLAG, SYNCALL, WAIT_FLAG
 from ptojax.targets import Target
 from ptojax.trace.instr import Instr
@@ -37,6 +38,9 @@ class Scheduler:
         self._cores: defaultdict[int, _Core] = defaultdict(_Core)
         self._arrived: dict[int, Instr] = {}
         self._released: set[int] = set()
+        self._raised: set[str] = set()
+        self._listeners: dict[int, tuple[str, Instr]] = {}
+        """For each core that waits for a signal, which, and where."""
         self._woken: deque[int] = deque()
 
     def submit(self, instr: Instr) -> None:
@@ -56,6 +60,9 @@ class Scheduler:
                 why = "its set_flag is itself held up" if late else "no set_flag raises it"
                 text = f"wait_flag on {self._target}: {pipe} of core {number} waits for flag {flag} from {source}, but"
                 yield wait, Finding("deadlock", "error", f"{text} {why}", (wait.source, *(i.source for i in late[:1])))
+        for number, (signal, instr) in self._listeners.items():
+            text = f"{instr.op} on {self._target}: core {number} waits for {signal}, which never comes"
+            yield instr, Finding("deadlock", "error", text, (instr.source,))
         for number, barrier in self._arrived.items():
             absent = next(other for other in range(self._count) if other not in self._arrived)
             text = f"SYNCALL on {self._target}: core {number} waits for core {absent}, which never arrives"
@@ -99,6 +106,18 @@ class Scheduler:
             core.flags[flag] -= 1
         elif instr.op is SYNCALL:
             return self._passes_barrier(instr)
+        elif instr.op in SIGNALLING:
+            return self._passes_signals(instr)
+        return True
+
+    def _passes_signals(self, instr: Instr) -> bool:
+        if missing := next((signal for signal in instr.operands.awaits if signal not in self._raised), None):
+            self._listeners[instr.core] = missing, instr
+            return False
+        self._raised.update(instr.operands.raises)
+        for core in [core for core, (signal, _) in self._listeners.items() if signal in self._raised]:
+            del self._listeners[core]
+            self._woken.append(core)
         return True
 
     def _passes_barrier(self, instr: Instr) -> bool:

@@ -70,7 +70,7 @@ class PyptoKernel(Kernel):
             raise error._at(calling_line()) from None
         for finding in launch.trace.findings:
             if finding.kind == "out-of-bounds":
-                warnings.warn_explicit(finding._message, RuntimeWarning, *finding._sources[0])
+                warnings.warn_explicit(finding._message, RuntimeWarning, *finding._sources[0][:2])
         for name in results.keys() & hosts.keys():
             if not hosts[name].flags.writeable:
                 raise PtoError(f"the kernel writes {name}, which is read-only", calling_line())

@@ -1,0 +1,56 @@
+"""What assembly needs besides the intrinsics: signals and queues between cores, and writing one element.
+
+A signal is a text that is raised once and stays raised. The scheduler holds a core until what it awaits is raised.
+"""
+
+from ptojax.isa.record import Instruction, Operand, Pipe, attribute, result, scalar, source
+from ptojax.isa.steps import copy
+
+QUEUE = "queue"
+"""The space of the memories that hold a queue's entries, one each."""
+_AWAITS, _RAISES = attribute("awaits", "program", ()), attribute("raises", "program", ())
+
+SIGNAL = Instruction(
+    name="signal",
+    summary="Wait for signals from other cores, and then raise some.",
+    operands=(_AWAITS, _RAISES),
+    pipe=Pipe.S,
+    cost_class="sync",
+)
+TPUSH = Instruction(
+    name="push_entry",
+    summary="Once an entry of a queue is free, copy the valid region of src into it.",
+    operands=(
+        Operand("dst", "out", "window", None, None),
+        source("src", None, None, spaces=(), layouts=()),
+        _AWAITS,
+        _RAISES,
+    ),
+    pipe=Pipe.S,
+    cost_class="transfer",
+    effects=lambda op, o, mode: [copy(o.src.region(), o.dst.region(o.src.shape, o.src.valid))],
+)
+TPOP = Instruction(
+    name="pop_entry",
+    summary="Once an entry of a queue is full, copy it into the valid region of dst.",
+    operands=(
+        result("dst", None, None, spaces=(), layouts=()),
+        Operand("src", "in", "window", None, None),
+        _AWAITS,
+        _RAISES,
+    ),
+    pipe=Pipe.S,
+    cost_class="transfer",
+    effects=lambda op, o, mode: [copy(o.src.region(o.dst.shape, o.dst.valid), o.dst.region())],
+)
+SET_VALUE = Instruction(
+    name="set_value",
+    summary="Write one element from the kernel's own code.",
+    operands=(Operand("dst", "out", "window", "T", None), scalar("scalar")),
+    pipe=Pipe.S,
+    cost_class="scalar",
+    effects=lambda op, o, mode: [copy(o.scalar, o.dst.region())],
+)
+
+SIGNALLING = (SIGNAL, TPUSH, TPOP)
+FAMILY = (*SIGNALLING, SET_VALUE)
