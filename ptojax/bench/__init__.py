@@ -16,7 +16,9 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
+from ptojax.bench.tiles import matmul, numpy_softmax
 from ptojax.kernels.prelu import prelu
+from ptojax.kernels.softmax import softmax
 from ptojax.sweep.run import run_sweep
 from ptojax.sweep.suite import SWEEPS
 
@@ -73,6 +75,31 @@ def kernel_speed(dtype: str, rows: int, cols: int, cases: int, at_least: float) 
     yield Measurement(name, "jitted x + s", "s", ours, floor)
 
 
+def _time_of_batch(kernel: Callable[..., Any], inputs: list[NDArray[Any]], want: NDArray[Any]) -> tuple[float, bool]:
+    """The best time of `jit(vmap(kernel))`, and whether its f32 result is close to `want`."""
+    run, on_device = jax.jit(jax.vmap(kernel)), [*map(jnp.asarray, inputs), jnp.zeros(want.shape, jnp.float32)]
+    is_correct = np.allclose(run(*on_device)["out"], want, rtol=2e-6, atol=1e-9)
+    return best_time(lambda: run(*on_device)["out"].block_until_ready()), is_correct
+
+
+def softmax_speed(rows: int, cols: int, cases: int) -> Iterator[Measurement]:
+    x = np.random.default_rng(0).standard_normal((cases, rows, cols), np.float32)
+    ours, is_correct = _time_of_batch(partial(softmax, tile_m=rows), [x], numpy_softmax(x.astype(np.float64)))
+    name = f"row softmax f32 {rows}x{cols}, {cases} cases"
+    yield Measurement(name, "NumPy", "s", ours, best_time(lambda: numpy_softmax(x)), 1, is_correct=is_correct)
+
+
+def matmul_speed(size: int, cases: int) -> Iterator[Measurement]:
+    a, b = np.random.default_rng(0).standard_normal((2, cases, size, size), np.float32).astype(np.float16)
+    # Not BLAS, whose idle threads would spin while we are timed.
+    ours, is_correct = _time_of_batch(matmul, [a, b], np.einsum("cmk,ckn->cmn", a, b, dtype=np.float64))
+    baseline = best_time(lambda: a.astype(np.float32) @ b.astype(np.float32))
+    name = f"TMATMUL f16 {size}x{size}x{size}, {cases} cases"
+    yield Measurement(name, "NumPy in f32", "s", ours, baseline, 1, is_correct=is_correct)
+    bare = best_time(partial(np.matmul, a.astype(np.float32), b.astype(np.float32)))
+    yield Measurement(name, "NumPy, inputs already f32", "s", ours, bare)
+
+
 def exhaustive_speed() -> Iterator[Measurement]:
     sweep = SWEEPS["tprelu-f16-exhaustive"]
     outcome = run_sweep(sweep, range(sweep.cases), seed=0)
@@ -119,6 +146,8 @@ def startup_time() -> Iterator[Measurement]:
 BENCHMARKS: dict[str, Callable[[], Iterator[Measurement]]] = {
     "f16": partial(kernel_speed, "float16", 2048, 16, cases=128, at_least=7),
     "f32": partial(kernel_speed, "float32", 64, 64, cases=1024, at_least=3),
+    "softmax": partial(softmax_speed, 64, 128, cases=256),
+    "matmul": partial(matmul_speed, 128, cases=128),
     "exhaustive": exhaustive_speed,
     "memory": partial(sweep_memory, "tprelu-f16-2048x16", cases=4096),
     "startup": startup_time,

@@ -13,7 +13,10 @@ from ptojax.errors import listing
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "names", nargs="*", metavar="NAME", help="f16, f32, exhaustive, memory or startup (default: all)"
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help="f16, f32, softmax, matmul, exhaustive, memory or startup (default: all)",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object in place of the table")
 

@@ -3,8 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
-from ptojax.kernels import abs_sub, full, prelu
+from ptojax.kernels import abs_sub, full, gemm, layernorm, prelu, softmax
 from ptojax.launch.kernel import Kernel
 
 Problem = Callable[..., tuple[Kernel, dict[str, Any]]]
-PROBLEMS: dict[str, Problem] = {"prelu": prelu.problem, "abs_sub": abs_sub.problem, "full": full.problem}
+PROBLEMS: dict[str, Problem] = {
+    "prelu": prelu.problem,
+    "softmax": softmax.problem,
+    "layernorm": layernorm.problem,
+    "gemm": gemm.problem,
+    "abs_sub": abs_sub.problem,
+    "full": full.problem,
+}
