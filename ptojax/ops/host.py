@@ -1,0 +1,161 @@
+"""The host side of ReLU: checks the arguments, plans the launch, and gives the result in the caller's kind of array."""
+
+import sys
+from math import prod
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import NDArray
+
+from ptojax.errors import PtoError, dims, listing
+from ptojax.frontends.tile import GlobalTensor, block_num, kernel
+from ptojax.launch.kernel import MAX_CORES, Kernel
+from ptojax.launch.sharing import from_torch
+from ptojax.numerics.bits import POISON_BYTE, poison, rearrange
+from ptojax.numerics.dtypes import DType, find_dtype, mismatch_hint
+from ptojax.numerics.host import ARRAY_TYPES, as_integer, element_type, in_form_of, is_traced, to_numpy, to_value
+from ptojax.ops.pipeline import stream
+from ptojax.ops.strategies import STRATEGIES, Recipe
+from ptojax.ops.tiling import ReluTiling, split
+from ptojax.targets import A2A3, A5, find_target
+
+MAX_DIMENSIONS = 8
+MIN_BUFFER_BYTES = 512
+"""Below this, the i64 kernel's masks would not fit beside its data."""
+_VECTOR_CORES = {A2A3: 48, A5: 64}
+
+
+def relu(
+    x: Any,
+    out: Any = None,
+    target: str = "a2a3",
+    *,
+    strategy: str = "ascendc",
+    cores: int | None = None,
+    buffer_bytes: int | None = None,
+) -> Any:
+    """`max(x, 0)`, computed by a multi-core tile kernel. It works under `jax.jit`, `jax.vmap` and `jax.grad`.
+
+    x: a NumPy, JAX or torch array, or an `Int64Pair`, of up to 8 dimensions. The result is of the same kind.
+        Your own `jit` or `vmap` cuts an int64 array to 32 bits before it gets here, so there pass an `Int64Pair`.
+    out: a NumPy or torch array of the same shape and type, to write and return. It may be `x`.
+
+    The other arguments are those of `relu_tiling`.
+    """
+    source = _array("x", x)
+    dtype, shape = element_type("x", source), tuple(source.shape)
+    if len(shape) > MAX_DIMENSIONS:
+        raise PtoError(f"x has {len(shape)} dimensions, but relu takes at most {MAX_DIMENSIONS}")
+    run = relu_kernel(prod(shape), dtype, target, strategy=strategy, cores=cores, buffer_bytes=buffer_bytes)
+    if out is None and not isinstance(source, np.ndarray | np.generic):
+        return _on_device(run, source, dtype)
+    if out is None:
+        out = sys.modules["torch"].empty(shape, dtype=x.dtype) if source is not x else np.empty(shape, dtype.numpy)
+    destination = _destination(out, shape, dtype)
+    if is_traced(source):
+        raise PtoError("out cannot be written under jit, vmap or grad; leave it out and use the result")
+    if destination.size:
+        unwritten = np.full(destination.nbytes, POISON_BYTE, np.uint8).view(dtype.numpy)
+        with jax.ensure_compile_time_eval():
+            destination[...] = to_numpy(run(to_numpy(source).ravel(), unwritten)["out"]).reshape(shape)
+        if destination is not out:  # so that torch notices if a backward pass still needs the old values
+            sys.modules["torch"].autograd.graph.increment_version(out)
+    return out
+
+
+def relu_tiling(
+    size: int,
+    dtype: Any,
+    target: str = "a2a3",
+    *,
+    strategy: str = "ascendc",
+    cores: int | None = None,
+    buffer_bytes: int | None = None,
+) -> ReluTiling:
+    """How `relu` shares `size` elements among cores and tiles.
+
+    strategy: "ascendc", or the older "tbe", "tbe-vlrelu" or "tbe-vmax".
+    cores: how many vector cores it may use; by default 48 on a2a3 and 64 on a5.
+    buffer_bytes: how much of a core's vector memory it may use; by default all.
+    """
+    element, chip = find_dtype(dtype), find_target(target)
+    chip = chip if chip in _VECTOR_CORES else A5
+    assert chip.capacity is not None
+    if (size := as_integer("size", size)) < 0:
+        raise PtoError(f"size cannot be negative, as {size} is")
+    cores = _between("cores", _VECTOR_CORES[chip] if cores is None else cores, 1, MAX_CORES)
+    memory = chip.capacity["vec"]
+    memory = _between("buffer_bytes", memory if buffer_bytes is None else buffer_bytes, MIN_BUFFER_BYTES, memory)
+    return split(size, element, cores, memory, _recipe(strategy, element).coefficient)
+
+
+def relu_kernel(
+    size: int,
+    dtype: Any,
+    target: str = "a2a3",
+    *,
+    strategy: str = "ascendc",
+    cores: int | None = None,
+    buffer_bytes: int | None = None,
+) -> Kernel:
+    """The `Kernel` that `relu` launches, for `trace` and `check`. It takes `x` and `out`, with one axis of `size`."""
+    tiling = relu_tiling(size, dtype, target, strategy=strategy, cores=cores, buffer_bytes=buffer_bytes)
+    element = find_dtype(dtype)
+
+    def relu(x: GlobalTensor, out: GlobalTensor) -> None:
+        for name, tensor in (("x", x), ("out", out)):
+            if not isinstance(tensor, GlobalTensor) or (tensor.shape, tensor.dtype) != ((size,), element.numpy):
+                raise PtoError(f"{name} must be a flat array of {size} {element}, not {tensor!r}")
+        if block_num() < tiling.cores:
+            raise PtoError(f"this tiling needs {tiling.cores} cores, not {block_num()}; give relu_kernel the cores")
+        stream(x, out, tiling, _recipe(strategy, element).prepare)
+
+    return kernel(relu).on(target, tiling.cores)
+
+
+def _recipe(strategy: str, dtype: DType) -> Recipe:
+    if not isinstance(strategy, str) or strategy not in STRATEGIES:
+        raise PtoError(f"strategy must be {listing(map(repr, STRATEGIES))}, not {strategy!r}")
+    if dtype not in (recipes := STRATEGIES[strategy]):
+        raise PtoError(f"relu with strategy {strategy!r} takes {listing(recipes)}, not {dtype}")
+    return recipes[dtype]
+
+
+def _between(name: str, given: Any, least: int, most: int) -> int:
+    if not least <= (count := as_integer(name, given)) <= most:
+        raise PtoError(f"{name} must be between {least} and {most}, not {count}")
+    return count
+
+
+def _array(name: str, given: Any) -> Any:
+    array = from_torch(name, given)
+    if not isinstance(array, ARRAY_TYPES):
+        raise PtoError(f"{name} must be a NumPy, JAX or torch array or an Int64Pair, not {type(given).__name__}")
+    if array is not given and given.requires_grad and sys.modules["torch"].is_grad_enabled():
+        raise PtoError(f"{name} requires grad, but torch cannot differentiate a kernel; detach it, or use jax.grad")
+    return array
+
+
+def _destination(out: Any, shape: tuple[int, ...], dtype: DType) -> NDArray[Any]:
+    array = _array("out", out)
+    if (given := element_type("out", array)) is not dtype:
+        raise PtoError(f"out must be {dtype} like x, not {given}{mismatch_hint(given, dtype)}")
+    if tuple(array.shape) != shape:
+        raise PtoError(f"out must be {dims(shape)} like x, not {dims(array.shape)}")
+    if not isinstance(array, np.ndarray):
+        raise PtoError("out must be a NumPy or torch array, as others cannot change; leave it out and use the result")
+    if not array.flags.writeable:
+        raise PtoError("out is read-only")
+    if array.size and any(count > 1 and not stride for count, stride in zip(shape, array.strides, strict=True)):
+        raise PtoError("out is broadcast, so several of its elements are one in memory")
+    return array
+
+
+def _on_device(run: Kernel, x: Any, dtype: DType) -> Any:
+    if 0 in x.shape:
+        return x
+    flat = rearrange(jnp.ravel, to_value(x))
+    result = run(flat, poison(flat.shape, dtype))["out"]
+    return in_form_of(x, rearrange(lambda part: part.reshape(x.shape), result))
