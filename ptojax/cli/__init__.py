@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from ptojax.cli import bench, conform, exec, lower, sweep
+from ptojax.cli import bench, conform, exec, isa, lower, sweep
 from ptojax.errors import PtoError
 
-_COMMANDS = {"sweep": sweep, "exec": exec, "lower": lower, "conform": conform, "bench": bench}
+_COMMANDS = {"sweep": sweep, "exec": exec, "lower": lower, "conform": conform, "isa": isa, "bench": bench}
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 
