@@ -8,9 +8,28 @@ import pytest
 
 import ptojax
 import support
+from lane_support import (
+    ORACLES,
+    SHAPE,
+    Held,
+    assert_same_numbers,
+    expected,
+    kernel_around,
+    launch,
+    numpy_type,
+    operands_for,
+    random_case,
+    record_of,
+    signatures,
+    with_margin,
+)
 from ptojax import TASSIGN, TEXPANDS, TLOAD, TPRELU, TSTORE, Int64Pair, Tile
 from ptojax.kernels import abs_sub, prelu
+from ptojax.targets import A2A3, A5
+from ptojax_lowering import LOWERINGS
 from support import CHIPS, ENGINES, assert_same_bits, pack, random_values
+from test_tile_convert import row_case
+from test_tile_expand import expanding_case
 
 TMP_ADDRESS = 0x6000
 
@@ -148,3 +167,94 @@ def test_a_register_loop_stays_a_loop():
         return run.lower(jax.ShapeDtypeStruct((rows, 100), np.float32)).as_text().count("\n")
 
     assert compiled_size(4) == compiled_size(64)
+
+
+SEQUENCES = {
+    "TNEG": "tmuls",
+    "TRECIP": "texpands | tdiv",
+    "TDIVS": "texpands | tdiv",
+    "TDIVS reversed": "texpands | tdiv",
+    "TANDS": "texpands | tand",
+    "TORS": "texpands | tor",
+    "TXOR": "tor | tand | tnot | tand",
+    "TXORS": "texpands | tor | texpands | tand | tnot | tand",
+    "TPRELU": "tmul | tcmps | tsubview tsel",
+}
+LOOPS = {
+    **{f"T{stem.upper()}": f"v{stem}" for stem in ["add", "adds", "sub", "subs", "mul", "muls", "div", "max", "maxs", "min", "mins"]},
+    **{f"T{stem.upper()}": f"v{stem}" for stem in ["lrelu", "prelu", "abs", "relu", "exp", "sqrt", "axpy", "and", "or", "xor", "not", "shl", "shr"]},
+    **{f"T{stem.upper()}S": f"vbr v{stem}" for stem in ["div", "and", "or", "xor", "shl", "shr"]},
+    "TDIVS reversed": "vbr vdiv",
+    "TRECIP": "vbr vdiv",
+    "TNEG": "vmuls",
+    "TLOG": "vln",
+    "TRSQRT": "vsqrt vbr vdiv",
+    "TMULADDDST": "vmula",
+    "TFUSEDMULADD": "vmadd",
+    "TFUSEDMULADDRELU": "vmadd vrelu",
+    "TSUBRELU": "vsub vrelu",
+}
+
+
+def parts(name, operands, target, **attributes):
+    """The mnemonics that do the work, with a bar for each barrier."""
+    names = mnemonics(kernel_around(name, operands, **attributes), target)
+    work = (name for name in names if name not in ("tload", "tstore", "plt", "vlds", "vsts"))
+    return " ".join(work).replace("pipe_barrier", "|")
+
+
+def test_the_tables_here_hold_every_lanewise_lowering():
+    for target, table in ((A2A3, SEQUENCES), (A5, LOOPS)):
+        assert {form for form in ORACLES if record_of(form) in LOWERINGS[target]} == set(table)
+
+
+@pytest.mark.parametrize(
+    ("target", "form"), [*(("a2a3", form) for form in SEQUENCES), *(("a5", form) for form in LOOPS)]
+)
+def test_the_printed_form(rng, target, form):
+    sources, before = random_case(rng, form, *next(x for x in signatures(form, target) if x[1].itemsize == 4))
+    wanted = (SEQUENCES if target == "a2a3" else LOOPS)[form]
+    assert parts(form.split()[0], operands_for(form, sources, before), target) == wanted
+
+
+@pytest.mark.parametrize(
+    ("target", "form", "dtype", "engine"),
+    [
+        *[("a2a3", "TNEG", "i16", "step"), ("a2a3", "TRECIP", "f16", "graph"), ("a2a3", "TDIVS", "f32", "step")],
+        *[("a2a3", "TXORS", "u8", "graph"), ("a2a3", "TXOR", "i16", "step"), ("a5", "TDIVS reversed", "f32", "graph")],
+        *[("a5", "TNEG", "bf16", "graph"), ("a5", "TRSQRT", "f16", "step"), ("a5", "TFUSEDMULADDRELU", "f32", "graph")],
+        *[("a5", "TAXPY", "f16", "step"), ("a5", "TLRELU", "f16", "step"), ("a5", "TSHRS", "i8", "step")],
+        *[("a5", "TAND", "f32", "step"), ("a5", "TMINS", "u32", "graph")],
+    ],
+)
+def test_a_lowering_computes_the_same(rng, target, form, dtype, engine):
+    types = next(x for x in signatures(form, target) if x[0][0] == numpy_type(dtype))
+    sources, before = random_case(rng, form, *types)
+    on = {"target": target, "engine": engine, "lowered": True}
+    got = launch(form.split()[0], operands_for(form, sources, before), on)
+    assert_same_bits(got, with_margin(expected(form, sources, target), before))
+
+
+@pytest.mark.parametrize(("name", "engine"), [("TROWEXPANDEXPDIF", "step"), ("TCOLEXPANDEXPDIF", "graph")])
+def test_a2a3_subtracts_and_then_takes_the_exponential(rng, name, engine):
+    operands, want = expanding_case(rng, name, np.float16, is_line_first=False)
+    assert parts(name, operands, "a2a3") == f"{name.lower()[:10]}sub | texp"
+    assert_same_numbers(launch(name, operands, {"target": "a2a3", "engine": engine, "lowered": True}), want)
+
+
+@pytest.mark.parametrize(("has_offset", "engine"), [(False, "graph"), (True, "step")])
+def test_a2a3_quantises_by_three_conversions(rng, has_offset, engine):
+    _, attributes, operands, want = row_case(rng, "TQUANT", np.float32, has_offset)
+    sequence = f"trowexpandmul | {'trowexpandadd | ' * has_offset}tcvt | tcvt | tcvt"
+    assert parts("TQUANT", operands, "a2a3", **attributes) == sequence
+    got = launch("TQUANT", operands, {"target": "a2a3", "engine": engine, "lowered": True}, **attributes)
+    assert_same_bits(got, with_margin(want, operands[0].data))
+
+
+def test_what_stays_as_it_is():
+    halves, singles, integers, longs = (Held(np.ones(SHAPE, dtype)) for dtype in ("f2", "f4", "i4", "i8"))
+    assert parts("TADD", [longs, longs, longs], "a5") == "tadd"
+    assert parts("TAXPY", [singles, halves, 2], "a5") == "taxpy"
+    assert parts("TDIVS", [singles, singles, 3], "a2a3") == "tdivs"
+    assert parts("TDIVS", [Held(integers.data), integers, 3], "a2a3") == "tdivs"
+    assert parts("TNEG", [singles, singles], "cpu_sim") == "tneg"

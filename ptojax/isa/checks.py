@@ -26,8 +26,16 @@ IMPLIED = {
 def broken_rules(
     op: Instruction, operands: Operands, target: Target, on_arrays: bool = False
 ) -> Iterator[tuple[Rule, str]]:
+    is_refused = False
     for rule in _rules_on(op, target):
-        if (rule.on_arrays or not on_arrays) and (fault := rule.broken(operands, target)):
+        try:
+            fault = rule.broken(operands, target) if rule.on_arrays or not on_arrays else None
+        except (ArithmeticError, LookupError, ValueError):
+            if not is_refused:  # a rule may take for granted that those before it hold
+                raise
+            continue
+        if fault:
+            is_refused |= rule.severity == "error"
             yield rule, f"{op} on {target}: {fault} [rule {rule.name}]"
             if rule.name == "target":
                 return

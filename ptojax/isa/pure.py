@@ -81,7 +81,7 @@ def pure_function(forms: Sequence[Instruction]) -> Callable[..., Any]:
                 return functions[op](*args, **kwargs)
             except PtoError as error:
                 errors.append(error)
-        spellings = listing(f"{name}{pure_signature(op)}" for op in forms)
+        spellings = listing(dict.fromkeys(f"{name}{pure_signature(op)}" for op in forms))
         raise errors[0] if errors else PtoError(f"these arguments fit none of {spellings}")
 
     function.__name__, function.__qualname__, function.__doc__ = name, name, doc
@@ -161,6 +161,8 @@ def call(op: Instruction, given: Mapping[str, Any], mode: Mode) -> Any:
         if rule.severity == "error":
             raise PtoError(fault)
     _require_exact_shapes(op, operands, sizes, arrays)
+    if not op.is_lanewise or any(operand.kind == "mask" for operand in op.sources):
+        _require_elements(op, operands, arrays)
 
     tiles = [getattr(operands, operand.name) for operand in op.results]
     first = next(filter(None, tiles))
@@ -263,9 +265,10 @@ def _with_results(
     known["itemsize"] = find_dtype(letters.get(op.typed[0].type, op.typed[0].type)).size
     first, *_ = results = [operand for operand in _results(op) if operand.name not in described] or _results(op)
     bearers = [(op.operand[name], x.valid) for name, x in described.items() if isinstance(x, TileRef)]
-    for operand, valid in bearers + [(first, shape)] * (shape is not None):
-        for size, count in zip(operand.extent or (), valid or (), strict=False):
-            known.setdefault(size.text, count)
+    bearers += [(first, shape)] if shape is not None else []
+    borne = [pair for operand, valid in bearers for pair in zip(operand.extent or (), valid, strict=False)]
+    for size, count in sorted(borne, key=lambda pair: pair[0].is_loose):
+        known.setdefault(size.text, count)
     for operand in results:
         if operand.name not in described:
             for size in operand.extent or ():
@@ -288,10 +291,22 @@ def _require_exact_shapes(op: Instruction, operands: Operands, known: dict[str, 
                 )
 
 
+def _require_elements(op: Instruction, operands: Operands, arrays: dict[str, Any]) -> None:
+    """An array may be empty only where it is one of several that are joined or merged."""
+    filled = {op.operand[name].type for name, array in arrays.items() if all(array.shape)}
+    for operand in (*(op.operand[name] for name in arrays), *_results(op)):
+        valid = getattr(operands, operand.name).valid
+        if not all(valid) and (operand.is_written or operand.type not in filled):
+            raise PtoError(f"{op}: {operand.name} is {dims(valid)}; it must not be empty")
+
+
 def _value(operand: Operand, array: Any, tile: TileRef, shape: Any) -> Value:
     if operand.kind == "mask":
         return _packed(operand.name, array, shape)
-    return to_value(array) if shape == array.shape else rearrange(lambda x: x.reshape(tile.valid), to_value(array))
+    if shape == array.shape:
+        return to_value(array)
+    box = max(tile.valid[0], 1), max(tile.valid[1], 1)  # as in a kernel, where no tile's shape is empty
+    return rearrange(lambda x: fit(x.reshape(tile.valid), box), to_value(array))
 
 
 def _packed(name: str, mask: Any, shape: tuple[int, ...]) -> Value:

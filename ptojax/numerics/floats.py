@@ -72,11 +72,48 @@ def rounded(operation: Callable[..., Array], dtype: DType, *operands: Array) -> 
     """The bits of `operation` (one of + - * /) on operands given as bits, rounded to nearest even."""
     if dtype is F16:  # as f32, no f16 operand or result is subnormal
         single = _cast(operation(*(_cast(to_single(bits, dtype), jnp.float32) for bits in operands)), jnp.uint32)
+    elif operation in (jnp.add, jnp.subtract):
+        single = _sum(operation, *(to_single(bits, dtype) for bits in operands))
     else:
         with jax.enable_x64(True):
             single = from_double(operation(*(to_double(bits, dtype) for bits in operands)))
     # Rounding again is harmless: each wider type has over twice the digits.
     return from_single(single, dtype)
+
+
+def _sum(operation: Callable[..., Array], a: Array, b: Array) -> Array:
+    """An f32 sum or difference in 32-bit lanes, which are twice as fast as f64.
+
+    Subnormals matter only if both operands are below 2^-100. Those are added in units of the least subnormal.
+    """
+    are_tiny = jnp.maximum(_SINGLE.magnitude(a), _SINGLE.magnitude(b)) < 27 << 23
+
+    def scaled(bits: Array) -> Array:
+        in_units = jnp.where(_is_subnormal(bits), _counted(bits), bits + (149 << 23))
+        return _cast(jnp.where(are_tiny, in_units, bits), jnp.float32)
+
+    total = _cast(operation(scaled(a), scaled(b)), jnp.uint32)
+    size = _SINGLE.magnitude(total)
+    # Below 2^23 units, adding 2^23 leaves the count in the fraction.
+    subnormal = _cast(_cast(size, jnp.float32) + 2.0**23, jnp.uint32) - (150 << 23) | total & _SINGLE.sign
+    return jnp.where(are_tiny, jnp.where(size < 150 << 23, subnormal, total - (149 << 23)), total)
+
+
+def _is_subnormal(bits: Array) -> Array:
+    return bits & _SINGLE.infinity == 0
+
+
+def _counted(bits: Array) -> Array:
+    """An f32 subnormal times 2^149, which is its bits read as an integer."""
+    return _cast(_cast(_SINGLE.magnitude(bits), jnp.int32).astype(jnp.float32), jnp.uint32) | bits & _SINGLE.sign
+
+
+def computed_once(bits: Array) -> Array:
+    """The same bits, which XLA will store rather than work out again for each reader.
+
+    It never repeats a division. This one is by 1, which only the code generator notices, so it costs nothing.
+    """
+    return lax.div(bits, (bits | 1) & 1)
 
 
 def opaque(dtype: DType, *operands: Array) -> list[Array]:
@@ -107,13 +144,10 @@ def from_single(bits: Array, dtype: DType) -> Array:
 def to_double(bits: Array, dtype: DType) -> Array:
     """The same number as an f64. Call it with 64-bit types on."""
     bits = to_single(bits, dtype)
-    if dtype is F16:
-        return _cast(bits, jnp.float32).astype(jnp.float64)
-    magnitude = _cast(_SINGLE.magnitude(bits), jnp.int32)
-    subnormal = magnitude < 1 << 23
-    # A subnormal is its bits, read as an integer, times 2^-149.
-    counted = _cast(magnitude.astype(jnp.float32), jnp.uint32) | bits & _SINGLE.sign
-    single = _cast(jnp.where(subnormal, counted, bits), jnp.float32)
+    if dtype is F16:  # the select keeps LLVM from merging the two conversions into one that is not vectorised
+        return _cast(_SINGLE.canonical(bits), jnp.float32).astype(jnp.float64)
+    subnormal = _is_subnormal(bits)
+    single = _cast(jnp.where(subnormal, _counted(bits), bits), jnp.float32)
     return single.astype(jnp.float64) * jnp.where(subnormal, np.float64(2.0**-149), np.float64(1))
 
 
@@ -122,4 +156,4 @@ def from_double(double: Array) -> Array:
     bits = _cast(double.astype(jnp.float32), jnp.uint32)
     # The last place of 2^-97 is 2^-149, so adding it rounds to a subnormal and leaves its bits at the bottom.
     subnormal = _cast(abs(double) + 2.0**-97, jnp.uint64).astype(jnp.uint32)
-    return jnp.where(bits & _SINGLE.infinity == 0, subnormal | bits & _SINGLE.sign, bits)
+    return jnp.where(_is_subnormal(bits), subnormal | bits & _SINGLE.sign, bits)

@@ -17,6 +17,7 @@ from ptojax.numerics.host import pad_value, to_value
 
 Combine: TypeAlias = Callable[[Array, Array], Array]
 """On bit patterns."""
+_NARROW = 32
 
 
 def in_blocks(x: Array, size: int, identity: Array) -> Array:
@@ -69,7 +70,12 @@ def _keys(x: Value, is_max: bool, flush: bool) -> Value:
 
 
 def _best(keys: Value, axis: int, is_max: bool) -> Value:
-    return int64.on_integers(lambda x: (jnp.max if is_max else jnp.min)(x, axis=axis, keepdims=True), keys)
+    def best(x: Array) -> Array:
+        while x.shape[axis] > _NARROW and x.shape[axis] % 2 == 0:
+            x = (jnp.maximum if is_max else jnp.minimum)(*jnp.split(x, 2, axis))
+        return (jnp.max if is_max else jnp.min)(x, axis=axis, keepdims=True)
+
+    return int64.on_integers(best, keys)
 
 
 def first_best(x: Value, live: Array, axis: int, is_max: bool, flush: bool) -> Array:

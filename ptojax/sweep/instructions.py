@@ -79,7 +79,13 @@ def _representatives(signatures: list[Signature]) -> list[Signature]:
 
 
 def _sweep(name: str, use: Example) -> Sweep:
-    return _Comparison(use).sweep(name) if use.op.meaning else _undisturbed_copy(name, use)
+    op, operands = use.op, use.recorded()
+    if op.meaning is None:
+        return _undisturbed_copy(name, use)
+    # The pure function has no tmp, so where giving one changes the result, the kernel goes without too.
+    if "tmp" in op.operand and op.statics(operands, use.target) != op.statics(operands._replace(tmp=None), use.target):
+        use = use._replace(operands={**use.operands, "tmp": None})
+    return _Comparison(use).sweep(name)
 
 
 def _undisturbed_copy(name: str, use: Example) -> Sweep:

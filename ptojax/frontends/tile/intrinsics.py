@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from inspect import Parameter, Signature
 from typing import Any
 
 from ptojax.errors import PtoError, listing
@@ -59,7 +60,21 @@ def intrinsic(forms: tuple[Instruction, ...]) -> Callable[..., Event]:
 
     function.__name__, function.__qualname__ = name, name
     function.__doc__ = "\n\n".join(f"{spelling(op)}\n    {op.summary}" for op in forms)
+    if len(forms) == 1:
+        function.__signature__ = _signature(forms[0])  # type: ignore[attr-defined]
     return function
+
+
+def _signature(op: Instruction) -> Signature:
+    """Python cannot spell an optional operand before a required one, so from there on they go by keyword."""
+    listed = [
+        Parameter(x.name, Parameter.POSITIONAL_OR_KEYWORD, default=getattr(x.default, "value", x.default))
+        for x in parameters(op)
+    ]
+    is_required = [x.default is REQUIRED for x in listed]
+    count = len(listed) if is_required == sorted(is_required, reverse=True) else is_required.index(False)
+    named = (x.replace(kind=Parameter.KEYWORD_ONLY) for x in listed[count:])
+    return Signature([*listed[:count], Parameter("events", Parameter.VAR_POSITIONAL), *named])
 
 
 def use(op: Instruction, given: Mapping[str, Any], events: Sequence[Event] = ()) -> Event:

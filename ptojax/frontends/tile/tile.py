@@ -9,8 +9,9 @@ from ptojax.errors import Finding, Kind, PtoError, dims, listing
 from ptojax.isa.forms import read_pad
 from ptojax.isa.operands import TRANSPOSED, Image, Layout, Pad, TileRef, Window
 from ptojax.isa.regions import Memory, Pair
+from ptojax.isa.tile.memory import stored_pad
 from ptojax.numerics.dtypes import DType, find_dtype
-from ptojax.numerics.host import as_integer, as_shape, pad_value
+from ptojax.numerics.host import as_integer, as_shape
 from ptojax.targets import A2A3, BLOCK_BYTES, FRACTAL_ROWS, LOCATIONS, Target
 from ptojax.trace.blame import calling_line
 from ptojax.trace.recorder import current_stream
@@ -57,12 +58,15 @@ class Tile:
         shape, dtype = _pair("shape", shape), find_dtype(dtype)
         if min(shape) < 1 or shape[0] * shape[1] * dtype.size > MAX_BYTES:
             raise PtoError(f"a tile's shape must be positive and take at most {MAX_BYTES} bytes, not {shape}")
-        for name, given, choices in (("loc", loc, LOCATIONS), ("layout", layout or "nz", get_args(Layout))):
-            if given not in choices:
+        for name, given, choices in (
+            ("loc", loc, LOCATIONS),
+            ("layout", "nz" if layout is None else layout, get_args(Layout)),
+        ):
+            if not isinstance(given, str) or given not in choices:
                 raise PtoError(f"unsupported {name} {given!r}; choose {listing(choices)}")
         layout = layout or usual_layout(loc, shape, self._stream.recorder.target)
         if pad is not None:
-            pad_value(pad := read_pad("pad", pad), dtype)
+            stored_pad(pad := read_pad("pad", pad), dtype)
         name, block = f"t{next(self._stream.recorder.tile_serials)}", _block or usual_block(loc, layout, dtype)
         ref = TileRef(name, Memory(loc), 0, dtype, shape, layout, shape, block, pad)
         self._ref = ref._replace(memory=Memory(loc, self._stream.core, name, ref.size))
@@ -145,6 +149,7 @@ class ConvTile(Tile):
         super().__init__((prod(shape[:-1]), shape[-1]), dtype, "mat", "row_major")
         walk = _pair("filter", filter), _pair("stride", stride), _pair("dilation", dilation)
         image = Image((prod(shape[:-4]), *shape[-4:]), *walk, padding, read_pad("pad", pad))
+        stored_pad(image.pad_value, element)
         self._ref = self._ref._replace(image=image)
 
 

@@ -117,6 +117,10 @@ TCVT = Instruction(
             " i16, and from i64 to i32. A float that saturates stops at its largest finite number.",
         ),
         Note(Basis.TEST, "Without saturation an integer keeps its low bits: +inf gives all ones, -inf and NaN zero."),
+        Note(
+            Basis.CHOICE,
+            "Those are the bits of a saturated i32, or of an i64 for 32 bits or more. So an i64 result always saturates.",
+        ),
         Note(Basis.CHOICE, "Saturating, NaN becomes zero in an integer or a 4-bit float, and otherwise stays NaN."),
         Note(
             Basis.SOURCE,

@@ -19,6 +19,7 @@ from ptojax.isa.record import (
     types,
 )
 from ptojax.isa.rules import not_empty
+from ptojax.isa.tile.convert import saturating
 from ptojax.isa.tile.lanes import lanewise
 from ptojax.isa.tile.unary import REALS
 from ptojax.numerics import elements
@@ -122,7 +123,7 @@ TSUBRELUCONV = _narrowing("TSUBRELUCONV", "-", elements.subtract)
 
 def _dequantised_sum(a: Array, b: Array, deq_scale: Array, *, flush: bool) -> Value:
     scaled = elements.multiply(nearest(a + b, F32, flush), deq_scale, flush=flush)
-    return convert(elements.relu(scaled, flush=flush), F32, F16, VFRoundMode.CAST_RINT, True, flush)
+    return saturating(elements.relu(scaled, flush=flush), F32, F16, VFRoundMode.CAST_RINT, flush)
 
 
 TADDDEQRELU = lanewise(
@@ -134,7 +135,7 @@ TADDDEQRELU = lanewise(
     rules=(not_empty("dst"),),
     scratch={A2A3: lambda o: (o.dst.valid[0], I32.size * o.dst.valid[1])},
     spoils={A2A3: ("src0", "src1")},
-    notes=(Note(Basis.TEST, "The result saturates."),),
+    notes=(Note(Basis.TEST, "The result saturates."), _NAN_STAYS),
 )
 
 FAMILY = (

@@ -202,7 +202,7 @@ TGATHER_MATCHES = Instruction(
 
 def _gather_blocks(src: Value, offset: Array, *, dtype: DType) -> tuple[Value, Array]:
     flat, lanes = rearrange(jnp.ravel, src), jnp.arange(BLOCK_BYTES // dtype.size, dtype=jnp.uint32)
-    is_bad = (offset % dtype.size != 0) | (offset > flat.shape[0] * dtype.size - BLOCK_BYTES)
+    is_bad = (offset % dtype.size != 0) | (offset >= max(flat.shape[0] * dtype.size - BLOCK_BYTES + 1, 0))
     positions = jnp.where(is_bad[..., None], flat.shape[0], (offset // dtype.size)[..., None] + lanes)
     return looked_up(flat, positions.reshape(len(offset), -1)), is_bad.any()
 

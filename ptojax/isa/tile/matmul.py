@@ -48,6 +48,15 @@ def _scales(codes: Array, axis: int, count: int) -> Array:
     return jnp.where(codes == 255, jnp.nan, lax.bitcast_convert_type(codes + (1023 - 127) << 52, jnp.float64))
 
 
+def _batched_alike(a: Array, b: Array) -> tuple[Array, Array]:
+    """The same matrices, each of which seems to depend on the other.
+
+    If `vmap` shared one, it would fold the batch into the other's rows or columns, and XLA's order depends on those.
+    """
+    never = (to_bits(a.ravel()[:1].astype(jnp.float32)) | to_bits(b.ravel()[:1].astype(jnp.float32)) | 1) == 0
+    return jnp.where(never, 0, a), jnp.where(never, 0, b)
+
+
 def _product(*operands: Array | None, names: tuple[str, ...], types: Any, shortening: Any, flush: bool) -> Array:
     given = {name: (x, dtype) for name, x, dtype in zip(names, operands, types, strict=True) if x is not None}
     addends = [given[name][0] for name in ("acc", "bias") if name in given]
@@ -55,7 +64,8 @@ def _product(*operands: Array | None, names: tuple[str, ...], types: Any, shorte
         a, b = (_factor(*given[name], shortening, flush) for name in "ab")
         if "a_scale" in given:
             a, b = a * _scales(given["a_scale"][0], 1, a.shape[1]), b * _scales(given["b_scale"][0], 0, a.shape[1])
-        total = jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
+        # Not jnp.matmul, whose result type a later vmap would narrow, as 64-bit types are off by then.
+        total = lax.dot(*_batched_alike(a, b), precision=lax.Precision.HIGHEST)
         if given["a"][1] is I8:
             return sum(addends, total.astype(jnp.int32))
         total = sum((decoded(to_bits(x), F32, flush) for x in addends), total)
@@ -102,17 +112,18 @@ def _scales_beside(o: Operands, target: Target) -> str | None:
 _EXACT = Note(
     Basis.CHOICE,
     "Products are exact, and are summed in f64 and rounded once. A chip's order is not published, so its last bits may"
-    " differ. Only where f64 itself loses bits can the result depend on the platform.",
+    " differ. Only where f64 itself loses bits can the result depend on the platform or the tiles' shapes, and never"
+    " on the batch.",
 )
 
 
 def _multiplying(name: str, summary: str, rows: Size, *middle: str, **more: Any) -> Instruction:
     """`middle` names the operands after dst. A `?` marks one that may be left out."""
-    depth = _K if rows is _M else ~_K
+    a_gives_k = rows is _M or "a_scale" in middle
     known = {
         "acc": source("acc", (~rows, ~_N), spaces=("acc",), layouts=("nz",)),
-        "a": source("a", (rows, depth), "A", spaces=("left",), layouts=()),
-        "b": source("b", (~_K if rows is _M else _K, _N), "B", spaces=("right",), layouts=("zn",)),
+        "a": source("a", (rows, _K if a_gives_k else ~_K), "A", spaces=("left",), layouts=()),
+        "b": source("b", (~_K if a_gives_k else _K, _N), "B", spaces=("right",), layouts=("zn",)),
         "a_scale": source("a_scale", (~rows, ~_K.over(MX_GROUP)), F8E8M0, spaces=("scale_left",), layouts=()),
         "b_scale": source("b_scale", (~_K.over(MX_GROUP), ~_N), F8E8M0, spaces=("scale_right",), layouts=()),
         "bias": source("bias", (~ONE, ~_N), spaces=("bias",)),

@@ -10,9 +10,9 @@ import jax
 import numpy as np
 from jax import Array
 
-from ptojax.errors import dims
+from ptojax.errors import PtoError, dims
 from ptojax.isa.effects import computed
-from ptojax.isa.operands import TRANSPOSED, Scalar, TileRef
+from ptojax.isa.operands import TRANSPOSED, Pad, Scalar, TileRef
 from ptojax.isa.record import (
     Basis,
     Instruction,
@@ -36,7 +36,7 @@ from ptojax.isa.tile.views import ANYWHERE
 from ptojax.isa.tile.windows import contiguous_lines, is_matrix, misfit, transfers
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value
-from ptojax.numerics.dtypes import type_group
+from ptojax.numerics.dtypes import I4, NUMBERS, DType, type_group
 from ptojax.numerics.host import pad_value
 from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, Target
 
@@ -100,17 +100,27 @@ def _unchanged(src: Value) -> Value:
     return src
 
 
+def stored_pad(pad: Pad, dtype: DType) -> Any:
+    """The pad value as memory holds it: of a 4-bit type, two in a byte."""
+    if dtype.bits > 4:
+        return pad_value(pad, dtype)
+    if not isinstance(pad, str):
+        raise PtoError(f"the pad value of {dtype} must be 'zero', 'max' or 'min', not {pad}")
+    code = {"zero": 0, "max": 7, "min": 8}[pad] if dtype is I4 else int(pad_value(pad, dtype))
+    return np.array(0x11 * code, np.uint8)
+
+
 def _load_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
     tile: TileRef = o.dst
     yield from (copy(outside, inside) for outside, inside in transfers(o.src, tile))
     pad = tile.pad if not tile.block else "zero" if tile.memory.space == "mat" and is_matrix(o.src, tile) else None
-    if pad is not None and tile.dtype.bits > 4:
+    if pad is not None:
         stored = tile.region().T if tile.layout in TRANSPOSED else tile.region()
         (rows, columns), block = stored.valid, tile.block or BLOCK_BYTES // tile.dtype.size
         gap = stored.part(
             0, columns, (stored.box[0], block), (rows, min(round_up(columns, block), stored.box[1]) - columns)
         )
-        yield copy(Scalar(tile.dtype, pad_value(pad, tile.dtype)), gap)
+        yield copy(Scalar(tile.dtype, stored_pad(pad, tile.dtype)), gap)
 
 
 TLOAD = Instruction(
@@ -153,12 +163,13 @@ def _accumulate(total: Value, *operands: Value, first: Any, flush: bool) -> Valu
     return elements.add(total, operands[0] if first is None else first(*operands)[0], flush=flush)
 
 
-@rule("atomic-type", *CHIPS)
+@rule("atomic-type")
 def _addable(o: Operands, target: Target) -> str | None:
-    """An atomic store adds floats or signed integers of up to 32 bits."""
-    if o.atomic is Atomic.NONE or o.dst.dtype in type_group("floats,i8,i16,i32"):
+    """An atomic store adds floats or signed integers of up to 32 bits; on cpu_sim, any integers."""
+    dtype = o.dst.dtype if o.src.memory.space == "acc" else o.src.dtype
+    if o.atomic is Atomic.NONE or dtype in (type_group("floats,i8,i16,i32") if target in CHIPS else NUMBERS):
         return None
-    return f"an atomic store cannot add {o.dst.dtype}"
+    return f"an atomic store cannot add {dtype}"
 
 
 @rule("from-mat", A5)

@@ -34,6 +34,7 @@ from ptojax.numerics import elements, int64
 from ptojax.numerics.bits import Value, corner, dtype_of, fit, from_bits, rearrange, to_bits
 from ptojax.numerics.convert import nearest
 from ptojax.numerics.dtypes import F16, F32, DType
+from ptojax.numerics.floats import computed_once
 from ptojax.numerics.reduce import by_halves, by_levels, by_neighbours, extreme, halve, in_blocks, in_sequence
 from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, CPU_SIM, REGISTER_BYTES, Target
 
@@ -98,7 +99,8 @@ def _row_on_a2a3(f: _Floats, x: Array, count: Any) -> Array:
 
 def _column_on_a5(f: _Floats, x: Array, count: Any, is_binary: bool = False) -> Array:
     if is_binary:
-        return by_levels(f, x, count, odd_joins_last=True)
+        total = by_levels(f, x, count, odd_joins_last=True)
+        return jnp.where(count == 1, f.from_zero(total), total)
     pairs = in_blocks(x[1:], 2, f.identity)
     return in_sequence(f, jnp.concatenate([x[:1], f(pairs[:, 0], pairs[:, 1])]))
 
@@ -114,7 +116,7 @@ def _reduce(src: Value, axis: int, count: Any, is_sum: bool, order: Callable[...
         return int64.on_integers(lambda x: plainly(jnp.where(live, x, int(not is_sum)), dtype=x.dtype), src)
     f = _Floats(dtype_of(src), is_sum, flush)
     total = order(f, jnp.moveaxis(jnp.where(live, to_bits(src), f.identity), axis, 0), count)
-    return from_bits(jnp.expand_dims(total, axis), plainly(jnp.where(live, src, int(not is_sum))))
+    return from_bits(jnp.expand_dims(computed_once(total), axis), plainly(jnp.where(live, src, int(not is_sum))))
 
 
 def _of_rows(src: Value, *, is_sum: bool, order: Callable[..., Array], cols: Any, flush: bool) -> Value:
@@ -185,7 +187,8 @@ TROWSUM = _of_each_row(
         Note(
             Basis.SOURCE,
             "a2a3 first adds the row's 256-byte pieces lane by lane, as a tree. With a compile-time valid shape of"
-            " 64x128, 32x256, 16x512 or 8x1024 in f32 the chip takes another order, which ptojax does not.",
+            " 64x128, 32x256, 16x512 or 8x1024 in f32, and a column-major dst, the chip takes another order, which"
+            " ptojax does not.",
         ),
         _IN_SEQUENCE,
     ),
@@ -231,6 +234,11 @@ TROWMAX, TROWMIN = (
     for end, noun, is_max in _ENDS
 )
 
+
+def _rows_of_pairs(o: Operands, least: int) -> Pair:
+    return max(o.src.valid[0] // 2, least) * o.is_binary, o.src.valid[1] * o.src.dtype.size
+
+
 _COLUMN_ORDER = Note(
     Basis.SOURCE, "a2a3 works from top to bottom. a5 takes the first row, and then the others in pairs, in turn."
 )
@@ -240,7 +248,7 @@ TCOLSUM = Instruction(
     operands=(_row("dst"), SRC, TMP.optional(), attribute("is_binary", "flag", False)),
     **_ordered(_of_columns, _COLUMN_ORDERS, is_sum=True),
     types=types(USUAL, "numbers"),
-    scratch=dict.fromkeys(CHIPS, lambda o: (o.src.valid[0] // 2 * o.is_binary, o.src.valid[1] * o.src.dtype.size)),
+    scratch={A2A3: partial(_rows_of_pairs, least=0), A5: partial(_rows_of_pairs, least=1)},
     notes=(
         _COLUMN_ORDER,
         Note(
@@ -318,7 +326,7 @@ def _pair_sums(src: Value, *, flush: bool) -> Value:
     return elements.add(rearrange(lambda x: x[:, 0::2], even), rearrange(lambda x: x[:, 1::2], even), flush=flush)
 
 
-@rule("packed-rows", *CHIPS, severity="warning")
+@rule("packed-rows", A5, severity="warning")
 def _rows_run_on(o: Operands, target: Target) -> str | None:
     """There is one row, or some columns are not valid. Otherwise the chip packs the rows of sums without gaps."""
     if o.dst.valid[0] <= 1 or not o.dst.shape[1] == o.src0.shape[1] == o.dst.valid[1]:

@@ -28,7 +28,7 @@ from ptojax.isa.record import (
 from ptojax.isa.regions import Pair, round_up
 from ptojax.isa.rules import apart
 from ptojax.isa.sizes import COLS, ONE, ROWS, WHOLE, Size
-from ptojax.numerics.bits import Value, broadcast, corner, fit, rearrange, select
+from ptojax.numerics.bits import Value, broadcast, corner, dtype_of, fit, poison, rearrange, select
 from ptojax.numerics.dtypes import DType
 from ptojax.numerics.host import pad_value, to_value
 from ptojax.targets import A2A3, A5, Target
@@ -81,13 +81,15 @@ TCONCAT = Instruction(
 
 
 def _concatenate_rows(
-    dst: Value, src0: Value, src1: Value, bytes0: Array, bytes1: Array, *, cols: Any
-) -> tuple[Value, Array]:
-    size = bytes0.dtype.itemsize
-    first, second = (jnp.maximum(count.astype(jnp.int32), 0) // size for count in (bytes0, bytes1))
+    dst: Value, src0: Value, src1: Value, bytes0: Array, bytes1: Array, *, cols: Any, cols0: Any, cols1: Any
+) -> tuple[Value, Array, Array]:
+    size, most = bytes0.dtype.itemsize, jnp.asarray(cols, jnp.uint32)
+    first, second = (jnp.minimum(x.astype(jnp.uint32) // size, most).astype(jnp.int32) for x in (bytes0, bytes1))
     total = jnp.minimum(first + second, cols)
     joined = select(jnp.arange(dst.shape[1]) < total, _joined(src0, src1, first, dst.shape[1]), dst)
-    return joined, (total * size).astype(bytes0.dtype)
+    is_beyond = (first > cols0) | (total - first > cols1)
+    joined = select(is_beyond, poison(joined.shape, dtype_of(joined)), joined)
+    return joined, (total * size).astype(bytes0.dtype), is_beyond.any()
 
 
 def _for_each_row(name: str, role: Any = "in") -> Operand:
@@ -103,8 +105,16 @@ TCONCAT_ROWS = Instruction(
         *(_for_each_row("dst_idx", "out").optional(), _for_each_row("src0_idx"), _for_each_row("src1_idx")),
     ),
     meaning=_concatenate_rows,
+    fault="a count reaches outside the valid columns of its source",
     types=types("floats,ints:ints", "floats,ints:ints"),
-    notes=(Note(Basis.SOURCE, "A count is multiplied by the bytes of its own type, not those of the data."),),
+    notes=(
+        Note(
+            Basis.SOURCE,
+            "An idx tile holds the number of elements times the bytes of its own type, not those of the data. What"
+            " does not fit the valid columns of dst is left out.",
+        ),
+        Note(Basis.CHOICE, "A count past the valid columns of its source is an error, or under jit gives poison."),
+    ),
     example={"cols": 53, "cols0": 40, "cols1": 13, "src0_idx": {"below": 40}, "src1_idx": {"below": 13}},
 )
 
@@ -205,8 +215,9 @@ TFILLPAD = Instruction(
     types=_NARROW,
     rules=(_has_pad, _no_smaller, _same_shape),
     notes=(
-        Note(Basis.SOURCE, "The pad values max and min are infinities in a float type that has them."),
+        Note(Basis.DOCS, "The pad values max and min are infinities in a float type that has them."),
         Note(Basis.DOCS, "Rows past the valid ones of dst are padded too. a5 leaves those alone."),
+        Note(Basis.CHOICE, "In mat memory it copies src too. A chip only pads dst, so give it one tile for both."),
     ),
     example={"dst": {"pad": "min"}},
 )

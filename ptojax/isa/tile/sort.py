@@ -160,6 +160,17 @@ def _lists(o: Operands) -> list[Any]:
     return [tile for tile in (o.src0, o.src1, o.src2, o.src3) if tile is not None]
 
 
+@rule("lists", basis=Basis.CHOICE, on_arrays=True)
+def _whole_lists(o: Operands, target: Target) -> str | None:
+    """The lists come in order, and their valid columns are whole records."""
+    if o.src2 is None and o.src3 is not None:
+        return "src3 needs src2"
+    for number, tile in enumerate(_lists(o)):
+        if tile.valid[1] * tile.dtype.size % RECORD_BYTES:
+            return f"src{number} has {tile.valid[1]} valid columns, which are not whole records of {RECORD_BYTES} bytes"
+    return None
+
+
 TMRGSORT_LISTS = replace(
     TMRGSORT,
     summary="dst = the records of two to four sorted lists, merged. executed counts those taken from each.",
@@ -172,7 +183,7 @@ TMRGSORT_LISTS = replace(
     ),
     meaning=_merge_lists,
     statics=lambda o, _: {f"cols{number}": 0 for number in range(len(_lists(o)), 4)},
-    rules=(one_row("dst", "src0", "src1", "src2", "src3"),),
+    rules=(one_row("dst", "src0", "src1", "src2", "src3"), _whole_lists),
     scratch=dict.fromkeys(CHIPS, lambda o: (1, sum(tile.valid[1] for tile in _lists(o)) * o.dst.dtype.size)),
     notes=(
         *TMRGSORT.notes,

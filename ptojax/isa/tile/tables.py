@@ -26,7 +26,7 @@ from ptojax.isa.sizes import Size
 from ptojax.isa.tile.gather import looked_up, scattered
 from ptojax.isa.tile.memory import ATOMIC, Atomic, uneven
 from ptojax.numerics import elements
-from ptojax.numerics.bits import Value, corner, fit, hold, keep, rearrange, release, select
+from ptojax.numerics.bits import Value, corner, dtype_of, fit, hold, keep, poison, rearrange, release, select
 from ptojax.numerics.dtypes import type_group
 from ptojax.targets import A2A3, A5, CHIPS, Target
 
@@ -49,6 +49,7 @@ _TYPES = types("floats,ints:i32,u32", "floats,ints,fp8,hif8:i32,u32")
 _INDICES = source("indices", (Size("index_rows"), Size("index_cols")), "I", layouts=("row_major", "col_major"))
 _TABLE = Size("table_rows"), Size("table_cols")
 _UNSIGNED = Note(Basis.SOURCE, "Indices count as unsigned, so a negative one is far out of bounds.")
+_UNDEFINED = Note(Basis.CHOICE, "Where oob is undefined, an index outside is an error, or under jit gives poison.")
 _EXAMPLE = {"index_rows": 1, "index_cols": 13, "rows": 13, "cols": 32, "table_rows": 20, "table_cols": 32}
 
 
@@ -111,7 +112,8 @@ def _scatter(
         entries = hold(lines), jnp.where(written, positions.ravel(), 0), written
         updated = release(lax.scan(update, hold(target), entries)[0])
     updated = rearrange(lambda x: x.reshape(table.shape), updated)
-    return updated, (live & ~is_inside).any() & (oob is OutOfBounds.UNDEFINED)
+    is_outside = (live & ~is_inside).any() & (oob is OutOfBounds.UNDEFINED)
+    return select(is_outside, poison(table.shape, dtype_of(table)), updated), is_outside
 
 
 def _table_rules(tile_name: str, table_name: str) -> tuple[Any, ...]:
@@ -166,7 +168,7 @@ MGATHER = Instruction(
     fault="an index is outside src; choose what that means with oob",
     types=_TYPES,
     rules=(*_table_rules("dst", "src"), one_of("oob", *list(OutOfBounds)[:4])),
-    notes=(_UNSIGNED,),
+    notes=(_UNSIGNED, _UNDEFINED),
     example=_EXAMPLE | {"indices": {"below": 20}},
 )
 MGATHER_TO_MAT = replace(
@@ -183,15 +185,17 @@ MGATHER_TO_MAT = replace(
 )
 
 
-@rule("atomic-type", *CHIPS, on_arrays=True)
+@rule("atomic-type", on_arrays=True)
 def _has_atomic(o: Operands, target: Target) -> str | None:
-    """a2a3 adds floats, i8, i16 and i32. a5 adds floats, i32 and u32, and takes max and min of f32, i32 and u32."""
+    """a2a3 adds floats, i8, i16 and i32. a5 adds floats, i32 and u32, and takes max and min of f32, i32 and u32.
+    cpu_sim does all three on every type that has arithmetic.
+    """
     able = {
         (A2A3, Atomic.ADD): "floats,i8,i16,i32",
         (A5, Atomic.ADD): "floats,i32,u32",
         (A5, Atomic.MAX): "f32,i32,u32",
         (A5, Atomic.MIN): "f32,i32,u32",
-    }.get((target, o.atomic))
+    }.get((target, o.atomic), None if target in CHIPS else "numbers")
     if o.atomic is Atomic.NONE or (able and o.src.dtype in type_group(able)):
         return None
     return f"there is no atomic {o.atomic} of {o.src.dtype}"
@@ -209,6 +213,7 @@ MSCATTER = Instruction(
     rules=(*_table_rules("src", "dst"), one_of("oob", *(x for x in OutOfBounds if x != "zero")), _has_atomic),
     notes=(
         _UNSIGNED,
+        _UNDEFINED,
         Note(Basis.CHOICE, "Equal indices take effect in order, so the last wins. On a5 the order varies."),
     ),
     example=_EXAMPLE | {"indices": {"below": 20}},

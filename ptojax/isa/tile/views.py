@@ -8,6 +8,7 @@ from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, Rule, at
 from ptojax.isa.regions import Memory
 from ptojax.isa.sizes import WHOLE
 from ptojax.numerics.bits import Value, rearrange, reinterpret
+from ptojax.numerics.convert import unpack_nibbles
 from ptojax.numerics.dtypes import DType
 from ptojax.targets import BLOCK_BYTES, CHIPS, Target
 
@@ -110,7 +111,10 @@ def _both_fractal(o: Operands, target: Target) -> str | None:
 
 
 def _reshaped(src: Value, *, shape: Any, dtype: DType) -> Value:
-    return rearrange(lambda x: x.reshape(shape), reinterpret(rearrange(lambda x: x.reshape(-1), src), dtype))
+    flat: Any = reinterpret(rearrange(lambda x: x.reshape(-1), src), dtype)
+    if dtype.bits == 4:
+        return unpack_nibbles(flat.reshape(shape[0], -1))
+    return rearrange(lambda x: x.reshape(shape), flat)
 
 
 TRESHAPE = Instruction(
