@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -111,9 +112,10 @@ def flush_in_the_register_loop(monkeypatch):
     def flushing(x, slope, flush):
         return elements.prelu(x, slope, flush=True)
 
-    monkeypatch.setattr(
-        arithmetic, "prelu", lambda vf, x, s, mask: arithmetic.lanewise(vf, "v", flushing, [x, s], mask)
-    )
+    def body(vf, x, slope, mask):
+        return arithmetic.lanewise(vf, "v", flushing, [x, slope], mask)
+
+    monkeypatch.setitem(a5.LOWERINGS, TPRELU, partial(a5.register_loop, TPRELU, body))
 
 
 def skip_the_last_register(monkeypatch):
