@@ -210,7 +210,7 @@ class Scratch(NamedTuple):
 
 
 def kernel_around(name, operands, results=(0,), **attributes):
-    """A kernel and its arguments. It stores the whole of the operands at `results`. A `Held` given twice is one tile."""
+    """A kernel and its arguments. It stores all of the operands at `results`. A `Held` given twice is one tile."""
     places = {id(x): x for x in operands if isinstance(x, Held)}
     names = {key: f"tile{number}" for number, key in enumerate(places)}
 

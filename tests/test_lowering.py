@@ -180,9 +180,9 @@ SEQUENCES = {
     "TXORS": "texpands | tor | texpands | tand | tnot | tand",
     "TPRELU": "tmul | tcmps | tsubview tsel",
 }
+ALIKE = "add adds sub subs mul muls div max maxs min mins lrelu prelu abs relu exp sqrt axpy and or xor not shl shr"
 LOOPS = {
-    **{f"T{stem.upper()}": f"v{stem}" for stem in ["add", "adds", "sub", "subs", "mul", "muls", "div", "max", "maxs", "min", "mins"]},
-    **{f"T{stem.upper()}": f"v{stem}" for stem in ["lrelu", "prelu", "abs", "relu", "exp", "sqrt", "axpy", "and", "or", "xor", "not", "shl", "shr"]},
+    **{f"T{stem.upper()}": f"v{stem}" for stem in ALIKE.split()},
     **{f"T{stem.upper()}S": f"vbr v{stem}" for stem in ["div", "and", "or", "xor", "shl", "shr"]},
     "TDIVS reversed": "vbr vdiv",
     "TRECIP": "vbr vdiv",

@@ -166,7 +166,7 @@ def operand_lines(op: Instruction) -> Iterator[tuple[str, str]]:
 
 
 def facts(op: Instruction, targets: Sequence[Target] = TARGETS) -> Iterator[tuple[str, str]]:
-    """Labelled lines: the pipe, types, scratch and notes, and the rules that do not follow from those or the operands."""
+    """Labelled lines: the pipe, types, scratch and notes, and the rules that the operands do not imply."""
     form = describe(op, targets)
     yield "Pipe", listing(form["pipes"]) + (", as the operands decide" if len(form["pipes"]) > 1 else "")
     if form["letters"]:
@@ -215,7 +215,8 @@ def _family(forms: Sequence[Instruction]) -> Iterator[str]:
             if label.startswith("Rule ") and owner != form_name(ops[0]) and len(text) > 60:
                 repeats[owner].append(label.split()[1])
             else:
-                yield f"- **{label.replace(f' ({Basis.SOURCE})', '').replace(f', {Basis.SOURCE}', '')}:** {_escaped(text)}"
+                short = label.replace(f" ({Basis.SOURCE})", "").replace(f", {Basis.SOURCE}", "")
+                yield f"- **{short}:** {_escaped(text)}"
         yield from (f"- **Rules as for {owner}:** {', '.join(names)}" for owner, names in repeats.items())
         yield ""
 

@@ -17,6 +17,7 @@ from ptojax.errors import PtoError, dims
 from ptojax.numerics.dtypes import UNSIGNED, DType, find_dtype
 
 MAX_FILE_BYTES = 1 << 30
+_JSON_NAMES: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
 
 
 class Recorded(NamedTuple):
@@ -88,8 +89,7 @@ def _blaming(path: Path) -> Iterator[None]:
 
 def _checked(name: str, given: Any, kind: type) -> Any:
     if not isinstance(given, kind):
-        wanted = {dict: "an object", list: "a list", str: "text"}[kind]
-        raise PtoError(f"{name} must be {wanted}, not {reprlib.repr(given)}")
+        raise PtoError(f"{name} must be {_JSON_NAMES[kind]}, not {reprlib.repr(given)}")
     return given
 
 

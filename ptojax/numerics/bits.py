@@ -98,7 +98,8 @@ def sharing(tree: Any) -> Callable[[], Any]:
 
     def copy() -> Any:
         pairs = zip(leaves, wide, strict=True)
-        return structure.unflatten(x if w is None else from_bits(to_bits(x), w.astype(x.dtype)) for x, w in pairs)
+        copies = (x if w is None else from_bits(to_bits(x), w.astype(x.dtype)) for x, w in pairs)
+        return jax.tree.unflatten(structure, copies)
 
     return copy
 

@@ -33,7 +33,7 @@ def _exp(x: Array) -> Array:
     x = jnp.clip(x, -110.0, 100.0)
     doublings = lax.round(x * math.log2(math.e), lax.RoundingMethod.TO_NEAREST_EVEN)
     rest = x - doublings * _LN2_HIGH - doublings * _LN2_LOW
-    series = 1 + (rest + rest * rest * _polynomial([1 / math.factorial(n) for n in range(2, 14)], rest))
+    series: Array = 1 + (rest + rest * rest * _polynomial([1 / math.factorial(n) for n in range(2, 14)], rest))
     exponent = lax.bitcast_convert_type(doublings + (2.0**52 + 1023), jnp.uint64)  # in the last bits
     return series * lax.bitcast_convert_type(exponent << 52, jnp.float64)
 

@@ -119,7 +119,7 @@ TCVT = Instruction(
         Note(Basis.TEST, "Without saturation an integer keeps its low bits: +inf gives all ones, -inf and NaN zero."),
         Note(
             Basis.CHOICE,
-            "Those are the bits of a saturated i32, or of an i64 for 32 bits or more. So an i64 result always saturates.",
+            "Those are the bits of a saturated i32, or of an i64 for 32 bits or more. So an i64 always saturates.",
         ),
         Note(Basis.CHOICE, "Saturating, NaN becomes zero in an integer or a 4-bit float, and otherwise stays NaN."),
         Note(
