@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from ptojax import bench
+from ptojax.bench import sweeps
 from ptojax.cli import main
 
 KERNEL_FILE = """\
@@ -69,7 +70,7 @@ def files(tmp_path, monkeypatch):
         ("exec --target a7 f.py", "unknown target"),
         ("bench fast", "unknown benchmark 'fast'"),
         ("lower", "required: KERNEL"),
-        ("lower gemm", "unknown kernel 'gemm'"),
+        ("lower conv", "unknown kernel 'conv'"),
         ("lower f.pto", "not supported"),
         ("lower prelu --target a7", "unknown target"),
         ("lower prelu --cores 0", "cores must be between 1"),
@@ -154,13 +155,13 @@ def test_sweep_shows_progress_then_a_table(capsys):
 
 
 def test_bench_reports_ratios_and_fails_only_on_wrong_results(capsys, monkeypatch):
-    monkeypatch.setitem(bench.BENCHMARKS, "f32", lambda: bench.kernel_speed("float32", 8, 8, 2, at_least=10**9))
+    monkeypatch.setitem(bench.BENCHMARKS, "f32", lambda: sweeps.kernel_speed("float32", 8, 8, 2, at_least=10**9))
     assert main(["bench", "f32", "--json"]) == 0
     numpy, floor = json.loads(capsys.readouterr().out)["benchmarks"]
     assert (numpy["ratio"], numpy["meets_target"]) == (numpy["baseline"] / numpy["ours"], False)
     assert floor["ratio"] == floor["ours"] / floor["baseline"]
 
-    monkeypatch.setattr(bench, "numpy_prelu", lambda x, s: x * s)
+    monkeypatch.setattr(sweeps, "numpy_prelu", lambda x, s: x * s)
     assert main(["bench", "f32"]) == 1
     assert "WRONG RESULT" in capsys.readouterr().out
 

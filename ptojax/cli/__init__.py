@@ -4,13 +4,15 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.metadata import version
+from importlib.util import find_spec
 from typing import NoReturn
 
-from ptojax.cli import bench, conform, exec, isa, lower, sweep
 from ptojax.errors import PtoError
 
-_COMMANDS = {"sweep": sweep, "exec": exec, "lower": lower, "conform": conform, "isa": isa, "bench": bench}
+_NAMES = ("sweep", "exec", "run", "check", "cost", "calibrate", "lower", "conform", "isa", "bench")
+_COMMANDS = {name: import_module(f"{__name__}.{name}") for name in _NAMES if find_spec(f"{__name__}.{name}")}
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 
@@ -39,7 +41,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(
         prog="ptojax",
         description="A bit-exact functional simulator of the Ascend PTO tile ISA.",
-        epilog="Exit status: 0 fine, 1 mismatch, 2 bad input.",
+        epilog="Exit status: 0 fine, 1 mismatch or finding, 2 bad input.",
     )
     parser.add_argument("--version", action="version", version=f"ptojax {version('ptojax')}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

@@ -12,12 +12,8 @@ from ptojax.errors import listing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "names",
-        nargs="*",
-        metavar="NAME",
-        help="f16, f32, softmax, matmul, exhaustive, memory or startup (default: all)",
-    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the benchmarks to run (default: all)")
+    parser.add_argument("--list", action="store_true", help="print the benchmarks' names")
     parser.add_argument("--json", action="store_true", help="print one JSON object in place of the table")
 
 
@@ -25,8 +21,12 @@ def run(options: argparse.Namespace) -> int:
     _reuse_freed_memory()
     import jax
 
-    from ptojax.bench import BENCHMARKS, Measurement
+    from ptojax.bench import BENCHMARKS
+    from ptojax.bench.measure import Measurement
 
+    if options.list:
+        print("\n".join(BENCHMARKS))
+        return 0
     for name in options.names:
         if name not in BENCHMARKS:
             raise unknown("benchmark", name, BENCHMARKS, f"choose {listing(BENCHMARKS)}")
