@@ -164,3 +164,59 @@ def test_only_traced_values_cannot_be_read():
 def test_reading_outside_a_tensor_is_a_finding():
     (finding,) = square_until_large.check(X, np.zeros(0, np.int32), X)
     assert finding.kind == "out-of-bounds"
+
+
+@ptojax.kernel(mixed=True)
+def swap_rows(x, out, second_signals=True):
+    """Each vector core puts a row into the cube's memory, and the cube stores both."""
+    shared = [Tile((1, 8), "f32", "mat") for _ in range(2)]
+    for row, tile in enumerate(shared):
+        ptojax.TASSIGN(tile, 32 * row)
+    block, half = ptojax.block_idx(), ptojax.sub_block_idx()
+    if ptojax.core_kind() == "cube":
+        ptojax.wait_cross_core("MTE3", 3)
+        for row, tile in enumerate(shared):
+            ptojax.TSTORE(out[block, row : row + 1], tile)
+    else:
+        ptojax.TLOAD(shared[1 - half], x[block, half : half + 1])
+        if second_signals or not half:
+            ptojax.set_cross_core("MTE2", 3)
+
+
+def test_a_cube_waits_for_both_of_its_vector_cores():
+    x = np.arange(48, dtype=np.float32).reshape(3, 2, 8)
+    run = swap_rows.on("cpu_sim", cores=3)
+    assert np.array_equal(run(x, 0 * x)["out"], x[:, ::-1])
+    (finding,) = run.check(x, 0 * x, second_signals=False)
+    assert "the cube of block 0 waits for event 3 from vector core 1 of block 0" in str(finding)
+
+
+def test_a_pipe_passes_a_wait_between_cores_only_when_it_must():
+    def order(is_needed):
+        @ptojax.kernel(mixed=True)
+        def exchange():
+            if ptojax.core_kind() == "cube":
+                ptojax.wait_cross_core("MTE1", 0)
+                ptojax.set_cross_core("FIX", 1)
+            else:
+                if is_needed:
+                    ptojax.wait_cross_core("V", 1)
+                ptojax.set_cross_core("V", 0)
+
+        trace = exchange.trace()
+        assert not trace.findings
+        return [instr.pipe.name for instr in trace.instrs if instr.core == 0]
+
+    assert (order(False), order(True)) == (["MTE1", "FIX"], ["FIX", "MTE1"])
+
+
+def test_a_mutex_is_taken_in_program_order():
+    @ptojax.kernel
+    def hand_over():
+        ptojax.wait_flag("S", "MTE2", 0)
+        for pipe in ("MTE2", "V"):
+            ptojax.get_buf(pipe, 5)
+            ptojax.rls_buf(pipe, 5)
+        ptojax.set_flag("S", "MTE2", 0)
+
+    assert [instr.pipe.name for instr in hand_over.trace().instrs] == ["S", "MTE2", "MTE2", "MTE2", "V", "V"]

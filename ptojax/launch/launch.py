@@ -15,9 +15,10 @@ from ptojax.isa.steps import Mode
 from ptojax.numerics.host import in_form_of, is_traced
 from ptojax.targets import DEFAULT, Target
 from ptojax.trace.blame import STEERED_BY_TRACER, blaming_user
-from ptojax.trace.instr import Instr
+from ptojax.trace.instr import Instr, distinct
 from ptojax.trace.recorder import Recorder
 from ptojax.trace.trace import Trace
+from ptojax.trace.units import units_of
 from ptojax_lowering import lower
 
 
@@ -28,6 +29,9 @@ class Options(NamedTuple):
     lowered: bool = False
     flush: bool = False
     max_instructions: int = 1_000_000
+    is_mixed: bool = False
+    """Each of the `cores` is a block of a cube and two vector cores."""
+    is_synchronised_by_toolchain: bool = False
 
 
 class Launch:
@@ -40,8 +44,9 @@ class Launch:
             with blaming_user():
                 body()
 
-        recorder = Recorder(options.target, options.cores, options.max_instructions, self._reader.read)
-        trace = recorder.record(name, blamed)
+        units = units_of(options.cores, options.is_mixed)
+        trace = Recorder(options.target, units, options.max_instructions, self._reader.read).record(name, blamed)
+        trace = replace(trace, is_synchronised_by_toolchain=options.is_synchronised_by_toolchain)
         self.trace: Trace = trace if trace.first_error else replace(trace, instrs=self._as_run(trace.instrs))
 
     def run(self) -> dict[str, Any]:
@@ -59,7 +64,10 @@ class Launch:
         stored = _stored(instrs)
         results = [memory for memory in self._tensors if memory in stored]
         operands = (
-            x for instr in instrs for given in instr.operands for x in (given if type(given) is tuple else [given])
+            x
+            for instr in distinct(instrs)
+            for given in instr.operands
+            for x in (given if type(given) is tuple else [given])
         )
         scalars = [operand.value for operand in operands if isinstance(operand, Scalar)]
         traced = is_traced(list(self._tensors.values()), scalars)
@@ -111,7 +119,7 @@ def _stored(instrs: Sequence[Instr]) -> set[Memory]:
     """The tensors that `instrs` write."""
     return {
         given.memory
-        for instr in instrs
+        for instr in distinct(instrs)
         for operand, given in zip(instr.op.operands, instr.operands, strict=True)
         if operand.is_written and isinstance(given, Window)
     }

@@ -15,6 +15,8 @@ MX_GROUP = 32
 """Elements that share a scale."""
 FLAG_IDS = 8
 """Flags between one pair of pipes."""
+MUTEX_IDS = 32
+CROSS_CORE_IDS = 16
 
 LOCATIONS = ("vec", "mat", "left", "right", "acc", "bias", "scaling", "scale_left", "scale_right")
 

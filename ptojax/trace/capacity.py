@@ -8,7 +8,7 @@ from ptojax.isa.operands import TileRef
 from ptojax.isa.regions import Memory
 from ptojax.isa.tile.views import TASSIGN
 from ptojax.targets import Target
-from ptojax.trace.instr import Instr
+from ptojax.trace.instr import Instr, distinct
 
 
 def capacity_findings(instrs: Sequence[Instr], target: Target) -> Iterator[tuple[Instr, Finding]]:
@@ -29,7 +29,7 @@ def capacity_findings(instrs: Sequence[Instr], target: Target) -> Iterator[tuple
 def _placements(instrs: Sequence[Instr], target: Target) -> Iterator[tuple[Instr, TileRef]]:
     used: set[tuple[Memory, int, str]] = set()
     passed: set[tuple[Memory, int, str]] = set()
-    for instr in instrs:
+    for instr in distinct(instrs):
         if instr.op is not TASSIGN:
             used.update(_placement(x) for _, x in instr.op.places(instr.operands, target) if isinstance(x, TileRef))
             passed.update(_placement(x) for x in instr.operands if isinstance(x, TileRef))
@@ -43,7 +43,12 @@ def _placement(tile: TileRef) -> tuple[Memory, int, str]:
 
 def _peaks(instrs: Sequence[Instr], target: Target) -> dict[str, tuple[int, Instr]]:
     """For each location, the most bytes that one core's unplaced tiles hold at once, from first use to last."""
-    uses = [{place.memory for _, place in i.op.places(i.operands, target) if place.memory.is_private} for i in instrs]
+    private = {
+        id(i.operands): {place.memory for _, place in i.op.places(i.operands, target) if place.memory.is_private}
+        for i in distinct(instrs)
+    }
+    instrs = [instr for instr in instrs if private[id(instr.operands)]]
+    uses = [private[id(instr.operands)] for instr in instrs]
     last = {memory: position for position, memories in enumerate(uses) for memory in memories}
     live: set[Memory] = set()
     totals: Counter[tuple[int, str]] = Counter()

@@ -1,5 +1,6 @@
 """One use of an instruction."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ptojax.errors import SourceLine
@@ -18,3 +19,8 @@ class Instr(NamedTuple):
     @property
     def pipe(self) -> Pipe:
         return self.op.pipe_of(self.operands)
+
+
+def distinct(instrs: Iterable[Instr]) -> list[Instr]:
+    """One use for each object of operands. The recorder gives repeats of a use the same one."""
+    return list({id(instr.operands): instr for instr in instrs}.values())

@@ -1,6 +1,6 @@
 """Runs a kernel's own code once for each core, and records the instructions that it issues."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from functools import partial
@@ -18,30 +18,37 @@ from ptojax.trace.instr import Instr
 from ptojax.trace.scheduler import Scheduler
 from ptojax.trace.trace import Trace
 from ptojax.trace.turns import Stop, Turns
+from ptojax.trace.units import Unit
 
 ReadBack: TypeAlias = Callable[[Sequence[Instr], Window], Any]
 """Gives one element of memory as it stands after the instructions issued so far."""
 
 
 class Recorder:
-    def __init__(self, target: Target, cores: int, max_instructions: int, read_back: ReadBack) -> None:
-        self.target, self.cores = target, cores
+    def __init__(self, target: Target, units: tuple[Unit, ...], max_instructions: int, read_back: ReadBack) -> None:
+        self.target, self.units = target, units
+        self.counts: Counter[Hashable] = Counter()
         self.tile_serials = count()
         self.limit, self._read_back = max_instructions, read_back
-        self._scheduler, self._turns = Scheduler(target, cores), Turns()
+        self._scheduler = Scheduler(target, units)
+        self._turns = Turns(unstick=self._scheduler.overtake)
         self._recorded = 0
         self._settings: defaultdict[int, dict[str, Any]] = defaultdict(dict)
+        self._clean: dict[Hashable, Operands] = {}
+        self._clean_by_identity: dict[int, Operands] = {}
         self._findings: dict[Hashable, tuple[int, Finding]] = {}
 
     def record(self, name: str, body: Callable[[], None]) -> Trace:
-        self._turns.run(partial(self._run_core, body, core) for core in range(self.cores))
+        self._turns.run(partial(self._run_core, body, core) for core in range(len(self.units)))
+        while self._scheduler.overtake():
+            pass
         instrs = tuple(self._scheduler.issued)
         # A stream that stopped at an error leaves the others waiting, which is no fault of theirs.
         stuck = () if self._has_errors() else self._scheduler.deadlocks()
         for instr, finding in (*capacity_findings(instrs, self.target), *stuck):
             self.report(finding, position=instr.event)
         findings = tuple(finding for _, finding in sorted(self._findings.values(), key=lambda found: found[0]))
-        return Trace(name, self.target, self.cores, instrs, findings)
+        return Trace(name, self.target, self.units, instrs, findings)
 
     def emit(self, core: int, op: Instruction, operands: Operands, source: SourceLine, waits: tuple[int, ...]) -> int:
         """Record one instruction with the rules that it breaks, and return its event."""
@@ -52,10 +59,8 @@ class Recorder:
             operands = operands._replace(**op.state(operands, self._settings[core]))
         if op.sets:
             self._settings[core].update(op.sets(operands, self.target))
-        for rule, fault in broken_rules(op, operands, self.target):
-            self.report(Finding(rule.kind, rule.severity, fault, (source,)), cause=id(rule))
-        for finding in op.inspect(operands, self.target, source):
-            self.report(finding)
+        if id(operands) not in self._clean_by_identity:
+            operands = self._checked(op, operands, source)
         self._recorded += 1
         self._scheduler.submit(Instr(op, operands, core, source, event, waits))
         return event
@@ -71,6 +76,22 @@ class Recorder:
         if self._has_errors():
             raise Stop
         return self._read_back(self._scheduler.issued, element)
+
+    def _checked(self, op: Instruction, operands: Operands, source: SourceLine) -> Operands:
+        """Loops repeat their uses, so one that breaks no rule is checked once, and its repeats share its operands."""
+        key = None if any(operand.kind == "program" for operand in op.operands) else (op, operands)
+        if key and (known := self._clean.get(key)) is not None:
+            return known
+        broken = broken_rules(op, operands, self.target)
+        faults = [(Finding(rule.kind, rule.severity, fault, (source,)), id(rule)) for rule, fault in broken]
+        faults += [(finding, 0) for finding in op.inspect(operands, self.target, source)]
+        for finding, cause in faults:
+            self.report(finding, cause or None)
+        if not faults:
+            self._clean_by_identity[id(operands)] = operands
+            if key:
+                self._clean[key] = operands
+        return operands
 
     def _has_errors(self) -> bool:
         return any(finding.severity == "error" for _, finding in self._findings.values())
@@ -88,6 +109,22 @@ class Stream(NamedTuple):
 
     recorder: Recorder
     core: int
+
+    @property
+    def unit(self) -> Unit:
+        return self.recorder.units[self.core]
+
+    def owner_of(self, location: str) -> int:
+        """The core whose memory this one means. The cube means the first vector core's, and they mean the cube's."""
+        _, kind, sub_block = self.unit
+        if kind is None or (location == "vec") == (kind == "vector"):
+            return self.core
+        return self.core + 1 if kind == "cube" else self.core - 1 - sub_block
+
+    def tally(self, *action: Hashable) -> int:
+        """How often this core has tallied `action` before."""
+        self.recorder.counts[self.core, action] += 1
+        return self.recorder.counts[self.core, action] - 1
 
 
 _CURRENT: ContextVar[Stream | None] = ContextVar("stream", default=None)

@@ -6,6 +6,7 @@ from ptojax.errors import Finding
 from ptojax.targets import Target
 from ptojax.trace.instr import Instr
 from ptojax.trace.printer import assembly
+from ptojax.trace.units import Unit
 
 
 @dataclass(frozen=True, repr=False)
@@ -14,9 +15,15 @@ class Trace:
 
     name: str
     target: Target
-    cores: int
+    units: tuple[Unit, ...]
     instrs: tuple[Instr, ...]
     findings: tuple[Finding, ...]
+    is_synchronised_by_toolchain: bool = False
+    """The program leaves it to the assembler to order each core's pipes, placed tiles or not."""
+
+    @property
+    def cores(self) -> int:
+        return len(self.units)
 
     def __str__(self) -> str:
         notes = [f"// {str(finding).splitlines()[0]}" for finding in self.findings]

@@ -12,7 +12,9 @@ class Stop(BaseException):
 class Turns:
     """Everything runs on the calling thread, which JAX's tracing needs, until some function has to pause."""
 
-    def __init__(self) -> None:
+    def __init__(self, unstick: Callable[[], bool]) -> None:
+        """`unstick` is called while every function is paused or done, for as long as it says that it did something."""
+        self._unstick = unstick
         self._unstarted: deque[Callable[[], None]] = deque()
         self._paused: list[tuple[Callable[[], bool], Semaphore]] = []
         self._finished = Semaphore(0)
@@ -46,8 +48,12 @@ class Turns:
                 self._failure = self._failure or failure
         self._pass_on()
 
+    def _first_ready(self) -> int | None:
+        return next((position for position, (is_ready, _) in enumerate(self._paused) if is_ready()), None)
+
     def _pass_on(self) -> None:
-        ready = next((position for position, (is_ready, _) in enumerate(self._paused) if is_ready()), None)
+        while (ready := self._first_ready()) is None and self._paused and not self._unstarted and self._unstick():
+            pass
         if ready is None and self._unstarted and not self._failure:
             Thread(target=self._work, daemon=True).start()
         elif self._paused:

@@ -1,9 +1,12 @@
 """Kernels in plain Python, under the names of the C++ intrinsics. `ptojax` exports all that is listed here."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any, overload
 
 from ptojax.errors import PtoError
-from ptojax.frontends.tile.intrinsics import Event, block_idx, block_num, intrinsic
+from ptojax.frontends.tile.cores import block_idx, block_num, core_kind, set_cross_core, sub_block_idx, wait_cross_core
+from ptojax.frontends.tile.intrinsics import Event, intrinsic
 from ptojax.frontends.tile.tensor import GlobalTensor
 from ptojax.frontends.tile.tile import ConvTile, Tile
 from ptojax.isa.record import Pipe
@@ -13,11 +16,22 @@ from ptojax.isa.tile.gather import MaskPattern
 from ptojax.launch.kernel import Kernel
 
 
-def kernel(function: Callable[..., None]) -> Kernel:
-    """Make a `Kernel` of a function that issues tile instructions. Its array arguments arrive as `GlobalTensor`s."""
+@overload
+def kernel(function: Callable[..., None], *, mixed: bool = False) -> Kernel: ...
+@overload
+def kernel(*, mixed: bool) -> Callable[[Callable[..., None]], Kernel]: ...
+def kernel(function: Callable[..., None] | None = None, *, mixed: bool = False) -> Any:
+    """Make a `Kernel` of a function that issues tile instructions. Its array arguments arrive as `GlobalTensor`s.
+
+    With `mixed`, each block runs the function three times at once: on a cube and on two vector cores.
+    """
+    if function is None:
+        return partial(kernel, mixed=mixed)
     if not callable(function):
         raise PtoError(f"ptojax.kernel decorates a function, not {function!r}; choose a target with .on(...)")
-    return Kernel(function, GlobalTensor)
+    made = Kernel(function, GlobalTensor)
+    made._options = made._options._replace(is_mixed=mixed)
+    return made
 
 
 INTRINSICS = {name: intrinsic(forms) for name, forms in FORMS.items()}
@@ -35,6 +49,10 @@ __all__ = [
     "Tile",
     "block_idx",
     "block_num",
+    "core_kind",
     "kernel",
+    "set_cross_core",
+    "sub_block_idx",
+    "wait_cross_core",
 ]
 __all__ += _GENERATED

@@ -30,16 +30,6 @@ class Event:
         return f"<Event {self._number}>"
 
 
-def block_idx() -> int:
-    """The number of the core that is running, from 0."""
-    return current_stream("block_idx").core
-
-
-def block_num() -> int:
-    """How many cores run the kernel."""
-    return current_stream("block_num").recorder.cores
-
-
 def issue(op: Instruction, operands: Operands, events: Sequence[Event] = ()) -> Event:
     stream = current_stream(op.name)
     if any(event._stream is not stream for event in events):

@@ -69,7 +69,7 @@ class Tile:
             stored_pad(pad := read_pad("pad", pad), dtype)
         name, block = f"t{next(self._stream.recorder.tile_serials)}", _block or usual_block(loc, layout, dtype)
         ref = TileRef(name, Memory(loc), 0, dtype, shape, layout, shape, block, pad)
-        self._ref = ref._replace(memory=Memory(loc, self._stream.core, name, ref.size))
+        self._ref = ref._replace(memory=Memory(loc, self._stream.owner_of(loc), name, ref.size))
         if fault := _ragged(ref):
             self._report("alignment", f"{fault}; make the tile larger and set a valid region [rule row-bytes]")
         if valid is not None:

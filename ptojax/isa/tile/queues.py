@@ -1,6 +1,6 @@
-"""What assembly needs besides the intrinsics: signals and queues between cores, and writing one element.
+"""What front ends issue besides the intrinsics: signals and queues between cores, and writing one element.
 
-A signal is a text that is raised once and stays raised. The scheduler holds a core until what it awaits is raised.
+A signal is a text that is raised once and stays raised. The scheduler holds a pipe until what it awaits is raised.
 """
 
 from ptojax.isa.record import Instruction, Operand, Pipe, attribute, result, scalar, source
@@ -13,8 +13,8 @@ _AWAITS, _RAISES = attribute("awaits", "program", ()), attribute("raises", "prog
 SIGNAL = Instruction(
     name="signal",
     summary="Wait for signals from other cores, and then raise some.",
-    operands=(_AWAITS, _RAISES),
-    pipe=Pipe.S,
+    operands=(attribute("pipe", Pipe, Pipe.S), _AWAITS, _RAISES),
+    pipe=lambda o: o.pipe,
     cost_class="sync",
 )
 TPUSH = Instruction(

@@ -2,7 +2,7 @@
 
 from ptojax.isa.record import Instruction, Operands, Pipe, attribute, rule
 from ptojax.isa.rules import one_of
-from ptojax.targets import A5, FLAG_IDS, Target
+from ptojax.targets import A5, FLAG_IDS, MUTEX_IDS, Target
 
 
 @rule("flag")
@@ -58,4 +58,29 @@ SYNCALL = Instruction(
     cost_class="sync",
 )
 
-FAMILY = (TSYNC, SET_FLAG, WAIT_FLAG, PIPE_BARRIER, SYNCALL)
+
+@rule("mutex")
+def _is_a_mutex(o: Operands, target: Target) -> str | None:
+    """One pipe takes it, and its id is 0 to 31."""
+    if o.pipe is Pipe.ALL:
+        return "pipe must be one pipe, not PIPE_ALL"
+    return None if 0 <= o.mutex_id < MUTEX_IDS else f"mutex_id must be 0 to {MUTEX_IDS - 1}, not {o.mutex_id}"
+
+
+GET_BUF, RLS_BUF = MUTEX = tuple(
+    Instruction(
+        name=name,
+        summary=summary,
+        operands=(attribute("pipe", Pipe), attribute("mutex_id", "integer")),
+        pipe=lambda o: o.pipe,
+        cost_class="sync",
+        rules=(_is_a_mutex,),
+        example={"pipe": "V", "mutex_id": 1},
+    )
+    for name, summary in (
+        ("get_buf", "Hold a pipe until all that took the mutex earlier in the program have released it."),
+        ("rls_buf", "Release a mutex once the pipe has finished its earlier work."),
+    )
+)
+
+FAMILY = (TSYNC, SET_FLAG, WAIT_FLAG, PIPE_BARRIER, SYNCALL, *MUTEX)
