@@ -225,4 +225,5 @@ def check_gradient(case):
 
 def broken(kernel, *args, **kwargs):
     """The names of the rules that a launch breaks."""
-    return [str(finding).split("[rule ")[1].split("]")[0] for finding in kernel.check(*args, **kwargs)]
+    findings = kernel.trace(*args, **kwargs).findings
+    return [str(finding).split("[rule ")[1].split("]")[0] for finding in findings]

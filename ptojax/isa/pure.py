@@ -243,11 +243,10 @@ def _letters(op: Instruction, described: dict[str, Any], stated: Any, target: Ta
     letters = {
         x.type: described[x.name].dtype for x in reversed(op.typed) if x.type in op.letters and x.name in described
     }
-    if (first := _open_letter(op)) is None:
-        return letters
-    if stated is not None or pure_signature(op).parameters["dtype"].default is REQUIRED:
+    first = _open_letter(op)
+    if first and (stated is not None or pure_signature(op).parameters["dtype"].default is REQUIRED):
         letters[first] = find_dtype(stated)
-    elif op.result_type:
+    elif first and op.result_type:
         letters[first] = op.result_type(described | letters)
     rows = [dict(zip(op.letters, signature, strict=True)) for signature in (op.types or {}).get(target, ())]
     for letter in (letter for letter in op.letters if letter not in letters):
