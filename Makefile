@@ -1,7 +1,8 @@
 PYTHON ?= python3
+LATEST_PYTHON ?= python3.13
 BIN := .venv/bin
 
-.PHONY: sweep test lint bench
+.PHONY: sweep test test-latest lint bench
 
 sweep: .venv/.has-product
 	$(BIN)/ptojax sweep

@@ -32,6 +32,8 @@ class Options(NamedTuple):
     is_mixed: bool = False
     """Each of the `cores` is a block of a cube and two vector cores."""
     is_synchronised_by_toolchain: bool = False
+    specialise: bool = True
+    """False leaves valid sizes to run time under `vmap` too, so that a sweep's valid shapes share compiled code."""
 
 
 class Launch:
@@ -73,7 +75,7 @@ class Launch:
         traced = is_traced(list(self._tensors.values()), scalars)
         values: Sequence[Any]
         if self._options.engine == "graph" or (traced and self._options.engine == "auto"):
-            values = graph.run(instrs, self._tensors, results, self._mode, traced)
+            values = graph.run(instrs, self._tensors, results, self._mode, traced and self._options.specialise)
         else:
             refusal = "the step engine cannot run under jit, vmap or grad; use engine='auto' or 'graph'"
             machine = Machine(self._tensors, self._mode, refusal)
