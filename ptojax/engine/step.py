@@ -1,16 +1,21 @@
 """The step engine: memory is NumPy bytes, and each computation is one compiled call. It cannot be traced."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from ptojax.engine.blocks import Block, blocks_of
+from ptojax.engine.repeats import Repeats, is_idle
 from ptojax.errors import PtoError
-from ptojax.isa.effects import steps_of
-from ptojax.isa.operands import Scalar
+from ptojax.isa.operands import Scalar, TileRef
 from ptojax.isa.regions import GLOBAL, Memory, Pair, Region
 from ptojax.isa.steps import Bound, Mode, Step, jitted
 from ptojax.numerics.bits import POISON_BYTE
@@ -19,102 +24,176 @@ from ptojax.numerics.host import is_traced, to_numpy
 from ptojax.numerics.int64 import Int64Pair
 from ptojax.trace.instr import Instr
 
+Progress: TypeAlias = Callable[[int, int], None]
+"""Is told how many of a launch's instructions have run, and how many there are."""
+_PROGRESS: ContextVar[Progress | None] = ContextVar("progress", default=None)
+_BETWEEN_REPORTS = 4096
+
+
+@contextmanager
+def reporting(progress: Progress) -> Iterator[None]:
+    """Inside, launches on the step engine report every few thousand instructions, and when they end."""
+    token = _PROGRESS.set(progress)
+    try:
+        yield
+    finally:
+        _PROGRESS.reset(token)
+
+
+class _Access(NamedTuple):
+    region: Region
+    blocks: tuple[Block, ...]
+    span: int
+    word: np.dtype[Any]
+    is_global: bool
+
+    @classmethod
+    def of(cls, region: Region) -> "_Access":
+        return cls(region, *blocks_of(region), UNSIGNED[region.dtype.size].numpy, region.memory.space == GLOBAL)
+
+
+@dataclass(slots=True)
+class _Action:
+    """A step, with all that need not be worked out again when it recurs."""
+
+    step: Step
+    reads: list[_Access | NDArray[Any]]
+    writes: list[_Access]
+    compiled: Callable[..., Any] | None = None
+
 
 class Machine:
     def __init__(self, tensors: Mapping[Memory, Any], mode: Mode, refusal: str) -> None:
         """`refusal` is the error to give on meeting a value that JAX is tracing."""
-        self._tensors, self._mode, self._refusal = tensors, mode, refusal
+        self._tensors, self._refusal = tensors, refusal
+        self._actions = Repeats(mode, partial(_prepare, refusal=refusal))
         self._bytes: dict[Memory, NDArray[np.uint8]] = {}
         self._copied: set[Memory] = set()
 
     def run(self, instrs: Sequence[Instr], is_last: bool) -> None:
-        """Only the last run prints, and frees unplaced tiles as they fall out of use."""
-        steps = [(step, instr.source) for instr in instrs for step in steps_of(instr.op, instr.operands, self._mode)]
-        last_use = {memory: position for position, (step, _) in enumerate(steps) for memory in _private(step)}
-        for position, (step, source) in enumerate(steps):
-            if step.is_output and not is_last:
+        """Only the last run prints, reports progress, and frees unplaced tiles as they fall out of use."""
+        expiring = _last_uses(instrs) if is_last else {}
+        progress = _PROGRESS.get() if is_last else None
+        for position, instr in enumerate(instrs):
+            if progress and position and not position % _BETWEEN_REPORTS:
+                progress(position, len(instrs))
+            if is_idle(instr.op):
                 continue
             try:
-                self._step(step)
+                actions, shift = self._actions.steps(instr)
+                for action in actions:
+                    if is_last or not action.step.is_output:
+                        self._perform(action, shift)
             except PtoError as error:
-                raise error._at(source) from None
-            for memory in _private(step) if is_last else ():
-                if last_use[memory] == position:
-                    self._bytes.pop(memory, None)
+                raise error._at(instr.source) from None
+            for memory in expiring.get(position, ()):
+                self._bytes.pop(memory, None)
+        if progress:
+            progress(len(instrs), len(instrs))
 
     def tensor(self, memory: Memory) -> Any:
         given = self._tensors[memory]
         return self._memory(memory, memory.size).view(given.dtype).reshape(given.shape)
 
-    def read(self, region: Region, shape: Pair | None = None) -> NDArray[Any]:
-        """The valid corner, padded with zeros to `shape`. It may be a view."""
-        views = list(region.views(self._memory(region.memory, region.end)))
-        shape = shape or region.valid
-        if len(views) == 1 and shape == region.valid:
-            bits: NDArray[Any] = views[0][1].reshape(shape)
-        else:
-            bits = np.zeros(shape, UNSIGNED[region.dtype.size].numpy)
-            for where, blocks in views:
-                bits[where].reshape(blocks.shape)[...] = blocks
-        return bits.view(region.dtype.numpy)
+    def read(self, region: Region) -> NDArray[Any]:
+        """The valid corner. It may be a view."""
+        return self._read(_Access.of(region), 0, region.valid).view(region.dtype.numpy)
 
-    def _step(self, step: Step) -> None:
-        if step.function is None:
-            source = step.reads[0]
-            results = [self._concrete(source.value) if isinstance(source, Scalar) else self.read(source)]
-            if isinstance(source, Region) and source.memory == step.writes[0].memory:
-                results = [results[0].copy()]
+    def _perform(self, action: _Action, shift: int) -> None:
+        if action.step.function:
+            results = self._compute(action, [self._operand(read, shift) for read in action.reads])
+        elif isinstance(source := action.reads[0], _Access):
+            bits = self._read(source, shift, source.region.valid)
+            results = [bits.copy() if source.region.memory == action.writes[0].region.memory else bits]
         else:
-            operands = [*map(self._operand, step.reads), *map(np.int32, step.sizes)]
-            computed = _compiled(step.function, operands)(*operands)
-            computed = computed if isinstance(computed, tuple) else (computed,)
-            if step.is_output:
-                jax.effects_barrier()
-            if step.faults:
-                *computed, fault = computed
-                if fault:
-                    message, line = step.faults[int(fault) - 1]
-                    raise PtoError(message, *filter(None, [line]))
-            results = list(map(to_numpy, computed))
-        for result, region in zip(results, step.writes, strict=True):
-            self._write(region, result.view(UNSIGNED[region.dtype.size].numpy))
+            results = [source]
+        for result, target in zip(results, action.writes, strict=True):
+            self._write(target, shift, result.view(target.word))
 
-    def _write(self, region: Region, bits: NDArray[Any]) -> None:
-        if region.memory.space == GLOBAL and region.memory not in self._copied:
-            self._bytes[region.memory] = self._memory(region.memory, region.end).copy()
+    def _compute(self, action: _Action, arrays: list[NDArray[Any]]) -> list[NDArray[Any]]:
+        step = action.step
+        operands = [*(Int64Pair._split(x) if x.itemsize == 8 else x for x in arrays), *map(np.int32, step.sizes)]
+        if action.compiled is None:
+            assert step.function
+            action.compiled = _compiled(step.function, operands)
+        computed = action.compiled(*operands)
+        results = [*map(to_numpy, computed if isinstance(computed, tuple) else (computed,))]
+        if step.is_output:
+            jax.effects_barrier()
+        if step.faults and (fault := results.pop()):
+            message, line = step.faults[int(fault) - 1]
+            raise PtoError(message, *filter(None, [line]))
+        # JAX may hand an operand back as a result, which the first write could change.
+        return [x.copy() if any(np.may_share_memory(x, array) for array in arrays) else x for x in results]
+
+    def _operand(self, read: _Access | NDArray[Any], shift: int) -> NDArray[Any]:
+        if not isinstance(read, _Access):
+            return read
+        return self._read(read, shift, read.region.box).view(read.region.dtype.numpy)
+
+    def _read(self, access: _Access, shift: int, shape: Pair) -> NDArray[Any]:
+        """The bits of the valid corner, padded with zeros to `shape`. They may be a view."""
+        region, blocks, span, word, is_global = access
+        base = region.base + shift * is_global
+        memory = self._memory(region.memory, base + span)
+        if len(blocks) == 1 and shape == region.valid:
+            return blocks[0].over(memory, base, word).reshape(shape)
+        bits = np.zeros(shape, word)
+        for block in blocks:
+            bits[block.where].reshape(block.shape)[...] = block.over(memory, base, word)
+        return bits
+
+    def _write(self, access: _Access, shift: int, bits: NDArray[Any]) -> None:
+        region, blocks, span, word, is_global = access
+        base = region.base + shift * is_global
+        memory = self._memory(region.memory, base + span)
+        if is_global and region.memory not in self._copied:
+            memory = self._bytes[region.memory] = memory.copy()
             self._copied.add(region.memory)
-        for where, blocks in region.views(self._memory(region.memory, region.end)):
-            blocks[...] = bits[where].reshape(blocks.shape) if bits.ndim else bits
-
-    def _operand(self, read: Region | Scalar) -> Any:
-        if isinstance(read, Scalar):
-            array = self._concrete(read.value)
-        else:
-            array = self.read(read, read.box)
-            if read.memory.space != GLOBAL or read.memory in self._copied:
-                array = array.copy()  # JAX may hand an operand back as a result, which the next write would change
-        return Int64Pair._split(array) if read.dtype.size == 8 else array
+        for block in blocks:
+            block.over(memory, base, word)[...] = bits[block.where].reshape(block.shape) if bits.ndim else bits
 
     def _memory(self, memory: Memory, end: int) -> NDArray[np.uint8]:
         """The bytes of `memory`, at least up to `end`. On-chip memory grows as it is reached."""
         held = self._bytes.get(memory)
-        if held is None and memory.space == GLOBAL:
-            held = np.ascontiguousarray(self._concrete(self._tensors[memory])).reshape(-1).view(np.uint8)
-        elif held is None:
-            held = np.full(max(end, memory.size), POISON_BYTE, np.uint8)
-        elif len(held) < end:
+        if held is not None and len(held) >= end:
+            return held
+        if held is not None:
             held = np.pad(held, (0, max(end - len(held), len(held))), constant_values=POISON_BYTE)
+        elif memory.space == GLOBAL:
+            held = np.ascontiguousarray(_concrete(self._tensors[memory], self._refusal)).reshape(-1).view(np.uint8)
+        else:
+            held = np.full(max(end, memory.size), POISON_BYTE, np.uint8)
         self._bytes[memory] = held
         return held
 
-    def _concrete(self, array: Any) -> NDArray[Any]:
-        if is_traced(array):
-            raise PtoError(self._refusal)
-        return to_numpy(array)
+
+def _prepare(step: Step, refusal: str) -> _Action:
+    reads = [_concrete(x.value, refusal) if isinstance(x, Scalar) else _Access.of(x) for x in step.reads]
+    return _Action(step, reads, [*map(_Access.of, step.writes)])
 
 
-def _private(step: Step) -> set[Memory]:
-    return {r.memory for r in (*step.reads, *step.writes) if isinstance(r, Region) and r.memory.is_private}
+def _concrete(array: Any, refusal: str) -> NDArray[Any]:
+    if is_traced(array):
+        raise PtoError(refusal)
+    return to_numpy(array)
+
+
+def _last_uses(instrs: Sequence[Instr]) -> dict[int, list[Memory]]:
+    """The unplaced tiles that each instruction is the last to use, by its position."""
+    last = {
+        tile.memory: position
+        for position, instr in enumerate(instrs)
+        if not is_idle(instr.op)
+        for given in instr.operands
+        for tile in (given if type(given) is tuple else (given,))
+        if type(tile) is TileRef and tile.memory.owner is not None
+    }
+    expiring = defaultdict(list)
+    for memory, position in last.items():
+        if memory.is_private:
+            expiring[position].append(memory)
+    return expiring
 
 
 def _compiled(function: Bound, operands: list[Any]) -> Callable[..., Any]:
