@@ -1,6 +1,5 @@
 """`ptojax.ops.relu`: its values, its tiling, and the order of its instructions."""
 
-from collections import defaultdict
 from dataclasses import astuple, replace
 from functools import partial
 from itertools import pairwise
@@ -12,6 +11,7 @@ import pytest
 import torch
 
 import support
+from order_support import hazards, spare_synchronisation
 from ptojax import Int64Pair, PtoError
 from ptojax.isa.operands import TileRef
 from ptojax.ops import relu, relu_kernel, relu_tiling
@@ -264,31 +264,6 @@ def test_the_vector_instructions(strategy, dtype, target, names):
     assert [i.op.name for i in instrs if i.pipe == "PIPE_V" and i.op.name.isupper()] == names.split()
 
 
-def hazards(instrs, target):
-    """The pairs of one core's instructions that use a tile's bytes, one to write them, and that nothing orders.
-
-    A flag orders all that came before it on its pipe. So does a barrier, which a5's vector pipe does without.
-    """
-    finished, issued, flags, uses, found = defaultdict(set), defaultdict(set), {}, [], set()
-    for number, instr in enumerate(instrs):
-        name, pipe = instr.op.name, instr.pipe
-        if name == "set_flag":
-            flags[instr.operands] = finished[pipe] | issued[pipe]
-        elif name == "wait_flag":
-            finished[pipe] |= flags.pop(instr.operands)
-        elif name == "pipe_barrier" or (target is A5 and pipe == "PIPE_V"):
-            finished[pipe] |= issued[pipe]
-        for operand, tile in zip(instr.op.operands, instr.operands, strict=True):
-            if isinstance(tile, TileRef) and not instr.op.binds:
-                start, end, writes = tile.start, tile.start + tile.size, operand.role != "in"
-                clashes = {n for n, first, last, wrote in uses if first < end and start < last and (wrote or writes)}
-                found |= {(earlier, number) for earlier in clashes - finished[pipe] - {number}}
-                uses.append((number, start, end, writes))
-                issued[pipe].add(number)
-    assert not flags, "a flag is left raised"
-    return found
-
-
 @pytest.mark.parametrize("target", CHIPS)
 @pytest.mark.parametrize(("strategy", "dtype"), RECIPES)
 def test_the_flags_are_enough_and_each_is_needed(strategy, dtype, target):
@@ -298,12 +273,8 @@ def test_the_flags_are_enough_and_each_is_needed(strategy, dtype, target):
     assert not hazards(instrs, trace.target)
     buffers = [instr.operands.dst.start for instr in instrs if instr.op.name == "TLOAD"]
     assert len(set(buffers)) == 2 and buffers == [*buffers[:2] * 2, buffers[0]]
-    for at, instr in enumerate(instrs):
-        if instr.op.name == "set_flag":
-            wait = next(n for n in range(at + 1, len(instrs)) if instrs[n].operands == instr.operands)
-            assert hazards([*instrs[:at], *instrs[at + 1 : wait], *instrs[wait + 1 :]], trace.target)
-        elif instr.op.name == "pipe_barrier" and strategy == "ascendc":
-            assert hazards([*instrs[:at], *instrs[at + 1 :]], trace.target)
+    spare = {instr.op.name for instr in spare_synchronisation(instrs, trace.target)}
+    assert spare <= (set() if strategy == "ascendc" else {"pipe_barrier"})
 
 
 @pytest.mark.parametrize("name", ["relu-f32", "relu-f16", "relu-bf16", "relu-i8", "relu-i16", "relu-i32", "relu-i64"])

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from ptojax import TANDS, TCMP, TCMPS, TCVT, TEXPANDS, TLRELU, TMAX, TMAXS, TOR, TRELU, TRESHAPE, TSELS, TSHRS
 from ptojax.frontends.tile import RoundMode, SaturationMode, Tile
 from ptojax.isa.regions import ceil_div
+from ptojax.kernels.pipeline import Turn, current_target, vector_barrier
 from ptojax.numerics.dtypes import BF16, F16, F32, I8, I16, I32, I64, U8, U16, DType
 from ptojax.numerics.elements import CmpMode
-from ptojax.ops.pipeline import Prepare, Work, Workspace
+from ptojax.ops.pipeline import Prepare, Rows, Work
 from ptojax.targets import A2A3
 
 _WIDER = {BF16: F32, I16: F32, I8: F16}
@@ -23,58 +24,59 @@ class Recipe(NamedTuple):
     """The bytes of vector memory set aside for each element of a tile."""
 
 
-def _relu(space: Workspace, dtype: DType) -> Work:
-    return lambda data: TRELU(data, data)
+def _relu(space: Rows, dtype: DType) -> Work:
+    return lambda data, turn: TRELU(data, data)
 
 
-def _leaky_relu(space: Workspace, dtype: DType) -> Work:
-    return lambda data: TLRELU(data, data, 0)
+def _leaky_relu(space: Rows, dtype: DType) -> Work:
+    return lambda data, turn: TLRELU(data, data, 0)
 
 
-def _maximum(space: Workspace, dtype: DType) -> Work:
+def _maximum(space: Rows, dtype: DType) -> Work:
     zeros = space.tile(dtype)
     TEXPANDS(zeros, 0)
-    space.barrier()
+    vector_barrier()
 
-    def work(data: Tile) -> None:
+    def work(data: Tile, turn: Turn) -> None:
         zeros.set_valid(*data.valid)
         TMAX(data, zeros, data)  # the first operand wins a tie, so the gradient at zero is zero
 
     return work
 
 
-def _upcast(inner: Prepare, space: Workspace, dtype: DType) -> Work:
+def _upcast(inner: Prepare, space: Rows, dtype: DType) -> Work:
     wide = space.tile(_WIDER[dtype])
     rectify = inner(space, _WIDER[dtype])
     # Saturating would make infinity finite. Integers are in range, and saturating them needs no scratch.
     saturation = SaturationMode.OFF if dtype.is_float else SaturationMode.ON
 
-    def work(data: Tile) -> None:
+    def work(data: Tile, turn: Turn) -> None:
         wide.set_valid(*data.valid)
-        space.reuse_scratch()
+        if turn.number:
+            vector_barrier()  # the last turn may still be reading `wide`
         TCVT(wide, data, round_mode=RoundMode.CAST_NONE)
-        space.barrier()
-        rectify(wide)
-        space.barrier()
+        vector_barrier()
+        rectify(wide, turn)
+        vector_barrier()
         TCVT(data, wide, round_mode=RoundMode.CAST_RINT, sat_mode=saturation)
 
     return work
 
 
-def _not_negative_by_sign(mask: Tile, words: Tile, scratch: Tile, space: Workspace) -> None:
+def _not_negative_by_sign(mask: Tile, words: Tile, scratch: Tile) -> None:
     """A2A3 compares i32 only for equality, so the sign is first shifted over the whole word."""
     TSHRS(scratch, words, 31)
-    space.barrier()
+    vector_barrier()
     TCMPS(mask, scratch, 0, CmpMode.EQ)
 
 
-def _not_negative_by_maximum(mask: Tile, words: Tile, scratch: Tile, space: Workspace) -> None:
+def _not_negative_by_maximum(mask: Tile, words: Tile, scratch: Tile) -> None:
     TMAXS(scratch, words, 0)
-    space.barrier()
+    vector_barrier()
     TCMP(mask, scratch, words, CmpMode.EQ)
 
 
-def _by_high_word(not_negative: Callable[[Tile, Tile, Tile, Workspace], None], space: Workspace, dtype: DType) -> Work:
+def _by_high_word(not_negative: Callable[[Tile, Tile, Tile], None], space: Rows, dtype: DType) -> Work:
     """Sees each i64 as two words, and keeps both if the high one is not negative."""
     scratch = space.tile(I32, 2 * space.length)
     bits, highs, lows = (space.tile(U16, ceil_div(2 * space.length, U16.bits)) for _ in range(3))
@@ -82,29 +84,29 @@ def _by_high_word(not_negative: Callable[[Tile, Tile, Tile, Workspace], None], s
     words, mask = Tile(scratch.shape, I32), Tile((1, U16.size * bits.shape[1]), U8)
     TRESHAPE(mask, bits)
 
-    def work(data: Tile) -> None:
+    def work(data: Tile, turn: Turn) -> None:
         count = 2 * data.valid[1]
         TRESHAPE(words, data)
         for tile in (words, scratch):
             tile.set_valid(1, count)
         for tile in (mask, bits, highs, lows):
             tile.set_valid(1, ceil_div(count, 8 * tile.dtype.itemsize))
-        not_negative(mask, words, scratch, space)
-        space.barrier()
+        not_negative(mask, words, scratch)
+        vector_barrier()
         TANDS(highs, bits, _HIGH_WORDS)
-        space.barrier()
+        vector_barrier()
         TSHRS(lows, highs, 1)
-        space.barrier()
+        vector_barrier()
         TOR(bits, highs, lows)
-        space.barrier()
+        vector_barrier()
         TSELS(words, mask, words, tmp, 0)
 
     return work
 
 
-def _long_maximum(space: Workspace, dtype: DType) -> Work:
+def _long_maximum(space: Rows, dtype: DType) -> Work:
     """A2A3 has no 64-bit maximum, so there it is taken of the high words."""
-    return _by_high_word(_not_negative_by_maximum, space, dtype) if space.target is A2A3 else _maximum(space, dtype)
+    return _by_high_word(_not_negative_by_maximum, space, dtype) if current_target() is A2A3 else _maximum(space, dtype)
 
 
 _ASCEND_C = {

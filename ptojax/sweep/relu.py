@@ -41,11 +41,11 @@ def _relu_sweep(dtype: DType) -> Sweep:
         words = generate(seed, case, 0, dtype, (_SIZE,))
         return {"x": (_finite(words[0], dtype),) if dtype.is_float else words}
 
-    def expected(x: Words) -> Words:
+    def expected(x: Words) -> dict[str, Words]:
         sign = np.array(1 << 8 * x[-1].itemsize - 1, x[-1].dtype)
         # A negative float times a slope of zero is -0, which has the value of +0.
         zeros = np.array([sign * (dtype.is_float and name == "tbe-vlrelu") for name in strategies], sign.dtype)
-        return tuple(jnp.where(x[-1] >= sign, zeros[:, None], word) for word in x)
+        return {OUTPUT: tuple(jnp.where(x[-1] >= sign, zeros[:, None], word) for word in x)}
 
     def describe_lane(inputs: dict[str, Any], lane: tuple[int, ...]) -> dict[str, Any]:
         return {f"x ({strategies[lane[0]]})": inputs["x"][lane[1]]}
