@@ -9,12 +9,12 @@ from ptojax import PtoError
 from ptojax.kernels import gemm, layernorm, prelu, softmax
 from support import BF16, CHIPS, ENGINES, assert_same_bits, random_values
 
-M, N, BAND = 14, 75, 3
-"""One of two cores takes three turns, the last a short one. A row is over a register, and ends inside a block."""
+M, N, BAND = 8, 75, 3
+"""The last band is short. A row is more than a register, and ends inside a block."""
 SIZES = {
     "prelu": (prelu.placed_problem, {"m": 30, "n": 75, "tile_m": 8, "tile_n": 64}),
-    "softmax": (softmax.problem, {"m": M, "n": N, "tile_m": BAND}),
-    "layernorm": (layernorm.problem, {"m": M, "n": N, "tile_m": BAND}),
+    "softmax": (softmax.problem, {"m": 14, "n": N, "tile_m": BAND}),
+    "layernorm": (layernorm.problem, {"m": 14, "n": N, "tile_m": BAND}),
 }
 
 
@@ -60,10 +60,11 @@ def test_layernorm(target, rng):
     np.testing.assert_allclose(got, numpy_layernorm(x, gamma, beta, 0.25), atol=2e-6)
 
 
-def test_rows_in_f16_with_idle_cores(rng):
-    x, (gamma, beta) = rng.normal(size=(M + 3, N)).astype(np.float16), rng.normal(size=(2, N)).astype(np.float16)
-    np.testing.assert_allclose(softmax.softmax.on("a2a3", 4)(x, 0 * x)["out"], numpy_softmax(x), rtol=5e-3)
-    got = layernorm.layernorm.on("a2a3", 4)(x, gamma, beta, 0 * x)["out"]
+@pytest.mark.parametrize("cores", [1, 2, 7])
+def test_rows_in_f16_with_reused_buffers_and_idle_cores(cores, rng):
+    x, (gamma, beta) = rng.normal(size=(70, N)).astype(np.float16), rng.normal(size=(2, N)).astype(np.float16)
+    np.testing.assert_allclose(softmax.softmax.on("a2a3", cores)(x, 0 * x)["out"], numpy_softmax(x), rtol=5e-3)
+    got = layernorm.layernorm.on("a2a3", cores)(x, gamma, beta, 0 * x)["out"]
     np.testing.assert_allclose(got, numpy_layernorm(x, gamma, beta, 1e-5), atol=1e-2)
 
 

@@ -169,7 +169,7 @@ X = np.ones((2, 3), np.float32)
         (X, -np.float16(X), {}, "out must be f32 like x, not f16"),
         (X[(None,) * 7], -X[(None,) * 7], {}, "x has 9 dimensions, but relu takes at most 8"),
         (np.uint8(X), np.uint8(X + 1), {}, "takes f32, f16, bf16, i8, i16, i32 or i64, not u8"),
-        (np.float64(X), -np.float64(X), {}, "x: unsupported element type float64"),
+        (np.float64(X), -np.float64(X), {}, "takes f32, .* or i64, not float64"),
         (np.int16(X), -np.int16(X), {"strategy": "tbe"}, "strategy 'tbe' takes .* not i16"),
         (X.tolist(), -X, {}, "x must be a NumPy, JAX or torch array or an Int64Pair, not list"),
         (torch.ones(2, 3, requires_grad=True), -X, {}, "x requires grad"),

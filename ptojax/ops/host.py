@@ -1,6 +1,7 @@
 """The host side of ReLU: checks the arguments, plans the launch, and gives the result in the caller's kind of array."""
 
 import sys
+from contextlib import suppress
 from math import prod
 from typing import Any
 
@@ -45,6 +46,7 @@ def relu(
     The other arguments are those of `relu_tiling`.
     """
     source = _array("x", x)
+    _recipe(strategy, source.dtype)  # first, so that a wrong type is answered with the types of relu
     dtype, shape = element_type("x", source), tuple(source.shape)
     if len(shape) > MAX_DIMENSIONS:
         raise PtoError(f"x has {len(shape)} dimensions, but relu takes at most {MAX_DIMENSIONS}")
@@ -80,7 +82,7 @@ def relu_tiling(
     cores: how many vector cores it may use; by default 48 on a2a3 and 64 on a5.
     buffer_bytes: how much of a core's vector memory it may use; by default all.
     """
-    element, chip = find_dtype(dtype), find_target(target)
+    coefficient, chip = _recipe(strategy, dtype).coefficient, find_target(target)
     chip = chip if chip in _VECTOR_CORES else A5
     assert chip.capacity is not None
     if (size := as_integer("size", size)) < 0:
@@ -88,7 +90,7 @@ def relu_tiling(
     cores = _between("cores", _VECTOR_CORES[chip] if cores is None else cores, 1, MAX_CORES)
     memory = chip.capacity["vec"]
     memory = _between("buffer_bytes", memory if buffer_bytes is None else buffer_bytes, MIN_BUFFER_BYTES, memory)
-    return split(size, element, cores, memory, _recipe(strategy, element).coefficient)
+    return split(size, find_dtype(dtype), cores, memory, coefficient)
 
 
 def relu_kernel(
@@ -115,12 +117,14 @@ def relu_kernel(
     return kernel(relu).on(target, tiling.cores)
 
 
-def _recipe(strategy: str, dtype: DType) -> Recipe:
+def _recipe(strategy: str, dtype: Any) -> Recipe:
     if not isinstance(strategy, str) or strategy not in STRATEGIES:
         raise PtoError(f"strategy must be {listing(map(repr, STRATEGIES))}, not {strategy!r}")
-    if dtype not in (recipes := STRATEGIES[strategy]):
-        raise PtoError(f"relu with strategy {strategy!r} takes {listing(recipes)}, not {dtype}")
-    return recipes[dtype]
+    with suppress(PtoError):
+        dtype = find_dtype(dtype)
+    if not isinstance(dtype, DType) or dtype not in STRATEGIES[strategy]:
+        raise PtoError(f"relu with strategy {strategy!r} takes {listing(STRATEGIES[strategy])}, not {dtype}")
+    return STRATEGIES[strategy][dtype]
 
 
 def _between(name: str, given: Any, least: int, most: int) -> int:
