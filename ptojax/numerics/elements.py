@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from ptojax.numerics import int64
 from ptojax.numerics.bits import Value, dtype_of, from_bits, select, to_bits
-from ptojax.numerics.dtypes import DType
+from ptojax.numerics.dtypes import F32, DType
 from ptojax.numerics.floats import FORMATS, opaque, rounded, to_double
 from ptojax.numerics.formats import encode
 from ptojax.numerics.int64 import Int64Pair
@@ -174,7 +174,7 @@ def _arithmetic(operation: Callable[[Array, Array], Array], a: Value, b: Value, 
 
 def _result(operation: Callable[[Array, Array], Array], a: Array, b: Array, flush: bool) -> Array:
     dtype, operands = dtype_of(a), [operand_bits(a, flush), operand_bits(b, flush)]
-    if operation is not jnp.multiply:  # nothing that XLA does to a lone product changes it
+    if operation is not jnp.multiply and (operation, dtype) != (jnp.divide, F32):  # XLA cannot change those
         operands = opaque(dtype, *operands)
     return result_bits(rounded(operation, dtype, *operands), dtype, flush)
 

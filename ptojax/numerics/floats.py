@@ -74,6 +74,8 @@ def rounded(operation: Callable[..., Array], dtype: DType, *operands: Array) -> 
         single = _cast(operation(*(_cast(to_single(bits, dtype), jnp.float32) for bits in operands)), jnp.uint32)
     elif operation in (jnp.add, jnp.subtract):
         single = _sum(operation, *(to_single(bits, dtype) for bits in operands))
+    elif operation is jnp.divide and dtype is F32:
+        return _quotient(*operands)
     else:
         with jax.enable_x64(True):
             single = from_double(operation(*(to_double(bits, dtype) for bits in operands)))
@@ -97,6 +99,19 @@ def _sum(operation: Callable[..., Array], a: Array, b: Array) -> Array:
     # Below 2^23 units, adding 2^23 leaves the count in the fraction.
     subnormal = _cast(_cast(size, jnp.float32) + 2.0**23, jnp.uint32) - (150 << 23) | total & _SINGLE.sign
     return jnp.where(are_tiny, jnp.where(size < 150 << 23, subnormal, total - (149 << 23)), total)
+
+
+def _quotient(a: Array, b: Array) -> Array:
+    """An f32 quotient. Its special cases are told from the operands, as XLA would store one that is read twice."""
+    top, bottom = _SINGLE.magnitude(a), _SINGLE.magnitude(b)
+    is_nan = _SINGLE.is_nan(a) | _SINGLE.is_nan(b) | (top == bottom) & ((top == 0) | (top == _SINGLE.infinity))
+    with jax.enable_x64(True):
+        x, y = to_double(top, F32), to_double(bottom, F32)
+        # A subnormal is counted in units of the least. Adding 2^23 rounds the count, and leaves it in the fraction.
+        is_tiny = x < y * 2.0**-126
+        total = x / jnp.where(is_tiny, y * 2.0**-149, y) + jnp.where(is_tiny, np.float64(2.0**23), np.float64(0))
+        size = _cast(total.astype(jnp.float32), jnp.uint32) - jnp.where(is_tiny, np.uint32(150 << 23), np.uint32(0))
+    return jnp.where(is_nan, _SINGLE.nan, size | (a ^ b) & _SINGLE.sign)
 
 
 def _is_subnormal(bits: Array) -> Array:

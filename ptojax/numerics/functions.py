@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ptojax.numerics.bits import Value, dtype_of, from_bits, to_bits
-from ptojax.numerics.double import in_double
+from ptojax.numerics.double import exp_bits, in_double
 from ptojax.numerics.elements import add, multiply, operand_bits, result_bits
 from ptojax.numerics.floats import to_double
 from ptojax.numerics.formats import VFRoundMode, encode, to_whole
@@ -13,7 +13,7 @@ from ptojax.numerics.slopes import product, with_slopes
 
 
 def exp(x: Array, *, flush: bool) -> Array:
-    return with_slopes(lambda y, x: (y,), in_double(jnp.exp, x, flush=flush), x)
+    return with_slopes(lambda y, x: (y,), exp_bits(x, flush=flush), x)
 
 
 def log(x: Array, *, flush: bool) -> Array:

@@ -12,7 +12,7 @@ from jax import Array, lax
 
 from ptojax.numerics import elements, int64
 from ptojax.numerics.bits import Value, broadcast, dtype_of, from_bits, rearrange, select, to_bits
-from ptojax.numerics.floats import FORMATS
+from ptojax.numerics.floats import FORMATS, computed_once
 from ptojax.numerics.host import pad_value, to_value
 
 Combine: TypeAlias = Callable[[Array, Array], Array]
@@ -30,11 +30,12 @@ def in_sequence(combine: Combine, x: Array) -> Array:
     return total
 
 
-def by_neighbours(combine: Combine, x: Array) -> Array:
-    """A binary tree over a power of two of entries."""
-    while len(x) > 1:
-        x = combine(x[0::2], x[1::2])
-    return x[0]
+def by_neighbours(combine: Combine, x: Array, size: int) -> Array:
+    """A binary tree over each `size` rows of a matrix, which is a power of two. It gives a row for each."""
+    line = x.T.ravel()  # one long line of pairs vectorises best
+    for _ in range(size.bit_length() - 1):
+        line = computed_once(combine(line[0::2], line[1::2]))
+    return line.reshape(x.shape[1], -1).T
 
 
 def by_halves(combine: Combine, x: Array) -> Array:

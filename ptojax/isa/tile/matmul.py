@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.custom_batching import sequential_vmap
 
 from ptojax.errors import dims
 from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, attribute, result, rule, source, types
@@ -35,45 +36,48 @@ def _shortened(bits: Array, fraction_bits: int, mode: RoundMode) -> Array:
     return jnp.where(FORMATS[F32].is_nan(bits), bits, rounded)
 
 
-def _factor(x: Array, dtype: DType, shortening: Shortening | None, flush: bool) -> Array:
+def _factor(bits: Array, dtype: DType, shortening: Shortening | None, flush: bool) -> Array:
     if dtype is I8:
-        return x.astype(jnp.float64)
-    return decoded(_shortened(to_bits(x), *shortening) if shortening and dtype is F32 else to_bits(x), dtype, flush)
+        return lax.bitcast_convert_type(bits, jnp.int8).astype(jnp.float64)
+    return decoded(_shortened(bits, *shortening) if shortening and dtype is F32 else bits, dtype, flush)
 
 
 def _scales(codes: Array, axis: int, count: int) -> Array:
     """2 to the power of each code less 127, for each element of its group."""
-    codes = jnp.repeat(to_bits(codes), MX_GROUP, axis=axis)
+    codes = jnp.repeat(codes, MX_GROUP, axis=axis)
     codes = lax.slice_in_dim(codes, 0, count, axis=axis).astype(jnp.int64)
     return jnp.where(codes == 255, jnp.nan, lax.bitcast_convert_type(codes + (1023 - 127) << 52, jnp.float64))
 
 
-def _batched_alike(a: Array, b: Array) -> tuple[Array, Array]:
-    """The same matrices, each of which seems to depend on the other.
-
-    If `vmap` shared one, it would fold the batch into the other's rows or columns, and XLA's order depends on those.
-    """
-    never = (to_bits(a.ravel()[:1].astype(jnp.float32)) | to_bits(b.ravel()[:1].astype(jnp.float32)) | 1) == 0
-    return jnp.where(never, 0, a), jnp.where(never, 0, b)
+def _exact(
+    given: Mapping[str, Array], *, types: Mapping[str, DType], shortening: Shortening | None, flush: bool
+) -> Array:
+    """From the bits of the operands, by name, the result."""
+    addends = [given[name] for name in ("acc", "bias") if name in given]
+    with jax.enable_x64(True):
+        a, b = (_factor(given[name], types[name], shortening, flush) for name in "ab")
+        if "a_scale" in given:
+            a, b = a * _scales(given["a_scale"], 1, a.shape[1]), b * _scales(given["b_scale"], 0, a.shape[1])
+        total = lax.dot(a, b, precision=lax.Precision.HIGHEST)
+        if types["a"] is I8:
+            return lax.bitcast_convert_type(sum(addends, to_bits(total.astype(jnp.int32))), jnp.int32)
+        total = sum((decoded(x, F32, flush) for x in addends), total)
+        bits = FORMATS[F32].canonical(from_double(jnp.where(total == 0, 0.0, total)))
+    return lax.bitcast_convert_type(result_bits(bits, F32, flush), jnp.float32)
 
 
 def _product(*operands: Array | None, names: tuple[str, ...], types: Any, shortening: Any, flush: bool) -> Array:
-    given = {name: (x, dtype) for name, x, dtype in zip(names, operands, types, strict=True) if x is not None}
-    addends = [given[name][0] for name in ("acc", "bias") if name in given]
-    with jax.enable_x64(True):
-        a, b = (_factor(*given[name], shortening, flush) for name in "ab")
-        if "a_scale" in given:
-            a, b = a * _scales(given["a_scale"][0], 1, a.shape[1]), b * _scales(given["b_scale"][0], 0, a.shape[1])
-        # Not jnp.matmul, whose result type a later vmap would narrow, as 64-bit types are off by then.
-        total = lax.dot(*_batched_alike(a, b), precision=lax.Precision.HIGHEST)
-        if given["a"][1] is I8:
-            return sum(addends, total.astype(jnp.int32))
-        total = sum((decoded(to_bits(x), F32, flush) for x in addends), total)
-        bits = FORMATS[F32].canonical(from_double(jnp.where(total == 0, 0.0, total)))
-    formula = jnp.zeros(bits.shape, jnp.float32)
-    if given["a"][1] in FLOATS:
-        formula = jnp.matmul(*(given[name][0].astype(jnp.float32) for name in "ab"), precision=lax.Precision.HIGHEST)
-    return from_bits(result_bits(bits, F32, flush), sum(addends, formula))
+    given = {name: x for name, x in zip(names, operands, strict=True) if x is not None}
+    dtypes = dict(zip(names, types, strict=True))
+    # One product at a time: the order of XLA's sums cannot then depend on the batch, and the f64 copies stay in cache.
+    exact = sequential_vmap(partial(_exact, types=dtypes, shortening=shortening, flush=flush))
+    total: Array = exact({name: to_bits(x) for name, x in given.items()})
+    if dtypes["a"] is I8:
+        return total
+    formula = jnp.zeros_like(total)
+    if dtypes["a"] in FLOATS:
+        formula = jnp.matmul(*(given[name].astype(jnp.float32) for name in "ab"), precision=lax.Precision.HIGHEST)
+    return from_bits(to_bits(total), sum((given[name] for name in ("acc", "bias") if name in given), formula))
 
 
 @rule("size", *CHIPS, on_arrays=True)

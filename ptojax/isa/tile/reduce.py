@@ -66,9 +66,10 @@ class _Floats:
     def registers(self, x: Array, size: int = REGISTER_BYTES) -> Array:
         return in_blocks(x, size // self.dtype.size, self.identity)
 
-    def of_register(self, lanes: Array) -> Array:
-        """As the chips' instruction that adds across a register."""
-        return self.in_f32(by_neighbours, lanes) if self.dtype is F16 else by_neighbours(self, lanes)
+    def of_registers(self, x: Array) -> Array:
+        """As the chips' instruction that adds across a register: a row for each register of `x`."""
+        tree, lanes = partial(by_neighbours, size=x.shape[1]), x.reshape(-1, x.shape[2])
+        return self.in_f32(tree, lanes) if self.dtype is F16 else tree(self, lanes)
 
     def from_zero(self, total: Array) -> Array:
         """A sum that starts from +0 is never -0."""
@@ -81,7 +82,7 @@ def _left_to_right(f: _Floats, x: Array, count: Any, **_: bool) -> Array:
 
 def _row_on_a5(f: _Floats, x: Array, count: Any) -> Array:
     if f.is_sum:
-        return f.from_zero(in_sequence(f, f.of_register(jnp.swapaxes(f.registers(x), 0, 1))))
+        return f.from_zero(in_sequence(f, f.of_registers(f.registers(x))))
     return by_halves(f, in_sequence(f, f.registers(x)))
 
 
@@ -90,11 +91,11 @@ def _row_on_a2a3(f: _Floats, x: Array, count: Any) -> Array:
         return f.in_f32(in_sequence, in_sequence(f, f.registers(x, BLOCK_BYTES)))
     x = f.registers(x)
     if len(x) == 1:
-        return f.of_register(x[0])
+        return f.of_registers(x)[0]
     whole = jnp.maximum(count // x.shape[1], 1)
     tail = jnp.where(whole < len(x), x[jnp.minimum(whole, len(x) - 1)], f.identity)
     x, count = halve(f, x, whole, odd_joins_last=False)
-    return f.of_register(by_levels(f, x.at[0].set(f(x[0], tail)), count, odd_joins_last=True))
+    return f.of_registers(by_levels(f, x.at[0].set(f(x[0], tail)), count, odd_joins_last=True)[None])[0]
 
 
 def _column_on_a5(f: _Floats, x: Array, count: Any, is_binary: bool = False) -> Array:
