@@ -193,7 +193,7 @@ def row_case(rng, name, dtype, has_offset):
 
 ROW_ORACLES = {"TQUANT": quantised, "TDEQUANT": dequantised}
 ROW_CASES = [("TQUANT", "f4", False), ("TQUANT", "f4", True), ("TDEQUANT", "i1", True), ("TDEQUANT", "i2", True)]
-TESTED = {"TCVT" for _ in CONVERSIONS} | {name for name, *_ in ROW_CASES}
+TESTED = {"TCVT", *ROW_ORACLES}
 
 
 @pytest.mark.parametrize(("target", "engine"), list(zip(CHIPS, ENGINES, strict=True)))

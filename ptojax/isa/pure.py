@@ -311,6 +311,8 @@ def _value(operand: Operand, array: Any, tile: TileRef, shape: Any) -> Value:
 def _packed(name: str, mask: Any, shape: tuple[int, ...]) -> Value:
     """The bytes of a packed mask for arrays of `shape`."""
     needed = (*shape[:-1], -(-shape[-1] // 8))
+    if not all(shape):
+        raise PtoError(f"{name} is for arrays of {dims(shape)}; they must not be empty")
     has_the_rows = len(mask.shape) == len(shape) and mask.shape[:-1] == shape[:-1]
     if mask.dtype.kind in "iu" and has_the_rows and mask.shape[-1] * mask.dtype.itemsize >= needed[-1]:
         return reinterpret(to_value(mask), U8)
