@@ -263,6 +263,18 @@ def test_mx(rng, dtype, quant_type, algorithm, axis):
     assert_mx([y if axis else np.asarray(y).T for y in results], wanted)
 
 
+def test_interleaved_exponents(rng):
+    x, (codes, exponents, *_) = mx_case(rng, np.float32, "MXFP8", "OCP")
+    want = np.hstack([exponents[:, :2].ravel(), exponents[:, 2:].ravel()]).reshape(2, 16)
+    results = isa.tquant(x.T, quant_type="MXFP8", grp_axis=0, interleave=True)
+    assert_mx(results[:2], [np.ascontiguousarray(codes.T), want])
+
+    others = [Held(np.ones((4, 8), np.float32), None) for _ in range(2)]
+    operands = [Held(np.ones((128, 32), E4M3), (128, 8)), Held(x.T.copy(), None), Held(np.ones((2, 32), "u1"), (2, 16))]
+    stored = launch("TQUANT", [*operands, *others], {}, (2,), quant_type="MXFP8", grp_axis=0, interleave=True)
+    assert_same_bits(stored, np.hstack([want, np.ones_like(want)]))
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize(("quant_type", "name"), [("MXFP8", "f8e4m3"), ("MXFP4_E2M1", "f4e2m1")])
 def test_mx_in_a_kernel_packs_its_groups_without_gaps(rng, quant_type, name, engine):

@@ -327,3 +327,18 @@ def test_multi_card_instructions_are_refused_by_name(name):
     for call in (ptojax.kernel(lambda x: getattr(ptojax, name)(x)), getattr(isa, name.lower())):
         with pytest.raises(PtoError, match=f"{name} is multi-card communication"):
             call(numbers((8,)))
+
+
+@pytest.mark.parametrize(
+    ("name", "keyword"), [("TMATMUL_ACC", "phase"), ("TMOV", "mode"), ("TQUANT", "store_mode"), ("TTRANS", "layout")]
+)
+def test_unbuilt_template_arguments_are_refused_by_name(name, keyword):
+    for call in (ptojax.kernel(lambda x, **more: getattr(ptojax, name)(x, **more)), getattr(isa, name.lower())):
+        with pytest.raises(PtoError, match=f"{name}: {keyword}= is not supported"):
+            call(numbers((8,)), **{keyword: "any"})
+
+
+def test_a_feature_map_in_another_format_is_refused_by_name():
+    load = ptojax.kernel(lambda x: TLOAD(ptojax.ConvTile((1, 2, 4, 4, 8), "f32"), x) and None)
+    with pytest.raises(PtoError, match="converting from NCHW or NHWC is not supported"):
+        load(numbers((1, 4, 4, 16)))

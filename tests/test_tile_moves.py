@@ -124,6 +124,13 @@ ROUTES = [
     extract(HALVES, (13, 30), 16, 32, result(loc="left"), "mat"),
     extract(HALVES, (13, 30), 16, 16, result(loc="right"), "mat"),
     extract(values((8, 32), np.int64), (3, 13), 5, 19, targets=A5),
+    Case(
+        "TEXTRACT",
+        (result(layout="nz"), result(layout="nz"), whole(HALVES)),
+        lambda x: (x[:13, 16:46], x[19:, 5:35]),
+        {"index_col0": 16, "index_row1": 19, "index_col1": 5},
+        {"shape": (13, 30)},
+    ),
     insert(HALVES, HALVES[:5, :19][::-1], 21, 16, "mat", "nz", A5),
 ]
 

@@ -1,6 +1,6 @@
 """Private. Picks the form of an instruction that a call means, and reads the attributes that users give."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from functools import cache
 from itertools import combinations
@@ -14,6 +14,20 @@ from ptojax.isa.record import REQUIRED, Instruction, Operand
 from ptojax.numerics.host import as_integer
 
 _PAD_NAMES = get_args(get_args(Pad)[0])
+_UNBUILT = {
+    "phase": ("TMATMUL TGEMV TMOV TSTORE", "the unit flag (AccPhase, STPhase); order the pipes with events or flags"),
+    "mode": ("TMOV TEXTRACT TINSERT", "AccToVecMode or TInsertMode; move each part with TEXTRACT or TINSERT"),
+    "store_mode": ("TQUANT", "storing in NZ; move the results with TMOV"),
+    "layout": ("TLOAD TSTORE TTRANS", "converting NCHW, NHWC, NCDHW or FRACTAL_Z; rearrange the array beforehand"),
+}
+"""Template arguments that the C++ intrinsics have and ptojax lacks: whose they are, and what they ask for."""
+
+
+def refuse_unbuilt(instruction: str, keywords: Iterable[str]) -> None:
+    for keyword in keywords:
+        owners, what = _UNBUILT.get(keyword, ("", ""))
+        if instruction.partition("_")[0] in owners.split():
+            raise PtoError(f"{instruction}: {keyword}= is not supported, that is, {what}")
 
 
 def read_attribute(operand: Operand, given: Any, instruction: str) -> Any:
@@ -92,6 +106,7 @@ def matches(
     A sort is "tile", "window", "value" or "none".
     """
     by_name: Mapping[str, str] = dict(named)
+    refuse_unbuilt(forms[0].name, by_name)
     return [
         (op, operands)
         for op in forms

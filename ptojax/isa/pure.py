@@ -9,7 +9,7 @@ from typing import Any
 from ptojax.errors import PtoError, dims, listing
 from ptojax.isa.checks import broken_rules
 from ptojax.isa.effects import bound_meaning
-from ptojax.isa.forms import read_attribute
+from ptojax.isa.forms import read_attribute, refuse_unbuilt
 from ptojax.isa.operands import Image, Scalar, TileRef
 from ptojax.isa.record import REQUIRED, Instruction, Operand, Operands
 from ptojax.isa.regions import Memory, Pair
@@ -44,6 +44,7 @@ def publish(name: str, doc: str, parameters: list[Parameter], apply: Callable[..
         try:
             bound = signature.bind(*args, **kwargs)
         except TypeError as error:
+            refuse_unbuilt(name.upper(), kwargs)
             raise PtoError(f"{name}{signature}: {error}") from None
         bound.apply_defaults()
         given = bound.arguments
@@ -75,6 +76,7 @@ def pure_function(forms: Sequence[Instruction]) -> Callable[..., Any]:
 
     def function(*args: Any, **kwargs: Any) -> Any:
         named = {key: value for key, value in kwargs.items() if key not in ("target", "subnormals")}
+        refuse_unbuilt(forms[0].name, named)
         errors = []
         for op in (op for op in forms if _accepts(op, args, named)):
             try:

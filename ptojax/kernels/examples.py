@@ -25,14 +25,6 @@ _VALID, _SHAPE, _SCRATCH = (13, 61), (16, 64), (32, 256)
 """Both valid sizes leave a tail."""
 _WALK = {"filter": (3, 3), "padding": (1, 1, 1, 1)}
 
-_FLAT = {"shape": (1, 32), "valid": (1, 26)}
-_CORRECTIONS: dict[str, Mapping[str, Any]] = {
-    "TXOR": {"tmp": {"valid": _VALID}},
-    "TXORS": {"tmp": {"valid": _VALID}},
-    "TQUANT.2": {"max": _FLAT, "scaling": _FLAT},
-}
-"""What a record's `example` leaves out, by `form_name`."""
-
 
 class Example(NamedTuple):
     op: Instruction
@@ -72,10 +64,6 @@ def form_name(op: Instruction) -> str:
     return op.name if len(forms) == 1 else f"{op}.{forms.index(op) + 1}"
 
 
-def hints_of(op: Instruction) -> dict[str, Any]:
-    return {**op.example, **_CORRECTIONS.get(form_name(op), {})}
-
-
 def signatures_of(op: Instruction, target: Target) -> tuple[Signature, ...]:
     """Where a record lists no types, any will do."""
     if op.types is None:
@@ -101,7 +89,7 @@ def example(op: Instruction, target: Target, signature: Signature) -> Example:
     faults = []
     for count in range(3):
         for changes in combinations(_changes(op), count):
-            candidate = _derived(op, target, signature, hints_of(op) | dict(changes))
+            candidate = _derived(op, target, signature, {**op.example, **dict(changes)})
             try:
                 candidate.recorded()
             except PtoError as error:

@@ -17,7 +17,7 @@ from ptojax.isa.pure import pure_function, pure_signature
 from ptojax.isa.record import REQUIRED, Instruction, Operand, Signature, measure
 from ptojax.isa.regions import Pair
 from ptojax.isa.tile import FORMS, INSTRUCTIONS
-from ptojax.kernels.examples import Example, example, form_name, hints_of, packed_axis, signatures_of, tensor_for
+from ptojax.kernels.examples import Example, example, form_name, packed_axis, signatures_of, tensor_for
 from ptojax.kernels.single import TileSpec, WindowSpec, result_name
 from ptojax.numerics.dtypes import F32, U8, U32, DType
 from ptojax.sweep.inputs import Words, from_words, generate, generate_tamer, indices, to_words
@@ -118,7 +118,7 @@ class _Comparison:
     """Tiles are filled to their edges, so that whatever lies past a valid region can show in a result."""
 
     def __init__(self, use: Example) -> None:
-        self._op, self._hints, self._operands = use.op, hints_of(use.op), use.recorded()
+        self._op, self._hints, self._operands = use.op, use.op.example, use.recorded()
         self._use, self._sizes = use, use.op.sizes(self._operands)
         given = [x for x in use.op.sources if use.operands[x.name] is not None]
         self._arrays = [x for x in given if x.is_place and x.role != "merge"]

@@ -71,6 +71,7 @@ TXOR, TXORS = (
         types=_INTEGERS,
         rules=(_like_dst, apart("dst tmp", tiles, A2A3)),
         scratch={A2A3: _a_tile},
+        example={"rows": 13, "cols": 61, "tmp": {"valid": (13, 61)}},
     )
     for name, first, second, tiles in (("TXOR", SRC0, SRC1, "src0 src1"), ("TXORS", SRC, SCALAR, "src"))
 )

@@ -76,15 +76,19 @@ def _keeps_its_layout(o: Operands, target: Target) -> str | None:
     return f"dst is {o.dst.layout} but src is {o.src.layout}, and this move does not change the layout"
 
 
+def _overhang(o: Operands, outer_name: str, inner_name: str, origin: Pair) -> str | None:
+    outer, inner = getattr(o, outer_name), getattr(o, inner_name)
+    if all(0 <= first <= most - count for first, count, most in zip(origin, inner.valid, outer.shape, strict=True)):
+        return None
+    where = f"{dims(inner.valid)} from row {origin[0]}, col {origin[1]}"
+    return f"{where} does not fit in {outer_name}, which is {dims(outer.shape)}"
+
+
 def _origin_rules(outer_name: str, inner_name: str) -> tuple[Rule, Rule]:
     @rule("rectangle", kind="out-of-bounds", on_arrays=True)
     def is_inside(o: Operands, target: Target) -> str | None:
         """The valid region of the smaller tile, from the given row and column, fits the shape of the larger."""
-        outer, inner, origin = getattr(o, outer_name), getattr(o, inner_name), (o.index_row, o.index_col)
-        if all(0 <= first <= most - count for first, count, most in zip(origin, inner.valid, outer.shape, strict=True)):
-            return None
-        where = f"{dims(inner.valid)} from row {origin[0]}, col {origin[1]}"
-        return f"{where} does not fit in {outer_name}, which is {dims(outer.shape)}"
+        return _overhang(o, outer_name, inner_name, (o.index_row, o.index_col))
 
     @rule("origin", kind="alignment")
     def is_aligned(o: Operands, target: Target) -> str | None:
@@ -199,6 +203,43 @@ TINSERT = Instruction(
 )
 
 
+def _corners(o: Operands) -> dict[str, Pair]:
+    return {"dst0": (o.index_row0, o.index_col0), "dst1": (o.index_row1, o.index_col1)}
+
+
+@rule("rectangle", kind="out-of-bounds", on_arrays=True)
+def _both_inside(o: Operands, target: Target) -> str | None:
+    """The valid region of each result, from its row and column, fits the shape of src."""
+    return next(filter(None, (_overhang(o, "src", name, corner) for name, corner in _corners(o).items())), None)
+
+
+def _two_rectangles(src: Value, *, corners: tuple[Pair, Pair], shape: Pair) -> tuple[Value, ...]:
+    return tuple(rectangle(src, index_row=row, index_col=column, shape=shape) for row, column in corners)
+
+
+def _extract_two_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    for dst, corner in zip((o.dst0, o.dst1), _corners(o).values(), strict=True):
+        yield copy(o.src.part(*corner, dst.shape, dst.valid), dst.region())
+
+
+TEXTRACT_TWO = Instruction(
+    name="TEXTRACT",
+    summary="dst0 and dst1 = two rectangles of src, each from a row and column of its own, cut into fractals.",
+    operands=(
+        result("dst0", layouts=("nz",)),
+        result("dst1", _OWN, layouts=("nz",)),
+        source("src", _ALL),
+        *(attribute(f"index_{axis}{number}", "integer", 0) for number in "01" for axis in ("row", "col")),
+    ),
+    meaning=_two_rectangles,
+    statics=lambda o, _: {"corners": tuple(_corners(o).values())},
+    types=types("floats,i8,i32", "floats,i8,i32,fp8,hif8,f8e8m0"),
+    rules=(_both_inside,),
+    effects=_extract_two_steps,
+    example={"rows": 13, "cols": 30, "index_row1": 2, "index_col1": 19},
+)
+
+
 def _widened(src: Value, *, dtype: DType, flush: bool) -> Value:
     return nearest(src, dtype, flush)
 
@@ -291,5 +332,5 @@ TINSERT_ACC, TINSERT_FP = _out_of_acc(TINSERT, _insert_drained, *_origin_rules("
 
 FAMILY = (
     *(TMOV, TMOV_ACC, TMOV_BIAS, TMOV_SCALES, TMOV_FP),
-    *(TEXTRACT, TEXTRACT_ACC, TEXTRACT_FP, TINSERT, TINSERT_ACC, TINSERT_FP),
+    *(TEXTRACT, TEXTRACT_ACC, TEXTRACT_TWO, TEXTRACT_FP, TINSERT, TINSERT_ACC, TINSERT_FP),
 )

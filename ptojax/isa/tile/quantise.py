@@ -25,7 +25,7 @@ from ptojax.isa.regions import ceil_div, round_up
 from ptojax.isa.rules import one_of
 from ptojax.isa.sizes import COLS, ONE, ROWS, Size
 from ptojax.numerics import elements
-from ptojax.numerics.bits import Value, broadcast, dtype_of, fit, to_bits
+from ptojax.numerics.bits import Value, broadcast, dtype_of, fit, rearrange, to_bits
 from ptojax.numerics.convert import convert, nearest
 from ptojax.numerics.dtypes import F4E2M1, F8E4M3, F32, I8, U8, DType
 from ptojax.numerics.floats import FORMATS, to_double, to_single
@@ -152,6 +152,7 @@ def _quantise_groups(
     quant_type: QuantType,
     scale_alg: ScaleAlgorithm,
     grp_axis: int,
+    interleave: bool,
     dtype: DType,
     exp_type: DType,
     flush: bool,
@@ -171,12 +172,27 @@ def _quantise_groups(
         lax.bitcast_convert_type(code.astype(jnp.uint8), exp_type.numpy),
         *(_in_type_of(src, bits) for bits in (largest, scaling)),
     )
-    return tuple(jnp.moveaxis(x, 1, grp_axis) for x in results)
+    dst, exp, *per_group = (jnp.moveaxis(x, 1, grp_axis) for x in results)
+    return dst, rearrange(_pairs_side_by_side, exp) if interleave else exp, *per_group
 
 
-def _groups(size: Size, axis: int) -> Size:
+def _pairs_side_by_side(exp: Array) -> Array:
+    return jnp.stack([exp[0::2], exp[1::2]], axis=2).reshape(len(exp) // 2, -1)
+
+
+@rule("interleave", on_arrays=True)
+def _whole_pairs(o: Operands, target: Target) -> str | None:
+    """With interleave, grp_axis is 0, and the rows of src and its valid rows are multiples of 64."""
+    if not o.interleave or not (o.grp_axis or o.src.shape[0] % 64 or o.src.valid[0] % 64):
+        return None
+    given = f"{o.grp_axis} and {o.src.valid[0]} valid rows of {o.src.shape[0]}"
+    return f"interleave needs a grp_axis of 0 and multiples of 64 rows in src, not {given}"
+
+
+def _groups(size: Size, axis: int, may_interleave: bool) -> Size:
     def count(known: Any) -> int:
-        return ceil_div(size.of(known), MX_GROUP if known["grp_axis"] == axis else 1)
+        groups = ceil_div(size.of(known), MX_GROUP if known["grp_axis"] == axis else 1)
+        return (ceil_div(groups, 2), 2 * groups)[axis] if may_interleave and known["interleave"] else groups
 
     return ~Size(f"{size}/{MX_GROUP} if grp_axis is {axis}, else {size}", count)
 
@@ -186,9 +202,11 @@ def _is_flat(o: Operands, name: str) -> bool:
 
 
 def _for_each_group(name: str, letter: str) -> Operand:
-    return result(name, (_groups(ROWS, 0), _groups(COLS, 1)), letter, is_dense=partial(_is_flat, name=name))
+    extent = _groups(ROWS, 0, name == "exp"), _groups(COLS, 1, name == "exp")
+    return result(name, extent, letter, is_dense=partial(_is_flat, name=name))
 
 
+_FLAT = {"shape": (1, 32), "valid": (1, 26)}
 TQUANT_MX = Instruction(
     name="TQUANT",
     summary="dst = src in an MX format. Each group of 32 along grp_axis gets an exponent, a maximum and a factor.",
@@ -201,6 +219,7 @@ TQUANT_MX = Instruction(
         attribute("quant_type", QuantType),
         attribute("scale_alg", ScaleAlgorithm, ScaleAlgorithm.OCP),
         attribute("grp_axis", "integer", 1),
+        attribute("interleave", "flag", False),
     ),
     applies=lambda o: o.quant_type in (QuantType.MXFP8, QuantType.MXFP4_E2M1),
     meaning=_quantise_groups,
@@ -208,8 +227,14 @@ TQUANT_MX = Instruction(
     result_type=lambda o: _RESULT_TYPES[o["quant_type"]][0],
     gradient="refused",
     types=types(a5="floats:f8e4m3,i8,u8:f8e8m0,u8 f16,bf16:f4e2m1:f8e8m0,u8", cpu_sim="f32:f4e2m1:f8e8m0,u8"),
-    rules=(one_of("quant_type", QuantType.MXFP8, QuantType.MXFP4_E2M1), one_of("grp_axis", 0, 1), _result_type),
+    rules=(
+        one_of("quant_type", QuantType.MXFP8, QuantType.MXFP4_E2M1),
+        one_of("grp_axis", 0, 1),
+        _result_type,
+        _whole_pairs,
+    ),
     notes=(
+        Note(Basis.DOCS, "With interleave, each two rows of exp become one, whose columns they take in turn."),
         Note(Basis.TEST, "One NaN makes its whole group NaN, which in f4e2m1 is code 7. Zeros keep their sign."),
         Note(
             Basis.SOURCE,
@@ -217,7 +242,7 @@ TQUANT_MX = Instruction(
             " 16-bit source those two hold bf16 bits.",
         ),
     ),
-    example={"quant_type": "MXFP8", "cols": 64, "dst": {"dtype": "f8e4m3"}},
+    example={"quant_type": "MXFP8", "cols": 64, "dst": {"dtype": "f8e4m3"}, "max": _FLAT, "scaling": _FLAT},
 )
 
 FAMILY = (TQUANT, TQUANT_MX, TDEQUANT)

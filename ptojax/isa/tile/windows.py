@@ -62,6 +62,9 @@ def _as_fractals(window: Window, tile: TileRef) -> tuple[Axis, Axis] | None:
 def misfit(window: Window, tile: TileRef, window_name: str, tile_name: str) -> str | None:
     if is_matrix(window, tile) or _as_fractals(window, tile):
         return None
+    if tile.image:
+        wanted = f"{dims(tile.image.shape)}, as NC1HWC0; converting from NCHW or NHWC is not supported"
+        return f"{window_name} is {dims(window.shape)} but {tile_name} is {wanted}"
     packed = f", {dims(tile.packed(tile.valid))} in bytes" if tile.dtype.bits == 4 else ""
     return f"{window_name} is {dims(window.shape)} but the valid shape of {tile_name} is {dims(tile.valid)}{packed}"
 
