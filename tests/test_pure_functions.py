@@ -34,6 +34,21 @@ def test_f32_products_around_the_least_normal(rng):
     assert_same_bits(isa.tmul(a, b), a * b)
 
 
+def test_f32_quotients_at_the_edges_and_on_subnormal_ties(rng):
+    a, b = pairs(np.float32, 200_000)
+    odd, divisors = (2 * rng.integers(0, 2**11, (2, 50_000)) + 1).astype(np.float32)
+    a[-50_000:], b[-50_000:] = odd * divisors * np.float32(2.0**-100), divisors * np.float32(2.0**50)
+    assert_same_bits(isa.tdiv(a, b), support.one_nan(a / b))
+    for shared in np.float32([3, 0, 2.0**-140, 7 * 2.0**50]):
+        both = jax.jit(lambda x, c=shared: (isa.tdivs(x, c), isa.tdivs(c, x)))(a)
+        assert_same_bits(np.stack(both), support.one_nan(np.stack([a / shared, shared / a])))
+
+
+def test_f32_exponentials_are_those_of_f64_rounded(rng):
+    x = np.append(pairs(np.float32, 100_000)[0], rng.uniform(-106, 90, 400_000).astype(np.float32))
+    assert_same_bits(isa.texp(x), support.one_nan(np.exp(x.astype(np.float64)).astype(np.float32)))
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_constant_and_shared_operands_change_nothing(dtype):
     x, _ = pairs(dtype, 500)
