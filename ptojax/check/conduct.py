@@ -1,0 +1,206 @@
+"""What each instruction of a trace does to memory. Loops repeat themselves, so most of it is worked out once."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ptojax.check.footprints import Footprint, Runs
+from ptojax.check.registers.walk import MAX_FOLLOWED, Area, Call, Remark, counts_of, laid_out, walk
+from ptojax.isa.checks import broken_rules
+from ptojax.isa.effects import steps_of
+from ptojax.isa.operands import Scalar, TileRef, Window
+from ptojax.isa.record import Operand, Operands
+from ptojax.isa.regions import GLOBAL, Memory, Region
+from ptojax.isa.steps import Mode, Step
+from ptojax.isa.tile.memory import GET_VALUE, Atomic
+from ptojax.isa.vf.call import VF
+from ptojax.targets import Target
+from ptojax.trace.instr import Instr
+from ptojax.trace.trace import Trace
+
+
+class Touch(Enum):
+    READ = "reads"
+    WRITE = "writes"
+    ADD = "adds to"
+    """Atomically."""
+    SCATTER = "may write"
+    """Data says which bytes."""
+    GATHER = "may read"
+
+
+WRITING = (Touch.WRITE, Touch.ADD, Touch.SCATTER)
+
+
+class Access(NamedTuple):
+    touch: Touch
+    footprint: Footprint
+
+
+@dataclass(frozen=True, eq=False)
+class Conduct:
+    accesses: tuple[Access, ...]
+    steps: Sequence[Step] = ()
+    call: tuple[Call, list[Area]] | None = None
+    """For a vector function, which has this in place of steps."""
+    blurred: Sequence[Region] = ()
+    """For an instruction that cannot be followed: what to take as written, so that its fault is not reported twice."""
+    remarks: Sequence[Remark] = ()
+
+    @property
+    def memories(self) -> set[Memory]:
+        areas = self.call[1] if self.call else ()
+        return {place.memory for place in (*(x.footprint for x in self.accesses), *areas, *self.blurred)}
+
+
+class Act(NamedTuple):
+    instr: Instr
+    conduct: Conduct | None
+    """None if it touches no memory."""
+    shift: int = 0
+    """What to add to the conduct's addresses in global memory."""
+
+    def placed(self, footprint: Footprint) -> Footprint:
+        memory, base, runs = footprint
+        return Footprint(memory, base + self.shift, runs) if memory.space == GLOBAL else footprint
+
+
+def acts_of(trace: Trace) -> list[Act]:
+    mode, known = Mode(trace.target, flush=False), dict[Hashable, Conduct]()
+    suspects = {line for finding in trace.findings if finding.severity == "error" for line in finding._sources}
+    acts = []
+    for instr in trace.instrs:
+        op = instr.op
+        if op is not GET_VALUE and (op.binds or not (op.meaning or op.effects)):
+            acts.append(Act(instr, None))
+        elif suspects and _is_broken(instr, trace.target, instr.source in suspects):
+            acts.append(Act(instr, _guessed(instr, trace.target)))
+        else:
+            operands, shift = _from_start(instr.operands)
+            if (conduct := known.get(key := (op, *_without_numbers(operands, op is VF)))) is None:
+                conduct = known[key] = _conduct(instr._replace(operands=operands), mode)
+            acts.append(Act(instr, conduct, shift))
+    return acts
+
+
+def _from_start(o: Operands) -> tuple[Operands, int]:
+    """The operands with their one window, if there is just one, moved to byte 0, and where it was."""
+    windows = [position for position, x in enumerate(o) if type(x) is Window and x.memory.space == GLOBAL]
+    if len(windows) != 1:
+        return o, 0
+    moved, window = list(o), o[windows[0]]
+    moved[windows[0]] = Window(window.memory, 0, *window[2:])
+    return o._make(moved), window.start
+
+
+def _without_numbers(o: Operands, is_call: bool) -> Iterable[Hashable]:
+    return (o.program, o.tiles, o.sizes, counts_of(o)) if is_call else [x.dtype if type(x) is Scalar else x for x in o]
+
+
+def _conduct(instr: Instr, mode: Mode) -> Conduct:
+    op, o = instr.op, instr.operands
+    if op is VF:
+        return _call(instr)
+    if op is GET_VALUE:
+        steps = [Step(None, (o.src.region(),), ())]
+    else:
+        steps = [_within_valid(step, instr) for step in steps_of(op, o, mode)]
+    accesses = (_access(instr, region, is_write) for region, is_write in _regions(steps))
+    return Conduct(tuple(dict.fromkeys(filter(None, accesses))), steps)
+
+
+def _regions(steps: Sequence[Step]) -> Iterator[tuple[Region, bool]]:
+    for step in steps:
+        yield from ((read, False) for read in step.reads if isinstance(read, Region))
+        yield from ((write, True) for write in step.writes)
+
+
+def _within_valid(step: Step, instr: Instr) -> Step:
+    """A comparison may run on past the valid columns, but only into bits that mean nothing."""
+    if not (step.is_piecewise_constant and instr.op.results[0].kind == "mask" and instr.op.is_lanewise):
+        return step
+    columns = getattr(instr.operands, instr.op.sources[0].name).valid[1]
+
+    def cut(read: Region) -> Region:
+        return read._replace(valid=(read.valid[0], min(read.valid[1], max(columns - read.origin[1], 0))))
+
+    return step._replace(reads=tuple(cut(read) if isinstance(read, Region) else read for read in step.reads))
+
+
+def _access(instr: Instr, region: Region, is_write: bool) -> Access | None:
+    touch = Touch.WRITE if is_write else Touch.READ
+    if region.memory.space == GLOBAL:
+        operand = operand_at(instr, region.memory, region.base, is_write)[0]
+        if instr.op.fault and operand and operand.name != "indices":
+            touch = Touch.SCATTER if operand.is_written else Touch.GATHER
+        elif operand and operand.is_written and getattr(instr.operands, "atomic", Atomic.NONE) is not Atomic.NONE:
+            touch = Touch.ADD
+    return Access(touch, Footprint.of(region)) if all(region.valid) else None
+
+
+def _call(instr: Instr) -> Conduct:
+    call, areas = laid_out(instr.operands)
+    if (found := walk(call)) is None:
+        text = f"it runs over {MAX_FOLLOWED} register instructions, so its races and unwritten reads are not checked"
+        blurred = [tile.footprint for tile in instr.operands.tiles]
+        return Conduct((), blurred=blurred, remarks=[Remark("constraint", "warning", text, ())])
+    accesses = (
+        Access(touch, Footprint(memory, start, Runs.where(flags[where])))
+        for touch, flags in ((Touch.READ, found.is_read), (Touch.WRITE, found.is_written))
+        for memory, start, where in areas
+        if np.any(flags[where])
+    )
+    return Conduct(tuple(accesses), call=(call, areas), remarks=found.remarks)
+
+
+def _places(instr: Instr) -> Iterator[tuple[Operand, str, TileRef | Window]]:
+    if instr.op is VF:
+        named = zip(instr.operands.program.tiles, instr.operands.tiles, strict=True)
+        yield from ((VF.operand["tiles"], name, tile) for name, tile in named)
+    for operand, given in zip(instr.op.operands, instr.operands, strict=True):
+        if isinstance(given, TileRef | Window):
+            yield operand, operand.name, given
+
+
+def operand_at(instr: Instr, memory: Memory, byte: int, is_write: bool) -> tuple[Operand | None, str, Any]:
+    """The operand through which `instr` most likely touches a byte, with its name and what it was given."""
+
+    def rank(found: tuple[Operand, str, TileRef | Window]) -> tuple[bool, bool, int]:
+        operand, _, place = found
+        is_inside = isinstance(place, Window) or place.start <= byte < place.start + place.size
+        return not is_inside, (operand.role != "in") != is_write, abs(byte - place.start)
+
+    return min((found for found in _places(instr) if found[2].memory == memory), key=rank, default=(None, "", None))
+
+
+def _is_sound(place: TileRef | Window) -> bool:
+    if isinstance(place, Window):
+        return not (place.outside or place.overrun)
+    is_whole = not place.block or not place.stored(place.shape)[1] % place.block
+    return is_whole and place.start >= 0 and all(0 <= a <= b for a, b in zip(place.valid, place.shape, strict=True))
+
+
+def _is_broken(instr: Instr, target: Target, is_suspect: bool) -> bool:
+    """Only an instruction that keeps its rules has steps."""
+    op, o = instr.op, instr.operands
+    if not all(_is_sound(place) for _, _, place in _places(instr)):
+        return True
+    return is_suspect and (
+        any(rule.severity == "error" for rule, _ in broken_rules(op, o, target))
+        or any(finding.severity == "error" for finding in op.inspect(o, target, instr.source))
+    )
+
+
+def _guessed(instr: Instr, target: Target) -> Conduct:
+    """It still races on the valid regions of its tiles."""
+    tiles = [(operand, x) for operand, _, x in _places(instr) if isinstance(x, TileRef) and x.start >= 0]
+    accesses = (
+        Access(Touch.WRITE if operand.is_written else Touch.READ, Footprint.of(tile.region()))
+        for operand, tile in tiles
+        if instr.op is not VF and operand.role != "tmp" and _is_sound(tile) and all(tile.valid)
+    )
+    written = [tile for operand, tile in tiles if operand.is_written or instr.op is VF]
+    return Conduct(tuple(accesses), blurred=[tile.region(valid=tile.shape) for tile in written])

@@ -1,0 +1,107 @@
+"""Sets of bytes, exact whatever their strides, and the cells into which many of them cut a memory."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ptojax.isa.regions import Axis, Memory, Pair, Region
+
+Integers: TypeAlias = NDArray[np.int64]
+_SEED = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Stretches of bytes. Equal shapes usually share one, so comparing them by identity is enough."""
+
+    starts: Integers
+    stops: Integers
+
+    @classmethod
+    def where(cls, flags: NDArray[np.bool_]) -> "Runs":
+        edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+        return cls(edges[0::2], edges[1::2])
+
+
+class Footprint(NamedTuple):
+    memory: Memory
+    base: int
+    runs: Runs
+
+    @classmethod
+    def of(cls, region: Region) -> "Footprint":
+        return cls(region.memory, region.base, _runs(region.axes, region.origin, region.valid, region.dtype.size))
+
+    def shared_with(self, other: "Footprint") -> Pair:
+        """The first byte that both hold, and the one after the last. They must overlap."""
+        edges, cover = _coverage([self, other], np.array([1, 1 << 32], np.uint64))
+        both = np.flatnonzero((cover >> 32 > 0) & (cover & 0xFFFFFFFF > 0))
+        return int(edges[both[0]]), int(edges[both[-1] + 1])
+
+
+class Block(NamedTuple):
+    """A rectangle of a region whose elements are evenly spaced along (row block, row, column block, column)."""
+
+    where: tuple[slice, slice]
+    offset: int
+    shape: tuple[int, int, int, int]
+    strides: tuple[int, int, int, int]
+
+
+def blocks(axes: tuple[Axis, Axis], origin: Pair, valid: Pair) -> Iterator[Block]:
+    down, across = axes
+    for top, row_blocks, rows in down.runs(origin[0], valid[0]):
+        for left, column_blocks, columns in across.runs(origin[1], valid[1]):
+            yield Block(
+                (slice(top, top + row_blocks * rows), slice(left, left + column_blocks * columns)),
+                down.offset(origin[0] + top) + across.offset(origin[1] + left),
+                (row_blocks, rows, column_blocks, columns),
+                (down.jump, down.stride, across.jump, across.stride),
+            )
+
+
+@lru_cache(maxsize=4096)
+def _runs(axes: tuple[Axis, Axis], origin: Pair, valid: Pair, size: int) -> Runs:
+    starts, stops = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+    for block in blocks(axes, origin, valid):
+        firsts, length = np.array([block.offset]), size
+        for stride, count in sorted(zip(block.strides, block.shape, strict=True)):
+            if 0 <= stride <= length:
+                length += stride * (count - 1)
+            else:
+                firsts = (stride * np.arange(count)[:, None] + firsts).ravel()
+        starts.append(firsts)
+        stops.append(firsts + length)
+    return Runs(np.concatenate(starts), np.concatenate(stops))
+
+
+def _coverage(footprints: Sequence[Footprint], weights: NDArray[np.uint64]) -> tuple[Integers, NDArray[np.uint64]]:
+    """The bytes at which a run starts or stops, and from each to the next, the summed weights of what covers it."""
+    each = np.repeat(weights, [len(footprint.runs.starts) for footprint in footprints])
+    ends = np.concatenate([x.base + x.runs.starts for x in footprints] + [x.base + x.runs.stops for x in footprints])
+    order = np.argsort(ends, kind="stable")
+    ends, totals = ends[order], np.cumsum(np.concatenate([each, -each])[order])
+    is_last = np.append(ends[1:] != ends[:-1], True)
+    return ends[is_last], totals[is_last]
+
+
+def cells(footprints: Sequence[Footprint]) -> list[list[int]]:
+    """For each footprint, the numbers of its cells. A cell is all the bytes that lie in the same footprints.
+
+    Each footprint gets a random 64-bit weight, and a cell's number is the sum of those that cover it. So the work
+    depends on how many runs there are, and not on how many bytes, nor on how many pairs overlap.
+    """
+    weights = np.random.default_rng(_SEED).integers(1 << 64, size=len(footprints), dtype=np.uint64)
+    edges, sums = _coverage(footprints, weights)
+    found = []
+    for _, base, runs in footprints:
+        first, stop = edges.searchsorted(base + runs.starts), edges.searchsorted(base + runs.stops)
+        counts = stop - first
+        if (total := counts.sum()) > len(first):
+            first = np.repeat(stop - counts.cumsum(), counts) + np.arange(total)
+        found.append(list(set(sums[first].tolist())))
+    return found

@@ -1,0 +1,163 @@
+"""What surely finishes before what: vector clocks over the pipes of every core.
+
+A time is a position in the trace. A clock says, for each pipe, up to which time its work is known to have finished.
+"""
+
+from bisect import bisect
+from collections import Counter, defaultdict, deque
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import inf
+from typing import NamedTuple, TypeAlias
+
+from ptojax.isa.record import Pipe
+from ptojax.isa.tile.queues import SIGNALLING
+from ptojax.isa.tile.sync import GET_BUF, PIPE_BARRIER, RLS_BUF, SET_FLAG, SYNCALL, TSYNC, WAIT_FLAG
+from ptojax.trace.instr import Instr
+
+PIPES = tuple(pipe for pipe in Pipe if pipe is not Pipe.ALL)
+_NUMBERS: dict[Pipe, int] = {pipe: number for number, pipe in enumerate(PIPES)}
+_SCALAR = _NUMBERS[Pipe.S]
+Times: TypeAlias = tuple[int, ...]
+_NEVER: Times = (-1,) * len(PIPES)
+
+
+class Stamp(NamedTuple):
+    """When and where an instruction ran."""
+
+    time: int
+    core: int
+    pipe: int
+    """A position in `PIPES`."""
+
+
+class Clock(NamedTuple):
+    own: Times = _NEVER
+    others: Mapping[int, Times] = {}
+    """By core. It changes only where cores meet, so most joins need not look inside."""
+
+    def joined(self, other: "Clock") -> "Clock":
+        return Clock(_latest(self.own, other.own), _merged(self.others, other.others))
+
+
+def _latest(a: Times, b: Times) -> Times:
+    return tuple(map(max, a, b))
+
+
+def _merged(a: Mapping[int, Times], b: Mapping[int, Times]) -> Mapping[int, Times]:
+    if a is b or not b:
+        return a
+    both = {**a, **{core: _latest(times, a[core]) if core in a else times for core, times in b.items()}}
+    return b if both == b else a if both == a else both
+
+
+@dataclass
+class _Core:
+    clocks: list[Clock] = field(default_factory=lambda: [Clock()] * len(PIPES))
+    """What each pipe's next instruction comes after."""
+    latest: list[int] = field(default_factory=lambda: list(_NEVER))
+    holds: list[tuple[float, Clock]] = field(default_factory=list)
+    """The scalar pipe issues the others' work, so its waits hold them all: its clock from each event number on."""
+    holds_seen: list[int] = field(default_factory=lambda: [0] * len(PIPES))
+
+    def finished(self, pipe: int) -> Clock:
+        """What is known once `pipe` has finished all that it has been given."""
+        own, others = self.clocks[pipe]
+        return Clock((*own[:pipe], self.latest[pipe], *own[pipe + 1 :]), others)
+
+
+class Order:
+    """Takes a trace's instructions in turn: `start` one, ask what it comes after, then `finish` it."""
+
+    def __init__(self, instrs: Sequence[Instr], is_serial: bool) -> None:
+        """If `is_serial`, the toolchain orders each core's work, which is then as if it had one pipe."""
+        self._is_serial = is_serial
+        self._cores: defaultdict[int, _Core] = defaultdict(_Core)
+        self._awaited = {event for instr in instrs for event in instr.waits}
+        self._left: dict[Hashable, Clock] = {}
+        """What events, mutexes and unplaced tiles hand to whoever comes next."""
+        self._holders: dict[Hashable, int] = {}
+        self._flags: defaultdict[Hashable, deque[Clock]] = defaultdict(deque)
+        self._signals: dict[str, Mapping[int, Times]] = {}
+        self._meetings: list[Mapping[int, Times]] = []
+        self._met: Counter[int] = Counter()
+
+    def start(self, instr: Instr, time: int) -> Stamp:
+        core, op, o = self._cores[instr.core], instr.op, instr.operands
+        pipe = Pipe.S if self._is_serial else instr.pipe
+        stamp = Stamp(time, instr.core, _NUMBERS.get(pipe, _SCALAR))
+        if pipe is Pipe.ALL:
+            for number in range(len(PIPES)):
+                self._learn(stamp, core.finished(number), instr)
+        elif stamp.pipe != _SCALAR and core.holds_seen[stamp.pipe] < len(core.holds):
+            # The trace may list this after a wait that stands later in the program.
+            count = bisect(core.holds, inf if instr.event is None else instr.event, key=lambda hold: hold[0])
+            if count > core.holds_seen[stamp.pipe]:
+                core.holds_seen[stamp.pipe] = count
+                self._learn(stamp, core.holds[count - 1][1], instr)
+        for event in instr.waits:
+            self.take(event, stamp, instr)
+        if op.cost_class != "sync" and op not in SIGNALLING:
+            return stamp
+        if op is WAIT_FLAG and (raised := self._flags[instr.core, o]):
+            self._learn(stamp, raised.popleft(), instr)
+        elif op is PIPE_BARRIER or (op is TSYNC and o.pipe):
+            self._learn(stamp, core.finished(stamp.pipe), instr)
+        elif op is GET_BUF:
+            self.take(mutex := (instr.core, o.mutex_id), stamp, instr)
+            if (holder := self._holders.get(mutex)) is not None:  # its release, if any, can only come later still
+                self.cure(holder, stamp, instr)
+            self._holders[mutex] = stamp.pipe
+        elif op is SYNCALL:
+            self._learn(stamp, Clock(others=self._meeting(instr.core)), instr)
+        elif op in SIGNALLING:
+            for known in filter(None, map(self._signals.get, o.awaits)):
+                self._learn(stamp, Clock(known.get(instr.core, _NEVER), known), instr)
+        return stamp
+
+    def finish(self, instr: Instr, stamp: Stamp) -> None:
+        core, op, o = self._cores[instr.core], instr.op, instr.operands
+        core.latest[stamp.pipe] = stamp.time
+        if instr.event in self._awaited:
+            self.leave(instr.event, stamp)
+        if op is SET_FLAG:
+            self._flags[instr.core, o].append(core.finished(stamp.pipe))
+        elif op is RLS_BUF:
+            self.leave(mutex := (instr.core, o.mutex_id), stamp)
+            self._holders.pop(mutex, None)
+        elif op in SIGNALLING and o.raises:
+            own, others = core.finished(stamp.pipe)
+            known = {**others, instr.core: own}
+            self._signals |= dict.fromkeys(o.raises, known)
+
+    def leave(self, key: Hashable, stamp: Stamp) -> None:
+        """Whoever takes `key` comes after the instruction at `stamp`, and after all that left it before."""
+        clock = self._cores[stamp.core].finished(stamp.pipe)
+        self._left[key] = clock.joined(self._left[key]) if key in self._left else clock
+
+    def take(self, key: Hashable, stamp: Stamp, instr: Instr) -> None:
+        if clock := self._left.get(key):
+            self._learn(stamp, clock, instr)
+
+    def may_overtake(self, stamp: Stamp, earlier: Stamp) -> bool:
+        """Whether the instruction at `stamp` can start before the one at `earlier` has finished."""
+        own, others = self._cores[stamp.core].clocks[stamp.pipe]
+        return earlier.time > (own if earlier.core == stamp.core else others.get(earlier.core, _NEVER))[earlier.pipe]
+
+    def cure(self, pipe: int, stamp: Stamp, instr: Instr) -> None:
+        """Go on as if a flag from `pipe`, or a barrier, stood just before `instr`."""
+        self._learn(stamp, self._cores[stamp.core].finished(pipe), instr)
+
+    def _learn(self, stamp: Stamp, clock: Clock, instr: Instr) -> None:
+        core = self._cores[stamp.core]
+        core.clocks[stamp.pipe] = clock = core.clocks[stamp.pipe].joined(clock)
+        if stamp.pipe == _SCALAR and not self._is_serial:
+            previous = core.holds[-1][0] if core.holds else -1
+            core.holds.append((previous if instr.event is None else instr.event, clock))
+
+    def _meeting(self, core: int) -> Mapping[int, Times]:
+        """When the first core leaves a SYNCALL, all have reached theirs and none has gone further."""
+        self._met[core] += 1
+        if self._met[core] > len(self._meetings):
+            self._meetings.append({number: tuple(state.latest) for number, state in self._cores.items()})
+        return self._meetings[self._met[core] - 1]

@@ -1,0 +1,238 @@
+"""Follows one call of a vector function, trip by trip, without data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ptojax.check.registers.lanes import Use, filled, rule_for
+from ptojax.check.registers.tape import CONSTANT, ONE, ZERO, Nodes, Tape
+from ptojax.errors import Kind, Severity, SourceLine
+from ptojax.isa.operands import TileRef
+from ptojax.isa.record import Operands
+from ptojax.isa.regions import Memory
+from ptojax.isa.vf.addresses import reach
+from ptojax.isa.vf.integers import on_host
+from ptojax.isa.vf.program import Assign, Block, Branch, Mask, Number, Program, RegInstr, Register, Span, Table
+from ptojax.numerics.host import is_traced
+
+MAX_FOLLOWED = 100_000
+"""Register instructions in one call."""
+_COUNTING = ("plt", "vstus")
+"""The instructions whose number says which lanes are active."""
+_AFTER_STORES = {"VST_VLD": ("load", "store"), "VST_VST": ("store",), "VV_ALL": ("load", "store")}
+"""What each mem_bar keeps behind earlier stores. A store after VST_VLD is given the benefit of the doubt."""
+
+
+class Area(NamedTuple):
+    """The stretch of one memory that a call can reach. A call's areas lie end to end in one array."""
+
+    memory: Memory
+    start: int
+    where: slice
+
+
+class Call(NamedTuple):
+    """All that decides which bytes a call touches. Calls on other cores, or on tiles moved together, are equal."""
+
+    program: Program
+    sizes: tuple[int, ...]
+    counts: tuple[tuple[str, int], ...]
+    tiles: tuple[tuple[int, int], ...]
+    """Where each starts and ends in the array."""
+    length: int
+
+
+class Remark(NamedTuple):
+    kind: Kind
+    severity: Severity
+    text: str
+    sources: tuple[SourceLine, ...]
+
+
+def laid_out(o: Operands) -> tuple[Call, list[Area]]:
+    tiles: dict[str, TileRef] = dict(zip(o.program.tiles, o.tiles, strict=True))
+    ends = {name: min(x.start + x.size, x.parent_end or x.start + x.size) for name, x in tiles.items()}
+    reached: dict[Memory, list[int]] = {}
+    for name, tile in tiles.items():
+        reached.setdefault(tile.memory, []).extend((tile.start, ends[name]))
+    for _, place, first, last in reach(o.program, o.sizes).extents:
+        tile, length = tiles[place.tile], place.count * place.dtype.size if isinstance(place, Span) else 0
+        reached[tile.memory] += tile.start + first, tile.start + last + length
+    areas, length = [], 0
+    for memory, addresses in reached.items():
+        areas.append(Area(memory, min(addresses), slice(length, length := length + max(addresses) - min(addresses))))
+    shifts = {area.memory: area.where.start - area.start for area in areas}
+    bounds = tuple((x.start + shifts[x.memory], ends[name] + shifts[x.memory]) for name, x in tiles.items())
+    return Call(o.program, o.sizes, counts_of(o), bounds, length), areas
+
+
+def counts_of(o: Operands) -> tuple[tuple[str, int], ...]:
+    """The scalars that count lanes, where JAX is not tracing them."""
+    given = ((name, o.scalars[position].value) for position, name in _counting_scalars(o.program))
+    return tuple((name, int(value)) for name, value in given if not is_traced(value))
+
+
+@lru_cache(maxsize=1024)
+def _counting_scalars(program: Program) -> list[tuple[int, str]]:
+    arguments = (x for instr in program.instructions if instr.mnemonic in _COUNTING for x in instr.arguments)
+    names = {x.value.op for x in arguments if isinstance(x, Number)}
+    return [(position, name) for position, name in enumerate(program.scalars) if name in names]
+
+
+@dataclass(eq=False)
+class Walk:
+    """What a call does. Arrays have an entry for each byte of its areas."""
+
+    tape: Tape
+    before: Nodes
+    after: Nodes
+    is_written: NDArray[np.bool_]
+    is_read: NDArray[np.bool_]
+    """Whether what the byte held before is part of anything stored."""
+    first_load: NDArray[np.int32]
+    """A position in `loads`."""
+    loads: list[tuple[RegInstr, str]] = field(default_factory=list)
+    """With the name of the tile."""
+    blanks: dict[int, tuple[str, SourceLine]] = field(default_factory=dict)
+    """By node: the registers whose lanes had no value, yet are part of something stored."""
+    remarks: list[Remark] = field(default_factory=list)
+
+
+@lru_cache(maxsize=32)
+def walk(call: Call) -> Walk | None:
+    """None if it runs more than `MAX_FOLLOWED` instructions."""
+    if next(islice(_executed(call.program.body, _parameters(call)), MAX_FOLLOWED, None), None):
+        return None
+    return _Walker(call).run()
+
+
+def _parameters(call: Call) -> dict[str, int]:
+    return dict(zip(call.program.sizes, call.sizes, strict=True)) | dict(call.counts)
+
+
+def _executed(block: Block, variables: dict[str, int]) -> Iterator[RegInstr]:
+    for statement in block:
+        if isinstance(statement, RegInstr):
+            yield statement
+        elif isinstance(statement, Assign):
+            variables[statement.name] = on_host(statement.value, variables)
+        elif isinstance(statement, Branch):
+            taken = statement.then if on_host(statement.condition, variables) else statement.otherwise
+            yield from _executed(taken, variables)
+        else:
+            for counter in range(*(on_host(bound, variables) for bound in statement.bounds)):
+                variables[statement.counter] = counter
+                yield from _executed(statement.body, variables)
+
+
+class _Walker:
+    def __init__(self, call: Call) -> None:
+        self._program, self._variables, self._tape = call.program, _parameters(call), Tape()
+        self._tiles = dict(zip(call.program.tiles, call.tiles, strict=True))
+        before, unset = self._tape.leaves(call.length), np.zeros(call.length, bool)
+        self._walk = Walk(self._tape, before, before.copy(), unset, unset, filled(-1, call.length))
+        self._registers: dict[str, Nodes] = {}
+        self._stores: list[RegInstr] = []
+        self._last_store = filled(-1, call.length)
+        """A position in `_stores`, where the store's address is known."""
+        self._fenced = {"load": 0, "store": 0}
+        """How many stores a mem_bar has put before the next access of each kind."""
+        self._early_loads: list[tuple[Nodes, Remark]] = []
+        self._remarks: list[Remark] = []
+
+    def run(self) -> Walk:
+        for instr in _executed(self._program.body, self._variables):
+            self._instruction(instr)
+        found = self._walk
+        is_used = self._tape.ancestors(found.after[found.is_written])
+        found.is_read = is_used[found.before]
+        found.blanks = {node: blank for node, blank in found.blanks.items() if is_used[node]}
+        remarks = [remark for nodes, remark in self._early_loads if is_used[nodes].any()] + self._remarks
+        found.remarks = list({(remark.kind, remark.sources): remark for remark in reversed(remarks)}.values())[::-1]
+        return found
+
+    def _instruction(self, instr: RegInstr) -> None:
+        options = dict(instr.function.keywords)
+        if instr.mnemonic == "undefined":
+            self._registers.pop(instr.results[0].name, None)  # type: ignore[union-attr]
+            return
+        if instr.mnemonic == "mem_bar":
+            self._fenced |= dict.fromkeys(_AFTER_STORES.get(str(options["mode"]), ()), len(self._stores))
+        results = rule_for(instr)(Use(self._tape, instr, options), *(self._read(x, instr) for x in instr.arguments))
+        for place, result in zip(instr.results, results if isinstance(results, list) else [results], strict=False):
+            if isinstance(place, Register | Mask):
+                self._registers[place.name] = result
+            else:
+                self._store(place, instr, *result)
+
+    def _read(self, argument: Any, instr: RegInstr) -> Any:
+        if isinstance(argument, Span | Table):
+            return self._load(argument, instr)
+        if isinstance(argument, Number):
+            is_unknown = argument.value.op in self._program.scalars and argument.value.op not in self._variables
+            return None if is_unknown else on_host(argument.value, self._variables)
+        if argument.name in self._registers:
+            return self._registers[argument.name]
+        blank = int(self._tape.leaves(1)[0])
+        self._walk.blanks[blank] = argument.name, instr.source
+        return filled(blank)
+
+    def _bytes(self, place: Span | Table) -> slice:
+        start, end = self._tiles[place.tile]
+        start += on_host(place.offset, self._variables)
+        return slice(start, start + place.count * place.dtype.size if isinstance(place, Span) else max(start, end))
+
+    def _load(self, place: Span | Table, instr: RegInstr) -> Nodes:
+        where, found = self._bytes(place), self._walk
+        nodes, first_load = found.after[where].copy(), found.first_load[where]
+        first_load[first_load < 0] = len(found.loads)
+        found.loads.append((instr, place.tile))
+        if isinstance(place, Span) and (hazard := self._unfenced("load", where, instr.results)):
+            store, is_early = hazard
+            nodes[is_early] = watched = self._tape.watched(nodes[is_early])
+            text = f"{instr.mnemonic} may load bytes of {place.tile} before {store.mnemonic} has stored them"
+            self._early_loads.append((watched, _missing_bar("error", text, "VST_VLD", store, instr)))
+        return nodes
+
+    def _store(self, place: Span | Table, instr: RegInstr, nodes: Nodes, active: Nodes) -> None:
+        """Under a mask that is data, every byte counts as written."""
+        where, found = self._bytes(place), self._walk
+        is_touched = np.broadcast_to(active != ZERO, where.stop - where.start)
+        stored = self._tape.where(active, nodes, CONSTANT) if isinstance(place, Span) else nodes
+        np.copyto(found.after[where], stored, where=is_touched)
+        found.is_written[where] |= is_touched
+        if isinstance(place, Table) or not (is_sure := active == ONE).any():
+            return
+        if hazard := self._unfenced("store", where, instr.arguments, is_sure):
+            text = f"{instr.mnemonic} may store bytes of {place.tile} before an earlier {hazard[0].mnemonic} does"
+            self._remarks.append(_missing_bar("warning", text, "VST_VST", hazard[0], instr))
+        self._last_store[where][is_sure] = len(self._stores)
+        self._stores.append(instr)
+        start, end = self._tiles[place.tile]
+        if where.start < start or is_sure[max(end - where.start, 0) :].any():
+            text = f"{instr.mnemonic} at byte {where.start - start} of {place.tile} stores active lanes outside its"
+            text += f" {end - start} bytes; mask them off, or make the tile larger"
+            self._remarks.append(Remark("out-of-bounds", "warning", text, (instr.source,)))
+
+    def _unfenced(
+        self, access: str, where: slice, places: tuple[Any, ...], among: Any = True
+    ) -> tuple[RegInstr, NDArray[np.bool_]] | None:
+        """A store that this access may overtake, and on which bytes. Accesses through one register keep their order."""
+        if self._fenced[access] == len(self._stores):
+            return None
+        last, names = self._last_store[where], {place.name for place in places if isinstance(place, Register)}
+        for position in set(last[(last >= self._fenced[access]) & among].tolist()):
+            store = self._stores[position]
+            if names.isdisjoint(x.name for x in store.arguments if isinstance(x, Register)):
+                return store, last == position
+        return None
+
+
+def _missing_bar(severity: Severity, text: str, mode: str, store: RegInstr, later: RegInstr) -> Remark:
+    cure = f"add vf.mem_bar with MemBarMode.{mode} between lines {store.source.number} and {later.source.number}"
+    return Remark("race", severity, f"{text}; {cure}", tuple(dict.fromkeys((store.source, later.source))))

@@ -1,0 +1,59 @@
+"""A label for each byte of one on-chip memory."""
+
+from functools import reduce
+
+import numpy as np
+
+from ptojax.check.footprints import blocks
+from ptojax.check.registers.tape import Labels
+from ptojax.isa.regions import Region
+
+NEVER_WRITTEN = 1
+
+
+class Shadow:
+    def __init__(self, size: int) -> None:
+        self._labels: Labels = np.full(size, NEVER_WRITTEN, np.uint16)
+        self._known: dict[Region, list[tuple[tuple[slice, slice], Labels]]] = {}
+
+    def stretch(self, start: int, stop: int) -> Labels:
+        """A view. The memory grows as it is reached."""
+        if (missing := stop - len(self._labels)) > 0:
+            self._labels = np.pad(self._labels, (0, max(missing, len(self._labels))), constant_values=NEVER_WRITTEN)
+            self._known.clear()
+        return self._labels[start:stop]
+
+    def is_clean(self, region: Region) -> bool:
+        return not any(view.max() for _, view in self._views(region))
+
+    def read(self, region: Region) -> Labels:
+        """For each element of the valid corner, the greatest of its bytes' labels."""
+        labels = np.zeros(region.valid, np.uint16)
+        for where, view in self._views(region):
+            labels[where] = reduce(np.maximum, np.moveaxis(view, -1, 0)).reshape(labels[where].shape)
+        return labels
+
+    def fill(self, region: Region, label: int) -> None:
+        for _, view in self._views(region):
+            view.fill(label)
+
+    def write(self, region: Region, labels: Labels) -> None:
+        for where, view in self._views(region):
+            part = np.broadcast_to(labels, region.valid)[where].reshape(view.shape[:-1])
+            for byte in range(region.dtype.size):  # much quicker than broadcasting along so short an axis
+                view[..., byte] = part
+
+    def _views(self, region: Region) -> list[tuple[tuple[slice, slice], Labels]]:
+        """The region in rectangles, as `Region.views` gives them, with one more axis for an element's bytes."""
+        if (views := self._known.get(region)) is None:
+            views, parts, size = [], list(blocks(region.axes, region.origin, region.valid)), region.dtype.size
+            ends = (x.offset + sum((n - 1) * step for n, step in zip(x.shape, x.strides, strict=True)) for x in parts)
+            self.stretch(0, region.base + max(ends, default=0) + size)
+            for where, offset, shape, strides in parts:
+                unit = self._labels.itemsize
+                steps = [unit * stride for stride in (*strides, 1)]
+                views.append(
+                    (where, np.ndarray((*shape, size), np.uint16, self._labels, unit * (region.base + offset), steps))
+                )
+            self._known[region] = views
+        return views

@@ -1,0 +1,181 @@
+"""Bytes that nothing wrote, followed from the instruction that first reads them to a result that is stored."""
+
+from collections.abc import Hashable, Sequence, Set
+from typing import NamedTuple
+
+import numpy as np
+
+from ptojax.check.conduct import Act, Conduct, operand_at
+from ptojax.check.flow import flow
+from ptojax.check.registers.tape import Labels
+from ptojax.check.registers.walk import Area, Call, Walk, walk
+from ptojax.check.shadow import Shadow
+from ptojax.check.wording import elements, place_name
+from ptojax.errors import Finding, PtoError, SourceLine
+from ptojax.isa.operands import Scalar, TileRef
+from ptojax.isa.regions import GLOBAL, Memory, Region
+from ptojax.isa.steps import Step
+from ptojax.numerics.bits import POISON_BYTE
+from ptojax.targets import Target
+from ptojax.trace.instr import Instr
+
+MAX_ORIGINS = np.iinfo(np.uint16).max
+_REMEMBERED_CALLS = 64
+_CURE = "write them first, or keep them out of the valid region or mask"
+
+
+class _Origin(NamedTuple):
+    """What a label stands for."""
+
+    text: str
+    sources: tuple[SourceLine, ...]
+    tile: Hashable = None
+    is_read: bool = True
+    """False while the bytes have only lain in memory."""
+
+
+class Unwritten:
+    def __init__(self, target: Target, acts: Sequence[Act], excused: Set[int]) -> None:
+        """What is read at the `excused` times is another finding's business."""
+        self.findings: list[tuple[int, Finding]] = []
+        self._target, self._excused = target, excused
+        self._shadows: dict[Memory, Shadow] = {}
+        self._origins = [_Origin("", ()), _Origin("nothing has written", (), is_read=False)]
+        self._labels: dict[Hashable, int] = {}
+        self._causes: set[Hashable] = set()
+        self._calls: dict[Hashable, Labels] = {}
+        last_acts = {act.conduct: time for time, act in enumerate(acts) if act.conduct}
+        last_uses = {
+            x: time for conduct, time in sorted(last_acts.items(), key=lambda x: x[1]) for x in conduct.memories
+        }
+        for self._time, (instr, conduct, _) in enumerate(acts):
+            if conduct:
+                self._visit(instr, conduct)
+                for memory in conduct.memories if last_acts[conduct] == self._time else ():
+                    if last_uses[memory] == self._time:
+                        self._shadows.pop(memory, None)
+
+    def _shadow(self, memory: Memory) -> Shadow:
+        if (shadow := self._shadows.get(memory)) is None:
+            shadow = self._shadows[memory] = Shadow(memory.size)
+        return shadow
+
+    def _label(self, key: Hashable, origin: _Origin) -> int:
+        if key not in self._labels:
+            if len(self._origins) > MAX_ORIGINS:
+                raise PtoError(f"check follows at most {MAX_ORIGINS} different reads of unwritten memory")
+            self._labels[key] = len(self._origins)
+            self._origins.append(origin)
+        return self._labels[key]
+
+    def _visit(self, instr: Instr, conduct: Conduct) -> None:
+        for region in conduct.blurred:
+            self._shadow(region.memory).fill(region, 0)
+        if conduct.call:
+            self._call(instr, *conduct.call)
+        for step in conduct.steps:
+            reads = (x for x in step.reads if isinstance(x, Region) and x.memory.space != GLOBAL)
+            if self._time in self._excused or all(self._shadow(read.memory).is_clean(read) for read in reads):
+                label = self._leftover(instr) if _spoils(instr, step) else 0
+                for write in step.writes:
+                    if write.memory.space != GLOBAL:
+                        self._shadow(write.memory).fill(write, label)
+            elif not step.is_output:
+                self._step(instr, step)
+
+    def _leftover(self, instr: Instr) -> int:
+        text = f"{instr.op} on line {instr.source.number} has used as scratch"
+        return self._label(("scratch", instr.source), _Origin(text, (instr.source,), is_read=False))
+
+    def _step(self, instr: Instr, step: Step) -> None:
+        labels = [self._read(instr, read) if isinstance(read, Region) else None for read in step.reads]
+        results = flow(instr.op, instr.operands, step, labels)
+        if not step.writes:
+            self._report(instr, results[0], "the kernel's own code")
+        for write, result in zip(step.writes, results, strict=False):
+            if write.memory.space != GLOBAL:
+                self._shadow(write.memory).write(write, result)
+            elif result.any():
+                shape = result.shape if instr.op.fault else write.valid
+                part = "parts of" if instr.op.fault else elements(np.broadcast_to(result, shape) == result.max())
+                self._report(instr, result, f"{part} what {instr.op} stores in {write.memory.owner}")
+
+    def _read(self, instr: Instr, region: Region) -> Labels:
+        if region.memory.space == GLOBAL:
+            return np.zeros((1, 1), np.uint16)
+        labels = self._shadow(region.memory).read(region)
+        for label, is_fresh in self._unread(labels):
+            name, tile = operand_at(instr, region.memory, region.base, is_write=False)[1:]
+            part = elements(is_fresh, region.origin) if isinstance(tile, TileRef) else ""
+            text = f"{instr.op} reads {part} {place_name(instr, region.memory, region.base, is_write=False)}"
+            labels[is_fresh] = self._first_read(
+                (name, part), text, (instr.source,), label, (region.memory, region.base)
+            )
+        return labels
+
+    def _unread(self, labels: Labels) -> list[tuple[int, np.ndarray]]:
+        present = np.flatnonzero(np.bincount(labels.ravel())).tolist()
+        return [(label, labels == label) for label in present if not self._origins[label].is_read]
+
+    def _first_read(self, key: Hashable, text: str, lines: tuple[SourceLine, ...], label: int, tile: Hashable) -> int:
+        lying = self._origins[label]
+        origin = _Origin(f"{' '.join(text.split())}, which {lying.text}", (*lines, *lying.sources), tile)
+        return self._label((key, lines, label), origin)
+
+    def _call(self, instr: Instr, call: Call, areas: list[Area]) -> None:
+        def views() -> list[Labels]:
+            return [self._shadow(x.memory).stretch(x.start, x.start + x.where.stop - x.where.start) for x in areas]
+
+        found = walk(call)
+        assert found
+        before = np.concatenate([np.zeros(0, np.uint16), *views()]) * found.is_read
+        after = None
+        if self._time not in self._excused and (found.blanks or before.any()):
+            key = call, instr.source, before.tobytes()
+            if (after := self._calls.pop(key, None)) is None:
+                after = self._through(instr, call, found, before)
+            self._calls[key] = after
+            if len(self._calls) > _REMEMBERED_CALLS:
+                del self._calls[next(iter(self._calls))]
+        for area, view in zip(areas, views(), strict=True):
+            np.copyto(view, 0 if after is None else after[area.where], where=found.is_written[area.where])
+
+    def _through(self, instr: Instr, call: Call, found: Walk, before: Labels) -> Labels:
+        tiles = dict(zip(call.program.tiles, zip(instr.operands.tiles, call.tiles, strict=True), strict=True))
+        for label, is_fresh in self._unread(before):
+            by_line: dict[tuple[SourceLine, str], list[int]] = {}
+            for position in np.unique(found.first_load[is_fresh]).tolist():
+                by_line.setdefault((found.loads[position][0].source, found.loads[position][1]), []).append(position)
+            for (line, name), positions in by_line.items():
+                (tile, (start, end)), is_loaded = tiles[name], is_fresh & np.isin(found.first_load, positions)
+                part = _lanes(tile, is_loaded[start:end]) if is_loaded[start:end].any() else "bytes outside"
+                text = f"{found.loads[positions[0]][0].mnemonic} loads {part} {name}"
+                before[is_loaded] = self._first_read((name, part), text, (line, instr.source), label, tile[1:3])
+        labels = np.zeros(found.tape.size, np.uint16)
+        labels[found.before] = before
+        for node, (name, line) in found.blanks.items():
+            origin = _Origin(f"register {name} keeps lanes that nothing has written", (line, instr.source), line)
+            labels[node] = self._label((name, line), origin)
+        found.tape.spread(labels)
+        return labels[found.after]
+
+    def _report(self, instr: Instr, labels: Labels, sink: str) -> None:
+        origin = self._origins[labels.max()]
+        causes = {("from", origin.sources[0]), ("in", origin.tile), ("to", instr.source)}
+        if self._causes.isdisjoint(causes):
+            text = f"on {self._target}, {origin.text}; they reach {sink}; {_CURE}"
+            sources = tuple(dict.fromkeys((*origin.sources, instr.source)))
+            self.findings.append((self._time, Finding("uninitialized", "error", text, sources)))
+        self._causes |= causes
+
+
+def _spoils(instr: Instr, step: Step) -> bool:
+    if step.function or not (instr.op.scratch or instr.op.spoils):
+        return False
+    return isinstance(step.reads[0], Scalar) and set(np.asarray(step.reads[0].value).tobytes()) == {POISON_BYTE}
+
+
+def _lanes(tile: TileRef, flags: np.ndarray) -> str:
+    """Where flags for a tile's bytes are set, by stored row and column."""
+    padded = np.pad(flags, (0, -len(flags) % tile.pitch))
+    return elements(padded.reshape(-1, tile.pitch // tile.dtype.size, tile.dtype.size).max(axis=2))
