@@ -16,7 +16,6 @@ from lane_support import (
     expected,
     kernel_around,
     launch,
-    numpy_type,
     operands_for,
     random_case,
     record_of,
@@ -208,27 +207,22 @@ def test_the_tables_here_hold_every_lanewise_lowering():
         assert {form for form in ORACLES if record_of(form) in LOWERINGS[target]} == set(table)
 
 
-@pytest.mark.parametrize(
-    ("target", "form"), [*(("a2a3", form) for form in SEQUENCES), *(("a5", form) for form in LOOPS)]
-)
+LOWERED = [*(("a2a3", form) for form in SEQUENCES), *(("a5", form) for form in LOOPS)]
+
+
+@pytest.mark.parametrize(("target", "form"), LOWERED)
 def test_the_printed_form(rng, target, form):
     sources, before = random_case(rng, form, *next(x for x in signatures(form, target) if x[1].itemsize == 4))
     wanted = (SEQUENCES if target == "a2a3" else LOOPS)[form]
     assert parts(form.split()[0], operands_for(form, sources, before), target) == wanted
 
 
-@pytest.mark.parametrize(
-    ("target", "form", "dtype", "engine"),
-    [
-        *[("a2a3", "TNEG", "i16", "step"), ("a2a3", "TRECIP", "f16", "graph"), ("a2a3", "TDIVS", "f32", "step")],
-        *[("a2a3", "TXORS", "u8", "graph"), ("a2a3", "TXOR", "i16", "step"), ("a5", "TDIVS reversed", "f32", "graph")],
-        *[("a5", "TNEG", "bf16", "graph"), ("a5", "TRSQRT", "f16", "step"), ("a5", "TFUSEDMULADDRELU", "f32", "graph")],
-        *[("a5", "TAXPY", "f16", "step"), ("a5", "TLRELU", "f16", "step"), ("a5", "TSHRS", "i8", "step")],
-        *[("a5", "TAND", "f32", "step"), ("a5", "TMINS", "u32", "graph")],
-    ],
-)
-def test_a_lowering_computes_the_same(rng, target, form, dtype, engine):
-    types = next(x for x in signatures(form, target) if x[0][0] == numpy_type(dtype))
+@pytest.mark.parametrize(("target", "form"), LOWERED)
+def test_a_lowering_computes_the_same(rng, target, form):
+    """The forms take the types and the engines in turn."""
+    turn = LOWERED.index((target, form))
+    narrow = [x for x in signatures(form, target) if x[0][0] == x[1] and x[1].itemsize < 8]
+    types, engine = narrow[turn % len(narrow)], "step" if turn % 5 else "graph"
     sources, before = random_case(rng, form, *types)
     on = {"target": target, "engine": engine, "lowered": True}
     got = launch(form.split()[0], operands_for(form, sources, before), on)
