@@ -13,6 +13,7 @@ import torch
 import support
 from order_support import hazards, spare_synchronisation
 from ptojax import Int64Pair, PtoError
+from ptojax.check import findings
 from ptojax.isa.operands import TileRef
 from ptojax.ops import relu, relu_kernel, relu_tiling
 from ptojax.ops.strategies import STRATEGIES
@@ -242,7 +243,7 @@ def test_kernels_are_legal_and_fit_the_buffer(strategy, dtype, target):
     for memory in (512, 1000, MEMORY[target]):
         trace = trace_of(memory + 1, dtype, target, strategy=strategy, cores=2, buffer_bytes=memory)
         tiles = [x for instr in trace.instrs for x in instr.operands if isinstance(x, TileRef)]
-        assert not trace.findings and not any(tile.memory.is_private for tile in tiles)
+        assert not findings(trace) and not any(tile.memory.is_private for tile in tiles)
         assert memory / 2 <= max(tile.start + tile.size for tile in tiles) <= memory
 
 
