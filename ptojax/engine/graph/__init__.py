@@ -1,7 +1,8 @@
 """The graph engine: a whole trace as one JAX function, for `jit`, `vmap` and `grad`.
 
-Addresses are concrete, so `plan` resolves every read to the writes that it sees. Memory and cores then disappear, and
-`evaluate` passes typed values from step to step, which is what keeps their gradients.
+Addresses are concrete, so `flow` resolves every read to the writes that it sees. Memory and cores then disappear, and
+`grouping` finds the steps that can run as one. `evaluate` passes typed values from group to group, which is what keeps
+their gradients.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ptojax.engine.graph.evaluate import evaluate
-from ptojax.engine.graph.plan import make_plan
+from ptojax.engine.graph.planner import make_plan
 from ptojax.isa.regions import Memory
 from ptojax.isa.steps import Mode
 from ptojax.numerics.bits import Value

@@ -1,4 +1,4 @@
-"""Reading and writing regions of a flat array, whose type is the unit. Addresses are static, so nothing is clamped."""
+"""Reading and writing regions of a flat array, whose type is the unit."""
 
 from functools import partial
 from typing import Any, TypeAlias
@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ptojax.engine.graph.batches import repeating
+from ptojax.engine.graph.indexed import gather, scatter
 from ptojax.engine.graph.plan import View
 from ptojax.isa.regions import Pair, ceil_div
 from ptojax.numerics.bits import Value, corner, fit, rearrange, reinterpret
@@ -15,37 +17,35 @@ Valid: TypeAlias = tuple[Any, Any] | None
 
 
 def extract(canvas: Value, view: View, unit: DType) -> Value:
-    """The box of `view`. Elements outside its valid corner mean nothing."""
+    """The box of `view`, or of each member if it has shifts. Elements outside the valid corner mean nothing."""
     if view.form == "columns":
-        return rearrange(jnp.transpose, extract(canvas, _transposed(view), unit))
-    take = _take_rows if view.form == "rows" else _take_scattered
-    return reinterpret(rearrange(partial(take, view=view, unit=unit.size), canvas), view.dtype)
+        return rearrange(_transposed, extract(canvas, view.T, unit))
+    if view.form == "rows" and not view.shifts:
+        return reinterpret(rearrange(partial(_take_rows, view=view, unit=unit.size), canvas), view.dtype)
+    return reinterpret(repeating(partial(gather, view=view, unit=unit.size), canvas), view.dtype)
 
 
 def deposit(canvas: Value, value: Value, view: View, unit: DType, valid: Valid) -> Value:
-    """`canvas` with the valid corner of `value` written at `view`."""
+    """`canvas` with the valid corner of `value` written at `view`. If that has shifts, `value` is a batch."""
     if view.form == "columns":
-        return deposit(canvas, rearrange(jnp.transpose, value), _transposed(view), unit, valid and valid[::-1])
-    put = _put_rows if view.form == "rows" else _put_scattered
+        return deposit(canvas, rearrange(_transposed, value), view.T, unit, valid and valid[::-1])
+    put = _put_rows if view.form == "rows" and not view.shifts else scatter
     valid = valid and (valid[0], valid[1] * view.dtype.size // unit.size)
     return rearrange(partial(put, view=view, unit=unit.size, valid=valid), canvas, reinterpret(value, unit))
 
 
-def _transposed(view: View) -> View:
-    return view._replace(axes=view.axes[::-1], origin=view.origin[::-1], box=view.box[::-1], form="rows")
+def _transposed(x: Array) -> Array:
+    return x.mT
 
 
 def _take_rows(canvas: Array, view: View, unit: int) -> Array:
     start, pitch, box = _in_units(view, unit)
     rows = max(min(box[0], ceil_div(len(canvas) - start, pitch)), 0)
-    shifts = range(0, box[1] if view.lines_overlap else 1, pitch)
-    return fit(jnp.concatenate([_grid(canvas, start + shift, rows, pitch) for shift in shifts], axis=1), box)
+    return fit(_grid(canvas, start, rows, pitch), box)
 
 
 def _put_rows(canvas: Array, value: Array, view: View, unit: int, valid: Valid) -> Array:
     start, pitch, box = _in_units(view, unit)
-    if view.lines_overlap:
-        return _put_scattered(canvas, value, view, unit, valid)
     # Where the canvas is itself a grid of this pitch, only the box is touched; otherwise whole rows are.
     first = 0 if len(canvas) % pitch == 0 and not view.wraps else start
     rows = ceil_div(len(canvas) - first, pitch)
@@ -55,28 +55,6 @@ def _put_rows(canvas: Array, value: Array, view: View, unit: int, valid: Valid) 
     new = value[: old.shape[0], : old.shape[1]]
     grid = _paste(grid, new if valid is None else jnp.where(corner(old.shape, *valid), new, old), top, left)
     return _paste(canvas, grid.reshape(-1)[: len(canvas) - first], first)
-
-
-def _take_scattered(canvas: Array, view: View, unit: int) -> Array:
-    return canvas.at[_positions(view, unit)].get(mode="fill", fill_value=0)
-
-
-def _put_scattered(canvas: Array, value: Array, view: View, unit: int, valid: Valid) -> Array:
-    positions = _positions(view, unit)
-    if valid is not None:
-        positions = jnp.where(corner(positions.shape, *valid), positions, len(canvas))
-    return canvas.at[positions].set(value, mode="drop")
-
-
-def _positions(view: View, unit: int) -> Array:
-    """Where on the canvas each unit of the box lies."""
-    rows, columns = (
-        axis.offset(first + jnp.arange(count, dtype=jnp.int32))
-        for axis, first, count in zip(view.axes, view.origin, view.box, strict=True)
-    )
-    columns = (columns[:, None] + jnp.arange(0, view.dtype.size, unit, dtype=jnp.int32)).ravel()
-    positions: Array = (view.base + rows[:, None] + columns) // unit
-    return positions
 
 
 def _in_units(view: View, unit: int) -> tuple[int, int, Pair]:

@@ -1,11 +1,13 @@
-"""Which earlier writes a read sees, byte for byte."""
+"""Which earlier writes a read sees, byte for byte, at a cost that does not grow with their number."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import NamedTuple
 
-from ptojax.isa.operands import Scalar
-from ptojax.isa.regions import Memory, Region
+from ptojax.engine.blocks import blocks_of
+from ptojax.engine.graph.cells import Cells, may_overlap_itself
+from ptojax.isa.regions import GLOBAL, Memory, Region
+
+_MOST_RECENT = 16
 
 
 class Write(NamedTuple):
@@ -16,7 +18,9 @@ class Write(NamedTuple):
     def holds(self, read: Region) -> bool:
         """Whether `read` is a rectangle of this write."""
         write = self.region
-        return write[:4] == read[:4] and all(
+        if write[:4] != read[:4] or (write.memory.space == GLOBAL and may_overlap_itself(write)):
+            return False
+        return write[5:] == read[5:] or all(
             first <= inner and inner + count <= first + most
             for first, most, inner, count in zip(write.origin, write.valid, read.origin, read.valid, strict=True)
         )
@@ -24,32 +28,47 @@ class Write(NamedTuple):
 
 class History:
     def __init__(self) -> None:
-        self._writes: defaultdict[Memory, dict[Region, Write]] = defaultdict(dict)
+        self._memories: defaultdict[Memory, _Writes] = defaultdict(_Writes)
 
-    def add(self, step: int, regions: Iterable[Region]) -> None:
-        for result, region in enumerate(regions):
-            if not all(region.valid):
-                continue
-            writes = self._writes[region.memory]
-            writes.pop(region, None)  # so that a buffer that is used again and again keeps a short history
-            writes[region] = Write(step, result, region)
+    def add(self, write: Write) -> None:
+        if all(write.region.valid):
+            self._memories[write.region.memory].add(write)
 
-    def seen_by(self, read: Region | Scalar) -> list[Write]:
+    def seen_by(self, read: Region) -> list[Write]:
         """The writes of which `read` still finds a byte, oldest first."""
-        if isinstance(read, Scalar) or not all(read.valid):
-            return []
-        seen: list[Write] = []
-        start, end, unexplained = read.start, read.end, None
-        for write in reversed(self._writes[read.memory].values()):
-            if write.region.start >= end or write.region.end <= start:
-                continue
-            if unexplained is None:
+        return self._memories[read.memory].seen_by(read) if all(read.valid) and read.memory in self._memories else []
+
+
+class _Writes:
+    """Of one memory. Most reads find a recent write that holds them; the rest consult a map of each byte's writer."""
+
+    def __init__(self) -> None:
+        self._recent: dict[Region, tuple[Write, int]] = {}
+        self._mapped: list[Write] = []
+        self._writers = Cells()
+
+    def add(self, write: Write) -> None:
+        self._recent.pop(write.region, None)
+        self._recent[write.region] = write, _end(write.region)
+        if len(self._recent) > _MOST_RECENT:
+            self._map(self._recent.pop(next(iter(self._recent)))[0])
+
+    def seen_by(self, read: Region) -> list[Write]:
+        end = _end(read)
+        for write, write_end in reversed(self._recent.values()):
+            if write.region.base < end and read.base < write_end:
                 if write.holds(read):
                     return [write]
-                unexplained = read.touched()
-            flags = unexplained[max(write.region.start - start, 0) : write.region.end - start]
-            hits = flags & write.region.touched()[max(start - write.region.start, 0) :][: len(flags)]
-            if hits.any():
-                flags ^= hits
-                seen.append(write)
-        return seen[::-1]
+                for pending, _ in self._recent.values():
+                    self._map(pending)
+                self._recent.clear()
+                break
+        return [self._mapped[number - 1] for number in self._writers.distinct(read) if number] if self._mapped else []
+
+    def _map(self, write: Write) -> None:
+        self._mapped.append(write)
+        self._writers.fill(write.region, len(self._mapped))
+
+
+def _end(region: Region) -> int:
+    return region.base + blocks_of(region)[1]

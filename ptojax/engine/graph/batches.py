@@ -1,0 +1,66 @@
+"""Values with a leading axis for the members of a group."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ptojax.numerics.bits import Value, from_bits, hold, rearrange, release, to_bits
+from ptojax.numerics.dtypes import BF16, F16
+
+
+@dataclass(frozen=True)
+class Each:
+    """Marks a value that has an entry for each member. An unmarked one is common to them all."""
+
+    value: Any
+
+
+def is_half(value: Value) -> bool:
+    return value.dtype in (F16.numpy, BF16.numpy)
+
+
+def repeating(move: Callable[[Array], Array], value: Value) -> Value:
+    """As `rearrange`, for a move that may repeat elements. Their gradients of a 16-bit float add up in f32."""
+    if isinstance(value, Array) and is_half(value):
+        return from_bits(move(to_bits(value)), move(value.astype(jnp.float32)).astype(value.dtype))
+    return rearrange(move, value)
+
+
+def common(value: Value, members: int) -> Value | Each:
+    """One value for all members. Left to `vmap`, the gradients of a 16-bit float would add up in that type."""
+    if members == 1 or not is_half(value):
+        return value
+    return Each(repeating(partial(jnp.broadcast_to, shape=(members, *value.shape)), value))
+
+
+def pick(value: Value, count: int, members: tuple[int, ...]) -> Value:
+    """Some of a batch of `count`. A lone member has no leading axis, here or in the result."""
+    if count == 1:
+        shape = (len(members), *value.shape)
+        return value if len(members) == 1 else repeating(partial(jnp.broadcast_to, shape=shape), value)
+    first, last = members[0], members[-1]
+    if len(members) == 1:
+        return rearrange(lambda x: x[first], value)
+    if members == tuple(range(first, last + 1)):
+        return rearrange(lambda x: x[first : last + 1], value)
+    return repeating(lambda x: x.at[np.array(members, np.int32)].get(mode="promise_in_bounds"), value)
+
+
+def for_each(function: Callable[[Any], tuple[Value, ...]], operands: Any, members: int) -> tuple[Value, ...]:
+    """Apply `function` to a pytree, once for each member."""
+    if members == 1:
+        return function(operands)
+    leaves, structure = jax.tree.flatten(operands)
+
+    def one(own: list[Any]) -> list[Any]:
+        given = iter(own)
+        chosen = [next(given) if isinstance(x, Each) else x for x in leaves]
+        return [*map(hold, function(jax.tree.unflatten(structure, chosen)))]
+
+    return tuple(map(release, jax.vmap(one, axis_size=members)([x.value for x in leaves if isinstance(x, Each)])))

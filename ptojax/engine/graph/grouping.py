@@ -1,0 +1,121 @@
+"""Sorts steps into groups that can run as one: steps of one kind, which read in the same way from the same groups.
+
+A group is made after those that it reads from, so no step can depend on another of its own group.
+"""
+
+from collections.abc import Hashable
+from functools import lru_cache
+from typing import NamedTuple
+
+from ptojax.engine.graph.flow import Flow, Sight, Use
+from ptojax.engine.graph.plan import View
+from ptojax.isa.operands import Scalar
+from ptojax.isa.regions import GLOBAL, Region
+from ptojax.numerics.dtypes import U8, DType
+from ptojax.numerics.host import is_traced
+
+
+class Seat(NamedTuple):
+    group: int
+    member: int
+
+
+class Grouping(NamedTuple):
+    groups: list[list[Use]]
+    seats: dict[int, Seat]
+    """By step number. Steps that compute the same value, such as two loads of one window, share a seat."""
+
+
+class Canvas(NamedTuple):
+    """The stretch of memory on which a read is put together from the writes that it sees."""
+
+    first_byte: int
+    size: int
+    unit: DType
+
+
+def find_groups(flow: Flow) -> Grouping:
+    numbers: dict[Hashable, int] = {}
+    members: list[dict[Hashable, tuple[int, Use]]] = []
+    seats: dict[int, Seat] = {}
+    for number, use in flow.uses.items():
+        step, reads = use.step, [_describe(read, seats, flow) for read in use.reads]
+        box = step.writes[0].box if step.writes else None
+        kind = step.function, step.sizes, step.is_piecewise_constant, step.refusal, box
+        # What prints stays alone, and so in order.
+        group = numbers.setdefault(number if step.is_output else (kind, *(like for like, _ in reads)), len(numbers))
+        if group == len(members):
+            members.append({})
+        member, _ = members[group].setdefault(tuple(own for _, own in reads), (len(members[group]), use))
+        seats[number] = Seat(group, member)
+    return _in_address_order([[use for _, use in group.values()] for group in members], seats)
+
+
+def canvas_of(read: Sight) -> Canvas:
+    regions = [write.region for write in read.writes]
+    return (_canvas if read.region.memory.space == GLOBAL else _recurring_canvas)(read.region, *regions)
+
+
+def _describe(read: Sight | Scalar, seats: dict[int, Seat], flow: Flow) -> tuple[Hashable, Hashable]:
+    """What the members of a group must have in common, and what else decides the value read."""
+    if isinstance(read, Scalar):
+        value = read.value
+        return (read.dtype, value.dtype, value.shape, is_traced(value)), id(value)
+    region, writes, is_held = read
+    if is_held:
+        (_, result, whole), seat = writes[0], seats[writes[0].step]
+        return (seat.group, result, whole.origin, region.origin, region.box), (seat.member, region.valid)
+    sources = [(seats[write.step].group, write.result) for write in writes]
+    if region.memory.space == GLOBAL:
+        layer = max((flow.layers[write[:2]] for write in writes), default=0)
+        layout = region.memory, region.dtype, region.axes, region.origin, region.box
+        unit = canvas_of(read).unit if writes else None
+        return (layout, unit, layer, frozenset(sources)), (region.base, region.valid, *(write[:2] for write in writes))
+    canvas = canvas_of(read)
+    views = (_view(x, canvas.first_byte) for x in (region, *(write.region for write in writes)))
+    own = region.valid, *((seats[write.step].member, write.region.valid) for write in writes)
+    return (canvas.size, canvas.unit, *views, *sources), own
+
+
+def _in_address_order(groups: list[list[Use]], seats: dict[int, Seat]) -> Grouping:
+    """Members follow the order of what they read, so that most groups take their sources as they come."""
+    moved: list[list[int]] = []
+
+    def place(read: Sight) -> int:
+        if not read.writes or (read.region.memory.space == GLOBAL and not read.is_held):
+            return read.region.base
+        seat = seats[read.writes[-1].step]
+        return moved[seat.group][seat.member]
+
+    for uses in groups:
+        places = [[place(read) for read in use.reads if isinstance(read, Sight)] for use in uses]
+        order = sorted(range(len(uses)), key=places.__getitem__)
+        uses[:] = [uses[member] for member in order]
+        moved.append(sorted(range(len(uses)), key=order.__getitem__))
+    return Grouping(groups, {number: Seat(group, moved[group][member]) for number, (group, member) in seats.items()})
+
+
+def _canvas(read: Region, *writes: Region) -> Canvas:
+    first, size = 0, read.memory.size
+    if read.memory.space != GLOBAL:
+        first = min(region.start for region in (read, *writes))
+        size = max(region._replace(valid=region.box).end for region in (read, *writes)) - first
+    splits = read.memory.size % read.dtype.size or any(_splits(write, first, read.dtype.size) for write in writes)
+    return Canvas(first, size, U8 if splits else read.dtype)
+
+
+def _splits(write: Region, first_byte: int, size: int) -> bool:
+    """Whether an edge of `write` can fall inside an element of `size` bytes, counted from `first_byte`."""
+    lines = write if write.is_row_major else write.T
+    if (
+        write.dtype.size % size == 0
+        or not lines.is_row_major
+        or lines.axes[0].stride < lines.valid[1] * write.dtype.size
+    ):
+        edges = [write.dtype.size, *(step for axis in write.axes for step in (axis.stride, axis.jump))]
+    else:
+        edges = [lines.axes[0].stride, lines.valid[1] * write.dtype.size, lines.box[1] * write.dtype.size]
+    return any(edge % size for edge in (write.start - first_byte, *edges))
+
+
+_view, _recurring_canvas = lru_cache(maxsize=4096)(View.of), lru_cache(maxsize=1024)(_canvas)
