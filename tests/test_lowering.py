@@ -212,7 +212,7 @@ LOWERED = [*(("a2a3", form) for form in SEQUENCES), *(("a5", form) for form in L
 
 @pytest.mark.parametrize(("target", "form"), LOWERED)
 def test_the_printed_form(rng, target, form):
-    sources, before = random_case(rng, form, *next(x for x in signatures(form, target) if x[1].itemsize == 4))
+    sources, before = random_case(rng, form, *next(x for x in signatures(form, target) if x[0][0].itemsize == 4))
     wanted = (SEQUENCES if target == "a2a3" else LOOPS)[form]
     assert parts(form.split()[0], operands_for(form, sources, before), target) == wanted
 

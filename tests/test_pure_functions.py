@@ -93,6 +93,13 @@ def test_tsel_moves_bits_untouched(rng, dtype):
     assert_same_bits(isa.tsel(pack(mask).view(np.uint32), a, b), want)
 
 
+def test_the_gradient_of_a_scalar_that_f16_lanes_share_adds_up_in_f32():
+    lanes = np.full(70_000, -1, np.float16)
+    for use in (lambda s: isa.tmuls(lanes, s), lambda s: -isa.texpands(s, lanes.shape, "f16")):
+        assert jax.grad(lambda s, use=use: use(s).astype(np.float32).sum())(0.1) == -70_000
+    assert_same_bits(jax.jit(isa.tmuls)(lanes, 0.1), lanes * np.float16(0.1))
+
+
 def test_texpands():
     assert_same_bits(isa.texpands(0.1, shape=(2, 3), dtype="f16"), np.full((2, 3), 0.1, np.float16))
     assert_same_bits(isa.texpands(2**40, shape=(2,), dtype="i64"), np.full(2, 2**40))

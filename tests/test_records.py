@@ -17,6 +17,7 @@ from ptojax.kernels.examples import example, form_name, signatures_of, tensor_fo
 from ptojax.kernels.single import TileSpec, WindowSpec, make_operand
 from ptojax.numerics.dtypes import ALL, I32, U8
 from ptojax.sweep.instructions import instruction_sweeps
+from ptojax.sweep.run import run_sweep
 from ptojax.targets import LOCATIONS, TARGETS
 
 # The 131 of the vendor's manifest, and 12 more that its simulator has.
@@ -81,6 +82,12 @@ def test_every_instruction_has_an_independent_test():
 def test_every_form_has_a_sweep():
     swept = {sweep.name.partition("-")[0] for name in FORMS for sweep in instruction_sweeps(name.lower(), None)}
     assert swept == {form_name(op).lower() for op in INSTRUCTIONS}
+
+
+@pytest.mark.parametrize("name", ["txors-i16", "tcvt-bf16-f4e2m1", "tmatmul_acc.2-i8-*", "tgather.1-f32-i32", "tsync"])
+def test_a_sweep_by_name_runs(name):
+    outcome = run_sweep(instruction_sweeps(name, None)[0], range(3), seed=0)
+    assert outcome.elements and not outcome.mismatches
 
 
 def examples(op, target):
@@ -198,8 +205,8 @@ def reported(legal, change, target):
 
 def unbroken_rules(op):
     left = {rule for rule in rules_of(op) if rule.name not in UNBREAKABLE.get(op.name, ())}
-    for ways, most in ((changes, 1), (changes, None), (pairs_of_changes, 1), (pairs_of_changes, None)):
-        for target in TARGETS:
+    for ways, most in ((changes, 1), (pairs_of_changes, 1), (changes, None), (pairs_of_changes, None)):
+        for target in (target for target in TARGETS if any(target in rule.targets for rule in left)):
             home = target if op.is_on(target) else next(filter(op.is_on, TARGETS))
             for _, legal in zip(range(most or 99), examples(op, home), strict=False):
                 for change in ways(legal):

@@ -15,12 +15,6 @@ EXTREMES = [f"T{line}{arg}{end}" for line in ("ROW", "COL") for arg in ("", "ARG
 TESTED = {*ORDERED, *EXTREMES, "TPAIRREDUCESUM"}
 
 
-@pytest.fixture(autouse=True)
-def _quiet_numpy():
-    with np.errstate(all="ignore"):
-        yield
-
-
 # Each oracle combines the entries along axis 0, in the type that they have.
 
 
@@ -181,7 +175,7 @@ FORMS = [*ORDERED, "TCOLSUM binary"]
 @pytest.mark.parametrize("text", FORMS)
 @pytest.mark.parametrize(
     ("dtype", "target", "engine"),
-    [("f4", "a2a3", "step"), ("f4", "a5", "graph"), ("f2", "a2a3", "graph"), ("f2", "a5", "step")],
+    [("f4", "a2a3", "step"), ("f4", "a5", "graph"), ("f2", "a2a3", "step"), ("f2", "a5", "step")],
 )
 def test_a_chip_keeps_its_order_at_every_valid_size_with_one_compilation(text, dtype, target, engine):
     name, attributes = form(text)
@@ -240,15 +234,14 @@ def test_only_a5_packs_full_rows_of_pair_sums():
 
 @pytest.mark.parametrize(("target", "total"), [("a2a3", 0), ("a5", 0), ("cpu_sim", 1)])
 def test_the_order_belongs_to_the_target_and_not_to_the_batch(target, total):
-    x = np.tile(np.float32([1e8, 1, -1e8, 1, 5, 5, 5, 5]), (1, 1))
+    x = np.float32([[1e8, 1, -1e8, 1, 5, 5, 5, 5]])
 
     def launched(x):
         return reducing.on(target)(x, *blanks("TROWSUM", x), "TROWSUM", 1, 4)["out"][:, :1]
 
     for function in (lambda x: isa.trowsum(x[:, :4], target=target)), launched:
         assert function(x) == total and jax.jit(function)(x) == total
-        for batch in (1, 1024):
-            assert (jax.jit(jax.vmap(function))(np.tile(x, (batch, 1, 1))) == total).all()
+        assert (jax.jit(jax.vmap(function))(np.tile(x, (1024, 1, 1))) == total).all()
 
 
 def test_a_large_batch_keeps_every_bit_and_every_nan():

@@ -15,8 +15,9 @@ from ptojax.isa.record import REQUIRED, Instruction, Operand, Operands
 from ptojax.isa.regions import Memory, Pair
 from ptojax.isa.sizes import WHOLE
 from ptojax.isa.steps import Bound, Mode, bind, jitted
-from ptojax.numerics.bits import Value, fit, poison, rearrange, refuse_gradient, reinterpret
-from ptojax.numerics.dtypes import U8, U32, DType, find_dtype
+from ptojax.numerics.bits import Value, broadcast, fit, poison, rearrange, refuse_gradient, reinterpret
+from ptojax.numerics.convert import nearest
+from ptojax.numerics.dtypes import BF16, F16, F32, U8, U32, DType, find_dtype
 from ptojax.numerics.host import (
     as_array,
     as_shape,
@@ -155,6 +156,10 @@ def call(op: Instruction, given: Mapping[str, Any], mode: Mode) -> Any:
             dtype: Any = letters.get(operand.type, operand.type)
             number = (to_words if operand.kind == "words" else to_scalar)(operand.name, given[operand.name], dtype)
             described[operand.name], values[operand.name] = Scalar(dtype, number), to_value(number)
+            wide = given[operand.name]
+            if op.is_lanewise and dtype in (F16, BF16) and is_traced(wide) and wide.dtype == F32.numpy:
+                # Rounded only once it is spread, so that its gradient adds up in f32.
+                values[operand.name] = nearest(broadcast(wide, full_shape), dtype, flush=False)
 
     operands, sizes = _with_results(
         op, described, letters, _matrix(op, "shape", full_shape) if "shape" in given else None

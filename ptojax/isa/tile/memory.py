@@ -303,6 +303,7 @@ TPRINT, TPRINT_WINDOW = (
         rules=(check,),
         effects=_print_steps,
         notes=(Note(Basis.CHOICE, "The layout of the text is ours. Under vmap, each case prints."),),
+        example={"src": {"valid": (1, 4)}},
     )
     for what, operands, check in (
         (

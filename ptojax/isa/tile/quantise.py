@@ -173,7 +173,7 @@ def _quantise_groups(
         *(_in_type_of(src, bits) for bits in (largest, scaling)),
     )
     dst, exp, *per_group = (jnp.moveaxis(x, 1, grp_axis) for x in results)
-    return dst, rearrange(_pairs_side_by_side, exp) if interleave else exp, *per_group
+    return dst, jnp.asarray(rearrange(_pairs_side_by_side, exp)) if interleave else exp, *per_group
 
 
 def _pairs_side_by_side(exp: Array) -> Array:
