@@ -1,0 +1,169 @@
+"""Fits one target's constants, and finds the fit's error on shapes that it has not seen.
+
+Every estimate is the greatest of some sums of constants: an instruction's bounds, or the paths through a kernel. So the
+fit works on a small table of such sums, and adds a kernel's critical path to it whenever that has changed.
+"""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import least_squares  # type: ignore[import-untyped]
+
+from ptojax.calibrate.samples import Sample
+from ptojax.cost.chips import Chip
+from ptojax.cost.launch import KernelEstimate
+from ptojax.cost.single import InstructionEstimate
+from ptojax.isa.record import Pipe
+
+Vector: TypeAlias = NDArray[np.float64]
+PRIOR_SPREAD = np.log(2)
+"""How far a starting value may be off, as a factor's logarithm."""
+INSTRUCTION_NOISE, KERNEL_NOISE, BUSY_NOISE = 0.05, 0.07, 0.2
+"""The relative errors beyond which a measurement counts as an outlier, and pulls no harder."""
+CORRELATION = 0.1
+"""Between the errors of one series of kernels, whose rows therefore each count for less, the more there are."""
+LEAST_RESOLUTION = 0.3
+"""A constant is fitted if the measurements remove this share of its variance."""
+_SOFTNESS = (32, 128, 512)
+"""The greatest of several sums is first taken softly, so that a bound that starts too low can still find its rows."""
+_MOST_PASSES = 4
+
+
+class Calibration(NamedTuple):
+    chip: Chip
+    fitted: list[float]
+    """What it says of each sample, in cycles."""
+    held_out: list[float] | None
+    """The same from fits that saw no sample of that shape. None if there is only one shape."""
+
+
+def calibrate(samples: Sequence[Sample], start: Chip, fallback: Chip, folds: int) -> Calibration:
+    """Each fit begins at `start`, which knows no measurement. What the samples leave open comes from `fallback`."""
+    names, everything = list(start.constants), np.ones(len(samples), bool)
+    starts, fallbacks = (np.array([chip.constants[name] for name in names]) for chip in (start, fallback))
+    table = _Table(samples, names, starts)
+    is_free = np.ones(len(names), bool)
+    is_free = table.resolution(table.fit(starts, is_free, everything)) >= LEAST_RESOLUTION
+    begin = np.where(is_free, starts, fallbacks)
+
+    values = np.array([float(f"{value:.4g}") for value in table.fit(begin, is_free, everything)])
+    chip = fallback.replace(label="fitted", **{x: values[i] for i, x in enumerate(names) if is_free[i]})
+    fitted = [float(table.estimate(sample, values).cycles) for sample in samples]
+    fold_of = _folds(samples, folds)
+    if len(set(fold_of)) < 2:
+        return Calibration(chip, fitted, None)
+    fits = {fold: table.fit(begin, is_free, fold_of != fold) for fold in set(fold_of)}
+    held_out = [float(table.estimate(x, fits[fold]).cycles) for x, fold in zip(samples, fold_of, strict=True)]
+    return Calibration(chip, fitted, held_out)
+
+
+def _folds(samples: Sequence[Sample], count: int) -> NDArray[np.int_]:
+    """Shapes are dealt out in order, so that neighbours fall in different folds and the rows' order has no effect."""
+    shapes: list[Hashable] = sorted({sample.shape for sample in samples}, key=repr)
+    fold = {shape: position % count for position, shape in enumerate(shapes)}
+    return np.array([fold[sample.shape] for sample in samples])
+
+
+class _Table:
+    """For each observation, the sums found so far. A sample observes its cycles, and those of some of its pipes."""
+
+    def __init__(self, samples: Sequence[Sample], names: list[str], values: Vector) -> None:
+        self._samples, self._names = samples, names
+        self._observed: list[tuple[int, Pipe | None]] = [
+            (index, pipe) for index, sample in enumerate(samples) for pipe in (None, *sample.busy)
+        ]
+        self._measured = np.array([samples[i].cycles * (samples[i].busy[x] if x else 1) for i, x in self._observed])
+        self._owners = np.array([index for index, _ in self._observed])
+        self._sums: list[list[Vector]] = [[] for _ in self._observed]
+        for sums, (index, _) in zip(self._sums, self._observed, strict=True):
+            if isinstance(estimate := self.estimate(samples[index], values), InstructionEstimate):
+                sums += map(self._vector, estimate._work.bounds)
+        self._is_kernel = np.array([not sums for sums in self._sums])
+        is_busy = [pipe is not None for _, pipe in self._observed]
+        self._noise = np.select([is_busy, self._is_kernel], [BUSY_NOISE, KERNEL_NOISE], INSTRUCTION_NOISE)
+        rows = Counter(sample.group for sample in samples)
+        others = np.array([rows[samples[index].group] - 1 for index in self._owners])
+        self._noise *= np.sqrt(1 + CORRELATION * others * self._is_kernel)
+        self._extend(values, np.ones(len(samples), bool))
+
+    def estimate(self, sample: Sample, values: Vector) -> InstructionEstimate | KernelEstimate:
+        constants = dict(zip(self._names, values.tolist(), strict=True))
+        return sample.estimate(dataclasses.replace(sample.chip, constants=constants))  # type: ignore[return-value]
+
+    def fit(self, begin: Vector, is_free: NDArray[np.bool_], is_seen: NDArray[np.bool_]) -> Vector:
+        for _ in range(_MOST_PASSES):
+            values = self._solve(begin, is_free, is_seen[self._owners])
+            if not self._extend(values, is_seen):
+                break
+        return values
+
+    def resolution(self, values: Vector) -> Vector:
+        """How much of each constant's prior variance the samples remove."""
+        _, slopes = _logarithms(self._stacked(np.ones(len(self._sums), bool)), values, _SOFTNESS[-1])
+        slopes *= PRIOR_SPREAD / self._noise[:, None]
+        precision = slopes.T @ slopes + np.eye(len(values))
+        return np.asarray(1 - np.diag(np.linalg.inv(precision)))
+
+    def _solve(self, begin: Vector, is_free: NDArray[np.bool_], is_seen: NDArray[np.bool_]) -> Vector:
+        sums, measured, count = self._stacked(is_seen), np.log(self._measured[is_seen]), int(is_free.sum())
+        noise = self._noise[is_seen]
+
+        def values(moves: Vector) -> Vector:
+            moved = begin.copy()
+            moved[is_free] *= np.exp(moves)
+            return moved
+
+        def residuals(moves: Vector, softness: int) -> Vector:
+            errors = (_logarithms(sums, values(moves), softness)[0] - measured) / noise
+            return np.concatenate([errors, moves / PRIOR_SPREAD])
+
+        def slopes(moves: Vector, softness: int) -> Vector:
+            found = _logarithms(sums, values(moves), softness)[1][:, is_free]
+            return np.concatenate([found / noise[:, None], np.eye(count) / PRIOR_SPREAD])
+
+        def loss(squares: Vector) -> Vector:
+            """With two derivatives. It is soft L1 for the measurements, but stays square for the starting values."""
+            root = np.sqrt(1 + squares)
+            soft, square = [2 * root - 2, 1 / root, -0.5 / root**3], [squares, squares * 0 + 1, squares * 0]
+            return np.where(np.arange(len(squares)) < len(measured), soft, square)
+
+        moves = np.zeros(count)
+        for softness in _SOFTNESS if count else ():
+            moves = least_squares(residuals, moves, slopes, (-30, 30), loss=loss, ftol=1e-6, args=(softness,)).x
+        return values(moves)
+
+    def _extend(self, values: Vector, is_seen: NDArray[np.bool_]) -> bool:
+        """Adds the paths that are critical at `values`. False if none is notably longer than those known."""
+        grew, estimates = False, {}
+        for position in np.flatnonzero(self._is_kernel & is_seen[self._owners]):
+            (index, pipe), sums = self._observed[position], self._sums[position]
+            if index not in estimates:
+                estimates[index] = self.estimate(self._samples[index], values)
+            path = self._vector(estimates[index]._counts(pipe))  # type: ignore[call-arg]
+            if path @ values > 1.01 * max((known @ values for known in sums), default=0):
+                sums.append(path)
+                grew = True
+        return grew
+
+    def _stacked(self, is_wanted: NDArray[np.bool_]) -> Vector:
+        wanted = [sums for sums, is_kept in zip(self._sums, is_wanted, strict=True) if is_kept]
+        stacked = np.zeros((len(wanted), max(map(len, wanted)), len(self._names)))
+        for position, sums in enumerate(wanted):
+            stacked[position, : len(sums)] = sums
+        return stacked
+
+    def _vector(self, terms: dict[str, float]) -> Vector:
+        return np.array([terms.get(name, 0) for name in self._names], float)
+
+
+def _logarithms(sums: Vector, values: Vector, softness: int) -> tuple[Vector, Vector]:
+    """Of each observation's greatest sum, taken as a norm of that order, with the slopes against those of `values`."""
+    totals = np.maximum(sums @ values, 1e-9)
+    greatest = totals.max(axis=1)
+    weights = (totals / greatest[:, None]) ** softness
+    pulls = weights / weights.sum(axis=1, keepdims=True) / totals
+    return np.log(greatest) + np.log(weights.sum(axis=1)) / softness, np.einsum("ob,obc->oc", pulls, sums) * values

@@ -1,0 +1,154 @@
+"""Turns rows of measurements into what the model says about them."""
+
+import inspect
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+from ptojax.calibrate.sheets import HEADERS, Row
+from ptojax.cost import chips
+from ptojax.cost.chips import FACTS, Chip
+from ptojax.cost.estimate import Estimate
+from ptojax.cost.launch import KernelEstimate, price
+from ptojax.cost.single import PARAMS, instruction
+from ptojax.errors import PtoError, listing
+from ptojax.isa.record import Pipe
+from ptojax.kernels import PROBLEMS, sampling
+
+BUSY = {
+    "cube_busy": Pipe.M,
+    "l1_to_l0_busy": Pipe.MTE1,
+    "load_busy": Pipe.MTE2,
+    "store_busy": Pipe.FIX,
+    "vector_busy": Pipe.V,
+}
+_KERNEL_ALIASES = {"mx_matmul": "gemm"}
+_CHIP_ALIASES = {"950pr": "950", "a5": "950"}
+_PARAMS = {key.lower(): key for key in reversed(PARAMS)}
+
+
+class Sample(NamedTuple):
+    """One measurement."""
+
+    row: Row
+    group: str
+    """What its error is reported under."""
+    shape: Hashable
+    """Samples of one shape are held out together."""
+    chip: Chip
+    cycles: float
+    busy: dict[Pipe, float]
+    """The share of them for which a pipe was busy, where that is known."""
+    estimate: Callable[[Chip], Estimate]
+
+
+class _Unusable(Exception):
+    """A sound row that the fit has no use for."""
+
+
+def samples_of(rows: Iterable[Row], skips: Sequence[tuple[str, str]]) -> tuple[list[Sample], Counter[str]]:
+    """Also how many rows were left out, by reason. `skips` name a column or parameter, and a value."""
+    samples, left_out = [], Counter[str]()
+    for row in rows:
+        try:
+            _require_wanted(row, skips)
+            samples.append(_of_kernel(row) if "kernel" in row.cells else _of_instruction(row))
+        except _Unusable as reason:
+            left_out[str(reason)] += 1
+        except PtoError as error:
+            is_placed = str(error).startswith(f"{row.path}:")
+            raise (error if is_placed else row.error(error._message)) from None
+    return samples, left_out
+
+
+def _require_wanted(row: Row, skips: Sequence[tuple[str, str]]) -> None:
+    if not ({"op", "kernel"} & set(row.cells)):
+        raise _Unusable("no op or kernel")
+    if row.word("quality") not in ("", "ok"):
+        raise _Unusable(f"quality {row.word('quality')}")
+    if "kernel" in row.cells and row.word("provenance") not in ("", "hardware"):
+        raise _Unusable(f"provenance {row.word('provenance')}")
+    for key, value in skips:
+        if value in (row.word(key), row.params.get(key)):
+            raise _Unusable(f"{key}={value}")
+    needed = HEADERS["kernel" if "kernel" in row.cells else "op"]
+    if missing := [column for column in needed if column not in row.cells]:
+        raise _Unusable(f"no {missing[0]}")
+
+
+def _chip(row: Row) -> Chip:
+    """A name that is not exact, such as 910B, stands for the target's default."""
+    name, target = _CHIP_ALIASES.get(row.word("chip"), row.word("chip")).upper(), row.word("target") or None
+    if name not in FACTS and target is None:
+        raise row.error(f"give a target (a2a3 or a5) or a chip ({listing(FACTS)})")
+    return chips.starting(_named(name if name in FACTS else None, target))
+
+
+def _named(name: str | None, target: str | None) -> str:
+    for key, facts in FACTS.items():
+        if name in (None, key) and target in (None, facts[0]):
+            return key
+    raise PtoError(f"chip {name} is not of target {target}" if name else f"target must be a2a3 or a5, not {target!r}")
+
+
+def _of_instruction(row: Row) -> Sample:
+    chip, shape = _chip(row), (row.size("rows"), row.size("cols"))
+    valid = [
+        row.size(key) if key in row.cells else x for key, x in zip(("valid_rows", "valid_cols"), shape, strict=True)
+    ]
+    if strangers := [key for key in row.params if key not in _PARAMS]:
+        raise row.error(f"an instruction has no parameter {strangers[0]!r}; choose {listing(PARAMS)}")
+    params: dict[str, Any] = {_PARAMS[key]: value for key, value in row.params.items()}
+    params |= {key: row.size(key) for key in ("k", "n") if key in row.cells}
+    ask = partial(instruction, row.word("op"), row.word("dtype"), shape, (valid[0], valid[1]), row.word("dst_dtype"))
+    ask(chip=chip, **params)
+    group = f"{chip.target} instructions"
+    return Sample(row, group, shape, chip, row.number("cycles"), {}, lambda chip: ask(chip=chip, **params))
+
+
+def _of_kernel(row: Row) -> Sample:
+    """A name such as flash_attention_jit is another series of the same kernel."""
+    given, params = _KERNEL_ALIASES.get(row.word("kernel"), row.word("kernel")), row.params
+    name = next((key for key in PROBLEMS if f"{given}_".startswith(f"{key}_")), None)
+    if name is None:
+        raise _Unusable(f"{given} is no reference kernel")
+    known = inspect.signature(PROBLEMS[name]).parameters
+    if missing := [key for key in ("m", "k", "n") if key in known and key not in row.cells]:
+        raise _Unusable(f"no {missing[0]}")
+    texts = {key: value for key, value in (_tiling(params) | params | row.cells).items() if key in known}
+    cells = row._replace(cells=texts)
+    settings = tuple((key, cells.size(key) if known[key].annotation is int else cells.word(key)) for key in texts)
+    chip, cores = _chip(row), row.size("cores") if "cores" in row.cells else None
+    priced = _priced(name, settings, chip.name, cores)
+
+    pipes = BUSY if "M" in priced.pipes else BUSY | {"store_busy": Pipe.MTE3}
+    busy = {
+        pipe: row.number(key)
+        for key, pipe in pipes.items()
+        if row.word(key).strip("0.,%") and pipe.name in priced.pipes
+    }
+    if any(share > 1 for share in busy.values()):
+        raise row.error("a busy share must be at most 1, or a percentage with its sign")
+    series = f", {params['series']}" if "series" in params else ""
+    group, shape = (
+        f"{chip.target} {row.word('kernel')} {row.word('dtype')}".strip() + series,
+        (name, *map(dict(settings).get, "mkn")),
+    )
+    return Sample(row, group, shape, chip, row.number("time_us") * chip.clock_mhz, busy, priced.on)
+
+
+def _tiling(params: dict[str, str]) -> dict[str, str]:
+    """In the vendor's words."""
+    sizes = params.get("base_mkn") or params.get("default_base_mkn")
+    tiling = dict(zip(("tile_m", "tile_k", "tile_n"), sizes.split("x"), strict=False)) if sizes else {}
+    return tiling | ({"k_steps": params["l1_k_steps"]} if "l1_k_steps" in params else {})
+
+
+@lru_cache(maxsize=256)
+def _priced(name: str, settings: tuple[tuple[str, Any], ...], chip_name: str, cores: int | None) -> KernelEstimate:
+    """As `ptojax cost` does it."""
+    chip, (kernel, arguments) = chips.starting(chip_name), PROBLEMS[name](**dict(settings))
+    if name not in sampling.LOOPS:
+        return price(kernel.on(chip.target, cores or 1).trace(**arguments), chip)
+    return sampling.estimate(name, kernel.on(cores=cores or chip.cube_cores), arguments, chip)

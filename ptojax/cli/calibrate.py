@@ -1,0 +1,111 @@
+"""Fit the cost model to measurements, and report its error on shapes that the fit has not seen."""
+
+import argparse
+import json
+import sys
+from collections import Counter, defaultdict
+from itertools import zip_longest
+from pathlib import Path
+from statistics import mean, median
+from typing import Any
+
+from ptojax.cli.common import integer, print_table
+from ptojax.cli.files import csv_text, require_writable, write_atomically
+from ptojax.errors import PtoError, listing
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", type=Path, metavar="FILE.csv", help="measurements of instructions or of kernels")
+    add("--out", "-o", type=Path, metavar="FILE.json", help="write the calibration, which --chip then takes")
+    add("--chip", metavar="NAME", help="the chip to write it for (default: the one that most rows name)")
+    add("--skip", action="append", default=[], type=_skip, metavar="KEY=VALUE", help="leave out the rows that have it")
+    add("--folds", type=integer(2, 1000), default=10, metavar="N", help="of the cross-validation (default: 10)")
+    add("--fresh", action="store_true", help="what the rows leave open takes its starting value, not the shipped one")
+    add("--csv", type=Path, metavar="FILE", help="write each row's measured, fitted and held-out cycles")
+    add("--json", action="store_true", help="print one JSON object in place of the table")
+
+
+def _skip(text: str) -> tuple[str, str]:
+    key, _, value = text.lower().partition("=")
+    if not key or not value:
+        raise argparse.ArgumentTypeError(f"must be KEY=VALUE, not {text!r}")
+    return key, value
+
+
+def run(options: argparse.Namespace) -> int:
+    require_writable([options.out, options.csv], inputs=options.files)
+    from ptojax.calibrate.fit import calibrate
+    from ptojax.calibrate.samples import samples_of
+    from ptojax.calibrate.sheets import read_rows
+    from ptojax.cost import chips
+
+    if options.chip is not None and options.chip.upper() not in chips.FACTS:
+        raise PtoError(f"--chip must be {listing(chips.FACTS)}, not {options.chip!r}")
+    samples, left_out = samples_of([row for path in options.files for row in read_rows(path)], options.skip)
+    reasons = ", ".join(f"{reason} ({count})" for reason, count in left_out.items())
+    if not samples:
+        raise PtoError("there is no row to fit" + (f"; left out: {reasons}" if left_out else ""))
+    names = {x.chip.target: x.chip.name for x in sorted(samples, key=_rarity(samples))}
+    if options.chip is not None:
+        if (target := chips.FACTS[options.chip.upper()][0]) not in names:
+            raise PtoError(f"chip {options.chip} is of target {target}, for which there is no row")
+        names[target] = options.chip.upper()
+
+    fitted, results = [], list[tuple[Any, float, float | None]]()
+    for target, name in sorted(names.items()):
+        own, start = [x for x in samples if x.chip.target == target], chips.starting(name)
+        print(f"fitting {target} to {len(own)} rows", file=sys.stderr, flush=True)
+        found = calibrate(own, start, start if options.fresh else chips.chip(name), options.folds)
+        fitted.append(found.chip)
+        results += zip_longest(own, found.fitted, found.held_out or ())
+    errors = _errors(results)
+
+    if options.out:
+        write_atomically(options.out, chips.as_text(fitted, cross_validated_errors=errors))
+    if options.csv:
+        rows = ([str(x.row.path), x.row.line, x.group, x.cycles, *cycles] for x, *cycles in results)
+        write_atomically(options.csv, csv_text(["file", "line", "group", "cycles", "fitted", "held_out"], rows))
+    if options.json:
+        print(json.dumps({"rows": len(samples), "left_out": left_out, "errors": errors}))
+    else:
+        _print(errors, fitted, reasons, options.out)
+    return 0
+
+
+def _rarity(samples: list[Any]) -> Any:
+    """Sorts the chip that most rows name last."""
+    named = Counter(x.chip.name for x in samples if "chip" in x.row.cells)
+    return lambda x: (named[x.chip.name], x.chip.name)
+
+
+def _errors(results: list[tuple[Any, float, float | None]]) -> dict[str, dict[str, Any]]:
+    groups: defaultdict[str, list[float | None]] = defaultdict(list)
+    for sample, _, held_out in sorted(results, key=lambda x: ("kernel" in x[0].row.cells, x[0].group)):
+        error = None if held_out is None else abs(held_out / sample.cycles - 1)
+        groups[sample.group].append(error)
+        if "kernel" in sample.row.cells:
+            groups["all kernels"] = [*groups.pop("all kernels", ()), error]
+    summaries = {}
+    for group, errors in groups.items():
+        known = [error for error in errors if error is not None]
+        figures: dict[str, Any] = {"median": median, "mean": mean, "worst": max}
+        summaries[group] = {"rows": len(errors)} | {
+            x: round(f(known), 4) if known else None for x, f in figures.items()
+        }
+    return summaries
+
+
+def _print(errors: dict[str, dict[str, Any]], fitted: list[Any], reasons: str, out: Path | None) -> None:
+    print("Cross-validated error, with whole shapes held out:")
+    rows = (
+        [group, str(x["rows"]), *("one shape" if x[key] is None else f"{x[key]:.1%}" for key in list(x)[1:])]
+        for group, x in errors.items()
+    )
+    print_table(["measurements", "rows", "median", "mean", "worst"], rows, 1)
+    if reasons:
+        print(f"Rows left out: {reasons}.")
+    for chip in fitted:
+        labels = Counter(chip.labels.values())
+        print(f"{chip.name}: {labels['fitted']} constants fitted, {labels['assumed']} assumed.")
+    print(f"Wrote {out}; use it with --chip." if out else "Nothing was written; --out FILE.json saves the fit.")

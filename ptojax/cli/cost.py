@@ -1,0 +1,202 @@
+"""Estimate how long a kernel takes on a chip, or rank its tilings."""
+
+import argparse
+import json
+import linecache
+import sys
+from collections.abc import Mapping
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ptojax.cli.common import integer, print_table
+from ptojax.cli.files import csv_text, require_writable, write_atomically
+from ptojax.errors import PtoError, listing
+from ptojax.targets import find_target
+
+if TYPE_CHECKING:
+    from ptojax.cost import KernelEstimate
+    from ptojax.launch.kernel import Kernel
+
+MOST_TILINGS = 4096
+_PIPES = ("S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "kernel", metavar="KERNEL", help="file.pto, file.py:name, or a reference kernel such as gemm or flash_attention"
+    )
+    add("settings", nargs="*", metavar="NAME=VALUE", help="an argument: a number, file.npy, or a shape as in 64x64xf16")
+    add("--chip", metavar="CHIP", help="910B1 to 910B4, A3, 950 or a calibration file (default: 910B1 or 950)")
+    add("--target", metavar="T", help="a2a3 or a5 (default: the chip's, else the kernel's own, else a5)")
+    add("--cores", type=int, metavar="N", help="default: all for gemm and flash_attention, else the kernel's own or 1")
+    add(
+        "--grid", nargs="+", action="extend", metavar="NAME=A,B", help="rank every combination of settings, or of cores"
+    )
+    add("--csv", "--out", type=Path, metavar="FILE", help="write the ranking, or without --grid the cost of each line")
+    add("--perfetto", "--trace", type=Path, metavar="FILE", help="write the timeline for ui.perfetto.dev")
+    add("--whole", action="store_true", help="record all of a long gemm or flash_attention, not samples of it")
+    add("--lines", type=integer(0, 10**6), default=8, metavar="N", help="how many source lines to show (default: 8)")
+    add("--json", action="store_true", help="print one JSON object in place of the report")
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.target is not None:
+        find_target(options.target)  # refuse it before JAX has to load
+    inputs = [options.kernel, options.kernel.rpartition(":")[0], options.chip or ""]
+    inputs += [setting.partition("=")[2] for setting in options.settings]
+    require_writable([options.csv, options.perfetto], [Path(name) for name in inputs if name])
+    if options.grid:
+        if options.perfetto:
+            raise PtoError("--perfetto draws one launch; leave out --grid, and give the settings that it ranks first")
+        return _rank(options, _axes(options.grid))
+
+    estimate = _estimate(options, *_find(options, {}))
+    for warning in estimate.warnings:
+        print(warning, file=sys.stderr)
+    if options.perfetto:
+        write_atomically(options.perfetto, json.dumps(estimate.perfetto()))
+    if options.csv:
+        rows = ([x.file, x.number, " ".join(x.instructions), x.cycles, x.busy_cycles] for x in estimate.lines)
+        write_atomically(options.csv, csv_text(["file", "line", "instructions", "cycles", "busy_cycles"], rows))
+    if options.json:
+        details: dict[str, list[Any]] = {"lines": estimate.lines, "constants": estimate.constants}
+        print(json.dumps(_summary(estimate) | {key: [x._asdict() for x in rows] for key, rows in details.items()}))
+    else:
+        _report(options.kernel, estimate, options.lines)
+    return 0
+
+
+def _find(options: argparse.Namespace, point: Mapping[str, str]) -> "tuple[Kernel, dict[str, Any]]":
+    """The kernel on its target and cores, and its arguments."""
+    from ptojax.cli.kernels import find_kernel
+    from ptojax.cost.chips import chip, chips_of
+    from ptojax.kernels.sampling import LOOPS
+
+    offered = [x.target for x in chips_of(options.chip)]
+    settings = [*options.settings, *(f"{name}={value}" for name, value in point.items() if name != "cores")]
+    kernel, arguments = find_kernel(options.kernel, settings)
+    own = kernel._options.target.name
+    priced = chip(options.chip, options.target or (own if own in offered or not options.chip else offered[0]))
+    cores = int(point["cores"]) if "cores" in point else options.cores
+    if cores is None:
+        cores = priced.cube_cores if options.kernel in LOOPS else kernel._options.cores
+    return kernel.on(priced.target, cores, lowered=False), arguments
+
+
+def _estimate(options: argparse.Namespace, kernel: "Kernel", arguments: dict[str, Any]) -> "KernelEstimate":
+    from ptojax.cli.kernels import running_users_code
+    from ptojax.cost import chip, price
+    from ptojax.kernels import sampling
+
+    priced = chip(options.chip, kernel._options.target.name)
+    if options.kernel in sampling.LOOPS:
+        return sampling.estimate(options.kernel, kernel, arguments, priced, options.whole or bool(options.perfetto))
+    with running_users_code():
+        trace = kernel.trace(**arguments)
+    return price(trace, priced)
+
+
+def _summary(estimate: "KernelEstimate") -> dict[str, Any]:
+    names = "cycles", "time_us", "pipes", "bottleneck", "launch_cycles", "basis", "assumed_share", "cores", "is_sampled"
+    return {"chip": estimate.chip.name, "target": estimate.chip.target} | {x: getattr(estimate, x) for x in names}
+
+
+def _report(name: str, estimate: "KernelEstimate", most_lines: int) -> None:
+    chip, cycles = estimate.chip, estimate.cycles
+    cores = f"{estimate.cores} core{'s' * (estimate.cores > 1)}"
+    print(f"{name} on {chip.name} ({chip.target}), {cores}" + ", from samples of the busiest" * estimate.is_sampled)
+    launch = f"{estimate.launch_cycles / chip.clock_mhz:.2f} us"
+    print(f"{cycles:,.0f} cycles, {estimate.time_us:,.2f} us, of which the launch takes {launch}")
+    print(f"bottleneck: {estimate.bottleneck or 'none, as there is no instruction'}")
+    shares = ", ".join(f"{share:.1%} {label}" for label, share in estimate.basis.items())
+    assumed = [x.name for x in estimate.constants if x.label == "assumed"][:3]
+    print(f"constants: {shares}" + (f" (chiefly {listing(assumed, 'and')})" if assumed else ""), end="\n\n")
+    print_table(["pipe", "busy"], ([pipe, f"{share:.1%}"] for pipe, share in estimate.pipes.items()), 1)
+    if lines := estimate.lines[:most_lines]:
+        print()
+        rows = (
+            [f"{Path(x.file).name}:{x.number}", _source(x), f"{x.cycles:,.0f}", f"{x.busy_cycles:,.0f}"] for x in lines
+        )
+        print_table(["line", "source", "critical cycles", "busy cycles"], rows, 2)
+
+
+def _source(line: Any) -> str:
+    text = linecache.getline(line.file, line.number).strip() or " ".join(line.instructions)
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def _axes(grid: list[str]) -> dict[str, list[str]]:
+    axes: dict[str, list[str]] = {}
+    for text in grid:
+        name, _, values = text.partition("=")
+        if not name or not all(values.split(",")):
+            raise PtoError(f"--grid takes NAME=A,B,..., not {text!r}")
+        if name in axes:
+            raise PtoError(f"{name} is given twice")
+        axes[name] = list(dict.fromkeys(values.split(",")))
+    if not all(count.isdecimal() and len(count) < 9 for count in axes.get("cores", ())):
+        raise PtoError(f"cores must be whole numbers, not {','.join(axes['cores'])!r}")
+    if (count := prod(map(len, axes.values()))) > MOST_TILINGS:
+        raise PtoError(f"the grid has {count} combinations; the limit is {MOST_TILINGS}")
+    return axes
+
+
+def _rank(options: argparse.Namespace, axes: dict[str, list[str]]) -> int:
+    """Exits 1 if nothing fits."""
+    if "cores" in axes and options.cores is not None:
+        raise PtoError("cores is given twice")
+    points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    ranked: list[dict[str, Any]] = []
+    aside: list[dict[str, Any]] = []
+    for point, found in [(point, _find(options, point)) for point in points]:
+        try:
+            estimate = _estimate(options, *found)
+            if overflow := next((x for x in estimate.warnings if x.kind == "capacity"), None):
+                raise overflow._as_error()
+            ranked.append({"settings": point} | _summary(estimate))
+        except PtoError as error:
+            aside.append({"settings": point, "reason": error._message})
+    if not ranked and len({x["reason"] for x in aside}) == 1 and not aside[0]["reason"].startswith("capacity"):
+        raise PtoError(aside[0]["reason"])  # no fault of any tiling
+    ranked.sort(key=lambda entry: entry["cycles"])
+
+    if options.csv:
+        write_atomically(options.csv, _ranking_csv(list(axes), ranked, aside))
+    if options.json:
+        best = {key: ranked[0][key] if ranked else None for key in ("cycles", "time_us", "pipes")}
+        print(json.dumps(best | {"ranked": ranked, "set_aside": aside}))
+    else:
+        _print_ranking(list(axes), ranked, aside)
+    return 0 if ranked else 1
+
+
+def _ranking_csv(names: list[str], ranked: list[dict[str, Any]], aside: list[dict[str, Any]]) -> str:
+    figures = ["cycles", "time_us", "bottleneck", "assumed_share"]
+    headings = ["rank", *names, *figures, *(f"{pipe}_busy" for pipe in _PIPES), "set_aside"]
+    rows = [
+        [rank, *x["settings"].values(), *map(x.get, figures), *(x["pipes"].get(pipe, 0) for pipe in _PIPES), ""]
+        for rank, x in enumerate(ranked, 1)
+    ]
+    rows += [["", *x["settings"].values(), *[""] * (len(figures) + len(_PIPES)), x["reason"]] for x in aside]
+    return csv_text(headings, rows)
+
+
+def _print_ranking(names: list[str], ranked: list[dict[str, Any]], aside: list[dict[str, Any]]) -> None:
+    rows = (
+        [
+            *(str(rank), *x["settings"].values(), f"{x['cycles']:,.0f}", f"{x['time_us']:,.2f}"),
+            *(x["bottleneck"] or "none", f"{x['assumed_share']:.0%}"),
+        ]
+        for rank, x in enumerate(ranked, 1)
+    )
+    if ranked:
+        print(f"On {ranked[0]['chip']} ({ranked[0]['target']}):")
+        print_table(["rank", *names, "cycles", "us", "bottleneck", "assumed"], rows, 0)
+    if aside:
+        print("\nSet aside:" if ranked else "No combination fits:")
+    for entry in aside:
+        print(" ", *(f"{name}={value}" for name, value in entry["settings"].items()), f" {entry['reason']}")

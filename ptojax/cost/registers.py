@@ -1,0 +1,266 @@
+"""Private. The vector unit of A5, which runs loops over registers out of order.
+
+A function takes its start-up, the latency of its longest chain of results, and then as long as its busiest port.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from ptojax.cost.constants import CONSTANTS
+from ptojax.cost.recipes import recipe_of
+from ptojax.cost.uses import Use, data_operands
+from ptojax.cost.work import Count, Work, either, spend
+from ptojax.isa.regions import ceil_div
+from ptojax.isa.vf.integers import on_host
+from ptojax.isa.vf.program import Assign, Block, Branch, Loop, Mask, Program, RegInstr, Register, Table
+from ptojax.targets import A5, REGISTER_BYTES
+
+_KINDS = {
+    mnemonic: kind
+    for kind, mnemonics in {
+        "binary": "vadd vadds vsub vsubs vmax vmaxs vmin vmins",
+        "multiply": "vmul vmuls",
+        "convert": "vcvt",
+        "function": "vdiv vexp vexpdif vln vsqrt",
+        "reduce": "vcadd vcmax vcmin vcpadd vcgadd vcgmax vcgmin",
+        "name": "bitcast undefined",  # no instruction on the chip
+    }.items()
+    for mnemonic in mnemonics.split()
+}
+_LATENCIES = {
+    "binary": "simple_latency",
+    "multiply": "multiply_latency",
+    "convert": "convert_latency",
+    "divide": "function_latency",
+    "function": "function_latency",
+    "reduce": "reduce_latency",
+}
+Chain = tuple[str, ...]
+"""The latencies of results that wait for each other."""
+
+
+class Ports(NamedTuple):
+    """What keeps each port busy."""
+
+    load: Work = Work()
+    store: Work = Work()
+    alu: Work = Work()
+    function: Work = Work()
+
+    def plus(self, other: "Ports", times: Count = 1) -> "Ports":
+        return Ports(*(ours + theirs.times(times) for ours, theirs in zip(self, other, strict=True)))
+
+
+class Body(NamedTuple):
+    """One trip of a loop."""
+
+    ports: Ports
+    chain: Chain
+
+    @property
+    def loads(self) -> Count:
+        return self.ports.load.bounds[0].get("load_issue", 0)
+
+
+def _call(chain: Chain, ports: Ports, entries: Count, nested_loads: Count, carried: Iterable[Work] = ()) -> Work:
+    issued = spend(loop_entry=entries) + (ports.load | ports.store | ports.alu)
+    busiest = Work(tuple(terms for work in (issued, ports.function, *carried) for terms in work.bounds))
+    return (spend(vf_start=1) + _waited(chain) + busiest) | spend(nested_start=1, nested_load=nested_loads)
+
+
+def _waited(chain: Chain) -> Work:
+    return spend(**Counter(chain))
+
+
+def _operation(kind: str, bits: int) -> Ports:
+    if kind in ("divide", "function"):
+        return Ports(function=spend(function_issue=32 / bits, wide_issue=bits == 64))
+    if kind == "reduce":
+        return Ports(alu=spend(reduce_issue=1, wide_issue=bits == 64))
+    return Ports(alu=spend(wide_issue=1) if bits == 64 else spend(alu_issue=1))
+
+
+def _latency(kind: str) -> str:
+    return _LATENCIES.get(kind, "other_latency")
+
+
+# Tile instructions
+
+
+def loop_work(use: Use, body: Body, bits: int) -> Work:
+    """`body` for each register of the valid region. Dense rows run on as one."""
+    rows, per_row = _trips(use, bits)
+    trips, is_nested = rows * per_row, (rows > 1) * (per_row > 1)
+    return _call(body.chain, Ports().plus(body.ports, trips), rows * is_nested, body.loads * trips * is_nested)
+
+
+def _trips(use: Use, bits: int) -> tuple[Count, Count]:
+    rows, cols = either(use.is_dense, 1, use.rows), either(use.is_dense, use.rows * use.cols, use.cols)
+    return rows, ceil_div(cols, 8 * REGISTER_BYTES // bits)
+
+
+def vector_work(use: Use) -> Work:
+    """Of a tile instruction that has no lowering."""
+    walk, operations = recipe_of(use.op)
+    bits = max(use.dtype.bits, use.dst_dtype.bits) if "convert" in operations else use.dtype.bits
+    if use.op.name == "TCVT":
+        return _conversion(use, bits)
+    if use.op.name in ("TSEL", "TSELS"):
+        return _selection(use)
+    sources = sum(x.is_read and x.name not in use.absent for x in data_operands(use.op))
+    body = _body(sources, operations, bits)
+    if use.is_precise:
+        divides = operations == ("divide",) and bits in (16, 32)
+        precise = spend(**{f"precise_divide_{bits}" if divides else "precise_function": 1})
+        body = Body(body.ports._replace(function=precise), ())
+    if walk in ("lanes", "copy"):
+        return loop_work(use, body, bits)
+    by_row = use._replace(is_dense=False)
+    per_row = _trips(by_row, bits)[1]
+    match walk:
+        case "broadcast" | "by_row":  # the row or column is loaded once, outside the inner loop
+            return loop_work(by_row, Body(body.ports._replace(load=spend(load_issue=1)), body.chain), bits)
+        case "row_reduce":
+            return loop_work(by_row, body, bits) + spend(reduce_latency=1, reduce_issue=use.rows)
+        case "column_reduce":  # each row waits for the last
+            return loop_work(by_row, body, bits) | spend(vf_start=1) + _waited(body.chain).times(use.rows)
+    return spend(vf_start=1, **{f"{walk}_register": use.rows * per_row})
+
+
+def _body(sources: int, operations: tuple[str, ...], bits: int) -> Body:
+    ports = Ports(spend(load_issue=sources), spend(store_issue=1), spend(alu_issue=1))  # the last makes the mask
+    for kind in operations:
+        ports = ports.plus(_operation(kind, bits))
+    return Body(ports, tuple(map(_latency, operations)))
+
+
+def _conversion(use: Use, bits: int) -> Work:
+    start, growth = spend(vf_start=1, convert_latency=1), use.dst_dtype.bits / use.dtype.bits
+    rows, per_row = _trips(use, bits)
+    if growth >= 4:
+        rows, steps = _trips(use, 8 if use.dtype.bits == 4 else bits)
+        return (start + spend(widen_issue=rows * steps)) | spend(widen_least=1)
+    if growth <= 1 / 4:  # where rows have gaps, each step waits for the last one's bytes to land
+        steps, has_gaps = _trips(use, 16)[1], rows > 1
+        is_nested = has_gaps * (steps > 1)
+        unhindered = either(has_gaps, rows, per_row) * (1 - is_nested)
+        return start + spend(narrow_issue=unhindered) + spend(narrow_row=1, narrow_nested=steps).times(rows * is_nested)
+    if growth < 1:  # a trip narrows two registers, so such rows need no inner loop
+        is_pair = per_row == 2
+        use = use._replace(
+            cols=either(is_pair * (rows > 1), 16 * REGISTER_BYTES // bits, use.cols),
+            is_dense=either(is_pair * (rows > 1), 1, use.is_dense),
+        )
+    return loop_work(use, _body(1, ("convert",), bits), bits)
+
+
+def _selection(use: Use) -> Work:
+    rows, per_row = _trips(use, use.dtype.bits)
+    is_nested = (rows > 1) * (per_row > 1) * (use.dtype.bits >= 32)
+    return spend(vf_start=1) + spend(select_issue=1 - is_nested, select_nested=is_nested).times(rows * per_row)
+
+
+# Vector functions
+
+
+def body_of(program: Program) -> Body:
+    """As if each instruction ran once."""
+    return Body(_ports(program.instructions), _longest(_chains(program.body, {}).values()))
+
+
+@lru_cache(maxsize=4096)
+def function_work(program: Program, sizes: tuple[int, ...]) -> Work:
+    run = _Run(dict(zip(program.sizes, sizes, strict=True)))
+    run.block(program.body, is_repeated=False, is_nested=False)
+    ports, nested_loads = Ports(), 0
+    for key, block in run.blocks.items():
+        once = Body(_ports(x for x in block if isinstance(x, RegInstr)), ())
+        ports = ports.plus(once.ports, run.times[key])
+        nested_loads += once.loads * run.nested_times[key]
+    carried = [_waited(chain).times(run.returns[key]) for key in run.returns if (chain := _carried(run.blocks[key]))]
+    return _call(body_of(program).chain, ports, run.entries, nested_loads, carried)
+
+
+class _Run:
+    """Counts how often each block runs, by following the function's integers."""
+
+    def __init__(self, variables: dict[str, int]) -> None:
+        self.blocks: dict[int, Block] = {}
+        self.times: Counter[int] = Counter()
+        self.nested_times: Counter[int] = Counter()
+        self.returns: Counter[int] = Counter()
+        """A loop body's trips after the first of each entry."""
+        self.entries = 0
+        self._variables = variables
+
+    def block(self, block: Block, is_repeated: bool, is_nested: bool, times: int = 1) -> None:
+        self.blocks[id(block)] = block
+        self.times[id(block)] += times
+        self.nested_times[id(block)] += times * is_nested
+        for statement in block:
+            if isinstance(statement, Assign):
+                self._variables[statement.name] = on_host(statement.value, self._variables)
+            elif isinstance(statement, Branch):
+                is_taken = on_host(statement.condition, self._variables)
+                self.block(statement.then if is_taken else statement.otherwise, is_repeated, is_nested)
+            elif isinstance(statement, Loop):
+                self._loop(statement, is_repeated, is_nested)
+
+    def _loop(self, loop: Loop, is_repeated: bool, is_nested: bool) -> None:
+        counters = range(*(on_host(bound, self._variables) for bound in loop.bounds))
+        if len(counters) > 1:
+            self.entries += is_repeated
+            self.returns[id(loop.body)] += len(counters) - 1
+            is_repeated, is_nested = True, is_repeated
+        is_straight = all(isinstance(statement, RegInstr) for statement in loop.body)
+        for counter in counters[-1:] if is_straight else counters:
+            self._variables[loop.counter] = counter
+            self.block(loop.body, is_repeated, is_nested, len(counters) if is_straight else 1)
+
+
+def _ports(instrs: Iterable[RegInstr]) -> Ports:
+    total = Ports()
+    for instr in instrs:
+        kind = _KINDS.get(instr.mnemonic, "other")
+        if instr.accesses:
+            is_indexed = any(isinstance(place, Table) for place in instr.accesses)
+            port = "store" if instr.accesses[-1] in instr.results else "load"
+            total = total.plus(Ports(**{port: spend(**{"gather_register" if is_indexed else f"{port}_issue": 1})}))
+        elif kind != "name":
+            computes = instr.dtype is not None and any(isinstance(x, Register) for x in instr.arguments)
+            total = total.plus(_operation(kind, instr.dtype.bits if instr.dtype and computes else 32))
+    return total
+
+
+def _length(chain: Chain) -> float:
+    """By the starting values, so that the choice of chain does not depend on a chip."""
+    return sum(CONSTANTS[A5][name].start for name in chain)
+
+
+def _longest(chains: Iterable[Chain]) -> Chain:
+    return max(chains, key=_length, default=())
+
+
+def _in_order(block: Block) -> Iterator[RegInstr]:
+    return iter(Program((), (), (), block).instructions)
+
+
+def _chains(block: Block, ready: dict[str, Chain]) -> dict[str, Chain]:
+    """For each register, the longest chain behind it after one pass through `block`."""
+    ready = dict(ready)
+    for instr in _in_order(block):
+        chain = _longest(ready.get(x.name, ()) for x in instr.arguments if isinstance(x, Register | Mask))
+        kind = _KINDS.get(instr.mnemonic, "other")
+        if kind != "name" and not instr.accesses and any(isinstance(x, Register) for x in instr.arguments):
+            chain = (*chain, _latency(kind))
+        ready |= {x.name: chain for x in instr.results if isinstance(x, Register | Mask)}
+    return ready
+
+
+def _carried(body: Block) -> Chain:
+    """What each trip adds to a chain that runs through all the trips, as an accumulator's does."""
+    second = _chains(body, _chains(body, {}))
+    third = _chains(body, second)
+    return _longest(tuple((Counter(third[name]) - Counter(second[name])).elements()) for name in third)

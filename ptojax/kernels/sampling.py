@@ -1,0 +1,102 @@
+"""Prices launches of gemm and flash_attention that would take minutes to record, from a few short ones.
+
+Once a core's pipes are full, each further step and each further block adds the same time. So four launches of the
+busiest core alone, of two lengths each way, give the time for any number of steps and blocks.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from copy import copy
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ptojax.cost.chips import Chip
+from ptojax.cost.launch import KernelEstimate, Part, Workload, checked_graph, crowding_of, price, room_for
+from ptojax.errors import PtoError
+from ptojax.isa.operands import Window
+from ptojax.isa.regions import Pair
+from ptojax.kernels import flash_attention, gemm
+from ptojax.kernels.loops import Loops
+from ptojax.launch.kernel import Kernel
+
+LOOPS: dict[str, Callable[..., Loops]] = {"gemm": gemm.loops, "flash_attention": flash_attention.loops}
+MOST_STEPS = 64
+"""A launch with no more steps than this, over all its blocks, is recorded whole."""
+MOST_WHOLE_STEPS = 8192
+MOST_BLOCKS = 1 << 22
+_BLOCKS, _STEPS = (2, 3), (6, 12)
+
+
+def estimate(
+    name: str, kernel: Kernel, arguments: Mapping[str, Any], chip: Chip, is_whole: bool = False
+) -> KernelEstimate:
+    """`kernel`, on its cores, and `arguments` are what the reference kernel `name` gave. Idle cores are left out."""
+    kernel, loops = kernel.on(chip.target), LOOPS[name](**arguments)
+    cores, steps = min(kernel._options.cores, loops.blocks), loops.blocks * loops.steps
+    if loops.blocks > MOST_BLOCKS:
+        raise PtoError(f"this {name} has {loops.blocks} blocks; the limit is {MOST_BLOCKS}")
+    if is_whole and steps > MOST_WHOLE_STEPS:
+        fault = f"this {name} has {steps} steps, and over {MOST_WHOLE_STEPS} are too many to record whole"
+        raise PtoError(f"{fault}, as a timeline needs; take a smaller problem")
+    if is_whole or steps <= MOST_STEPS:
+        return price(kernel.on(cores=cores).trace(**arguments), chip)
+
+    at_once = room_for(cores, "cube", chip)
+    own = _busiest_blocks(loops, cores, at_once)
+    parts = [
+        Part(checked_graph(_cropped(kernel, loops.shapes(result, length)).trace(**arguments), 1), weight * more)
+        for (result, weight), (length, more) in product(_results(own, loops.block), _line(loops.steps, _STEPS))
+    ]
+    cores_worth = prod(loops.result) / sum(prod(shape) * count for shape, count in own.items())
+    traffic: defaultdict[Any, float] = defaultdict(float)
+    for part in parts:
+        for tensor, moved in part.graph.traffic.items():
+            traffic[tensor.owner] += part.weight * moved * cores_worth
+    sizes = {owner: arguments[owner].size * arguments[owner].dtype.itemsize for owner in traffic}
+    crowding = crowding_of(traffic, sizes, sum(part.weight * part.graph.busiest_traffic for part in parts))
+    return KernelEstimate(Workload(parts, cores, "cube", at_once, *crowding, is_sampled=True), chip)
+
+
+def _busiest_blocks(loops: Loops, cores: int, at_once: int) -> dict[Pair, int]:
+    """How many blocks of each shape the busiest of the chip's cores gets. Those at the edges are smaller."""
+    sizes = (np.diff([*range(0, size, most), size]) for size, most in zip(loops.result, loops.block, strict=True))
+    heights, widths = (x.ravel() for x in np.meshgrid(*sizes, indexing="ij"))
+    places = np.arange(len(heights)) % cores % at_once
+    is_own = places == np.bincount(places, heights * widths).argmax()
+    shapes, counts = np.unique(np.stack([heights[is_own], widths[is_own]], axis=1), axis=0, return_counts=True)
+    return {(rows, cols): count for (rows, cols), count in zip(shapes.tolist(), counts.tolist(), strict=True)}
+
+
+def _results(own: Mapping[Pair, int], block: Pair) -> list[tuple[Pair, float]]:
+    """Results to sample, with weights: a row of the largest blocks, and then what each smaller one saves."""
+    rows, cols = largest = max(own, key=prod)
+    weights: defaultdict[Pair, float] = defaultdict(float)
+    for count, weight in _line(sum(own.values()), _BLOCKS):
+        weights[(rows * count, cols) if rows == block[0] else (rows, cols * count)] += weight
+    for shape, count in own.items():
+        weights[shape] += count
+        weights[largest] -= count
+    return [(result, weight) for result, weight in weights.items() if weight]
+
+
+def _line(wanted: int, known: Pair) -> list[tuple[int, float]]:
+    """Lengths to sample, and the weights that carry the straight line through them on to `wanted`."""
+    if wanted <= known[1]:
+        return [(wanted, 1.0)]
+    beyond = (wanted - known[0]) / (known[1] - known[0])
+    return [(known[0], 1 - beyond), (known[1], beyond)]
+
+
+def _cropped(kernel: Kernel, shapes: Mapping[Any, tuple[int, ...]]) -> Kernel:
+    """It sees tensors of those shapes, whose rows stay as far apart as they really are. Nothing reads their bytes."""
+
+    def wrap(window: Window) -> Any:
+        shape = shapes.get(window.memory.owner, window.shape)
+        return kernel._wrap(window._replace(shape=shape, memory=window.memory._replace(size=2**200)))
+
+    cropped = copy(kernel.on(cores=1))
+    cropped._wrap = wrap
+    return cropped
