@@ -1,0 +1,54 @@
+"""Private. What `check` costs beside recording, and how that grows with the trace."""
+
+from collections.abc import Callable, Iterator
+from time import process_time
+from typing import Any
+
+from ptojax.bench.measure import Benchmark, Measurement
+from ptojax.check import findings
+from ptojax.kernels import gemm, softmax
+from ptojax.launch.kernel import Kernel
+
+INSTRUCTIONS, GROWTH, RUNS = 100_000, 4, 3
+_Sized = Callable[[int], tuple[Kernel, dict[str, Any]]]
+"""A problem whose trace grows in step with the number."""
+
+
+def _times(problem: _Sized, size: int, cores: int) -> tuple[int, float, float, bool]:
+    """The instructions, the best CPU times of recording and of checking, and whether nothing was found."""
+    kernel, arguments = problem(size)
+    recording, checking = [], []
+    for _ in range(RUNS):
+        started = process_time()
+        trace = kernel.on("a2a3", cores=cores).trace(**arguments)
+        recorded = process_time()
+        is_clean = not findings(trace)
+        recording.append(recorded - started)
+        checking.append(process_time() - recorded)
+    return len(trace.instrs), min(recording), min(checking), is_clean
+
+
+def checking_speed(name: str, problem: _Sized, size: int, cores: int) -> Iterator[Measurement]:
+    """At `size` the trace has a little over `INSTRUCTIONS`."""
+    count, recording, checking, is_clean = _times(problem, size, cores)
+    title, is_correct = f"check {name}, {count:,} instructions", is_clean and count >= INSTRUCTIONS
+    yield Measurement(title, "recording them", "s", checking, recording, at_most=5, is_correct=is_correct)
+    fewer, _, shorter, is_clean = _times(problem, size // GROWTH, cores)
+    baseline = shorter * count / fewer
+    yield Measurement(title, f"{fewer:,}, extrapolated", "s", checking, baseline, at_most=1.3, is_correct=is_clean)
+
+
+def _rows(size: int) -> tuple[Kernel, dict[str, Any]]:
+    return softmax.problem(m=16 * size, n=250, tile_m=16)
+
+
+def _blocks(size: int) -> tuple[Kernel, dict[str, Any]]:
+    return gemm.problem(m=128 * size, k=1000, n=2000)
+
+
+def both() -> Iterator[Measurement]:
+    yield from checking_speed("softmax", _rows, 6000, cores=8)
+    yield from checking_speed("gemm", _blocks, 64, cores=24)
+
+
+BENCHMARKS: dict[str, Benchmark] = {"check": both}
