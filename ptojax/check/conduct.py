@@ -31,6 +31,8 @@ class Touch(Enum):
     """Data says which bytes."""
     GATHER = "may read"
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and these are looked up for every access
+
 
 WRITING = (Touch.WRITE, Touch.ADD, Touch.SCATTER)
 

@@ -40,6 +40,8 @@ def flow(op: Instruction, o: Operands, step: Step, labels: Sequence[Labels | Non
         return [_by_position(reads, write, op.results[0].kind == "mask") for write in step.writes]
     if _has_named_axes(op):
         return [_by_name(reads, result, write.valid) for result, write in zip(results, step.writes, strict=True)]
+    if all(x.all() for _, x in reads):
+        return [_greatest([x.max() for _, x in reads])] * len(step.writes)
     return _by_experiment(step, labels)
 
 

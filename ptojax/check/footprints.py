@@ -89,19 +89,19 @@ def _coverage(footprints: Sequence[Footprint], weights: NDArray[np.uint64]) -> t
     return ends[is_last], totals[is_last]
 
 
-def cells(footprints: Sequence[Footprint]) -> list[list[int]]:
-    """For each footprint, the numbers of its cells. A cell is all the bytes that lie in the same footprints.
+def cells(footprints: Sequence[Footprint]) -> tuple[int, list[Integers]]:
+    """How many cells there are, and those of each footprint. A cell is all the bytes that lie in the same footprints.
 
-    Each footprint gets a random 64-bit weight, and a cell's number is the sum of those that cover it. So the work
+    Each footprint gets a random 64-bit weight, and a cell is known by the sum of those that cover it. So the work
     depends on how many runs there are, and not on how many bytes, nor on how many pairs overlap.
     """
     weights = np.random.default_rng(_SEED).integers(1 << 64, size=len(footprints), dtype=np.uint64)
     edges, sums = _coverage(footprints, weights)
-    found = []
+    (distinct, numbers), found = np.unique(sums, return_inverse=True), []
     for _, base, runs in footprints:
         first, stop = edges.searchsorted(base + runs.starts), edges.searchsorted(base + runs.stops)
         counts = stop - first
         if (total := counts.sum()) > len(first):
             first = np.repeat(stop - counts.cumsum(), counts) + np.arange(total)
-        found.append(list(set(sums[first].tolist())))
-    return found
+        found.append(np.fromiter(set(numbers[first].tolist()), np.int64))
+    return len(distinct), found

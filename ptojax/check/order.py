@@ -7,6 +7,7 @@ from bisect import bisect
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from math import inf
 from typing import NamedTuple, TypeAlias
 
@@ -47,7 +48,7 @@ def _latest(a: Times, b: Times) -> Times:
 def _merged(a: Mapping[int, Times], b: Mapping[int, Times]) -> Mapping[int, Times]:
     if a is b or not b:
         return a
-    both = {**a, **{core: _latest(times, a[core]) if core in a else times for core, times in b.items()}}
+    both = {**a, **{core: _latest(times, a.get(core, _NEVER)) for core, times in b.items() if a.get(core) != times}}
     return b if both == b else a if both == a else both
 
 
@@ -78,7 +79,7 @@ class Order:
         """What events, mutexes and unplaced tiles hand to whoever comes next."""
         self._holders: dict[Hashable, int] = {}
         self._flags: defaultdict[Hashable, deque[Clock]] = defaultdict(deque)
-        self._signals: dict[str, Mapping[int, Times]] = {}
+        self._signals: dict[Hashable, Mapping[int, Times]] = {}
         self._meetings: list[Mapping[int, Times]] = []
         self._met: Counter[int] = Counter()
 
@@ -87,8 +88,8 @@ class Order:
         pipe = Pipe.S if self._is_serial else instr.pipe
         stamp = Stamp(time, instr.core, _NUMBERS.get(pipe, _SCALAR))
         if pipe is Pipe.ALL:
-            for number in range(len(PIPES)):
-                self._learn(stamp, core.finished(number), instr)
+            others = reduce(_merged, (clock.others for clock in core.clocks))
+            self._learn(stamp, Clock(tuple(core.latest), others), instr)
         elif stamp.pipe != _SCALAR and core.holds_seen[stamp.pipe] < len(core.holds):
             # The trace may list this after a wait that stands later in the program.
             count = bisect(core.holds, inf if instr.event is None else instr.event, key=lambda hold: hold[0])
@@ -109,10 +110,16 @@ class Order:
                 self.cure(holder, stamp, instr)
             self._holders[mutex] = stamp.pipe
         elif op is SYNCALL:
-            self._learn(stamp, Clock(others=self._meeting(instr.core)), instr)
-        elif op in SIGNALLING:
-            for known in filter(None, map(self._signals.get, o.awaits)):
-                self._learn(stamp, Clock(known.get(instr.core, _NEVER), known), instr)
+            known = self._meeting(instr.core)
+            core.clocks, core.holds_seen = (
+                [Clock(known.get(instr.core, _NEVER), known)] * len(PIPES),
+                [len(core.holds)] * len(PIPES),
+            )
+        elif op in SIGNALLING and o.awaits:
+            if o.awaits not in self._signals:  # at a barrier, every core awaits the same
+                self._signals[o.awaits] = reduce(_merged, (self._signals.get(x, {}) for x in o.awaits))
+            known = self._signals[o.awaits]
+            self._learn(stamp, Clock(known.get(instr.core, _NEVER), known), instr)
         return stamp
 
     def finish(self, instr: Instr, stamp: Stamp) -> None:

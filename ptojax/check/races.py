@@ -1,11 +1,15 @@
 """Pairs of accesses to the same bytes, one of them a write, that nothing puts in order."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ptojax.check.conduct import WRITING, Access, Act, Conduct, Touch
-from ptojax.check.footprints import Footprint, cells
+from ptojax.check.footprints import Footprint, Integers, cells
 from ptojax.check.order import PIPES, Order, Stamp
 from ptojax.check.wording import between, place_name
 from ptojax.errors import Finding, Severity
@@ -34,8 +38,39 @@ class _Event(NamedTuple):
     access: Access
 
 
-_History = dict[Touch, dict[tuple[int, int], _Event]]
-"""Of one cell: the last write, and the latest access of each other sort from each pipe of each core since then."""
+@dataclass(frozen=True, eq=False, slots=True)
+class _History:
+    """The last write, and the latest access of each other sort from each pipe of each core since then.
+
+    Cells that were touched together share one, so an access costs as much as it finds different histories.
+    """
+
+    latest: Mapping[Touch, Mapping[tuple[int, int], _Event]]
+
+    def after(self, event: _Event) -> "_History":
+        touch = event.access.touch
+        return _History({**self.latest, touch: {**self.latest.get(touch, {}), event.stamp[1:]: event}})
+
+
+_UNTOUCHED = _History({})
+
+
+class _Cells(NamedTuple):
+    """Those of one footprint, among all of its memory."""
+
+    everywhere: NDArray[np.object_]
+    numbers: Integers
+
+    def histories(self) -> list[_History]:
+        found: list[_History] = self.everywhere[self.numbers].tolist()
+        return found
+
+    def record(self, event: _Event) -> None:
+        before = [_UNTOUCHED] if event.access.touch is Touch.WRITE else self.histories()
+        after = {history: history.after(event) for history in set(before)}
+        self.everywhere[self.numbers] = (
+            np.fromiter(map(after.get, before), object) if len(after) > 1 else after[before[0]]
+        )
 
 
 class Races:
@@ -53,7 +88,7 @@ class Races:
         self._order = Order(trace.instrs, self._is_serial)
         self._overlapping = () if self._is_serial else [PIPES.index(pipe) for pipe in OVERLAPPING[trace.target]]
         self._watched = self._contested(conducts, is_alone=trace.cores == 1)
-        self._histories = self._empty_histories()
+        self._cells = self._cut_into_cells()
         for time, act in enumerate(acts):
             self._visit(time, act)
 
@@ -65,17 +100,17 @@ class Races:
         written = {memory for memory in written if not memory.is_private}
         return {conduct: [x for x in conduct.accesses if x.footprint.memory in written] for conduct in conducts}
 
-    def _empty_histories(self) -> dict[Footprint, list[_History]]:
+    def _cut_into_cells(self) -> dict[Footprint, _Cells]:
         distinct: defaultdict[Memory, dict[Footprint, None]] = defaultdict(dict)
         for act in self._acts:
             for _, footprint in self._watched[act.conduct] if act.conduct else ():
                 distinct[footprint.memory][act.placed(footprint)] = None
-        histories = {}
+        found: dict[Footprint, _Cells] = {}
         for footprints in map(list, distinct.values()):
-            by_cell: defaultdict[int, _History] = defaultdict(dict)
-            for footprint, numbers in zip(footprints, cells(footprints), strict=True):
-                histories[footprint] = [by_cell[number] for number in numbers]
-        return histories
+            count, numbers = cells(footprints)
+            histories = np.full(count, _UNTOUCHED, object)
+            found |= {footprint: _Cells(histories, own) for footprint, own in zip(footprints, numbers, strict=True)}
+        return found
 
     def _visit(self, time: int, act: Act) -> None:
         instr, order = act.instr, self._order
@@ -95,21 +130,17 @@ class Races:
         rivals: dict[_Event, _Event] = {}
         for event in events:
             conflicts = _CONFLICTS[event.access.touch]
-            for history in self._histories[event.access.footprint]:
-                for touch, latest in history.items():
+            for history in dict.fromkeys(self._cells[event.access.footprint].histories()):
+                for touch, latest in history.latest.items():
                     for earlier in latest.values() if touch in conflicts else ():
                         if may_overtake(stamp, earlier.stamp) and not self._is_implied(earlier.stamp, stamp):
-                            rivals[earlier] = event
+                            rivals.setdefault(earlier, event)
         # Other pipes first, and the latest of them, since what cures that one may cure the rest.
         for earlier in sorted(rivals, key=lambda rival: (rival.stamp[1:] == lane, -rival.stamp.time)):
             if may_overtake(stamp, earlier.stamp):
                 self._report(earlier, rivals[earlier])
         for event in events:
-            touch = event.access.touch
-            for history in self._histories[event.access.footprint]:
-                if touch is Touch.WRITE:
-                    history.clear()
-                history.setdefault(touch, {})[lane] = event
+            self._cells[event.access.footprint].record(event)
 
     def _is_implied(self, earlier: Stamp, later: Stamp) -> bool:
         """Whether the pipe or the toolchain orders the two without being asked to."""

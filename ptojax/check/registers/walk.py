@@ -174,8 +174,8 @@ class _Walker:
         if isinstance(argument, Span | Table):
             return self._load(argument, instr)
         if isinstance(argument, Number):
-            is_unknown = argument.value.op in self._program.scalars and argument.value.op not in self._variables
-            return None if is_unknown else on_host(argument.value, self._variables)
+            is_scalar = argument.value.op in self._program.scalars
+            return self._variables.get(argument.value.op) if is_scalar else on_host(argument.value, self._variables)
         if argument.name in self._registers:
             return self._registers[argument.name]
         blank = int(self._tape.leaves(1)[0])
@@ -196,7 +196,9 @@ class _Walker:
             store, is_early = hazard
             nodes[is_early] = watched = self._tape.watched(nodes[is_early])
             text = f"{instr.mnemonic} may load bytes of {place.tile} before {store.mnemonic} has stored them"
-            self._early_loads.append((watched, _missing_bar("error", text, "VST_VLD", store, instr)))
+            # The vendor's own example has only a bar for stores here.
+            severity: Severity = "warning" if self._last_store[where].max() < self._fenced["store"] else "error"
+            self._early_loads.append((watched, _missing_bar(severity, text, "VST_VLD", store, instr)))
         return nodes
 
     def _store(self, place: Span | Table, instr: RegInstr, nodes: Nodes, active: Nodes) -> None:
@@ -204,11 +206,12 @@ class _Walker:
         where, found = self._bytes(place), self._walk
         is_touched = np.broadcast_to(active != ZERO, where.stop - where.start)
         stored = self._tape.where(active, nodes, CONSTANT) if isinstance(place, Span) else nodes
+        is_new = (found.after[where] != stored) | (stored <= CONSTANT)
         np.copyto(found.after[where], stored, where=is_touched)
         found.is_written[where] |= is_touched
         if isinstance(place, Table) or not (is_sure := active == ONE).any():
             return
-        if hazard := self._unfenced("store", where, instr.arguments, is_sure):
+        if hazard := self._unfenced("store", where, instr.arguments, is_sure & is_new):
             text = f"{instr.mnemonic} may store bytes of {place.tile} before an earlier {hazard[0].mnemonic} does"
             self._remarks.append(_missing_bar("warning", text, "VST_VST", hazard[0], instr))
         self._last_store[where][is_sure] = len(self._stores)
