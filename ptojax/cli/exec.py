@@ -1,26 +1,35 @@
 """Run PyPTO Pro code unchanged, with no chip."""
 
 import argparse
+import ast
 import atexit
 import gc
 import os
 import runpy
 import sys
 import traceback
+from collections.abc import Hashable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ptojax.errors import PtoError
+from ptojax.errors import Finding, PtoError
 from ptojax.targets import find_target
+
+if TYPE_CHECKING:
+    from ptojax.trace.trace import Trace
 
 PASSES_ARGUMENTS_ON = True
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [--target T] (SCRIPT.py | -m MODULE) [ARGUMENT ...]"
+    parser.usage = "%(prog)s [--target T] [--check] [--watch FILE:LINE] (SCRIPT.py | -m MODULE) [ARGUMENT ...]"
     add = parser.add_argument
     add("--target", metavar="T", help="run every kernel on a2a3, a5 or cpu_sim (default: its own, else a5)")
+    add("--check", action="store_true", help="also report races and other faults of each launch; errors give status 1")
+    shows = "print the tiles, registers and numbers that this line names, each time that it has run (may be repeated)"
+    add("--watch", metavar="FILE:LINE", action="append", default=[], help=shows)
     add("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, such as pytest, as python -m does")
     add("script", nargs=argparse.REMAINDER, help="the script and its own arguments")
 
@@ -33,19 +42,58 @@ def run(options: argparse.Namespace) -> int:
         find_target(options.target)
     if options.module is None and not os.path.isfile(command[0]):
         raise PtoError(f"cannot run {command[0]!r}: no such file")
+    watches = [_watched_line(text) for text in options.watch]
     # Importing torch and JAX makes many lasting objects, which the collector would scan again and again.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    from ptojax.frontends.pypto.kernel import DEFAULTS
+    from ptojax.frontends.pypto.launch import Watch
     from ptojax.shim import install_pypto
 
     _keep_compiled_code()
     install_pypto(options.target)
+    DEFAULTS.watches = tuple(Watch(*line) for line in watches)
     sys.argv = command
     sys.path.insert(0, os.getcwd() if options.module else str(Path(command[0]).resolve().parent))
     if options.module and not (command[0].strip(".") == command[0] != "" and find_spec(command[0].partition(".")[0])):
         raise PtoError(f"no module is named {command[0]!r}")
+    findings = _Findings()
+    DEFAULTS.inspect = findings.add if options.check else None
     try:
-        if options.module:
+        status = _run_code(command, is_module=bool(options.module))
+    except SystemExit as ending:
+        if ending.code or not findings.has_errors:
+            raise
+        status = 0
+    finally:
+        findings.show()
+    return status or int(findings.has_errors)
+
+
+class _Findings:
+    """What `--check` has found, once for each cause. They are printed at the end, when pytest no longer captures."""
+
+    def __init__(self) -> None:
+        self._by_cause: dict[Hashable, Finding] = {}
+
+    def add(self, trace: "Trace") -> None:
+        from ptojax.check import findings
+
+        for finding in findings(trace):
+            self._by_cause.setdefault((finding.kind, finding.severity, finding._sources), finding)
+
+    @property
+    def has_errors(self) -> bool:
+        return any(finding.severity == "error" for finding in self._by_cause.values())
+
+    def show(self) -> None:
+        for finding in self._by_cause.values():
+            print(finding, file=sys.stderr)
+
+
+def _run_code(command: list[str], is_module: bool) -> int:
+    try:
+        if is_module:
             runpy.run_module(command[0], run_name="__main__", alter_sys=True)
         else:
             runpy.run_path(command[0], run_name="__main__")
@@ -60,6 +108,20 @@ def run(options: argparse.Namespace) -> int:
         traceback.print_exception(type(error), error, frames)
         return 1
     return 0
+
+
+def _watched_line(text: str) -> tuple[str, int]:
+    file, _, number = text.rpartition(":")
+    if not (file and number.isdecimal() and len(number) < 10):
+        raise PtoError(f"--watch takes FILE:LINE, such as kernel.py:42, not {text!r}")
+    try:
+        tree = ast.parse(Path(file).read_bytes())
+    except (OSError, SyntaxError, ValueError) as error:
+        raise PtoError(f"--watch cannot read {file!r}: {getattr(error, 'strerror', None) or error}") from None
+    statements = (node for node in ast.walk(tree) if isinstance(node, ast.stmt) and not hasattr(node, "body"))
+    if not any(node.lineno <= int(number) <= (node.end_lineno or 0) for node in statements):
+        raise PtoError(f"--watch needs a line with an assignment or a call, which {text} is not")
+    return os.path.realpath(file), int(number)
 
 
 def _keep_compiled_code() -> None:

@@ -1,5 +1,6 @@
 """Private. Stand-ins for the vendor's host packages. They exist only in a process that asks for them."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib.abc import Loader, MetaPathFinder
@@ -27,6 +28,8 @@ def install_pypto(target: str | None = None) -> None:
     for name in _PACKAGES:
         if name in sys.modules:
             raise PtoError(f"{name} is already imported; call ptojax.install_pypto() before importing it")
+    if sys.__stderr__ and sys.__stderr__.isatty():
+        DEFAULTS.terminal = os.fdopen(os.dup(sys.__stderr__.fileno()), "w")  # a copy, which pytest does not capture
     sys.meta_path.insert(0, _Finder())
     if "torch" in sys.modules:
         _attach_to_torch(sys.modules["torch"])

@@ -11,6 +11,7 @@ from torch.overrides import TorchFunctionMode
 from ptojax.errors import PtoError
 from ptojax.frontends.pypto.declarations import Namespace
 from ptojax.frontends.pypto.kernel import DEFAULTS
+from ptojax.frontends.pypto.library.fixpipe import SIGNED_RESULT
 from ptojax.isa.steps import bind, jitted
 from ptojax.launch.sharing import from_torch
 from ptojax.numerics.convert import convert
@@ -59,6 +60,13 @@ def _cast(tensor: torch.Tensor, dtype: Any) -> torch.Tensor:
     return torch.from_numpy(np.array(jitted(encode)(from_torch("the tensor", tensor.float()))))
 
 
+def _quantisation_words(scale: torch.Tensor) -> torch.Tensor:
+    """The scale's f32 bits but for the low 13, which the chip ignores, with the flag for a signed result."""
+    if scale.dtype is not torch.float32:
+        raise PtoError(f"torch_npu.npu_trans_quant_param takes float32, not {scale.dtype}", calling_line())
+    return scale.contiguous().view(torch.int32).to(torch.int64) & 0xFFFF_E000 | SIGNED_RESULT
+
+
 NPU = Namespace(
     "torch.npu",
     current_device=lambda: 0,
@@ -75,7 +83,7 @@ NPU = Namespace(
     set_device=lambda device: None,
     synchronize=lambda device=None: None,
 )
-TORCH_NPU = {"npu": NPU, "npu_dtype_cast": _cast, "hifloat8": HIF8}
+TORCH_NPU = {"npu": NPU, "npu_dtype_cast": _cast, "npu_trans_quant_param": _quantisation_words, "hifloat8": HIF8}
 
 
 def attach() -> None:

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from ptojax.errors import PtoError
 from ptojax.frontends.pypto import language
 from ptojax.frontends.pypto.declarations import Unsupported
+from ptojax.frontends.pypto.keys import TilingKeyField
 
 
 def _options(**options: Any) -> Callable[[Any], Any]:
@@ -20,6 +22,10 @@ def contents(module: str) -> dict[str, Any]:
         members = {"jit": language.jit}
     elif module == "pypto_pro.language._vf_api":
         members = {"Vf": language.Vf}
+    elif module == "pypto_pro.runtime.tilingkey":
+        members = {"TilingKeyField": TilingKeyField}
+    elif module.startswith("pypto_pro.language.parser.diagnostics"):
+        members = dict.fromkeys(("ParserError", "ParserSyntaxError", "ParserTypeError"), PtoError)
     elif module == "pypto":
         members = {"options": _options}
     elif module in ("torch_npu", "torch_npu.npu"):

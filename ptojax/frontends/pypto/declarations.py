@@ -1,15 +1,16 @@
 """What PyPTO Pro code names outside kernels as well as inside: types, annotations and enumerations."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 from ptojax.errors import PtoError
-from ptojax.numerics.dtypes import DType, find_dtype
+from ptojax.isa.vf.operation import describe
+from ptojax.numerics.dtypes import U8, DType, find_dtype
 from ptojax.trace.blame import calling_line
 
-BOOL = DType("bool", find_dtype("u8").numpy, 1, is_float=False, bits=8)
+BOOL = DType("bool", U8.numpy, 1, is_float=False, bits=8)
 DATA_TYPES = {"DT_BOOL": BOOL} | {
     f"DT_{theirs}": find_dtype(ours)
     for theirs, ours in {
@@ -31,6 +32,17 @@ Dimension = Enum("Dimension", "DYNAMIC STATIC")
 TensorLayout = Enum("TensorLayout", "ND DN NZ ZN NN ZZ")
 TilePad = Enum("TilePad", "null zero max min", start=0)
 AtomicType = Enum("AtomicType", "AtomicNone AtomicAdd")
+AccPhase = Enum("AccPhase", "Unspecified Partial Final")
+STPhase = Enum("STPhase", "Unspecified Partial Final")
+AccToVecMode = Enum("AccToVecMode", "SingleModeVec0 SingleModeVec1 DualModeSplitM DualModeSplitN")
+ReluPreMode = Enum("ReluPreMode", "NoRelu NormalRelu")
+FillPadMode = Enum("FillPadMode", "NORMAL EXPAND INPLACE")
+QuantMode = Enum("QuantMode", "SYM ASYM")
+SyncCoreType = Enum("SyncCoreType", "AIV_ONLY AIC_ONLY MIX")
+SyncAllMode = Enum("SyncAllMode", "HARD SOFT")
+CacheLine = Enum("CacheLine", "SINGLE_CACHE_LINE ENTIRE_DATA_CACHE")
+DcciDst = Enum("DcciDst", "AUTO CACHELINE_ALL CACHELINE_UB CACHELINE_OUT CACHELINE_ATOMIC")
+Direction = Enum("Direction", "Input Output")
 
 
 class MemorySpace(Enum):
@@ -77,6 +89,13 @@ class Namespace:
         return getattr(Unsupported(self._name), name)
 
 
+class Held:
+    """What a kernel's names hold besides numbers and lists. Its code sees only the attributes listed in `members`."""
+
+    noun: ClassVar[str]
+    members: ClassVar[tuple[str, ...]] = ()
+
+
 @dataclass(frozen=True)
 class Builtin:
     """A function of the language, which only a kernel can call. `function` takes the core's state first."""
@@ -92,14 +111,16 @@ class Builtin:
 
 @dataclass(frozen=True)
 class Tensor:
-    """The annotation `Tensor[[dimensions], dtype]`."""
+    """The annotation `Tensor[[dimensions], dtype]`, which may go on with a layout and a direction."""
 
     shape: Any
     dtype: Any
     layout: Any = TensorLayout.ND
+    direction: Any = None
 
     def __class_getitem__(cls, key: tuple[Any, ...]) -> "Tensor":
-        return cls(*key)
+        direction = next((part for part in key if isinstance(part, Direction)), None)
+        return replace(cls(*(part for part in key if not isinstance(part, Direction))), direction=direction)
 
 
 @dataclass(frozen=True)
@@ -108,8 +129,8 @@ class Ptr:
 
     dtype: Any
 
-    def __class_getitem__(cls, dtype: Any) -> "Ptr":
-        return cls(dtype)
+    def __class_getitem__(cls, key: Any) -> "Ptr":
+        return cls(key[0] if isinstance(key, tuple) and isinstance(key[-1], Direction) else key)
 
 
 class Scalar:
@@ -137,3 +158,14 @@ def data_type(name: str, given: Any) -> DType:
     if not isinstance(given, DType):
         raise PtoError(f"{name} must be a data type such as pl.DT_FP32, not {given!r}")
     return given
+
+
+def stored_as(dtype: DType) -> DType:
+    return U8 if dtype is BOOL else dtype
+
+
+def expect(name: str, given: Any, kind: Any, noun: str = "") -> Any:
+    if isinstance(given, kind):
+        return given
+    wanted = noun or getattr(kind, "noun", None) or f"a pl.{kind.__name__}"
+    raise PtoError(f"{name} must be {wanted}, not {describe(given)}")

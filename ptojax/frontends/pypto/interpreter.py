@@ -4,35 +4,36 @@ import ast
 import builtins
 import inspect
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache, reduce
-from typing import Any
+from functools import lru_cache, partial, reduce
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ptojax.errors import PtoError
-from ptojax.frontends.pypto.declarations import Builtin, TileType, Unsupported
+from ptojax.errors import PtoError, SourceLine
+from ptojax.frontends.pypto.declarations import Builtin, Held, TileType, Unsupported
+from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
 from ptojax.frontends.pypto.scalars import SYMBOLS, at_run_time, compute, is_constant
-from ptojax.frontends.pypto.source import Source, assigned_names
+from ptojax.frontends.pypto.source import Source, VectorFunction, assigned_names, helper_source
+from ptojax.frontends.pypto.structs import Array, Record, Struct
 from ptojax.isa.vf.integers import Runtime
 from ptojax.isa.vf.operation import describe
-from ptojax.trace.blame import NEEDS_VALUE, STEERED_BY_TRACER, on_line
+from ptojax.trace.blame import NEEDS_VALUE, STEERED_BY_TRACER
 
+Lazy: TypeAlias = Callable[[], Any]
 MAX_IDLE_TRIPS = 1_000_000
-_FOLDED = (abs, bool, float, int, len, round)
+_FOLDED = (abs, bool, float, int, len, list, round, sum, tuple)
+_FAULTS: tuple[Any, ...] = (PtoError, *NEEDS_VALUE, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 _CONSTRUCTS = {
     ast.Pow: "the operator **",
     ast.MatMult: "the operator @",
-    ast.In: "the operator in",
-    ast.NotIn: "the operator not in",
-    ast.Slice: "a slice",
     ast.Starred: "unpacking with *",
     ast.JoinedStr: "an f-string",
     ast.ListComp: "a list comprehension",
     ast.FunctionDef: "a nested def",
 }
+_UNARY = {ast.USub: ("*", -1), ast.UAdd: ("*", 1), ast.Invert: ("^", -1)}
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,10 @@ class Range:
     step: Any
 
 
-class VectorSection:
-    pass
+@dataclass(frozen=True)
+class Section:
+    is_ours: bool
+    """Whether the core that is being recorded runs it."""
 
 
 class Return(Exception):
@@ -58,33 +61,15 @@ class Continue(Exception):
     pass
 
 
-def unsupported(node: ast.AST) -> PtoError:
-    what = (
-        _CONSTRUCTS.get(type(node))
-        or f"`{ast.unparse(node).splitlines()[0] if ast.unparse(node) else ''}` ({type(node).__name__})"
-    )
-    return PtoError(f"{what} is not supported")
-
-
-@lru_cache(maxsize=1024)
-def _assigned(node: ast.For | ast.While | ast.If) -> list[str]:
-    return assigned_names(node.body + node.orelse)
-
-
-@lru_cache(maxsize=256)
-def _helper(function: Any) -> Source:
-    return Source(function)
-
-
 class Interpreter:
     """Control flow runs here on the host. `core` is what the language's own functions act on."""
 
     def __init__(self, source: Source, core: Any, callers: tuple[Source, ...] = ()) -> None:
-        if any(source.function is caller.function for caller in callers):
+        if source in callers:
             raise PtoError(f"{source.name} calls itself, which is not supported")
         self.source, self.core, self.callers = source, core, (*callers, source)
         self.names: dict[str, Any] = {}
-        self._constants = source.constants
+        self._constants, self._folded = core.launch.scope(source)
 
     def run(self, arguments: Mapping[str, Any]) -> Any:
         self.names |= arguments
@@ -94,34 +79,30 @@ class Interpreter:
             return returned.args[0]
         return None
 
-    @contextmanager
-    def at(self, node: ast.stmt | ast.expr) -> Iterator[None]:
-        line = self.source.line(node)
-        try:
-            with on_line(line):
-                yield
-        except PtoError as error:
-            raise error._at(line) from None
-        except NEEDS_VALUE:
-            raise PtoError(STEERED_BY_TRACER, line) from None
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            raise PtoError(f"{type(error).__name__}: {error}", line) from error
-
     def block(self, body: list[ast.stmt]) -> None:
+        core, lines = self.core, self.source.lines
         for statement in body:
-            with self.at(statement):
+            core.line = lines[statement]
+            try:
                 self.statement(statement)
+                if core.launch.watches and (shown := core.launch.watched(self.source, statement)) is not None:
+                    self.watch(lines[statement], {name: self.names[name] for name in shown if name in self.names})
+            except _FAULTS as error:
+                raise _located(error, lines[statement]) from None
+
+    def watch(self, line: SourceLine, values: Mapping[str, Any]) -> None:
+        self.core.watch(line, values)
 
     def statement(self, node: ast.stmt) -> None:
         match node:
+            case ast.Expr():
+                self.discard(node.value)
             case ast.Assign(targets=[target], value=value) | ast.AnnAssign(target=target, value=ast.expr() as value):
                 self.assign(target, value)
-            case ast.AugAssign(target=ast.Name(id=name), op=op, value=value):
-                self.store(name, self.binary(op, self.load(name), self.value(value)))
-            case ast.Expr(value=value):
-                self.discard(value)
             case ast.If():
                 self.branch(node, self.value(node.test))
+            case ast.AugAssign():
+                self.unpack(node.target, self.binary(node.op, self.value(node.target), self.value(node.value)))
             case ast.For(target=ast.Name(id=name), orelse=[]):
                 bounds = self.value(node.iter)
                 if not isinstance(bounds, Range):
@@ -137,14 +118,15 @@ class Interpreter:
     def kernel_statement(self, node: ast.stmt) -> None:
         """The statements that a vector function lacks."""
         match node:
-            case ast.With(items=[ast.withitem(context_expr=section, optional_vars=None)]):
-                if not isinstance(self.value(section), VectorSection):
-                    raise PtoError("`with` takes only pl.section_vector()")
-                self.block(node.body)
+            case ast.With(items=[ast.withitem(context_expr=context, optional_vars=None)]):
+                if not isinstance(section := self.value(context), Section):
+                    raise PtoError("`with` takes only pl.section_vector() or pl.section_cube()")
+                self.block(node.body if section.is_ours else [])
             case ast.While(orelse=[]):
-                self.forget_constants(node)
                 for _ in range(MAX_IDLE_TRIPS):
-                    if not self.value(node.test) or not self.trip(node.body):
+                    self.forget_constants(node)
+                    if not self.truth(self.value(node.test)) or not self.trip(node.body):
+                        self.forget_constants(node)
                         return
                 raise PtoError(f"this loop makes over {MAX_IDLE_TRIPS} trips, which is the limit")
             case ast.Break():
@@ -160,13 +142,25 @@ class Interpreter:
     def unpack(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
             self.store(target.id, value)
-        elif not isinstance(target, ast.Tuple | ast.List):
-            raise PtoError(f"assigning to `{ast.unparse(target)}` is not supported")
-        elif not isinstance(value, tuple) or len(value) != len(target.elts):
-            raise PtoError(f"cannot unpack {describe(value)} into {len(target.elts)} names")
-        else:
-            for element, item in zip(target.elts, self.settled(value), strict=True):
+        elif isinstance(target, ast.Tuple | ast.List):
+            items = tuple(value) if isinstance(value, tuple | Record | Array) else None
+            if items is None or len(items) != len(target.elts):
+                raise PtoError(f"cannot unpack {describe(value)} into {len(target.elts)} names")
+            for element, item in zip(target.elts, self.settled(items), strict=True):
                 self.unpack(element, item)
+        else:
+            self._assign_to_part(target, value)
+
+    def _assign_to_part(self, target: ast.expr, value: Any) -> None:
+        match target, isinstance(target, ast.Attribute | ast.Subscript) and self.value(target.value):
+            case ast.Attribute(attr=name), Struct() as struct:
+                struct.set(name, value)
+            case ast.Subscript(slice=index), Array() as array:
+                array[self.value(index)] = value
+            case ast.Subscript(slice=index), (PlacedTile() | TensorValue()) as container:
+                self.core.write(container, container.position(self.value(index)), value)
+            case _:
+                raise PtoError(f"assigning to `{ast.unparse(target)}` is not supported")
 
     def settled(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
         """`values`, safe from assignments that follow."""
@@ -190,15 +184,18 @@ class Interpreter:
         raise PtoError(f"name {name!r} is not defined")
 
     def forget_constants(self, node: ast.For | ast.While | ast.If) -> None:
-        self.names |= {name: at_run_time(self.names[name]) for name in _assigned(node) if name in self.names}
+        names = self.names
+        for name in _assigned(node):
+            if type(names.get(name)) in (int, bool, float):
+                names[name] = at_run_time(names[name])
 
     def branch(self, node: ast.If, condition: Any) -> None:
         self.block(node.body if self.truth(condition) else node.orelse)
-        if not is_constant(condition):
+        if type(condition) is Runtime or not is_constant(condition):
             self.forget_constants(node)
 
     def truth(self, condition: Any) -> bool:
-        if not isinstance(condition, int | float | tuple | str | None) and not hasattr(condition, "ndim"):
+        if not isinstance(condition, (int, float, tuple, str, type(None))) and not hasattr(condition, "ndim"):
             raise PtoError(f"{describe(condition)} cannot be a condition")
         return bool(condition)
 
@@ -223,102 +220,183 @@ class Interpreter:
             pass
         return True
 
-    def value(self, node: ast.expr) -> Any:
+    def value(self, node: Any) -> Any:
+        """The commonest cases come first: a large launch evaluates millions of expressions."""
+        if node in self._folded:
+            return self._folded[node]
+        kind = type(node)
+        if kind is ast.Name:
+            result = self.load(node.id)
+        elif kind is ast.BinOp:
+            result = self.binary(node.op, self.value(node.left), self.value(node.right))
+        elif kind is ast.Call:
+            try:
+                return self.call(node, self.value(node.func))
+            except _FAULTS as error:
+                raise _located(error, self.source.lines[node]) from None
+        elif kind is ast.Attribute:
+            result = self.attribute(self.value(node.value), node.attr)
+        elif kind is ast.Subscript:
+            result = self.item(self.value(node.value), self.value(node.slice))
+        elif kind is ast.List or kind is ast.Tuple:
+            result = tuple([self.value(item) for item in node.elts])
+        else:
+            result = self._rarer_value(node)
+        if type(result) is Unsupported:
+            raise result.refusal()
+        if node in self.source.fixed:
+            self._folded[node] = result
+        return result
+
+    def _rarer_value(self, node: ast.expr) -> Any:
         match node:
-            case ast.Constant(value=constant):
-                return constant
-            case ast.Name(id=name):
-                return _supported(self.load(name))
-            case ast.Attribute(value=owner, attr=name):
-                return self.attribute(self.value(owner), name)
-            case ast.Tuple(elts=items) | ast.List(elts=items):
-                return tuple(map(self.value, items))
-            case ast.Subscript(value=owner, slice=index):
-                return self.item(self.value(owner), self.value(index))
-            case ast.BinOp(left=left, op=op, right=right):
-                return self.binary(op, self.value(left), self.value(right))
             case ast.Compare(left=left, ops=[op], comparators=[right]):
                 return self.binary(op, self.value(left), self.value(right))
+            case ast.Constant(value=constant):
+                return constant
             case ast.UnaryOp(op=ast.Not(), operand=operand):
-                return self.choose(self.value(operand), ast.Constant(False), ast.Constant(True), known=set())
+                return self.choose(self.value(operand), _false, _true)
             case ast.UnaryOp(op=op, operand=operand):
-                symbol, other = {ast.USub: ("*", -1), ast.UAdd: ("*", 1), ast.Invert: ("^", -1)}[type(op)]
+                symbol, other = _UNARY[type(op)]
                 return self.compute(symbol, self.value(operand), other)
-            case ast.BoolOp(op=op, values=[first, *others]):
-                rest = others[0] if len(others) == 1 else ast.BoolOp(op, others)
-                sides = (rest, first) if isinstance(op, ast.And) else (first, rest)
-                return self.choose(self.value(first), *sides, known={first})
+            case ast.BoolOp(op=op, values=operands):
+                return self._chain(isinstance(op, ast.And), [partial(self.value, operand) for operand in operands])
             case ast.IfExp(test=test, body=then, orelse=otherwise):
-                return self.choose(self.value(test), then, otherwise, known=set())
-            case ast.Call():
-                with self.at(node):
-                    return self.call(node, self.value(node.func))
+                return self.choose(self.value(test), partial(self.value, then), partial(self.value, otherwise))
+            case ast.Slice(lower=lower, upper=upper, step=step):
+                return slice(*(bound and self.value(bound) for bound in (lower, upper, step)))
+            case ast.ListComp() | ast.JoinedStr():
+                return self._in_python(node)
         raise unsupported(node)
 
-    def choose(self, condition: Any, then: ast.expr, otherwise: ast.expr, known: set[ast.expr]) -> Any:
-        """A side that is in `known` is the condition itself."""
-        side = then if self.truth(condition) else otherwise
-        chosen = condition if side in known else self.value(side)
+    def _in_python(self, node: ast.expr) -> Any:
+        """As with the vendor, what the language lacks is left to Python if it uses only constants."""
+        used = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)} - {*assigned_names([ast.Expr(node)])}
+        names = {name: self.load(name) for name in used}
+        if not is_constant(tuple(names.values())) or any(isinstance(x, Held) for x in names.values()):
+            raise PtoError(f"{_CONSTRUCTS[type(node)]} is not supported on run-time values")
+        return _as_constant(eval(compile(ast.Expression(node), self.source.start.file, "eval"), names))
+
+    def _chain(self, needs_all: bool, conditions: list[Lazy]) -> Any:
+        """As in C, the result is true or false, and conditions that cannot change it are not evaluated."""
+        if not conditions:
+            return needs_all
+        rest = partial(self._chain, needs_all, conditions[1:])
+        return self.choose(conditions[0](), *((rest, _false) if needs_all else (_true, rest)))
+
+    def choose(self, condition: Any, then: Lazy, otherwise: Lazy) -> Any:
+        chosen = then() if self.truth(condition) else otherwise()
         return chosen if is_constant(condition) else at_run_time(chosen)
 
     def attribute(self, owner: Any, name: str) -> Any:
-        if name.startswith("_") or not hasattr(owner, name):
+        if isinstance(owner, Record):
+            return owner.get(name)
+        if not (name in owner.members if isinstance(owner, Held) else name[0] != "_" and hasattr(owner, name)):
             raise PtoError(f"the attribute {name} of {describe(owner)} is not supported")
-        return _supported(_as_constant(getattr(owner, name)))
+        return _as_constant(getattr(owner, name))
 
     def item(self, owner: Any, index: Any) -> Any:
-        if isinstance(owner, tuple) and isinstance(index, Runtime) and index < 0:
-            raise PtoError(f"index {index} is negative")
+        if type(owner) is tuple and type(index) is Runtime:
+            if not 0 <= index < len(owner):
+                raise PtoError(f"index {index} is outside a list of {len(owner)}")
+            return at_run_time(owner[index])
+        if isinstance(owner, PlacedTile | TensorValue):
+            if any(isinstance(part, slice) for part in (index if type(index) is tuple else [index])):
+                return owner.sliced(index)
+            return self.core.read(owner, owner.position(index))
         if not hasattr(type(owner), "__getitem__") or isinstance(owner, np.ndarray):
             raise PtoError(f"indexing {describe(owner)} is not supported")
         item = _as_constant(owner[index])
         return item if is_constant(index) else at_run_time(item)
 
     def binary(self, op: ast.AST, a: Any, b: Any) -> Any:
+        if symbol := SYMBOLS.get(type(op)):
+            return self.compute(symbol, a, b)
         if isinstance(op, ast.Is | ast.IsNot):
             return (a is b) == isinstance(op, ast.Is)
-        if type(op) not in SYMBOLS:
-            raise unsupported(op)
-        return self.compute(SYMBOLS[type(op)], a, b)
+        if isinstance(op, ast.In | ast.NotIn):
+            return self.choose(self._contains(b, a), *((_true, _false) if isinstance(op, ast.In) else (_false, _true)))
+        if isinstance(op, ast.Pow) and {type(a), type(b)} <= {int, float} and abs(b) < 1024:
+            return a**b
+        raise unsupported(op)
+
+    def _contains(self, container: Any, item: Any) -> Any:
+        if isinstance(container, tuple | Array):
+            return self._chain(False, [partial(self.compute, "==", item, other) for other in container])
+        if not isinstance(container, Range):
+            raise PtoError(f"`in` takes a list or pl.range(...), not {describe(container)}")
+        beyond = self.compute("%", self.compute("-", item, container.start), container.step)
+        tests = (">=", item, container.start), ("<", item, container.stop), ("==", beyond, 0)
+        return self._chain(True, [partial(self.compute, *test) for test in tests])
 
     def compute(self, op: str, a: Any, b: Any) -> Any:
-        return compute(op, a, b)
+        return a.advanced(b) if type(a) is TensorValue and op == "+" else compute(op, a, b)
 
     def arguments(self, node: ast.Call) -> tuple[list[Any], dict[str, Any]]:
-        if any(keyword.arg is None for keyword in node.keywords):
+        kwargs: dict[Any, Any] = {}
+        args = [self.value(argument) for argument in node.args]
+        for keyword in node.keywords:
+            kwargs[keyword.arg] = self.value(keyword.value)
+        if None in kwargs:
             raise PtoError("unpacking with ** is not supported")
-        return list(map(self.value, node.args)), {str(k.arg): self.value(k.value) for k in node.keywords}
+        return args, kwargs
 
     def call(self, node: ast.Call, callee: Any) -> Any:
         args, kwargs = self.arguments(node)
-        if callee in (min, max) and args and not kwargs:
-            return reduce(lambda a, b: self.compute(callee.__name__, a, b), args)
-        if isinstance(callee, Builtin):
+        self.core.line = self.source.lines[node]
+        if type(callee) is Builtin:
             return self.call_builtin(callee, args, kwargs)
-        if inspect.ismethod(callee) and callee.__module__.startswith("ptojax."):
+        if inspect.ismethod(callee) and isinstance(callee.__self__, Held):
             return callee(*args, **kwargs)
         if inspect.isfunction(callee) or isinstance(callee, Source):
-            return self.inline(callee if isinstance(callee, Source) else _helper(callee), args, kwargs)
+            return self.inline(callee if isinstance(callee, Source) else helper_source(callee), args, kwargs)
+        if callee in (min, max) and args and not kwargs:
+            return reduce(partial(self.compute, callee.__name__), args)
         is_folded = callee in _FOLDED or callee is getattr(math, getattr(callee, "__name__", ""), None)
         if callee is TileType or callee is len or (is_folded and is_constant((*args, *kwargs.values()))):
-            return callee(*args, **kwargs)
+            return _as_constant(callee(*args, **kwargs))
         when = " on run-time values" if is_folded else ""
         raise PtoError(f"calling {ast.unparse(node.func)}{when} is not supported")
 
     def call_builtin(self, builtin: Builtin, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        bound_arguments(builtin.name, builtin.function, [self.core, *args], kwargs)
-        return builtin.function(self.core, *args, **kwargs)
+        try:
+            return builtin.function(self.core, *args, **kwargs)
+        except TypeError:
+            bound_arguments(builtin.name, builtin.function, [self.core, *args], kwargs)
+            raise
 
     def inline(self, source: Source, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        arguments = bound_arguments(source.name, source.function, args, kwargs)
+        if kwargs or len(args) != len(source.parameters):
+            arguments = bound_arguments(source.name, source.function, args, kwargs)
+        else:
+            arguments = dict(zip(source.parameters, args, strict=True))
         if isinstance(source, VectorFunction):
             return self.core.call_vector_function(source, arguments, self.callers)
         return Interpreter(source, self.core, self.callers).run(arguments)
 
 
-class VectorFunction(Source):
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        raise PtoError(f"{self.name} is a vector function, which only a kernel can call", self.start)
+def unsupported(node: ast.AST) -> PtoError:
+    what = _CONSTRUCTS.get(type(node)) or f"`{ast.unparse(node).partition(chr(10))[0]}` ({type(node).__name__})"
+    return PtoError(f"{what} is not supported")
+
+
+def _located(error: Exception, line: SourceLine) -> PtoError:
+    if isinstance(error, PtoError):
+        return error._at(line)
+    return PtoError(STEERED_BY_TRACER if isinstance(error, NEEDS_VALUE) else f"{type(error).__name__}: {error}", line)
+
+
+@lru_cache(maxsize=4096)
+def _assigned(node: ast.For | ast.While | ast.If) -> list[str]:
+    return assigned_names(node.body + node.orelse)
+
+
+def _true() -> bool:
+    return True
+
+
+def _false() -> bool:
+    return False
 
 
 _signature = lru_cache(maxsize=512)(inspect.signature)
@@ -336,10 +414,4 @@ def bound_arguments(name: str, function: Any, args: list[Any], kwargs: dict[str,
 def _as_constant(value: Any) -> Any:
     if isinstance(value, list):
         return tuple(map(_as_constant, value))
-    return value.item() if isinstance(value, np.integer | np.bool_ | np.float64) else value
-
-
-def _supported(value: Any) -> Any:
-    if isinstance(value, Unsupported):
-        raise value.refusal()
-    return value
+    return value.item() if isinstance(value, (np.integer, np.bool_, np.float64)) else value

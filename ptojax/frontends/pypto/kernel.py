@@ -1,31 +1,49 @@
 """`pl.jit`, and the launch that writes its tensors in place."""
 
 import warnings
-from collections.abc import Callable
+from collections import ChainMap
+from collections.abc import Callable, Hashable
+from contextlib import closing
 from dataclasses import dataclass
-from functools import partial, wraps
-from typing import Any
+from functools import partial
+from typing import Any, TextIO
 
 import numpy as np
 
+from ptojax.engine.step import reporting
 from ptojax.errors import PtoError
-from ptojax.frontends.pypto.interpreter import Interpreter, VectorFunction, bound_arguments
-from ptojax.frontends.pypto.library import Core
-from ptojax.frontends.pypto.parameters import parameter
-from ptojax.frontends.pypto.source import Source, surroundings
+from ptojax.frontends.pypto.core import Core
+from ptojax.frontends.pypto.interpreter import Interpreter, bound_arguments
+from ptojax.frontends.pypto.keys import Keys
+from ptojax.frontends.pypto.launch import LaunchState, Watch
+from ptojax.frontends.pypto.parameters import parameter, static_sizes
+from ptojax.frontends.pypto.progress import Progress
+from ptojax.frontends.pypto.source import Source, VectorFunction, surroundings
+from ptojax.launch.arguments import Arguments
 from ptojax.launch.kernel import Kernel
+from ptojax.launch.launch import Launch
 from ptojax.launch.sharing import share_memory
 from ptojax.numerics.host import to_numpy
 from ptojax.trace.blame import calling_line
+from ptojax.trace.recorder import current_stream
+from ptojax.trace.trace import Trace
 
+MAX_INSTRUCTIONS = 30_000_000
+"""With their mutexes and events, attention kernels issue millions."""
 _ARCHITECTURES = {None: "a5", "a5": "a5", "a3": "a2a3", "a2": "a2a3", "a2a3": "a2a3"}
-_WITHOUT_EFFECT = ("auto_mutex", "name", "compile_timeout")
+_WITHOUT_EFFECT = ("name", "compile_timeout")
 
 
 @dataclass
 class Defaults:
+    """What `ptojax exec` sets, for every kernel."""
+
     target: str | None = None
-    """Set by `ptojax exec --target`, for every kernel defined afterwards."""
+    watches: tuple[Watch, ...] = ()
+    terminal: TextIO | None = None
+    """Where long launches show their progress."""
+    inspect: Callable[[Trace], None] | None = None
+    """Is given the trace of each launch in place, before it runs."""
 
 
 DEFAULTS = Defaults()
@@ -37,35 +55,69 @@ class PyptoKernel(Kernel):
     `kernel.on(...)` is an ordinary `Kernel`, which changes no argument.
     """
 
-    _writes_in_place = True
+    def __init__(self, source: Source, keys: Keys, uses_mutexes: bool, refused: list[str]) -> None:
+        super().__init__(source.function, lambda window: window)
+        self._source, self._keys, self._uses_mutexes, self._refused = source, keys, uses_mutexes, refused
+        self._chosen: dict[str, Any] | None = None
+        self._writes_in_place = True
+        self._compiled_by_signature: dict[Hashable, dict[Hashable, Any]] = {}
+        """Translated vector functions, by keys and static sizes. Tests count the vendor's variants under this name."""
 
-    def on(self, *args: Any, **kwargs: Any) -> Kernel:
+    def on(self, *args: Any, **kwargs: Any) -> "PyptoKernel":
         configured = super().on(*args, **kwargs)
         assert isinstance(configured, PyptoKernel)
         configured._writes_in_place = False
         return configured
 
-    def __getitem__(self, key: Any) -> Callable[..., dict[str, Any]]:
+    def __getitem__(self, key: Any) -> "PyptoKernel":
         _stream, cores, *keys = key if isinstance(key, tuple) and len(key) > 1 else (None, key)
         try:
-            if keys:
-                raise PtoError("tiling keys and datatype keys in a launch are not supported")
             configured = self.on(cores=cores)
         except PtoError as error:
             raise error._at(calling_line()) from None
-        assert isinstance(configured, PyptoKernel)
-        return configured._launch_in_place
+        configured._chosen, configured._writes_in_place = self._keys.chosen(keys), True
+        return configured
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        return self._launch_in_place(*args, **kwargs) if self._writes_in_place else super().__call__(*args, **kwargs)
+        return self._launch_in_place(args, kwargs) if self._writes_in_place else super().__call__(*args, **kwargs)
 
-    def _launch_in_place(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
+    def _constants(self) -> dict[str, Any]:
+        for option in self._refused:
+            raise PtoError(f"pl.jit({option}=...) is not supported", self._source.start)
+        return self._keys.chosen(()) if self._chosen is None else self._chosen
+
+    def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any], progress: Progress | None = None) -> Launch:
+        source, keys = self._source, self._constants()
+        arguments = Arguments(self.__name__, self.__signature__, (args, kwargs), self._wrap)
+        given = bound_arguments(source.name, source.function, list(arguments.args), arguments.kwargs)
+        annotations = {name: source.annotation(name, ChainMap(keys, source.constants)) for name in given}
+        signature = *keys.items(), *(static_sizes(annotations[name], value) for name, value in given.items())
+        translations = self._compiled_by_signature.setdefault(signature, {})
+        state = LaunchState(keys, self._uses_mutexes, DEFAULTS.watches, translations)
+
+        def body() -> None:
+            stream = current_stream(source.name)
+            if progress:
+                progress("recording core", stream.core + 1, len(stream.recorder.units))
+            values = {name: parameter(name, annotations[name], value) for name, value in given.items()}
+            if Interpreter(source, Core(stream, state, source.start)).run(values) is not None:
+                raise PtoError(f"{source.name} returns a value, but a kernel gives results only by storing them")
+
+        options = self._options._replace(is_mixed=len(state.sections(source)) > 1)
+        return Launch(self.__name__, body, arguments.tensors, options)
+
+    def _launch_in_place(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Returns the tensors written, too. For JAX arrays, which cannot change, that is the only way to get them."""
         try:
+            self._constants()
             given = bound_arguments(self.__name__, self._function, list(args), kwargs)
             arguments, hosts = share_memory(given)
-            launch = self._launch((), arguments)
-            results = launch.results()
+            with closing(Progress(self.__name__, DEFAULTS.terminal)) as progress:
+                launch = self._launch((), arguments, progress)
+                if DEFAULTS.inspect:
+                    DEFAULTS.inspect(launch.trace)
+                with reporting(partial(progress, "running instruction")):
+                    results = launch.results()
         except PtoError as error:
             raise error._at(calling_line()) from None
         for finding in launch.trace.findings:
@@ -82,25 +134,24 @@ class PyptoKernel(Kernel):
         }
 
 
-def jit(target: Any = None, *, arch: str | None = None, **options: Any) -> Any:
+def jit(
+    target: Any = None,
+    *,
+    arch: str | None = None,
+    auto_mutex: bool = True,
+    tiling_key: Any = None,
+    datatype: Any = None,
+    **options: Any,
+) -> Any:
     """Make a kernel of a function's source. Used as `@pl.jit` or `@pl.jit(...)`."""
     if target is None:
-        return partial(jit, arch=arch, **options)
-    source = Source(target, surroundings(target))
-
-    @wraps(target)
-    def record(*args: Any, **kwargs: Any) -> Any:
-        for name, value in options.items():
-            if name not in _WITHOUT_EFFECT and value is not None:
-                raise PtoError(f"pl.jit({name}=...) is not supported", source.start)
-        given = bound_arguments(source.name, target, list(args), kwargs)
-        arguments = {name: parameter(name, source.annotation(name), value) for name, value in given.items()}
-        return Interpreter(source, Core()).run(arguments)
-
+        return partial(jit, arch=arch, auto_mutex=auto_mutex, tiling_key=tiling_key, datatype=datatype, **options)
+    source = target._source if isinstance(target, PyptoKernel) else Source(target, surroundings(target))
     if arch not in _ARCHITECTURES:
         raise PtoError(f"pl.jit(arch={arch!r}) is not supported; choose 'a5' or 'a3'", source.start)
-    kernel = PyptoKernel(record, lambda window: window)
-    kernel._options = kernel.on(DEFAULTS.target or _ARCHITECTURES[arch])._options
+    refused = [name for name, value in options.items() if name not in _WITHOUT_EFFECT and value is not None]
+    kernel = PyptoKernel(source, Keys(tiling_key, datatype, source.parameters), auto_mutex, refused)
+    kernel._options = kernel.on(DEFAULTS.target or _ARCHITECTURES[arch], max_instructions=MAX_INSTRUCTIONS)._options
     return kernel
 
 

@@ -1,27 +1,40 @@
 """What `import pypto_pro.language as pl` gives. Any other name may be mentioned, but using it is an error."""
 
 import builtins
+from types import SimpleNamespace
 from typing import Any
 
 from ptojax.frontends.pypto import declarations, kernel, library, vector
+from ptojax.frontends.tile.cores import CrossCoreMode
 from ptojax.isa.record import Pipe
+from ptojax.isa.tile.convert import RoundMode
 from ptojax.isa.vf import enums
 from ptojax.numerics.formats import VFRoundMode
 
-_DECLARED = ("AtomicType", "MemorySpace", "Ptr", "Scalar", "Tensor", "TensorLayout", "TilePad", "TileType")
+_DECLARED = (
+    *("Ptr", "Scalar", "Tensor", "TileType", "MemorySpace", "TensorLayout", "TilePad"),
+    *("AccPhase", "AccToVecMode", "AtomicType", "FillPadMode", "QuantMode", "ReluPreMode", "STPhase"),
+    *("CacheLine", "DcciDst", "SyncAllMode", "SyncCoreType"),
+)
 _NAMES = {
     **{name: getattr(declarations, name) for name in _DECLARED},
     **declarations.DATA_TYPES,
     **declarations.Dimension.__members__,
+    **declarations.Direction.__members__,
     **declarations.TensorLayout.__members__,
     **{name: value for name, value in vars(enums).items() if name[0].isupper() and name != "Enum"},
     **library.FUNCTIONS,
+    "CrossCoreSyncMode": CrossCoreMode,
     "PipeType": Pipe,
+    "RoundMode": RoundMode,
     "VFRoundMode": VFRoundMode,
     "Vf": vector.VF_NAMESPACE,
     "jit": kernel.jit,
     "max": builtins.max,
     "min": builtins.min,
+    "mutex": declarations.Namespace("pl.mutex", **{x: library.SYSTEM[x] for x in ("mutex_lock", "mutex_unlock")}),
+    # A file may define stages and configure them. Launching the kernel that pipelines them is what is refused.
+    "pipeline": declarations.Namespace("pl.pipeline", stage=lambda function: function, PipelineConfig=SimpleNamespace),
     "system": declarations.Namespace("pl.system", **library.SYSTEM),
     "vector_function": kernel.vector_function,
 }

@@ -2,13 +2,22 @@
 
 import dataclasses
 import re
-from types import SimpleNamespace
 from typing import Any
 
 from ptojax.errors import PtoError, dims
-from ptojax.frontends.pypto.declarations import BOOL, Dimension, Ptr, Tensor, TensorLayout, Unsupported, data_type
-from ptojax.frontends.pypto.memory import TensorValue, stored_as
-from ptojax.frontends.pypto.scalars import at_run_time
+from ptojax.frontends.pypto.declarations import (
+    BOOL,
+    Dimension,
+    Ptr,
+    Tensor,
+    TensorLayout,
+    Unsupported,
+    data_type,
+    stored_as,
+)
+from ptojax.frontends.pypto.memory import TensorValue
+from ptojax.frontends.pypto.scalars import at_run_time, converted
+from ptojax.frontends.pypto.structs import Struct
 from ptojax.isa.operands import Window
 from ptojax.isa.vf.integers import Runtime
 from ptojax.numerics.dtypes import F4E1M2, F4E2M1, F8E4M3, F8E5M2, F8E8M0, F32, I4, I64, U16, U32, DType, mismatch_hint
@@ -29,7 +38,8 @@ def parameter(name: str, annotation: Any, given: Any) -> Any:
         if type(given).__name__ != annotation.__name__ or not dataclasses.is_dataclass(given):
             raise PtoError(f"{name} must be a {annotation.__name__}, not {type(given).__name__}")
         fields = dataclasses.fields(annotation)
-        return SimpleNamespace(**{f.name: _field(f"{name}.{f.name}", f.type, getattr(given, f.name)) for f in fields})
+        values = {f.name: _field(f"{name}.{f.name}", f.type, getattr(given, f.name)) for f in fields}
+        return Struct(annotation.__name__, values)
     dtype = annotation if isinstance(annotation, DType) else _PYTHON_TYPES.get(annotation)
     if dtype is None:
         raise PtoError(
@@ -38,11 +48,21 @@ def parameter(name: str, annotation: Any, given: Any) -> Any:
     return _scalar(name, dtype, given)
 
 
+def static_sizes(annotation: Any, given: Any) -> tuple[int, ...]:
+    """The sizes of an argument that its kernel is specialised for."""
+    if not (isinstance(annotation, Tensor) and isinstance(given, Window)):
+        return ()
+    dynamic = [axis for axis, size in enumerate(annotation.shape) if size is Dimension.DYNAMIC]
+    return tuple(size for axis, size in enumerate(given.shape) if axis not in dynamic)
+
+
 def _scalar(name: str, dtype: DType, given: Any) -> Any:
     if isinstance(given, Window):
         raise PtoError(f"{name} must be a number, not a {dims(given.shape)} array")
     if is_traced(given) and not dtype.is_float:
         return given  # it may fill a register, but cannot steer
+    if isinstance(given, int) and not dtype.is_float and dtype.bits > 8 and 0 <= given < 2**dtype.bits:
+        return converted(given, dtype)  # the bits of a float, say, may be given without a sign
     number = to_scalar(name, given, stored_as(dtype))
     return number[()] if dtype.is_float else Runtime(number)
 
@@ -64,20 +84,21 @@ def _tensor(name: str, annotation: Tensor | Ptr, given: Any) -> TensorValue:
     if not isinstance(given, Window):
         raise PtoError(f"{name} must be a torch, NumPy or JAX array with at least one axis, not {type(given).__name__}")
     dtype = stored_as(data_type(f"the type of {name}", annotation.dtype))
-    if given.dtype.numpy != dtype.numpy and dtype not in _TAKES_ANY_BYTES:
-        raise PtoError(f"{name} is declared {dtype}, but the array is {given.dtype}{mismatch_hint(dtype, given.dtype)}")
     window = Window.dense(given.memory, given.start, dtype, given.shape)
     if isinstance(annotation, Ptr):
         return TensorValue(window, None)
-    if annotation.layout is not TensorLayout.ND:
+    if given.dtype.numpy != dtype.numpy and dtype not in _TAKES_ANY_BYTES:
+        raise PtoError(f"{name} is declared {dtype}, but the array is {given.dtype}{mismatch_hint(dtype, given.dtype)}")
+    if annotation.layout not in (TensorLayout.ND, TensorLayout.NZ):
         raise PtoError(f"{name}: a tensor with layout {annotation.layout} is not supported")
     declared = list(annotation.shape)
+    if declared[-1:] == [...]:
+        declared[-1:] = [Dimension.STATIC] * (len(given.shape) - len(declared) + 1)
     if unknown := [size for size in declared if not isinstance(size, int | Dimension)]:
         raise PtoError(f"{name}: a dimension of {unknown[0]!r} is not supported")
     sizes = list(zip(declared, given.shape, strict=False))
     if len(declared) != len(given.shape) or any(isinstance(wanted, int) and wanted != size for wanted, size in sizes):
         wanted = dims(getattr(size, "name", size) for size in declared)
         raise PtoError(f"{name} is declared {wanted}, but the array is {dims(given.shape)}")
-    return TensorValue(
-        window, tuple(at_run_time(size) if wanted is Dimension.DYNAMIC else size for wanted, size in sizes)
-    )
+    shape = tuple(at_run_time(size) if wanted is Dimension.DYNAMIC else size for wanted, size in sizes)
+    return TensorValue(window, shape, is_fractal=annotation.layout is TensorLayout.NZ)

@@ -9,9 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from ptojax.errors import PtoError
+from ptojax.frontends.pypto.declarations import BOOL, stored_as
 from ptojax.isa.vf.integers import OPERATORS, Runtime
 from ptojax.isa.vf.operation import describe
-from ptojax.numerics.host import is_traced
+from ptojax.numerics.dtypes import DType
+from ptojax.numerics.host import is_traced, to_scalar
 from ptojax.trace.blame import STEERED_BY_TRACER
 
 SYMBOLS: dict[type[ast.AST], str] = {
@@ -51,7 +53,23 @@ def at_run_time(value: Any) -> Any:
     return np.float32(value) if isinstance(value, float) else value
 
 
+def converted(value: Any, dtype: DType) -> Any:
+    """`value` as C converts it: a float loses its fraction, and an integer its high bits."""
+    if not isinstance(value, _NUMBERS) or np.shape(value):
+        raise PtoError(f"expected a number, not {describe(value)}")
+    if dtype.is_float or is_traced(value):
+        return to_scalar("the value", value, stored_as(dtype))[()]
+    if dtype is BOOL:
+        return Runtime(bool(value))
+    if not isinstance(value, int) and not np.isfinite(np.float64(value)):
+        raise PtoError(f"{value} cannot become {dtype}")
+    lowest = int(np.iinfo(dtype.numpy).min)
+    return Runtime((int(value) - lowest) % 2**dtype.bits + lowest)
+
+
 def compute(op: str, a: Any, b: Any) -> Any:
+    if (type(a) is Runtime or type(b) is Runtime) and op != "/" and isinstance(a, int) and isinstance(b, int):
+        return _on_integers(op, a, b)
     if not (isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS)):
         if op in ("==", "!=") or (op in ("+", "*") and isinstance(a, tuple)):
             return _IN_PYTHON[op](a, b)
@@ -60,8 +78,6 @@ def compute(op: str, a: Any, b: Any) -> Any:
         raise PtoError(f"a shift by {b} bits is not supported")
     if is_constant(a) and is_constant(b):
         return _IN_PYTHON[op](a, b)
-    if isinstance(a, int) and isinstance(b, int) and op != "/":
-        return Runtime((OPERATORS[op](a, b) + 2**63) % 2**64 - 2**63)
     if any(is_traced(x) and x.dtype.kind in "iub" for x in (a, b)):
         raise PtoError(f"{STEERED_BY_TRACER}, and a traced integer can only be passed to a vf operation as it is")
     if op not in ("+", "-", "*", "/", "min", "max", *_COMPARISONS):
@@ -71,3 +87,10 @@ def compute(op: str, a: Any, b: Any) -> Any:
     with np.errstate(all="ignore"):
         result = _IN_PYTHON[op](*(x if isinstance(x, jax.Array) else np.float32(x) for x in (a, b)))
     return Runtime(result) if isinstance(result, np.bool_) else result
+
+
+def _on_integers(op: str, a: int, b: int) -> Runtime:
+    if op in ("<<", ">>") and not 0 <= b < 64:
+        raise PtoError(f"a shift by {b} bits is not supported")
+    result = (_IN_PYTHON if a >= 0 <= b else OPERATORS)[op](a, b)
+    return Runtime(result if -(2**63) <= result < 2**63 else (result + 2**63) % 2**64 - 2**63)

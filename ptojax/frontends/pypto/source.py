@@ -6,7 +6,7 @@ import sys
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from ptojax.errors import PtoError, SourceLine
@@ -20,6 +20,7 @@ class Source:
         self.function, self.name = function, function.__name__
         self.start = SourceLine(function.__code__.co_filename, function.__code__.co_firstlineno)
         self._outer = dict(outer or {})
+        self.parameters = tuple(inspect.signature(function).parameters)
 
     @cached_property
     def tree(self) -> ast.FunctionDef:
@@ -37,8 +38,24 @@ class Source:
             raise PtoError("only a function defined with a plain `def` is supported", self.start)
         return ast.increment_lineno(node, first - 1 - is_nested)
 
+    @cached_property
+    def lines(self) -> dict[ast.AST, SourceLine]:
+        nodes = (node for node in ast.walk(self.tree) if isinstance(node, ast.stmt | ast.expr))
+        return {node: SourceLine(self.start.file, node.lineno) for node in nodes}
+
+    @cached_property
+    def fixed(self) -> frozenset[ast.AST]:
+        """The expressions that call nothing and use none of the function's own names, so that they never change."""
+        own = {*self.parameters, *assigned_names(self.tree.body)}
+
+        def varies(node: ast.AST) -> bool:
+            return isinstance(node, ast.Call) or (isinstance(node, ast.Name) and node.id in own)
+
+        expressions = (node for node in self.lines if isinstance(node, ast.expr))
+        return frozenset(node for node in expressions if not any(map(varies, ast.walk(node))))
+
     @property
-    def constants(self) -> Mapping[str, Any]:
+    def constants(self) -> ChainMap[str, Any]:
         """As with the vendor, a name around the definition has the value that it had then, if it had one."""
         closure = {}
         for name, cell in zip(self.function.__code__.co_freevars, self.function.__closure__ or (), strict=True):
@@ -46,17 +63,24 @@ class Source:
                 closure[name] = cell.cell_contents
         return ChainMap(self._outer, closure, self.function.__globals__)
 
-    def line(self, node: ast.stmt | ast.expr | ast.arg) -> SourceLine:
-        return SourceLine(self.start.file, node.lineno)
-
-    def annotation(self, parameter: str) -> Any:
+    def annotation(self, parameter: str, constants: Mapping[str, Any]) -> Any:
         annotation = self.function.__annotations__.get(parameter)
         if not isinstance(annotation, str):
             return annotation
         try:
-            return eval(annotation, {}, self.constants)  # as `typing.get_type_hints` would, but with the outer names
+            return eval(annotation, {}, constants)  # as `typing.get_type_hints` would, but with the outer names
         except Exception as error:
             raise PtoError(f"the annotation of {parameter} fails: {error}", self.start) from None
+
+
+class VectorFunction(Source):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        raise PtoError(f"{self.name} is a vector function, which only a kernel can call", self.start)
+
+
+@lru_cache(maxsize=256)
+def helper_source(function: Callable[..., Any]) -> Source:
+    return Source(function)
 
 
 def surroundings(function: Any) -> Mapping[str, Any]:

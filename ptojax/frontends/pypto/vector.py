@@ -7,10 +7,10 @@ from typing import Any
 
 from ptojax.errors import PtoError, SourceLine
 from ptojax.frontends.pypto.declarations import Builtin, Namespace
-from ptojax.frontends.pypto.interpreter import Interpreter, Range, VectorFunction, bound_arguments
-from ptojax.frontends.pypto.memory import PlacedTile
-from ptojax.frontends.pypto.source import Source, assigned_names
-from ptojax.isa.operands import TileRef
+from ptojax.frontends.pypto.interpreter import Interpreter, Lazy, Range, bound_arguments
+from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
+from ptojax.frontends.pypto.source import Source, VectorFunction, assigned_names
+from ptojax.isa.messages import show_register
 from ptojax.isa.vf.builder import AddressRegister, Builder, Pointer
 from ptojax.isa.vf.integers import OPERATORS, Expr, Integer
 from ptojax.isa.vf.operation import Operation, describe
@@ -25,15 +25,16 @@ VF_NAMESPACE = Namespace("vf", **OPERATIONS)
 class Translation:
     """One call of a vector function, with any others that it calls."""
 
-    def __init__(self, source: SourceLine) -> None:
-        self.vf = Builder(source)
-        self.tiles: dict[str, TileRef] = {}
+    def __init__(self, source: SourceLine, shows: bool = False) -> None:
+        """With `shows`, watched lines print their registers."""
+        self.vf, self.shows = Builder(source), shows
+        self.tiles: dict[str, PlacedTile] = {}
         self._pointers: dict[PlacedTile, Pointer] = {}
 
     def pointer(self, tile: PlacedTile, name: str = "tile") -> Pointer:
         if tile not in self._pointers:
             name = self.vf.fresh(name) if name in self.tiles else name
-            self.tiles[name] = tile._ref
+            self.tiles[name] = tile
             self._pointers[tile] = Pointer(name, tile.dtype, tile.shape[1])
         return self._pointers[tile]
 
@@ -52,8 +53,10 @@ class _Undecided:
 
 
 class VectorInterpreter(Interpreter):
-    def __init__(self, source: Source, translation: Translation, callers: tuple[Source, ...], prefix: str = "") -> None:
-        super().__init__(source, None, callers)
+    def __init__(
+        self, source: Source, core: Any, translation: Translation, callers: tuple[Source, ...], prefix: str = ""
+    ) -> None:
+        super().__init__(source, core, callers)
         self._translation, self._vf, self._prefix = translation, translation.vf, prefix
         self._scopes: list[_Scope] = []
         self._targets: tuple[str, ...] = ()
@@ -67,10 +70,15 @@ class VectorInterpreter(Interpreter):
             raise PtoError(f"{self.source.name} is a vector function, so it cannot return a value", self.source.start)
 
     def statement(self, node: ast.stmt) -> None:
-        self._vf.source = self.source.line(node)
+        self._vf.source = self.source.lines[node]
         if isinstance(node, ast.Return) and self._scopes:
             raise PtoError("`return` inside a vector function's loop or run-time branch is not supported")
         super().statement(node)
+
+    def watch(self, line: SourceLine, values: Mapping[str, Any]) -> None:
+        for name, value in values.items():
+            if isinstance(value, Register | Mask) and self._translation.shows:
+                self._vf.emit("show", show_register, [value], title=f"{line}: {name}")
 
     def kernel_statement(self, node: ast.stmt) -> None:
         raise PtoError(f"`{ast.unparse(node).splitlines()[0]}` is not supported in a vector function")
@@ -91,6 +99,11 @@ class VectorInterpreter(Interpreter):
             self._targets = tuple(self._register_name(name.id) for name in targets if isinstance(name, ast.Name))
             self._assigned_call = value
         super().assign(target, value)
+
+    def unpack(self, target: ast.expr, value: Any) -> None:
+        if isinstance(target, ast.Attribute | ast.Subscript):
+            raise PtoError(f"assigning to `{ast.unparse(target)}` is not supported in a vector function")
+        super().unpack(target, value)
 
     def discard(self, value: ast.expr) -> None:
         if isinstance(self.value(value), Register | Mask | tuple):
@@ -173,15 +186,17 @@ class VectorInterpreter(Interpreter):
         self._vf.add(Branch(condition, tuple(then), tuple(otherwise), source))
         self._leave(after_then)
 
-    def choose(self, condition: Any, then: ast.expr, otherwise: ast.expr, known: set[ast.expr]) -> Any:
+    def choose(self, condition: Any, then: Lazy, otherwise: Lazy) -> Any:
         if not isinstance(condition, Expr):
-            return super().choose(condition, then, otherwise, known)
-        sides = (self._vf.integer(self._integer(self.value(side))) for side in (then, otherwise))
+            return super().choose(condition, then, otherwise)
+        sides = (self._vf.integer(self._integer(side())) for side in (then, otherwise))
         return Expr("if", (condition, *sides))
 
     def item(self, owner: Any, index: Any) -> Any:
         if isinstance(index, Expr):
             raise PtoError("indexing by a loop counter is not supported in a vector function")
+        if isinstance(owner, PlacedTile | TensorValue):
+            raise PtoError(f"indexing {owner.noun} is not supported in a vector function; `tile + n` is a pointer")
         return super().item(owner, index)
 
     def compute(self, op: str, a: Any, b: Any) -> Any:
@@ -208,7 +223,7 @@ class VectorInterpreter(Interpreter):
         if not isinstance(callee, Operation):
             return super().call(node, callee)
         args, kwargs = self.arguments(node)
-        self._vf.source = self.source.line(node)
+        self._vf.source = self.source.lines[node]
         return self._operate(callee, self._targets if node is self._assigned_call else (), args, kwargs)
 
     def _operate(self, op: Operation, targets: tuple[str, ...], args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -223,7 +238,8 @@ class VectorInterpreter(Interpreter):
     def inline(self, source: Source, args: list[Any], kwargs: dict[str, Any]) -> Any:
         if not isinstance(source, VectorFunction):
             raise PtoError(f"a vector function can call only another, and {source.name} is none")
-        inner = VectorInterpreter(source, self._translation, self.callers, f"{self._vf.fresh(source.name)}.")
+        prefix = f"{self._vf.fresh(source.name)}."
+        inner = VectorInterpreter(source, self.core, self._translation, self.callers, prefix)
         inner.run(bound_arguments(source.name, source.function, args, kwargs))
 
 

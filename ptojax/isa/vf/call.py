@@ -1,13 +1,14 @@
 """Private. The instruction that calls a vector function: which memory the function is given, and what can be wrong."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from ptojax.errors import Finding, SourceLine
 from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Instruction, Operands, Rule, attribute, scalar, source
 from ptojax.isa.regions import Memory, Region, round_up
-from ptojax.isa.steps import Mode, Step, bind
+from ptojax.isa.steps import Bound, Mode, Step, bind
 from ptojax.isa.vf.addresses import Fault, reach
 from ptojax.isa.vf.builder import Builder
 from ptojax.isa.vf.execute import Anchor, execute
@@ -125,6 +126,21 @@ VF = Instruction(
     ),
     inspect=_inspect,
     effects=_effects,
+)
+
+
+def _printing_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    (step,) = _effects(op, o, mode)
+    yield Step(bind(_without_results, run=step.function), step.reads, (), step.sizes, is_output=True)
+
+
+def _without_results(*operands: Any, run: Bound) -> tuple[()]:
+    run(*operands)
+    return ()
+
+
+SHOW_REGISTERS = replace(
+    VF, summary="Run a vector function only for what it prints. Its stores are lost.", effects=_printing_steps
 )
 
 

@@ -19,7 +19,7 @@ from ptojax.isa.vf.call import buffer_type, lookup_faults
 from ptojax.isa.vf.execute import Anchor, Machine, mask_at
 from ptojax.isa.vf.operation import Operation, lacks_registers
 from ptojax.isa.vf.program import Mask, Program, Register, Span, lanes
-from ptojax.numerics.bits import Value, dtype_of, rearrange, refuse_gradient, reinterpret
+from ptojax.numerics.bits import Value, broadcast, dtype_of, rearrange, refuse_gradient, reinterpret
 from ptojax.numerics.dtypes import DType, find_dtype
 from ptojax.numerics.host import ARRAY_TYPES, as_array, as_integer, element_type, in_form_of, is_traced, to_value
 from ptojax.targets import REGISTER_BYTES
@@ -174,7 +174,7 @@ def _batched(
     """Run on each register of the arrays' last axis, or, given a `width`, on their elements in runs of that many."""
 
     def one(registers: dict[str, Value]) -> list[Value]:
-        return _results(Machine.start(program, (), [], registers | scalars, flush), results)
+        return _results(Machine.start(program, (), [], scalars | registers, flush), results)
 
     if not arrays:
         return one({})
@@ -188,7 +188,11 @@ def _batched(
     def join(x: jax.Array) -> jax.Array:
         return x.reshape(*shape[:-1], x.shape[-1]) if width is None else x.ravel()[: prod(shape)].reshape(shape)
 
-    return [rearrange(join, x) for x in jax.vmap(one)({name: rearrange(cut, x) for name, x in arrays.items()})]
+    registers = {name: rearrange(cut, x) for name, x in arrays.items()}
+    count = next(iter(registers.values())).shape[0]
+    # Left to vmap, the gradient of a shared 16-bit float would add up in that type.
+    registers |= {name: broadcast(x, (count,)) for name, x in scalars.items()}
+    return [rearrange(join, x) for x in jax.vmap(one)(registers)]
 
 
 def _with_memory(

@@ -1,0 +1,147 @@
+"""Making tiles, groups and tensors, and changing how they are seen. No data moves."""
+
+from math import prod
+from typing import Any
+
+from ptojax.errors import PtoError, dims
+from ptojax.frontends.pypto.core import Core
+from ptojax.frontends.pypto.declarations import (
+    MemorySpace,
+    TensorLayout,
+    TilePad,
+    TileType,
+    data_type,
+    expect,
+    stored_as,
+)
+from ptojax.frontends.pypto.memory import PlacedTile, TensorValue, TileGroup, integers, pair
+from ptojax.frontends.pypto.scalars import is_constant
+from ptojax.frontends.tile import INTRINSICS, Tile
+from ptojax.frontends.tile.tile import usual_block
+from ptojax.isa.operands import Layout, Window
+from ptojax.numerics.host import as_integer
+from ptojax.targets import FRACTAL_ROWS, MUTEX_IDS
+from ptojax.trace.blame import on_line
+
+MAX_DEPTH = 1024
+_LAYOUTS: dict[TensorLayout, Layout] = dict(
+    zip(TensorLayout, ("row_major", "col_major", "nz", "zn", "nn", "zz"), strict=True)
+)
+_ALIGNMENT = {"left": 512, "right": 512, "acc": 64}
+"""Elsewhere it is the 32 bytes that TASSIGN asks for."""
+
+
+def make_tile(core: Core, tile_type: Any, *, addr: Any, size: Any = None) -> PlacedTile:
+    if size is not None and as_integer("size", size) < 1:
+        raise PtoError(f"size must be positive, not {size}")
+    return _placed(core, expect("tile_type", tile_type, TileType), addr)
+
+
+def make_tile_group(core: Core, *, type: Any, addrs: Any, mutex_ids: Any = None, depth: Any = None) -> TileGroup:
+    kind: TileType = expect("type", type, TileType)
+    slots = [_mutexes(slot) for slot in expect("mutex_ids", mutex_ids or (), tuple, "a list")]
+    if len({len(slot) for slot in slots}) > 1:
+        raise PtoError(f"every tile of a group must have equally many mutexes, unlike {mutex_ids}")
+    count = len(slots) if depth is None else as_integer("depth", depth)
+    if not 1 <= count <= MAX_DEPTH or len(slots) not in (0, count):
+        needs = f"mutex_ids or a depth, from 1 to {MAX_DEPTH} and in agreement"
+        raise PtoError(f"a group needs {needs}, not {len(slots)} and {depth}")
+    if not isinstance(addrs, tuple):
+        addrs = tuple(addrs + i * prod(kind.shape) * data_type("dtype", kind.dtype).size for i in range(count))
+    if len(addrs) != count:
+        raise PtoError(f"addrs lists {len(addrs)} addresses for {count} tiles")
+    locks = slots if slots and core.launch.uses_mutexes else [()] * count
+    return TileGroup([_placed(core, kind, address, ids) for address, ids in zip(addrs, locks, strict=True)])
+
+
+def _mutexes(slot: Any) -> tuple[int, ...]:
+    ids = tuple(integers("mutex_ids", slot if isinstance(slot, tuple) else (slot,)))
+    if not ids or len(set(ids)) < len(ids) or not all(0 <= number < MUTEX_IDS for number in ids):
+        raise PtoError(f"a tile's mutex ids must be distinct, and 0 to {MUTEX_IDS - 1}, not {slot}")
+    return ids
+
+
+def _placed(core: Core, kind: TileType, address: Any, mutexes: tuple[int, ...] = ()) -> PlacedTile:
+    dtype = data_type("a TileType's dtype", kind.dtype)
+    space = expect("target_memory", kind.target_memory, MemorySpace).value
+    if not is_constant((tuple(kind.shape), address)):
+        raise PtoError("a tile's shape and address must be constants")
+    if as_integer("a tile's address", address) % _ALIGNMENT.get(space, 1):
+        raise PtoError(f"an address in {space} memory must be a multiple of {_ALIGNMENT[space]}, not {address}")
+    if kind.compact not in (None, 0, 1, 2) or kind.fractal not in (None, 32, 512, 1024):
+        raise PtoError(f"compact must be 0, 1 or 2, and fractal 32, 512 or 1024, not {kind.compact} and {kind.fractal}")
+    shape = pair("a tile's shape", tuple(kind.shape))
+    layout = None if kind.layout is None else _LAYOUTS[expect("layout", kind.layout, TensorLayout)]
+    if shape[1] == 1 and space == "vec":
+        layout = "col_major"
+    block = None
+    if kind.fractal == 1024 and layout in ("nz", "zn"):
+        block = kind.fractal // FRACTAL_ROWS // dtype.size if space != "acc" else FRACTAL_ROWS
+    pad = TilePad(kind.pad or 0)
+    with on_line(core.line):
+        tile = Tile(shape, stored_as(dtype), space, layout, pad=None if pad is TilePad.null else pad.name, _block=block)  # type: ignore[arg-type]
+        INTRINSICS["TASSIGN"](tile, address)
+    placed = PlacedTile(tile, dtype, kind.compact or 0, mutexes)
+    if kind.valid_shape is not None:
+        rows, columns = pair("valid_shape", tuple(kind.valid_shape))
+        placed.set_valid((shape[0] if rows == -1 else rows, shape[1] if columns == -1 else columns))
+    return placed
+
+
+def set_validshape(core: Core, tile: Any, shape: Any) -> None:
+    valid = pair("shape", shape)
+    for placed in tile.tiles if isinstance(tile, TileGroup) else [expect("tile", tile, PlacedTile, "a tile or group")]:
+        placed.set_valid(valid)
+
+
+def reinterpret(core: Core, tile: Any, *, dtype: Any = None, shape: Any = None, layout: Any = None) -> Any:
+    if isinstance(tile, TileGroup):
+        return TileGroup([reinterpret(core, x, dtype=dtype, shape=shape, layout=layout) for x in tile.tiles], tile)
+    old = expect("tile", tile, PlacedTile, "a tile or group").ref
+    if (shape is None and (layout is None or dtype not in (None, tile.dtype))) or not is_constant(shape):
+        raise PtoError("pl.reinterpret needs a new layout or a constant shape, and the shape whenever the type changes")
+    element = tile.dtype if dtype is None else data_type("dtype", dtype)
+    sizes = tile.shape if shape is None else pair("shape", shape)
+    arrangement = old.layout if layout is None else _LAYOUTS[expect("layout", layout, TensorLayout)]
+    block = usual_block(tile.space, arrangement, element)
+    view = tile.view(dtype=stored_as(element), shape=sizes, valid=sizes, layout=arrangement, block=block)
+    if min(sizes) < 1 or view.ref.size > old.size:
+        raise PtoError(f"a {dims(sizes)} {element} tile does not fit in the {old.size} bytes of the one it views")
+    view.dtype = element
+    return view
+
+
+def make_ptr(core: Core, ptr: Any, dtype: Any = None) -> TensorValue:
+    base = expect("ptr", ptr, TensorValue, "a pointer or tensor").window
+    element = base.dtype if dtype is None else stored_as(data_type("dtype", dtype))
+    if base.start % element.size:
+        raise PtoError(f"the pointer is at byte {base.start}, so it is not on an element of {element}")
+    return TensorValue(base._replace(dtype=element), None)
+
+
+def make_tensor(core: Core, ptr: Any, shape: Any, stride: Any = None, dtype: Any = None) -> TensorValue:
+    base = make_ptr(core, ptr, dtype).window
+    window = Window.dense(base.memory, base.start, base.dtype, tuple(integers("shape", shape)))
+    if stride is not None:
+        window = window._replace(strides=tuple(step * base.dtype.size for step in integers("stride", stride)))
+    if len(window.strides) != len(shape) or min(window.shape + window.strides, default=-1) < 0:
+        raise PtoError("shape and stride must be equally long, and not negative")
+    return TensorValue(window, tuple(shape))
+
+
+def addptr(core: Core, ptr: Any, offset: Any) -> Any:
+    return expect("ptr", ptr, TensorValue, "a pointer").advanced(offset)
+
+
+def set_stride(core: Core, tensor: Any, stride: Any) -> None:
+    """Unlike a tensor's shape, these count the codes of a 4-bit type."""
+    bits, steps = expect("tensor", tensor, TensorValue).dtype.bits, pair("stride", stride)
+    if min(steps) < 0 or any(step * bits % 8 for step in steps if step != 1):
+        raise PtoError(f"strides must be whole bytes and not negative, unlike {list(steps)}")
+    tensor.steps = tuple(-(-step * bits // 8) for step in steps)
+
+
+FUNCTIONS = {
+    function.__name__: function
+    for function in (make_tile, make_tile_group, set_validshape, reinterpret, make_ptr, make_tensor, addptr, set_stride)
+}

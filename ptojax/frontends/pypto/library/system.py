@@ -1,0 +1,118 @@
+"""Sections, the numbers of cores, special registers, and ordering pipes and cores."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ptojax.errors import PtoError
+from ptojax.frontends.pypto.core import Core
+from ptojax.frontends.pypto.declarations import CacheLine, DcciDst, SyncAllMode, SyncCoreType, expect
+from ptojax.frontends.pypto.interpreter import Section
+from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
+from ptojax.frontends.tile import cores
+from ptojax.frontends.tile.cores import CrossCoreMode
+from ptojax.isa.record import Pipe
+from ptojax.isa.vf.integers import Runtime
+from ptojax.numerics.host import as_integer
+from ptojax.trace.blame import on_line
+
+
+def _pipe(name: str, given: Any) -> Any:
+    return expect(name, given, Pipe, "a pl.PipeType")
+
+
+def _flag(name: str) -> Callable[..., None]:
+    def signal(core: Core, *, set_pipe: Any, wait_pipe: Any, event_id: Any) -> None:
+        core.issue(name, _pipe("set_pipe", set_pipe), _pipe("wait_pipe", wait_pipe), event_id)
+
+    return signal
+
+
+def _barrier(pipe: Pipe) -> Callable[[Core], None]:
+    return lambda core: core.issue("pipe_barrier", pipe)
+
+
+def _mutex(name: str) -> Callable[..., None]:
+    def lock(
+        core: Core, *, pipe: Any, mutex_id: Any, mode: Any = 0, max_mutex_id: Any = 2, mutex_ids: Any = None
+    ) -> None:
+        """The last two only tell the vendor's compiler which ids a run-time `mutex_id` may be."""
+        if mode != 0:
+            raise PtoError(f"a mutex with mode={mode} is not supported, only mode 0")
+        core.issue(name, _pipe("pipe", pipe), mutex_id)
+
+    return lock
+
+
+def _cross_core(intrinsic: Callable[..., Any]) -> Callable[..., None]:
+    def signal(core: Core, *, pipe: Any, event_id: Any, sync_mode: Any = CrossCoreMode.INTRA_BLOCK) -> None:
+        mode = expect("sync_mode", sync_mode, CrossCoreMode, "a pl.CrossCoreSyncMode")
+        with on_line(core.line):
+            intrinsic(_pipe("pipe", pipe), event_id, mode)
+
+    return signal
+
+
+def sync_all(
+    core: Core, workspaces: Any = None, *, core_type: Any = SyncCoreType.MIX, mode: Any = SyncAllMode.HARD
+) -> None:
+    if bool(workspaces) != (expect("mode", mode, SyncAllMode) is SyncAllMode.SOFT):
+        raise PtoError("sync_all takes workspaces in SOFT mode, and only then")
+    kind = {"AIV_ONLY": "vector", "AIC_ONLY": "cube"}.get(expect("core_type", core_type, SyncCoreType).name)
+    if kind is None or core.unit.kind is None:
+        core.issue("SYNCALL")
+    elif kind == core.unit.kind:
+        with on_line(core.line):
+            cores.meet_own_kind()
+
+
+def dcci(
+    core: Core,
+    target: Any,
+    offset: Any = None,
+    *,
+    cache_line: Any = CacheLine.ENTIRE_DATA_CACHE,
+    dst: Any = DcciDst.AUTO,
+) -> None:
+    """There is no data cache here to go stale."""
+    expect("target", target, (PlacedTile, TensorValue), "a tile or tensor")
+    expect("cache_line", cache_line, CacheLine)
+    expect("dst", dst, DcciDst)
+
+
+def set_mm_layout_transform(core: Core, *, enabled: Any) -> None:
+    """It chooses the order in which the cube works through a product, which changes no result."""
+
+
+def get_subblock_num(core: Core) -> Runtime:
+    return Runtime(2 if core.unit.kind == "vector" else 1)
+
+
+def get_block_idx(core: Core) -> Runtime:
+    return Runtime(core.unit.block * get_subblock_num(core) + core.unit.sub_block)
+
+
+def set_vec_mask(core: Core, mask_high: Any, mask_low: Any) -> None:
+    core.mask_words = as_integer("mask_high", mask_high), as_integer("mask_low", mask_low)
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{function.__name__: function for function in (get_subblock_num, get_block_idx, set_vec_mask)},
+    "section_vector": lambda core: Section(core.unit.kind != "cube"),
+    "section_cube": lambda core: Section(core.unit.kind != "vector"),
+    "get_block_num": lambda core: Runtime(cores.block_num()),
+    "get_subblock_idx": lambda core: Runtime(core.unit.sub_block),
+    "get_spr": lambda core: core.read(core.special, 0),
+    "reset_mask": lambda core: set_vec_mask(core, -1, -1),
+    "set_mask_count": lambda core: setattr(core, "counts_lanes", True),
+    "set_mask_norm": lambda core: setattr(core, "counts_lanes", False),
+}
+SYSTEM: dict[str, Callable[..., Any]] = {
+    **{function.__name__: function for function in (sync_all, dcci, set_mm_layout_transform)},
+    **{f"bar_{pipe.name.lower()}": _barrier(pipe) for pipe in Pipe if pipe is not Pipe.S},
+    "sync_src": _flag("set_flag"),
+    "sync_dst": _flag("wait_flag"),
+    "mutex_lock": _mutex("get_buf"),
+    "mutex_unlock": _mutex("rls_buf"),
+    "set_cross_core": _cross_core(cores.set_cross_core),
+    "wait_cross_core": _cross_core(cores.wait_cross_core),
+}

@@ -1,0 +1,100 @@
+"""Structs, their array fields, and named tuples. A struct is shared by reference, and its fields keep their types."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ptojax.errors import PtoError, listing
+from ptojax.frontends.pypto.declarations import BOOL, Held
+from ptojax.frontends.pypto.scalars import converted
+from ptojax.isa.vf.integers import Runtime
+from ptojax.isa.vf.operation import describe
+from ptojax.numerics.dtypes import F32, I64, DType, find_dtype
+from ptojax.numerics.host import ARRAY_TYPES, as_integer
+
+
+class Record(Held):
+    """What `pl.make_tuple` gives. It holds anything, and cannot change."""
+
+    noun = "a named tuple"
+
+    def __init__(self, name: str, fields: Mapping[str, Any]) -> None:
+        self.name, self.fields = name, dict(fields)
+
+    def get(self, field: str) -> Any:
+        if field not in self.fields:
+            raise PtoError(f"{self.name} has no field {field}, only {listing(self.fields, 'and')}")
+        return self.fields[field]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.fields.values())
+
+    def __getitem__(self, index: Any) -> Any:
+        return tuple(self)[_inside(index, len(self.fields))]
+
+
+class Struct(Record):
+    noun = "a struct"
+
+    def __init__(self, name: str, fields: Mapping[str, Any]) -> None:
+        self.types = {field: _type_of(value) for field, value in fields.items()}
+        super().__init__(name, {field: _held(value, self.types[field]) for field, value in fields.items()})
+
+    def set(self, field: str, value: Any) -> None:
+        old, dtype = self.get(field), self.types[field]
+        if isinstance(old, Array):
+            if not isinstance(value, tuple | Array) or len(value) != len(old):
+                raise PtoError(f"{self.name}.{field} is an array of {len(old)}, so it cannot become {describe(value)}")
+            for index, item in enumerate(tuple(value)):
+                old[index] = item
+        elif dtype is I64 and type(value) is Runtime:
+            self.fields[field] = value
+        else:
+            self.fields[field] = converted(value, dtype) if dtype else _held(value, None)
+
+
+class Array(Held):
+    """A struct's field of several numbers."""
+
+    noun = "an array field"
+
+    def __init__(self, items: Any, dtype: DType) -> None:
+        self.dtype, self._items = dtype, [converted(item, dtype) for item in items]
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._items)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._items[_inside(index, len(self))]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._items[_inside(index, len(self))] = converted(value, self.dtype)
+
+
+def _inside(index: Any, count: int) -> int:
+    if not 0 <= (position := as_integer("an index", index)) < count:
+        raise PtoError(f"index {position} is outside a list of {count}")
+    return position
+
+
+def _type_of(value: Any) -> DType | None:
+    """The type of the numbers that a field holds, if it holds numbers."""
+    if isinstance(value, Array):
+        return value.dtype
+    if isinstance(value, tuple):
+        return _type_of(value[0]) if value else None
+    if isinstance(value, int | float):
+        return BOOL if isinstance(value, bool) else F32 if isinstance(value, float) else I64
+    return find_dtype(value.dtype) if isinstance(value, ARRAY_TYPES) and not np.shape(value) else None
+
+
+def _held(value: Any, dtype: DType | None) -> Any:
+    if isinstance(value, Struct):
+        return Struct(value.name, value.fields)
+    if dtype is None:
+        return value
+    return Array(value, dtype) if isinstance(value, tuple | Array) else converted(value, dtype)

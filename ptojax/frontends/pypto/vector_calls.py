@@ -1,0 +1,109 @@
+"""A kernel's call of a vector function. Calls whose arguments are alike share one translation."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ptojax.errors import SourceLine
+from ptojax.frontends.pypto.memory import PlacedTile
+from ptojax.frontends.pypto.source import Source
+from ptojax.frontends.pypto.structs import Array, Record
+from ptojax.frontends.pypto.vector import Translation, VectorInterpreter
+from ptojax.isa.record import Operands
+from ptojax.isa.vf.builder import Pointer
+from ptojax.isa.vf.call import SHOW_REGISTERS, VF, vf_operands
+from ptojax.isa.vf.program import Program
+from ptojax.numerics.dtypes import I32, DType
+
+if TYPE_CHECKING:
+    from ptojax.frontends.pypto.core import Core
+
+_MOST_TRANSLATIONS = 1024
+
+
+class _Translated(NamedTuple):
+    operands: Operands
+    positions: tuple[int | None, ...]
+    """Which of the call's tiles each of the program's is. None is the AR register."""
+    warnings: list[tuple[str, SourceLine]]
+
+
+class _Unlike(Exception):
+    """An argument that cannot be compared with those of other calls."""
+
+
+def call_vector_function(
+    core: "Core", source: Source, arguments: Mapping[str, Any], callers: tuple[Source, ...]
+) -> None:
+    line, tiles = core.line, list[PlacedTile]()
+    locked = [x for x in arguments.values() if type(x) is PlacedTile]
+    if core.launch.watches:
+        watched = _translate(core, source, arguments, callers, shows=True)
+        if any(instr.mnemonic == "show" for instr in watched.vf.program([]).instructions):
+            core.emit(core.use(SHOW_REGISTERS, _operands(watched), locked))
+    try:
+        likeness = source, line, core.vector_mask, *(_likeness(x, tiles) for x in arguments.values())
+    except _Unlike:
+        core.emit(core.use(VF, _operands(_translate(core, source, arguments, callers)), locked))
+        return
+    key = likeness, *((tile.ref, tile.mutexes) for tile in tiles)
+    if key not in core.uses:
+        if likeness not in (translations := core.launch.translations):
+            translation = _translate(core, source, arguments, callers)
+            positions = tuple(tiles.index(x) if x in tiles else None for x in translation.tiles.values())
+            if len(translations) >= _MOST_TRANSLATIONS:
+                translations.clear()
+            translations[likeness] = _Translated(_operands(translation), positions, translation.vf.warnings)
+        operands, positions, warnings = translations[likeness]
+        _warn(core, warnings)
+        refs = tuple((core.special if position is None else tiles[position]).ref for position in positions)
+        core.uses[key] = core.use(VF, operands._replace(tiles=refs), locked)
+    core.emit(core.uses[key])
+
+
+def _translate(
+    core: "Core", source: Source, arguments: Mapping[str, Any], callers: tuple[Source, ...], shows: bool = False
+) -> Translation:
+    call = core.line
+    translation = Translation(call, shows)
+
+    def special() -> Pointer:
+        translation.tiles["spr.ar"] = core.special
+        return Pointer("spr.ar", I32, None)
+
+    translation.vf.vector_mask, translation.vf.special = core.vector_mask, special
+    VectorInterpreter(source, core, translation, callers).run(arguments)
+    core.line = call
+    _warn(core, translation.vf.warnings)
+    return translation
+
+
+def _warn(core: "Core", warnings: list[tuple[str, SourceLine]]) -> None:
+    for message, line in warnings:
+        core.warn("constraint", message, line)
+
+
+def _operands(translation: Translation) -> Operands:
+    operands = vf_operands(translation.vf, {name: tile.ref for name, tile in translation.tiles.items()})
+    return operands._replace(program=_first_equal(operands.program))
+
+
+@lru_cache(maxsize=1024)
+def _first_equal(program: Program) -> Program:
+    """Comparing two programs is slow unless they are one object, and every cache of compiled code compares them."""
+    return program
+
+
+def _likeness(value: Any, tiles: list[PlacedTile]) -> Any:
+    """All that a translation can learn from `value`. The tiles in it are added to `tiles`."""
+    if type(value) is PlacedTile:
+        if value not in tiles:
+            tiles.append(value)
+        return tiles.index(value), value.dtype, value.shape, value.ref.valid
+    if isinstance(value, int | float | np.generic | str | DType | None):
+        return type(value), repr(value)
+    if isinstance(value, tuple | Record | Array):
+        return tuple(getattr(value, "fields", ())), *(_likeness(item, tiles) for item in value)
+    raise _Unlike
