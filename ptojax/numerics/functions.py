@@ -55,7 +55,7 @@ def _integer_power(base: Array, exponent: Array) -> Array:
 
 
 def integral(x: Array, *, round_mode: VFRoundMode, flush: bool) -> Array:
-    return from_bits(in_double(lambda double: to_whole(double, round_mode), x, flush=flush), jnp.zeros_like(x))
+    return from_bits(in_double(lambda double: to_whole(double, round_mode), x, flush=flush), x)
 
 
 def multiply_add(a: Value, b: Value, c: Value, *, flush: bool) -> Value:

@@ -9,7 +9,7 @@ from jax import Array
 from ptojax.isa.record import TMP, Basis, Instruction, Note, Operands, attribute, result, rule, source, types
 from ptojax.isa.sizes import COLS, ROWS
 from ptojax.numerics import functions
-from ptojax.numerics.bits import Value, from_bits, select, to_bits
+from ptojax.numerics.bits import Value, select
 from ptojax.numerics.convert import WHOLE_NUMBERS, convert, nearest
 from ptojax.numerics.dtypes import F16, F32, FLOATS, I8, I16, I32, I64, U8, DType
 from ptojax.numerics.formats import VFRoundMode
@@ -57,7 +57,7 @@ def _convert(
     saturates = (source, dtype) not in _WRAPS_BY_DEFAULT if sat_mode is None else sat_mode is SaturationMode.ON
     if source is dtype:
         assert isinstance(src, Array)
-        return from_bits(to_bits(functions.integral(src, round_mode=mode, flush=flush)), src)
+        return functions.integral(src, round_mode=mode, flush=flush)
     if source in FLOATS and dtype is F32:
         return nearest(src, F32, flush)
     if saturates and (dtype.bits <= source.bits or dtype in WHOLE_NUMBERS):

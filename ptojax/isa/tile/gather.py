@@ -131,6 +131,12 @@ def _gather_pattern(src: Value, *, mask_pattern: MaskPattern, axis: Along, dtype
     return reinterpret(rearrange(lambda x: x[:, picks] if axis is Along.ROW else x[picks], src), dtype)
 
 
+def _pattern_gradient(o: Operands) -> Any:
+    """The index words of sorted records have no gradient to lose."""
+    takes_indices = not o.dst.dtype.is_float and o.axis is Along.ROW and o.mask_pattern is MaskPattern.P1010
+    return "passes" if o.dst.dtype is o.src.dtype or takes_indices else "refused"
+
+
 TGATHER_PATTERN = Instruction(
     name="TGATHER",
     summary="dst = the columns or rows of src that the pattern picks, as any type of their width.",
@@ -145,7 +151,7 @@ TGATHER_PATTERN = Instruction(
     ),
     meaning=_gather_pattern,
     result_type=lambda known: known["S"],
-    gradient=lambda o: "refused" if o.dst.dtype.is_float and o.dst.dtype is not o.src.dtype else "passes",
+    gradient=_pattern_gradient,
     types=types(
         "f16,bf16,i16,u16:f16,bf16,i16,u16 f32,i32,u32:f32,i32,u32",
         "f16,bf16,i16,u16:f16,bf16,i16,u16 f32,i32,u32:f32,i32,u32 longs:longs i8,u8,fp8,hif8:i8,u8,fp8,hif8",
