@@ -10,9 +10,12 @@ from typing import Any
 _HOMES = {
     "CmpMode": "ptojax.numerics.elements",
     "Finding": "ptojax.errors",
+    "Input": "ptojax.sweep.tensors",
     "Int64Pair": "ptojax.numerics.int64",
     "Kernel": "ptojax.launch.kernel",
+    "Output": "ptojax.sweep.tensors",
     "PtoError": "ptojax.errors",
+    "Sweep": "ptojax.sweep.declaration",
     "install_pypto": "ptojax.shim",
 }
 _PACKAGES = ("isa", "ops")

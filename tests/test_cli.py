@@ -55,7 +55,9 @@ def files(tmp_path, monkeypatch):
         ("swep", "invalid choice: 'swep'"),
         ("sweep tprelu-f16-2048x8", "did you mean tprelu-f"),
         ("sweep abs_sub-i64 nothing", "unknown sweep 'nothing'"),
-        ("sweep f.py", "not supported"),
+        ("sweep f.py", "f.py declares no sweep"),
+        ("sweep f.pto", "has no reference"),
+        ("sweep --out a --export b", "cannot be given together"),
         ("sweep --cases 0", "--cases: must be a whole number from 1"),
         ("sweep --cases -3", "--cases: must be a whole number from 1"),
         ("sweep --cases many", "not 'many'"),
@@ -132,7 +134,10 @@ def test_list(capsys):
     names += ["abs_sub-f16", "abs_sub-f32", "abs_sub-i64"]
     types = "f16 bf16 f32 i8 u8 i16 u16 i32 u32 i64 u64 f8e4m3 f8e5m2 f8e8m0 hif8 f4e2m1 f4e1m2"
     names += [f"full-{dtype}" for dtype in types.split()]
-    assert sorted(line.split()[0] for line in capsys.readouterr().out.splitlines()[2:]) == sorted(names)
+    names += [f"relu-{dtype}" for dtype in ("f32", "f16", "bf16", "i8", "i16", "i32", "i64")]
+    table, instructions = capsys.readouterr().out.split("\n\n")
+    assert sorted(line.split()[0] for line in table.splitlines()[2:]) == sorted(names)
+    assert "tadd" in instructions.split()
 
 
 def test_a_star_matches_many_names(capsys):
@@ -143,7 +148,7 @@ def test_a_star_matches_many_names(capsys):
 def test_a_target_leaves_out_what_it_cannot_run_and_says_so(capsys):
     assert main(["sweep", "--list", "--target", "a2a3", "--json"]) == 0
     out, err = capsys.readouterr()
-    assert {(s["name"][:6], *s["targets"]) for s in json.loads(out)["sweeps"]} == {("tprelu", "a2a3")}
+    assert {(s["name"][:4], *s["targets"]) for s in json.loads(out)["sweeps"]} == {("tpre", "a2a3"), ("relu", "a2a3")}
     assert "leaving out abs_sub-f16" in err
 
 

@@ -289,5 +289,5 @@ def test_the_sweep_finds_the_strategy_that_differs_on_minus_infinity():
         return {"x": (jnp.zeros(1021, jnp.uint16).at[7].set(0xFC00),)}
 
     outcome = run_sweep(replace(SWEEPS["relu-f16"], inputs=inputs, targets=(A5,)), range(1), seed=0)
-    assert outcome.mismatches == 1 and outcome.first_mismatch.inputs == {"x (tbe-vlrelu)": 0xFC00}
-    assert np.isnan([result.view(np.float16) for result in outcome.first_mismatch.results.values()]).all()
+    assert outcome.mismatches == 1 and outcome.first_mismatch["inputs"] == {"x (tbe-vlrelu)": "0xfc00"}
+    assert outcome.first_mismatch["numbers"]["results"] == {"a5 direct": "nan"}

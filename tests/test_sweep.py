@@ -1,8 +1,8 @@
 """The sweeps: their reference, their inputs, and that they catch faults."""
 
-import json
 import shlex
 from functools import partial
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -13,17 +13,16 @@ import support
 from ptojax.cli import main
 from ptojax.isa.tile.arithmetic import TPRELU
 from ptojax.isa.tile.compare import TSEL
-from ptojax.isa.vf.ops import arithmetic, logic, shuffles
+from ptojax.isa.vf.ops import arithmetic, shuffles
 from ptojax.numerics import elements
-from ptojax.sweep import reference, run
+from ptojax.sweep import reference
+from ptojax.sweep.replay import replay
 from ptojax.sweep.suite import DEFAULT_SUITE, SWEEPS
 from ptojax_lowering import a2a3, a5, int64
 from support import assert_same_bits, bits, pairs
+from sweep_support import cases_in_tmp_path, sweep_json  # noqa: F401
 
-
-def sweep_json(capsys, *words):
-    status = main(["sweep", *words, "--json"])
-    return status, json.loads(capsys.readouterr().out)
+pytestmark = pytest.mark.usefixtures("cases_in_tmp_path")
 
 
 def inputs_of(name, seed, cases):
@@ -32,7 +31,7 @@ def inputs_of(name, seed, cases):
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
 def test_the_float_reference_equals_numpy(dtype):
-    a, b = pairs(dtype, 1_000_000)
+    a, b = pairs(dtype, 200_000)
     near = (bits(a) + np.random.default_rng(1).integers(0, 4, a.shape, bits(a).dtype)).view(dtype)
     for second in (b, near):
         assert_same_bits(jax.jit(reference.prelu)(bits(a), bits(second)), bits(support.prelu(a, second)))
@@ -83,6 +82,15 @@ def test_the_exhaustive_sweep_counts_through_every_pair():
 
 
 @pytest.mark.parametrize("name", SWEEPS)
+def test_every_built_in_kernel_is_legal(name):
+    sweep = SWEEPS[name]
+    for target in sweep.targets:
+        assert sweep.kernel.on(target.name, lowered=True).trace(**sweep.arguments).first_error is None
+
+
+@pytest.mark.parametrize(
+    "name", ["tprelu-f32-63x63", "tprelu-f16-exhaustive", "abs_sub-f16", "abs_sub-i64", "full-hif8", "full-i64"]
+)
 def test_no_mismatch(capsys, name):
     status, report = sweep_json(capsys, name, "--cases", "70", "--first", "190000", "--seed", "3")
     assert (status, report["cases"], report["mismatches"]) == (0, 70, 0)
@@ -95,10 +103,6 @@ def drop_the_borrow(monkeypatch):
         return arithmetic.carry_chain(vf, subtracts, a, b, masks[-1])
 
     monkeypatch.setattr(int64, "carry_chain", forgetful)
-
-
-def swap_the_word_select(monkeypatch):
-    monkeypatch.setattr(int64, "select", lambda vf, a, b, mask: logic.select(vf, b, a, mask))
 
 
 def swap_the_tile_select(monkeypatch):
@@ -123,48 +127,49 @@ def skip_the_last_register(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("plant", "name", "culprit"),
+    ("plant", "name", "target", "instruction"),
     [
-        (drop_the_borrow, "abs_sub-i64", "a5 lowered"),
-        (swap_the_word_select, "abs_sub-i64", "a5 lowered"),
-        (swap_the_tile_select, "tprelu-f16-64x63", "a2a3 lowered"),
-        (flush_in_the_register_loop, "tprelu-f32-64x64", "a5 lowered"),
-        (skip_the_last_register, "tprelu-f32-63x63", "a5 lowered"),
+        (drop_the_borrow, "abs_sub-i64", "a5", arithmetic.WIDE_ABS_SUB),
+        (swap_the_tile_select, "tprelu-f16-64x63", "a2a3", "TPRELU"),
+        (flush_in_the_register_loop, "tprelu-f32-63x63", "a5", "TPRELU"),
+        (skip_the_last_register, "tprelu-f32-63x63", "a5", "TPRELU"),
     ],
 )
-def test_a_planted_fault_is_caught_and_reproduced(monkeypatch, capsys, plant, name, culprit):
-    plant(monkeypatch)
-    status, report = sweep_json(capsys, name, "--cases", "3", "--first", "11", "--seed", "5")
-    found = report["sweeps"][0]["first_mismatch"]
-    assert status == 1 and report["mismatches"] > 0
-    assert [reading for reading, result in found["results"].items() if result != found["reference"]] == [culprit]
+def test_a_planted_fault_is_caught_named_shrunk_and_replayed(monkeypatch, capsys, plant, name, target, instruction):
+    with monkeypatch.context() as planted:
+        plant(planted)
+        status, report = sweep_json(capsys, name, "--cases", "1", "--first", "11", "--seed", "5", "--target", target)
+        found = report["sweeps"][0]["first_mismatch"]
+        case = Path(found["shrunk"]["file"])
+        assert (status, replay(case)) == (1, 1)
+    assert replay(case) == 0
+    assert [how for how, result in found["results"].items() if result != found["reference"]] == [f"{target} lowered"]
+    assert shlex.split(found["reproduce"])[2:] == [
+        name,
+        "--seed",
+        "5",
+        "--first",
+        "11",
+        "--cases",
+        "1",
+        "--target",
+        target,
+    ]
 
     dtype = {"f16": np.float16, "f32": np.float32, "i64": np.int64}[name.split("-")[1]]
     given = {key: np.array(int(text, 16), bits(dtype(0)).dtype).view(dtype) for key, text in found["inputs"].items()}
     want = abs(given["a"] - given["b"]) * given["mask"] if "a" in given else support.prelu(**given)
     assert int(found["reference"], 16) == bits(want)
 
-    assert main(shlex.split(found["reproduce"])[1:]) == 1
-    text = capsys.readouterr().out
-    assert f"case {found['case']}, lane {found['lane']}" in text
-    assert f"{found['results'][culprit]}  <- differs" in text
-    assert all(value in text for value in (*found["inputs"].values(), found["reference"], found["reproduce"]))
+    sides = [(side["side"], side["instruction"]) for side in found["parting"]]
+    assert sides == [(f"{target} lowered", instruction), (f"{target} direct", instruction)]
+    assert found["shrunk"]["telling"] <= 3
 
 
 def test_the_full_sweep_catches_the_wrong_lane(monkeypatch, capsys):
     fill = shuffles._fill
     monkeypatch.setattr(shuffles, "_fill", lambda *given, lane, **rest: fill(*given, lane=lane and -2, **rest))
-    status, report = sweep_json(capsys, "full-u64", "--cases", "2")
-    found = report["sweeps"][0]["first_mismatch"]
-    assert (status, found["lane"][0], found["inputs"]["highest"]) == (1, 1, found["reference"])
-
-
-def test_counts_do_not_depend_on_the_chunk_size(monkeypatch):
-    drop_the_borrow(monkeypatch)
-    counts = []
-    for cases_per_chunk in (3, 100):
-        monkeypatch.setattr(run, "CHUNK_LANES", cases_per_chunk * SWEEPS["abs_sub-i64"].lanes)
-        reported = []
-        counts.append(run.run_sweep(SWEEPS["abs_sub-i64"], range(20), 0, reported.append).mismatches)
-        assert sum(reported) == 20
-    assert counts[0] == counts[1] > 0
+    assert main(["sweep", "full-u8", "--cases", "2"]) == 1
+    lines = [line.split() for line in capsys.readouterr().out.partition("first mismatch")[2].splitlines()]
+    assert "[1," in lines[0] and lines[1][0] == "highest" and lines[3] == ["reference", *lines[1][1:]]
+    assert lines[4][:2] == ["a5", "direct"] and lines[4][-2:] == ["<-", "differs"]

@@ -1,4 +1,4 @@
-"""Validate kernels and their lowerings against a reference, bit for bit."""
+"""Validate kernels and their lowerings against a reference, on generated cases."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ import json
 import os
 import sys
 import textwrap
-from collections.abc import Iterator
-from contextlib import redirect_stdout
-from dataclasses import replace
+from collections.abc import Callable
+from contextlib import AbstractContextManager, redirect_stdout
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ptojax.cli.common import integer, print_table, progress, unknown
@@ -18,160 +18,173 @@ from ptojax.errors import PtoError, listing
 from ptojax.targets import Target, find_target
 
 if TYPE_CHECKING:
-    from ptojax.sweep.run import Outcome
+    from ptojax.sweep.outcome import Outcome
+    from ptojax.sweep.subject import Job, Subject
     from ptojax.sweep.suite import Sweep
 
-_FIGURES = ("cases", "elements", "mismatches", "seconds", "compile_seconds")
+MAX_EXPORTS = 10_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help="sweeps, or instructions as in tadd or tadd-i16; * matches any text")
+    add(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help="FILE.py, FILE.py:NAME, a built-in sweep, or an instruction as in tadd or tadd-i16; * matches any text",
+    )
     add("--cases", type=integer(1, 2**32), metavar="N", help="cases for each sweep (default: see --list)")
     add("--first", type=integer(0, 2**32 - 1), default=0, metavar="K", help="the number of the first case (default: 0)")
     add("--seed", type=integer(0, 2**32 - 1), default=0, metavar="S", help="chooses the inputs (default: 0)")
-    add("--target", metavar="T", help="a2a3, a5 or cpu_sim (default: every chip that can run the sweep)")
+    add("--target", metavar="T", help="a2a3, a5 or cpu_sim, in place of the sweep's own targets")
+    add("--out", type=Path, metavar="DIR", help="keep a record to resume from, JUnit XML, a report and failing cases")
+    add("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
+    add("--threads", type=integer(1, 4096), metavar="N", help="on this machine (default: one for each core or device)")
+    add("--chunk", type=integer(1, 2**20), metavar="N", help="the most cases to run at once (default: by their size)")
+    add("--export", type=Path, metavar="DIR", help="write cases as input1.bin, ... and golden.bin without running them")
     add("--list", action="store_true", help="show the sweeps without running them")
     add("--json", action="store_true", help="print one JSON object in place of the table")
 
 
 def run(options: argparse.Namespace) -> int:
-    sweeps = _selected(options)
+    for pair in (("export", "out"), ("export", "scheduler"), ("threads", "scheduler")):
+        if all(getattr(options, name) is not None for name in pair):
+            raise PtoError("--{} and --{} cannot be given together".format(*pair))
+    subjects = _selected(options)
     if options.list:
-        _print_list(sweeps, options.json, with_instructions=not options.names)
+        _print_list(subjects, options.json, with_instructions=not options.names)
         return 0
-    from ptojax.sweep.run import run_sweep
+    import jax
 
-    jobs = [(sweep, _cases(sweep, options)) for sweep in sweeps]
-    outcomes = []
-    for position, (sweep, cases) in enumerate(jobs, 1):
-        with (
-            progress(f"[{position}/{len(jobs)}] {sweep.name}", len(cases)) as advance,
-            open(os.devnull, "w") as nowhere,
-            redirect_stdout(nowhere),  # TPRINT would print every case
-        ):
-            outcomes.append(run_sweep(sweep, cases, options.seed, advance))
-    totals = {figure: sum(getattr(outcome, figure) for outcome in outcomes) for figure in _FIGURES}
-    reports = [_report(outcome, options) for outcome in outcomes]
-    if options.json:
-        print(json.dumps(totals | {"seed": options.seed, "sweeps": reports}))
-    else:
-        _print_reports(reports, totals)
-    return 1 if totals["mismatches"] else 0
+    from ptojax.sweep.run import make_job, run_jobs
+
+    cases = options.cases or (1 if options.export else None)
+    jobs = [make_job(subject, cases, options.first, options.seed, options.chunk) for subject in subjects]
+    if options.export:
+        return _export(jobs, options)
+
+    def watch(position: int) -> AbstractContextManager[Callable[[int], None]]:
+        return progress(f"[{position + 1}/{len(jobs)}] {jobs[position].subject.name}", len(jobs[position].cases))
+
+    with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):  # TPRINT would print every case
+        outcomes = run_jobs(jobs, options.out, options.scheduler, options.threads, watch)
+        jax.effects_barrier()
+    _print_outcomes(outcomes, options)
+    return 0 if all(outcomes) else 1
 
 
-def _selected(options: argparse.Namespace) -> list[Sweep]:
+def _selected(options: argparse.Namespace) -> list[Subject]:
     target = None if options.target is None else find_target(options.target)
-    from ptojax.sweep.suite import DEFAULT_SUITE, SWEEPS
+    from ptojax.sweep.lookup import BUILT_IN
+    from ptojax.sweep.suite import DEFAULT_SUITE
 
     if not options.names:
-        return _on(target, list(SWEEPS.values() if options.list else DEFAULT_SUITE), is_named=False)
-    sweeps = (sweep for name in options.names for sweep in _named(name, target))
-    return list({(sweep.name, sweep.targets): sweep for sweep in sweeps}.values())
+        return _on(target, list(BUILT_IN.values() if options.list else DEFAULT_SUITE), is_named=False)
+    subjects = (x for name in options.names for x in (_declared(name, target) or _built_in(name, target)))
+    return list({(subject.origin, *subject.targets): subject for subject in subjects}.values())
 
 
-def _named(name: str, target: Target | None) -> list[Sweep]:
+def _declared(spec: str, target: Target | None) -> list[Subject]:
+    """None if `spec` is not a Python file."""
+    from ptojax.sweep.lookup import sweeps_in
+    from ptojax.sweep.origins import run_file
+
+    stem, colon, name = spec.partition(".py:")
+    if not (file := f"{stem}.py" if colon else spec).endswith(".py"):
+        return []
+    if not (sweeps := sweeps_in(file, run_file(Path(file)), [target] if target else [])):
+        raise PtoError(f"{file} declares no sweep; assign a ptojax.Sweep(...) to a name at its top level")
+    chosen: list[Subject] = [x for x in sweeps if not colon or name in (x.name, x.origin and x.origin.name)]
+    if not (chosen := chosen or [x for x in sweeps if fnmatch.fnmatchcase(x.name, name)]):
+        raise unknown("sweep", name, [x.name for x in sweeps], f"{file} has {listing((x.name for x in sweeps), 'and')}")
+    return chosen
+
+
+def _built_in(name: str, target: Target | None) -> list[Subject]:
     from ptojax.isa.tile import refusing
+    from ptojax.sweep.builtin import BuiltIn
     from ptojax.sweep.instructions import NAMES, instruction_sweeps, similar_names
-    from ptojax.sweep.suite import SWEEPS
+    from ptojax.sweep.lookup import BUILT_IN
 
-    if name.endswith(".py"):
-        raise PtoError(f"cannot run {name!r}: sweeps declared in a file are not supported")
+    if name.endswith(".pto"):
+        raise PtoError(f"{name} has no reference; declare ptojax.Sweep(ptojax.load(...), ...) in a Python file")
     if refuse := refusing(name.partition("-")[0].upper()):
         refuse()
-    sweeps = _on(target, [SWEEPS[match] for match in fnmatch.filter(SWEEPS, name)], is_named=True)
+    sweeps = _on(target, [BUILT_IN[match] for match in fnmatch.filter(BUILT_IN, name)], is_named=True)
     if not (sweeps and "-" in name):
-        sweeps += instruction_sweeps(name, target)
+        sweeps += [BuiltIn(sweep, sweep.targets) for sweep in instruction_sweeps(name, target)]
     if not sweeps:
         advice = "see 'ptojax sweep --list', and 'ptojax isa NAME' for an instruction's types"
-        raise unknown("sweep", name, [*SWEEPS, *NAMES, *similar_names(name, target)], advice)
+        raise unknown("sweep", name, [*BUILT_IN, *NAMES, *similar_names(name, target)], advice)
     return sweeps
 
 
-def _on(target: Target | None, sweeps: list[Sweep], is_named: bool) -> list[Sweep]:
+def _on(target: Target | None, sweeps: list[Sweep], is_named: bool) -> list[Subject]:
     from ptojax.isa.vf.operation import lacks_registers
+    from ptojax.sweep.builtin import BuiltIn
 
-    if target is None:
-        return sweeps
-    fault = lacks_registers(target)
+    fault = target and lacks_registers(target)
     unfit = [sweep.name for sweep in sweeps if fault and target not in sweep.targets]
     if unfit and is_named:
         raise PtoError(f"{listing(unfit, 'and')} cannot run on {target}: {fault}")
     if unfit:
         print(f"leaving out {listing(unfit, 'and')}: {fault}", file=sys.stderr)
-    return [replace(sweep, targets=(target,)) for sweep in sweeps if sweep.name not in unfit]
+    return [BuiltIn(sweep, [target] if target else []) for sweep in sweeps if sweep.name not in unfit]
 
 
-def _cases(sweep: Sweep, options: argparse.Namespace) -> range:
-    count = options.cases or max(min(sweep.cases, sweep.max_cases - options.first), 1)
-    if options.first + count > sweep.max_cases:
-        last = options.first + count - 1
-        raise PtoError(f"{sweep.name} has only cases 0 to {sweep.max_cases - 1}, but --first and --cases reach {last}")
-    return range(options.first, options.first + count)
+def _export(jobs: list[Job], options: argparse.Namespace) -> int:
+    from ptojax.sweep.run import export_jobs
+
+    if (count := sum(len(job.cases) for job in jobs)) > MAX_EXPORTS:
+        raise PtoError(f"--export writes at most {MAX_EXPORTS:,} cases at a time, not {count:,}")
+    with redirect_stdout(sys.stderr):
+        folders = list(map(str, export_jobs(jobs, options.export)))
+    print(json.dumps({"exported": folders}) if options.json else "\n".join(folders))
+    return 0
 
 
-def _report(outcome: Outcome, options: argparse.Namespace) -> dict[str, Any]:
-    sweep, case, found = outcome.sweep, outcome.first_bad_case, outcome.first_mismatch
-    report = _identity(sweep) | {figure: getattr(outcome, figure) for figure in _FIGURES}
-    if case is None:
-        return report
-    command = f"ptojax sweep {sweep.name} --seed {options.seed} --first {case} --cases 1"
-    mismatch = {"case": case, "reproduce": command + (f" --target {options.target}" if options.target else "")}
-    if found:
-        mismatch |= {
-            "output": found.output,
-            "lane": list(found.lane),
-            "inputs": {name: _hex(bits) for name, bits in found.inputs.items()},
-            "reference": _hex(found.expected),
-            "results": {str(reading): _hex(bits) for reading, bits in found.results.items()},
-        }
-    return report | {"first_mismatch": mismatch}
+def _print_outcomes(outcomes: list[Outcome], options: argparse.Namespace) -> None:
+    from ptojax.sweep.folder import REPORT
+    from ptojax.sweep.outcome import FIGURES
 
-
-def _identity(sweep: Sweep) -> dict[str, Any]:
-    return {"name": sweep.name, "targets": [target.name for target in sweep.targets]}
-
-
-def _hex(bits: Any) -> str:
-    return f"0x{int(bits):0{2 * bits.itemsize}x}"
-
-
-def _print_reports(reports: list[dict[str, Any]], totals: dict[str, Any]) -> None:
+    reports = [outcome._json() for outcome in outcomes]
+    totals = {figure: sum(report[figure] for report in reports) for figure in FIGURES}
+    if options.json:
+        print(json.dumps(totals | {"seed": options.seed, "sweeps": reports}))
+        return
     rows = [
         [
             row["name"],
             " ".join(row["targets"]),
-            *(f"{row[f]:,.1f}" if "seconds" in f else f"{row[f]:,}" for f in _FIGURES),
+            *(f"{row[f]:,.1f}" if "seconds" in f else f"{row[f]:,}" for f in FIGURES),
         ]
         for row in [*reports, totals | {"name": "total", "targets": []}]
     ]
     print_table(["sweep", "targets", "cases", "elements", "mismatches", "run s", "compile s"], rows, text_columns=2)
-    for report in reports:
-        if "first_mismatch" in report:
-            print("", *_mismatch_lines(report["name"], report["first_mismatch"]), sep="\n")
-    if not totals["mismatches"]:
-        print("\nNo mismatch: every direct and lowered result equals the reference, bit for bit.")
+    for outcome in outcomes:
+        if not outcome:
+            print("", *outcome._details(), sep="\n")
+    if all(outcomes):
+        ways = dict.fromkeys(str(outcome._comparison) for outcome in outcomes)
+        print(f"\nNo mismatch: every result equals the reference, {listing(ways)}.")
+    if options.out:
+        print(f"\nThe report is in {options.out / REPORT}")
 
 
-def _mismatch_lines(name: str, found: dict[str, Any]) -> Iterator[str]:
-    if "lane" in found:
-        yield f"{name}: first mismatch in case {found['case']}, lane {found['lane']} of {found['output']}"
-        for label, bits in (*found["inputs"].items(), ("reference", found["reference"])):
-            yield f"  {label:<16}{bits}"
-        for label, bits in found["results"].items():
-            yield f"  {label:<16}{bits}{'' if bits == found['reference'] else '  <- differs'}"
-    else:
-        yield f"{name}: case {found['case']} mismatched, but not when compiled again to show its values"
-    yield f"  reproduce with: {found['reproduce']}"
-
-
-def _print_list(sweeps: list[Sweep], as_json: bool, with_instructions: bool) -> None:
+def _print_list(subjects: list[Subject], as_json: bool, with_instructions: bool) -> None:
     from ptojax.sweep.instructions import NAMES
     from ptojax.sweep.suite import DEFAULT_SUITE
 
-    usual = {sweep.name for sweep in DEFAULT_SUITE}
+    usual = {(None, sweep.name) for sweep in DEFAULT_SUITE}
     entries: list[dict[str, Any]] = [
-        _identity(s) | {"default": s.name in usual, "cases": s.cases, "lanes": s.lanes} for s in sweeps
+        {
+            "name": x.name,
+            "targets": x.targets,
+            "default": x.origin in usual,
+            "cases": x.cases,
+            "lanes": x.variant(0).lanes,
+        }
+        for x in subjects
     ]
     if as_json:
         print(json.dumps({"sweeps": entries} | ({"instructions": sorted(NAMES)} if with_instructions else {})))

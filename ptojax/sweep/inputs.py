@@ -29,18 +29,18 @@ def to_words(value: Value) -> Words:
     return (value.low, value.high) if isinstance(value, Int64Pair) else (to_bits(value),)
 
 
-def _mix(x: Array) -> Array:
+def mix(x: Array) -> Array:
     """A bijection on 32 bits, with the constants of MurmurHash3's finaliser."""
     x = (x ^ x >> 16) * np.uint32(0x85EBCA6B)
     x = (x ^ x >> 13) * np.uint32(0xC2B2AE35)
     return x ^ x >> 16
 
 
-def _noise(seed: Array, case: Array, stream: int, shape: tuple[int, ...]) -> Array:
-    key = _mix(_mix(_mix(seed) + case) + np.uint32(stream + 1) * np.uint32(0x10001))
+def noise(seed: Array, case: Array, stream: int, shape: tuple[int, ...]) -> Array:
+    key = mix(mix(mix(seed) + case) + np.uint32(stream + 1) * np.uint32(0x10001))
     lanes = jnp.arange(prod(shape), dtype=jnp.uint32).reshape(shape)
     # The key enters twice, so that no case is a shifted copy of another.
-    return _mix((lanes * _GOLDEN_RATIO + key) ^ _mix(key))
+    return mix((lanes * _GOLDEN_RATIO + key) ^ mix(key))
 
 
 def _pick(choice: Array, otherwise: Array, *options: Any) -> Array:
@@ -50,27 +50,27 @@ def _pick(choice: Array, otherwise: Array, *options: Any) -> Array:
     return otherwise
 
 
-def _floats(form: Binary, noise: Array, dice: Array) -> Array:
+def _floats(form: Binary, random: Array, dice: Array) -> Array:
     """Exponent and fraction take their edge values independently, which gives both zeros, subnormals, limits,
     infinities and NaNs. Numbers near 1 with short fractions give exact results, ties and cancellation."""
     top, ones = 2 * form.bias + 1, (1 << form.fraction_bits) - 1
-    exponent, fraction = noise >> form.fraction_bits & top, noise & ones
+    exponent, fraction = random >> form.fraction_bits & top, random & ones
     near_one = form.bias - 3 + (exponent & 7)
     exponent = _pick(dice & 15, jnp.where(dice & 8 == 0, exponent, near_one), 0, 1, top - 1, top)
     fraction = _pick(
         dice >> 4 & 7, fraction, 0, jnp.where(dice & 128 == 0, np.uint32(1), ones), fraction & ~(ones >> 3) & ones
     )
-    return noise & np.uint32(1 << form.sign_bit) | exponent << form.fraction_bits | fraction
+    return random & np.uint32(1 << form.sign_bit) | exponent << form.fraction_bits | fraction
 
 
-def _word(noise: Array, dice: Array, bits: int = 32) -> Array:
+def _word(random: Array, dice: Array, bits: int = 32) -> Array:
     """Zero, the limits and small numbers. As halves of a 64-bit integer, they also give borrows across bit 32."""
     ones = (1 << bits) - 1
-    return _pick(dice & 7, noise, 0, ones, ones // 2 + 1, ones // 2, noise & 3)
+    return _pick(dice & 7, random, 0, ones, ones // 2 + 1, ones // 2, random & 3)
 
 
 def generate(seed: Array, case: Array, operand: int, dtype: DType, shape: tuple[int, ...]) -> Words:
-    first, second, third = (_noise(seed, case, 3 * operand + stream, shape) for stream in range(3))
+    first, second, third = (noise(seed, case, 3 * operand + stream, shape) for stream in range(3))
     if dtype.size == 8:
         return _word(first, third), _word(second, third >> 8)
     dice = second if dtype.size == 4 else first >> 16
@@ -88,18 +88,26 @@ def generate_tamer(seed: Array, case: Array, operand: int, dtype: DType, shape: 
     Of four cases, one is as `generate` makes it, one keeps a 64th of those floats, and two have only numbers near 1.
     """
     wild = generate(seed, case, operand, dtype, shape)
-    noise = _noise(seed, case, 3 * operand + 2, shape)
+    random = noise(seed, case, 3 * operand + 2, shape)
     if dtype is F8E8M0:
-        tame = 124 + (noise & 7)
+        tame = 124 + (random & 7)
     elif form := _FORMATS.get(dtype):
-        exponent = form.bias - 2 + (noise >> form.fraction_bits & 3)
-        tame = noise & np.uint32(1 << form.sign_bit | (1 << form.fraction_bits) - 1) | exponent << form.fraction_bits
+        exponent = form.bias - 2 + (random >> form.fraction_bits & 3)
+        tame = random & np.uint32(1 << form.sign_bit | (1 << form.fraction_bits) - 1) | exponent << form.fraction_bits
     else:
         return wild
-    is_wild = (case % 4 == 0) | ((case % 4 == 2) & (noise >> 25 & 63 == 0))
+    is_wild = (case % 4 == 0) | ((case % 4 == 2) & (random >> 25 & 63 == 0))
     return (jnp.where(is_wild, wild[0], tame.astype(wild[0].dtype)),)
 
 
 def indices(seed: Array, case: Array, operand: int, dtype: DType, shape: tuple[int, ...], choices: range) -> Words:
-    chosen = _noise(seed, case, 3 * operand, shape) % np.uint32(len(choices)) * np.uint32(choices.step)
+    chosen = noise(seed, case, 3 * operand, shape) % np.uint32(len(choices)) * np.uint32(choices.step)
     return (chosen, jnp.zeros_like(chosen)) if dtype.size == 8 else (chosen.astype(UNSIGNED[dtype.size].numpy),)
+
+
+def finite(words: Words, dtype: DType) -> Words:
+    """Infinities and NaNs become numbers of the next lower exponent."""
+    if not dtype.is_float:
+        return words
+    form = _FORMATS.get(dtype, Binary(8, 0))
+    return (jnp.where(words[0] & form.infinity == form.infinity, words[0] ^ 1 << form.fraction_bits, words[0]),)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import jax.numpy as jnp
-import ml_dtypes
 import numpy as np
 from jax import Array, ShapeDtypeStruct
 
@@ -13,18 +12,11 @@ from ptojax.numerics.dtypes import DType
 from ptojax.ops import relu_tiling
 from ptojax.ops.pipeline import stream
 from ptojax.ops.strategies import STRATEGIES
-from ptojax.sweep.inputs import Words, generate
+from ptojax.sweep.inputs import Words, finite, generate
 from ptojax.sweep.suite import OUTPUT, Sweep
 from ptojax.targets import CHIPS
 
 _SIZE = 1021  # ends inside a 32-byte block in every type
-
-
-def _finite(bits: Array, dtype: DType) -> Array:
-    """Infinities and NaNs become numbers of the highest exponent."""
-    form = ml_dtypes.finfo(dtype.numpy)  # type: ignore[no-untyped-call]
-    exponent = (1 << form.nexp) - 1 << form.nmant
-    return jnp.where(bits & exponent == exponent, bits ^ 1 << form.nmant, bits)
 
 
 def _relu_sweep(dtype: DType) -> Sweep:
@@ -38,8 +30,7 @@ def _relu_sweep(dtype: DType) -> Sweep:
             pipe_barrier(PIPE_ALL)
 
     def inputs(seed: Array, case: Array) -> dict[str, Words]:
-        words = generate(seed, case, 0, dtype, (_SIZE,))
-        return {"x": (_finite(words[0], dtype),) if dtype.is_float else words}
+        return {"x": finite(generate(seed, case, 0, dtype, (_SIZE,)), dtype)}
 
     def expected(x: Words) -> dict[str, Words]:
         sign = np.array(1 << 8 * x[-1].itemsize - 1, x[-1].dtype)

@@ -1,157 +1,113 @@
-"""Runs a sweep in chunks, comparing on the device."""
+"""Runs jobs to their end: here or on a cluster, afresh or from where a folder's record left off."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial, reduce
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import cache
+from pathlib import Path
+from tempfile import mkdtemp
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import TypeAlias
 
-import jax
-import jax.numpy as jnp
-import numpy as np
-from jax import Array
-from numpy.typing import NDArray
+from ptojax.errors import PtoError
+from ptojax.sweep import page, suite
+from ptojax.sweep.builtin import BuiltIn
+from ptojax.sweep.cases import export
+from ptojax.sweep.cluster import connected, on_workers
+from ptojax.sweep.diagnosis import diagnose
+from ptojax.sweep.folder import CASES, JUNIT, REPORT, Progress, opened, write
+from ptojax.sweep.junit import junit
+from ptojax.sweep.outcome import Outcome
+from ptojax.sweep.subject import Job, Subject
+from ptojax.sweep.units import Part, locally
 
-from ptojax.numerics.bits import poison
-from ptojax.numerics.dtypes import find_dtype
-from ptojax.numerics.int64 import Int64Pair
-from ptojax.sweep.inputs import Words, from_words
-from ptojax.sweep.suite import Sweep
-from ptojax.targets import Target
-
-CHUNK_LANES = 1 << 18
-_THREADS = 2
-
-
-class Reading(NamedTuple):
-    """One way to run a sweep's kernel."""
-
-    target: Target
-    lowered: bool
-
-    def __str__(self) -> str:
-        return f"{self.target} {'lowered' if self.lowered else 'direct'}"
+Watcher: TypeAlias = Callable[[int], AbstractContextManager[Callable[[int], None]]]
+"""Is entered for each job, by its position, and gives what to tell whenever more of its cases are done."""
+SAVE_SECONDS = 1.0
 
 
-@dataclass(frozen=True)
-class Mismatch:
-    """The first lane on which a reading differs from the reference. Values are bit patterns."""
-
-    case: int
-    output: str
-    lane: tuple[int, ...]
-    inputs: dict[str, np.unsignedinteger[Any]]
-    expected: np.unsignedinteger[Any]
-    results: dict[Reading, np.unsignedinteger[Any]]
+def make_job(subject: Subject, cases: int | None, first: int = 0, seed: int = 0, chunk: int | None = None) -> Job:
+    count = cases or max(min(subject.cases, subject.max_cases - first), 1)
+    if first + count > subject.max_cases:
+        reach = f"but --first and --cases reach {first + count - 1}"
+        raise PtoError(f"{subject.name} has only cases 0 to {subject.max_cases - 1}, {reach}")
+    return Job(subject, range(first, first + count), seed, chunk)
 
 
-@dataclass(frozen=True)
-class Outcome:
-    sweep: Sweep
-    cases: int
-    mismatches: int
-    """Lanes on which any reading differs from the reference."""
-    first_bad_case: int | None
-    first_mismatch: Mismatch | None
-    """None also if the bad case came out right when it was run again to show its values."""
-    seconds: float
-    compile_seconds: float
-
-    @property
-    def elements(self) -> int:
-        return self.cases * self.sweep.lanes
+def run_sweep(sweep: suite.Sweep, cases: range, seed: int) -> Outcome:
+    return run_jobs([Job(BuiltIn(sweep), cases, seed)])[0]
 
 
-class _Case(NamedTuple):
-    expected: dict[str, Words]
-    results: list[dict[str, Words]]
-    differs: dict[str, Array]
+def run_jobs(
+    jobs: Sequence[Job],
+    out: Path | None = None,
+    scheduler: str | None = None,
+    threads: int | None = None,
+    watch: Watcher = lambda position: nullcontext(lambda done: None),
+) -> list[Outcome]:
+    with ExitStack() as stack:
+        client = None if scheduler is None else stack.enter_context(connected(scheduler))
+        folder = None if out is None else stack.enter_context(opened(out, jobs))
+        progress, save = (folder.progress, folder.save) if folder else ([Progress()] * len(jobs), lambda: None)
+        cases = cache(lambda: out / CASES if out else Path(mkdtemp(prefix="ptojax-")))
+        outcomes = []
+        for position, (job, stem) in enumerate(zip(jobs, _stems(jobs), strict=True)):
+            with watch(position) as advance:
+                advance(done := progress[position].tally.cases)
+                with on_workers(client, job, done) if client else locally(job, done, threads) as parts:
+                    _follow(parts, progress, position, advance, save)
+                bad = progress[position].tally.first_bad_case
+                found = None if bad is None else diagnose(job, bad, cases() / stem)
+            outcomes.append(Outcome(job, progress[position], found))
+        if out:
+            write(out / JUNIT, junit(outcomes))
+            write(out / REPORT, page.page(outcomes))
+    return outcomes
 
 
-def run_sweep(sweep: Sweep, cases: range, seed: int, progress: Callable[[int], None] = lambda done: None) -> Outcome:
-    """`progress` is told how many cases each finished chunk held."""
-    size = max(1, min(len(cases), CHUNK_LANES // sweep.lanes, sweep.most_at_once))
-    run_chunk = jax.vmap(partial(_run_case, sweep), axis_size=size)
-
-    def make_chunk(seed: Array, first: Array) -> dict[str, Words]:
-        return jax.vmap(partial(sweep.inputs, seed))(first + jnp.arange(size, dtype=jnp.uint32))
-
-    def count_chunk(inputs: dict[str, Words]) -> Any:
-        return sum(lanes.reshape(size, -1).sum(1) for lanes in run_chunk(inputs).differs.values())
-
-    # Compiled as one, XLA would generate the inputs again inside everything that reads them.
-    started = perf_counter()
-    maker = jax.jit(make_chunk).lower(np.uint32(0), np.uint32(0))
-    with ThreadPoolExecutor(1) as pool:
-        compiling = pool.submit(maker.compile)
-        counter = jax.jit(count_chunk).lower(maker.out_info)
-        count, make = counter.compile(), compiling.result()
-    compile_seconds, started = perf_counter() - started, perf_counter()
-
-    def bad_lanes(first: int) -> NDArray[Any]:
-        return np.asarray(count(make(np.uint32(seed), np.uint32(first))))[: cases.stop - first]
-
-    mismatches, bad_chunk, bad_case = 0, 0, None
-    firsts = range(cases.start, cases.stop, size)
-    for first, counts in zip(firsts, _in_parallel(bad_lanes, firsts), strict=True):
-        if bad_case is None and counts.any():
-            bad_chunk, bad_case = first, first + int(np.flatnonzero(counts)[0])
-        mismatches += int(counts.sum())
-        progress(len(counts))
-    seconds = perf_counter() - started
-
-    mismatch = None
-    if bad_case is not None:
-        inputs = make(np.uint32(seed), np.uint32(bad_chunk))
-        values = jax.tree.map(lambda x: np.asarray(x)[bad_case - bad_chunk], (inputs, jax.jit(run_chunk)(inputs)))
-        mismatch = _mismatch(sweep, bad_case, *values)
-    return Outcome(sweep, len(cases), mismatches, bad_case, mismatch, seconds, compile_seconds)
+def _follow(
+    parts: Iterator[Part],
+    progress: list[Progress],
+    position: int,
+    advance: Callable[[int], None],
+    save: Callable[[], None],
+) -> None:
+    """The wall time is shared between running and compiling as the units' own times are."""
+    before, busy, compiling = progress[position], 1e-9, 0.0
+    started = saved = perf_counter()
+    try:
+        for part in parts:
+            busy, compiling, wall = busy + part.seconds, compiling + part.compile_seconds, perf_counter() - started
+            share = min(compiling / busy, 1)
+            times = before.seconds + wall * (1 - share), before.compile_seconds + wall * share
+            progress[position] = Progress(progress[position].tally + part.tally, *times)
+            advance(part.tally.cases)
+            if perf_counter() - saved > SAVE_SECONDS:
+                save()
+                saved = perf_counter()
+    finally:
+        save()
 
 
-def readings(sweep: Sweep) -> list[Reading]:
-    return [Reading(target, lowered) for target in sweep.targets for lowered in (False, True)[: 1 + sweep.has_lowering]]
-
-
-def _run_case(sweep: Sweep, inputs: dict[str, Words]) -> _Case:
-    expected, arguments = sweep.expected(**inputs), dict(sweep.arguments)
-    for name, tensor in sweep.arguments.items():
-        if name in inputs or isinstance(tensor, jax.ShapeDtypeStruct):
-            dtype = find_dtype(tensor.dtype)
-            arguments[name] = from_words(inputs[name], dtype) if name in inputs else poison(tensor.shape, dtype)
-    results = [
-        sweep.outputs(sweep.kernel.on(target.name, engine="graph", lowered=lowered)(**arguments))
-        for target, lowered in readings(sweep)
+def export_jobs(jobs: Sequence[Job], folder: Path) -> list[Path]:
+    """Each case to a new folder of its own, without running the kernel."""
+    planned = [
+        (job, case, folder / f"{stem}-{case}")
+        for job, stem in zip(jobs, _stems(jobs), strict=True)
+        for case in job.cases
     ]
-
-    def differs(name: str) -> Array:
-        pairs = (pair for result in results for pair in zip(result[name], expected[name], strict=True))
-        return reduce(jnp.logical_or, (got != want for got, want in pairs))
-
-    return _Case(expected, results, {name: differs(name) for name in expected})
-
-
-def _in_parallel(function: Callable[[int], NDArray[Any]], items: range) -> Iterator[NDArray[Any]]:
-    """Like `ThreadPoolExecutor.map`, but only a few items ahead, so memory does not grow with their number."""
-    started: deque[Future[NDArray[Any]]] = deque()
-    with ThreadPoolExecutor(_THREADS) as pool:
-        for item in items:
-            started.append(pool.submit(function, item))
-            if len(started) > 2 * _THREADS:
-                yield started.popleft().result()
-        yield from (future.result() for future in started)
+    if taken := next((path for _, _, path in planned if path.exists()), None):
+        raise PtoError(f"{taken} already exists; choose another folder")
+    for job, case, path in planned:
+        variant = job.subject.variant_of(case)
+        inputs = variant.draw(job.seed, case)
+        export(path, variant, inputs, variant.expected(inputs))
+    return [path for _, _, path in planned]
 
 
-def _mismatch(sweep: Sweep, number: int, given: dict[str, Words], case: _Case) -> Mismatch | None:
-    output = next((name for name, lanes in case.differs.items() if lanes.any()), None)
-    if output is None:
-        return None
-    lane = tuple(map(int, np.argwhere(case.differs[output])[0]))
-    inputs = sweep.describe_lane({name: _joined(words) for name, words in given.items()}, lane)
-    results = {reading: _joined(x[output])[lane] for reading, x in zip(readings(sweep), case.results, strict=True)}
-    return Mismatch(number, output, lane, inputs, _joined(case.expected[output])[lane], results)
-
-
-def _joined(words: Words) -> NDArray[Any]:
-    return Int64Pair(words[0], words[1], signed=False).to_numpy() if len(words) == 2 else np.asarray(words[0])
+def _stems(jobs: Sequence[Job]) -> list[str]:
+    """The sweeps' names, made fit for files, and different even where case is ignored."""
+    stems = [re.sub(r"[^\w.-]+", "_", job.subject.name)[:60].strip("._-") or "sweep" for job in jobs]
+    repeats = Counter(stem.casefold() for stem in stems)
+    return [stem if repeats[stem.casefold()] == 1 else f"{stem}+{number}" for number, stem in enumerate(stems, 1)]

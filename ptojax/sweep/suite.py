@@ -15,10 +15,10 @@ from ptojax.launch.kernel import Kernel
 from ptojax.numerics.dtypes import ALL, F16, F32, HIF8, I4, I64, NUMBERS, DType, find_dtype
 from ptojax.sweep import reference
 from ptojax.sweep.inputs import Words, generate, to_words
+from ptojax.sweep.subject import MAX_CASES
 from ptojax.targets import A5, BLOCK_BYTES, CHIPS, Target
 
 OUTPUT = "out"
-MAX_CASES = 2**32
 
 
 @dataclass(frozen=True)

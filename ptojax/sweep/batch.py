@@ -1,0 +1,41 @@
+"""A kernel over a chunk of cases on the graph engine."""
+
+from collections.abc import Mapping
+from copy import copy
+from typing import Any
+
+import jax
+import numpy as np
+
+from ptojax.launch.kernel import Kernel
+from ptojax.numerics.host import to_value
+from ptojax.sweep.inputs import Words, to_words
+from ptojax.sweep.subject import as_words, on_host, traced_arguments
+from ptojax.sweep.tally import Arrays
+
+
+class Batch:
+    def __init__(self, kernel: Kernel, arguments: Mapping[str, Any], size: int, is_alone: bool) -> None:
+        """A launch that `is_alone` is compiled for its own valid sizes and constants.
+
+        Otherwise it is recorded anew for each chunk, with no `jit` around it. The engine then takes valid sizes and
+        scalars at run time, so all launches that differ only in them meet the same compiled code.
+        """
+        self._kernel, self._arguments, self._size = copy(kernel), arguments, size
+        self._kernel._options = kernel._options._replace(specialise=is_alone)
+        self._types: dict[str, Any] = {}
+        batched = jax.vmap(self._launch, axis_size=size)
+        self._run = jax.jit(batched) if is_alone else batched
+
+    def __call__(self, inputs: Arrays) -> Arrays:
+        """A short chunk is padded, and so are its results."""
+        padded = {
+            name: x if len(x) == self._size else np.resize(x, (self._size, *x.shape[1:])) for name, x in inputs.items()
+        }
+        written = self._run({name: as_words(array) for name, array in padded.items()})
+        return {name: on_host(words, self._types[name]) for name, words in written.items()}
+
+    def _launch(self, inputs: dict[str, Words]) -> dict[str, Words]:
+        written = self._kernel(**traced_arguments(self._arguments, inputs))
+        self._types |= {name: array.dtype for name, array in written.items()}
+        return {name: to_words(to_value(array)) for name, array in written.items()}

@@ -1,0 +1,95 @@
+"""Runs a built-in sweep: its reference and all its readings are one compiled function, which also compares them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial, reduce
+from math import prod
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from ptojax.kernels.single import result_name
+from ptojax.numerics.host import to_value
+from ptojax.sweep.inputs import Words
+from ptojax.sweep.origins import Origin
+from ptojax.sweep.subject import Job, Reading, Subject, Variant, as_words, on_host, traced_arguments
+from ptojax.sweep.suite import Sweep
+from ptojax.sweep.tally import Arrays, Shape, Tally, all_same, count
+from ptojax.targets import Target
+
+
+class BuiltIn(Subject, Variant):
+    """It has no axes, so it is its own only variant."""
+
+    def __init__(self, sweep: Sweep, targets: Sequence[Target] = ()) -> None:
+        self._sweep, self.name, self.origin = sweep, sweep.name, Origin(None, sweep.name)
+        self.cases, self.max_cases, self.most_at_once = sweep.cases, sweep.max_cases, sweep.most_at_once
+        self.kernel, self.arguments, self.lanes = sweep.kernel, sweep.arguments, sweep.lanes
+        forms = (False, True) if sweep.has_lowering else (False,)
+        self.chosen_targets = targets
+        self.readings = [Reading(target, lowered) for target in targets or sweep.targets for lowered in forms]
+        # Compiled as one, XLA would generate the inputs again inside everything that reads them.
+        self._draw_chunk = jax.jit(jax.vmap(sweep.inputs, (None, 0)))
+        self._run_chunk = jax.jit(self._run_cases, static_argnums=1)
+        self._expected = jax.jit(partial(sweep.expected))
+
+    def variant(self, number: int) -> Variant:
+        return self
+
+    def identity(self, job: Job) -> Iterator[Any]:
+        yield from ()
+
+    def run(self, job: Job, cases: range, size: int) -> Tally:
+        tally, agreeing = Tally(), 0
+        for start in range(0, len(cases), size):
+            chunk = cases[start : start + size]
+            inputs = self._draw_chunk(np.uint32(job.seed), np.uint32(chunk.start) + np.arange(size, dtype=np.uint32))
+            expected, results, differs = self._run_chunk(inputs, size)
+            if np.asarray(differs):
+                tally += count(chunk, self.comparison, self._typed(expected), list(map(self._typed, results)), {})
+            else:
+                agreeing += len(chunk)
+        outputs = {name: (self._type(name, x), prod(x[0].shape[1:])) for name, x in expected.items()}
+        return tally + all_same(agreeing, outputs)
+
+    def draw(self, seed: int, case: int) -> Arrays:
+        inputs = self._typed(self._draw_chunk(np.uint32(seed), np.array([case], np.uint32)))
+        return {name: array[0, ...] for name, array in inputs.items()}
+
+    def expected(self, inputs: Arrays) -> Arrays:
+        return self._typed(self._expected(**{name: as_words(array) for name, array in inputs.items()}))
+
+    def compared(self, written: Arrays) -> Arrays:
+        return self._typed(self._sweep.outputs({name: to_value(array) for name, array in written.items()}))
+
+    def behind(self, inputs: Arrays, output: str, lane: Shape) -> dict[str, Any]:
+        return self._sweep.describe_lane(inputs, lane)
+
+    def simplest(self, name: str) -> NDArray[Any]:
+        dtype = self.arguments[name].dtype
+        # An integer may be an index or an offset, of which only 0 is sure to be legal.
+        return np.array([0] if dtype.kind in "iu" else [0, 1, -1]).astype(dtype)
+
+    def _run_cases(self, inputs: dict[str, Words], size: int) -> tuple[Any, Any, Array]:
+        def run_case(inputs: dict[str, Words]) -> tuple[Any, Any]:
+            arguments = traced_arguments(self.arguments, inputs)
+            written = [reading.of(self.kernel, "graph")(**arguments) for reading in self.readings]
+            return self._sweep.expected(**inputs), list(map(self._sweep.outputs, written))
+
+        expected, results = jax.vmap(run_case, axis_size=size)(inputs)
+        differs = (
+            reduce(jnp.logical_or, (got != want for x in results for got, want in zip(x[name], words, strict=True)))
+            for name, words in expected.items()
+        )
+        return expected, results, reduce(jnp.logical_or, map(jnp.any, differs))
+
+    def _typed(self, arrays: Mapping[str, Words]) -> Arrays:
+        return {name: on_host(words, self._type(name, words)) for name, words in arrays.items()}
+
+    def _type(self, name: str, words: Words) -> np.dtype[Any]:
+        """That of the tensor which holds it, or else unsigned."""
+        size, tensor = len(words) * words[0].itemsize, self.arguments.get(name, self.arguments.get(result_name(name)))
+        return np.dtype(tensor.dtype if tensor is not None and tensor.dtype.itemsize == size else f"u{size}")

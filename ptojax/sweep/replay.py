@@ -1,0 +1,89 @@
+"""Runs a saved case on its kernel as that now stands."""
+
+import json
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ptojax.errors import PtoError, listing
+from ptojax.launch.kernel import Kernel
+from ptojax.sweep.cases import Case, load
+from ptojax.sweep.declaration import Sweep
+from ptojax.sweep.declared import Declared
+from ptojax.sweep.diagnosis import lane_report
+from ptojax.sweep.expectation import against
+from ptojax.sweep.lookup import subject_at
+from ptojax.sweep.origins import named_values, run_file, users_code
+from ptojax.sweep.outcome import lane_lines
+from ptojax.sweep.subject import Subject, concrete, written_by
+from ptojax.sweep.tally import Arrays, differences
+
+
+class _Found(NamedTuple):
+    where: str
+    kernel: Kernel
+    arguments: Mapping[str, Any] = {}
+    """Those that the case could not write down."""
+    compared: Callable[[Arrays], Arrays] = dict
+
+
+def replay(path: Path, as_json: bool = False) -> int:
+    """Prints the verdict, and returns the exit status."""
+    case = load(path)
+    found = _find(case)
+    arguments = {name: concrete(x) for name, x in {**found.arguments, **case.others, **case.inputs}.items()}
+    with users_code(), redirect_stdout(sys.stderr):
+        written = written_by(case.reading.of(found.kernel, "step").on(**case.options), arguments)
+    report = {"kernel": found.where} | _verdict(case, against(case.expected, case.inputs | found.compared(written)))
+    print(json.dumps(report) if as_json else "\n".join(_lines(case, report)))
+    return 1 if report["mismatches"] else 0
+
+
+def _verdict(case: Case, results: Arrays) -> dict[str, Any]:
+    report: dict[str, Any] = {"elements": sum(x.size for x in case.expected.values()), "mismatches": 0}
+    for name, want in case.expected.items():
+        lanes, _, fail = differences(case.comparison, want, [results[name]], case.valid.get(name, ()))
+        report["mismatches"] += int(fail.sum())
+        if fail.any() and "first_mismatch" not in report:
+            lane = tuple(map(int, np.unravel_index(lanes[fail.argmax()], want.shape)))
+            inputs = {key: x[lane[: x.ndim]] for key, x in case.inputs.items() if x.shape in (want.shape, ())}
+            report["first_mismatch"] = lane_report(name, lane, inputs, want[lane], {case.reading: results[name][lane]})
+    return report
+
+
+def _lines(case: Case, report: Mapping[str, Any]) -> list[str]:
+    title, elements = f"{case.sweep} ({report['kernel']}, {case.reading})", f"{report['elements']:,} elements"
+    if not (first := report.get("first_mismatch")):
+        return [f"{title}: all {elements} equal the saved reference, {case.comparison}"]
+    place = f"lane {first['lane']} of {first['output']}"
+    return [f"{title}: {report['mismatches']:,} of {elements} fail, the first at {place}", *lane_lines(first)]
+
+
+def _find(case: Case) -> _Found:
+    modules: dict[Path, dict[str, Any]] = {}
+    for origin in case.origins:
+        if origin.file is None:
+            return _from_sweep(subject_at(origin, [case.reading.target]), case, "built in")
+        if (file := Path(origin.file).resolve()).suffix != ".py" or not file.is_file():
+            continue
+        if file not in modules:
+            modules[file] = dict(named_values(run_file(Path(origin.file))))
+        found, where = modules[file].get(origin.name), f"{origin.file}:{origin.name}"
+        if isinstance(found, Sweep):
+            return _from_sweep(Declared(found, origin), case, where)
+        if isinstance(found, Kernel):
+            return _Found(where, found)
+    places = listing(f"{file}:{name}" for file, name in case.origins) if case.origins else "no file"
+    raise PtoError(f"cannot find the kernel of {case.sweep}, which was in {places}")
+
+
+def _from_sweep(subject: Subject, case: Case, where: str) -> _Found:
+    try:
+        variant = subject.variant_at({axis: texts.index(case.settings[axis]) for axis, texts in subject.texts.items()})
+    except (KeyError, ValueError):
+        raise PtoError(f"the axes of {where} no longer have the case's values, {dict(case.settings)}") from None
+    return _Found(where, variant.kernel, variant.arguments, variant.compared)

@@ -1,0 +1,105 @@
+"""Cuts a job into units of work, and runs them on this machine's cores and devices."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import cycle
+from time import time
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from ptojax.isa.regions import ceil_div
+from ptojax.sweep.subject import Job, Variant
+from ptojax.sweep.tally import Tally
+
+CHUNK_LANES = 1 << 18
+_UNITS = 128
+"""A job is cut into at least about this many, if it has the chunks."""
+
+
+class Part(NamedTuple):
+    """What one unit found, how long it took, and how much of that JAX spent compiling."""
+
+    tally: Tally
+    seconds: float
+    compile_seconds: float
+
+
+def units(job: Job, done: int, most_chunks: int) -> Iterator[range]:
+    """Cases of one variant at a time. Their order depends only on the job, so `done` of them can be skipped."""
+    variants = job.subject.variants
+    for offset in range(min(variants, len(job.cases))):
+        alike = job.cases[offset::variants]
+        rest, done = alike[done:], max(done - len(alike), 0)
+        if rest:
+            size = chunk_size(job, job.subject.variant_of(rest[0]))
+            step = size * min(max(len(job.cases) // size // _UNITS, 1), most_chunks)
+            yield from (rest[start : start + step] for start in range(0, len(rest), step))
+
+
+def chunk_size(job: Job, variant: Variant) -> int:
+    """The same for all variants of one size, and such that the last chunk needs little padding."""
+    cases = ceil_div(len(job.cases), job.subject.variants)
+    most = min(job.chunk or max(CHUNK_LANES // variant.lanes, 1), variant.most_at_once)
+    return ceil_div(cases, ceil_div(cases, most))
+
+
+class Runner:
+    """Runs units, from any thread, on each of JAX's devices in turn. It listens to JAX until it is closed."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._devices = job, cycle(jax.local_devices())
+        self._spans: deque[tuple[float, float]] = deque(maxlen=1 << 14)
+        jax.monitoring.register_event_time_span_listener(self._listen)
+
+    def close(self) -> None:
+        jax.monitoring.unregister_event_time_span_listener(self._listen)
+
+    def run(self, unit: range) -> Part:
+        started, variant = time(), self._job.subject.variant_of(unit[0])
+        with jax.default_device(next(self._devices)):
+            tally = variant.run(self._job, unit, chunk_size(self._job, variant))
+        counts = np.array([tally.cases, tally.failed_cases])
+        tally = replace(tally, by_setting=dict.fromkeys(variant.settings.items(), counts))
+        return Part(tally, time() - started, self._compiling_since(started))
+
+    def _listen(self, event: str, start_time: float, end_time: float, **_: Any) -> None:
+        if event.startswith("/jax/core/compile/"):
+            self._spans.append((start_time, end_time))
+
+    def _compiling_since(self, started: float) -> float:
+        """Spans nest and overlap, and a thread may be waiting for another's."""
+        total, earliest = 0.0, time()
+        for start, end in reversed(self._spans.copy()) if self._spans and self._spans[-1][1] > started else ():
+            start = max(start, started)
+            total, earliest = total + max(min(end, earliest) - start, 0), min(start, earliest)
+        return total
+
+
+@contextmanager
+def locally(job: Job, done: int, threads: int | None) -> Iterator[Iterator[Part]]:
+    """The parts, in the order of their units."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threads = threads or max(cores, jax.local_device_count())
+    pool, runner = ThreadPoolExecutor(threads), Runner(job)
+    try:
+        yield in_order(lambda unit: pool.submit(runner.run, unit), units(job, done, 32), lambda: 2 * threads)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        runner.close()
+
+
+def in_order(submit: Callable[[range], Any], work: Iterable[range], ahead: Callable[[], int]) -> Iterator[Part]:
+    """Like an executor's `map`, but only so many units ahead, so that memory does not grow with their number."""
+    futures: deque[Any] = deque()
+    for unit in work:
+        futures.append(submit(unit))
+        while len(futures) > ahead():
+            yield futures.popleft().result()
+    while futures:
+        yield futures.popleft().result()
