@@ -17,21 +17,38 @@ Valid: TypeAlias = tuple[Any, Any] | None
 
 
 def extract(canvas: Value, view: View, unit: DType) -> Value:
-    """The box of `view`, or of each member if it has shifts. Elements outside the valid corner mean nothing."""
+    """The box of `view`, or of each member if it has shifts or tiles. Only the valid corner means anything."""
     if view.form == "columns":
         return rearrange(_transposed, extract(canvas, view.T, unit))
+    if view.tiles:
+        return rearrange(partial(_cut_up, tiles=view.tiles), extract(canvas, _together(view, view.tiles), unit))
     if view.form == "rows" and not view.shifts:
         return reinterpret(rearrange(partial(_take_rows, view=view, unit=unit.size), canvas), view.dtype)
     return reinterpret(repeating(partial(gather, view=view, unit=unit.size), canvas), view.dtype)
 
 
 def deposit(canvas: Value, value: Value, view: View, unit: DType, valid: Valid) -> Value:
-    """`canvas` with the valid corner of `value` written at `view`. If that has shifts, `value` is a batch."""
+    """`canvas` with the valid corner of `value` written at `view`. With shifts or tiles, `value` is a batch."""
     if view.form == "columns":
         return deposit(canvas, rearrange(_transposed, value), view.T, unit, valid and valid[::-1])
+    if view.tiles:
+        value, view = rearrange(partial(_joined, tiles=view.tiles), value), _together(view, view.tiles)
     put = _put_rows if view.form == "rows" and not view.shifts else scatter
     valid = valid and (valid[0], valid[1] * view.dtype.size // unit.size)
     return rearrange(partial(put, view=view, unit=unit.size, valid=valid), canvas, reinterpret(value, unit))
+
+
+def _together(view: View, tiles: Pair) -> View:
+    return view._replace(box=(tiles[0] * view.box[0], tiles[1] * view.box[1]), tiles=None)
+
+
+def _cut_up(x: Array, tiles: Pair) -> Array:
+    height, width = x.shape[0] // tiles[0], x.shape[1] // tiles[1]
+    return x.reshape(tiles[0], height, tiles[1], width).swapaxes(1, 2).reshape(-1, height, width)
+
+
+def _joined(x: Array, tiles: Pair) -> Array:
+    return x.reshape(*tiles, *x.shape[1:]).swapaxes(1, 2).reshape(tiles[0] * x.shape[1], -1)
 
 
 def _transposed(x: Array) -> Array:

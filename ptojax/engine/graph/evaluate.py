@@ -80,7 +80,7 @@ class _Graph:
             valids = [self._each_valid(piece.view) for piece in read.pieces if read.canvas is not None]
             return _Parts([*map(self._each_value, read.pieces)], valids, valid)
         shifts = set(read.view.shifts)
-        if len(shifts) > 1:
+        if len(shifts) > 1 or read.view.tiles:
             return _Parts([Each(self._from_tensor(read, group))], [], valid)
         # All members read one window, such as a table, which must not be copied for each.
         view = read.view._replace(base=shifts.pop(), shifts=(), wraps=True) if shifts else read.view

@@ -10,6 +10,8 @@ from ptojax.engine.repeats import Repeats, is_idle
 from ptojax.isa.operands import Scalar
 from ptojax.isa.regions import GLOBAL, Memory, Region
 from ptojax.isa.steps import Mode, Step
+from ptojax.isa.vf.call import VF
+from ptojax.isa.vf.overwrites import without_stale_reads
 from ptojax.trace.instr import Instr
 
 
@@ -38,9 +40,9 @@ class Flow(NamedTuple):
     highest layer that a read sees, laid down layer by layer, leave that read's bytes as it saw them."""
 
 
-def find_flow(instrs: Sequence[Instr], results: Sequence[Region], mode: Mode) -> Flow:
+def find_flow(instrs: Sequence[Instr], results: Sequence[Region], mode: Mode, specialise: bool) -> Flow:
     history, uses = History(), []
-    for instr, step in _steps(instrs, mode):
+    for instr, step in _steps(instrs, mode, specialise):
         uses.append(Use(instr, step, [_sight(history, x) if isinstance(x, Region) else x for x in step.reads]))
         for result, region in enumerate(step.writes):
             history.add(Write(len(uses) - 1, result, region))
@@ -55,8 +57,10 @@ def find_flow(instrs: Sequence[Instr], results: Sequence[Region], mode: Mode) ->
     return Flow(live, finals, _layers(live))
 
 
-def _steps(instrs: Sequence[Instr], mode: Mode) -> Iterator[tuple[Instr, Step]]:
-    repeats = Repeats(mode, lambda step: step)
+def _steps(instrs: Sequence[Instr], mode: Mode, specialise: bool) -> Iterator[tuple[Instr, Step]]:
+    # What a vector function overwrites depends on valid sizes, and is worth finding only if it may be called again.
+    narrows = specialise and sum(instr.op is VF for instr in instrs) > 1
+    repeats = Repeats(mode, without_stale_reads if narrows else lambda step: step)
     for instr in instrs:
         if not is_idle(instr.op):
             steps, shift = repeats.steps(instr)

@@ -48,9 +48,11 @@ class View(NamedTuple):
     wraps: bool
     """Whether those lines run over the edge of the canvas, taken as a grid of them."""
     valid: tuple[Count, Count] | None = None
-    """None if the whole box is valid."""
+    """None if the whole box is valid. Of a piece with `tiles`, it speaks of them all together."""
     shifts: tuple[int, ...] = ()
     """If several members lie on one canvas, how many bytes past `base` each does."""
+    tiles: Pair | None = None
+    """Or, if they lie edge to edge in address order, how many there are across the lines and along them."""
 
     @classmethod
     def of(cls, region: Region, first_byte: int) -> "View":
@@ -70,9 +72,11 @@ class View(NamedTuple):
 
     @property
     def T(self) -> "View":
-        """Of columns: the same bytes as rows."""
+        """The same bytes, with rows as columns and columns as rows."""
         flipped = {name: getattr(self, name)[::-1] for name in ("axes", "origin", "box")}
-        return self._replace(**flipped, form="rows", valid=self.valid and self.valid[::-1])
+        return self._replace(
+            **flipped, form="rows" if self.form == "columns" else "columns", valid=self.valid and self.valid[::-1]
+        )
 
 
 class Piece(NamedTuple):

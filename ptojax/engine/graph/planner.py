@@ -1,7 +1,7 @@
 """Writes down a plan, and the inputs and run-time sizes that go with it."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -11,6 +11,7 @@ from ptojax.engine.graph.cells import may_overlap_itself
 from ptojax.engine.graph.flow import Flow, Sight, Use, find_flow
 from ptojax.engine.graph.grouping import Seat, canvas_of, find_groups
 from ptojax.engine.graph.history import Write
+from ptojax.engine.graph.mosaic import find_mosaic
 from ptojax.engine.graph.plan import Count, Group, Input, Numbers, Piece, Plan, Read, Size, View
 from ptojax.isa.operands import Scalar
 from ptojax.isa.regions import GLOBAL, Memory, Region
@@ -31,7 +32,7 @@ def make_plan(
     Valid sizes are left to run time, so that traces which differ only in them share a plan. With `specialise`, for use
     under a JAX transformation, full regions need no mask and loops have fixed lengths, which `grad` requires.
     """
-    flow = find_flow(instrs, [_whole(memory, tensors[memory]) for memory in results], mode)
+    flow = find_flow(instrs, [_whole(memory, tensors[memory]) for memory in results], mode, specialise)
     groups, seats = find_groups(flow)
     planner = _Planner(tensors, flow, seats, specialise)
     planned = tuple(map(planner.group, groups))
@@ -73,29 +74,35 @@ class _Planner:
         canvas = canvas_of(first)
         if first.region.memory.space == GLOBAL:
             writes = sorted({write[:2]: write for read in reads for write in read.writes}.values())
-            pieces = [self._piece(x, self._on_tensor([write.region for write in x])) for x in self._stores(writes)]
-            return Read(self._on_tensor(regions), tuple(pieces), canvas.unit, self._tensors[first.region.memory])
+            view = self._on_tensor(regions)
+            if len(regions) > 1 and (mosaic := find_mosaic(regions)):
+                view = mosaic.view._replace(valid=view.valid)
+            return Read(view, tuple(self._stores(writes)), canvas.unit, self._tensors[first.region.memory])
         pieces = [
             self._piece(each, self._view([write.region for write in each], canvas.first_byte))
             for each in zip(*(read.writes for read in reads), strict=True)
         ]
         return Read(self._view(regions, canvas.first_byte), tuple(pieces), canvas.unit, canvas.size)
 
-    def _stores(self, writes: list[Write]) -> list[list[Write]]:
+    def _stores(self, writes: list[Write]) -> Iterator[Piece]:
         """Batches of writes that can be laid on a tensor at once, in an order that keeps the last one on top."""
         alike: defaultdict[Hashable, list[Write]] = defaultdict(list)
-        for write in sorted(writes, key=lambda write: self._layers[write[:2]]):
+        for write in sorted(writes, key=lambda write: (self._layers[write[:2]], write.region.base)):
             (step, result, region), layer = write, self._layers[write[:2]]
             layout = step if may_overlap_itself(region) else (region.dtype, region.axes, region.origin, region.box)
             alike[layer, self._seats[step].group, result, layout].append(write)
-        batches: list[list[Write]] = []
         for batch in alike.values():
-            batch.sort(key=lambda write: self._seats[write.step])
+            if len(batch) > 1 and (mosaic := find_mosaic([write.region for write in batch])):
+                (height, width), valid = mosaic.view.box, mosaic.valid
+                is_full = self._specialise and prod(valid) == len(batch) * height * width
+                counts = None if is_full else (self._count(valid[:1]), self._count(valid[1:]))
+                yield self._piece(batch, mosaic.view._replace(valid=counts))
+                continue
             by_shape = defaultdict(list)
             for write in batch:
                 by_shape[write.region.valid].append(write)
-            batches += by_shape.values() if self._specialise and len(by_shape) <= _MOST_STORE_SHAPES else [batch]
-        return batches
+            for part in by_shape.values() if self._specialise and len(by_shape) <= _MOST_STORE_SHAPES else [batch]:
+                yield self._piece(part, self._on_tensor([write.region for write in part]))
 
     def _piece(self, writes: Sequence[Write], view: View) -> Piece:
         seats = [self._seats[write.step] for write in writes]
