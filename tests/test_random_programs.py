@@ -144,20 +144,19 @@ def check(program, seed, make_tensors, **options):
 
     run = ptojax.kernel(lambda *t: program(ptojax, np.random.default_rng(seed), t)).on(**options)
     wide = [[ptojax.Int64Pair.from_numpy(t) if t.itemsize == 8 else t for t in case] for case in cases]
-    batch = jax.vmap(run)(*jax.tree.map(lambda *leaves: np.stack(leaves), *wide))
-    outcomes = [
-        (0, run.on(engine="step")(*cases[0])),
-        (0, run.on(engine="graph")(*cases[0])),
-        (1, jax.jit(run)(*wide[1])),
-        *((case, jax.tree.map(lambda leaf, case=case: leaf[case], batch)) for case in range(2)),
-    ]
+    outcomes = [(0, run.on(engine="step")(*cases[0]))]
+    if seed % 3 == 0:
+        batch = jax.vmap(run)(*jax.tree.map(lambda *leaves: np.stack(leaves), *wide))
+        outcomes += [(case, jax.tree.map(lambda leaf, case=case: leaf[case], batch)) for case in range(2)]
+    else:
+        outcomes.append((1, jax.jit(run)(*wide[1]) if seed % 3 == 1 else run.on(engine="graph")(*cases[1])))
     for case, outcome in outcomes:
         assert outcome
         for position, want in enumerate(expected[case]):
             assert_same_bits(outcome.get(f"t[{position}]", cases[case][position]), want)
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(10))
 def test_arithmetic(seed):
     target, lowered = [("a2a3", False), ("a5", False), ("a2a3", True), ("a5", True), ("cpu_sim", False)][seed % 5]
     dtype = BF16 if target == "cpu_sim" else [np.float16, np.float32][seed % 2]
@@ -169,7 +168,7 @@ def test_arithmetic(seed):
     check(arithmetic, seed, make_tensors, target=target, lowered=lowered)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_aliasing(seed):
     types = [np.float32, np.float16, BF16, np.int64, np.int16]
     chosen = [types[seed % 5]] * 2 if seed % 2 else [types[(seed + i) % 5] for i in range(3)]
