@@ -10,6 +10,11 @@ sweep: .venv/.has-product
 test: .venv/.has-test
 	$(BIN)/pytest -q -n 2
 
+test-latest:
+	$(LATEST_PYTHON) -m venv --clear .venv-latest
+	.venv-latest/bin/pip install --quiet --upgrade jax jaxlib --editable '.[test]'
+	.venv-latest/bin/pytest -q -n 2
+
 lint: .venv/.has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

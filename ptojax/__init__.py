@@ -17,8 +17,10 @@ _HOMES = {
     "PtoError": "ptojax.errors",
     "Sweep": "ptojax.sweep.declaration",
     "install_pypto": "ptojax.shim",
+    "load": "ptojax.frontends.asm",
+    "parse": "ptojax.frontends.asm",
 }
-_PACKAGES = ("isa", "ops")
+_PACKAGES = ("cost", "isa", "ops")
 _TILE_API = "ptojax.frontends.tile"
 
 

@@ -196,7 +196,7 @@ def test_valid_sizes_share_one_compilation(rng, target, engine, lowered):
 def test_settings_accumulate_and_leave_the_original_alone():
     configured = tiled_prelu.on("a2a3").on(cores=2)
     shapes = [jax.ShapeDtypeStruct((20, 64), np.float32)] * 3
-    assert str(configured.trace(*shapes)).startswith("// tiled_prelu on a2a3, 2 cores\n// core 0\npto.tload")
+    assert str(configured.trace(*shapes)).startswith("// tiled_prelu on a2a3, 2 cores\n")
     assert str(tiled_prelu.trace(*shapes)).startswith("// tiled_prelu on a5\n")
 
 

@@ -39,18 +39,28 @@ def lowered_text(problem, target="a5"):
 
 
 def mnemonics(problem, target="a5"):
-    return re.findall(r"^ *(?:%[^(\n]* = )?pto\.(\w+) ", lowered_text(problem, target), re.MULTILINE)
+    names = re.findall(r"^ *(?:%[^(\n]* = )?pto\.(\w+) ", lowered_text(problem, target), re.MULTILINE)
+    declarations = (
+        "alloc_tile",
+        "alias_tile",
+        "set_validshape",
+        "addptr",
+        "castptr",
+        "make_tensor_view",
+        "partition_view",
+    )
+    return [name.replace("barrier", "pipe_barrier") for name in names if name not in declarations]
 
 
 def test_a2a3_multiplies_compares_and_selects():
     names = mnemonics(prelu.problem(), "a2a3")
-    assert " ".join(names) == "tload tload tmul pipe_barrier tcmps pipe_barrier tsubview tsel tstore"
+    assert " ".join(names) == "tload tload tmul pipe_barrier tsubview tcmps pipe_barrier tsubview tsel tstore"
 
 
 def test_a5_loops_over_registers():
     assert " ".join(mnemonics(prelu.problem())) == "tload tload plt vlds vlds vprelu vsts tstore"
-    assert "%n.0 = 1, %n.1 = 256," in lowered_text(prelu.problem(2048, 16, "f16", 2048, 16))
-    assert "%n.0 = 63, %n.1 = 2," in lowered_text(prelu.problem(63, 65, "f32"))
+    assert "%n.0 = %c1, %n.1 = %c256," in lowered_text(prelu.problem(2048, 16, "f16", 2048, 16))
+    assert "%n.0 = %c63, %n.1 = %c2," in lowered_text(prelu.problem(63, 65, "f32"))
 
 
 def test_int64_abs_sub_is_a_borrow_chain():
@@ -107,8 +117,8 @@ def test_what_is_left_in_tmp_and_around_the_valid_region(rng, target, dtype, eng
 def test_events_attach_to_the_ends_of_a_lowering():
     x, scratch = np.ones((8, 48), np.float32), np.ones((7, 32), np.uint8)
     text = str(showing_tmp.on("a2a3", lowered=True).trace(x, x, x, scratch, 5, 37))
-    assert re.search(r"pto.tmul .* after\(%e4, %e5, %e6, %e7\)", text)
-    assert "%e8 = pto.tsel" in text
+    assert re.search(r"pto.tmul .* \{waits = \[4, 5, 6, 7]}", text)
+    assert re.search(r"pto.tsel .* \{event = 8}", text)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -48,7 +48,7 @@ def test_a_wait_holds_its_pipe_until_a_later_set(engine):
 
     assert backwards.on(engine=engine)(X, 0 * X)["out"].tolist() == (X * X).tolist()
     text = str(backwards.trace(X, X))
-    assert text.index("tload") < text.index("%e3 = pto.tmul") < text.index("after(%e3)")
+    assert text.index("tload") < text.index("pto.tmul") < text.index("{event = 3}") < text.index("{waits = [3]}")
 
 
 def test_unplaced_tiles_stay_in_order_behind_a_wait():

@@ -37,17 +37,16 @@ def prelu(o: Operands, source: SourceLine) -> Iterator[Use]:
     if tmp is None:
         return
     rows = dst.valid[0]
-    mask = tmp._replace(valid=(rows, tmp.valid[1]))
-    scratch = tmp._replace(
+    mask = tmp._replace(name=f"{tmp.name}_mask", valid=(rows, tmp.valid[1]), parent_end=tmp.start + tmp.size)
+    scratch = mask._replace(
         name=f"{tmp.name}_sel",
         start=tmp.start + tmp.offset_of(rows, 0),
         shape=(1, BLOCK_BYTES),
         valid=(1, BLOCK_BYTES),
-        parent_end=tmp.start + tmp.size,
     )
     compare = use(TCMPS, mask, x, constant(0, x.dtype), CmpMode.GT)
-    yield from _in_turn(use(TMUL, dst, x, slope), compare, use(TSUBVIEW, scratch, tmp, rows, 0))
-    yield use(TSEL, dst, mask, x, dst, scratch)
+    yield from (use(TMUL, dst, x, slope), _BARRIER, use(TSUBVIEW, mask, tmp, 0, 0), compare)
+    yield from (_BARRIER, use(TSUBVIEW, scratch, tmp, rows, 0), use(TSEL, dst, mask, x, dst, scratch))
 
 
 def _with_scalar(op: Instruction, o: Operands, source: SourceLine) -> Iterator[Use]:

@@ -111,10 +111,14 @@ class Window(NamedTuple):
     """How the window leaves its tensor, if it does."""
 
     @property
+    def end(self) -> int:
+        span = sum((count - 1) * stride for count, stride in zip(self.shape, self.strides, strict=True))
+        return self.start + span + self.dtype.size if all(self.shape) else self.start
+
+    @property
     def overrun(self) -> str | None:
         """How it leaves the array behind it. Only a tensor made from a pointer can, while staying within its shape."""
-        span = sum((count - 1) * stride for count, stride in zip(self.shape, self.strides, strict=True))
-        end = self.start + span + self.dtype.size
+        end = self.end
         if self.memory.space != GLOBAL or not all(self.shape) or 0 <= self.start < end <= self.memory.size:
             return None
         return f"bytes {self.start} to {end} of {self.memory.owner}, which has {self.memory.size}"

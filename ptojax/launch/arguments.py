@@ -35,6 +35,7 @@ class Arguments:
             raise PtoError(f"{name}({', '.join(signature.parameters)}): {error}") from None
         bound.apply_defaults()
         self.tensors: dict[Memory, Any] = {}
+        self._converted: dict[str, Any] = {}
         self._wrap, self._given = wrap, dict(bound.arguments)
         for key, given in bound.arguments.items():
             kind = signature.parameters[key].kind
@@ -46,7 +47,24 @@ class Arguments:
                 bound.arguments[key] = self._convert(names.get(key, key), given)
         self.args, self.kwargs = bound.args, bound.kwargs
 
+    @property
+    def parameters(self) -> dict[str, Window | float]:
+        """The tensors and the plain numbers, in order."""
+        windows = {
+            str(memory.owner): Window.dense(memory, 0, element_type(str(memory.owner), tensor), tuple(tensor.shape))
+            for memory, tensor in self.tensors.items()
+        }
+        numbers = {
+            name: np.asarray(x).item() for name, x in self._converted.items() if isinstance(x, int | np.floating)
+        }
+        known = numbers | windows
+        return {name: known[name] for name in (*self._converted, *windows) if name in known}
+
     def _convert(self, name: str, given: Any) -> Any:
+        self._converted[name] = self._as_received(name, given)
+        return self._converted[name]
+
+    def _as_received(self, name: str, given: Any) -> Any:
         if isinstance(given, Alias):
             owner = self._given[given.owner]
             memory = Memory(GLOBAL, owner=given.owner, size=owner.nbytes)

@@ -5,6 +5,9 @@ from collections.abc import Callable
 from copy import copy
 from typing import Any
 
+from ptojax.check import findings
+from ptojax.cost.chips import ChipLike
+from ptojax.cost.launch import KernelEstimate, price
 from ptojax.errors import Finding, PtoError, listing
 from ptojax.isa.operands import Window
 from ptojax.launch.arguments import Arguments
@@ -70,8 +73,12 @@ class Kernel:
         return self._launch(args, kwargs).trace
 
     def check(self, /, *args: Any, **kwargs: Any) -> list[Finding]:
-        """Every broken rule, overrun and deadlock of this launch, in program order."""
-        return list(self.trace(*args, **kwargs).findings)
+        """What would go wrong on a chip: races, deadlocks, unwritten memory, overruns and broken rules."""
+        return findings(self.trace(*args, **kwargs))
+
+    def cost(self, /, *args: Any, chip: ChipLike = None, **kwargs: Any) -> KernelEstimate:
+        """How long this launch takes on `chip`: a name, a calibration file or a `Chip`. It needs no data."""
+        return price(self.on(lowered=False).trace(*args, **kwargs), chip)  # pricing lowers each distinct use once
 
     def __repr__(self) -> str:
         return f"<Kernel {self.__name__} on {self._options.target}>"
@@ -83,7 +90,7 @@ class Kernel:
             if self._function(*arguments.args, **arguments.kwargs) is not None:
                 raise PtoError(f"{self.__name__} returns a value, but a kernel gives results only by storing them")
 
-        return Launch(self.__name__, body, arguments.tensors, self._options)
+        return Launch(self.__name__, body, arguments, self._options)
 
 
 def _count(name: str, given: Any, most: int) -> int:

@@ -12,6 +12,7 @@ from ptojax.errors import PtoError
 from ptojax.isa.operands import Scalar, Window
 from ptojax.isa.regions import GLOBAL, Memory, Region
 from ptojax.isa.steps import Mode
+from ptojax.launch.arguments import Arguments
 from ptojax.numerics.host import in_form_of, is_traced
 from ptojax.targets import DEFAULT, Target
 from ptojax.trace.blame import STEERED_BY_TRACER, blaming_user
@@ -37,18 +38,25 @@ class Options(NamedTuple):
 
 
 class Launch:
-    def __init__(self, name: str, body: Callable[[], None], tensors: Mapping[Memory, Any], options: Options) -> None:
-        self._tensors, self._options = tensors, options
+    def __init__(self, name: str, body: Callable[[], None], arguments: Arguments, options: Options) -> None:
+        self._tensors, self._options = arguments.tensors, options
         self._mode = Mode(options.target, options.flush)
-        self._reader = _Reader(tensors, self._mode, self._as_run)
+        self._reader = _Reader(self._tensors, self._mode, self._as_run)
 
         def blamed() -> None:
             with blaming_user():
                 body()
 
         units = units_of(options.cores, options.is_mixed)
-        trace = Recorder(options.target, units, options.max_instructions, self._reader.read).record(name, blamed)
-        trace = replace(trace, is_synchronised_by_toolchain=options.is_synchronised_by_toolchain)
+        recorder = Recorder(
+            options.target, units, options.max_instructions, self._reader.read, options.is_synchronised_by_toolchain
+        )
+        trace = replace(
+            recorder.record(name, blamed),
+            parameters=arguments.parameters,
+            flushes_subnormals=options.flush,
+            is_synchronised_by_toolchain=options.is_synchronised_by_toolchain,
+        )
         self.trace: Trace = trace if trace.first_error else replace(trace, instrs=self._as_run(trace.instrs))
 
     def run(self) -> dict[str, Any]:

@@ -25,12 +25,19 @@ ReadBack: TypeAlias = Callable[[Sequence[Instr], Window], Any]
 
 
 class Recorder:
-    def __init__(self, target: Target, units: tuple[Unit, ...], max_instructions: int, read_back: ReadBack) -> None:
+    def __init__(
+        self,
+        target: Target,
+        units: tuple[Unit, ...],
+        max_instructions: int,
+        read_back: ReadBack,
+        keeps_program_order: bool = False,
+    ) -> None:
         self.target, self.units = target, units
         self.counts: Counter[Hashable] = Counter()
         self.tile_serials = count()
         self.limit, self._read_back = max_instructions, read_back
-        self._scheduler = Scheduler(target, units)
+        self._scheduler = Scheduler(target, units, keeps_program_order)
         self._turns = Turns(unstick=self._scheduler.overtake)
         self._recorded = 0
         self._settings: defaultdict[int, dict[str, Any]] = defaultdict(dict)

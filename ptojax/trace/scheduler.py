@@ -41,9 +41,9 @@ class _Core:
 
 
 class Scheduler:
-    def __init__(self, target: Target, units: Sequence[Unit]) -> None:
+    def __init__(self, target: Target, units: Sequence[Unit], keeps_program_order: bool) -> None:
         self.issued: list[Instr] = []
-        self._target, self._units = target, units
+        self._target, self._units, self._keeps_program_order = target, units, keeps_program_order
         self._cores: defaultdict[int, _Core] = defaultdict(_Core)
         self._pending: dict[int, _Pending] = {}
         self._ready: list[int] = []
@@ -117,7 +117,7 @@ class Scheduler:
 
     def _claims(self, instr: Instr) -> list[Hashable]:
         """What `instr` uses strictly in turn. Unplaced tiles are among them: the toolchain orders those."""
-        if (pipe := instr.pipe) is Pipe.ALL:
+        if (pipe := instr.pipe) is Pipe.ALL or self._keeps_program_order:
             return list(Pipe)
         if instr.op in MUTEX:
             return [pipe, instr.operands.mutex_id]

@@ -1,23 +1,27 @@
 """A recorded launch."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from ptojax.errors import Finding
+from ptojax.isa.operands import Window
 from ptojax.targets import Target
 from ptojax.trace.instr import Instr
-from ptojax.trace.printer import assembly
+from ptojax.trace.printing import assembly
 from ptojax.trace.units import Unit
 
 
 @dataclass(frozen=True, repr=False)
 class Trace:
-    """The instructions of one launch, in an order that can run. `str()` gives assembly; the rest is private."""
+    """The instructions of one launch, in an order that can run. Only `assembly` and `str()` are public."""
 
     name: str
     target: Target
     units: tuple[Unit, ...]
     instrs: tuple[Instr, ...]
     findings: tuple[Finding, ...]
+    parameters: Mapping[str, Window | float] = field(default_factory=dict)
+    flushes_subnormals: bool = False
     is_synchronised_by_toolchain: bool = False
     """The program leaves it to the assembler to order each core's pipes, placed tiles or not."""
 
@@ -25,15 +29,18 @@ class Trace:
     def cores(self) -> int:
         return len(self.units)
 
+    def assembly(self, form: str = "dps") -> str:
+        """As text, in the form "dps" (level 2), "ssa" (level 1) or "sync". `ptojax.parse` reads each of them."""
+        return assembly(self, form)
+
     def __str__(self) -> str:
-        notes = [f"// {str(finding).splitlines()[0]}" for finding in self.findings]
-        return "\n".join([f"// {self._title}", *notes, *assembly(self.instrs, self.cores)])
+        return self.assembly()
 
     def __repr__(self) -> str:
-        return f"<Trace of {self._title}: {len(self.instrs)} instructions>"
+        return f"<Trace of {self.title}: {len(self.instrs)} instructions>"
 
     @property
-    def _title(self) -> str:
+    def title(self) -> str:
         return f"{self.name} on {self.target}" + (f", {self.cores} cores" if self.cores > 1 else "")
 
     @property

@@ -6,6 +6,8 @@ from functools import cache
 from inspect import Parameter, Signature
 from typing import Any
 
+import jax
+
 from ptojax.errors import PtoError, listing
 from ptojax.frontends.tile.tensor import GlobalTensor
 from ptojax.frontends.tile.tile import MAX_BYTES, ConvTile, Tile
@@ -13,7 +15,7 @@ from ptojax.isa.forms import arrangements, matches, parameters, read_attribute, 
 from ptojax.isa.operands import Scalar
 from ptojax.isa.record import REQUIRED, Instruction, Operand, Operands
 from ptojax.isa.tile.views import TASSIGN
-from ptojax.numerics.dtypes import DType
+from ptojax.numerics.dtypes import F32, FLOATS, DType
 from ptojax.numerics.host import to_scalar, to_words
 from ptojax.trace.blame import calling_line
 from ptojax.trace.recorder import Stream, current_stream
@@ -132,4 +134,11 @@ def _convert(op: Instruction, operand: Operand, given: Any, places: Mapping[str,
     dtype = operand.type
     if not isinstance(dtype, DType):
         dtype = next(places[x.name].dtype for x in op.typed if x.type == operand.type and x.name in places)
-    return Scalar(dtype, (to_words if kind == "words" else to_scalar)(name, given, dtype))
+    return Scalar(dtype, to_words(name, given, dtype)) if kind == "words" else as_scalar(name, given, dtype)
+
+
+def as_scalar(name: str, given: Any, dtype: DType) -> Scalar:
+    is_number = isinstance(given, jax.core.Tracer) and given.shape == ()
+    if is_number and dtype in FLOATS and given.dtype in (dtype.numpy, F32.numpy):
+        return Scalar(dtype, given)  # the graph engine rounds it, once for all its uses
+    return Scalar(dtype, to_scalar(name, given, dtype))

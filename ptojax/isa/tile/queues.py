@@ -26,7 +26,7 @@ TPUSH = Instruction(
         _AWAITS,
         _RAISES,
     ),
-    pipe=Pipe.S,
+    pipe=lambda o: Pipe.MTE3 if o.src.memory.space == "vec" else Pipe.FIX,
     cost_class="transfer",
     effects=lambda op, o, mode: [copy(o.src.region(), o.dst.region(o.src.shape, o.src.valid))],
 )
@@ -38,8 +38,9 @@ TPOP = Instruction(
         Operand("src", "in", "window", None, None),
         _AWAITS,
         _RAISES,
+        attribute("pipe", Pipe, Pipe.MTE2),
     ),
-    pipe=Pipe.S,
+    pipe=lambda o: o.pipe,
     cost_class="transfer",
     effects=lambda op, o, mode: [copy(o.src.region(o.dst.shape, o.dst.valid), o.dst.region())],
 )

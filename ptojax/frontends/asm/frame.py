@@ -1,0 +1,154 @@
+"""One running function: its values, and checked access to an operation's operands."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from ptojax.errors import PtoError
+from ptojax.frontends.asm.tree import Function, Item, Name, Op, Word
+from ptojax.frontends.asm.types import Type
+from ptojax.frontends.tile import INTRINSICS, Event, Tile
+from ptojax.isa.operands import Window
+from ptojax.numerics.host import is_traced
+from ptojax.trace.blame import STEERED_BY_TRACER
+from ptojax.trace.recorder import Stream
+from ptojax.trace.units import Unit
+
+T = TypeVar("T")
+
+
+class Pointer(NamedTuple):
+    """Its window has no axes."""
+
+    window: Window
+
+
+class Unknown(Exception):
+    """In a look-ahead: the value of something that was skipped. Needing it ends the look-ahead."""
+
+
+@dataclass
+class Core:
+    """What one stream keeps from call to call."""
+
+    stream: Stream
+    functions: Mapping[str, Function]
+    shared: dict[Any, Any] = field(default_factory=dict)
+    """Common to the streams of a launch."""
+    spent: Counter[Any] = field(default_factory=Counter)
+    """Loop trips, calls and instructions so far."""
+    settings: dict[Any, Any] = field(default_factory=dict)
+    events: dict[int, Event] = field(default_factory=dict)
+    is_looking_ahead: bool = False
+    look_ahead: Callable[[], None] | None = None
+
+    @property
+    def unit(self) -> Unit:
+        return self.stream.unit
+
+
+@dataclass
+class Frame:
+    core: Core
+    values: dict[str, Any]
+    depth: int = 0
+
+    def value(self, item: Item) -> Any:
+        if not isinstance(item, Name):
+            return item
+        if (value := self.values.get(item.text)) is Unknown:
+            raise Unknown
+        if value is None:
+            raise PtoError(f"%{item.text} has no value here", item.where)
+        return value
+
+    def of_kind(self, item: Item, kind: type[T], noun: str) -> T:
+        value = self.value(item)
+        if not isinstance(value, kind):
+            if kind is int and is_traced(value):
+                raise PtoError(f"{STEERED_BY_TRACER}, as {shown(item)} would: close over it or mark it static")
+            fault = f"{shown(item)} must be {noun}, not {describe(value)}"
+            raise PtoError(fault, *([item.where] if isinstance(item, Name) else []))
+        return value
+
+    def integer(self, item: Item) -> int:
+        return self.of_kind(item, int, "an integer")
+
+    def integers(self, items: Sequence[Item]) -> tuple[int, ...]:
+        return tuple(map(self.integer, items))
+
+    def tile(self, item: Item) -> Tile:
+        return self.of_kind(item, Tile, "a tile")
+
+    def view(self, item: Item) -> Window:
+        return self.of_kind(item, Window, "a view")
+
+    def pointer(self, item: Item) -> Window:
+        return self.of_kind(item, Pointer, "a pointer").window
+
+    def waits(self, op: Op) -> list[Event]:
+        numbers, events = op.attributes.get("waits", []), self.core.events
+        if not isinstance(numbers, list) or not all(isinstance(x, int) and x in events for x in numbers):
+            raise PtoError(f"waits must list the events of earlier instructions, not {numbers}")
+        return [events[number] for number in numbers]
+
+    def note(self, op: Op, event: Event) -> None:
+        if "event" in op.attributes:
+            self.core.events[integer_attribute(op.attributes, "event")] = event
+
+    def call(self, op: Op, intrinsic: str, *arguments: Any) -> None:
+        self.note(op, INTRINSICS[intrinsic](*arguments, *self.waits(op)))
+
+
+Handler = Callable[[Frame, Op], Any]
+"""Gives the operation's result, a list of them, or None."""
+
+
+def shown(item: Item) -> str:
+    return f"%{item.text}" if isinstance(item, Name) else repr(item)
+
+
+def describe(value: Any) -> str:
+    nouns = {Tile: "a tile", Window: "a view", Pointer: "a pointer", int: "an integer", Word: "a word"}
+    is_float = isinstance(value, float | np.generic) or is_traced(value)
+    return next((noun for kind, noun in nouns.items() if isinstance(value, kind)), "a float" if is_float else "that")
+
+
+def operands(op: Op, count: int, most: int | None = None) -> list[Item]:
+    """Whether bare or in `ins(...)`."""
+    items = op.operands + op.groups.get("ins", [])
+    if not count <= len(items) <= (most or count):
+        raise PtoError(f"{op.name} takes {count}{f' to {most}' if most else ''} operands, not {len(items)}")
+    return items
+
+
+def group(op: Op, key: str, count: int | None = None) -> list[Item]:
+    if key not in op.groups:
+        raise PtoError(f"{op.name} needs {key}")
+    if count is not None and len(op.groups[key]) != count:
+        raise PtoError(f"{key} must have {count} entries here, not {len(op.groups[key])}")
+    return op.groups[key]
+
+
+def indices(op: Op, item: Item, count: int) -> tuple[Item, ...]:
+    if not isinstance(item, Name) or item.indices is None or len(item.indices) != count:
+        raise PtoError(f"{op.name} needs {count} in brackets behind {shown(item)}")
+    return item.indices
+
+
+def last_type(op: Op, kind: type[T], noun: str) -> T:
+    """That of the result."""
+    stated: list[Type] = (op.result_types or op.types)[-1:]
+    if not stated or not isinstance(stated[0], kind):
+        raise PtoError(f"{op.name} must end with {noun}")
+    return stated[0]
+
+
+def integer_attribute(attributes: Mapping[str, Any], key: str, default: int | None = None) -> int:
+    value = attributes.get(key, default)
+    if not isinstance(value, int):
+        raise PtoError(f"the attribute {key} must be an integer" + ("" if value is None else f", not {value!r}"))
+    return value

@@ -1,0 +1,259 @@
+"""Runs a tile instruction, in whichever of the three forms it is written."""
+
+from contextlib import suppress
+from math import prod
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from ptojax.errors import PtoError, dims
+from ptojax.frontends.asm.calls import Reading, readings
+from ptojax.frontends.asm.frame import Frame, Pointer, shown
+from ptojax.frontends.asm.places import make_tile, part_of, retyped
+from ptojax.frontends.asm.scalars import Counts, as_element
+from ptojax.frontends.asm.tree import Item, Name, Op
+from ptojax.frontends.asm.types import TileType, Type
+from ptojax.frontends.tile import Tile
+from ptojax.frontends.tile.intrinsics import as_scalar, issue
+from ptojax.isa.forms import read_attribute
+from ptojax.isa.operands import Scalar, TileRef, Window
+from ptojax.isa.record import REQUIRED, Instruction, Operand
+from ptojax.isa.regions import Memory, round_up
+from ptojax.isa.sizes import WHOLE
+from ptojax.isa.tile.convert import TCVT
+from ptojax.isa.tile.shuffle import TFILLPAD
+from ptojax.isa.tile.sort import TMRGSORT_LISTS, TSORT32
+from ptojax.numerics.dtypes import U8, U16, U32, DType
+from ptojax.numerics.host import is_traced
+from ptojax.targets import BLOCK_BYTES
+from ptojax.trace.printing.spelling import DEFAULTS
+
+
+def run_instruction(frame: Frame, op: Op) -> list[Any] | None:
+    reading = _reading(frame, op)
+    form, held = reading.op, dict[str, Any]()
+    for name, item in reading.items.items():
+        operand = form.operand[name]
+        may_be_tile = isinstance(item, Name) and (operand.is_place or operand.kind == "scalar or tile")
+        if may_be_tile and (item.text in frame.values or not operand.is_written):
+            held[name] = _place(frame, item)
+    for position, operand in enumerate(x for x in form.results if x.name in reading.items):
+        if not isinstance(held.get(operand.name), Tile | Window):
+            item = reading.items[operand.name]
+            held[operand.name] = _new_result(frame, op, reading, operand, held, position)
+            if isinstance(item, Name) and item.text not in frame.values:
+                frame.values[item.text] = held[operand.name]
+            elif isinstance(item, Name) and isinstance(counts := frame.values[item.text], Counts):
+                counts.tile = held[operand.name]
+    _issue(frame, op, reading, held)
+    if not op.results:
+        return None
+    made = sorted((x for x in form.results if x.name in reading.items), key=lambda x: list(reading.items).index(x.name))
+    return [held[operand.name] for operand in made]
+
+
+def _place(frame: Frame, item: Name) -> Any:
+    value = frame.value(item)
+    return value.tile or value if isinstance(value, Counts) else value
+
+
+def _sort(frame: Frame, item: Item) -> str:
+    if not isinstance(item, Name):
+        return "value"
+    value = frame.values.get(item.text)
+    if isinstance(value, Pointer):
+        raise PtoError(f"{shown(item)} is a pointer; give it a shape with pto.make_tensor_view", item.where)
+    return "window" if isinstance(value, Window) else "tile" if isinstance(value, Tile | Counts | None) else "value"
+
+
+def _reading(frame: Frame, op: Op) -> Reading:
+    _unfold_indices(frame, op)
+    items = [*op.operands, *(item for group in op.groups.values() for item in group)]
+    sorts = tuple(_sort(frame, item) for item in items)
+    if (found := frame.core.shared.get((op, sorts))) is None:
+        found = frame.core.shared[op, sorts] = readings(op, dict(zip(items, sorts, strict=True)))
+        _check_types(frame, op.operands or op.groups.get("ins", []), op.types if op.result_types else [])
+        _check_types(frame, op.groups.get("outs", []), op.result_types)
+    return found[0] if len(found) == 1 else max(found, key=lambda reading: _fitness(frame, op, reading))
+
+
+def _check_types(frame: Frame, items: list[Item], types: list[Type]) -> None:
+    for item, kind in zip(items, types if len(types) == len(items) else (), strict=False):
+        tile = frame.values.get(item.text) if isinstance(item, Name) else None
+        if isinstance(item, Name) and isinstance(tile, Tile) and isinstance(kind, TileType):
+            has_own_shape = tile._ref.parent_end is None and not kind.counts_pairs
+            is_elsewhere = kind.loc not in (None, tile.loc, "scaling")
+            if kind.dtype is not tile._ref.dtype or is_elsewhere or (has_own_shape and kind.shape != tile.shape):
+                actual = f"{dims(tile.shape)}x{tile._ref.dtype} in {tile.loc} memory"
+                raise PtoError(f"{shown(item)} is {actual}, but the type written here is another", item.where)
+
+
+def _unfold_indices(frame: Frame, op: Op) -> None:
+    """`%tile[%r, %c]` is short for three operands."""
+    for items in (op.operands, op.groups.get("ins", [])):
+        for position, item in enumerate(items):
+            if isinstance(item, Name) and item.indices and isinstance(frame.values.get(item.text), Tile):
+                items[position : position + 1] = [item._replace(indices=None), *item.indices]
+
+
+def _fitness(frame: Frame, op: Op, reading: Reading) -> tuple[bool, ...]:
+    form = reading.op
+    values = {name: frame.values.get(item.text) for name, item in reading.items.items() if isinstance(item, Name)}
+    tiles = {name: value._ref for name, value in values.items() if isinstance(value, Tile)}
+    for kind in (op.result_types or op.types)[-1:]:
+        if len(op.results) == 1 and isinstance(kind, TileType) and kind.loc and form.results:
+            made = TileRef("", Memory(kind.loc), 0, kind.dtype, kind.shape, kind.layout or "row_major", kind.shape)
+            tiles.setdefault(form.results[0].name, made)
+    is_at_home = all(x.memory.space in (form.operand[name].spaces or [x.memory.space]) for name, x in tiles.items())
+    applies = is_at_home
+    with suppress(AttributeError):  # the test may read a result that is yet to be made
+        applies = form.applies(form.pack(**tiles, **reading.attributes))
+    if form is TFILLPAD and {"dst", "src"} <= tiles.keys():
+        applies = tiles["dst"].shape == tiles["src"].shape
+    if form is TMRGSORT_LISTS and "tmp" in tiles:  # the manual leaves scratch out, and it holds all the lists
+        applies = tiles["tmp"].shape[1] > max(tile.shape[1] for name, tile in tiles.items() if name.startswith("src"))
+    return is_at_home, applies
+
+
+def _new_result(frame: Frame, op: Op, reading: Reading, operand: Operand, held: dict[str, Any], position: int) -> Tile:
+    form, item = reading.op, reading.items[operand.name]
+    if operand.name == "executed":
+        return Tile((1, BLOCK_BYTES // U16.size), U16, valid=(1, 4))
+    if operand.kind == "window":
+        raise PtoError(f"{op.name} writes to a view, so it makes no value")
+    if operand.role == "inout":
+        if not isinstance(old := frame.values.get(item if isinstance(item, str) else item.text), Tile):
+            raise PtoError(f"{op.name} reads its destination, which must exist already: name it with outs or into")
+        return old
+    stated = op.result_types[position : position + 1] or op.result_types[:1]
+    sources = [x for x in form.sources if isinstance(held.get(x.name), Tile)]
+    if not stated and (
+        not sources or (operand.type, operand.extent) == (sources[0].type, sources[0].extent) or len(op.types) == 1
+    ):
+        stated += [kind for kind in op.types if isinstance(kind, TileType)][-1:]
+    loc = {"m2l": "left", "m2r": "right", "m2b": "bias", "m2s": "scaling", "a2m": "mat"}.get(op.name[-3:])
+    loc = loc or (operand.spaces or ("vec",))[0]
+    valid = _implied_valid(reading, operand, held)
+    if stated and isinstance(stated[0], TileType):
+        tile = make_tile(frame, stated[0], loc=loc)
+        if valid and None in stated[0].valid:
+            tile.set_valid(*valid)
+        return tile
+    return _implied_tile(op, form, operand, held, valid, loc)
+
+
+def _implied_valid(reading: Reading, operand: Operand, held: dict[str, Any]) -> tuple[int, int] | None:
+    """What the sources say of a result's valid shape."""
+    form = reading.op
+    known = {x.name: reading.attributes.get(x.name, x.default) for x in form.attributes}
+    for name, extent in form.shaped:
+        if isinstance(place := held.get(name), Tile | Window):
+            ref = place._ref if isinstance(place, Tile) else place
+            known.setdefault("itemsize", ref.dtype.size)
+            for size, count in zip(extent, ref.valid, strict=True):
+                known.setdefault(size.text, count)
+    with suppress(KeyError):
+        if operand.extent and WHOLE not in operand.extent:
+            for size in operand.extent:
+                if size.otherwise and size.text not in known:
+                    known[size.text] = size.otherwise(known)
+            return operand.extent[0].of(known), operand.extent[1].of(known)
+    return None
+
+
+def _implied_tile(op: Op, form: Instruction, operand: Operand, held: dict[str, Any], valid: Any, loc: str) -> Tile:
+    """For the manual's `<...>`."""
+    letters = {x.type: _dtype(held[x.name]) for x in form.typed if isinstance(held.get(x.name), Tile | Window)}
+    rows = [dict(zip(form.letters, row, strict=True)) for table in (form.types or {}).values() for row in table]
+    fitting = {row.get(str(operand.type)) for row in rows if all(row.get(str(k), x) is x for k, x in letters.items())}
+    dtype: Any = U8 if operand.kind == "mask" else letters.get(operand.type, operand.type)
+    if isinstance(dtype, str):
+        dtype = U32 if dtype == "I" else fitting.pop() if len(fitting) == 1 else None
+    if not isinstance(dtype, DType) or not valid:
+        raise PtoError(
+            f"the {'shape' if dtype else 'type'} of the result of {op.name} cannot be inferred; write its type out"
+        )
+    if valid[1] == 1 and "col_major" in operand.layouts:
+        return Tile((round_up(valid[0] or 1, BLOCK_BYTES // dtype.size), 1), dtype, loc, "col_major", valid)
+    down, across = (1, BLOCK_BYTES * 8 // dtype.bits) if loc in ("vec", "bias", "scaling") else (32, 32)
+    return Tile((round_up(valid[0] or 1, down), round_up(valid[1] or 1, across)), dtype, loc, valid=valid)
+
+
+def _dtype(place: Tile | Window) -> DType:
+    return place._ref.dtype if isinstance(place, Tile) else place.dtype
+
+
+def _issue(frame: Frame, op: Op, reading: Reading, held: dict[str, Any]) -> None:
+    form = reading.op
+    given: dict[str, Any] = {name: place._ref for name, place in held.items() if isinstance(place, Tile)}
+    for operand in form.operands:
+        if operand.kind == "image" and operand.name in given and not given[operand.name].image:
+            raise PtoError(f"{operand.name} of {op.name} must be a tile with an image attribute")
+    for name, place in held.items():
+        if isinstance(place, Window):
+            given[name] = _window(frame, form, name, place, reading.items[name], given)
+    for operand in form.operands:
+        if not operand.is_place and operand.name not in given and operand.role != "state":
+            given[operand.name] = _number(frame, reading, operand, given)
+    if form is TSORT32 and "tmp" not in given and given["src"].valid[1] % 32:
+        given["tmp"] = Tile((1, round_up(given["src"].shape[1], 32)), given["src"].dtype)._ref
+    if form is TCVT and "tmp" not in given and given["src"].dtype.is_float and not given["dst"].dtype.is_float:
+        given["tmp"] = Tile((1, 64), U32)._ref  # the assembler supplies what the text leaves out
+    operands = form.pack(**given)
+    if form.binds:
+        first = form.operands[0].name
+        held[first]._ref = form.binds(operands)
+        operands = operands._replace(**{first: held[first]._ref})
+    elif _is_idle(form, given):
+        return
+    frame.note(op, issue(form, operands, frame.waits(op)))
+
+
+def _is_idle(form: Instruction, given: dict[str, Any]) -> bool:
+    """Generated code leaves an empty tail to the chip, which does nothing with it."""
+    tiles = [x for name, x in given.items() if isinstance(x, TileRef) and form.operand[name].role != "tmp"]
+    return bool(tiles) and not any(all(tile.valid) for tile in tiles)
+
+
+def _window(frame: Frame, form: Instruction, name: str, view: Window, item: Name, tiles: dict[str, Any]) -> Window:
+    operand = form.operand[name]
+    partners = [tiles[x.name] for x in form.operands if x.name in tiles and x.is_place and x.role != "tmp"]
+    if not partners or not isinstance(tile := partners[0], TileRef):
+        return view
+    if any(x.type == operand.type and x.name in tiles for x in form.operands):
+        view = retyped(
+            view, next(tiles[x.name].dtype for x in form.operands if x.type == operand.type and x.name in tiles)
+        )
+    if form.name not in ("TLOAD", "TSTORE", "TSTORE_FP"):
+        return view
+    valid, rank = tile.packed(tile.valid), len(view.shape)
+    sizes = (*[1] * rank, *valid)[-rank:] if rank != 1 else (prod(valid),)
+    if item.indices is not None:
+        offsets = frame.integers(item.indices)
+        if not 0 < len(offsets) <= rank:
+            raise PtoError(f"a {dims(view.shape)} view takes up to {rank} indices, not {len(offsets)}", item.where)
+        return part_of(view, (*[0] * rank, *offsets)[-rank:], sizes)
+    # Of a view that is larger than the valid region, only that region moves.
+    is_larger = rank > 1 and prod(view.shape[:-2]) == 1 and all(a >= b for a, b in zip(view.shape, sizes, strict=True))
+    return part_of(view, (0,) * rank, sizes) if is_larger else view
+
+
+def _number(frame: Frame, reading: Reading, operand: Operand, places: dict[str, Any]) -> Any:
+    form, item = reading.op, reading.items.get(operand.name)
+    if operand.role == "attribute":
+        if item is not None:
+            return frame.integer(item)
+        if operand.name not in reading.attributes and operand.name in DEFAULTS:
+            return read_attribute(operand, DEFAULTS[operand.name], form.name)
+        return reading.attributes.get(operand.name, operand.default)
+    if item is None and (item := reading.attributes.get(operand.name, operand.default)) in (None, REQUIRED):
+        return None
+    dtype = operand.type
+    if not isinstance(dtype, DType):
+        dtype = next(places[x.name].dtype for x in form.typed if x.type == operand.type and x.name in places)
+    if operand.kind != "words":
+        number = frame.value(item)
+        return as_scalar(shown(item), number if is_traced(number) else as_element(shown(item), number, dtype), dtype)
+    words = [as_element(shown(word), frame.value(word), dtype) for word in (item if isinstance(item, list) else [item])]
+    return Scalar(dtype, jnp.stack(words) if is_traced(words) else np.array(words))

@@ -1,0 +1,158 @@
+"""Runs control flow on the host, one stream at a time."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from ptojax.errors import PtoError
+from ptojax.frontends.asm import places, scalars, signals
+from ptojax.frontends.asm.calls import forms_of
+from ptojax.frontends.asm.frame import Core, Frame, Handler, Unknown
+from ptojax.frontends.asm.instructions import run_instruction
+from ptojax.frontends.asm.tree import Block, Function, Op, Word
+from ptojax.trace.blame import NEEDS_VALUE, STEERED_BY_TRACER, on_line
+
+RETURNS = ("return", "func.return")
+CALLS = ("call", "func.call")
+_TERMINATORS = (*RETURNS, "scf.yield", "scf.condition", "yield")
+_LOOK_AHEAD_AFTER = 2000
+"""Loop trips after which it pays to count, without recording, whether the kernel ends within its limit."""
+
+
+class _TooLong(PtoError):
+    pass
+
+
+def run_function(core: Core, function: Function, arguments: Sequence[Any]) -> tuple[Frame, list[Any]]:
+    """Its values at the end, and those that it returns."""
+
+    def look_ahead() -> None:
+        dry = replace(core, spent=type(core.spent)(), is_looking_ahead=True, look_ahead=None)
+        try:
+            _enter(Frame(dry, {}), function, arguments)
+        except _TooLong:
+            raise
+        except (Unknown, PtoError):
+            return  # the real run will come to it
+
+    core.look_ahead, frame = look_ahead, Frame(core, {})
+    return frame, _enter(frame, function, arguments)
+
+
+def _enter(frame: Frame, function: Function, arguments: Sequence[Any]) -> list[Any]:
+    assert function.body
+    return _run(frame, function.body, arguments)
+
+
+def _run(frame: Frame, block: Block, arguments: Sequence[Any] = ()) -> list[Any]:
+    """What the block's last operation passes on."""
+    if len(arguments) != len(block.parameters):
+        raise PtoError(f"{len(arguments)} values are passed to a block that takes {len(block.parameters)}")
+    values, core = frame.values, frame.core
+    values.update((name, x) for (name, _), x in zip(block.parameters, arguments, strict=True) if x is not None)
+    for op in block.ops:
+        try:
+            if op.name in _TERMINATORS:
+                return [_passed(frame, item) for item in op.operands]
+            if handler := _ON_THE_HOST.get(op.name):
+                results = handler(frame, op)
+            elif core.is_looking_ahead:
+                results = [Unknown] * len(op.results)
+                _count(core, "instructions", handler_of(op.name) is run_instruction)
+            else:
+                with on_line(op.where):
+                    results = handler_of(op.name)(frame, op)  # type: ignore[misc]
+            results = results if type(results) is list else [] if results is None else [results]
+            if op.results and len(results) != len(op.results):
+                raise PtoError(f"{op.name} gives {len(results)} values, not {len(op.results)}")
+            values.update(zip(op.results, results, strict=False))
+        except PtoError as error:
+            raise (error if error._sources else type(error)(error._message, op.where)) from None
+        except NEEDS_VALUE:
+            raise PtoError(f"{STEERED_BY_TRACER}: close over it or mark it static", op.where) from None
+    return []
+
+
+def _passed(frame: Frame, item: Any) -> Any:
+    try:
+        return frame.value(item)
+    except Unknown:
+        return Unknown
+
+
+def _count(core: Core, what: str, more: int) -> None:
+    core.spent[what] += more
+    if core.spent[what] > (limit := core.stream.recorder.limit):
+        advice = "raise the limit with .on(max_instructions=...) or --max-instructions"
+        raise _TooLong(f"the kernel takes over {limit} {what}; {advice}")
+    if core.look_ahead and core.spent[what] > _LOOK_AHEAD_AFTER:
+        look_ahead, core.look_ahead = core.look_ahead, None
+        look_ahead()
+
+
+def _for(frame: Frame, op: Op) -> list[Any]:
+    (start, stop, step), carried = frame.integers(op.operands[:3]), [_passed(frame, item) for item in op.operands[3:]]
+    if step <= 0:
+        raise PtoError(f"a loop's step must be positive, not {step}")
+    _count(frame.core, "loop trips", max(-((start - stop) // step), 0))
+    for counter in range(start, stop, step):
+        carried = _run(frame, op.blocks[0], [counter, *carried])
+    return carried
+
+
+def _while(frame: Frame, op: Op) -> list[Any]:
+    carried = [_passed(frame, item) for item in op.operands]
+    while True:
+        condition, *carried = _run(frame, op.blocks[0], carried) or [None]
+        if condition is Unknown:
+            raise Unknown
+        if not isinstance(condition, int):
+            raise PtoError("the first region of scf.while must end with scf.condition of an i1")
+        if not condition:
+            return carried
+        _count(frame.core, "loop trips", 1)
+        carried = _run(frame, op.blocks[1], carried)
+
+
+def _section(frame: Frame, op: Op) -> list[Any]:
+    return _run(frame, op.blocks[0]) if frame.core.unit.kind in (None, op.name.removeprefix("section.")) else []
+
+
+def callee(op: Op) -> str:
+    if not op.operands or not isinstance(op.operands[0], Word):
+        raise PtoError("a call needs the @name of a function", op.where)
+    return op.operands[0]
+
+
+def _call(frame: Frame, op: Op) -> list[Any]:
+    core, function = frame.core, frame.core.functions[callee(op)]
+    if core.unit.kind and function.unit not in (None, core.unit.kind):
+        return []
+    _count(core, "calls", 1)
+    return _enter(Frame(core, {}), function, [_passed(frame, item) for item in op.operands[1:]])
+
+
+_ON_THE_HOST: dict[str, Handler] = scalars.HANDLERS | {
+    "scf.for": _for,
+    "scf.while": _while,
+    "scf.if": lambda frame, op: _run(frame, op.blocks[0 if frame.integer(op.operands[0]) else 1]),
+    **dict.fromkeys(("scf.execute_region", "fusion_region"), lambda frame, op: _run(frame, op.blocks[0])),
+    **dict.fromkeys(("section.cube", "section.vector"), _section),
+    **dict.fromkeys(CALLS, _call),
+    "get_block_idx": lambda frame, op: frame.core.unit.block,
+    "get_block_num": lambda frame, op: frame.core.stream.recorder.units[-1].block + 1,
+    "get_subblock_idx": lambda frame, op: frame.core.unit.sub_block,
+    "get_subblock_num": lambda frame, op: 2 if frame.core.unit.kind == "vector" else 1,
+}
+"""What a look-ahead runs too."""
+
+
+@cache
+def handler_of(name: str) -> Handler | None:
+    handler = _ON_THE_HOST.get(name) or places.HANDLERS.get(name) or signals.HANDLERS.get(name)
+    return handler or (run_instruction if forms_of(name) else None)
+
+
+def is_known(name: str) -> bool:
+    return name in _TERMINATORS or handler_of(name) is not None

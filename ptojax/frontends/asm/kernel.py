@@ -1,0 +1,286 @@
+"""A linked program as a `Kernel`."""
+
+import keyword
+import re
+from collections.abc import Mapping
+from inspect import Parameter, Signature
+from itertools import chain, repeat, takewhile
+from math import prod
+from typing import Any
+
+import numpy as np
+from jax import ShapeDtypeStruct
+
+from ptojax.errors import PtoError, dims
+from ptojax.frontends.asm.frame import Core, Frame, Pointer, describe, integer_attribute
+from ptojax.frontends.asm.interpreter import RETURNS, run_function
+from ptojax.frontends.asm.linking import Program
+from ptojax.frontends.asm.places import make_tile, preload
+from ptojax.frontends.asm.scalars import typed
+from ptojax.frontends.asm.tree import Function, Name, as_pad
+from ptojax.frontends.asm.types import GlobalType, OtherType, ScalarType, TileType, Type, Unstated
+from ptojax.frontends.tile import Tile
+from ptojax.frontends.tile.intrinsics import issue
+from ptojax.isa.operands import Window
+from ptojax.isa.regions import GLOBAL, Memory, ceil_div, round_up
+from ptojax.isa.tile.memory import DUMP
+from ptojax.launch.arguments import Arguments
+from ptojax.launch.kernel import MAX_CORES, Kernel
+from ptojax.launch.launch import Launch
+from ptojax.numerics.dtypes import INTEGERS, DType, mismatch_hint
+from ptojax.targets import BLOCK_BYTES
+from ptojax.trace.blame import on_line
+from ptojax.trace.instr import distinct
+from ptojax.trace.recorder import current_stream
+
+_TARGETS = {"a2": "a2a3", "a3": "a2a3", "a2a3": "a2a3", "a5": "a5", "cpu_sim": "cpu_sim"}
+
+
+class AssemblyKernel(Kernel):
+    """Its parameters have their names in the text, without `%`."""
+
+    def __init__(self, functions: Mapping[str, Function], program: Program) -> None:
+        entry = program.entry
+        assert entry.body
+        super().__init__(lambda: None, lambda window: window)
+        self._functions, self._program, self.__name__, self.__doc__ = functions, program, entry.name, None
+        self._types = dict(entry.body.parameters)
+        self._aliases = _python_names(list(self._types))
+        outputs = _outputs(entry) if entry.is_fragment else set()
+        ordered = sorted(self._aliases, key=lambda name: name in outputs)
+        required = len(list(takewhile(lambda name: name not in outputs and name not in entry.fixed, ordered)))
+        self.__signature__ = Signature(
+            [
+                Parameter(self._aliases[name], Parameter.POSITIONAL_OR_KEYWORD, default=default)
+                for name, default in zip(ordered, chain([Parameter.empty] * required, repeat(None)), strict=False)
+            ]
+        )
+        try:
+            self._recorded_cores = integer_attribute(entry.attributes, "ptojax.cores", 0)
+            if not 0 <= self._recorded_cores <= MAX_CORES:
+                raise PtoError(f"ptojax.cores cannot be {self._recorded_cores}")
+            subnormals = str(entry.attributes.get("ptojax.subnormals", "keep"))
+            self._options = self.on(_target(entry.attributes), subnormals=subnormals)._options._replace(
+                is_mixed=program.is_mixed, is_synchronised_by_toolchain=not program.has_synchronisation
+            )
+        except PtoError as error:
+            raise error._at(entry.where) from None
+
+    def tensor_types(self) -> dict[str, DType]:
+        """Private. The element types of the parameters that must be given an array."""
+        entry = self._program.entry
+        optional = _outputs(entry) if entry.is_fragment else set()
+        types = self._types.items()
+        return {name: x.dtype for name, x in types if isinstance(x, GlobalType | TileType) and name not in optional}
+
+    def shapes_reached(self, names: list[str], others: dict[str, Any]) -> dict[str, ShapeDtypeStruct]:
+        """Private. A pointer has no length, so this records a launch to see how far its views and accesses reach."""
+        dtypes, stated = self.tensor_types(), {name: _stated_shape(self._types[name]) for name in names}
+        vast = {name: ShapeDtypeStruct(stated[name] or (1 << 48,), dtypes[name].numpy) for name in names}
+        shared: dict[Any, Any] = {"views": []}
+        trace = self._launch((), others | vast, shared).trace
+        windows = [*shared["views"], *(x for i in distinct(trace.instrs) for x in i.operands if isinstance(x, Window))]
+        for name in (name for name in names if not stated[name]):
+            widest = max((x for x in windows if x.memory.owner == name), key=lambda x: x.end, default=None)
+            count = ceil_div(widest.end, dtypes[name].size) if widest else 1
+            is_whole = widest and widest[:5] == Window.dense(widest.memory, 0, dtypes[name], widest.shape)[:5]
+            stated[name] = widest.shape if widest and is_whole and widest.shape else (count,)
+        return {name: ShapeDtypeStruct(shape, dtypes[name].numpy) for name, shape in stated.items()}
+
+    def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any], shared: dict[Any, Any] | None = None) -> Launch:
+        entry, options = self._program.entry, self._options
+        try:
+            call = args, {self._aliases.get(key.removeprefix("%"), key): value for key, value in kwargs.items()}
+            arguments = Arguments(self.__name__, self.__signature__, call, self._wrap, self._aliases)
+            if self._recorded_cores and options.cores not in (1, self._recorded_cores):
+                raise PtoError(f"this is a trace of {self._recorded_cores} cores, so it cannot run on {options.cores}")
+        except PtoError as error:
+            raise error._at(entry.where) from None
+        bound = self.__signature__.bind(*arguments.args, **arguments.kwargs).arguments
+        given = {name: bound.get(alias) for name, alias in self._aliases.items()}
+        for name, number in entry.fixed.items():
+            if given[name] is not None and not _is_same_number(given[name], as_pad(number)):
+                raise PtoError(f"this trace was recorded with {name}={number}, and holds for no other", entry.where)
+            given[name] = 0
+        shared = shared or {}
+
+        def body() -> None:
+            self._run(Core(current_stream("a kernel"), self._functions, shared), given, arguments)
+
+        return Launch(self.__name__, body, arguments, options._replace(cores=self._recorded_cores or options.cores))
+
+    def _run(self, core: Core, given: dict[str, Any], arguments: Arguments) -> None:
+        entry, partner = self._program[:2]
+        function = partner if partner and core.unit.kind == "vector" else entry
+        assert function.body
+        values = list(given.values())
+        if function is partner:  # it takes the cube's arguments, and then the number of its sub-block
+            values = [*values, core.unit.sub_block][: len(function.body.parameters)]
+        with on_line(function.where):
+            try:
+                if len(values) != len(function.body.parameters):
+                    raise PtoError(f"@{function.name} must take the arguments of @{entry.name}, and at most one more")
+                frame, pairs = Frame(core, {}), zip(function.body.parameters, values, strict=True)
+                converted = [
+                    _argument(frame, f"%{name}", kind, x, entry.is_fragment and name not in _viewed(entry))
+                    for (name, kind), x in pairs
+                ]
+                frame, returned = run_function(core, function, converted)
+                for name, value in _results(function, frame, returned).items():
+                    _deliver(name, value, arguments.tensors)
+            except PtoError as error:
+                raise error._at(function.where) from None
+
+
+def _stated_shape(kind: Type | None) -> tuple[int, ...] | None:
+    shape = kind.shape if isinstance(kind, GlobalType | TileType) else None
+    return tuple(size or 0 for size in shape) if shape and None not in shape else None
+
+
+def _is_same_number(given: Any, number: Any) -> bool:
+    return isinstance(given, int | np.floating) and bool(given == number or (given != given and number != number))
+
+
+def _python_names(names: list[str]) -> dict[str, str]:
+    aliases: dict[str, str] = {}
+    for name in names:
+        alias = (
+            name if name.isidentifier() and not keyword.iskeyword(name) else "_" + re.sub(r"\W", "_", name, flags=re.A)
+        )
+        while alias != name and (alias in names or alias in aliases.values()):
+            alias += "_"
+        aliases[name] = alias
+    return aliases
+
+
+def _target(attributes: Mapping[str, Any]) -> str:
+    if (device := attributes.get("pto.device-spec")) and "pto.target_arch" not in attributes:
+        return "a5" if re.search("950|910_95", str(device)) else "a2a3"
+    if (arch := str(attributes.get("pto.target_arch", "a5")).lower()) not in _TARGETS:
+        raise PtoError(f"the target {arch!r} is not supported; choose a2a3, a3 or a5")
+    return _TARGETS[arch]
+
+
+def _viewed(function: Function) -> set[str]:
+    """The values of a fragment that its loads and stores take as global memory."""
+    assert function.body
+    names = set[str]()
+    for op in function.body.walk():
+        uses = [
+            item.text
+            for item in (*op.operands, *op.groups.get("ins", ()), *op.groups.get("outs", ()))
+            if isinstance(item, Name)
+        ]
+        if op.name.startswith(("tload", "tstore", "mgather", "mscatter", "partition_view")):
+            is_last = op.name.startswith(("tstore", "mscatter")) or (op.name == "tload" and "outs" not in op.groups)
+            names.update(uses[-1:] if is_last else uses[:1])
+    return names
+
+
+def _outputs(function: Function) -> set[str]:
+    """The parameters that are first met as a tile to write, which therefore need not be given."""
+    assert function.body
+    seen, outputs = _viewed(function), set[str]()
+    for op in function.body.walk():
+        outs = {item.text for item in op.groups.get("outs", ()) if isinstance(item, Name)}
+        seen.update(name.text for name in op.uses() if name not in op.groups.get("outs", ()) and op.name != "tassign")
+        outputs |= outs - seen
+    return outputs
+
+
+def _argument(frame: Frame, name: str, kind: Type | None, given: Any, prefers_tile: bool) -> Any:
+    if given is None and prefers_tile:
+        return make_tile(frame, kind) if isinstance(kind, TileType) else None
+    if isinstance(kind, ScalarType):
+        if isinstance(given, Window):
+            raise PtoError(f"{name} is {kind.name}, so it takes a number, not an array")
+        return typed(name, given, kind)
+    if isinstance(kind, OtherType):
+        raise PtoError(f"{name} has the type {kind.text}, which is not supported")
+    if not isinstance(given, Window):
+        if kind is None or kind == Unstated(False):
+            return given
+        raise PtoError(f"{name} takes an array, not {'None' if given is None else describe(given)}")
+    if isinstance(kind, GlobalType | TileType):
+        is_alike = {kind.dtype, given.dtype} <= set(INTEGERS) and kind.dtype.size == given.dtype.size
+        if kind.dtype.numpy != given.dtype.numpy and not is_alike:
+            raise PtoError(f"{name} takes {kind.dtype}, not {given.dtype}{mismatch_hint(kind.dtype, given.dtype)}")
+        given = given._replace(dtype=kind.dtype)
+    if isinstance(kind, GlobalType):
+        return _global(name, kind, given)
+    return (
+        _preloaded(frame, name, kind, given)
+        if isinstance(kind, TileType) or kind == Unstated(True) or prefers_tile
+        else given
+    )
+
+
+def _global(name: str, kind: GlobalType, array: Window) -> Pointer | Window:
+    if kind.space != GLOBAL:
+        raise PtoError(f"{name} points into {kind.space} memory, which is not supported")
+    if kind.shape is None:
+        return Pointer(array._replace(shape=(), strides=()))
+    if None not in kind.shape:
+        shape = tuple(size or 0 for size in kind.shape)
+    else:
+        shape = (*[1] * len(kind.shape), *array.shape)[-len(kind.shape) :]
+    if prod(shape) != prod(array.shape) or any(a not in (None, b) for a, b in zip(kind.shape, shape, strict=True)):
+        raise PtoError(f"{name} is {dims(size or '?' for size in kind.shape)}, but its array is {dims(array.shape)}")  # type: ignore[misc]
+    return Window.dense(array.memory, array.start, array.dtype, shape)
+
+
+def _preloaded(frame: Frame, name: str, kind: Type | None, array: Window) -> Tile:
+    """A tile parameter takes an array of its valid shape, or of its whole shape."""
+    rows, columns = array.valid
+    if isinstance(kind, TileType):
+        tile = make_tile(frame, kind, (rows, columns))
+    else:
+        tile = Tile((rows, round_up(columns, BLOCK_BYTES // array.dtype.size)), array.dtype, valid=array.valid)
+    if array.valid not in (tile._ref.packed(tile.valid), tile._ref.packed(tile.shape)):
+        raise PtoError(f"{name} is a {dims(tile.valid)} tile, but its array is {dims(array.shape)}")
+    preload(tile, array)
+    frame.core.settings["argument", tile] = array
+    return tile
+
+
+def _results(function: Function, frame: Frame, returned: list[Any]) -> dict[str, Any]:
+    """The tiles that it returns and the tile parameters that it writes. For a fragment, also those never read."""
+    assert function.body
+    ops, parameters = list(function.body.walk()), dict(function.body.parameters)
+    names = [
+        item.text
+        for op in ops
+        for item in op.groups.get("outs", ())
+        if isinstance(item, Name) and item.text in parameters
+    ]
+    if function.is_fragment:
+        unread: dict[str, None] = {}
+        for op in ops:
+            written = [
+                x
+                for x in op.groups.get("outs") or op.operands[: not op.results and op.name[0] == "t"]
+                if isinstance(x, Name)
+            ]
+            for name in op.uses():
+                unread.pop(name.text, None)
+            unread |= dict.fromkeys(
+                [
+                    *op.results,
+                    *(name.text for name in written if not op.name.startswith(("tstore", "tprint", "tassign"))),
+                ]
+            )
+        names = list(unread)
+    if ops and (last := function.body.ops[-1]).name in RETURNS:
+        names += [item.text for item in last.operands if isinstance(item, Name)]
+    return {name: frame.values[name] for name in names if isinstance(frame.values.get(name), Tile)}
+
+
+def _deliver(name: str, tile: Tile, tensors: dict[Memory, Any]) -> None:
+    ref = tile._ref
+    shape = ref.packed(ref.valid)
+    memory = Memory(GLOBAL, owner=name, size=prod(shape) * ref.dtype.size)
+    for other in [other for other in tensors if other.owner == name and other != memory]:
+        advice = f"give it an array of that shape, not {dims(tensors[other].shape)}"
+        raise PtoError(f"%{name} ends with {dims(shape)} valid elements, so {advice}")
+    tensors.setdefault(memory, np.zeros(shape, ref.dtype.numpy))
+    issue(DUMP, DUMP.pack(Window.dense(memory, 0, ref.dtype, shape), ref))

@@ -1,0 +1,148 @@
+"""Chooses the function to run, and checks all that it can reach before anything runs."""
+
+import re
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from ptojax.errors import PtoError, listing
+from ptojax.frontends.asm.calls import forms_of
+from ptojax.frontends.asm.interpreter import CALLS, callee, is_known
+from ptojax.frontends.asm.syntax import MAX_NESTING
+from ptojax.frontends.asm.tree import Block, Function, Name, Op
+from ptojax.frontends.asm.types import Type
+from ptojax.isa.tile import FORMS, MULTI_CARD
+
+_REGISTER_LEVEL = re.compile(r"v[a-z]\w*|vmi\..*|p(set|ge|lt)_b\d+|(mte|copy|mad)(_.*)?|tile_buf_addr|mem_bar")
+_ORDERING_PIPES = {"record_event", "wait_event"} | {
+    name + suffix for name in ("set_flag", "wait_flag", "get_buf", "rls_buf") for suffix in ("", "_dyn")
+}
+
+
+class Program(NamedTuple):
+    entry: Function
+    partner: Function | None
+    """The vector function that runs beside a cube `entry`."""
+    is_mixed: bool
+    has_synchronisation: bool
+    """Otherwise the assembler would insert it."""
+
+
+def link(functions: Mapping[str, Function], name: str | None) -> Program:
+    entry, partner = _chosen(functions, name)
+    units: set[str | None] = set()
+    depths: dict[str, int] = {}
+    for function in filter(None, (entry, partner)):
+        _Checker(functions, units, depths).function(function, ())
+    reached = (op for name in depths if (body := functions[name].body) for op in body.walk())
+    has_synchronisation = any(op.name in _ORDERING_PIPES or "waits" in op.attributes for op in reached)
+    return Program(entry, partner, {"cube", "vector"} <= units, has_synchronisation)
+
+
+def _chosen(functions: Mapping[str, Function], name: str | None) -> tuple[Function, Function | None]:
+    defined = [function for function in functions.values() if function.body]
+    start = next(iter(functions.values())).where
+    if name is not None:
+        if name.removeprefix("@") not in functions or not functions[name.removeprefix("@")].body:
+            raise PtoError(f"there is no function {name!r}; the file has {_names(defined)}", start)
+        return functions[name.removeprefix("@")], None
+    called = {callee(op) for f in defined if f.body for op in f.body.walk() if op.name in CALLS}
+    roots = [function for function in defined if function.name not in called] or defined
+    roots = [function for function in roots if function.is_public] or roots
+    if sorted(str(function.unit) for function in roots) == ["cube", "vector"]:
+        cube, vector = sorted(roots, key=lambda function: str(function.unit))
+        return cube, vector
+    marked = [function for function in roots if "pto.entry" in function.attributes]
+    if len(marked) == 1 or len(roots) == 1:
+        return (marked or roots)[0], None
+    raise PtoError(f"choose the function to run with func=, or as FILE.pto:NAME; the file has {_names(roots)}", start)
+
+
+def _names(functions: list[Function]) -> str:
+    return listing([function.name for function in functions] or ["none with a body"], "and")
+
+
+class _Checker:
+    def __init__(self, functions: Mapping[str, Function], units: set[str | None], depths: dict[str, int]) -> None:
+        self._functions, self._units, self._depths = functions, units, depths
+
+    def function(self, function: Function, callers: tuple[str, ...]) -> int:
+        """How deep its regions and calls nest."""
+        assert function.body
+        if function.name not in self._depths:
+            self._units.add(function.unit)
+            names = [name for name, _ in function.body.parameters]
+            if len(set(names)) < len(names) or "" in names:
+                raise PtoError(f"each parameter of @{function.name} needs a name of its own", function.where)
+            free = function.body.parameters if function.is_fragment else None
+            self._depths[function.name] = self._block(function.body, set(), (*callers, function.name), free)
+        return self._depths[function.name]
+
+    def _block(
+        self, block: Block, known: set[str], callers: tuple[str, ...], free: list[tuple[str, Type | None]] | None
+    ) -> int:
+        """A fragment's `free` values are added to its parameters."""
+        own, depth = {name for name, _ in block.parameters} - known, 0
+        known |= own
+        for op in block.ops:
+            if not is_known(op.name):
+                raise PtoError(_refusal(op.name), op.where)
+            made = list(_destinations(op))
+            for name in op.uses():
+                if (
+                    name.text not in known
+                    and not (name in made and free is None)
+                    and name not in made[:1] * ("outs" not in op.groups)
+                ):
+                    if free is None:
+                        raise PtoError(f"%{name.text} is not defined", name.where)
+                    free.append((name.text, _stated_type(op, name)))
+                    known.add(name.text)
+            if op.name.startswith("section."):
+                self._units.add(op.name.removeprefix("section."))
+            inner = [self._block(inner, known, callers, free) for inner in op.blocks]
+            depth = max(depth, *inner, self._call(op, callers) if op.name in CALLS else 0)
+            if depth >= MAX_NESTING:
+                raise PtoError(f"regions and calls nest over {MAX_NESTING} deep, the limit", op.where)
+            new = {*op.results, *(name.text for name in made)} - known
+            own |= new
+            known |= new
+        known -= own
+        return depth + 1
+
+    def _call(self, op: Op, callers: tuple[str, ...]) -> int:
+        function = self._functions.get(name := callee(op))
+        if function is None or function.body is None:
+            raise PtoError(f"@{name} has no body in this file", op.where)
+        if name in callers:
+            raise PtoError(f"@{name} calls itself, which is not supported", op.where)
+        return MAX_NESTING if len(callers) >= MAX_NESTING else self.function(function, callers)
+
+
+def _destinations(op: Op) -> Iterator[Name]:
+    """The destination-first spelling may name a tile that is yet to be made."""
+    forms = forms_of(op.name)
+    makes_tile = forms and forms[0].results and forms[0].results[0].kind != "window" and not forms[0].binds
+    if makes_tile and not op.results and not op.groups:
+        yield from (item for item in op.operands[:1] if isinstance(item, Name))
+
+
+def _stated_type(op: Op, name: Name) -> Type | None:
+    if op.results and not op.result_types:  # the synchronous form gives only the result's
+        return None
+    for items, types in (
+        (op.operands or op.groups.get("ins", []), op.types),
+        (op.groups.get("outs", []), op.result_types),
+    ):
+        if name in items and len(types) == len(items):
+            return types[items.index(name)]
+    return None
+
+
+def _refusal(name: str) -> str:
+    if name.startswith("comm.") or name.upper() in MULTI_CARD:
+        return f"pto.{name} is multi-card communication, which is not supported"
+    if _REGISTER_LEVEL.fullmatch(name):
+        return f"pto.{name} belongs to the register-level VPTO dialect, which is not supported"
+    guesses = get_close_matches(name, [known.lower() for known in FORMS], n=1, cutoff=0.8)
+    return f"the operation {name!r} is not supported" + (f"; did you mean {guesses[0]}?" if guesses else "")

@@ -1,0 +1,201 @@
+"""The `arith` dialect. An integer is a Python int, signed and wrapped to its type's width."""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ptojax.errors import PtoError
+from ptojax.frontends.asm.frame import Frame, Handler, describe, last_type, operands, shown
+from ptojax.frontends.asm.tree import Bits, Item, Op, Word
+from ptojax.frontends.asm.types import INDEX, OtherType, ScalarType
+from ptojax.numerics import elements, functions
+from ptojax.numerics.dtypes import FLOATS, UNSIGNED, DType
+from ptojax.numerics.host import is_traced, to_scalar
+
+_BOOLEAN = ScalarType("i1", 1, None)
+
+
+class Counts:
+    """A `vector<4xi16>`, which a merge fills. It is kept in a tile."""
+
+    tile: Any = None
+
+
+def wrapped(number: int, bits: int) -> int:
+    return (number + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
+
+
+def as_element(name: str, number: Any, dtype: DType) -> Any:
+    """A scalar operand. Integers have no sign of their own here, and a hexadecimal float is its bits."""
+    if isinstance(number, int) and (isinstance(number, Bits) or not dtype.is_float):
+        if not -(1 << 63) <= number < (1 << 8 * dtype.size if isinstance(number, Bits) else 1 << 64):
+            raise PtoError(f"{name} cannot be {number:#x}, which {dtype} does not hold")
+        return np.array(number % (1 << 8 * dtype.size), UNSIGNED[dtype.size].numpy).view(dtype.numpy)
+    return to_scalar(name, number, dtype)
+
+
+def typed(name: str, number: Any, kind: ScalarType) -> Any:
+    """A constant or an argument as a value of `kind`."""
+    if kind.is_float:
+        if kind.dtype is None:
+            raise PtoError(f"scalars of type {kind.name} are not supported")
+        return as_element(name, number, kind.dtype)[()]
+    if isinstance(number, np.ndarray | np.generic | jax.Array) and number.shape == () and number.dtype.kind in "iub":
+        if is_traced(number):
+            return number
+        number = int(number)
+    if not isinstance(number, int):
+        raise PtoError(
+            f"{name} must be an integer, not {number if isinstance(number, float | str) else describe(number)}"
+        )
+    if not -(1 << kind.bits - 1) <= number < 1 << kind.bits:
+        raise PtoError(f"{name} cannot be {number}, which {kind.name} does not hold")
+    return wrapped(int(number), kind.bits)
+
+
+def _scalar_type(op: Op) -> ScalarType:
+    return last_type(op, ScalarType, "a scalar type")
+
+
+def _constant(frame: Frame, op: Op) -> Any:
+    (literal,) = operands(op, 1)
+    if isinstance(literal, Word) and literal.startswith("dense<") and op.types == [OtherType("vector")]:
+        return Counts()
+    return typed("the constant", literal, _BOOLEAN if isinstance(literal, bool) else _scalar_type(op))
+
+
+def _divided(a: int, b: int) -> int:
+    return abs(a) // abs(b) * (-1 if (a < 0) != (b < 0) else 1)
+
+
+_SIGNED: dict[str, Callable[[int, int], int]] = {
+    "addi": operator.add,
+    "subi": operator.sub,
+    "muli": operator.mul,
+    "andi": operator.and_,
+    "ori": operator.or_,
+    "xori": operator.xor,
+    "divsi": _divided,
+    "remsi": lambda a, b: a - b * _divided(a, b),
+    "floordivsi": operator.floordiv,
+    "ceildivsi": lambda a, b: -(-a // b),
+    "maxsi": max,
+    "minsi": min,
+    "shli": operator.lshift,
+    "shrsi": operator.rshift,
+}
+_UNSIGNED: dict[str, Callable[[int, int], int]] = {
+    "divui": operator.floordiv,
+    "remui": operator.mod,
+    "ceildivui": _SIGNED["ceildivsi"],
+    "maxui": max,
+    "minui": min,
+    "shrui": operator.rshift,
+}
+
+
+def _of_integers(function: Callable[[int, int], int], is_signed: bool, frame: Frame, op: Op) -> int:
+    items = [item for item in op.operands if not (isinstance(item, Word) and item.startswith("overflow<"))]
+    if len(items) != 2:
+        raise PtoError(f"{op.name} takes 2 operands, not {len(items)}")
+    (a, b), bits = frame.integers(items), _scalar_type(op).bits
+    if (b == 0 and ("div" in op.name or "rem" in op.name)) or (".sh" in op.name and not 0 <= b < bits):
+        raise PtoError(f"{op.name} of {a} and {b} is not defined")
+    return wrapped(function(a, b) if is_signed else function(a % (1 << bits), b % (1 << bits)), bits)
+
+
+def _predicate(op: Op, word: Item, prefixes: str) -> Callable[[Any, Any], Any]:
+    name = str(word)[-2:]
+    if name not in ("eq", "ne", "lt", "le", "gt", "ge") or str(word)[:-2] not in ("", *prefixes):
+        raise PtoError(f"{op.name} has no predicate {shown(word)}")
+    return getattr(operator, name)  # type: ignore[no-any-return]
+
+
+def _compare_integers(frame: Frame, op: Op) -> int:
+    word, *items = operands(op, 3)
+    (a, b), modulus = frame.integers(items), 1 << _scalar_type(op).bits
+    return -int(_predicate(op, word, "su")(*((a % modulus, b % modulus) if str(word)[:1] == "u" else (a, b))))
+
+
+def _float(frame: Frame, item: Item) -> Any:
+    value = frame.value(item)
+    if not any(getattr(value, "dtype", None) == dtype.numpy for dtype in FLOATS) or not hasattr(value, "ndim"):
+        raise PtoError(f"{shown(item)} must be a float, not {describe(value)}")
+    return value
+
+
+def _compare_floats(frame: Frame, op: Op) -> int:
+    word, *items = operands(op, 3)
+    a, b = (float(_float(frame, item)) for item in items)
+    holds = _predicate(op, word, "ou")(a, b)
+    return -int(str(word)[:1] == "u" if math.isnan(a) or math.isnan(b) else holds)
+
+
+def _of_floats(function: Callable[..., Any], count: int, frame: Frame, op: Op) -> Any:
+    items = [item for item in op.operands if not (isinstance(item, Word) and item.startswith("fastmath<"))]
+    if len(items) != count:
+        raise PtoError(f"{op.name} takes {count} operands, not {len(items)}")
+    values = [jnp.asarray(typed(shown(item), _float(frame, item), _scalar_type(op))) for item in items]
+    if is_traced(values):
+        return function(*values, flush=False)
+    with jax.ensure_compile_time_eval():
+        return np.asarray(function(*values, flush=False))[()]
+
+
+def _convert(frame: Frame, op: Op) -> Any:
+    (item,), source, target = operands(op, 1), [INDEX, *op.types][-1], _scalar_type(op)
+    if not isinstance(source, ScalarType):
+        raise PtoError(f"{op.name} converts only scalars")
+    if op.name == "arith.bitcast" and source.is_float != target.is_float and source.bits == target.bits:
+        if source.is_float:
+            return int(np.asarray(_float(frame, item)).view(f"int{source.bits}"))
+        return typed(shown(item), Bits(frame.integer(item) % (1 << source.bits)), target)
+    if source.is_float and not target.is_float:
+        if not math.isfinite(number := float(_float(frame, item))):
+            raise PtoError(f"{op.name} of {number} is not defined")
+        return typed(shown(item), int(number), target)
+    if source.is_float:
+        return typed(shown(item), _float(frame, item), target)
+    whole = frame.integer(item) % (1 << source.bits) if "ui" in op.name else frame.integer(item)
+    return typed(shown(item), float(whole), target) if target.is_float else wrapped(int(whole), target.bits)
+
+
+def _select(frame: Frame, op: Op) -> Any:
+    condition, first, second = operands(op, 3)
+    return frame.value(first if frame.integer(condition) else second)
+
+
+def _reinterpret(frame: Frame, op: Op) -> Any:
+    """Between integers that differ only in whether they have a sign."""
+    return wrapped(int(frame.integer(operands(op, 1)[0])), _scalar_type(op).bits)
+
+
+_CONVERSIONS = "index_cast index_castui extsi extui trunci sitofp uitofp fptosi fptoui extf truncf bitcast"
+_FLOAT_FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
+    "arith.addf": (elements.add, 2),
+    "arith.subf": (elements.subtract, 2),
+    "arith.mulf": (elements.multiply, 2),
+    "arith.divf": (elements.divide, 2),
+    "arith.maximumf": (elements.maximum, 2),
+    "arith.minimumf": (elements.minimum, 2),
+    "arith.negf": (elements.negate, 1),
+    "math.absf": (elements.absolute, 1),
+    "math.sqrt": (functions.sqrt, 1),
+}
+HANDLERS: dict[str, Handler] = {
+    "arith.constant": _constant,
+    "arith.cmpi": _compare_integers,
+    "arith.cmpf": _compare_floats,
+    "arith.select": _select,
+    "builtin.unrealized_conversion_cast": _reinterpret,
+    **{f"arith.{name}": partial(_of_integers, function, True) for name, function in _SIGNED.items()},
+    **{f"arith.{name}": partial(_of_integers, function, False) for name, function in _UNSIGNED.items()},
+    **{f"arith.{name}": _convert for name in _CONVERSIONS.split()},
+    **{name: partial(_of_floats, *how) for name, how in _FLOAT_FUNCTIONS.items()},
+}

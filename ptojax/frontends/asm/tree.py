@@ -1,0 +1,86 @@
+"""A parsed file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+from ptojax.errors import SourceLine
+from ptojax.frontends.asm.types import Type
+
+
+class Name(NamedTuple):
+    """A use of a value, as in `%view[%r, %c]`."""
+
+    text: str
+    where: SourceLine
+    indices: tuple[Any, ...] | None = None
+
+
+class Bits(int):
+    """A hexadecimal literal. For a float, it gives the bits."""
+
+
+class Word(str):
+    """A keyword, string, symbol or member of an enumeration."""
+
+
+Item: TypeAlias = Name | Word | int | float
+
+
+def as_pad(item: Any) -> Any:
+    return float(item) if item in ("inf", "-inf", "nan") else item
+
+
+@dataclass(eq=False)
+class Block:
+    parameters: list[tuple[str, Type | None]]
+    ops: list["Op"]
+
+    def walk(self) -> Iterator["Op"]:
+        for op in self.ops:
+            yield op
+            for block in op.blocks:
+                yield from block.walk()
+
+
+@dataclass(eq=False)
+class Op:
+    name: str
+    """Without `pto.`, in lower case."""
+    where: SourceLine
+    results: list[str]
+    operands: list[Item] = field(default_factory=list)
+    groups: dict[str, list[Item]] = field(default_factory=dict)
+    """The operands behind a keyword, as in `ins(...)`, `sizes [...]` or `addr = %a`."""
+    attributes: dict[str, Any] = field(default_factory=dict)
+    types: list[Type] = field(default_factory=list)
+    result_types: list[Type] = field(default_factory=list)
+    """Those behind `->`, `to` or `outs`."""
+    blocks: list[Block] = field(default_factory=list)
+
+    def uses(self) -> Iterator[Name]:
+        items = [*self.operands, *(item for group in self.groups.values() for item in group)]
+        for item in items:
+            if isinstance(item, Name):
+                yield item
+                items += item.indices or ()
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    where: SourceLine
+    is_public: bool
+    attributes: dict[str, Any]
+    """Its own, over those of the modules around it."""
+    body: Block | None
+    is_fragment: bool = False
+    """Statements outside any function. The values that they use without making them are its parameters."""
+    fixed: dict[str, Any] = field(default_factory=dict)
+    """In a printed trace, the numbers that it was recorded with, by parameter."""
+
+    @property
+    def unit(self) -> str | None:
+        """ "cube" or "vector", if it is for one kind of core."""
+        kind = self.attributes.get("pto.kernel_kind")
+        return str(kind) if kind in ("cube", "vector") else None

@@ -1,0 +1,74 @@
+"""A trace as PTO assembly that parses back to a kernel with the same results."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ptojax.errors import PtoError, listing
+from ptojax.isa.operands import Window
+from ptojax.trace.instr import Instr
+from ptojax.trace.printing.spelling import FORM_NAMES, TYPE_NAMES, attribute_text, identifier
+from ptojax.trace.printing.statements import statements
+from ptojax.trace.printing.values import Names, Scope
+from ptojax.trace.units import Unit
+
+if TYPE_CHECKING:
+    from ptojax.trace.trace import Trace
+
+
+def assembly(trace: "Trace", form: str) -> str:
+    if form not in FORM_NAMES:
+        raise PtoError(f"form must be {listing(map(repr, FORM_NAMES))}, not {form!r}")
+    names = Names(trace.parameters)
+    body = list(_body(trace, names, form))
+    settings: dict[str, object] = {"pto.target_arch": trace.target.name}
+    if blocks := trace.units[-1].block:
+        settings["ptojax.cores"] = blocks + 1
+    if trace.flushes_subnormals:
+        settings["ptojax.subnormals"] = "flush"
+    parameters = [_parameter(names.parameters[name], given) for name, given in trace.parameters.items()]
+    lines = [
+        f"// {identifier(trace.name)}{trace.title.removeprefix(trace.name)}",
+        *(f"// {str(finding).splitlines()[0]}" for finding in trace.findings),
+        f"module attributes {attribute_text(settings)} {{",
+        f"  func.func @{identifier(trace.name)}({', '.join(parameters + names.traced)}) {{",
+        *(f"    {line}" for line in (*names.definitions, *body, "return")),
+        "  }",
+        "}",
+    ]
+    return "\n".join(lines)
+
+
+def _parameter(name: str, given: Window | float) -> str:
+    """A number has done its work by now. It stays, so that the kernel's arguments still fit."""
+    if isinstance(given, Window):
+        return f"{name}: !pto.ptr<{TYPE_NAMES[given.dtype]}>"
+    return f"{name}: {'index' if isinstance(given, int) else 'f32'} {attribute_text({'ptojax.fixed': given})}"
+
+
+def _body(trace: "Trace", names: Names, form: str) -> Iterator[str]:
+    streams: defaultdict[int, list[Instr]] = defaultdict(list)
+    for instr in trace.instrs:
+        streams[instr.core].append(instr)
+    for core, unit in enumerate(trace.units):
+        if streams[core] or (unit.kind and not unit.block):  # having both sections is what makes a function mixed
+            lines = list(statements(streams[core], Scope(names, trace.units, core, form)))
+            for opening in _guards(unit, trace.units[-1].block > 0, names):
+                lines = [f"{opening} {{", *(f"  {line}" for line in lines), "}"]
+            yield from lines
+
+
+def _guards(unit: Unit, has_several_blocks: bool, names: Names) -> Iterator[str]:
+    """The regions that only `unit` enters, innermost first."""
+
+    def only(what: str, number: int) -> str:
+        index = names.defined(f"pto.get_{what}_idx", what)
+        test = f"arith.cmpi eq, {index}, {names.integer(number, 'i64')} : i64"
+        return f"scf.if {names.defined(test, f'is_{what}_{number}')}"
+
+    if unit.kind == "vector":
+        yield only("subblock", unit.sub_block)
+    if has_several_blocks:
+        yield only("block", unit.block)
+    if unit.kind:
+        yield f"pto.section.{unit.kind}"
