@@ -73,7 +73,7 @@ def files(tmp_path, monkeypatch):
         ("bench fast", "unknown benchmark 'fast'"),
         ("lower", "required: KERNEL"),
         ("lower conv", "unknown kernel 'conv'"),
-        ("lower f.pto", "not supported"),
+        ("lower f.pto", "cannot read 'f.pto'"),
         ("lower prelu --target a7", "unknown target"),
         ("lower prelu --cores 0", "cores must be between 1"),
         ("lower prelu dtype=i32", "must be f16 or f32, not i32"),

@@ -5,31 +5,25 @@ import json
 from collections import Counter
 from typing import Any
 
+from ptojax.cli.common import add_kernel_arguments, refuse_bad_target
 from ptojax.errors import Finding
-from ptojax.targets import find_target
 
 JSON_VERSION = 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("kernel", metavar="KERNEL", help="file.pto, file.py:name, a reference kernel such as gemm, or a sweep's name")
-    add("settings", nargs="*", metavar="NAME=VALUE", help="an argument: a number, file.npy, or a shape as in 64x64xf16")
-    add("--target", metavar="T", help="a2a3, a5 or cpu_sim (default: the kernel's own, else a5)")
-    add("--cores", type=int, metavar="N", help="how many cores run it (default: the kernel's own, else 1)")
-    add("--json", action="store_true", help="print one JSON object")
+    add_kernel_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def run(options: argparse.Namespace) -> int:
-    if options.target is not None:
-        find_target(options.target)  # refuse it before JAX has to load
+    refuse_bad_target(options)
     from ptojax.check import findings
-    from ptojax.cli.kernels import find_kernel, running_users_code
+    from ptojax.cli.kernels import chosen_kernel, running_users_code
 
-    kernel, arguments = find_kernel(options.kernel, options.settings)
-    given = {name: value for name in ("target", "cores") if (value := getattr(options, name)) is not None}
+    kernel, arguments = chosen_kernel(options)
     with running_users_code():
-        trace = kernel.on(**given).trace(**arguments)
+        trace = kernel.trace(**arguments)
     found = findings(trace)
     counts = Counter(finding.severity for finding in found)
     if options.json:

@@ -12,6 +12,7 @@ from rich.progress import Progress
 from rich.table import Table
 
 from ptojax.errors import PtoError
+from ptojax.targets import find_target
 
 
 def integer(least: int, most: int) -> Callable[[str], int]:
@@ -26,6 +27,24 @@ def integer(least: int, most: int) -> Callable[[str], int]:
         raise argparse.ArgumentTypeError(f"must be a whole number from {least} to {most}, not {text!r}")
 
     return parse
+
+
+def add_kernel_arguments(parser: argparse.ArgumentParser, values: str = "a number, a file, or as in 64x64xf16") -> None:
+    """Those that `kernels.chosen_kernel` reads."""
+    add, limit = parser.add_argument, integer(1, 2**63)
+    add("kernel", metavar="KERNEL", help="file.pto[:name], file.py[:name], a reference kernel such as gemm, or a sweep")
+    add("settings", nargs="*", metavar="NAME=VALUE", help=f"an argument: {values}")
+    add("--target", metavar="T", help="a2a3, a5 or cpu_sim (default: the kernel's own, else a5)")
+    add("--cores", type=int, metavar="N", help="how many cores run it (default: the kernel's own, else 1)")
+    add("--func", metavar="NAME", help="which function of the file")
+    add("--max-instructions", type=limit, metavar="N", help="stop a longer launch (default: a million)")
+    add("--max-bytes", type=limit, metavar="N", help="refuse a larger .pto file (default: 32 MiB)")
+
+
+def refuse_bad_target(options: argparse.Namespace) -> None:
+    """Before JAX has to load."""
+    if options.target is not None:
+        find_target(options.target)
 
 
 def unknown(kind: str, name: str, known: Iterable[str], advice: str) -> PtoError:

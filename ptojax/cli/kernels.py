@@ -1,44 +1,93 @@
 """Finds the kernel, and makes the arguments, that a command line names."""
 
+import argparse
 import inspect
 import re
 import runpy
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
-import numpy as np
 from jax import ShapeDtypeStruct
 
 from ptojax.cli.common import unknown
+from ptojax.cli.values import Fill, archive_names, file_behind, make, read_value
 from ptojax.errors import PtoError, SourceLine, listing
+from ptojax.frontends.asm import MAX_BYTES, load
+from ptojax.frontends.asm.kernel import AssemblyKernel
 from ptojax.kernels import PROBLEMS, Problem
 from ptojax.launch.kernel import Kernel
-from ptojax.numerics.dtypes import find_dtype
 from ptojax.shim import install_pypto
 from ptojax.sweep.suite import SWEEPS
 from ptojax.trace.blame import failing_line
 
-_TENSOR = re.compile(r"((?:-?[0-9]{1,18}x)+)([a-z]\w*)")
+_FILE = re.compile(r"(.*\.(?:py|pto))(?::([^:]*))?", re.IGNORECASE | re.DOTALL)
 
 
-def find_kernel(spec: str, settings: Sequence[str]) -> tuple[Kernel, dict[str, Any]]:
-    texts = _by_name(settings)
+def chosen_kernel(options: argparse.Namespace, seed: int | None = None) -> tuple[Kernel, dict[str, Any]]:
+    """The configured kernel and its arguments. With a `seed`, every tensor has data; without, a shape may do."""
+    spec = f"{options.kernel}:{options.func}" if options.func else options.kernel
+    given = {name: x for name in ("target", "cores", "max_instructions") if (x := getattr(options, name)) is not None}
+    return find_kernel(spec, options.settings, given, seed, options.max_bytes or MAX_BYTES)
+
+
+def input_files(options: argparse.Namespace) -> list[str]:
+    named = (file_behind(text.partition("=")[2] or text) for text in options.settings)
+    return [*filter(None, named), *([match[1]] if (match := _FILE.fullmatch(options.kernel)) else [])]
+
+
+def find_kernel(
+    spec: str, settings: Sequence[str], on: Mapping[str, Any] = {}, seed: int | None = None, max_bytes: int = MAX_BYTES
+) -> tuple[Kernel, dict[str, Any]]:
+    archives = [text for text in settings if "=" not in text and text.lower().endswith(".npz")]
+    if match := _FILE.fullmatch(spec):
+        path, name = match[1], match[2] or ""
+        kernel = _from_file(Path(path), name) if path.endswith("py") else load(path, name or None, max_bytes=max_bytes)
+        spread = [f"{key}={archive}:{key}" for archive in archives for key in archive_names(archive)]
+        texts = _by_name([*spread, *(text for text in settings if text not in archives)])
+        return kernel.on(**on), _arguments(kernel.on(**on), texts, seed)
     if spec in PROBLEMS:
-        return _problem(spec, PROBLEMS[spec], texts)
-    if spec in SWEEPS:
-        if texts:
-            raise PtoError(f"{spec} is a sweep, whose arguments are fixed; leave out {listing(texts, 'and')}")
-        return SWEEPS[spec].kernel, dict(SWEEPS[spec].arguments)
-    if spec.endswith(".pto"):
-        raise PtoError(f"cannot read {spec!r}: PTO assembly files are not supported")
-    path, _, name = (spec, "", "") if spec.endswith(".py") else spec.rpartition(":")
-    if not path:
-        raise unknown("kernel", spec, [*PROBLEMS, *SWEEPS], f"give file.py:name, a sweep's name, {listing(PROBLEMS)}")
-    return _from_file(Path(path), name), {name: _value(name, text) for name, text in texts.items()}
+        kernel, arguments = _problem(spec, PROBLEMS[spec], _by_name(settings))
+    elif spec not in SWEEPS:
+        advice = f"give file.pto, file.py:name, a sweep's name, {listing(PROBLEMS)}"
+        raise unknown("kernel", spec, [*PROBLEMS, *SWEEPS], advice)
+    elif settings:
+        raise PtoError(f"{spec} is a sweep, whose arguments are fixed; leave out {listing(_by_name(settings), 'and')}")
+    else:
+        kernel, arguments = SWEEPS[spec].kernel, dict(SWEEPS[spec].arguments)
+    if seed is not None:
+        arguments |= {key: make(key, "random", x, seed) for key, x in arguments.items() if type(x) is ShapeDtypeStruct}
+    return kernel.on(**on), arguments
+
+
+def _arguments(kernel: Kernel, texts: Mapping[str, str], seed: int | None) -> dict[str, Any]:
+    declared = kernel.tensor_types() if isinstance(kernel, AssemblyKernel) else {}
+    values = {name: read_value(name, text, declared.get(name)) for name, text in texts.items()}
+    if seed is None:
+        values = {name: Fill("zeros", None, dtype) for name, dtype in declared.items()} | values
+    fills = {name: fill for name, fill in values.items() if isinstance(fill, Fill)}
+    values |= {name: ShapeDtypeStruct(x.shape, x.dtype.numpy) for name, x in fills.items() if x.shape and x.dtype}
+    if unsized := [name for name, value in values.items() if isinstance(value, Fill)]:
+        if not isinstance(kernel, AssemblyKernel) or (unsized := [name for name in unsized if name not in declared]):
+            example = f"{unsized[0]}={fills[unsized[0]].kind}:64x64xf16"
+            raise PtoError(f"{kernel.__name__} does not say what {unsized[0]} is; give its shape, as in {example}")
+        sized = {name: value for name, value in values.items() if not isinstance(value, Fill)}
+        values |= kernel.shapes_reached([name for name in values if name not in sized], _made(sized, fills, seed))
+    return _made(values, fills, seed)
+
+
+def _made(values: Mapping[str, Any], fills: Mapping[str, Fill], seed: int | None) -> dict[str, Any]:
+    for name, value in values.items():
+        if seed is not None and name not in fills and isinstance(value, ShapeDtypeStruct):
+            raise PtoError(f"{name} needs data: a file, or random: or zeros: before its shape")
+    return {
+        name: make(name, fills[name].kind, x, seed or 0)
+        if name in fills and (seed is not None or fills[name].shape)
+        else x
+        for name, x in values.items()
+    }
 
 
 @contextmanager
@@ -58,7 +107,7 @@ def running_users_code() -> Iterator[None]:
 def _by_name(settings: Sequence[str]) -> dict[str, str]:
     texts: dict[str, str] = {}
     for setting in settings:
-        name, _, text = setting.partition("=")
+        name, _, text = setting.removeprefix("%").partition("=")
         if not name or not text:
             raise PtoError(f"expected NAME=VALUE, not {setting!r}")
         if name in texts:
@@ -101,20 +150,3 @@ def _from_file(path: Path, name: str) -> Kernel:
         fault = f"has no kernel {name!r}" if name else "has several kernels"
         raise PtoError(f"{path} {fault}; choose {listing(f'{path}:{key}' for key in kernels)}")
     return kernels[name]
-
-
-def _value(name: str, text: str) -> Any:
-    if text.endswith(".npy"):
-        try:
-            return np.lib.format.open_memmap(text, mode="r")
-        except (OSError, ValueError, SyntaxError, EOFError, TokenError) as error:
-            raise PtoError(f"{name}: cannot read {text!r} as a .npy file: {error}") from None
-    for parse in (int, lambda digits: int(digits, 0), float, {"True": True, "False": False}.__getitem__):
-        with suppress(ValueError, KeyError):
-            return parse(text)
-    if match := _TENSOR.fullmatch(text):
-        shape = tuple(map(int, match[1].split("x")[:-1]))
-        if min(shape) < 0:
-            raise PtoError(f"{name}: a shape cannot be negative, as in {text!r}")
-        return ShapeDtypeStruct(shape, find_dtype(match[2]).numpy)
-    return text

@@ -1,0 +1,81 @@
+"""Run a kernel, and show or save the tensors that it writes."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from ptojax.cli.common import add_kernel_arguments, integer, print_table, refuse_bad_target
+from ptojax.errors import PtoError, dims
+from ptojax.files import write_atomically
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_kernel_arguments(parser, "a number, a .npy, .npz or .bin file, random or zeros; see docs/assembly.md")
+    add = parser.add_argument
+    add("--out", type=Path, metavar="DIR", help="save each tensor written as DIR/NAME.npy")
+    add("--format", choices=("npy", "bin"), default="npy", help="bin saves raw bytes, as the vendor's tests do")
+    add("--seed", type=integer(0, 2**32 - 1), default=0, metavar="S", help="for random tensors (default: 0)")
+    add("--engine", choices=("step", "graph"), default="step", help="(default: step)")
+    add("--lowered", action="store_true", help="run what the target really executes")
+    add("--subnormals", choices=("keep", "flush"), help="(default: keep)")
+    add("--json", action="store_true", help="print one JSON object in place of the table")
+
+
+def run(options: argparse.Namespace) -> int:
+    refuse_bad_target(options)
+    if options.out and options.out.exists() and not options.out.is_dir():
+        raise PtoError(f"--out {options.out} is not a folder")
+    from ptojax.cli.kernels import chosen_kernel, input_files, running_users_code
+    from ptojax.numerics.host import to_numpy
+
+    kernel, arguments = chosen_kernel(options, seed=options.seed)
+    kernel = kernel.on(engine=options.engine, lowered=options.lowered)
+    with running_users_code():
+        launch = (kernel.on(subnormals=options.subnormals) if options.subnormals else kernel)._launch((), arguments)
+    results = {name: to_numpy(value) for name, value in launch.results().items()}
+    for finding in launch.trace.findings:
+        print(finding, file=sys.stderr)
+    paths = _save(results, options.out, options.format, input_files(options)) if options.out else {}
+    summaries = {name: _summary(array, paths.get(name)) for name, array in results.items()}
+    if options.json:
+        print(json.dumps({"kernel": kernel.__name__, "target": launch.trace.target.name, "tensors": summaries}))
+    elif results:
+        rows = ([name, x["dtype"], dims(x["shape"]), x["file"] or "", x["first"]] for name, x in summaries.items())
+        print_table(["tensor", "type", "shape", "file", "first elements"], rows, 5)
+    else:
+        print(f"{kernel.__name__} wrote no tensor")
+    return 0
+
+
+def _save(results: Mapping[str, Any], folder: Path, suffix: str, inputs: list[str]) -> dict[str, Path]:
+    paths = {name: folder / f"{name}.{suffix}" for name in results}
+    for name, path in paths.items():
+        if os.path.exists(path) and any(path.samefile(source) for source in inputs):
+            raise PtoError(f"saving {name} would overwrite the input {str(path)!r}; choose another --out")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise PtoError(f"cannot make the folder {str(folder)!r}: {error.strerror}") from None
+    write_atomically({path: partial(_write, results[name], suffix) for name, path in paths.items()})
+    return paths
+
+
+def _write(array: Any, suffix: str, file: BinaryIO) -> None:
+    import numpy as np
+
+    if suffix == "bin":
+        array.tofile(file)
+    else:  # the header cannot name a type that NumPy lacks
+        np.save(file, array if array.dtype.isbuiltin == 1 else array.view(f"V{array.itemsize}"))
+
+
+def _summary(array: Any, path: Path | None) -> dict[str, Any]:
+    from ptojax.numerics.dtypes import find_dtype
+
+    first = " ".join(map(str, array.flat[:6])) + " ..." * (array.size > 6)
+    return {"dtype": find_dtype(array.dtype).name, "shape": array.shape, "file": path and str(path), "first": first}
