@@ -21,15 +21,15 @@ def problem(registers: int = 8, dtype: str = "f32") -> tuple[Kernel, dict[str, A
     results: Any = pl.Tensor[(forms, *shape), element]
     number: Any = element if element in NUMBERS else U8
 
-    def broadcasts(src: Any, mask: Any, scalar: Any, out: Any) -> None:
+    def broadcasts(src: Any, mask: Any, scalar: Any, lowest: Any, highest: Any, filled: Any) -> None:
         every, active = vf.create_mask(dtype=element), vf.create_mask()
         for row in pl.range(registers):
             active = vf.load_align(mask + row * MASK_BYTES)
             source = vf.load_align(src, [row, 0])
-            vf.store_align(out[0], vf.full(source, active, pos=pl.DuplicatePos.LOWEST), every, [row, 0])
-            vf.store_align(out[1], vf.full(source, active, pos=pl.DuplicatePos.HIGHEST), every, [row, 0])
+            vf.store_align(lowest, vf.full(source, active, pos=pl.DuplicatePos.LOWEST), every, [row, 0])
+            vf.store_align(highest, vf.full(source, active, pos=pl.DuplicatePos.HIGHEST), every, [row, 0])
             if forms == 3:
-                vf.store_align(out[2], vf.full(scalar, active, dtype=element), every, [row, 0])
+                vf.store_align(filled, vf.full(scalar, active, dtype=element), every, [row, 0])
 
     on_registers = pl.vector_function(broadcasts)
 
@@ -39,7 +39,7 @@ def problem(registers: int = 8, dtype: str = "f32") -> tuple[Kernel, dict[str, A
         with pl.section_vector():
             pl.load(tiles[3], src, [0, 0])
             pl.load(bits[0], mask, [0, 0])
-            on_registers(tiles[3], bits[0], scalar, tiles)
+            on_registers(tiles[3], bits[0], scalar, tiles[0], tiles[1], tiles[2])
             for form in pl.range(forms):
                 pl.store(out, tiles[form], [form, 0, 0])
 

@@ -91,7 +91,7 @@ def _section(outcome: Outcome) -> Iterator[Element]:
     yield element("h2", outcome.name)
     yield element(
         "p",
-        element("b", f"{outcome._verdict.capitalize().replace('ulp', 'ULP')}. ", class_="pass" if outcome else "fail"),
+        element("b", f"{outcome._verdict[0].upper()}{outcome._verdict[1:]}. ", class_="pass" if outcome else "fail"),
         f"Ran {readings}, seed {job.seed}" + ("." if outcome else f". Results must agree {outcome._comparison}."),
     )
     yield from [element("pre", "\n".join(outcome._details()))] if outcome.first_mismatch else ()
@@ -127,7 +127,7 @@ def _histogram(label: str, counts: NDArray[Any]) -> Element:
         ]
         for bar in bars
     )
-    table = element("div", _table(["ULPs", "", "elements", "fail"], rows, 2), class_="values")
+    table = _table(["ULPs", "", "elements", "fail"], rows, 2)
     return _figure(
         f"Distance from the reference: {label}", "The worst result on each lane. Bars are logarithmic.", table
     )
