@@ -35,8 +35,8 @@ on_a2a3 = k.on("a2a3")
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    for lasting in ("kernels.install_pypto", "bench._reuse_freed_memory"):  # they would change the whole process
-        monkeypatch.setattr(f"ptojax.cli.{lasting}", lambda: None)
+    for lasting in ("sweep.origins.install_pypto", "cli.bench._reuse_freed_memory"):  # they change the whole process
+        monkeypatch.setattr(f"ptojax.{lasting}", lambda: None)
     (tmp_path / "f.py").write_text(KERNEL_FILE)
     (tmp_path / "syntax.py").write_text("def (:\n")
     (tmp_path / "binary.py").write_bytes(b"\xff\x00\x01")

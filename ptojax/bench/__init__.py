@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 from ptojax.bench.measure import Benchmark
 
-_FAMILIES = [f"{__name__}.{name}" for name in ("sweeps", "tiles", "gradient", "checking", "pricing", "pypto")]
+_FAMILIES = [f"{__name__}.{name}" for name in ("sweeps", "tiles", "assembly", "gradient", "checking", "pricing", "pypto")]
 BENCHMARKS: dict[str, Benchmark] = {
     name: benchmark
     for family in filter(find_spec, _FAMILIES)

@@ -3,7 +3,6 @@
 import argparse
 import inspect
 import re
-import runpy
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -14,14 +13,13 @@ from jax import ShapeDtypeStruct
 
 from ptojax.cli.common import unknown
 from ptojax.cli.values import Fill, archive_names, file_behind, make, read_value
-from ptojax.errors import PtoError, SourceLine, listing
+from ptojax.errors import PtoError, listing
 from ptojax.frontends.asm import MAX_BYTES, load
 from ptojax.frontends.asm.kernel import AssemblyKernel
 from ptojax.kernels import PROBLEMS, Problem
 from ptojax.launch.kernel import Kernel
-from ptojax.shim import install_pypto
+from ptojax.sweep.origins import run_file, users_code
 from ptojax.sweep.suite import SWEEPS
-from ptojax.trace.blame import failing_line
 
 _FILE = re.compile(r"(.*\.(?:py|pto))(?::([^:]*))?", re.IGNORECASE | re.DOTALL)
 
@@ -93,15 +91,8 @@ def _made(values: Mapping[str, Any], fills: Mapping[str, Fill], seed: int | None
 @contextmanager
 def running_users_code() -> Iterator[None]:
     """What it raises becomes one message, and what it prints stays out of the command's own output."""
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    except PtoError:
-        raise
-    except (Exception, SystemExit) as error:
-        if (source := failing_line(error)) is None:
-            raise
-        raise PtoError(f"{type(error).__name__}: {error}", source) from None
+    with users_code(), redirect_stdout(sys.stderr):
+        yield
 
 
 def _by_name(settings: Sequence[str]) -> dict[str, str]:
@@ -131,17 +122,7 @@ def _problem(spec: str, problem: Problem, texts: dict[str, str]) -> tuple[Kernel
 
 
 def _from_file(path: Path, name: str) -> Kernel:
-    try:
-        compile(path.read_bytes(), path, "exec")
-    except OSError as error:
-        raise PtoError(f"cannot read {str(path)!r}: {error.strerror}") from None
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        source = SourceLine(str(path), getattr(error, "lineno", None) or 1)
-        raise PtoError(f"{type(error).__name__}: {getattr(error, 'msg', error)}", source) from None
-    sys.path.insert(0, str(path.resolve().parent))  # as `python file.py` does, for the file's own imports
-    install_pypto()
-    with running_users_code():
-        kernels = {key: value for key, value in runpy.run_path(str(path)).items() if isinstance(value, Kernel)}
+    kernels = {key: value for key, value in run_file(path).items() if isinstance(value, Kernel)}
     if not kernels:
         raise PtoError(f"{path} defines no kernel; decorate one with @ptojax.kernel")
     if not name and len(kernels) == 1:

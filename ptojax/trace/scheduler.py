@@ -46,6 +46,7 @@ class Scheduler:
         self._target, self._units, self._keeps_program_order = target, units, keeps_program_order
         self._cores: defaultdict[int, _Core] = defaultdict(_Core)
         self._pending: dict[int, _Pending] = {}
+        self._known_claims: dict[int, list[Hashable]] = {}
         self._ready: list[int] = []
         self._arrived: dict[int, int] = {}
         self._released: set[int] = set()
@@ -104,7 +105,9 @@ class Scheduler:
             yield barrier, Finding("deadlock", "error", text, (barrier.source,))
 
     def _hold(self, instr: Instr, event: int, core: _Core) -> None:
-        held = _Pending(instr, self._claims(instr))
+        if (claims := self._known_claims.get(id(instr.operands))) is None:
+            claims = self._known_claims[id(instr.operands)] = self._claims(instr)
+        held = _Pending(instr, claims)
         blockers = {core.last.get(claim) for claim in (*held.claims, Pipe.S)}.union(instr.waits)
         for blocker in blockers:
             if blocker in self._pending:

@@ -1,6 +1,7 @@
 """Which core is running, and events between cores."""
 
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, Literal
 
 from ptojax.errors import PtoError
@@ -11,7 +12,7 @@ from ptojax.isa.tile.queues import SIGNAL
 from ptojax.numerics.host import as_integer
 from ptojax.targets import CROSS_CORE_IDS
 from ptojax.trace.recorder import Stream, current_stream
-from ptojax.trace.units import Unit
+from ptojax.trace.units import Unit, units_of
 
 
 class CrossCoreMode(StrEnum):
@@ -59,34 +60,39 @@ def meet_own_kind() -> None:
     """A barrier of all the cubes, or of all the vector cores."""
     stream = current_stream("a barrier")
     peers = [unit for unit in stream.recorder.units if unit.kind == stream.unit.kind]
-    issue(SIGNAL, SIGNAL.pack(Pipe.ALL, raises=_tokens(stream, "set", [f"the barrier from {stream.unit}"])))
-    issue(SIGNAL, SIGNAL.pack(Pipe.ALL, awaits=_tokens(stream, "wait", [f"the barrier from {x}" for x in peers])))
+    issue(SIGNAL, SIGNAL.pack(Pipe.ALL, raises=_tokens(stream, "raises", [f"the barrier from {stream.unit}"])))
+    issue(SIGNAL, SIGNAL.pack(Pipe.ALL, awaits=_tokens(stream, "awaits", [f"the barrier from {x}" for x in peers])))
 
 
 def _cross_core(name: str, pipe: Any, event_id: Any, mode: Any) -> Event:
-    stream, is_wait = current_stream(name), name == "wait_cross_core"
-    pipe = read_attribute(attribute("pipe", Pipe), pipe, name)
-    mode = read_attribute(attribute("mode", CrossCoreMode), mode, name)
-    unit, number = stream.unit, as_integer(f"{name}: event_id", event_id)
+    stream, side = current_stream(name), "awaits" if name == "wait_cross_core" else "raises"
+    pipe = pipe if isinstance(pipe, Pipe) else read_attribute(attribute("pipe", Pipe), pipe, name)
+    mode = mode if isinstance(mode, CrossCoreMode) else read_attribute(attribute("mode", CrossCoreMode), mode, name)
+    names = _events(name, stream.unit, block_num(), mode, as_integer(f"{name}: event_id", event_id))
+    return issue(SIGNAL, SIGNAL.pack(pipe, **{side: _tokens(stream, side, names)}))
+
+
+@lru_cache(maxsize=4096)
+def _events(name: str, unit: Unit, blocks: int, mode: CrossCoreMode, number: int) -> list[str]:
+    """Each has one sender."""
+    is_wait = name == "wait_cross_core"
     limit = CROSS_CORE_IDS * (2 if mode is CrossCoreMode.UNICAST_BLOCK and unit.kind == "cube" else 1)
     if not 0 <= number < limit:
         raise PtoError(f"{name}: event_id must be 0 to {limit - 1}, not {number}")
-    vectors = [Unit(unit.block, "vector", sub_block) for sub_block in (0, 1)]
     if mode is CrossCoreMode.INTER_BLOCK:
-        senders = [other for other in stream.recorder.units if other.kind == unit.kind] if is_wait else [unit]
-        names = [f"event {number} from {sender} to all blocks" for sender in senders]
-    elif unit.kind is None:
+        senders = [x for x in units_of(blocks, bool(unit.kind)) if x.kind == unit.kind] if is_wait else [unit]
+        return [f"event {number} from {sender} to all blocks" for sender in senders]
+    if unit.kind is None:
         raise PtoError(f"{name} in mode {mode} needs a mixed kernel, with a cube and two vector cores in a block")
-    elif mode is CrossCoreMode.INTER_SUBBLOCK:
+    vectors = [Unit(unit.block, "vector", sub_block) for sub_block in (0, 1)]
+    if mode is CrossCoreMode.INTER_SUBBLOCK:
         if unit.kind == "cube":
             raise PtoError(f"{name} in mode {mode} joins vector cores, so it cannot run on the cube")
-        names = [f"event {number} from {sender} to its pair" for sender in (vectors if is_wait else [unit])]
-    else:
-        second, number = divmod(number, CROSS_CORE_IDS)
-        ends = [unit] if unit.kind == "vector" else vectors if mode is CrossCoreMode.INTRA_BLOCK else [vectors[second]]
-        way = "from {} to the cube" if is_wait == (unit.kind == "cube") else "from the cube to {}"
-        names = [f"event {number} {way.format(end)}" for end in ends]
-    return issue(SIGNAL, SIGNAL.pack(pipe, **{"awaits" if is_wait else "raises": _tokens(stream, name, names)}))
+        return [f"event {number} from {sender} to its pair" for sender in (vectors if is_wait else [unit])]
+    second, number = divmod(number, CROSS_CORE_IDS)
+    ends = [unit] if unit.kind == "vector" else vectors if mode is CrossCoreMode.INTRA_BLOCK else [vectors[second]]
+    way = "from {} to the cube" if is_wait == (unit.kind == "cube") else "from the cube to {}"
+    return [f"event {number} {way.format(end)}" for end in ends]
 
 
 def _tokens(stream: Stream, action: str, names: list[str]) -> tuple[str, ...]:
