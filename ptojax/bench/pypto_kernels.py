@@ -55,7 +55,10 @@ def _matmul(a: Halves, b: Halves, out: Singles) -> None:
     with pl.section_cube():
         a_staged = _buffers(pl.DT_FP16, pl.MemorySpace.Mat, 0, 0)
         b_staged = _buffers(pl.DT_FP16, pl.MemorySpace.Mat, 4 * EDGE * EDGE, 2)
-        lefts, rights = _buffers(pl.DT_FP16, pl.MemorySpace.Left, 0, 4), _buffers(pl.DT_FP16, pl.MemorySpace.Right, 0, 6)
+        lefts, rights = (
+            _buffers(pl.DT_FP16, pl.MemorySpace.Left, 0, 4),
+            _buffers(pl.DT_FP16, pl.MemorySpace.Right, 0, 6),
+        )
         sums, across = _buffers(pl.DT_FP32, pl.MemorySpace.Acc, 0, 8), out.shape[1] // EDGE
         for block in pl.range(pl.get_block_idx(), out.shape[0] // EDGE * across, pl.get_block_num()):
             row, column, total = block // across, block % across, sums.next()

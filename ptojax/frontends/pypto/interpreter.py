@@ -94,13 +94,15 @@ class Interpreter:
         self.core.watch(line, values)
 
     def statement(self, node: ast.stmt) -> None:
-        match node:
+        match node:  # a pattern without fields is several times quicker
             case ast.Expr():
                 self.discard(node.value)
-            case ast.Assign(targets=[target], value=value) | ast.AnnAssign(target=target, value=ast.expr() as value):
-                self.assign(target, value)
+            case ast.Assign() if len(node.targets) == 1:
+                self.assign(node.targets[0], node.value)
             case ast.If():
                 self.branch(node, self.value(node.test))
+            case ast.AnnAssign(target=target, value=ast.expr() as value):
+                self.assign(target, value)
             case ast.AugAssign():
                 self.unpack(node.target, self.binary(node.op, self.value(node.target), self.value(node.value)))
             case ast.For(target=ast.Name(id=name), orelse=[]):
@@ -226,6 +228,8 @@ class Interpreter:
             return self._folded[node]
         kind = type(node)
         if kind is ast.Name:
+            if node.id in self.names:
+                return self.load(node.id)
             result = self.load(node.id)
         elif kind is ast.BinOp:
             result = self.binary(node.op, self.value(node.left), self.value(node.right))
@@ -238,6 +242,8 @@ class Interpreter:
             result = self.attribute(self.value(node.value), node.attr)
         elif kind is ast.Subscript:
             result = self.item(self.value(node.value), self.value(node.slice))
+        elif kind is ast.Compare and len(node.ops) == 1:
+            result = self.binary(node.ops[0], self.value(node.left), self.value(node.comparators[0]))
         elif kind is ast.List or kind is ast.Tuple:
             result = tuple([self.value(item) for item in node.elts])
         else:
@@ -250,8 +256,6 @@ class Interpreter:
 
     def _rarer_value(self, node: ast.expr) -> Any:
         match node:
-            case ast.Compare(left=left, ops=[op], comparators=[right]):
-                return self.binary(op, self.value(left), self.value(right))
             case ast.Constant(value=constant):
                 return constant
             case ast.UnaryOp(op=ast.Not(), operand=operand):

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import ChainMap
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +18,7 @@ from ptojax.frontends.pypto.keys import Keys
 from ptojax.frontends.pypto.launch import LaunchState, Watch
 from ptojax.frontends.pypto.parameters import parameter, static_sizes
 from ptojax.frontends.pypto.progress import Progress
+from ptojax.frontends.pypto.repeated import LastLaunch
 from ptojax.frontends.pypto.source import Source, VectorFunction, surroundings
 from ptojax.launch.arguments import Arguments
 from ptojax.launch.kernel import Kernel
@@ -47,6 +48,7 @@ class Defaults:
 
 
 DEFAULTS = Defaults()
+_LAST_LAUNCH = LastLaunch()
 
 
 class PyptoKernel(Kernel):
@@ -109,29 +111,32 @@ class PyptoKernel(Kernel):
     def _launch_in_place(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Returns the tensors written, too. For JAX arrays, which cannot change, that is the only way to get them."""
         try:
-            self._constants()
+            settings = self._source, self._options, self._uses_mutexes, *self._constants().items()
             given = bound_arguments(self.__name__, self._function, list(args), kwargs)
             arguments, hosts = share_memory(given)
-            with closing(Progress(self.__name__, DEFAULTS.terminal)) as progress:
-                launch = self._launch((), arguments, progress)
-                if DEFAULTS.inspect:
-                    DEFAULTS.inspect(launch.trace)
-                with reporting(partial(progress, "running instruction")):
-                    results = launch.results()
+            results = _LAST_LAUNCH.recall(settings, arguments) or self._results(settings, arguments, hosts)
         except PtoError as error:
             raise error._at(calling_line()) from None
-        for finding in launch.trace.findings:
-            if finding.kind == "out-of-bounds":
-                warnings.warn_explicit(finding._message, RuntimeWarning, *finding._sources[0][:2])
         for name in results.keys() & hosts.keys():
             if not hosts[name].flags.writeable:
                 raise PtoError(f"the kernel writes {name}, which is read-only", calling_line())
-        for name, value in results.items():
-            if name in hosts:
-                np.copyto(hosts[name], to_numpy(value))
-        return {
-            name: given[name] if name in hosts else launch.presented(name, value) for name, value in results.items()
-        }
+        for name in results.keys() & hosts.keys():
+            np.copyto(hosts[name], results[name])
+        return {name: given[name] if name in hosts else value for name, value in results.items()}
+
+    def _results(self, settings: Hashable, arguments: dict[str, Any], hosts: Container[str]) -> Mapping[str, Any]:
+        with closing(Progress(self.__name__, DEFAULTS.terminal)) as progress:
+            launch = self._launch((), arguments, progress)
+            if DEFAULTS.inspect:
+                DEFAULTS.inspect(launch.trace)
+            with reporting(partial(progress, "running instruction")):
+                values = launch.results()
+        for finding in launch.trace.findings:
+            if finding.kind == "out-of-bounds":
+                warnings.warn_explicit(finding._message, RuntimeWarning, *finding._sources[0][:2])
+        results = {name: to_numpy(x) if name in hosts else launch.presented(name, x) for name, x in values.items()}
+        _LAST_LAUNCH.keep(settings, arguments, launch.trace, results)
+        return results
 
 
 def jit(

@@ -153,7 +153,8 @@ class TileGroup(Held):
 
 
 def integers(name: str, given: Any) -> list[int]:
-    return [as_integer(name, item) for item in expect(name, given, (tuple, Array), "a list of integers")]
+    items = given if type(given) is tuple else expect(name, given, Array, "a list of integers")
+    return [int(item) if type(item) is Runtime else as_integer(name, item) for item in items]
 
 
 def pair(name: str, given: Any) -> Pair:
