@@ -106,7 +106,7 @@ class PyptoKernel(Kernel):
                 raise PtoError(f"{source.name} returns a value, but a kernel gives results only by storing them")
 
         options = self._options._replace(is_mixed=len(state.sections(source)) > 1)
-        return Launch(self.__name__, body, arguments.tensors, options)
+        return Launch(self.__name__, body, arguments, options)
 
     def _launch_in_place(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Returns the tensors written, too. For JAX arrays, which cannot change, that is the only way to get them."""

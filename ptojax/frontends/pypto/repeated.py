@@ -12,7 +12,7 @@ from ptojax.isa.vf.call import SHOW_REGISTERS
 from ptojax.launch.sharing import Alias
 from ptojax.trace.trace import Trace
 
-LONG = 100_000
+LONG = 20_000
 """Instructions. A shorter launch is not worth the memory, or the hashing of its arrays."""
 _PRINTING = {PRINTF, SHOW_TILE, SHOW_WINDOW, SHOW_REGISTERS}
 
