@@ -163,10 +163,19 @@ def check_pure(case):
             assert_same_bits(got, within(want.shape, want, UNWRITTEN))
 
 
-def check_kernel(case):
-    """The engines share their steps, so one target is enough for the slower to compile."""
+def check_case(case, cases):
+    """The engines share their steps, so the slower to compile takes only the first of similar cases."""
+
+    def kind(case):
+        return case.name.partition("_")[0], len(case.operands)
+
+    check_pure(case)
+    check_kernel(case, on_graph=case is next(other for other in cases if kind(other) == kind(case)))
+
+
+def check_kernel(case, on_graph=True):
     kernel, tensors, wanted = as_kernel(case)
-    for target, engine in [*((target, "step") for target in case.targets), (case.targets[-1], "graph")]:
+    for target, engine in [*((target, "step") for target in case.targets), *[(case.targets[-1], "graph")] * on_graph]:
         got = kernel.on(target, engine=engine)(**tensors)
         assert got.keys() == wanted.keys()
         for name, want in wanted.items():

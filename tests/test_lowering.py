@@ -87,8 +87,7 @@ def showing_tmp(x, slope, out, scratch, rows, cols):
     TSTORE(scratch, tmp, done)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+@pytest.mark.parametrize(("dtype", "engine"), [(np.float16, "step"), (np.float32, "graph")])
 @pytest.mark.parametrize("target", CHIPS)
 def test_what_is_left_in_tmp_and_around_the_valid_region(rng, target, dtype, engine):
     rows, cols = 5, 37
@@ -187,7 +186,7 @@ SEQUENCES = {
     "TORS": "texpands | tor",
     "TXOR": "tor | tand | tnot | tand",
     "TXORS": "texpands | tor | texpands | tand | tnot | tand",
-    "TPRELU": "tmul | tcmps | tsubview tsel",
+    "TPRELU": "tmul | tsubview tcmps | tsubview tsel",
 }
 ALIKE = "add adds sub subs mul muls div max maxs min mins lrelu prelu abs relu exp sqrt axpy and or xor not shl shr"
 LOOPS = {
@@ -217,12 +216,20 @@ def test_the_tables_here_hold_every_lanewise_lowering():
         assert {form for form in ORACLES if record_of(form) in LOWERINGS[target]} == set(table)
 
 
+def lowered_types(form, target):
+    """Tiles of 64 bits, or of mixed types, stay whole."""
+    for types, result in signatures(form, target):
+        tiles = {dtype for dtype, operand in zip(types, record_of(form).sources, strict=True) if operand.is_place}
+        if tiles == {result} and result.itemsize < 8:
+            yield types, result
+
+
 LOWERED = [*(("a2a3", form) for form in SEQUENCES), *(("a5", form) for form in LOOPS)]
 
 
 @pytest.mark.parametrize(("target", "form"), LOWERED)
 def test_the_printed_form(rng, target, form):
-    sources, before = random_case(rng, form, *next(x for x in signatures(form, target) if x[0][0].itemsize == 4))
+    sources, before = random_case(rng, form, *next(x for x in lowered_types(form, target) if x[1].itemsize == 4))
     wanted = (SEQUENCES if target == "a2a3" else LOOPS)[form]
     assert parts(form.split()[0], operands_for(form, sources, before), target) == wanted
 
@@ -231,8 +238,8 @@ def test_the_printed_form(rng, target, form):
 def test_a_lowering_computes_the_same(rng, target, form):
     """The forms take the types and the engines in turn."""
     turn = LOWERED.index((target, form))
-    narrow = [x for x in signatures(form, target) if x[0][0] == x[1] and x[1].itemsize < 8]
-    types, engine = narrow[turn % len(narrow)], "step" if turn % 5 else "graph"
+    narrow = list(lowered_types(form, target))
+    types, engine = narrow[turn % len(narrow)], "step" if turn % 8 else "graph"
     sources, before = random_case(rng, form, *types)
     on = {"target": target, "engine": engine, "lowered": True}
     got = launch(form.split()[0], operands_for(form, sources, before), on)

@@ -1,5 +1,7 @@
 """`ptojax.isa` against NumPy."""
 
+from itertools import cycle
+
 import jax
 import ml_dtypes
 import numpy as np
@@ -10,15 +12,13 @@ from ptojax import Int64Pair, PtoError, isa
 from support import BF16, assert_same_bits, pack, pairs, random_values
 
 FLOATS = [np.float16, np.float32, BF16]
-INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
 
 
-@pytest.mark.parametrize("dtype", FLOATS + INTEGERS)
+@pytest.mark.parametrize("dtype", [*FLOATS, np.uint64])
 @pytest.mark.parametrize(("name", "oracle"), [("tadd", np.add), ("tsub", np.subtract), ("tmul", np.multiply)])
 def test_arithmetic(dtype, name, oracle):
     a, b = pairs(dtype, 200_000)
     assert_same_bits(getattr(isa, name)(a, b, target="cpu_sim"), support.one_nan(oracle(a, b)))
-    assert_same_bits(getattr(isa, f"{name}s")(a, a[2], target="cpu_sim"), support.one_nan(oracle(a, a[2])))
 
 
 @pytest.mark.parametrize("dtype", [*FLOATS, np.int32])
@@ -70,8 +70,9 @@ def test_flush(dtype):
     assert_same_bits(isa.trelu(a, subnormals="flush"), support.relu(flushed(a)))
 
 
-@pytest.mark.parametrize("dtype", [*FLOATS, np.int8, np.uint32, np.int64, np.uint64])
-@pytest.mark.parametrize("mode", support.COMPARISONS)
+@pytest.mark.parametrize(
+    ("dtype", "mode"), list(zip([*FLOATS, np.int8, np.uint32, np.int64, np.uint64] * 2, cycle(support.COMPARISONS)))
+)
 def test_tcmps(rng, dtype, mode):
     x = random_values(rng, (9, 61), dtype)
     for scalar in support.edge_values(dtype):

@@ -1,6 +1,7 @@
 """Every record is complete, has a legal example, and has no rule that cannot be broken."""
 
 import importlib
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple, get_args
 
@@ -169,12 +170,18 @@ def changes(legal):
     yield {name: spec._replace(valid=(999, 999)) for name, spec in tiles.items()}
 
 
+def settings(legal):
+    """The changes to an attribute, and those that leave an operand out."""
+    return [x for x in changes(legal) if len(x) == 1 and not isinstance(*x.values(), TileSpec | WindowSpec | Made)]
+
+
+def pairs_of_settings(legal):
+    return (first | second for first, second in combinations(settings(legal), 2) if first.keys() != second.keys())
+
+
 def pairs_of_changes(legal):
     """For rules that bind only under some attribute, or without an optional operand, or in some memory."""
-    every = list(changes(legal))
-    for first in every:
-        if len(first) == 1 and not isinstance(*first.values(), TileSpec | WindowSpec | Made):
-            yield from (second | first for second in every)
+    yield from (second | first for first in settings(legal) for second in changes(legal))
     if {"dst", "src"} <= legal.operands.keys() and all(isinstance(legal.operands[x], TileSpec) for x in ("dst", "src")):
         dst, src = legal.operands["dst"], legal.operands["src"]
         yield {"dst": dst._replace(loc="left", layout="nz"), "src": src._replace(loc="mat", layout="row_major")}
@@ -205,7 +212,7 @@ def reported(legal, change, target):
 
 def unbroken_rules(op):
     left = {rule for rule in rules_of(op) if rule.name not in UNBREAKABLE.get(op.name, ())}
-    for ways, most in ((changes, 1), (pairs_of_changes, 1), (changes, None), (pairs_of_changes, None)):
+    for ways, most in ((changes, 1), (pairs_of_settings, None), (pairs_of_changes, 1), (changes, None)):
         for target in (target for target in TARGETS if any(target in rule.targets for rule in left)):
             home = target if op.is_on(target) else next(filter(op.is_on, TARGETS))
             for _, legal in zip(range(most or 99), examples(op, home), strict=False):

@@ -28,7 +28,9 @@ CHOOSING = {"TPARTARGMAX": np.greater, "TPARTARGMIN": np.less}
 TESTED = {*EXPANDING, *SPREADING, *PARTIAL, *CHOOSING}
 
 ROWS, COLUMNS = VALID
-EVERYWHERE = pytest.mark.parametrize("on", [{"target": t, "engine": e} for t in CHIPS for e in ENGINES], ids=str)
+EVERYWHERE = pytest.mark.parametrize(
+    "on", [{"target": t, "engine": e} for t, e in zip(CHIPS, ENGINES, strict=True)], ids=str
+)
 
 
 def spread(oracle, *sources):

@@ -12,8 +12,8 @@ from moves_support import (
     Place,
     as_kernel,
     check_batched,
+    check_case,
     check_gradient,
-    check_kernel,
     check_pure,
     each,
     integers,
@@ -156,8 +156,7 @@ TESTED = {case.name for case in CASES}
 
 @each(CASES)
 def test_against_numpy(case):
-    check_pure(case)
-    check_kernel(case)
+    check_case(case, CASES)
 
 
 @each(MOVING_FLOATS)

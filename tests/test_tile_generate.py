@@ -12,8 +12,7 @@ from moves_support import (
     Place,
     broken,
     check_batched,
-    check_kernel,
-    check_pure,
+    check_case,
     each,
     integers,
     result,
@@ -102,8 +101,7 @@ TESTED = {case.name for case in CASES} | {"TIMG2COL", *SETTINGS}
 
 @each(CASES)
 def test_against_numpy(case):
-    check_pure(case)
-    check_kernel(case)
+    check_case(case, CASES)
 
 
 def test_histograms_under_jit_and_vmap():
@@ -168,8 +166,7 @@ def convolve(image, weights, out, mode, settings=SETTINGS):
 RESULT = np.zeros((POSITIONS, 16), np.float32)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("target", CHIPS)
+@pytest.mark.parametrize(("target", "engine"), list(zip(CHIPS, ENGINES, strict=True)))
 @pytest.mark.parametrize(("mode", "settings"), [("FMATRIX_A_AUTO", ()), ("FMATRIX_B_MANUAL", SETTINGS)])
 def test_a_convolution(mode, settings, target, engine):
     got = convolve.on(target, engine=engine)(IMAGE, WEIGHTS, RESULT, mode, settings)["out"]

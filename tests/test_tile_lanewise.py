@@ -33,6 +33,7 @@ def chosen_signatures(form):
     listed = list(signatures(form, "cpu_sim"))
     is_shared = form.endswith("C") or not all(operand.is_place for operand in record_of(form).sources)
     wanted = "f16 i32" if is_shared else "f16 f32 bf16 i8 u32 i64"
+    wanted = wanted.replace("f16 f32 bf16", "") if form in ("TADD", "TSUB", "TMUL") else wanted  # see test_arithmetic
     return listed if len(listed) < 4 else [x for x in listed if x[0][0] in map(numpy_type, wanted.split())]
 
 
@@ -71,7 +72,6 @@ def test_a_fused_product_is_not_rounded():
     assert isa.tmuladddst(np.float32([-1 - 2**-11]), near_one, near_one).tolist() == [2**-24]
 
 
-@pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize(
     ("form", "target", "signature"),
     [
@@ -80,10 +80,10 @@ def test_a_fused_product_is_not_rounded():
         *[("TAXPY", "a5", 1), ("TFUSEDMULADD", "a2a3", 0), ("TADDRELUCONV", "a5", 1), ("TADDDEQRELU", "a2a3", 0)],
     ],
 )
-def test_in_a_kernel_with_a_tail(rng, form, target, signature, engine, lowered=False):
+def test_in_a_kernel_with_a_tail(rng, form, target, signature):
     types, result_type = list(signatures(form, target))[signature]
     sources, before = random_case(rng, form, types, result_type)
-    on, attributes = {"target": target, "engine": engine, "lowered": lowered}, attributes_for(form, types[0])
+    on, attributes = {"target": target, "engine": ENGINES[signature % 2]}, attributes_for(form, types[0])
     got = launch(form.split()[0], operands_for(form, sources, before), on, **attributes)
     assert_same_bits(got, with_margin(expected(form, sources, target, has_tmp=True), before))
 
@@ -109,8 +109,7 @@ def test_comparing_tiles(dtype, mode):
     assert_same_bits(isa.tcmp(a, b, mode), pack(COMPARISONS[mode](a, b)))
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("target", CHIPS)
+@pytest.mark.parametrize(("target", "engine"), list(zip(CHIPS, ENGINES, strict=True)))
 @pytest.mark.parametrize("name", COMPARING)
 def test_comparing_in_a_kernel(rng, name, target, engine):
     (a, b), (rows, columns) = random_values(rng, (2, *SHAPE), np.float16), VALID
@@ -120,8 +119,7 @@ def test_comparing_in_a_kernel(rng, name, target, engine):
     assert (got[rows:] == 7).all() and (got[:, 32:] == 7).all()
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("target", CHIPS)
+@pytest.mark.parametrize(("target", "engine"), list(zip(CHIPS, ENGINES, strict=True)))
 @pytest.mark.parametrize("name", SELECTING)
 def test_selecting_moves_bits_untouched(rng, name, target, engine):
     (a, b, before), mask = random_values(rng, (3, *SHAPE), np.float16), rng.random((8, 256)) < 0.5

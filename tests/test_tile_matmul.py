@@ -15,9 +15,8 @@ from moves_support import (
     Place,
     broken,
     check_batched,
+    check_case,
     check_gradient,
-    check_kernel,
-    check_pure,
     drain,
     each,
     fill,
@@ -94,8 +93,7 @@ TESTED = {case.name for case in CASES} | set(SHORTENING)
 
 @each(CASES)
 def test_against_exact_sums(case):
-    check_pure(case)
-    check_kernel(case)
+    check_case(case, CASES)
 
 
 def test_under_jit_and_vmap_with_a_shared_operand():

@@ -26,9 +26,8 @@ TESTED |= {"TPREFETCH", "TPREFETCH_ASYNC", "TPRINT", "TSYNC"}
 def check(body, *tensors, want, targets=CHIPS, cores=1):
     """`body` takes one more tensor, which should end up as `want`."""
     kernel, out = ptojax.kernel(body), filled(want.shape, want.dtype)
-    for target in targets:
-        for engine in ENGINES:
-            assert_same_bits(kernel.on(target, cores=cores, engine=engine)(*tensors, out)["out"], want)
+    for target, engine in [*((target, "step") for target in targets), (targets[-1], "graph")]:
+        assert_same_bits(kernel.on(target, cores=cores, engine=engine)(*tensors, out)["out"], want)
 
 
 def bytes_of(tile, dtype=None):

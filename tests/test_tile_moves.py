@@ -12,9 +12,9 @@ from moves_support import (
     Case,
     Place,
     check_batched,
+    check_case,
     check_gradient,
     check_kernel,
-    check_pure,
     drain,
     each,
     integers,
@@ -199,8 +199,7 @@ TESTED = {case.name for case in CASES}
 
 @each(CASES)
 def test_against_numpy(case):
-    check_pure(case)
-    check_kernel(case)
+    check_case(case, CASES)
 
 
 def test_joining_rows_can_give_their_lengths():

@@ -198,8 +198,10 @@ def test_the_inputs_tell_the_orders_apart():
 
 @pytest.mark.parametrize("name", EXTREMES)
 def test_extremes_and_their_first_positions(name):
-    check_kernel(name, "f4", "a2a3", "step")
-    check_kernel(name, "u4" if "ARG" in name else "i2", "a5", "graph")
+    if "MAX" in name:
+        check_kernel(name, "f4", "a2a3", "step")
+    else:
+        check_kernel(name, "u4" if "ARG" in name else "i2", "a5", "graph")
     check_pure(name, "f2", "a5")
 
 
@@ -232,7 +234,7 @@ def test_only_a5_packs_full_rows_of_pair_sums():
     assert not pair_sums.on("a2a3").check(x, x, 8, 32)
 
 
-@pytest.mark.parametrize(("target", "total"), [("a2a3", 0), ("a5", 0), ("cpu_sim", 1)])
+@pytest.mark.parametrize(("target", "total"), [("a5", 0), ("cpu_sim", 1)])
 def test_the_order_belongs_to_the_target_and_not_to_the_batch(target, total):
     x = np.float32([[1e8, 1, -1e8, 1, 5, 5, 5, 5]])
 

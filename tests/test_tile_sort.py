@@ -13,9 +13,8 @@ from moves_support import (
     Case,
     Place,
     check_batched,
+    check_case,
     check_gradient,
-    check_kernel,
-    check_pure,
     each,
     integers,
     numbers,
@@ -100,8 +99,7 @@ TESTED = {case.name for case in CASES}
 
 @each(CASES)
 def test_against_python(case):
-    check_pure(case)
-    check_kernel(case)
+    check_case(case, CASES)
 
 
 def test_under_jit_and_vmap():
