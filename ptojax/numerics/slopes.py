@@ -25,6 +25,21 @@ def product(a: Any, b: Any) -> Array:
     return result
 
 
+@jax.custom_jvp
+def matrix_product(a: Array, b: Array) -> Array:
+    """`a @ b` in f32. A result made from NaN or infinity has NaN slopes, which count only if that result is used."""
+    return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
+
+
+@partial(matrix_product.defjvp, symbolic_zeros=True)
+def _product_rule(primals: tuple[Array, Array], tangents: tuple[Any, Any]) -> tuple[Array, Array]:
+    a, b = (jnp.where(jnp.isfinite(x), x, 0) for x in primals)
+    pairs = [pair for pair in ((tangents[0], b), (a, tangents[1])) if SymbolicZero not in map(type, pair)]
+    total = reduce(jnp.add, (jnp.matmul(*pair, precision=lax.Precision.HIGHEST) for pair in pairs))
+    is_finite = jnp.isfinite(primals[0]).all(1)[:, None] & jnp.isfinite(primals[1]).all(0)
+    return matrix_product(*primals), product(jnp.where(is_finite, 1, jnp.nan), total)
+
+
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
 def with_slopes(slopes: Slopes, bits: Array, *operands: Array) -> Array:
     """The float with these bits, as a function of `operands`, whose type it has."""

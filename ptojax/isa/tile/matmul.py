@@ -21,6 +21,7 @@ from ptojax.numerics.convert import decoded
 from ptojax.numerics.dtypes import F8E8M0, F32, FLOATS, I8, DType
 from ptojax.numerics.elements import result_bits
 from ptojax.numerics.floats import FORMATS, from_double
+from ptojax.numerics.slopes import matrix_product
 from ptojax.targets import A2A3, A5, CHIPS, MX_GROUP, Target
 
 _MAX_SIZE = 4095
@@ -76,7 +77,7 @@ def _product(*operands: Array | None, names: tuple[str, ...], types: Any, shorte
         return total
     formula = jnp.zeros_like(total)
     if dtypes["a"] in FLOATS:
-        formula = jnp.matmul(*(given[name].astype(jnp.float32) for name in "ab"), precision=lax.Precision.HIGHEST)
+        formula = matrix_product(*(given[name].astype(jnp.float32) for name in "ab"))
     return from_bits(to_bits(total), sum((given[name] for name in ("acc", "bias") if name in given), formula))
 
 
