@@ -28,7 +28,7 @@ def test_notebook(notebook, tmp_path):
 
     script = tmp_path / "cells.py"
     script.write_text("\n\n".join([*("".join(cell["source"]) for cell in cells), SAVE_FIGURES]), encoding="utf-8")
-    environment = os.environ | {"MPLBACKEND": "Agg"}
+    environment = os.environ | {"MPLBACKEND": "Agg", "TMPDIR": str(tmp_path)}
     done = subprocess.run([sys.executable, script], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert list(tmp_path.glob("figure-*.png"))
