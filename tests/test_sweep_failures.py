@@ -13,7 +13,8 @@ import pytest
 
 import ptojax
 import sweep_support
-from ptojax import TADDS, TPRELU, TSTORE, Input, PtoError, Sweep, Tile
+from asm_support import LEAKY
+from ptojax import TADDS, TPRELU, TSTORE, Input, Output, PtoError, Sweep, Tile
 from ptojax.cli import main
 from ptojax.sweep.cases import load
 from ptojax.sweep.replay import replay
@@ -96,13 +97,28 @@ def test_a_case_replays_until_the_kernel_is_mended(capsys, tmp_path):
     assert f"case {found['case']}, lane {found['lane']} of out" in capsys.readouterr().out
 
     case = Path(found["shrunk"]["file"])
-    assert replay(case, as_json=True) == 1
+    assert main(["run", str(case), "--json"]) == 1
     assert json.loads(capsys.readouterr().out)["first_mismatch"]["results"] == found["shrunk"]["results"]
     users_file(tmp_path, kernel="right")
     assert replay(case) == 0
     users_file(tmp_path).unlink()
-    with pytest.raises(PtoError, match="cannot find the kernel of mine"):
-        replay(case)
+    assert replay(case) == 1 and "the assembly that was saved" in capsys.readouterr().err
+    assert main(["run", str(case), "--target", "a2a3"]) == 2 and "no option but --json" in capsys.readouterr().err
+
+
+def test_an_assembly_file_is_swept_and_its_case_follows_the_file(tmp_path):
+    def sweep(text):
+        def given(n):
+            return {"x": Input(8 * n, "f32"), "slope": Input((), "f32").uniform(0, 1), "out": Output(8 * n, "f32")}
+
+        (tmp_path / "leaky.pto").write_text(text)
+        kernel = ptojax.load(tmp_path / "leaky.pto")
+        return Sweep(kernel, lambda x, slope: np.where(x > 0, x, x * slope), given, axes={"n": range(1, 12)}, ulps=0)
+
+    shrunk = sweep(LEAKY.replace("pto.tmax", "pto.tmin")).run(1, first=1).first_mismatch["shrunk"]
+    assert shrunk["telling"] == 1 and shrunk["settings"] == {"n": "1"} and replay(Path(shrunk["file"])) == 1
+    sweep(LEAKY).verify(22)
+    assert replay(Path(shrunk["file"])) == 0
 
 
 def test_a_damaged_case_is_refused(tmp_path, rng):

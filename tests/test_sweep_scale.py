@@ -140,7 +140,7 @@ def test_a_full_disk_loses_nothing(unbroken, tmp_path, monkeypatch, capsys, writ
         patch.setattr(os, "fsync", filling)
         patch.setattr(run, "SAVE_SECONDS", 0)
         assert sweep_into(tmp_path, "--chunk", 4) == 2 and "No space left on device" in capsys.readouterr().err
-    assert tally_in(tmp_path)["cases"] == min(4 * (writes - 1), 144) and not list(tmp_path.rglob("*.part"))
+    assert tally_in(tmp_path)["cases"] == min(4 * (writes - 1), 144) and not list(tmp_path.rglob("*.draft"))
     assert sweep_into(tmp_path, "--chunk", 4) == 1 and result_in(tmp_path) == unbroken
 
 

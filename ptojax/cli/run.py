@@ -1,4 +1,4 @@
-"""Run a kernel, and show or save the tensors that it writes."""
+"""Run a kernel, and show or save the tensors that it writes. Or replay a .case file that a sweep saved."""
 
 import argparse
 import json
@@ -27,6 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    if options.kernel.endswith(".case"):
+        return _replay(options)
     refuse_bad_target(options)
     if options.out and options.out.exists() and not options.out.is_dir():
         raise PtoError(f"--out {options.out} is not a folder")
@@ -50,6 +52,16 @@ def run(options: argparse.Namespace) -> int:
     else:
         print(f"{kernel.__name__} wrote no tensor")
     return 0
+
+
+def _replay(options: argparse.Namespace) -> int:
+    add_arguments(parser := argparse.ArgumentParser())
+    usual = vars(parser.parse_args(["KERNEL"]))
+    if any(getattr(options, name) != value for name, value in usual.items() if name not in ("kernel", "json")):
+        raise PtoError("a saved case holds its own arguments and settings, so it takes no option but --json")
+    from ptojax.sweep.replay import replay
+
+    return replay(Path(options.kernel), options.json)
 
 
 def _save(results: Mapping[str, Any], folder: Path, suffix: str, inputs: list[str]) -> dict[str, Path]:

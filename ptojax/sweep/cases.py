@@ -1,4 +1,4 @@
-"""Saved cases: a zip of raw arrays with a manifest, which says where the kernel is defined and holds no code of it."""
+"""Saved cases: a zip of raw arrays, a manifest that says where the kernel is defined, and its assembly as it was."""
 
 import ast
 import inspect
@@ -18,6 +18,9 @@ from jax import ShapeDtypeStruct
 from numpy.typing import NDArray
 
 from ptojax.errors import PtoError
+from ptojax.frontends import asm
+from ptojax.frontends.asm.kernel import AssemblyKernel
+from ptojax.isa.vf.call import VF
 from ptojax.launch.kernel import Kernel
 from ptojax.launch.sharing import from_torch
 from ptojax.numerics.dtypes import find_dtype
@@ -30,8 +33,9 @@ from ptojax.sweep.subject import Job, Reading, Variant
 from ptojax.sweep.tally import Arrays, Shape, corner
 from ptojax.targets import find_target
 
-FORMAT, VERSION, MANIFEST = "ptojax case", 1, "case.json"
-MAX_BYTES, _MAX_MANIFEST = 1 << 33, 1 << 26
+FORMAT, VERSION = "ptojax case", 1
+MANIFEST, ASSEMBLY = "case.json", "kernel.pto"
+MAX_ELEMENTS, _MAX_INSTRUCTIONS = 1 << 33, 20_000
 
 
 class Case(NamedTuple):
@@ -48,6 +52,7 @@ class Case(NamedTuple):
     """The other arguments, as far as they can be written down."""
     expected: Arrays
     valid: Mapping[str, Shape]
+    assembly: bytes | None
 
 
 def save(path: Path, job: Job, number: int, failure: Failure) -> None:
@@ -81,19 +86,21 @@ def save(path: Path, job: Job, number: int, failure: Failure) -> None:
         "expected": {name: stored(array) for name, array in failure.expected.items()},
         "valid": dict(variant.valid),
     }
+    trace = failure.reading.of(variant.kernel, "step").on(lowered=False).trace(**variant.launched_with(failure.inputs))
+    # Vector functions print, but in a form that cannot be read back.
+    if len(trace.instrs) <= _MAX_INSTRUCTIONS and all(instr.op is not VF for instr in trace.instrs):
+        files[ASSEMBLY] = trace.assembly().encode()
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for name, data in {MANIFEST: json.dumps(manifest, indent=1).encode(), **files}.items():
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 1)
-    write(path, content.getvalue())
+    write(path.parent, {path.name: content.getvalue()})
 
 
 def load(path: Path) -> Case:
     try:
         with zipfile.ZipFile(path) as archive:
-            if archive.getinfo(MANIFEST).file_size > _MAX_MANIFEST:
-                raise ValueError(f"its manifest is over {_MAX_MANIFEST >> 20} MiB")
-            manifest = json.loads(archive.read(MANIFEST))
+            manifest = json.loads(_text(archive, MANIFEST))
             if (manifest["format"], manifest["version"]) != (FORMAT, VERSION):
                 raise ValueError(f"it is not of version {VERSION}")
             return _case(manifest, archive)
@@ -113,10 +120,19 @@ def load(path: Path) -> Case:
         raise PtoError(f"{path} cannot be read as a saved case: {error}") from None
 
 
+def _text(archive: zipfile.ZipFile, name: str) -> bytes:
+    if archive.getinfo(name).file_size > asm.MAX_BYTES:
+        raise ValueError(f"its {name} is over {asm.MAX_BYTES >> 20} MiB")
+    return archive.read(name)
+
+
 def _case(manifest: Any, archive: zipfile.ZipFile) -> Case:
     groups = [manifest[group] for group in ("inputs", "others", "expected")]
-    if sum(8 * prod(map(abs, entry.get("shape", ()))) for group in groups for entry in group.values()) > 8 * MAX_BYTES:
-        raise ValueError(f"it holds over {MAX_BYTES:,} elements")
+    if (
+        sum(prod(abs(int(x)) for x in entry.get("shape", ())) for group in groups for entry in group.values())
+        > MAX_ELEMENTS
+    ):
+        raise ValueError(f"it holds over {MAX_ELEMENTS:,} elements")
 
     def restored(entry: Any) -> Any:
         if "literal" in entry:
@@ -140,6 +156,7 @@ def _case(manifest: Any, archive: zipfile.ZipFile) -> Case:
         others,
         expected,
         {name: tuple(map(int, shape)) for name, shape in manifest["valid"].items()},
+        _text(archive, ASSEMBLY) if ASSEMBLY in archive.namelist() else None,
     )
 
 
@@ -152,8 +169,6 @@ def export(folder: Path, variant: Variant, inputs: Arrays, expected: Arrays) -> 
     files = {f"input{number}.bin": (name, to_numpy(given[name])) for number, name in enumerate(tensors, 1)}
     for number, (name, array) in enumerate(expected.items(), 1):
         files[f"golden{number if number > 1 else ''}.bin"] = name, _zero_outside(array, variant.valid.get(name))
-    for file, (_, array) in files.items():
-        write(folder / file, array.tobytes())
     index = {
         "format": f"{FORMAT} export",
         "version": VERSION,
@@ -161,7 +176,8 @@ def export(folder: Path, variant: Variant, inputs: Arrays, expected: Arrays) -> 
         "scalars": {name: str(x) for name, x in given.items() if not getattr(x, "shape", ())},
         "valid": dict(variant.valid),
     }
-    write(folder / "files.json", json.dumps(index, indent=1).encode())
+    contents = {file: array.tobytes() for file, (_, array) in files.items()}
+    write(folder, contents | {"files.json": json.dumps(index, indent=1).encode()})
 
 
 def _zero_outside(array: NDArray[Any], valid: Shape | None) -> NDArray[Any]:
@@ -186,6 +202,8 @@ def _origins(of_sweep: Origin | None, kernel: Kernel) -> Iterator[Origin]:
     """A path from the working folder serves in another checkout too, and an absolute one from another folder."""
     module = getattr(inspect.unwrap(kernel._function), "__globals__", {})
     of_kernel = origin_in(module, lambda value: isinstance(value, Kernel) and value._function is kernel._function)
+    if isinstance(kernel, AssemblyKernel) and os.path.isfile(source := kernel._program.entry.where.file):
+        of_kernel = Origin(source, kernel.__name__)
     for origin in filter(None, (of_sweep, of_kernel)):
         if origin.file is None:
             yield origin

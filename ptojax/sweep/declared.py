@@ -1,11 +1,12 @@
 """Runs a user's sweep. Inputs, kernel and reference are separate stages, so that variants share what they can."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from inspect import Parameter
 from math import prod
+from statistics import fmean
 from typing import Any
 
 import jax
@@ -14,6 +15,7 @@ from jax import ShapeDtypeStruct
 from numpy.typing import NDArray
 
 from ptojax.errors import PtoError
+from ptojax.isa.regions import ceil_div
 from ptojax.launch.kernel import Kernel
 from ptojax.launch.sharing import from_torch
 from ptojax.numerics.host import ARRAY_TYPES
@@ -42,6 +44,8 @@ from ptojax.targets import Target
 
 # In the time that the step engine takes for one instruction: compiling a launch, and handing it one instruction.
 _COMPILING, _HANDING_OVER = 1000, 3
+_SAMPLE = 8
+"""So many variants are recorded, to see whether their instructions differ."""
 
 
 class Declared(Subject):
@@ -71,25 +75,29 @@ class Declared(Subject):
         """The quicker one, which does not depend on how the job is shared out."""
         if (chosen := variant.kernel._options.engine) != "auto":
             return chosen
-        first, alike = self._groups[variant.tensors]
+        alike = self._groups[variant.tensors]
 
         def choose() -> str:
-            instructions = self.variant(first).instructions_if_traced()
-            cases = len(job.cases) * alike / self.variants
-            is_worth_it = (cases - _HANDING_OVER * alike) * instructions > _COMPILING
-            return "graph" if is_worth_it else "step"
+            sample = alike[:: ceil_div(len(alike), _SAMPLE)]
+            lengths = [self.variant(number).instructions_if_traced() for number in sample]
+            graphs = len(set(lengths)) if 2 * len(set(lengths)) <= len(sample) else len(alike)
+            cases = len(job.cases) * len(alike) / self.variants
+            saving = (cases - _HANDING_OVER * len(alike)) * fmean(lengths) - _COMPILING * graphs
+            return "graph" if all(lengths) and saving > 0 else "step"
 
-        return str(self.made(("engine", first, len(job.cases)), choose))
+        is_few = len(job.cases) <= _HANDING_OVER * self.variants
+        return "step" if is_few else str(self.made(("engine", alike[0], len(job.cases)), choose))
 
     def is_alone(self, variant: "_Variant") -> bool:
-        return self._groups[variant.tensors][1] == 1
+        return len(self._groups[variant.tensors]) == 1
 
     @cached_property
-    def _groups(self) -> dict[Hashable, tuple[int, int]]:
-        """For each set of tensors' shapes and types: the first variant that has them, and how many do."""
-        keys = [_Variant(self, number).tensors for number in range(self.variants)]
-        firsts = {key: number for number, key in reversed(list(enumerate(keys)))}
-        return {key: (firsts[key], alike) for key, alike in Counter(keys).items()}
+    def _groups(self) -> dict[Hashable, list[int]]:
+        """The variants that have each set of tensors' shapes and types."""
+        groups: dict[Hashable, list[int]] = defaultdict(list)
+        for number in range(self.variants):
+            groups[_Variant(self, number).tensors].append(number)
+        return dict(groups)
 
 
 def _told_apart(texts: list[str]) -> list[str]:
@@ -206,7 +214,7 @@ class _Variant(Variant):
         """What it has parameters for, and all that is `declared`, but for results of assembly that are no parameter."""
         parameters = kernel.__signature__.parameters
         takes_any = any(x.kind is Parameter.VAR_KEYWORD for x in parameters.values())
-        names = {*parameters, *getattr(kernel, "parameter_types", ()), *(self._offered if takes_any else ())}
+        names = {*parameters, *getattr(kernel, "_aliases", ()), *(self._offered if takes_any else ())}
         names |= {name for name in declared if name not in self._outputs}
         return {name: given for name, given in self._offered.items() if name in names}
 

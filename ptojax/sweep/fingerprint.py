@@ -1,6 +1,7 @@
 """A digest of all that a job's results depend on, by which a folder or a worker tells that it has the same one."""
 
 import inspect
+import linecache
 import sys
 from collections.abc import Iterator
 from functools import cache, partial
@@ -14,6 +15,7 @@ import numpy as np
 
 import ptojax
 import ptojax_lowering
+from ptojax.frontends.asm.kernel import AssemblyKernel
 from ptojax.launch.kernel import Kernel
 from ptojax.sweep.origins import users_code
 from ptojax.sweep.subject import Job
@@ -68,7 +70,10 @@ def _pieces(value: Any, seen: dict[int, Any]) -> Iterator[str | bytes]:
 
 
 def _parts(value: Any) -> Iterator[Any]:
-    if isinstance(value, Kernel):
+    if isinstance(value, AssemblyKernel):
+        lines = linecache.getlines(value._program.entry.where.file)
+        yield " ".join(word for line in lines for word in line.partition("//")[0].split())
+    elif isinstance(value, Kernel):
         yield value._function
     elif isinstance(value, partial):
         yield from (value.func, value.args, *value.keywords.items())

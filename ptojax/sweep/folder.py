@@ -1,21 +1,22 @@
 """The folder that `--out` names. Every file in it is replaced whole, so a run may stop at any moment and resume."""
 
 import json
-import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ptojax.errors import PtoError, listing
+from ptojax.files import write_atomically
 from ptojax.sweep.fingerprint import fingerprint, product_version
 from ptojax.sweep.subject import Job
 from ptojax.sweep.tally import Tally
 
 FORMAT, VERSION = "ptojax sweep record", 1
 RECORD, JUNIT, REPORT, CASES = "record.json", "junit.xml", "report.html", "cases"
+_DRAFTS = f".{'?' * 16}.draft"
 _DIFFERENCES = {
     "name": "another sweep",
     "targets": "a run on other targets",
@@ -44,7 +45,7 @@ class Folder:
         states = (state._asdict() | {"tally": state.tally.to_json()} for state in self.progress)
         sweeps = [identity | state for identity, state in zip(self._jobs, states, strict=True)]
         record = {"format": FORMAT, "version": VERSION, "ptojax": product_version(), "sweeps": sweeps}
-        write(self.path / RECORD, json.dumps(record | {"checksum": _checksum(sweeps)}).encode())
+        write(self.path, {RECORD: json.dumps(record | {"checksum": _checksum(sweeps)}).encode()})
 
     def _resumed(self) -> list[Progress]:
         advice = "choose another folder, or delete this one"
@@ -99,6 +100,8 @@ def opened(path: Path, jobs: Sequence[Job]) -> Iterator[Folder]:
         except (BlockingIOError, PermissionError):
             raise PtoError(f"another sweep is writing to {path}") from None
         folder = Folder(path, jobs)
+        for draft in (*path.glob(_DRAFTS), *(path / CASES).rglob(_DRAFTS)):  # of a run that was killed
+            draft.unlink(missing_ok=True)
         folder.save()
         yield folder
 
@@ -114,26 +117,15 @@ def _lock(descriptor: int) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
-def write(path: Path, content: bytes) -> None:
-    """Either all of it arrives, or the file stays as it was."""
-    draft = path.with_name(f".{path.name}.part")
-    with _writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+def write(folder: Path, files: Mapping[str, bytes]) -> None:
+    with _writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    write_atomically({folder / name: content for name, content in files.items()})
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def _writing(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise PtoError(
-            f"cannot write {path}: {error.strerror}. Put that right, then run the same command again"
-        ) from None
+        raise PtoError(f"cannot write to the folder {str(folder)!r}: {error.strerror}") from None

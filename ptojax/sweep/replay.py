@@ -1,15 +1,19 @@
 """Runs a saved case on its kernel as that now stands."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ptojax.errors import PtoError, listing
+from ptojax.frontends import asm
+from ptojax.frontends.asm.kernel import AssemblyKernel
 from ptojax.launch.kernel import Kernel
 from ptojax.sweep.cases import Case, load
 from ptojax.sweep.declaration import Sweep
@@ -26,8 +30,7 @@ from ptojax.sweep.tally import Arrays, differences
 class _Found(NamedTuple):
     where: str
     kernel: Kernel
-    arguments: Mapping[str, Any] = {}
-    """Those that the case could not write down."""
+    arguments: Mapping[str, Any]
     compared: Callable[[Arrays], Arrays] = dict
 
 
@@ -35,9 +38,9 @@ def replay(path: Path, as_json: bool = False) -> int:
     """Prints the verdict, and returns the exit status."""
     case = load(path)
     found = _find(case)
-    arguments = {name: concrete(x) for name, x in {**found.arguments, **case.others, **case.inputs}.items()}
+    arguments = {name: concrete(x) for name, x in found.arguments.items()}
     with users_code(), redirect_stdout(sys.stderr):
-        written = written_by(case.reading.of(found.kernel, "step").on(**case.options), arguments)
+        written = written_by(case.reading.of(found.kernel, case.options["engine"]), arguments)
     report = {"kernel": found.where} | _verdict(case, against(case.expected, case.inputs | found.compared(written)))
     print(json.dumps(report) if as_json else "\n".join(_lines(case, report)))
     return 1 if report["mismatches"] else 0
@@ -64,21 +67,36 @@ def _lines(case: Case, report: Mapping[str, Any]) -> list[str]:
 
 
 def _find(case: Case) -> _Found:
-    modules: dict[Path, dict[str, Any]] = {}
+    """The first of its origins that still has the kernel, or else the assembly that was saved."""
+    names_in = cache(lambda file: dict(named_values(run_file(file))))
     for origin in case.origins:
         if origin.file is None:
             return _from_sweep(subject_at(origin, [case.reading.target]), case, "built in")
-        if (file := Path(origin.file).resolve()).suffix != ".py" or not file.is_file():
+        if not os.path.isfile(origin.file):
             continue
-        if file not in modules:
-            modules[file] = dict(named_values(run_file(Path(origin.file))))
-        found, where = modules[file].get(origin.name), f"{origin.file}:{origin.name}"
+        file, where = Path(origin.file).resolve(), f"{origin.file}:{origin.name}"
+        found = names_in(file).get(origin.name) if file.suffix == ".py" else _in_assembly(origin.file, origin.name)
         if isinstance(found, Sweep):
             return _from_sweep(Declared(found, origin), case, where)
         if isinstance(found, Kernel):
-            return _Found(where, found)
-    places = listing(f"{file}:{name}" for file, name in case.origins) if case.origins else "no file"
-    raise PtoError(f"cannot find the kernel of {case.sweep}, which was in {places}")
+            return _Found(where, found.on(**case.options), case.others | case.inputs)
+    places = listing(f"{file}:{name}" for file, name in case.origins) if case.origins else "any file"
+    if case.assembly is None:
+        raise PtoError(f"cannot find the kernel of {case.sweep} in {places}")
+    print(f"the kernel is not in {places}, so this runs the assembly that was saved with the case", file=sys.stderr)
+    saved = asm.parse(case.assembly)
+    assert isinstance(saved, AssemblyKernel)
+    return _Found(
+        "as saved", saved, {name: x for name, x in (case.others | case.inputs).items() if name in saved._aliases}
+    )
+
+
+def _in_assembly(file: str, name: str) -> Kernel:
+    """A cube function comes with its vector function only if it is not asked for by name."""
+    with suppress(PtoError):
+        if (kernel := asm.load(file)).__name__ == name:
+            return kernel
+    return asm.load(file, name)
 
 
 def _from_sweep(subject: Subject, case: Case, where: str) -> _Found:
@@ -86,4 +104,4 @@ def _from_sweep(subject: Subject, case: Case, where: str) -> _Found:
         variant = subject.variant_at({axis: texts.index(case.settings[axis]) for axis, texts in subject.texts.items()})
     except (KeyError, ValueError):
         raise PtoError(f"the axes of {where} no longer have the case's values, {dict(case.settings)}") from None
-    return _Found(where, variant.kernel, variant.arguments, variant.compared)
+    return _Found(where, variant.kernel, {**variant.arguments, **case.others, **case.inputs}, variant.compared)

@@ -61,8 +61,7 @@ def run_jobs(
                 found = None if bad is None else diagnose(job, bad, cases() / stem)
             outcomes.append(Outcome(job, progress[position], found))
         if out:
-            write(out / JUNIT, junit(outcomes))
-            write(out / REPORT, page.page(outcomes))
+            write(out, {JUNIT: junit(outcomes), REPORT: page.page(outcomes)})
     return outcomes
 
 
