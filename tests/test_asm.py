@@ -174,3 +174,22 @@ def test_choosing_among_functions():
         ptojax.parse(both)
     with pytest.raises(PtoError, match="there is no function 'other'"):
         ptojax.parse(both, func="other")
+
+
+def test_local_arrays_and_addresses():
+    text = """func.func @f(%out: !pto.ptr<i32>, %slot: index) {
+        %c0 = arith.constant 0 : index
+        %eight = arith.constant 8 : i64
+        %seven = arith.constant 7 : i32
+        %array = pto.declare_local_array -> !pto.local_array<2xi32>
+        pto.local_array_set %array[%c0], %seven : !pto.local_array<2xi32>, i32
+        %kept = pto.local_array_get %array[%slot] : !pto.local_array<2xi32> -> i32
+        %start = pto.ptrtoint %out : !pto.ptr<i32> -> i64
+        %later = arith.addi %start, %eight : i64
+        %third = pto.inttoptr %later : i64 -> !pto.ptr<i32>
+        pto.store_scalar %kept, %third[%c0] : !pto.ptr<i32>, i32
+        return
+    }"""
+    assert ptojax.parse(text)(np.zeros(4, np.int32), 0)["out"].tolist() == [0, 0, 7, 0]
+    with pytest.raises(PtoError, match=r"%array\[1] is read but was never set"):
+        ptojax.parse(text)(np.zeros(4, np.int32), 1)

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from ptojax.errors import PtoError
-from ptojax.frontends.asm import places, scalars, signals
+from ptojax.frontends.asm import aggregates, places, scalars, signals
 from ptojax.frontends.asm.calls import forms_of
 from ptojax.frontends.asm.frame import Core, Frame, Handler, Unknown
 from ptojax.frontends.asm.instructions import run_instruction
@@ -133,6 +133,10 @@ def _call(frame: Frame, op: Op) -> list[Any]:
     return _enter(Frame(core, {}), function, [_passed(frame, item) for item in op.operands[1:]])
 
 
+def _trap(frame: Frame, op: Op) -> None:
+    raise PtoError("the kernel reached pto.trap")
+
+
 _ON_THE_HOST: dict[str, Handler] = scalars.HANDLERS | {
     "scf.for": _for,
     "scf.while": _while,
@@ -146,12 +150,12 @@ _ON_THE_HOST: dict[str, Handler] = scalars.HANDLERS | {
     "get_subblock_num": lambda frame, op: 2 if frame.core.unit.kind == "vector" else 1,
 }
 """What a look-ahead runs too."""
+_HANDLERS = _ON_THE_HOST | aggregates.HANDLERS | places.HANDLERS | signals.HANDLERS | {"trap": _trap}
 
 
 @cache
 def handler_of(name: str) -> Handler | None:
-    handler = _ON_THE_HOST.get(name) or places.HANDLERS.get(name) or signals.HANDLERS.get(name)
-    return handler or (run_instruction if forms_of(name) else None)
+    return _HANDLERS.get(name) or (run_instruction if forms_of(name) else None)
 
 
 def is_known(name: str) -> bool:

@@ -236,5 +236,6 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(
         ("reserve_buffer", "import_reserved_buffer"), lambda _, op: integer_attribute(op.attributes, "base", 0)
     ),
-    "set_ffts": lambda frame, op: None,
+    # There is no cache to maintain, and no address for signals to set up.
+    **dict.fromkeys(("cmo.cacheinvalid", "fence.barrier_all", "set_ffts"), lambda frame, op: None),
 }
