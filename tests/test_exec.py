@@ -43,6 +43,9 @@ def test_negation():
     assert torch.equal(host.npu().to(device=torch.device("npu:0")), host)
 
     import pypto, torch_npu
+    from pypto_pro.runtime.tilingkey import TilingKeyField
+    assert TilingKeyField(bits=1, values=[0]).values == (0,)
+    assert torch_npu.npu_trans_quant_param(torch.tensor([-2.0])).tolist() == [0x4000_C000_0000]
     assert pypto.options(pass_options={})(len) is len
     assert torch_npu.npu_dtype_cast(torch.tensor([1.0, -0.5]), torch_npu.hifloat8).tolist() == [0x08, 0x98]
 
@@ -88,8 +91,21 @@ def test_pytest_runs_as_a_module(python):
     assert done.returncode == 0 and "1 passed" in done.stdout
 
 
-def test_torch_is_not_needed(python):
-    assert python("-m", "ptojax", "exec", "plain.py").stdout == "-1 False\n"
+def test_check_and_watch_and_that_torch_is_not_needed(python):
+    done = python("-m", "ptojax", "exec", "--check", "--watch", "mine.py:16", "plain.py")
+    title, values, last = done.stdout.splitlines()
+    assert title.endswith("mine.py:16, core 0: tile: vec 1x128 bf16, valid 1x128")
+    assert (values.split(), last) == (["-1"] * 128, "-1 False")
+    assert done.returncode == 1 and done.stderr.count("race error") == 2  # the load and the store lack their events
+
+
+@pytest.mark.parametrize(
+    ("watch", "message"),
+    [("mine.py", "takes FILE:LINE"), ("absent.py:3", "cannot read"), ("mine.py:2", "an assignment or a call")],
+)
+def test_a_bad_watch_is_refused_before_the_script_runs(python, watch, message):
+    done = python("-m", "ptojax", "exec", "--watch", watch, "plain.py")
+    assert (done.returncode, done.stdout) == (2, "") and message in done.stderr
 
 
 def test_a_fault_in_a_kernel_is_one_message_and_a_failed_test_a_traceback(python):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
 
 import jax
 import numpy as np
@@ -11,7 +10,7 @@ import pytest
 
 from ptojax import Int64Pair, Kernel, PtoError
 from support import ENGINES, Compilations, assert_same_bits
-from vf_support import kernel_around, pl, run
+from vf_support import kernel_around, line_of, pl, run, written_kernel
 
 WIDTH = 192
 Matrix = pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP32]
@@ -55,11 +54,6 @@ def softmax(x: Matrix, out: Matrix):
 def numpy_softmax(x):
     powers = np.exp(x.astype(np.float64))
     return powers / powers.sum(axis=-1, keepdims=True)
-
-
-def line_of(marker, function):
-    lines, first = inspect.getsourcelines(function)
-    return first + next(offset for offset, line in enumerate(lines) if marker in line)
 
 
 def test_a_launch_writes_in_place_and_a_configured_kernel_does_not(rng):
@@ -347,11 +341,9 @@ def kernel(out: pl.Tensor[[1, 64], pl.DT_FP32], n: int):
 
 
 def refusal(tmp_path, in_function, in_kernel):
-    path = tmp_path / "mine.py"
-    path.write_text(HEAD.format(in_function, in_kernel))
-    exec(compile(path.read_text(), path, "exec"), names := {})
+    kernel = written_kernel(tmp_path, HEAD.format(in_function, in_kernel))
     with pytest.raises(PtoError) as caught:
-        names["kernel"](np.zeros((1, 64), np.float32), 3)
+        kernel(np.zeros((1, 64), np.float32), 3)
     return str(caught.value).splitlines()[0].removeprefix(str(tmp_path))[1:]
 
 
@@ -417,6 +409,15 @@ def test_a_vector_function_names_what_it_refuses(tmp_path, line, message):
         ("for i in pl.range(n - 4): pass", "unsigned"),
         ("y = tile[0, 64]", "element [0, 64] is outside a 1x64 tile"),
         ("out.shape[0] = 1", "assigning to `out.shape[0]` is not supported"),
+        ("y = pl.struct('S', a=1).b", "S has no field b, only a"),
+        ("pl.make_tuple(a=1).a = 2", "assigning to `pl.make_tuple(a=1).a` is not supported"),
+        ("y = pl.struct('S', a=[1, 2]).a[n]", "index 3 is outside a list of 2"),
+        ("y = (1, 2)[n - 4]", "index -1 is outside a list of 2"),
+        ("y = tile.ref", "the attribute ref of a tile is not supported"),
+        ("y = 1 if pl.constexpr(n) else 0", "known only at run time"),
+        ("pl.printf('%d %d', n)", "takes 2 values, not 1"),
+        ("pl.printf('%s', n)", "the conversion '%s' is not supported"),
+        ("pl.printf('%d', 0.5)", "%d cannot print 0.5"),
         ("y = n // 0", "ZeroDivisionError"),
         ("pl.store(out, tile, [0, 0], scale=2.0)", "need a tile in Acc memory"),
         ("pl.store(out, tile, [0])", "takes 2 offsets"),

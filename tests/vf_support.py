@@ -1,5 +1,7 @@
 """Runs a vector function in a PyPTO Pro kernel that loads every array into a tile, and stores them all afterwards."""
 
+import inspect
+
 import numpy as np
 
 from ptojax.frontends.pypto import language as pl
@@ -67,3 +69,16 @@ def run(function, *arrays, integers=(), **options):
     arrays = [np.atleast_2d(x) for x in arrays]
     kernel = kernel_around(function, *arrays, scalars=len(integers)).on(**options)
     return [np.asarray(x) for x in kernel(*arrays, **dict(zip(("first", "second"), integers, strict=False))).values()]
+
+
+def written_kernel(folder, text):
+    """The `kernel` of a file with this text, since a kernel's source must be in one."""
+    path = folder / "mine.py"
+    path.write_text(text)
+    exec(compile(text, path, "exec"), names := {})
+    return names["kernel"]
+
+
+def line_of(marker, function):
+    lines, first = inspect.getsourcelines(function)
+    return first + next(offset for offset, line in enumerate(lines) if marker in line)

@@ -1,7 +1,7 @@
 """One core's part in a launch: issues the instructions of the tile ISA, with the mutexes of their tile groups."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from itertools import product
+from itertools import cycle, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +32,7 @@ from ptojax.trace.recorder import Stream
 
 _FOLLOW_THEIR_SOURCE = ("SUM", "PROD", "MAX", "MIN", "ARGMAX", "ARGMIN")
 _REDUCTIONS = {f"T{axis}{name}" for axis in ("ROW", "COL") for name in _FOLLOW_THEIR_SOURCE}
+_LACKING = {"cube": (Pipe.V, Pipe.MTE3), "vector": (Pipe.M, Pipe.MTE1, Pipe.FIX)}
 _LOCKS = {key: (GET_BUF.pack(*key), RLS_BUF.pack(*key)) for key in product(Pipe, range(MUTEX_IDS))}
 
 
@@ -45,13 +46,15 @@ class Use(NamedTuple):
 
 
 class Core:
-    def __init__(self, stream: Stream, launch: LaunchState, line: SourceLine) -> None:
+    def __init__(self, stream: Stream, launch: LaunchState, line: SourceLine, kind: str | None) -> None:
+        """`kind` is "cube" or "vector". A kernel with no section has none, and may use every pipe."""
         self.stream, self.launch, self.unit = stream, launch, stream.unit
         self.line = line
         """The line that is being interpreted."""
         self.mask_words, self.counts_lanes = (-1, -1), False
         self.uses: dict[Hashable, Use] = {}
         self._emit, self._number = stream.recorder.emit, stream.core
+        self._kind, self._automatic_mutexes = kind, cycle(reversed(range(MUTEX_IDS)))
         self._special: PlacedTile | None = None
         self._last_in_phase: dict[int, tuple[int]] = {}
 
@@ -100,8 +103,16 @@ class Core:
         return event
 
     def use(self, op: Instruction, operands: Operands, locked: Iterable[Any] = ()) -> Use:
+        pipe = op.pipe_of(operands)
+        if self._kind and pipe in _LACKING[self._kind] and op.cost_class != "sync":
+            other = next(kind for kind in _LACKING if kind != self._kind)
+            raise PtoError(f"{op} here needs {pipe}, which a {self._kind} core lacks; put it in pl.section_{other}()")
         numbers = dict.fromkeys(number for tile in locked if type(tile) is PlacedTile for number in tile.mutexes)
-        return Use(op, operands, tuple(_LOCKS[op.pipe_of(operands), number] for number in numbers))
+        return Use(op, operands, tuple(_LOCKS[pipe, number] for number in numbers))
+
+    def automatic_mutex(self) -> int:
+        """From the highest down, as kernels count up from 0. One that is used twice only orders more than it must."""
+        return next(self._automatic_mutexes)
 
     def read(self, container: Any, position: int) -> Any:
         element = _element(container, position)

@@ -96,17 +96,18 @@ class PyptoKernel(Kernel):
         signature = *keys.items(), *(static_sizes(annotations[name], value) for name, value in given.items())
         translations = self._compiled_by_signature.setdefault(signature, {})
         state = LaunchState(keys, self._uses_mutexes, DEFAULTS.watches, translations)
+        kinds = state.sections(source)
 
         def body() -> None:
             stream = current_stream(source.name)
             if progress:
                 progress("recording core", stream.core + 1, len(stream.recorder.units))
             values = {name: parameter(name, annotations[name], value) for name, value in given.items()}
-            if Interpreter(source, Core(stream, state, source.start)).run(values) is not None:
+            core = Core(stream, state, source.start, stream.unit.kind or min(kinds, default=None))
+            if Interpreter(source, core).run(values) is not None:
                 raise PtoError(f"{source.name} returns a value, but a kernel gives results only by storing them")
 
-        options = self._options._replace(is_mixed=len(state.sections(source)) > 1)
-        return Launch(self.__name__, body, arguments, options)
+        return Launch(self.__name__, body, arguments, self._options._replace(is_mixed=len(kinds) > 1))
 
     def _launch_in_place(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Returns the tensors written, too. For JAX arrays, which cannot change, that is the only way to get them."""

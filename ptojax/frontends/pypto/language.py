@@ -29,6 +29,7 @@ _NAMES = {
     "RoundMode": RoundMode,
     "VFRoundMode": VFRoundMode,
     "Vf": vector.VF_NAMESPACE,
+    "inline": lambda function: function,
     "jit": kernel.jit,
     "max": builtins.max,
     "min": builtins.min,

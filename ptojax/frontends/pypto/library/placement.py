@@ -39,6 +39,8 @@ def make_tile(core: Core, tile_type: Any, *, addr: Any, size: Any = None) -> Pla
 
 def make_tile_group(core: Core, *, type: Any, addrs: Any, mutex_ids: Any = None, depth: Any = None) -> TileGroup:
     kind: TileType = expect("type", type, TileType)
+    if mutex_ids == "auto":
+        mutex_ids = tuple(core.automatic_mutex() for _ in range(min(as_integer("depth", depth), MAX_DEPTH)))
     slots = [_mutexes(slot) for slot in expect("mutex_ids", mutex_ids or (), tuple, "a list")]
     if len({len(slot) for slot in slots}) > 1:
         raise PtoError(f"every tile of a group must have equally many mutexes, unlike {mutex_ids}")
