@@ -193,3 +193,25 @@ def test_local_arrays_and_addresses():
     assert ptojax.parse(text)(np.zeros(4, np.int32), 0)["out"].tolist() == [0, 0, 7, 0]
     with pytest.raises(PtoError, match=r"%array\[1] is read but was never set"):
         ptojax.parse(text)(np.zeros(4, np.int32), 1)
+
+
+def test_valid_shapes_that_disagree_at_run_time_are_a_warning():
+    text = """%c0 = arith.constant 0 : i64
+        %all = pto.alloc_tile addr = %c0 : !pto.tile_buf<vec, 4x8xf32>
+        pto.tmov ins(%a) outs(%all)
+        %tail = pto.alloc_tile addr = %c0 valid_row = %rows : !pto.tile_buf<vec, 4x8xf32, valid=?x8>
+        %sum = pto.alloc_tile : !pto.tile_buf<vec, 4x8xf32>
+        pto.tadd ins(%all, %tail : !pto.tile_buf<vec, 4x8xf32>, !pto.tile_buf<vec, 4x8xf32, valid=?x8>) outs(%sum)"""
+    assert np.array_equal(ptojax.parse(text)(A, 3)["sum"], 2 * A)
+    assert [finding.severity for finding in ptojax.parse(text).check(A, 3)] == ["warning"]
+    with pytest.raises(PtoError, match="valid shape of src1 is 3x8"):
+        ptojax.parse(text.replace(" valid_row = %rows", "").replace("?", "3"))(A)
+
+
+def test_only_a_load_may_leave_its_view_within_its_array():
+    def shortened(name):
+        return ptojax.parse(LEAKY.replace(f"%{name}, shape = [%n,", f"%{name}, shape = [%c8,"))
+
+    assert np.array_equal(shortened("x")(X, X, 9, 0.5)["out"], leaky(X, 0.5))
+    for name, severity in (("x", "warning"), ("out", "error")):
+        assert [(x.kind, x.severity) for x in shortened(name).check(X, X, 9, 0.5)] == [("out-of-bounds", severity)]

@@ -32,7 +32,7 @@ _ALSO = {
 _SUFFIXES = ("mx.acc", "mx.bias", "m2l", "m2r", "m2b", "m2s", "a2v", "a2m", "v2v", "s2d", "row", "elem", "mx")
 _KEYS = {key: name for name, (key, _) in ATTRIBUTES.items()} | {"isMSB": "hist_byte", "scatterOob": "oob"}
 _KEYS |= {"scatterAtomicOp": "atomic", "upperOrLower": "upper", "preQuantScalar": "pre_quant"}
-_HINTS = ("accPhase", "stPhase", "layout", "scatterConflict", "tinsertMode", "src1Col", "src0eqdst", "highPrecision")
+_HINTS = "accPhase stPhase layout scatterConflict tinsertMode src1Col src0eqdst highPrecision candidates"
 """Attributes that change how a chip goes about an instruction, but not its result."""
 _OURS = ("event", "waits")
 
@@ -86,7 +86,9 @@ def _order_of(reading: Reading) -> list[bool]:
 
 
 def _attributes(op: Op, form: Instruction, words: Sequence[Word]) -> dict[str, Any]:
-    stated = {key: value for key, value in op.attributes.items() if key not in (*_HINTS, *_OURS) and "." not in key}
+    stated = {
+        key: value for key, value in op.attributes.items() if key not in (*_HINTS.split(), *_OURS) and "." not in key
+    }
     if axes := [word for word in words if word in ("row", "col")]:
         stated["axis"] = axes[0]
     stated |= {"coalesce": Word(op.name.rpartition(".")[2])} if op.name.endswith((".row", ".elem")) else {}

@@ -12,6 +12,7 @@ from ptojax.frontends.asm.calls import Reading, readings
 from ptojax.frontends.asm.frame import Frame, Pointer, shown
 from ptojax.frontends.asm.places import make_tile, part_of, retyped
 from ptojax.frontends.asm.scalars import Counts, as_element
+from ptojax.frontends.asm.tails import reconcile
 from ptojax.frontends.asm.tree import Item, Name, Op
 from ptojax.frontends.asm.types import TileType, Type
 from ptojax.frontends.tile import Tile
@@ -200,6 +201,7 @@ def _issue(frame: Frame, op: Op, reading: Reading, held: dict[str, Any]) -> None
         given["tmp"] = Tile((1, round_up(given["src"].shape[1], 32)), given["src"].dtype)._ref
     if form is TCVT and "tmp" not in given and given["src"].dtype.is_float and not given["dst"].dtype.is_float:
         given["tmp"] = Tile((1, 64), U32)._ref  # the assembler supplies what the text leaves out
+    reconcile(frame, op, form, given)
     operands = form.pack(**given)
     if form.binds:
         first = form.operands[0].name

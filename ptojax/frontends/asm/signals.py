@@ -157,7 +157,9 @@ def _push(frame: Frame, op: Op) -> None:
         return
     tile = _finished(frame, op, queue, frame.tile(item))._ref
     awaits = _tokens(core, queue, "the release", entry - queue.depth, _partners(core, queue))
-    issue(TPUSH, TPUSH.pack(_entry(frame, queue, entry, tile.shape, tile.dtype), tile, awaits, raises))
+    stated = [kind.shape for kind in op.types if isinstance(kind, TileType) and tile.parent_end is not None]
+    shape = [*stated, tile.shape][0]  # a sub-view has its parent's shape here
+    issue(TPUSH, TPUSH.pack(_entry(frame, queue, entry, shape, tile.dtype), tile, awaits, raises))
 
 
 def _finished(frame: Frame, op: Op, queue: _Queue, tile: Tile) -> Tile:
