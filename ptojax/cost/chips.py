@@ -58,7 +58,7 @@ class Chip:
         """Whether each constant is measured, fitted or assumed."""
         return dict(self._labels)
 
-    def replace(self, *, label: Label = "assumed", name: str | None = None, **changes: Any) -> "Chip":
+    def replace(self, /, *, label: Label = "assumed", name: str | None = None, **changes: Any) -> "Chip":
         """This chip with other constants, which get `label`, or another clock_mhz, cube_cores or vector_cores.
 
         A constant or the clock may be an array, which makes a batch of chips.

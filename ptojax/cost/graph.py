@@ -22,6 +22,7 @@ from ptojax.isa.tile.sync import GET_BUF, RLS_BUF, SET_FLAG, SYNCALL, WAIT_FLAG
 from ptojax.isa.vf.call import VF
 from ptojax.trace.instr import Instr
 from ptojax.trace.trace import Trace
+from ptojax_lowering import lower
 
 Stream = tuple[int, Pipe]
 """A pipe of one of the chip's cores."""
@@ -179,7 +180,8 @@ class _Builder:
         if key not in self._known:
             self._known[key], moved = len(self._works), 0.0
             if op is VF:
-                work = function_work(operands.program, operands.sizes)
+                (native,) = lower([instr], self._trace.target)
+                work = function_work(native.operands.program, operands.sizes)
             elif op.cost_class in SIZED:
                 work, moved = work_of(use, self._trace.target), moved_bytes(use) * (GLOBAL in use.route)
             else:

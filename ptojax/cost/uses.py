@@ -95,7 +95,7 @@ def _transfer(op: Instruction, o: Operands) -> Use:
     if window.memory.space == QUEUE or not window.shape:
         return use
     axes = [axis for axis in zip(window.shape, window.strides, strict=True) if axis[0] != 1] or [(1, 0)]
-    count, cols = prod(window.shape), min(axes, key=lambda axis: axis[1])[0]
+    count, cols = prod(window.shape), next((size for size, stride in axes if stride == window.dtype.size), 1)
     span = sum((size - 1) * stride for size, stride in axes) + window.dtype.size
     is_plain = not tile.image and (len(window.shape) <= 2 or is_matrix(window, tile))
     return use._replace(

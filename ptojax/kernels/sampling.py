@@ -17,7 +17,7 @@ from ptojax.cost.chips import Chip
 from ptojax.cost.launch import KernelEstimate, Part, Workload, checked_graph, crowding_of, price, room_for
 from ptojax.errors import PtoError
 from ptojax.isa.operands import Window
-from ptojax.isa.regions import Pair
+from ptojax.isa.regions import Pair, ceil_div
 from ptojax.kernels import flash_attention, gemm
 from ptojax.kernels.loops import Loops
 from ptojax.launch.kernel import Kernel
@@ -45,12 +45,12 @@ def estimate(
         return price(kernel.on(cores=cores).trace(**arguments), chip)
 
     at_once = room_for(cores, "cube", chip)
-    own = _busiest_blocks(loops, cores, at_once)
+    own, waves = _busiest_blocks(loops, cores), ceil_div(cores, at_once)
     parts = [
-        Part(checked_graph(_cropped(kernel, loops.shapes(result, length)).trace(**arguments), 1), weight * more)
+        Part(checked_graph(_cropped(kernel, loops.shapes(result, length)).trace(**arguments), 1), waves * weight * more)
         for (result, weight), (length, more) in product(_results(own, loops.block), _line(loops.steps, _STEPS))
     ]
-    cores_worth = prod(loops.result) / sum(prod(shape) * count for shape, count in own.items())
+    cores_worth = prod(loops.result) / sum(prod(shape) * count for shape, count in own.items()) / waves
     traffic: defaultdict[Any, float] = defaultdict(float)
     for part in parts:
         for tensor, moved in part.graph.traffic.items():
@@ -60,11 +60,11 @@ def estimate(
     return KernelEstimate(Workload(parts, cores, "cube", at_once, *crowding, is_sampled=True), chip)
 
 
-def _busiest_blocks(loops: Loops, cores: int, at_once: int) -> dict[Pair, int]:
-    """How many blocks of each shape the busiest of the chip's cores gets. Those at the edges are smaller."""
+def _busiest_blocks(loops: Loops, cores: int) -> dict[Pair, int]:
+    """How many blocks of each shape the busiest core gets. Those at the edges are smaller."""
     sizes = (np.diff([*range(0, size, most), size]) for size, most in zip(loops.result, loops.block, strict=True))
     heights, widths = (x.ravel() for x in np.meshgrid(*sizes, indexing="ij"))
-    places = np.arange(len(heights)) % cores % at_once
+    places = np.arange(len(heights)) % cores
     is_own = places == np.bincount(places, heights * widths).argmax()
     shapes, counts = np.unique(np.stack([heights[is_own], widths[is_own]], axis=1), axis=0, return_counts=True)
     return {(rows, cols): count for (rows, cols), count in zip(shapes.tolist(), counts.tolist(), strict=True)}
