@@ -10,7 +10,7 @@ import pytest
 from ptojax import PtoError, cost
 from ptojax.calibrate.sheets import read_rows
 from ptojax.cli import main
-from ptojax.cli.files import csv_text, write_atomically
+from ptojax.files import csv_bytes, write_atomically
 from ptojax.kernels import gemm
 
 
@@ -116,9 +116,9 @@ def test_saved_files_stay_whole_and_text_stays_text(tmp_path, monkeypatch):
     (path := tmp_path / "kept").write_text("old")
     monkeypatch.setattr("os.fsync", full_disk)
     with pytest.raises(PtoError, match="No space"):
-        write_atomically(path, "new")
+        write_atomically({path: b"new"})
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
-    assert csv_text(["a"], [["=1+1"], ["-2.5"], ["x,y"]]).splitlines() == ["a", "'=1+1", "-2.5", '"x,y"']
+    assert csv_bytes(["a"], [["=1+1"], ["-2.5"], ["x,y"]]).decode().splitlines() == ["a", "'=1+1", "-2.5", '"x,y"']
 
 
 HEADER = "target,op,dtype,rows,cols,cycles"

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from cost_support import only
 
 import ptojax
+from cost_support import only
 from ptojax import PtoError, cost
 from ptojax.cost import instruction
 from ptojax.cost.constants import CONSTANTS

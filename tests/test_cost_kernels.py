@@ -6,9 +6,9 @@ from itertools import pairwise
 import jax
 import numpy as np
 import pytest
-from cost_support import only, tensor
 
 import ptojax
+from cost_support import only, tensor
 from ptojax import (
     SYNCALL,
     TABS,

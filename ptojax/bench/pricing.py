@@ -76,7 +76,7 @@ def pricing_speed() -> Iterator[Measurement]:
             each.append((seconds := best_time(partial(_price, trace), 3)) / len(trace.instrs))
         title = f"pricing {name}, {len(trace.instrs)} instructions"
         yield Measurement(title, "recording", "s", seconds, best_time(record, 3), at_most=3)
-        yield Measurement(f"pricing {name}, an instruction", "in an eighth as many", "s", *each[::-1], at_most=1.5)
+        yield Measurement(f"pricing {name}, an instruction", "in an eighth as many", "s", each[1], each[0], at_most=1.5)
 
 
 def _price(trace: Trace) -> None:

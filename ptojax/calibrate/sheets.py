@@ -1,21 +1,21 @@
 """Reads a table of measurements as a spreadsheet saves it."""
 
+import codecs
 import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
-
-from charset_normalizer import from_bytes
 
 from ptojax.errors import PtoError, listing
 
 MOST_BYTES = 4 << 20
 HEADERS = {"op": ("op", "dtype", "rows", "cols", "cycles"), "kernel": ("kernel", "time_us")}
 """The columns that a table of instructions, and one of kernels, must have."""
-_ALIASES = {"instruction": "op", "columns": "cols", "valid_columns": "valid_cols", "time_µs": "time_us"}
+_ALIASES = {"instruction": "op", "columns": "cols", "valid_columns": "valid_cols", "time_\u03bcs": "time_us"}
 _FRACTIONS = re.compile(r"cycles|time_us|\w+_busy")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
@@ -66,7 +66,7 @@ class Row(NamedTuple):
 
 
 def read_rows(path: Path) -> list[Row]:
-    """Whatever stands above the header is a title, and empty rows are left out."""
+    """Whatever stands above the header is a title, and empty rows and comments are left out."""
     text = _text(path)
     for delimiter in ",;\t|":
         try:
@@ -88,17 +88,18 @@ def _text(path: Path) -> str:
         raise PtoError(f"cannot read {str(path)!r}: {error.strerror}") from None
     if len(data) > MOST_BYTES:
         raise PtoError(f"{path} has over {MOST_BYTES} bytes, which is the limit")
-    if (
-        decoded := from_bytes(data, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252", "gb18030"], threshold=1).best()
-    ) is None:
-        raise PtoError(f"{path} is not text; save the sheet as CSV")
-    return str(decoded)
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if is_wide else "utf-8-sig")
+    except UnicodeError:
+        text = data.decode("latin-1")  # in any older encoding, the words and numbers that matter are ASCII
+    return unicodedata.normalize("NFKC", text)
 
 
 def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     for cells in reader:
-        if any(cell.strip() for cell in cells) and not cells[0].startswith("#"):
+        if any(cell.strip() for cell in cells):
             yield reader.line_num, [cell.strip() for cell in cells]
 
 
@@ -112,6 +113,8 @@ def _rows(path: Path, header: int, names: list[str], records: list[tuple[int, li
         raise PtoError(f"{path}:{header}: there are two columns named {twice}")
     rows = []
     for line, cells in records:
+        if names[0] and cells[0].startswith("#"):
+            continue
         if any(cells[len(names) :]):
             raise PtoError(
                 f"{path}:{line}: the row has more cells than the header; quote a cell that holds {delimiter!r}"

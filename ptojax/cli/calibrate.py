@@ -10,8 +10,8 @@ from statistics import mean, median
 from typing import Any
 
 from ptojax.cli.common import integer, print_table
-from ptojax.cli.files import csv_text, require_writable, write_atomically
 from ptojax.errors import PtoError, listing
+from ptojax.files import csv_bytes, require_writable, write_atomically
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,11 +61,12 @@ def run(options: argparse.Namespace) -> int:
         results += zip_longest(own, found.fitted, found.held_out or ())
     errors = _errors(results)
 
-    if options.out:
-        write_atomically(options.out, chips.as_text(fitted, cross_validated_errors=errors))
-    if options.csv:
-        rows = ([str(x.row.path), x.row.line, x.group, x.cycles, *cycles] for x, *cycles in results)
-        write_atomically(options.csv, csv_text(["file", "line", "group", "cycles", "fitted", "held_out"], rows))
+    rows = ([str(x.row.path), x.row.line, x.group, x.cycles, *cycles] for x, *cycles in results)
+    outputs = {
+        options.out: chips.as_text(fitted, cross_validated_errors=errors).encode(),
+        options.csv: csv_bytes(["file", "line", "group", "cycles", "fitted", "held_out"], rows),
+    }
+    write_atomically({path: contents for path, contents in outputs.items() if path})
     if options.json:
         print(json.dumps({"rows": len(samples), "left_out": left_out, "errors": errors}))
     else:

@@ -5,15 +5,15 @@ import json
 import linecache
 import sys
 from collections.abc import Mapping
+from copy import copy
 from itertools import product
 from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ptojax.cli.common import integer, print_table
-from ptojax.cli.files import csv_text, require_writable, write_atomically
+from ptojax.cli.common import add_kernel_arguments, integer, print_table, refuse_bad_target
 from ptojax.errors import PtoError, listing
-from ptojax.targets import find_target
+from ptojax.files import csv_bytes, require_writable, write_atomically
 
 if TYPE_CHECKING:
     from ptojax.cost import KernelEstimate
@@ -25,13 +25,11 @@ _PIPES = ("S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "kernel", metavar="KERNEL", help="file.pto, file.py:name, or a reference kernel such as gemm or flash_attention"
+    add_kernel_arguments(parser)
+    parser.epilog = (
+        "A chip implies its target. gemm and flash_attention take all of its cores, unless --cores is given."
     )
-    add("settings", nargs="*", metavar="NAME=VALUE", help="an argument: a number, file.npy, or a shape as in 64x64xf16")
     add("--chip", metavar="CHIP", help="910B1 to 910B4, A3, 950 or a calibration file (default: 910B1 or 950)")
-    add("--target", metavar="T", help="a2a3 or a5 (default: the chip's, else the kernel's own, else a5)")
-    add("--cores", type=int, metavar="N", help="default: all for gemm and flash_attention, else the kernel's own or 1")
     add(
         "--grid", nargs="+", action="extend", metavar="NAME=A,B", help="rank every combination of settings, or of cores"
     )
@@ -43,11 +41,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    if options.target is not None:
-        find_target(options.target)  # refuse it before JAX has to load
-    inputs = [options.kernel, options.kernel.rpartition(":")[0], options.chip or ""]
-    inputs += [setting.partition("=")[2] for setting in options.settings]
-    require_writable([options.csv, options.perfetto], [Path(name) for name in inputs if name])
+    refuse_bad_target(options)
+    from ptojax.cli.kernels import input_files
+
+    require_writable([options.csv, options.perfetto], [*input_files(options), *filter(None, [options.chip])])
     if options.grid:
         if options.perfetto:
             raise PtoError("--perfetto draws one launch; leave out --grid, and give the settings that it ranks first")
@@ -56,11 +53,11 @@ def run(options: argparse.Namespace) -> int:
     estimate = _estimate(options, *_find(options, {}))
     for warning in estimate.warnings:
         print(warning, file=sys.stderr)
-    if options.perfetto:
-        write_atomically(options.perfetto, json.dumps(estimate.perfetto()))
+    outputs = {options.perfetto: json.dumps(estimate.perfetto()).encode()} if options.perfetto else {}
     if options.csv:
         rows = ([x.file, x.number, " ".join(x.instructions), x.cycles, x.busy_cycles] for x in estimate.lines)
-        write_atomically(options.csv, csv_text(["file", "line", "instructions", "cycles", "busy_cycles"], rows))
+        outputs[options.csv] = csv_bytes(["file", "line", "instructions", "cycles", "busy_cycles"], rows)
+    write_atomically(outputs)
     if options.json:
         details: dict[str, list[Any]] = {"lines": estimate.lines, "constants": estimate.constants}
         print(json.dumps(_summary(estimate) | {key: [x._asdict() for x in rows] for key, rows in details.items()}))
@@ -71,19 +68,19 @@ def run(options: argparse.Namespace) -> int:
 
 def _find(options: argparse.Namespace, point: Mapping[str, str]) -> "tuple[Kernel, dict[str, Any]]":
     """The kernel on its target and cores, and its arguments."""
-    from ptojax.cli.kernels import find_kernel
+    from ptojax.cli.kernels import chosen_kernel
     from ptojax.cost.chips import chip, chips_of
     from ptojax.kernels.sampling import LOOPS
 
-    offered = [x.target for x in chips_of(options.chip)]
-    settings = [*options.settings, *(f"{name}={value}" for name, value in point.items() if name != "cores")]
-    kernel, arguments = find_kernel(options.kernel, settings)
-    own = kernel._options.target.name
-    priced = chip(options.chip, options.target or (own if own in offered or not options.chip else offered[0]))
-    cores = int(point["cores"]) if "cores" in point else options.cores
-    if cores is None:
-        cores = priced.cube_cores if options.kernel in LOOPS else kernel._options.cores
-    return kernel.on(priced.target, cores, lowered=False), arguments
+    chosen, offered = copy(options), {x.target for x in chips_of(options.chip)}
+    chosen.settings = [*options.settings, *(f"{name}={value}" for name, value in point.items() if name != "cores")]
+    chosen.cores = int(point["cores"]) if "cores" in point else options.cores
+    chosen.target = options.target or (offered.pop() if len(offered) == 1 else None)
+    kernel, arguments = chosen_kernel(chosen)
+    priced = chip(options.chip, kernel._options.target.name)
+    if chosen.cores is None and options.kernel in LOOPS:
+        kernel = kernel.on(cores=priced.cube_cores)
+    return kernel.on(lowered=False), arguments
 
 
 def _estimate(options: argparse.Namespace, kernel: "Kernel", arguments: dict[str, Any]) -> "KernelEstimate":
@@ -165,7 +162,7 @@ def _rank(options: argparse.Namespace, axes: dict[str, list[str]]) -> int:
     ranked.sort(key=lambda entry: entry["cycles"])
 
     if options.csv:
-        write_atomically(options.csv, _ranking_csv(list(axes), ranked, aside))
+        write_atomically({options.csv: _ranking_csv(list(axes), ranked, aside)})
     if options.json:
         best = {key: ranked[0][key] if ranked else None for key in ("cycles", "time_us", "pipes")}
         print(json.dumps(best | {"ranked": ranked, "set_aside": aside}))
@@ -174,7 +171,7 @@ def _rank(options: argparse.Namespace, axes: dict[str, list[str]]) -> int:
     return 0 if ranked else 1
 
 
-def _ranking_csv(names: list[str], ranked: list[dict[str, Any]], aside: list[dict[str, Any]]) -> str:
+def _ranking_csv(names: list[str], ranked: list[dict[str, Any]], aside: list[dict[str, Any]]) -> bytes:
     figures = ["cycles", "time_us", "bottleneck", "assumed_share"]
     headings = ["rank", *names, *figures, *(f"{pipe}_busy" for pipe in _PIPES), "set_aside"]
     rows = [
@@ -182,7 +179,7 @@ def _ranking_csv(names: list[str], ranked: list[dict[str, Any]], aside: list[dic
         for rank, x in enumerate(ranked, 1)
     ]
     rows += [["", *x["settings"].values(), *[""] * (len(figures) + len(_PIPES)), x["reason"]] for x in aside]
-    return csv_text(headings, rows)
+    return csv_bytes(headings, rows)
 
 
 def _print_ranking(names: list[str], ranked: list[dict[str, Any]], aside: list[dict[str, Any]]) -> None:
