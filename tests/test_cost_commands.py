@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from itertools import pairwise
 from pathlib import Path
 
@@ -214,3 +215,14 @@ def test_bad_measurements_leave_the_old_calibration(run, text, message):
     Path("old.json").write_text("old")
     assert message in run("calibrate m.csv --out old.json", status=2)
     assert Path("old.json").read_text() == "old"
+
+
+def test_the_manual_states_the_shipped_calibrations_errors():
+    manual = (Path(__file__).parent.parent / "docs/cost.md").read_text(encoding="utf-8")
+    stated = re.findall(r"^\| ([\w ]+) \| (\d+) \| ([\d.]+)% \| ([\d.]+)% \| ([\d.]+)% \|$", manual, re.MULTILINE)
+    shipped = json.loads(cost.chips.SHIPPED.read_text())["cross_validated_errors"]
+    assert len(stated) == 6
+    for group, rows, *percents in stated:
+        assert [int(rows), *(float(x) / 100 for x in percents)] == pytest.approx(
+            list(shipped[group].values()), abs=6e-4
+        )

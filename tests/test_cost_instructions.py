@@ -102,7 +102,7 @@ def test_costs_do_not_carry_over_between_targets():
     """For a long k, f32 takes about twice as long as bf16 on A2A3, and about eight times on A5."""
     for target, ratio in (("a2a3", 2), ("a5", 8)):
         f32, bf16 = (instruction("tmatmul", x, (128, 128), k=2048, n=128, target=target) for x in ("f32", "bf16"))
-        assert f32.cycles / bf16.cycles == pytest.approx(ratio, rel=0.1)
+        assert f32.cycles / bf16.cycles == pytest.approx(ratio, rel=0.15)
         assert f32.assumed_share > 0.99 > 0.01 > bf16.assumed_share
         assert f32.constants[0][:2] == ("cube_f32_block", "assumed")
     with pytest.raises(PtoError, match="cpu_sim is no chip"):

@@ -30,7 +30,10 @@ from ptojax import (
 )
 from ptojax.frontends.pypto import language as pl
 from ptojax.frontends.pypto.language import Vf as vf
+from ptojax.isa.tile import INSTRUCTIONS
 from ptojax.kernels import abs_sub, prelu
+from ptojax.kernels.examples import example, signatures_of
+from ptojax.targets import CHIPS
 
 STAGES = only(load_start=100, vector_start=30, store_start=70)
 X = tensor(64, 64)
@@ -331,3 +334,11 @@ def test_pricing_runs_no_engine_and_refuses_a_faulty_kernel(monkeypatch):
         unplaced.on("cpu_sim").cost(X, X, 2)
     with pytest.raises(PtoError, match="no constants for a5"):
         unplaced.cost(X, X, 2, chip="A3")
+
+
+@pytest.mark.parametrize("target", CHIPS, ids=str)
+def test_every_form_of_every_instruction_has_a_cost_in_a_trace(target):
+    for op in filter(lambda op: op.is_on(target), INSTRUCTIONS):
+        use = example(op, target, signatures_of(op, target)[0])
+        last = use.kernel.cost(**use.windows).timeline[-1]
+        assert last.instruction == op.name and last.cycles > 0, op

@@ -35,6 +35,8 @@ _MOST_PASSES = 4
 
 class Calibration(NamedTuple):
     chip: Chip
+    determined: int
+    """How many constants the samples determine."""
     fitted: list[float]
     """What it says of each sample, in cycles."""
     held_out: list[float] | None
@@ -55,10 +57,10 @@ def calibrate(samples: Sequence[Sample], start: Chip, fallback: Chip, folds: int
     fitted = [float(table.estimate(sample, values).cycles) for sample in samples]
     fold_of = _folds(samples, folds)
     if len(set(fold_of)) < 2:
-        return Calibration(chip, fitted, None)
+        return Calibration(chip, int(is_free.sum()), fitted, None)
     fits = {fold: table.fit(begin, is_free, fold_of != fold) for fold in set(fold_of)}
     held_out = [float(table.estimate(x, fits[fold]).cycles) for x, fold in zip(samples, fold_of, strict=True)]
-    return Calibration(chip, fitted, held_out)
+    return Calibration(chip, int(is_free.sum()), fitted, held_out)
 
 
 def _folds(samples: Sequence[Sample], count: int) -> NDArray[np.int_]:

@@ -57,13 +57,13 @@ def run(options: argparse.Namespace) -> int:
         own, start = [x for x in samples if x.chip.target == target], chips.starting(name)
         print(f"fitting {target} to {len(own)} rows", file=sys.stderr, flush=True)
         found = calibrate(own, start, start if options.fresh else chips.chip(name), options.folds)
-        fitted.append(found.chip)
+        fitted.append(found)
         results += zip_longest(own, found.fitted, found.held_out or ())
     errors = _errors(results)
 
     rows = ([str(x.row.path), x.row.line, x.group, x.cycles, *cycles] for x, *cycles in results)
     outputs = {
-        options.out: chips.as_text(fitted, cross_validated_errors=errors).encode(),
+        options.out: chips.as_text((x.chip for x in fitted), cross_validated_errors=errors).encode(),
         options.csv: csv_bytes(["file", "line", "group", "cycles", "fitted", "held_out"], rows),
     }
     write_atomically({path: contents for path, contents in outputs.items() if path})
@@ -106,7 +106,6 @@ def _print(errors: dict[str, dict[str, Any]], fitted: list[Any], reasons: str, o
     print_table(["measurements", "rows", "median", "mean", "worst"], rows, 1)
     if reasons:
         print(f"Rows left out: {reasons}.")
-    for chip in fitted:
-        labels = Counter(chip.labels.values())
-        print(f"{chip.name}: {labels['fitted']} constants fitted, {labels['assumed']} assumed.")
+    for x in fitted:
+        print(f"{x.chip.name}: the rows determine {x.determined} of {len(x.chip.constants)} constants.")
     print(f"Wrote {out}; use it with --chip." if out else "Nothing was written; --out FILE.json saves the fit.")

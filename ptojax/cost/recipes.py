@@ -5,18 +5,18 @@ from typing import Literal, NamedTuple
 from ptojax.errors import PtoError
 from ptojax.isa.record import Instruction
 
-Walk = Literal["lanes", "broadcast", "row_reduce", "column_reduce", "by_row", "copy", "transpose", "gather", "sort"]
+Way = Literal["lanes", "broadcast", "row_reduce", "column_reduce", "by_row", "copy", "transpose", "gather", "sort"]
 
 
 class Recipe(NamedTuple):
-    walk: Walk
+    way: Way
     operations: tuple[str, ...]
     """What it does to each 256 bytes, in turn."""
 
 
 _POWER = "function multiply function compare select"
 _REMAINDER = "divide convert multiply binary"
-_TABLE: dict[tuple[Walk, str], str] = {
+_TABLE: dict[tuple[Way, str], str] = {
     ("lanes", "binary"): "TADD TSUB TMAX TMIN TAND TOR TPARTADD TPARTMAX TPARTMIN",
     ("lanes", "multiply"): "TMUL TPARTMUL",
     ("lanes", "scalar"): "TADDS TSUBS TMULS TMAXS TMINS TLRELU TSHLS TSHRS TANDS TORS TXORS",
@@ -52,9 +52,7 @@ _TABLE: dict[tuple[Walk, str], str] = {
     ("gather", ""): "TGATHER TGATHERB TSCATTER THISTOGRAM",
     ("sort", ""): "TSORT32 TMRGSORT",
 }
-_RECIPES = {
-    name: Recipe(walk, tuple(steps.split())) for (walk, steps), names in _TABLE.items() for name in names.split()
-}
+_RECIPES = {name: Recipe(way, tuple(steps.split())) for (way, steps), names in _TABLE.items() for name in names.split()}
 
 
 def recipe_of(op: Instruction) -> Recipe:

@@ -4,7 +4,7 @@ A function takes its start-up, the latency of its longest chain of results, and 
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from ptojax.cost.uses import Use, data_operands
 from ptojax.cost.work import Count, Work, either, spend
 from ptojax.isa.regions import ceil_div
 from ptojax.isa.vf.integers import on_host
-from ptojax.isa.vf.program import Assign, Block, Branch, Loop, Mask, Program, RegInstr, Register, Table
+from ptojax.isa.vf.program import Assign, Block, Branch, Loop, Mask, Program, RegInstr, Register, Table, walk
 from ptojax.targets import A5, REGISTER_BYTES
 
 _KINDS = {
@@ -103,7 +103,7 @@ def _trips(use: Use, bits: int) -> tuple[Count, Count]:
 
 def vector_work(use: Use) -> Work:
     """Of a tile instruction that has no lowering."""
-    walk, operations = recipe_of(use.op)
+    way, operations = recipe_of(use.op)
     bits = max(use.dtype.bits, use.dst_dtype.bits) if "convert" in operations else use.dtype.bits
     if use.op.name == "TCVT":
         return _conversion(use, bits)
@@ -115,18 +115,18 @@ def vector_work(use: Use) -> Work:
         divides = operations == ("divide",) and bits in (16, 32)
         precise = spend(**{f"precise_divide_{bits}" if divides else "precise_function": 1})
         body = Body(body.ports._replace(function=precise), ())
-    if walk in ("lanes", "copy"):
+    if way in ("lanes", "copy"):
         return loop_work(use, body, bits)
     by_row = use._replace(is_dense=False)
     per_row = _trips(by_row, bits)[1]
-    match walk:
+    match way:
         case "broadcast" | "by_row":  # the row or column is loaded once, outside the inner loop
             return loop_work(by_row, Body(body.ports._replace(load=spend(load_issue=1)), body.chain), bits)
         case "row_reduce":
             return loop_work(by_row, body, bits) + spend(reduce_latency=1, reduce_issue=use.rows)
         case "column_reduce":  # each row waits for the last
             return loop_work(by_row, body, bits) | spend(vf_start=1) + _waited(body.chain).times(use.rows)
-    return spend(vf_start=1, **{f"{walk}_register": use.rows * per_row})
+    return spend(vf_start=1, **{f"{way}_register": use.rows * per_row})
 
 
 def _body(sources: int, operations: tuple[str, ...], bits: int) -> Body:
@@ -243,14 +243,10 @@ def _longest(chains: Iterable[Chain]) -> Chain:
     return max(chains, key=_length, default=())
 
 
-def _in_order(block: Block) -> Iterator[RegInstr]:
-    return iter(Program((), (), (), block).instructions)
-
-
 def _chains(block: Block, ready: dict[str, Chain]) -> dict[str, Chain]:
     """For each register, the longest chain behind it after one pass through `block`."""
     ready = dict(ready)
-    for instr in _in_order(block):
+    for instr in (x for x in walk(block) if isinstance(x, RegInstr)):
         chain = _longest(ready.get(x.name, ()) for x in instr.arguments if isinstance(x, Register | Mask))
         kind = _KINDS.get(instr.mnemonic, "other")
         if kind != "name" and not instr.accesses and any(isinstance(x, Register) for x in instr.arguments):

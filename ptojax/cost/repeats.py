@@ -22,13 +22,13 @@ _TWO_SOURCES = ("binary", "multiply", "divide")
 
 
 def vector_work(use: Use) -> Work:
-    walk, operations = recipe_of(use.op)
+    way, operations = recipe_of(use.op)
     bits = max(use.dtype.bits, use.dst_dtype.bits) if "convert" in operations else use.dtype.bits
     lanes = 8 * REGISTER_BYTES // bits
     per_row = ceil_div(use.cols, lanes)
     repeats = use.rows * per_row
     each = sum((_repeat(operation, bits) for operation in operations), Work())
-    match walk:
+    match way:
         case "lanes" if "divide" in operations and not use.dtype.is_float:
             return spend(vector_start=1, scalar_element=use.rows * use.cols)
         case "lanes":
@@ -47,7 +47,7 @@ def vector_work(use: Use) -> Work:
             return spend(row_issue=use.rows) + each.times(repeats)
         case "copy":
             return _copy(use)
-    return spend(vector_start=1, **{f"{walk}_register": repeats})
+    return spend(vector_start=1, **{f"{way}_register": repeats})
 
 
 def _repeat(operation: str, bits: int) -> Work:
