@@ -206,7 +206,7 @@ def test_the_cube_and_its_vector_cores_hand_tiles_back_and_forth(rng):
     np.testing.assert_array_equal(out, product(np.maximum(product(a, b), 0), c))
     np.testing.assert_array_equal(jax.jit(chained.on(cores=2), static_argnums=4)(a, b, c, 0 * out, True)["out"], out)
     assert chained[2].check(a, b, c, out, True) == []
-    with pytest.raises(PtoError, match="deadlock .* the cube of block 1 waits for event 1 from vector core 1"):
+    with pytest.raises(PtoError, match=r"deadlock .* the cube of block 1 waits for event 1 from vector core 1"):
         chained[2](a, b, c, out, False)
 
 

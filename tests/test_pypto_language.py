@@ -81,7 +81,7 @@ def test_jit_vmap_and_grad(rng):
 def test_launches_that_differ_in_dynamic_sizes_compile_once(rng):
     softmax(*np.ones((2, 5, 70), np.float32))
     with Compilations() as compilations:
-        for shape in [(1, 1), (9, 192), (30, 65)]:
+        for shape in [(1, 1), (9, 192), (30, 65), (2, 64), (3, 8), (4, 128), (7, 129), (8, 63), (13, 191), (21, 100)]:
             softmax[2](*np.ones((2, *shape), np.float32))
     assert compilations.count == 0
     assert str(softmax.trace(*np.ones((2, 4, 192), np.float32))).count("pto.vexpdif") == 2

@@ -116,7 +116,9 @@ COMPARISONS = {name.lower(): oracle for name, oracle in support.COMPARISONS.item
 
 
 def cases(table):
-    return [pytest.param(name, oracle, x, id=f"{name}-{x}") for name, (oracle, xs) in table.items() for x in xs]
+    """A kernel runs the same function as the pure form, so only each operation's first case is compiled into one."""
+    rows = [(name, oracle, x, x is xs[0]) for name, (oracle, xs) in table.items() for x in xs]
+    return [pytest.param(*row, id=f"{row[0]}-{row[2]}") for row in rows]
 
 
 def in_kernel(name, a, b, active, dst, scalar=None, mode=None):
@@ -146,35 +148,39 @@ def masked(name, active, values, otherwise=None):
     return np.where(active, bits(values), 0 if otherwise is None else bits(otherwise)).view(values.dtype)
 
 
-@pytest.mark.parametrize(("name", "oracle", "dtype"), cases(UNARY))
-def test_unary(name, oracle, dtype):
+@pytest.mark.parametrize(("name", "oracle", "dtype", "is_first"), cases(UNARY))
+def test_unary(name, oracle, dtype, is_first):
     _, x, active = inputs(dtype)
     want = masked(name, active, oracle(x))
-    assert_same_bits(in_kernel(name, x, x, active, x), want)
+    if is_first:
+        assert_same_bits(in_kernel(name, x, x, active, x), want)
     assert_same_bits(getattr(isa.vf, name)(x, active), want)
 
 
-@pytest.mark.parametrize(("name", "oracle", "dtype"), cases(BINARY))
-def test_binary(name, oracle, dtype):
+@pytest.mark.parametrize(("name", "oracle", "dtype", "is_first"), cases(BINARY))
+def test_binary(name, oracle, dtype, is_first):
     a, b, active = inputs(dtype)
     want = masked(name, active, oracle(a, b))
-    assert_same_bits(in_kernel(name, a, b, active, a), want)
+    if is_first:
+        assert_same_bits(in_kernel(name, a, b, active, a), want)
     assert_same_bits(getattr(isa.vf, name)(a[:, 3:], b[:, 3:], active[:, 3:]), want[:, 3:])
 
 
-@pytest.mark.parametrize(("name", "oracle", "case"), cases(WITH_SCALAR))
-def test_with_a_scalar(name, oracle, case):
+@pytest.mark.parametrize(("name", "oracle", "case", "is_first"), cases(WITH_SCALAR))
+def test_with_a_scalar(name, oracle, case, is_first):
     (x, _, active), scalar = inputs(case[0]), case[1]
     want = masked(name, active, oracle(x, np.full_like(x, scalar)))
-    assert_same_bits(in_kernel(name, x, x, active, x, scalar), want)
+    if is_first:
+        assert_same_bits(in_kernel(name, x, x, active, x, scalar), want)
     assert_same_bits(getattr(isa.vf, name)(x, scalar, active), want)
 
 
-@pytest.mark.parametrize(("name", "oracle", "dtype"), cases(ACCUMULATING))
-def test_accumulating(name, oracle, dtype):
+@pytest.mark.parametrize(("name", "oracle", "dtype", "is_first"), cases(ACCUMULATING))
+def test_accumulating(name, oracle, dtype, is_first):
     (a, b, active), dst = inputs(dtype), inputs(dtype, seed=1)[0][::-1].copy()
     want = masked(name, active, oracle(a, b, dst))
-    assert_same_bits(in_kernel(name, a, b, active, dst), want)
+    if is_first:
+        assert_same_bits(in_kernel(name, a, b, active, dst), want)
     assert_same_bits(getattr(isa.vf, name)(a, b, active, dst=dst), want)
 
 

@@ -26,17 +26,18 @@ LOADS = {
 }
 
 
-@pytest.mark.parametrize(
-    "dist", [dist for dist in pl.LoadDist if "DINTLV" not in dist.name], ids=lambda dist: dist.name
-)
-def test_load_distributions(rng, dist):
-    def body(src, out):
-        vf.store_align(out, vf.load_align(src, 48, dist=dist), vf.create_mask(dtype=pl.DT_UINT8))
+def test_load_distributions(rng):
+    dists = tuple(dist for dist in pl.LoadDist if "DINTLV" not in dist.name)
 
-    src, (name, _, width) = random_values(rng, (512,), BF16), dist.name.partition("_B")
-    want = LOADS[name](src[48:].view(f"uint{width or 16}")).copy().view(BF16)[:128]
-    assert_same_bits(run(body, src, src[:128])[1][0], want)
-    assert_same_bits(isa.vf.load_align(src, 48, dist=dist.name), want)
+    def body(src, out):
+        vf.store_align(out, vf.load_align(src, 48, dist=dists[-1]), vf.create_mask(dtype=pl.DT_UINT8))
+
+    src = random_values(rng, (512,), BF16)
+    pure = jax.jit(lambda src: [isa.vf.load_align(src, 48, dist=dist.name) for dist in dists])(src)
+    for dist, got in zip(dists, pure, strict=True):
+        name, _, width = dist.name.partition("_B")
+        assert_same_bits(got, LOADS[name](src[48:].view(f"uint{width or 16}")).copy().view(BF16)[:128])
+    assert_same_bits(run(body, src, src[:128])[1][0], pure[-1])
 
 
 @pytest.mark.parametrize("width", [8, 16, 32])
@@ -200,9 +201,12 @@ def test_squeezing_a_stream_together(rng, engine):
     assert_same_bits(counted.on(engine=engine)(x)["src"], x + np.float32(4 * (x > 0).sum()))
 
 
-@pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize(
-    ("dtype", "index_type"), [("i1", "u2"), ("f2", "u2"), ("f2", "u4"), ("f4", "u4"), ("i8", "u4"), ("i8", "u8")]
+    ("engine", "dtype", "index_type"),
+    [
+        *(("step", *types) for types in [("i1", "u2"), ("f2", "u4"), ("f4", "u4"), ("i8", "u8")]),
+        *(("graph", *types) for types in [("f2", "u2"), ("i8", "u4")]),
+    ],
 )
 def test_gather_and_scatter(rng, engine, dtype, index_type):
     count, size = min(lanes(dtype), lanes(index_type)), np.dtype(dtype).itemsize

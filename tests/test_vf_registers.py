@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -36,8 +37,8 @@ def test_every_mask_pattern(dtype):
     lane, element = np.arange(lanes(dtype)), find_dtype(dtype)
     wanted = {f"VL{n}": lane < n for n in (1, 2, 3, 4, 8, 16, 32, 64, 128)} | {"ALL": lane >= 0, "ALLF": lane < 0}
     wanted |= {"H": lane < len(lane) / 2, "Q": lane < len(lane) / 4, "M3": lane % 3 == 0, "M4": lane % 4 == 0}
-    for pattern in pl.MaskPattern:
-        assert (isa.vf.create_mask(pattern.name, dtype) == wanted[pattern.name]).all()
+    made = jax.jit(lambda: {pattern.name: isa.vf.create_mask(pattern.name, dtype) for pattern in pl.MaskPattern})()
+    assert made.keys() == wanted.keys() and all((made[name] == wanted[name]).all() for name in made)
 
     def body(masks, count):
         vf.store_align(masks, vf.create_mask(pattern=pl.MaskPattern.M3, dtype=element))

@@ -1,4 +1,4 @@
-"""Scripts time a kernel by launching it again and again. A launch is deterministic, so a long one is worked out once."""
+"""Scripts time a kernel by launching it again and again. Launches are deterministic, so a long one runs once."""
 
 import hashlib
 from collections.abc import Hashable, Mapping
