@@ -42,7 +42,7 @@ def evaluate(plan: Plan, inputs: list[Value], sizes: Array) -> tuple[Value, ...]
 
 
 class _Parts(NamedTuple):
-    """What one operand is made from: the value itself, or the pieces of it that lie in a core's memory."""
+    """What one operand is made from: the value itself, or the pieces of it that are yet to be put together."""
 
     values: list[Any]
     valids: list[Valid]

@@ -2,7 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from functools import lru_cache
+from math import prod
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from ptojax.engine.graph.cells import Cells
 from ptojax.engine.graph.history import History, Write
@@ -14,14 +18,17 @@ from ptojax.isa.vf.call import VF
 from ptojax.isa.vf.overwrites import without_stale_reads
 from ptojax.trace.instr import Instr
 
+_MOST_PIECES, _MOST_SLACK = 16, 8
+
 
 class Sight(NamedTuple):
     """A read, and the writes that it sees, oldest first."""
 
     region: Region
     writes: list[Write]
-    is_held: bool
-    """Whether it is a rectangle of its one write."""
+    source: Literal["write", "pieces", "tensor"]
+    """What it is taken from: its one write, of which it is a rectangle; its writes, laid on bytes of their own; or its
+    tensor, with the writes laid on that."""
 
 
 class Use(NamedTuple):
@@ -54,7 +61,9 @@ def find_flow(instrs: Sequence[Instr], results: Sequence[Region], mode: Mode, sp
             needed.add(number)
             needed.update(write.step for x in uses[number].reads if isinstance(x, Sight) for write in x.writes)
     live = {number: uses[number] for number in sorted(needed)}
-    return Flow(live, finals, _layers(live))
+    layers = _layers(live)
+    _detach_workspaces(live, layers)
+    return Flow(live, finals, layers)
 
 
 def _steps(instrs: Sequence[Instr], mode: Mode, specialise: bool) -> Iterator[tuple[Instr, Step]]:
@@ -77,7 +86,9 @@ def _moved(operands: tuple[Any, ...], shift: int) -> tuple[Any, ...]:
 
 def _sight(history: History, region: Region) -> Sight:
     writes = history.seen_by(region)
-    return Sight(region, writes, len(writes) == 1 and writes[0].holds(region))
+    if len(writes) == 1 and writes[0].holds(region):
+        return Sight(region, writes, "write")
+    return Sight(region, writes, "tensor" if region.memory.space == GLOBAL else "pieces")
 
 
 def _layers(uses: dict[int, Use]) -> dict[tuple[int, int], int]:
@@ -85,10 +96,38 @@ def _layers(uses: dict[int, Use]) -> dict[tuple[int, int], int]:
     floors: defaultdict[Memory, Cells] = defaultdict(Cells)
     for number, use in uses.items():
         for read in use.reads:
-            if isinstance(read, Sight) and read.writes and not read.is_held and read.region.memory.space == GLOBAL:
+            if isinstance(read, Sight) and read.writes and read.source == "tensor":
                 floors[read.region.memory].raise_to(read.region, max(layers[write[:2]] for write in read.writes))
         for result, region in enumerate(use.step.writes):
             if region.memory.space == GLOBAL:
                 layers[number, result] = floors[region.memory].highest(region) + 1
                 floors[region.memory].fill(region, layers[number, result])
     return layers
+
+
+def _detach_workspaces(uses: dict[int, Use], layers: dict[tuple[int, int], int]) -> None:
+    """Where a tensor is written again and again, a read that needs only a few writes need not wait for its layer."""
+    reused = {uses[step].step.writes[result].memory for (step, result), layer in layers.items() if layer > 1}
+    for use in uses.values():
+        for position, read in enumerate(use.reads):
+            if isinstance(read, Sight) and read.source == "tensor" and read.region.memory in reused:
+                use.reads[position] = read._replace(source="pieces") if _stands_alone(read) else read
+
+
+def _stands_alone(read: Sight) -> bool:
+    """Whether a few writes cover the read, within a stretch of memory that is not much larger than it."""
+    if not 0 < len(read.writes) <= _MOST_PIECES:
+        return False
+    first = min(read.region.base, *(write.region.base for write in read.writes))
+    return _is_covered(*(x._replace(base=x.base - first) for x in (read.region, *(w.region for w in read.writes))))
+
+
+@lru_cache(maxsize=1024)
+def _is_covered(read: Region, *writes: Region) -> bool:
+    size = max(region._replace(valid=region.box).end for region in (read, *writes))
+    if size > _MOST_SLACK * prod(read.box) * read.dtype.size:
+        return False
+    flags = np.zeros(size, bool)
+    for write in writes:
+        flags[write.start : write.end] |= write.touched()
+    return bool(flags[read.start : read.end][read.touched()].all())

@@ -3,16 +3,18 @@
 A group is made after those that it reads from, so no step can depend on another of its own group.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from ptojax.engine.graph.flow import Flow, Sight, Use
 from ptojax.engine.graph.plan import View
 from ptojax.isa.operands import Scalar
-from ptojax.isa.regions import GLOBAL, Region
+from ptojax.isa.regions import Region
 from ptojax.numerics.dtypes import U8, DType
 from ptojax.numerics.host import is_traced
+
+_view = lru_cache(maxsize=4096)(View.of)
 
 
 class Seat(NamedTuple):
@@ -52,8 +54,10 @@ def find_groups(flow: Flow) -> Grouping:
 
 
 def canvas_of(read: Sight) -> Canvas:
-    regions = [write.region for write in read.writes]
-    return (_canvas if read.region.memory.space == GLOBAL else _recurring_canvas)(read.region, *regions)
+    region, writes = read.region, [write.region for write in read.writes]
+    if read.source == "tensor":
+        return Canvas(0, region.memory.size, _unit(region, writes, 0))
+    return _own_canvas(region, *writes)
 
 
 def _describe(read: Sight | Scalar, seats: dict[int, Seat], flow: Flow) -> tuple[Hashable, Hashable]:
@@ -61,12 +65,12 @@ def _describe(read: Sight | Scalar, seats: dict[int, Seat], flow: Flow) -> tuple
     if isinstance(read, Scalar):
         value = read.value
         return (read.dtype, value.dtype, value.shape, is_traced(value)), id(value)
-    region, writes, is_held = read
-    if is_held:
+    region, writes, source = read
+    if source == "write":
         (_, result, whole), seat = writes[0], seats[writes[0].step]
         return (seat.group, result, whole.origin, region.origin, region.box), (seat.member, region.valid)
     sources = [(seats[write.step].group, write.result) for write in writes]
-    if region.memory.space == GLOBAL:
+    if source == "tensor":
         layer = max((flow.layers[write[:2]] for write in writes), default=0)
         layout = region.memory, region.dtype, region.axes, region.origin, region.box
         unit = canvas_of(read).unit if writes else None
@@ -82,7 +86,7 @@ def _in_address_order(groups: list[list[Use]], seats: dict[int, Seat]) -> Groupi
     moved: list[list[int]] = []
 
     def place(read: Sight) -> int:
-        if not read.writes or (read.region.memory.space == GLOBAL and not read.is_held):
+        if not read.writes or read.source == "tensor":
             return read.region.base
         seat = seats[read.writes[-1].step]
         return moved[seat.group][seat.member]
@@ -95,13 +99,17 @@ def _in_address_order(groups: list[list[Use]], seats: dict[int, Seat]) -> Groupi
     return Grouping(groups, {number: Seat(group, moved[group][member]) for number, (group, member) in seats.items()})
 
 
-def _canvas(read: Region, *writes: Region) -> Canvas:
-    first, size = 0, read.memory.size
-    if read.memory.space != GLOBAL:
-        first = min(region.start for region in (read, *writes))
-        size = max(region._replace(valid=region.box).end for region in (read, *writes)) - first
-    splits = read.memory.size % read.dtype.size or any(_splits(write, first, read.dtype.size) for write in writes)
-    return Canvas(first, size, U8 if splits else read.dtype)
+@lru_cache(maxsize=1024)
+def _own_canvas(read: Region, *writes: Region) -> Canvas:
+    first = min(region.start for region in (read, *writes))
+    size = max(region._replace(valid=region.box).end for region in (read, *writes)) - first
+    return Canvas(first, size, _unit(read, writes, first))
+
+
+def _unit(read: Region, writes: Sequence[Region], first_byte: int) -> DType:
+    size = read.dtype.size
+    is_aligned = not (read.memory.size % size or (read.start - first_byte) % size)
+    return U8 if not is_aligned or any(_splits(write, first_byte, size) for write in writes) else read.dtype
 
 
 def _splits(write: Region, first_byte: int, size: int) -> bool:
@@ -116,6 +124,3 @@ def _splits(write: Region, first_byte: int, size: int) -> bool:
     else:
         edges = [lines.axes[0].stride, lines.valid[1] * write.dtype.size, lines.box[1] * write.dtype.size]
     return any(edge % size for edge in (write.start - first_byte, *edges))
-
-
-_view, _recurring_canvas = lru_cache(maxsize=4096)(View.of), lru_cache(maxsize=1024)(_canvas)

@@ -14,7 +14,7 @@ from ptojax.engine.graph.history import Write
 from ptojax.engine.graph.mosaic import find_mosaic
 from ptojax.engine.graph.plan import Count, Group, Input, Numbers, Piece, Plan, Read, Size, View
 from ptojax.isa.operands import Scalar
-from ptojax.isa.regions import GLOBAL, Memory, Region
+from ptojax.isa.regions import Memory, Region
 from ptojax.isa.steps import Mode
 from ptojax.numerics.dtypes import find_dtype
 from ptojax.numerics.host import is_traced, to_numpy
@@ -66,13 +66,13 @@ class _Planner:
     def read(self, reads: Sequence[Sight]) -> Read:
         """One operand of a group, from what each member sees."""
         first, regions = reads[0], [read.region for read in reads]
-        if first.is_held:
+        if first.source == "write":
             piece = self._piece([read.writes[0] for read in reads], View.of(first.writes[0].region, 0))
             view = self._view(regions, first.region.base)
             # Only its origin matters, and an address would keep like plans apart.
             return Read(view, (piece._replace(view=view._replace(origin=piece.view.origin)),), view.dtype, None)
         canvas = canvas_of(first)
-        if first.region.memory.space == GLOBAL:
+        if first.source == "tensor":
             writes = sorted({write[:2]: write for read in reads for write in read.writes}.values())
             view = self._on_tensor(regions)
             if len(regions) > 1 and (mosaic := find_mosaic(regions)):
