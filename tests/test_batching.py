@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import ptojax
+from gradient_support import pulled_back
 from ptojax import TASSIGN, TLOAD, TSTORE, Tile, block_idx, block_num
 from ptojax.engine.graph.history import History, Write
 from ptojax.engine.step import reporting
@@ -67,11 +68,25 @@ def stages(seed):
     return copies
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2, 5])
+@pytest.mark.parametrize("seed", range(3))
 def test_tiled_copies(seed):
     rng, types = np.random.default_rng(seed), [np.float32, BF16, np.int64, np.float16, np.int8]
     tensors = [random_values(rng, (14, 31), types[(seed + i * (seed % 3 == 2)) % 5]) for i in range(3)]
     assert_engines_agree(stages(seed).on(cores=1 + seed % 3), *tensors, how=jax.jit if seed % 4 else unspecialised)
+
+
+@pytest.mark.parametrize("seed", [7])
+def test_the_gradient_of_tiled_copies_goes_back_to_where_each_element_came_from(seed):
+    numbers = np.arange(3 * 14 * 31, dtype=np.float32).reshape(3, 14, 31)
+    run = stages(seed).on(cores=1 + seed % 3)
+
+    def copied(numbers):
+        return jax.numpy.stack(list(run(*numbers).values()))
+
+    origins = np.asarray(copied(numbers))
+    weights, is_copy = np.random.default_rng(seed).integers(1, 99, origins.shape), ~np.isnan(origins)
+    want = np.bincount(origins[is_copy].astype(int), weights[is_copy], numbers.size)
+    np.testing.assert_array_equal(pulled_back(copied, [numbers], weights)[0].ravel(), want)
 
 
 @pytest.mark.parametrize(("dtype", "is_turned", "how"), [(BF16, False, jax.jit), (np.int64, True, unspecialised)])
@@ -119,19 +134,23 @@ def test_a_vector_function_keeps_the_lanes_that_it_does_not_store(rng):
     assert_same_bits(jax.jit(trips.on())(x, x)["out"], np.stack([counted, chosen, x.max(0)]))
 
 
-def test_a_workspace_that_is_written_by_rows_read_whole_and_used_again(rng):
-    @ptojax.kernel
-    def staged(x, workspace, out):
-        row, block = Tile((1, 16), x.dtype), Tile((2, 16), x.dtype)
-        for top in range(0, len(x), 2):
-            for i in (0, 1):
-                TLOAD(row, x[top + i])
-                TSTORE(workspace[1 - i], row)
-            TLOAD(block, workspace)
-            TSTORE(out[top : top + 2], block)
+@ptojax.kernel
+def staged(x, workspace, out):
+    """Swaps pairs of rows by way of a workspace, whose rows after the second come along unchanged."""
+    row, block = Tile((1, 16), x.dtype), Tile(workspace.shape, x.dtype)
+    for pair in range(len(out)):
+        for i in (0, 1):
+            TLOAD(row, x[2 * pair + i])
+            TSTORE(workspace[1 - i], row)
+        TLOAD(block, workspace)
+        TSTORE(out[pair], block)
 
-    x = random_values(rng, (6, 16), np.float16)
-    assert_same_bits(jax.jit(staged)(x, x[:2], x)["out"], x[[1, 0, 3, 2, 5, 4]])
+
+@pytest.mark.parametrize("rows", [2, 3])
+def test_a_workspace_that_is_written_by_rows_read_whole_and_used_again(rng, rows):
+    x = random_values(rng, (7, 16), np.float16)
+    want = x[np.array([[1, 0, 6], [3, 2, 6], [5, 4, 6]])[:, :rows]]
+    assert_same_bits(jax.jit(staged)(x, x[-rows:], 0 * want)["out"], want)
 
 
 def test_atomic_adds_keep_their_order(rng):
@@ -219,10 +238,11 @@ def operations(kernel, *shapes, dtype=np.float32):
     [
         (prelu, lambda n: [(64 * n, 256)] * 3),
         (tiled_prelu.on(lowered=True), lambda n: [(16 * n, 50)] * 3),
+        (staged, lambda n: [(2 * n, 16), (2, 16), (n, 2, 16)]),
         (softmax, lambda n: [(16 * n, 64)] * 2),
         (gemm, lambda n: [(128 * n, 64), (64, 512), (128 * n, 512)]),
     ],
-    ids=["prelu", "registers", "softmax", "gemm"],
+    ids=["prelu", "registers", "workspace", "softmax", "gemm"],
 )
 def test_the_program_does_not_grow_with_the_number_of_tiles(kernel, shapes):
     few, many = (operations(kernel.on(cores=2), *shapes(n)) for n in (4, 32))

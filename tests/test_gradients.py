@@ -1,23 +1,26 @@
-"""Gradients of instructions and through memory. Expected values are the derivatives written out by hand."""
+"""Gradients through whole kernels. Expected values are the derivatives written out, or torch's."""
 
 import jax
 import numpy as np
 import pytest
 
 import ptojax
-from lane_support import ORACLES, SHAPE, VALID, Held, launch, operands_for, pure, record_of, signatures
+from gradient_support import compiled, ordinary, pulled_back
+from lane_support import Held, launch
 from ptojax import TASSIGN, TLOAD, TMUL, TSTORE, PtoError, Tile, isa
-from support import BF16, CHIPS, is_float, line_of, pack, tiled_prelu
-from test_tile_expand import EXPANDING, PARTIAL
+from ptojax.kernels.gemm import gemm
+from ptojax.kernels.layernorm import layernorm
+from ptojax.kernels.softmax import softmax
+from support import line_of, pack, tiled_prelu
 
 
 def gradients(run, *arguments, of=(0, 1)):
-    return [np.asarray(g) for g in jax.grad(lambda *a: run(*a)["out"].sum(), of)(*arguments)]
+    return [np.asarray(g) for g in compiled(jax.grad(lambda *a: run(*a)["out"].sum(), of))(*arguments)]
 
 
-@pytest.mark.parametrize("dtype", [np.float16, np.float32])
-@pytest.mark.parametrize("lowered", [False, True])
-@pytest.mark.parametrize("target", CHIPS)
+@pytest.mark.parametrize(
+    ("target", "lowered", "dtype"), [("a5", False, np.float16), ("a5", True, np.float32), ("a2a3", True, np.float16)]
+)
 def test_the_unwritten_part_of_a_tile_adds_nothing(target, lowered, dtype):
     x, slope = np.array([[-2, 3]], dtype), np.array([[0.5, 0.5]], dtype)
     dx, dslope = gradients(tiled_prelu.on(target, lowered=lowered), x, slope, 0 * x)
@@ -28,7 +31,7 @@ def test_several_cores_with_tails_under_jit_and_vmap(rng):
     x, slope = rng.normal(size=(2, 3, 40, 63)).astype(np.float32)
     x[:, 0, 0] = 0
     run = tiled_prelu.on("a2a3", cores=2)
-    dx, dslope, dout = jax.jit(jax.vmap(jax.grad(lambda *a: run(*a)["out"].sum(), (0, 1, 2))))(x, slope, x)
+    dx, dslope, dout = compiled(jax.vmap(jax.grad(lambda *a: run(*a)["out"].sum(), (0, 1, 2))))(x, slope, x)
     np.testing.assert_array_equal(dx, np.where(x > 0, 1, slope))
     np.testing.assert_array_equal(dslope, np.where(x > 0, 0, x))
     assert not dout.any()
@@ -86,182 +89,6 @@ def test_the_step_engine_raises_instead_of_giving_zero():
         gradients(tiled_prelu.on(engine="step"), x, x, x)
 
 
-@pytest.mark.parametrize("dtype", [np.float16, np.float32])
-def test_pure_functions(dtype):
-    least = float(np.finfo(dtype).smallest_subnormal)
-    a, b = np.array([-2, least, 3, np.nan], dtype), np.array([4, 0, 5, 1], dtype)
-
-    def derivative(function, *rest):
-        return jax.grad(lambda a: function(a, *rest)[:3].sum())(a)[:3].tolist()
-
-    assert derivative(isa.trelu) == [0, 1, 1]
-    assert derivative(isa.tmul, b) == [4, 0, 5]
-    assert derivative(isa.tprelu, b) == [4, 1, 1]
-    assert derivative(isa.vf.abs_sub, b, np.array([True, True, False, False])) == [-1, 1, 0]
-    assert derivative(lambda a: isa.tsel(np.array([0b101], np.uint8), a, b)) == [1, 0, 1]
-
-
-def gated(passes, *slopes):
-    return tuple(passes * slope for slope in slopes)
-
-
-OF_TWO = {
-    "ADD": lambda a, b: (1, 1),
-    "SUB": lambda a, b: (1, -1),
-    "MUL": lambda a, b: (b, a),
-    "DIV": lambda a, b: (1 / b, -a / b**2),
-    "MAX": lambda a, b: (a >= b, a < b),
-    "MIN": lambda a, b: (a <= b, a > b),
-    "REM": lambda a, b: (1, -(a // b)),
-    "FMOD": lambda a, b: (1, -np.trunc(a / b)),
-    "POW": lambda a, b: (b * a ** (b - 1), a**b * np.log(a)),
-}
-SLOPES = {f"T{stem}{suffix}": slopes for stem, slopes in OF_TWO.items() for suffix in ("", "S")} | {
-    "TDIVS reversed": OF_TWO["DIV"],
-    **dict.fromkeys(("TPRELU", "TLRELU"), lambda x, s: (np.where(x > 0, 1, s), np.minimum(x, 0))),
-    "TABS": lambda x: (np.sign(x),),
-    "TNEG": lambda x: (-1,),
-    "TRELU": lambda x: (x > 0,),
-    "TEXP": lambda x: (np.exp(x),),
-    "TLOG": lambda x: (1 / x,),
-    "TSQRT": lambda x: (0.5 * x**-0.5,),
-    "TRSQRT": lambda x: (-0.5 * x**-1.5,),
-    "TRECIP": lambda x: (-(x**-2),),
-    **dict.fromkeys(("TADDC", "TADDSC"), lambda a, b, c: (1, 1, 1)),
-    **dict.fromkeys(("TSUBC", "TSUBSC"), lambda a, b, c: (1, -1, 1)),
-    **dict.fromkeys(("TMULADDDST", "TAXPY"), lambda dst, a, b: (1, b, a)),
-    "TFUSEDMULADD": lambda dst, a, b: (a, dst, 1),
-    "TFUSEDMULADDRELU": lambda dst, a, b: gated(dst * a + b > 0, a, dst, 1),
-    **dict.fromkeys(("TSUBRELU", "TSUBRELUCONV"), lambda a, b: gated(a > b, 1, -1)),
-    "TADDRELUCONV": lambda a, b: gated(a + b > 0, 1, 1),
-}
-OF_TWO["EXPDIF"] = lambda a, b: (np.exp(a - b), -np.exp(a - b))
-AWKWARD = [0, -0.0, -1, np.inf, -np.inf, np.nan, 6e4]
-
-
-def ordinary(rng, shape, dtype=np.float32, form=""):
-    signs = 1 if form.startswith(("TLOG", "TSQRT", "TRSQRT", "TPOW")) else rng.choice([-1, 1], shape)
-    return np.array(signs * rng.uniform(0.25, 3, shape)).astype(dtype)
-
-
-def pulled_back(function, sources, weights):
-    def pull(sources, weights):
-        result, backward = jax.vjp(function, *sources)
-        return backward(weights.astype(result.dtype))
-
-    return [np.asarray(gradient, np.float64) for gradient in jax.jit(pull)(sources, weights)]
-
-
-def assert_gradients(got, slopes, sources, weights):
-    """Lanes without weight add nothing, and an operand that is spread gets the sum over its lanes."""
-    tolerance = 2e-5 if all(x.dtype == np.float32 for x in (*sources, weights)) else 1e-2
-    for gradient, slope, x in zip(got, slopes(*(x.astype(np.float64) for x in sources)), sources, strict=True):
-        terms = np.where(weights == 0, 0, slope * weights.astype(np.float64))
-        axes = tuple(axis for axis in (0, 1) if x.shape[axis : axis + 1] != terms.shape[axis : axis + 1])
-        want, scale = (y.sum(axes).reshape(x.shape) for y in (terms, abs(terms)))
-        assert (abs(gradient - want) <= tolerance * scale).all(), (gradient, want)
-
-
-def with_discarded_lanes(rng, sources, dtype):
-    """Weights that are zero outside VALID, and in a row inside it. There the tiles get awkward values."""
-    weights = np.zeros(SHAPE, dtype)
-    weights[1 : VALID[0], : VALID[1]] = ordinary(rng, (VALID[0] - 1, VALID[1]), np.float16)
-    for x in sources:
-        if x.shape == SHAPE:
-            x[weights == 0] = rng.choice(AWKWARD, (weights == 0).sum())
-    return weights
-
-
-def gradient_case(rng, form, dtype):
-    sources = [ordinary(rng, SHAPE if x.is_place else (), dtype, form) for x in record_of(form).sources]
-    return sources, with_discarded_lanes(rng, sources, dtype)
-
-
-def test_every_instruction_on_floats_is_in_the_table():
-    on_floats = {form for form in ORACLES if any(is_float(types[0]) for types, _ in signatures(form, "cpu_sim"))}
-    assert on_floats - set(SLOPES) == {"TAND", "TOR"}
-
-
-@pytest.mark.parametrize(
-    ("form", "dtype"),
-    [*((form, np.float32) for form in SLOPES), ("TDIVS", np.float16), ("TEXP", BF16), ("TAXPY", np.float16)],
-)
-def test_derivative(rng, form, dtype):
-    sources, weights = gradient_case(rng, form, dtype)
-    got = pulled_back(lambda *xs: pure(form)(*xs, target="cpu_sim"), sources, weights)
-    assert_gradients(got, SLOPES[form], sources, weights)
-
-
-@pytest.mark.parametrize(
-    ("form", "target", "lowered"),
-    [
-        ("TDIVS reversed", "a2a3", False),
-        ("TDIVS", "a2a3", True),
-        ("TDIVS reversed", "a5", True),
-        ("TRSQRT", "a5", True),
-    ],
-)
-def test_derivative_in_a_kernel_with_a_tail(rng, form, target, lowered):
-    def through_kernel(*xs):
-        before = xs[0] if record_of(form).results[0].is_read else np.zeros(SHAPE, np.float32)
-        return launch(form.split()[0], operands_for(form, xs, before), {"target": target, "lowered": lowered})
-
-    sources, weights = gradient_case(rng, form, np.float32)
-    assert_gradients(pulled_back(through_kernel, sources, weights), SLOPES[form], sources, weights)
-
-
-@pytest.mark.parametrize("name", EXPANDING)
-def test_derivative_by_a_row_or_a_column(rng, name):
-    sources = [ordinary(rng, SHAPE), ordinary(rng, (SHAPE[0], 1) if "ROW" in name else (1, SHAPE[1]))]
-    weights = with_discarded_lanes(rng, sources, np.float32)
-    assert_gradients(pulled_back(pure(name), sources, weights), OF_TWO[name[10:]], sources, weights)
-
-
-@pytest.mark.parametrize("name", [*PARTIAL, "TPARTARGMAX", "TPARTARGMIN"])
-def test_derivative_where_only_one_source_is_valid(rng, name):
-    def combined(a, b):
-        indices = [np.zeros(x.shape, np.uint32) for x in (a, b) if "ARG" in name]
-        return jax.tree.leaves(pure(name)(a, b, *indices))[0]
-
-    a, b, weights = (ordinary(rng, shape) for shape in ((2, 5), (4, 8), (4, 8)))
-    b[3, :3] = np.inf, np.nan, 0
-    da, db = pulled_back(combined, [a, b], weights)
-    assert_gradients([da, db[:2, :5]], OF_TWO[name[-3:]], [a, b[:2, :5]], weights[:2, :5])
-    assert (db[2:] == weights[2:]).all() and (db[:, 5:] == weights[:, 5:]).all()
-
-
-def test_conversions_between_floats_pass_the_gradient_straight_through():
-    def converted(x):
-        whole = isa.tcvt(x, "f32", "CAST_FLOOR")
-        return isa.tcvt(isa.tcvt(isa.tcvt(whole, "bf16", "CAST_CEIL"), "f16"), "f32")
-
-    x, weights = np.float32([0.3, -7.5, 1e9]), np.float32([2, 3, -4])
-    assert pulled_back(converted, [x], weights)[0].tolist() == [2, 3, -4]
-
-
-def test_derivatives_by_the_scales_of_integers():
-    whole, (scale, offset) = np.int8([[1, 5], [-3, 0]]), np.float32([[[2], [3]], [[1], [-1]]])
-    dscale, doffset = pulled_back(lambda *xs: isa.tdequant(whole, *xs), [scale, offset], np.ones((2, 2)))
-    assert (dscale.tolist(), doffset.tolist()) == ([[4], [-1]], [[-4], [-6]])
-    a = whole.astype(np.int32)
-    assert pulled_back(lambda s: isa.tadddeqrelu(a, a, s), [np.float32(0.5)], np.ones((2, 2))) == [12]
-
-
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda x: isa.tand(x, x),
-        lambda x: isa.tor(x, x),
-        lambda x: isa.tcvt(x, "f8e4m3"),
-        lambda x: isa.tquant(x, x[:, :1], quant_type="INT8_SYM"),
-        lambda x: isa.tquant(x, quant_type="MXFP8")[2],
-    ],
-)
-def test_what_has_no_derivative_raises(call):
-    with pytest.raises(PtoError, match="no gradient can pass here"):
-        jax.grad(lambda x: call(x).astype(np.float32).sum())(np.ones((1, 32), np.float32))
-
-
 @ptojax.kernel
 def guarded_log(x, scale, out):
     a, logs, mask, tmp = (
@@ -281,27 +108,9 @@ def guarded_log(x, scale, out):
 @pytest.mark.parametrize("differentiate", [jax.grad, jax.jacfwd])
 def test_a_branch_that_is_not_selected_adds_nothing(differentiate):
     x = np.float32([[4, -1, 0, np.nan, 0.5]])
-    dx, dscale = differentiate(lambda *a: guarded_log(*a, x)["out"].sum(), (0, 1))(x, 3.0)
+    dx, dscale = compiled(differentiate(lambda *a: guarded_log(*a, x)["out"].sum(), (0, 1)))(x, 3.0)
     assert dx.tolist() == [[0.75, 0, 0, 0, 6]]
     assert dscale == pytest.approx(3 + np.log(2))
-
-
-def test_a_lane_that_is_used_keeps_its_infinite_or_undefined_derivative():
-    got = jax.jit(jax.grad(lambda x: isa.tlog(x).sum() + isa.tsqrt(x).sum()))(np.float32([0, -1, 4]))
-    np.testing.assert_array_equal(got, [np.inf, np.nan, 0.5])
-
-
-def test_forward_mode_and_second_derivatives(rng):
-    (a, b), (ta, tb) = ordinary(rng, (2, 2, 9), form="TPOW")
-    _, tangent = jax.jit(lambda *xs: jax.jvp(isa.tdiv, xs[:2], xs[2:]))(a, b, ta, tb)
-    np.testing.assert_allclose(tangent, ta / b - tb * a / b**2, rtol=1e-4)
-    hessian = jax.jit(jax.hessian(lambda x: isa.tmul(x, isa.tlog(x)).sum()))(a)
-    np.testing.assert_allclose(hessian, np.diag(1 / a), rtol=1e-5)
-
-
-def test_the_quotient_in_a_remainder_is_exact():
-    """In f32, 1 / 0.1 rounds up to 10."""
-    assert pulled_back(isa.trem, [np.float32([1]), np.float32([0.1])], np.ones(1))[1] == -9
 
 
 @ptojax.kernel
@@ -340,7 +149,7 @@ def test_slope_gradients_match_torch(rng, shape, target, lowered):
     torch = pytest.importorskip("torch")
     x, weights, slope = ordinary(rng, (40, 50)), ordinary(rng, (40, 50)), ordinary(rng, shape)
     x[::3, ::4] = 0
-    run = any_prelu.on(target, cores=2, lowered=lowered)
+    run = any_prelu.on(target, cores=3 if target == "a5" else 2, lowered=lowered)
     got = pulled_back(lambda x, slope: run(x, slope, 0 * x)["out"], [x, slope], weights)
 
     leaves = [torch.tensor(array, requires_grad=True) for array in (x, slope)]
@@ -371,7 +180,7 @@ def leaky_kernel(slope, x, lowered):
     ids=["pure", "registers", "kernel", "lowered"],
 )
 def test_a_slope_shared_by_f16_lanes_adds_up_in_f32(leaky):
-    assert jax.jit(jax.grad(lambda slope: leaky(slope).astype(np.float32).sum()))(0.25) == -70_000
+    assert compiled(jax.grad(lambda slope: leaky(slope).astype(np.float32).sum()))(0.25) == -70_000
 
 
 @pytest.mark.parametrize(
@@ -388,5 +197,80 @@ def test_a_slope_shared_by_f16_lanes_adds_up_in_f32(leaky):
 )
 def test_an_f16_value_that_lanes_share_gets_a_sum_rounded_once(use, shape, total):
     x, shared = np.full((3000, 16), -1.25, np.float16), np.full(shape, 0.5, np.float16)
-    gradient = jax.jit(jax.grad(lambda s: use(s, x).astype(np.float32).sum()))(shared)
+    gradient = compiled(jax.grad(lambda s: use(s, x).astype(np.float32).sum()))(shared)
     assert gradient.dtype == np.float16 and (gradient == np.float16(total)).all()
+
+
+@pytest.mark.parametrize("shape", [(), (1, 16)])
+def test_an_f16_slope_that_many_tiles_share_adds_up_in_f32(shape):
+    """One tile adds thousands and the others under 1 each, which a running f16 sum would drop."""
+    x = np.full((16 * 129, 16), -(2.0**-9 if shape == () else 2.0**-5), np.float16)
+    x[:16] *= 2**13
+    total = x.sum(dtype=np.float64) / max(np.prod(shape), 1)
+    run = any_prelu.on(cores=3)
+    gradient = compiled(jax.grad(lambda s: run(x, s, x)["out"].astype(np.float32).sum()))(np.ones(shape, np.float16))
+    np.testing.assert_allclose(gradient, np.full(shape, total), rtol=2**-10)
+
+
+def test_a_traced_scalar_is_converted_once_and_adds_up_in_its_own_type():
+    @ptojax.kernel
+    def scaled(x, scale, out):
+        tile = Tile((16, 64), x.dtype)
+        for top in range(0, len(x), 16):
+            TLOAD(tile, x[top : top + 16])
+            ptojax.TMULS(tile, tile, scale)
+            TSTORE(out[top : top + 16], tile)
+
+    def slope_of(x):
+        return compiled(jax.grad(lambda scale: scaled(x, scale, x)["out"].astype(np.float32).sum()))
+
+    few, many = (np.full((rows, 64), 100, np.float16) for rows in (32, 320))
+    assert slope_of(few)(0.5) == 100 * few.size
+    few_lines, many_lines = (len(slope_of(x).lower(0.5).as_text().splitlines()) for x in (few, many))
+    assert many_lines == few_lines
+
+
+def test_a_matmul_with_placed_buffers_that_are_used_again(rng):
+    a, b, weights = (ordinary(rng, shape) for shape in ((20, 40), (40, 24), (20, 24)))
+    da, db = pulled_back(lambda a, b: gemm.on(cores=2)(a, b, 0 * weights, 16, 16, 16)["out"], [a, b], weights)
+    np.testing.assert_allclose(da, weights @ b.T, atol=1e-4)
+    np.testing.assert_allclose(db, a.T @ weights, atol=1e-4)
+
+
+def test_softmax_in_forward_mode(rng):
+    x, direction = ordinary(rng, (2, 40, 21))
+    y, tangent = compiled(lambda x, t: jax.jvp(lambda x: softmax.on(cores=2)(x, x)["out"], [x], [t]))(x, direction)
+    np.testing.assert_allclose(tangent, y * (direction - (y * direction).sum(1, keepdims=True)), atol=1e-6)
+
+
+def test_layernorm_matches_torch(rng):
+    torch = pytest.importorskip("torch")
+    *sources, weights = (ordinary(rng, shape) for shape in ((48, 21), (21,), (21,), (48, 21)))
+    got = pulled_back(lambda *xs: layernorm.on(cores=2)(*xs, weights)["out"], sources, weights)
+    x, *rest = leaves = [torch.tensor(array, requires_grad=True) for array in sources]
+    want = torch.autograd.grad(torch.nn.functional.layer_norm(x, (21,), *rest), leaves, torch.tensor(weights))
+    for ours, theirs in zip(got, want, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+def test_through_a_workspace_overlapping_stores_and_atomic_adds(rng):
+    @ptojax.kernel
+    def staged(x, workspace, out):
+        rows, columns = Tile((2, 8), "f32"), Tile((8, 8), "f32", valid=(5, 4))
+        for top in range(4):  # each store hides the second row of the one before
+            TLOAD(rows, x[2 * top : 2 * top + 2])
+            TSTORE(workspace[top : top + 2], rows)
+        for left in (0, 4):
+            TLOAD(columns, workspace[:, left : left + 4])
+            TMUL(columns, columns, columns)
+            TSTORE(out, columns, atomic="add")
+
+    x, workspace, out = (ordinary(rng, shape) for shape in ((8, 8), (5, 8), (5, 4)))
+    dx, dworkspace, dout = gradients(staged, x, workspace, out, of=(0, 1, 2))
+    assert (dx == 2 * x * np.isin(range(8), [0, 2, 4, 6, 7])[:, None]).all()
+    assert not dworkspace.any() and (dout == 1).all()
+
+
+def test_without_jit(rng):
+    x, slope = ordinary(rng, (2, 40, 50))
+    assert (jax.grad(lambda slope: tiled_prelu(x, slope, x)["out"].sum())(slope) == np.minimum(x, 0)).all()

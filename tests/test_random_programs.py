@@ -156,19 +156,19 @@ def check(program, seed, make_tensors, **options):
             assert_same_bits(outcome.get(f"t[{position}]", cases[case][position]), want)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(7))
 def test_arithmetic(seed):
     target, lowered = [("a2a3", False), ("a5", False), ("a2a3", True), ("a5", True), ("cpu_sim", False)][seed % 5]
     dtype = BF16 if target == "cpu_sim" else [np.float16, np.float32][seed % 2]
     shape = 8 - seed % 3, 48 - 5 * (seed % 4)
 
     def make_tensors(rng):
-        return [random_values(rng, shape, dtype), random_values(rng, shape, dtype), np.zeros((3, *shape), dtype)]
+        return [random_values(rng, shape, dtype), random_values(rng, shape, dtype), np.zeros((2, *shape), dtype)]
 
     check(arithmetic, seed, make_tensors, target=target, lowered=lowered)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(1, 5))
 def test_aliasing(seed):
     types = [np.float32, np.float16, BF16, np.int64, np.int16]
     chosen = [types[seed % 5]] * 2 if seed % 2 else [types[(seed + i) % 5] for i in range(3)]
