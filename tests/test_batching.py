@@ -13,6 +13,7 @@ import ptojax
 from gradient_support import pulled_back
 from ptojax import TASSIGN, TLOAD, TSTORE, Tile, block_idx, block_num
 from ptojax.engine.graph.history import History, Write
+from ptojax.engine.graph.short_rows import computed_flat
 from ptojax.engine.step import reporting
 from ptojax.isa.regions import GLOBAL, Axis, Memory, Region
 from ptojax.kernels.gemm import gemm
@@ -194,6 +195,13 @@ def test_vector_functions_on_several_cores_under_vmap(rng):
     x, slope = (random_values(rng, (2, 60, 50), np.float16) for _ in range(2))
     run = tiled_prelu.on("a5", cores=2, lowered=True)
     assert_same_bits(jax.vmap(run)(x, slope, x)["out"][1], run(x[1], slope[1], x[1])["out"])
+
+
+@pytest.mark.parametrize("first", [0x7C01, 0x83FE])
+def test_short_f16_rows_keep_a_nan_and_what_inverts_to_one(rng, first):
+    x = random_values(rng, (256, 16), np.float16)
+    x.view(np.uint16)[0, 0] = first
+    assert_same_bits(jax.jit(computed_flat)(x), x)
 
 
 def test_tiles_print_in_order(capsys):

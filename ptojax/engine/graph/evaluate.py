@@ -13,6 +13,7 @@ from jax import Array, lax
 from ptojax.engine.graph.batches import Each, common, for_each, pick
 from ptojax.engine.graph.canvas import Valid, deposit, extract
 from ptojax.engine.graph.plan import Count, Group, Input, Numbers, Piece, Plan, Read, Size, View
+from ptojax.engine.graph.short_rows import computed_flat
 from ptojax.isa.regions import ceil_div
 from ptojax.numerics.bits import (
     Value,
@@ -38,7 +39,7 @@ def evaluate(plan: Plan, inputs: list[Value], sizes: Array) -> tuple[Value, ...]
     for number, group in enumerate(plan.groups):
         graph.compute(number, group)
     results = (rearrange(partial(jnp.reshape, shape=shape), graph.final(read)) for read, shape in plan.results)
-    return tuple(map(delivered, results))
+    return tuple(delivered(computed_flat(result)) for result in results)
 
 
 class _Parts(NamedTuple):
