@@ -6,7 +6,6 @@ import numpy as np
 from jax import ShapeDtypeStruct
 
 from ptojax import TASSIGN, Tile, set_flag, wait_flag
-from ptojax.check import findings
 
 
 def shaped(*shape, dtype=np.float32):
@@ -22,10 +21,6 @@ def placed(address, shape=(8, 64), dtype="f32", **more):
 def flag(source, destination, event=0):
     set_flag(source, destination, event)
     wait_flag(source, destination, event)
-
-
-def check(kernel, *args, **kwargs):
-    return findings(kernel.trace(*args, **kwargs))
 
 
 def only(found, kind, severity="error"):

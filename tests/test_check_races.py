@@ -1,5 +1,6 @@
 """What orders two accesses, and what does not."""
 
+import re
 from dataclasses import replace
 from itertools import combinations
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 
 import ptojax
-from check_support import calls, check, flag, only, placed, shaped
+from check_support import calls, flag, only, placed, shaped
 from ptojax import (
     MSCATTER,
     PIPE_ALL,
@@ -65,8 +66,8 @@ def streaming(x, out, without=None):
 )
 def test_one_missing_flag_is_one_finding_however_often_it_is_missed(pipes, hazard, lines):
     x, kernel = shaped(80, 64), ptojax.kernel(streaming).on(cores=1)
-    assert check(kernel, x, x) == []
-    race = only(check(kernel, x, x, pipes), "race")
+    assert kernel.check(x, x) == []
+    race = only(kernel.check(x, x, pipes), "race")
     assert calls(race, __file__) == lines
     assert hazard in str(race) and f"from {pipes[0].name} to {pipes[1].name}" in str(race)
 
@@ -112,7 +113,7 @@ def test_what_orders_two_pipes(name):
         synchronised(lambda: TLOAD(tile, x))
         TSTORE(out, tile)
 
-    assert [finding.kind for finding in check(kernel, X, X)] == ([] if is_ordered else ["race"])
+    assert [finding.kind for finding in kernel.check(X, X)] == ([] if is_ordered else ["race"])
 
 
 def test_only_a2a3_overlaps_vector_instructions():
@@ -124,8 +125,8 @@ def test_only_a2a3_overlaps_vector_instructions():
             pipe_barrier(PIPE_V)
         TEXP(tile, tile)
 
-    assert "add pipe_barrier(PIPE_V)" in str(only(check(kernel.on("a2a3"), False), "race", "warning"))
-    assert check(kernel.on("a2a3"), True) == check(kernel.on("a5"), False) == []
+    assert "add pipe_barrier(PIPE_V)" in str(only(kernel.on("a2a3").check(False), "race", "warning"))
+    assert kernel.on("a2a3").check(True) == kernel.on("a5").check(False) == []
 
 
 def test_two_stores_to_one_place_need_a_barrier_unless_they_are_atomic():
@@ -135,8 +136,8 @@ def test_two_stores_to_one_place_need_a_barrier_unless_they_are_atomic():
         TSTORE(out, tile, TEXPANDS(tile, 1.0), atomic=atomic)
         TSTORE(out, tile, atomic=atomic)
 
-    assert "write after write" in str(only(check(kernel, X, "none"), "race", "warning"))
-    assert check(kernel, X, "add") == []
+    assert "write after write" in str(only(kernel.check(X, "none"), "race", "warning"))
+    assert kernel.check(X, "add") == []
 
 
 def test_the_toolchain_orders_unplaced_tiles_and_what_passes_through_them():
@@ -151,8 +152,8 @@ def test_the_toolchain_orders_unplaced_tiles_and_what_passes_through_them():
         else:
             TSTORE(out, fixed)
 
-    assert check(kernel, X, X, True) == []
-    assert {finding.kind for finding in check(kernel, X, X, False)} == {"race"}
+    assert kernel.check(X, X, True) == []
+    assert {finding.kind for finding in kernel.check(X, X, False)} == {"race"}
 
 
 def storing(out, window, **more):
@@ -172,13 +173,13 @@ def storing(out, window, **more):
 )
 def test_cores_race_only_on_bytes_that_they_share(window, shared):
     kernel = ptojax.kernel(storing).on(cores=2)
-    found = check(kernel, shaped(16, 64), window)
+    found = kernel.check(shaped(16, 64), window)
     if shared:
         text = str(only(found, "race"))
         assert f"bytes {shared} of out" in text and "core 0" in text and "core 1" in text
     else:
         assert found == []
-    assert check(kernel, shaped(16, 64), window, atomic="add") == []
+    assert kernel.check(shaped(16, 64), window, atomic="add") == []
 
 
 def test_a_plain_store_races_with_an_atomic_one():
@@ -186,7 +187,7 @@ def test_a_plain_store_races_with_an_atomic_one():
     def kernel(out):
         storing(out, lambda out, _: out, atomic="add" if block_idx() else "none")
 
-    only(check(kernel.on(cores=3), shaped(8, 32)), "race")
+    only(kernel.on(cores=3).check(shaped(8, 32)), "race")
 
 
 def _signal(sender, receiver):
@@ -213,7 +214,7 @@ def test_what_orders_two_cores(meet, is_ordered):
         meet()
         TLOAD(theirs, shared[(block_idx() + 1) % 4])
 
-    assert [finding.kind for finding in check(kernel.on(cores=4), shaped(4, 8, 64))] == ([] if is_ordered else ["race"])
+    assert [finding.kind for finding in kernel.on(cores=4).check(shaped(4, 8, 64))] == ([] if is_ordered else ["race"])
 
 
 def test_cores_may_scatter_into_one_table():
@@ -227,8 +228,8 @@ def test_cores_may_scatter_into_one_table():
             TLOAD(rows, table[:8])
 
     tensors = shaped(100, 64), shaped(2, 8, dtype=np.int32)
-    assert check(kernel.on(cores=2), *tensors, False) == []
-    only(check(kernel.on(cores=2), *tensors, True), "race", "warning")
+    assert kernel.on(cores=2).check(*tensors, False) == []
+    only(kernel.on(cores=2).check(*tensors, True), "race", "warning")
 
 
 def test_flags_and_mutexes_that_do_not_pair_up():
@@ -237,11 +238,54 @@ def test_flags_and_mutexes_that_do_not_pair_up():
         for action in actions * 3:
             action(PIPE_V, 1) if action in (get_buf, rls_buf) else action(PIPE_V, PIPE_MTE2, 1)
 
-    assert check(kernel, set_flag, wait_flag) == check(kernel, get_buf, rls_buf) == []
-    assert "flag 1 from V to MTE2 is still set" in str(only(check(kernel, set_flag), "deadlock", "warning"))
-    assert "PIPE_MTE2 of core 0 waits for flag 1" in str(only(check(kernel, wait_flag), "deadlock"))
-    assert "PIPE_V of core 0 waits for mutex 1" in str(only(check(kernel, get_buf), "deadlock"))
-    assert "which it does not hold" in str(only(check(kernel, rls_buf), "deadlock", "warning"))
+    assert kernel.check(set_flag, wait_flag) == kernel.check(get_buf, rls_buf) == []
+    assert "flag 1 from V to MTE2 is still set" in str(only(kernel.check(set_flag), "deadlock", "warning"))
+    assert "PIPE_MTE2 of core 0 waits for flag 1" in str(only(kernel.check(wait_flag), "deadlock"))
+    assert "PIPE_V of core 0 waits for mutex 1" in str(only(kernel.check(get_buf), "deadlock"))
+    assert "which it does not hold" in str(only(kernel.check(rls_buf), "deadlock", "warning"))
+
+
+@pytest.mark.parametrize("is_cycle", [False, True])
+def test_waits_that_hold_each_other_up_are_one_finding(is_cycle):
+    @ptojax.kernel
+    def kernel():
+        wait_flag(PIPE_MTE2, PIPE_V, 0)
+        flag(PIPE_V, PIPE_MTE3)
+        wait_flag(PIPE_MTE3, PIPE_MTE2, 0)
+        set_flag(PIPE_MTE3, PIPE_MTE2, 0)
+        if is_cycle:
+            set_flag(PIPE_MTE2, PIPE_V, 0)
+
+    text = str(only(kernel.on(cores=3).check(), "deadlock"))
+    assert re.findall(r"PIPE_(\w+) of core 0 waits", text) == ["V", "MTE3", "MTE2"]
+    assert ("no set_flag raises it" in text) != is_cycle
+
+
+def test_assembly_has_races_only_if_it_has_synchronisation_of_its_own():
+    def assembly(*flags):
+        tile, window = "!pto.tile_buf<vec, 8x64xf32>", "!pto.partition_tensor_view<8x64xf32>"
+        first, second = (
+            f"pto.set_flag[{pipes}, <EVENT_ID0>] pto.wait_flag[{pipes}, <EVENT_ID0>]" if pipes in flags else ""
+            for pipes in (loaded, computed)
+        )
+        return ptojax.parse(f"""func.func @f(%x: !pto.ptr<f32>) {{
+            %c0 = arith.constant 0 : index  %c1 = arith.constant 1 : index  %at = arith.constant 0 : i64
+            %c8 = arith.constant 8 : index  %c64 = arith.constant 64 : index
+            %v = pto.make_tensor_view %x, shape = [%c8, %c64], strides = [%c64, %c1] : !pto.tensor_view<?x?xf32>
+            %w = pto.partition_view %v, offsets = [%c0, %c0], sizes = [%c8, %c64]
+                : !pto.tensor_view<?x?xf32> -> {window}
+            %t = pto.alloc_tile addr = %at : {tile}
+            pto.tload ins(%w : {window}) outs(%t : {tile})
+            {first}
+            pto.texp ins(%t : {tile}) outs(%t : {tile})
+            {second}
+            pto.tstore ins(%t : {tile}) outs(%w : {window})
+            return
+        }}""")
+
+    loaded, computed = "<PIPE_MTE2>, <PIPE_V>", "<PIPE_V>, <PIPE_MTE3>"
+    assert assembly().check(X) == assembly(loaded, computed).check(X) == []
+    assert only(assembly(loaded).check(X), "race").lines == (10, 12)
 
 
 def test_a_mutex_that_is_not_released_is_a_deadlock_and_no_race():
@@ -254,7 +298,7 @@ def test_a_mutex_that_is_not_released_is_a_deadlock_and_no_race():
         TSTORE(out, tile)
         rls_buf(PIPE_MTE3, 5)
 
-    finding = only(check(kernel, X, X), "deadlock")
+    finding = only(kernel.check(X, X), "deadlock")
     assert "PIPE_MTE3 of core 0 waits for mutex 5, which PIPE_MTE2 does not release" in str(finding)
     assert finding.lines[0] - finding.lines[1] == 2
 
@@ -311,7 +355,7 @@ def test_random_programs_race_exactly_when_a_plain_search_says_so():
     rng, kernel, verdicts = np.random.default_rng(7), ptojax.kernel(run_program), []
     for _ in range(400):
         program = random_program(rng)
-        found = check(kernel, shaped(16, 20), tuple(program))
+        found = kernel.check(shaped(16, 20), tuple(program))
         verdicts.append(any((finding.kind, finding.severity) == ("race", "error") for finding in found))
         assert verdicts[-1] == has_race(program), program
     assert 100 < sum(verdicts) < 300

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from check_support import check, only, shaped
+from check_support import only, shaped
 from ptojax.check.registers.walk import MAX_FOLLOWED, laid_out, walk
 from ptojax.isa.vf.call import VF
 from vf_support import pl, vf
@@ -62,24 +62,37 @@ def doubled(src, dst, count):
 
 def test_a_tail_matters_only_if_it_reaches_the_result():
     x = shaped(1, 100)
-    assert check(around(masked_sum), x, shaped(1, 1)) == check(around(doubled), x, x) == []
-    text = str(only(check(around(whole_sum), x, shaped(1, 1)), "uninitialized"))
+    assert around(masked_sum).check(x, shaped(1, 1)) == around(doubled).check(x, x) == []
+    text = str(only(around(whole_sum).check(x, shaped(1, 1)), "uninitialized"))
     assert "vlds loads columns 100 to 127 of src, which nothing has written" in text and "vf.load_align" in text
-    assert "reach columns 100 to 103 of" in str(only(check(around(doubled), x, shaped(1, 104)), "uninitialized"))
+    assert "reach columns 100 to 103 of" in str(only(around(doubled).check(x, shaped(1, 104)), "uninitialized"))
 
 
 def test_lanes_past_a_tile_race_with_its_neighbour_only_if_they_are_used():
     x = shaped(1, 96)
-    assert check(around(masked_sum, width=96), x, shaped(1, 1)) == []
-    assert "[0x180, 0x200)" in str(only(check(around(whole_sum, width=96), x, shaped(1, 1)), "race"))
+    assert around(masked_sum, width=96).check(x, shaped(1, 1)) == []
+    assert "[0x180, 0x200)" in str(only(around(whole_sum, width=96).check(x, shaped(1, 1)), "race"))
+
+
+@pytest.mark.parametrize(("second_mutex", "kinds"), [(0, []), (1, ["race"])])
+def test_tile_groups_at_one_address_must_share_their_mutex(second_mutex, kinds):
+    @pl.jit
+    def kernel(x: Matrix, out: Matrix):
+        kind = pl.TileType([1, 64], F32)
+        first = pl.make_tile_group(type=kind, addrs=0, mutex_ids=[0])
+        second = pl.make_tile_group(type=kind, addrs=0, mutex_ids=[second_mutex])
+        pl.load(first.next(), x, [0, 0])
+        pl.store(out, second.next(), [0, 0])
+
+    assert [finding.kind for finding in kernel.check(shaped(1, 64), shaped(1, 64))] == kinds
 
 
 def test_a_masked_store_leaves_the_rest_unwritten():
     def head(src, dst, count):
         vf.store_align(dst, vf.load_align(src), vf.create_mask(pattern=pl.MaskPattern.VL16))
 
-    assert check(around(head), shaped(1, 64), shaped(1, 16)) == []
-    assert "columns 16 to 19 of src" in str(only(check(around(head), shaped(1, 64), shaped(1, 20)), "uninitialized"))
+    assert around(head).check(shaped(1, 64), shaped(1, 16)) == []
+    assert "columns 16 to 19 of src" in str(only(around(head).check(shaped(1, 64), shaped(1, 20)), "uninitialized"))
 
 
 def test_merging_into_a_new_register_keeps_lanes_that_have_no_value():
@@ -88,8 +101,8 @@ def test_merging_into_a_new_register_keeps_lanes_that_have_no_value():
         total = vf.add(x, x, vf.update_mask(count), mode=pl.MergeMode.MERGING)
         vf.store_align(dst, total, vf.create_mask())
 
-    assert check(around(merging), shaped(1, 40), shaped(1, 40)) == []
-    assert "register total" in str(only(check(around(merging), shaped(1, 40), shaped(1, 64)), "uninitialized"))
+    assert around(merging).check(shaped(1, 40), shaped(1, 40)) == []
+    assert "register total" in str(only(around(merging).check(shaped(1, 40), shaped(1, 64)), "uninitialized"))
 
 
 def test_a_mask_that_is_data_may_hide_a_tail_but_not_a_whole_register():
@@ -101,13 +114,13 @@ def test_a_mask_that_is_data_may_hide_a_tail_but_not_a_whole_register():
 
         return around(body)
 
-    assert check(by_index(0), shaped(1, 40), shaped(1, 1)) == []
-    only(check(by_index(64), shaped(1, 40), shaped(1, 1)), "uninitialized")
+    assert by_index(0).check(shaped(1, 40), shaped(1, 1)) == []
+    only(by_index(64).check(shaped(1, 40), shaped(1, 1)), "uninitialized")
 
 
 def test_active_lanes_stored_outside_the_tile():
     finding = only(
-        check(around(doubled, result_shape=(1, 96)), shaped(1, 128), shaped(1, 96)), "out-of-bounds", "warning"
+        around(doubled, result_shape=(1, 96)).check(shaped(1, 128), shaped(1, 96)), "out-of-bounds", "warning"
     )
     assert "byte 256 of dst" in str(finding)
 
@@ -124,7 +137,7 @@ def test_a_load_of_what_the_function_stored_needs_a_mem_bar(mode, expected):
             vf.mem_bar(mode=mode)
         vf.store_align(dst, vf.load_align(dst, 64), every)
 
-    found = check(around(reloading), shaped(1, 64), shaped(1, 128))
+    found = around(reloading).check(shaped(1, 64), shaped(1, 128))
     assert [finding.severity for finding in found] == expected
     assert all(finding.kind == "race" and "MemBarMode.VST_VLD" in str(finding) for finding in found)
 
@@ -140,10 +153,25 @@ def test_two_stores_to_one_place_keep_their_order_only_through_one_register():
             else:
                 vf.store_align(dst, vf.neg(x, every), every)
 
-        return check(around(body), shaped(1, 64), shaped(1, 64))
+        return around(body).check(shaped(1, 64), shaped(1, 64))
 
     assert stores(True) == []
     assert "MemBarMode.VST_VST" in str(only(stores(False), "race", "warning"))
+
+
+def test_a_store_over_what_was_loaded_needs_a_mem_bar_unless_it_uses_the_load():
+    def clearing(how):
+        def body(src, dst, count):
+            every, x = vf.create_mask(), vf.load_align(src)
+            vf.store_align(dst, x, every)
+            if how == "bar":
+                vf.mem_bar(mode=Bar.VLD_VST)
+            vf.store_align(src, vf.neg(x, every) if how == "use" else vf.full(0.0, dtype=F32), every)
+
+        return around(body).check(shaped(1, 64), shaped(1, 64))
+
+    assert clearing("bar") == clearing("use") == []
+    assert "MemBarMode.VLD_VST" in str(only(clearing("neither"), "race", "warning"))
 
 
 def test_a_call_too_long_to_follow_says_so():
@@ -153,7 +181,7 @@ def test_a_call_too_long_to_follow_says_so():
             x = vf.neg(vf.neg(x, every), every)
         vf.store_align(dst, x, every)
 
-    assert "not checked" in str(only(check(around(long), shaped(1, 64), shaped(1, 64)), "constraint", "warning"))
+    assert "not checked" in str(only(around(long).check(shaped(1, 64), shaped(1, 64)), "constraint", "warning"))
 
 
 ROWS = 32

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ptojax
-from check_support import calls, check, flag, only, placed, shaped
+from check_support import calls, flag, only, placed, shaped
 from ptojax import (
     PIPE_MTE2,
     PIPE_MTE3,
@@ -35,7 +35,7 @@ def test_tiles_may_share_an_address():
         first, second = placed(0, (1, 8)), placed(0, (1, 8))
         TSTORE(out, second, TEXPANDS(first, 3.0))
 
-    assert check(kernel, shaped(1, 8)) == []
+    assert kernel.check(shaped(1, 8)) == []
 
 
 @pytest.mark.parametrize("target", ["a2a3", "a5"])
@@ -48,8 +48,8 @@ def test_a_loop_that_never_runs_leaves_out_its_flag(target):
             flag(PIPE_MTE2, PIPE_V)
         TSTORE(out, b, TEXP(b, a))
 
-    assert check(kernel.on(target), X, X, 1) == []
-    race = only(check(kernel.on(target), X, X, 0), "race")
+    assert kernel.on(target).check(X, X, 1) == []
+    race = only(kernel.on(target).check(X, X, 0), "race")
     load, use = race.lines
     assert (calls(race, __file__)[0], use - load) == ("TLOAD", 3)
     for words in (target, "TEXP", "read after write", "[0x0, 0x800) of vec", "src (tile t0)"):
@@ -66,8 +66,8 @@ def test_a_barrier_on_the_vector_pipe_does_not_hold_scalar_code():
         mask.get_value(0, 0)
 
     x = np.ones((8, 64), np.float32)
-    assert check(kernel.on("a2a3"), x, True) == []
-    race = only(check(kernel.on("a2a3"), x, False), "race")
+    assert kernel.on("a2a3").check(x, True) == []
+    race = only(kernel.on("a2a3").check(x, False), "race")
     assert calls(race, __file__) == ["TCMPS", "mask.get_value"] and "from V to S" in str(race)
 
 
@@ -78,9 +78,9 @@ def test_in_place_is_not_always_allowed():
         TSTORE(out, b, work(b, a, TLOAD(a, x)))
 
     run = kernel.on("a2a3")
-    assert "TRECIP on a2a3" in str(only(check(run, X, X, TRECIP, 0), "overlap"))
-    assert check(run, X, X, TRECIP, 0x800) == []
-    assert check(run, X, X, lambda b, a, loaded: TADD(b, a, a, loaded), 0) == []
+    assert "TRECIP on a2a3" in str(only(run.check(X, X, TRECIP, 0), "overlap"))
+    assert run.check(X, X, TRECIP, 0x800) == []
+    assert run.check(X, X, lambda b, a, loaded: TADD(b, a, a, loaded), 0) == []
 
 
 def test_scratch_too_small():
@@ -92,9 +92,9 @@ def test_scratch_too_small():
         TSTORE(out, top)
 
     tensors = shaped(8, 512), shaped(8, 1)
-    text = str(only(check(kernel.on("a2a3"), *tensors, (8, 1)), "scratch"))
+    text = str(only(kernel.on("a2a3").check(*tensors, (8, 1)), "scratch"))
     assert "8x1 f32, 32 bytes" in text and "at least" in text
-    assert check(kernel.on("a2a3"), *tensors, (8, 512)) == check(kernel.on("a5"), *tensors, (8, 1)) == []
+    assert kernel.on("a2a3").check(*tensors, (8, 512)) == kernel.on("a5").check(*tensors, (8, 1)) == []
 
 
 def test_a_mask_is_bigger_than_its_bits():
@@ -112,8 +112,8 @@ def test_a_mask_is_bigger_than_its_bits():
         TSTORE(out, c)
 
     tensors = [shaped(32, 32)] * 3
-    assert "mask at [0x0, 0x400)" in str(only(check(kernel.on("a2a3"), *tensors, 128), "overlap"))
-    assert check(kernel.on("a2a3"), *tensors, 1024) == []
+    assert "mask at [0x0, 0x400)" in str(only(kernel.on("a2a3").check(*tensors, 128), "overlap"))
+    assert kernel.on("a2a3").check(*tensors, 1024) == []
 
 
 @pytest.mark.parametrize("target", ["a2a3", "a5"])
@@ -129,8 +129,8 @@ def test_a_tail_that_grows_back(target):
         TSTORE(out, sums)
 
     x = shaped(4, 256, dtype=np.float16)
-    assert check(kernel.on(target), x, shaped(4, 1)) == []
-    finding = only(check(kernel.on(target), x, shaped(8, 1)), "uninitialized")
+    assert kernel.on(target).check(x, shaped(4, 1)) == []
+    finding = only(kernel.on(target).check(x, shaped(8, 1)), "uninitialized")
     assert calls(finding, __file__) == ["TCVT", "TSTORE"]
     assert "TCVT reads rows 4 to 7 of src (tile t0)" in str(finding) and "reach rows 4 to 7 of" in str(finding)
 
@@ -142,8 +142,8 @@ def test_past_the_end_of_the_buffer():
         TSTORE(out, tile, TLOAD(tile, x))
 
     x = shaped(16, 16, dtype=np.int32)
-    assert "512 bytes past" in str(only(check(kernel.on("a2a3"), x, x), "capacity"))
-    assert check(kernel.on("a5"), x, x) == []
+    assert "512 bytes past" in str(only(kernel.on("a2a3").check(x, x), "capacity"))
+    assert kernel.on("a5").check(x, x) == []
 
 
 def test_faults_of_every_sort_are_returned_together():
@@ -155,7 +155,7 @@ def test_faults_of_every_sort_are_returned_together():
         TEXP(c, c)
         TSTORE(out, placed(0x4000))
 
-    kinds = {finding.kind for finding in check(kernel, X, X)}
+    kinds = {finding.kind for finding in kernel.check(X, X)}
     assert kinds == {"alignment", "out-of-bounds", "race", "uninitialized"}
 
 
@@ -167,5 +167,5 @@ def test_a_race_does_not_stop_a_run():
         TSTORE(out, tile)
 
     x = np.arange(512, dtype=np.float32).reshape(8, 64)
-    only(check(kernel, x, x), "race")
+    only(kernel.check(x, x), "race")
     np.testing.assert_array_equal(kernel(x, np.zeros_like(x))["out"], x)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ptojax
-from check_support import calls, check, flag, only, placed, shaped
+from check_support import calls, flag, only, placed, shaped
 from ptojax import (
     PIPE_MTE2,
     PIPE_MTE3,
@@ -117,7 +117,7 @@ def test_what_is_reported_is_what_changes_with_the_bytes_left_in_memory(name):
         x = np.ones(shape, np.float32)
         one, other = (kernel(x, out, np.full((SIZE, SIZE), left, np.float32))["out"] for left in (2, 9))
         differs = (one != other).T if shapes[-1][1] == 1 else one != other
-        found = check(kernel, x, out)
+        found = kernel.check(x, out)
         if differs.any():
             expected = [(axis.min(), axis.max()) for axis in np.nonzero(differs)]
             assert bounds(str(only(found, "uninitialized")), shapes[-1]) == expected
@@ -140,9 +140,9 @@ def test_a_product_keeps_rows_and_columns_apart(a_shape, b_shape, reached):
         TSTORE(out, product)
 
     a, b = shaped(*a_shape, dtype=np.float16), shaped(*b_shape, dtype=np.float16)
-    assert check(kernel, a, b, shaped(a_shape[0], b_shape[1])) == []
+    assert kernel.check(a, b, shaped(a_shape[0], b_shape[1])) == []
     if reached:
-        assert f"reach {reached} of" in str(only(check(kernel, a, b, shaped(32, 32)), "uninitialized"))
+        assert f"reach {reached} of" in str(only(kernel.check(a, b, shaped(32, 32)), "uninitialized"))
 
 
 def test_an_accumulator_that_is_never_cleared_is_one_finding():
@@ -155,7 +155,7 @@ def test_an_accumulator_that_is_never_cleared_is_one_finding():
             TEXP(total, total)
 
     x = shaped(20, SIZE, SIZE)
-    finding = only(check(kernel, x, x), "uninitialized")
+    finding = only(kernel.check(x, x), "uninitialized")
     assert calls(finding, __file__) == ["TADD", "TSTORE"] and "all of src0" in str(finding)
 
 
@@ -167,7 +167,7 @@ def test_what_is_overwritten_or_never_stored_does_not_matter():
         TEXPANDS(result, 0.0)
         TSTORE(out, result)
 
-    assert check(kernel, shaped(SIZE, SIZE)) == []
+    assert kernel.check(shaped(SIZE, SIZE)) == []
 
 
 def test_another_tile_at_the_same_address_has_written_the_bytes():
@@ -178,8 +178,8 @@ def test_another_tile_at_the_same_address_has_written_the_bytes():
         TSTORE(out, placed(address))
 
     tensors = shaped(16, 64, dtype=np.float16), shaped(8, 64)
-    assert check(kernel, *tensors, 0) == []
-    assert "reads row 7 of src" in str(only(check(kernel, *tensors, 256), "uninitialized"))
+    assert kernel.check(*tensors, 0) == []
+    assert "reads row 7 of src" in str(only(kernel.check(*tensors, 256), "uninitialized"))
 
 
 def test_scratch_does_not_keep_what_it_held():
@@ -192,8 +192,8 @@ def test_scratch_does_not_keep_what_it_held():
         TSTORE(out, kept)
 
     x = shaped(8, 512)
-    assert check(kernel.on("a5"), x, x) == []
-    finding = only(check(kernel.on("a2a3"), x, x), "uninitialized")
+    assert kernel.on("a5").check(x, x) == []
+    finding = only(kernel.on("a2a3").check(x, x), "uninitialized")
     assert calls(finding, __file__) == ["TSTORE", "TROWMAX"] and "has used as scratch" in str(finding)
 
 
@@ -209,8 +209,8 @@ def test_data_may_pick_around_a_tail_but_not_around_a_whole_tile(pick):
             TSTORE(out, into(tile(), TGATHER, table, loaded(indices), tile(dtype="i32")))
 
     tensors = shaped(SIZE, 9), shaped(SIZE, 2, dtype=np.uint8), shaped(SIZE, SIZE, dtype=np.int32), shaped(SIZE, SIZE)
-    assert check(kernel, *tensors, True) == []
-    only(check(kernel, *tensors, False), "uninitialized")
+    assert kernel.check(*tensors, True) == []
+    only(kernel.check(*tensors, False), "uninitialized")
 
 
 def test_the_spare_bits_of_a_comparison_are_no_read():
@@ -220,7 +220,7 @@ def test_the_spare_bits_of_a_comparison_are_no_read():
         TCMPS(mask, a, 0.0, "GT")
         TSTORE(out, into(tile(*x.shape), TSEL, mask, a, a, tile()))
 
-    assert check(kernel.on("a2a3"), shaped(SIZE, 13), shaped(SIZE, 13)) == []
+    assert kernel.on("a2a3").check(shaped(SIZE, 13), shaped(SIZE, 13)) == []
 
 
 def test_a_scalar_read_is_a_result():
@@ -228,8 +228,8 @@ def test_a_scalar_read_is_a_result():
     def kernel(row):
         ones(4).get_value(row, 0)
 
-    assert check(kernel, 3) == []
-    assert "the kernel's own code" in str(only(check(kernel, 4), "uninitialized"))
+    assert kernel.check(3) == []
+    assert "the kernel's own code" in str(only(kernel.check(4), "uninitialized"))
 
 
 def test_a_read_that_only_comes_too_early_is_a_race_alone():
@@ -241,4 +241,4 @@ def test_a_read_that_only_comes_too_early_is_a_race_alone():
         TSTORE(out, b, TEXP(b, a))
         set_flag(PIPE_S, PIPE_MTE2, 0)
 
-    only(check(kernel, shaped(8, 64), shaped(8, 64)), "race")
+    only(kernel.check(shaped(8, 64), shaped(8, 64)), "race")

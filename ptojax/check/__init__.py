@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ptojax.check.conduct import Act, acts_of
-from ptojax.check.pairing import flags_left_set, unpaired_mutexes
+from ptojax.check.pairing import flags_left_set, unpaired_mutexes, with_deadlocks_joined
 from ptojax.check.races import Races
 from ptojax.check.unwritten import Unwritten
 from ptojax.errors import Finding
@@ -22,7 +22,7 @@ def findings(trace: Trace) -> list[Finding]:
     in_order = (finding for _, finding in sorted(found, key=lambda timed: timed[0]))
     # An error may have stopped a core short of its waits.
     unpaired = [] if trace.first_error else [*unpaired_mutexes(trace), *flags_left_set(trace, races.pipes)]
-    return [*trace.findings, *in_order, *unpaired]
+    return [*with_deadlocks_joined(trace.findings), *in_order, *unpaired]
 
 
 def _inside_calls(acts: Sequence[Act], target: Target) -> Iterator[tuple[int, Finding]]:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ptojax.check.footprints import Footprint, Runs
-from ptojax.check.registers.walk import MAX_FOLLOWED, Area, Call, Remark, counts_of, laid_out, walk
+from ptojax.check.registers.fences import Remark
+from ptojax.check.registers.walk import MAX_FOLLOWED, Area, Call, counts_of, laid_out, walk
 from ptojax.isa.checks import broken_rules
 from ptojax.isa.effects import steps_of
 from ptojax.isa.operands import Scalar, TileRef, Window

@@ -45,6 +45,10 @@ def _latest(a: Times, b: Times) -> Times:
     return tuple(map(max, a, b))
 
 
+def _with(times: Times, pipe: int, time: int) -> Times:
+    return (*times[:pipe], time, *times[pipe + 1 :])
+
+
 def _merged(a: Mapping[int, Times], b: Mapping[int, Times]) -> Mapping[int, Times]:
     if a is b or not b:
         return a
@@ -64,7 +68,7 @@ class _Core:
     def finished(self, pipe: int) -> Clock:
         """What is known once `pipe` has finished all that it has been given."""
         own, others = self.clocks[pipe]
-        return Clock((*own[:pipe], self.latest[pipe], *own[pipe + 1 :]), others)
+        return Clock(_with(own, pipe, self.latest[pipe]), others)
 
 
 class Order:
@@ -74,6 +78,8 @@ class Order:
         """If `is_serial`, the toolchain orders each core's work, which is then as if it had one pipe."""
         self._is_serial = is_serial
         self._cores: defaultdict[int, _Core] = defaultdict(_Core)
+        self._clocks: list[Clock] = []
+        """What each instruction so far came after."""
         self._awaited = {event for instr in instrs for event in instr.waits}
         self._left: dict[Hashable, Clock] = {}
         """What events, mutexes and unplaced tiles hand to whoever comes next."""
@@ -125,6 +131,9 @@ class Order:
     def finish(self, instr: Instr, stamp: Stamp) -> None:
         core, op, o = self._cores[instr.core], instr.op, instr.operands
         core.latest[stamp.pipe] = stamp.time
+        self._clocks.append(core.clocks[stamp.pipe])
+        if op.effects and instr.pipe is Pipe.ALL:  # it also ends before anything else starts
+            self.cure(stamp.pipe, stamp, instr)
         if instr.event in self._awaited:
             self.leave(instr.event, stamp)
         if op is SET_FLAG:
@@ -154,6 +163,12 @@ class Order:
     def cure(self, pipe: int, stamp: Stamp, instr: Instr) -> None:
         """Go on as if a flag from `pipe`, or a barrier, stood just before `instr`."""
         self._learn(stamp, self._cores[stamp.core].finished(pipe), instr)
+
+    def cure_across(self, earlier: Stamp, stamp: Stamp, instr: Instr) -> None:
+        """Go on as if `instr` waited for an event that another core set just after `earlier`."""
+        own, others = self._clocks[earlier.time]
+        known = {**others, earlier.core: _with(own, earlier.pipe, earlier.time)}
+        self._learn(stamp, Clock(others=known), instr)
 
     def _learn(self, stamp: Stamp, clock: Clock, instr: Instr) -> None:
         core = self._cores[stamp.core]

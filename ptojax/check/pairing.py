@@ -1,13 +1,29 @@
-"""Flags and mutexes that do not pair up. The scheduler has already reported the waits for a flag that never end."""
+"""Waits, flags and mutexes that do not pair up."""
 
 from collections import defaultdict, deque
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator, Sequence
 
 from ptojax.errors import Finding, Severity
 from ptojax.isa.record import Pipe
 from ptojax.isa.tile.sync import GET_BUF, MUTEX, SET_FLAG, WAIT_FLAG
 from ptojax.trace.instr import Instr
 from ptojax.trace.trace import Trace
+
+
+def with_deadlocks_joined(recorded: Sequence[Finding]) -> list[Finding]:
+    """The scheduler reports each stuck wait, with the line of its sender if that is stuck too.
+
+    Such a wait is no cause of its own. It joins the first wait that has no sender or, in a cycle, the others.
+    """
+    stuck = [finding for finding in recorded if finding.kind == "deadlock"]
+    if not (victims := [finding for finding in stuck if len(finding._sources) > 1]):
+        return list(recorded)
+    cause = next((finding for finding in stuck if finding not in victims), victims[0])
+    others = [finding for finding in victims if finding is not cause]
+    waits = (f"line {finding.lines[0]}: {finding._message.partition(': ')[2]}" for finding in others)
+    sources = dict.fromkeys(source for finding in (cause, *others) for source in finding._sources)
+    joined = Finding("deadlock", "error", "; also stuck, on ".join([cause._message, *waits]), tuple(sources))
+    return [joined if finding is cause else finding for finding in recorded if finding not in others]
 
 
 def flags_left_set(trace: Trace, explained: Container[tuple[Pipe, Pipe]]) -> Iterator[Finding]:

@@ -159,6 +159,8 @@ class Races:
         causes: set[Hashable]
         if first.core != second.core:
             causes = {(instr.source, severity, earlier.access.footprint.memory[::2]) for instr in (first, second)}
+            if severity == "error":
+                self._order.cure_across(earlier.stamp, later.stamp, second)
         else:
             causes = {("from", first.source, severity, pipes), ("to", second.source, severity, pipes)}
             if severity == "error" or first.pipe is second.pipe:

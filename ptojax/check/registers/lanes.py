@@ -97,7 +97,7 @@ def _constant(use: Use, *numbers: Any) -> Nodes:
     return filled(CONSTANT)
 
 
-@_rule("vldas vstas sprclr mem_bar")
+@_rule("sprclr")
 def _nothing(use: Use, *values: Any) -> list[Nodes]:
     return []
 

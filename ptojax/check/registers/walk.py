@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ptojax.check.registers.fences import Fences, Remark
 from ptojax.check.registers.lanes import Use, filled, rule_for
 from ptojax.check.registers.tape import CONSTANT, ONE, ZERO, Nodes, Tape
-from ptojax.errors import Kind, Severity, SourceLine
+from ptojax.errors import SourceLine
 from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Operands
 from ptojax.isa.regions import Memory
@@ -24,8 +25,6 @@ MAX_FOLLOWED = 100_000
 """Register instructions in one call."""
 _COUNTING = ("plt", "vstus")
 """The instructions whose number says which lanes are active."""
-_AFTER_STORES = {"VST_VLD": ("load", "store"), "VST_VST": ("store",), "VV_ALL": ("load", "store")}
-"""What each mem_bar keeps behind earlier stores. A store after VST_VLD is given the benefit of the doubt."""
 
 
 class Area(NamedTuple):
@@ -45,13 +44,6 @@ class Call(NamedTuple):
     tiles: tuple[tuple[int, int], ...]
     """Where each starts and ends in the array."""
     length: int
-
-
-class Remark(NamedTuple):
-    kind: Kind
-    severity: Severity
-    text: str
-    sources: tuple[SourceLine, ...]
 
 
 def laid_out(o: Operands) -> tuple[Call, list[Area]]:
@@ -137,13 +129,9 @@ class _Walker:
         before, unset = self._tape.leaves(call.length), np.zeros(call.length, bool)
         self._walk = Walk(self._tape, before, before.copy(), unset, unset, filled(-1, call.length))
         self._registers: dict[str, Nodes] = {}
-        self._stores: list[RegInstr] = []
-        self._last_store = filled(-1, call.length)
-        """A position in `_stores`, where the store's address is known."""
-        self._fenced = {"load": 0, "store": 0}
-        """How many stores a mem_bar has put before the next access of each kind."""
-        self._early_loads: list[tuple[Nodes, Remark]] = []
-        self._remarks: list[Remark] = []
+        self._fences = Fences(call.length)
+        self._remarks: list[tuple[Remark, Nodes | None]] = []
+        """Each counts only if one of its nodes, where it has any, is part of something stored."""
 
     def run(self) -> Walk:
         for instr in _executed(self._program.body, self._variables):
@@ -152,23 +140,25 @@ class _Walker:
         is_used = self._tape.ancestors(found.after[found.is_written])
         found.is_read = is_used[found.before]
         found.blanks = {node: blank for node, blank in found.blanks.items() if is_used[node]}
-        remarks = [remark for nodes, remark in self._early_loads if is_used[nodes].any()] + self._remarks
+        remarks = [remark for remark, nodes in self._remarks if nodes is None or is_used[nodes].any()]
         found.remarks = list({(remark.kind, remark.sources): remark for remark in reversed(remarks)}.values())[::-1]
         return found
 
     def _instruction(self, instr: RegInstr) -> None:
         options = dict(instr.function.keywords)
-        if instr.mnemonic == "undefined":
-            self._registers.pop(instr.results[0].name, None)  # type: ignore[union-attr]
-            return
         if instr.mnemonic == "mem_bar":
-            self._fenced |= dict.fromkeys(_AFTER_STORES.get(str(options["mode"]), ()), len(self._stores))
-        results = rule_for(instr)(Use(self._tape, instr, options), *(self._read(x, instr) for x in instr.arguments))
-        for place, result in zip(instr.results, results if isinstance(results, list) else [results], strict=False):
-            if isinstance(place, Register | Mask):
-                self._registers[place.name] = result
-            else:
-                self._store(place, instr, *result)
+            self._fences.bar(str(options["mode"]))
+        elif instr.mnemonic == "undefined":
+            self._registers.pop(instr.results[0].name, None)  # type: ignore[union-attr]
+        elif instr.results:
+            values = [self._read(argument, instr) for argument in instr.arguments]
+            results = rule_for(instr)(Use(self._tape, instr, options), *values)
+            for place, result in zip(instr.results, results if isinstance(results, list) else [results], strict=False):
+                if isinstance(place, Register | Mask):
+                    self._registers[place.name] = result
+                else:
+                    self._store(place, instr, *result)
+            self._fences.computed(instr)
 
     def _read(self, argument: Any, instr: RegInstr) -> Any:
         if isinstance(argument, Span | Table):
@@ -192,13 +182,12 @@ class _Walker:
         nodes, first_load = found.after[where].copy(), found.first_load[where]
         first_load[first_load < 0] = len(found.loads)
         found.loads.append((instr, place.tile))
-        if isinstance(place, Span) and (hazard := self._unfenced("load", where, instr.results)):
-            store, is_early = hazard
-            nodes[is_early] = watched = self._tape.watched(nodes[is_early])
-            text = f"{instr.mnemonic} may load bytes of {place.tile} before {store.mnemonic} has stored them"
-            # The vendor's own example has only a bar for stores here.
-            severity: Severity = "warning" if self._last_store[where].max() < self._fenced["store"] else "error"
-            self._early_loads.append((watched, _missing_bar(severity, text, "VST_VLD", store, instr)))
+        if isinstance(place, Span):
+            if hazard := self._fences.overtaken("VST", "VLD", instr, place.tile, where):
+                remark, is_early = hazard
+                nodes[is_early] = self._tape.watched(nodes[is_early])
+                self._remarks.append((remark, nodes[is_early]))
+            self._fences.record("VLD", instr, where)
         return nodes
 
     def _store(self, place: Span | Table, instr: RegInstr, nodes: Nodes, active: Nodes) -> None:
@@ -206,36 +195,19 @@ class _Walker:
         where, found = self._bytes(place), self._walk
         is_touched = np.broadcast_to(active != ZERO, where.stop - where.start)
         stored = self._tape.where(active, nodes, CONSTANT) if isinstance(place, Span) else nodes
-        is_new = (found.after[where] != stored) | (stored <= CONSTANT)
+        old = found.after[where].copy()
         np.copyto(found.after[where], stored, where=is_touched)
         found.is_written[where] |= is_touched
         if isinstance(place, Table) or not (is_sure := active == ONE).any():
             return
-        if hazard := self._unfenced("store", where, instr.arguments, is_sure & is_new):
-            text = f"{instr.mnemonic} may store bytes of {place.tile} before an earlier {hazard[0].mnemonic} does"
-            self._remarks.append(_missing_bar("warning", text, "VST_VST", hazard[0], instr))
-        self._last_store[where][is_sure] = len(self._stores)
-        self._stores.append(instr)
+        changes = is_sure & ((old != stored) | (stored == CONSTANT))
+        if hazard := self._fences.overtaken("VST", "VST", instr, place.tile, where, changes):
+            self._remarks.append((hazard[0], None))
+        if hazard := self._fences.overtaken("VLD", "VST", instr, place.tile, where, changes):
+            self._remarks.append((hazard[0], old[hazard[1]]))
+        self._fences.record("VST", instr, where, is_sure)
         start, end = self._tiles[place.tile]
         if where.start < start or is_sure[max(end - where.start, 0) :].any():
             text = f"{instr.mnemonic} at byte {where.start - start} of {place.tile} stores active lanes outside its"
             text += f" {end - start} bytes; mask them off, or make the tile larger"
-            self._remarks.append(Remark("out-of-bounds", "warning", text, (instr.source,)))
-
-    def _unfenced(
-        self, access: str, where: slice, places: tuple[Any, ...], among: Any = True
-    ) -> tuple[RegInstr, NDArray[np.bool_]] | None:
-        """A store that this access may overtake, and on which bytes. Accesses through one register keep their order."""
-        if self._fenced[access] == len(self._stores):
-            return None
-        last, names = self._last_store[where], {place.name for place in places if isinstance(place, Register)}
-        for position in set(last[(last >= self._fenced[access]) & among].tolist()):
-            store = self._stores[position]
-            if names.isdisjoint(x.name for x in store.arguments if isinstance(x, Register)):
-                return store, last == position
-        return None
-
-
-def _missing_bar(severity: Severity, text: str, mode: str, store: RegInstr, later: RegInstr) -> Remark:
-    cure = f"add vf.mem_bar with MemBarMode.{mode} between lines {store.source.number} and {later.source.number}"
-    return Remark("race", severity, f"{text}; {cure}", tuple(dict.fromkeys((store.source, later.source))))
+            self._remarks.append((Remark("out-of-bounds", "warning", text, (instr.source,)), None))
