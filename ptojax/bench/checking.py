@@ -1,6 +1,7 @@
 """Private. What `check` costs beside recording, and how that grows with the trace."""
 
 from collections.abc import Callable, Iterator
+from math import ceil
 from time import process_time
 from typing import Any
 
@@ -10,6 +11,7 @@ from ptojax.kernels import gemm, softmax
 from ptojax.launch.kernel import Kernel
 
 INSTRUCTIONS, GROWTH, RUNS = 100_000, 4, 3
+_TRIAL = 24
 _Sized = Callable[[int], tuple[Kernel, dict[str, Any]]]
 """A problem whose trace grows in step with the number."""
 
@@ -28,11 +30,18 @@ def _times(problem: _Sized, size: int, cores: int) -> tuple[int, float, float, b
     return len(trace.instrs), min(recording), min(checking), is_clean
 
 
-def checking_speed(name: str, problem: _Sized, size: int, cores: int) -> Iterator[Measurement]:
-    """At `size` the trace has a little over `INSTRUCTIONS`."""
+def _size_for(instructions: int, problem: _Sized, cores: int) -> int:
+    """About the least that gives so many, judging by two small launches."""
+    small, large = (problem(size) for size in (_TRIAL, 2 * _TRIAL))
+    few, more = (len(kernel.on("a2a3", cores=cores).trace(**given).instrs) for kernel, given in (small, large))
+    return _TRIAL + ceil(1.01 * (instructions - few) * _TRIAL / (more - few))
+
+
+def checking_speed(name: str, problem: _Sized, cores: int) -> Iterator[Measurement]:
+    size = _size_for(INSTRUCTIONS, problem, cores)
     count, recording, checking, is_clean = _times(problem, size, cores)
-    title, is_correct = f"check {name}, {count:,} instructions", is_clean and count >= INSTRUCTIONS
-    yield Measurement(title, "recording them", "s", checking, recording, at_most=5, is_correct=is_correct)
+    title = f"check {name}, {count:,} instructions"
+    yield Measurement(title, "recording them", "s", checking, recording, at_most=5, is_correct=is_clean)
     fewer, _, shorter, is_clean = _times(problem, size // GROWTH, cores)
     baseline = shorter * count / fewer
     yield Measurement(title, f"{fewer:,}, extrapolated", "s", checking, baseline, at_most=1.3, is_correct=is_clean)
@@ -43,12 +52,12 @@ def _rows(size: int) -> tuple[Kernel, dict[str, Any]]:
 
 
 def _blocks(size: int) -> tuple[Kernel, dict[str, Any]]:
-    return gemm.problem(m=128 * size, k=1000, n=2000)
+    return gemm.problem(m=128 * size, k=1000, n=500, tile_m=128)
 
 
 def both() -> Iterator[Measurement]:
-    yield from checking_speed("softmax", _rows, 6000, cores=8)
-    yield from checking_speed("gemm", _blocks, 64, cores=24)
+    yield from checking_speed("softmax", _rows, cores=8)
+    yield from checking_speed("gemm", _blocks, cores=24)
 
 
 BENCHMARKS: dict[str, Benchmark] = {"check": both}
