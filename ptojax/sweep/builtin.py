@@ -1,4 +1,4 @@
-"""Runs a built-in sweep: its reference and all its readings are one compiled function, which also compares them."""
+"""Runs a built-in sweep: its reference and all its readings are one compiled function."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial, reduce
@@ -47,11 +47,11 @@ class BuiltIn(Subject, Variant):
         for start in range(0, len(cases), size):
             chunk = cases[start : start + size]
             inputs = self._draw_chunk(np.uint32(job.seed), np.uint32(chunk.start) + np.arange(size, dtype=np.uint32))
-            expected, results, differs = self._run_chunk(inputs, size)
-            if np.asarray(differs):
-                tally += count(chunk, self.comparison, self._typed(expected), list(map(self._typed, results)), {})
-            else:
+            expected, results = self._run_chunk(inputs, size)
+            if _agree(expected, results):
                 agreeing += len(chunk)
+            else:
+                tally += count(chunk, self.comparison, self._typed(expected), list(map(self._typed, results)), {})
         outputs = {name: (self._type(name, x), prod(x[0].shape[1:])) for name, x in expected.items()}
         return tally + all_same(agreeing, outputs)
 
@@ -73,18 +73,14 @@ class BuiltIn(Subject, Variant):
         # An integer may be an index or an offset, of which only 0 is sure to be legal.
         return np.array([0] if dtype.kind in "iu" else [0, 1, -1]).astype(dtype)
 
-    def _run_cases(self, inputs: dict[str, Words], size: int) -> tuple[Any, Any, Array]:
+    def _run_cases(self, inputs: dict[str, Words], size: int) -> tuple[Any, Any]:
         def run_case(inputs: dict[str, Words]) -> tuple[Any, Any]:
             arguments = traced_arguments(self.arguments, inputs)
             written = [reading.of(self.kernel, "graph")(**arguments) for reading in self.readings]
             return self._sweep.expected(**inputs), list(map(self._sweep.outputs, written))
 
-        expected, results = jax.vmap(run_case, axis_size=size)(inputs)
-        differs = (
-            reduce(jnp.logical_or, (got != want for x in results for got, want in zip(x[name], words, strict=True)))
-            for name, words in expected.items()
-        )
-        return expected, results, reduce(jnp.logical_or, map(jnp.any, differs))
+        chunk: tuple[Any, Any] = jax.vmap(run_case, axis_size=size)(inputs)
+        return chunk
 
     def _typed(self, arrays: Mapping[str, Words]) -> Arrays:
         return {name: on_host(words, self._type(name, words)) for name, words in arrays.items()}
@@ -93,3 +89,9 @@ class BuiltIn(Subject, Variant):
         """That of the tensor which holds it, or else unsigned."""
         size, tensor = len(words) * words[0].itemsize, self.arguments.get(name, self.arguments.get(result_name(name)))
         return np.dtype(tensor.dtype if tensor is not None and tensor.dtype.itemsize == size else f"u{size}")
+
+
+def _agree(expected: Mapping[str, Words], results: Sequence[Mapping[str, Words]]) -> bool:
+    """On a CPU, NumPy sees the arrays where they lie and is the quicker. Elsewhere they stay on their device."""
+    equal = np.array_equal if jax.default_backend() == "cpu" else jnp.array_equal
+    return all(all(map(equal, result[name], words)) for result in results for name, words in expected.items())

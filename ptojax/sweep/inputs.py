@@ -43,37 +43,31 @@ def noise(seed: Array, case: Array, stream: int, shape: tuple[int, ...]) -> Arra
     return mix((lanes * _GOLDEN_RATIO + key) ^ mix(key))
 
 
-def _pick(choice: Array, otherwise: Array, *options: Any) -> Array:
-    """`options[choice]`, or `otherwise` past their end."""
-    for number, option in enumerate(options):
-        otherwise = jnp.where(choice == number, np.uint32(option) if isinstance(option, int) else option, otherwise)
-    return otherwise
-
-
 def _floats(form: Binary, random: Array, dice: Array) -> Array:
     """Exponent and fraction take their edge values independently, which gives both zeros, subnormals, limits,
     infinities and NaNs. Numbers near 1 with short fractions give exact results, ties and cancellation."""
-    top, ones = 2 * form.bias + 1, (1 << form.fraction_bits) - 1
+    word = random.dtype.type
+    top, ones = word(2 * form.bias + 1), word((1 << form.fraction_bits) - 1)
     exponent, fraction = random >> form.fraction_bits & top, random & ones
-    near_one = form.bias - 3 + (exponent & 7)
-    exponent = _pick(dice & 15, jnp.where(dice & 8 == 0, exponent, near_one), 0, 1, top - 1, top)
-    fraction = _pick(
-        dice >> 4 & 7, fraction, 0, jnp.where(dice & 128 == 0, np.uint32(1), ones), fraction & ~(ones >> 3) & ones
-    )
-    return random & np.uint32(1 << form.sign_bit) | exponent << form.fraction_bits | fraction
+    edge = (dice & 1) | -(dice >> 1 & 1) & top - 1  # 0, 1, top - 1 or top
+    exponent = jnp.where(dice & 8 == 0, jnp.where(dice & 4 == 0, edge, exponent), form.bias - 3 + (exponent & 7))
+    edge = -(dice >> 4 & 1) & (-(dice >> 7 & 1) & ones | 1)  # 0, 1 or all ones
+    fraction = jnp.where(dice & 96 == 0, edge, jnp.where(dice & 112 == 32, fraction & ~(ones >> 3), fraction))
+    return random & word(1 << form.sign_bit) | exponent << form.fraction_bits | fraction
 
 
 def _word(random: Array, dice: Array, bits: int = 32) -> Array:
     """Zero, the limits and small numbers. As halves of a 64-bit integer, they also give borrows across bit 32."""
-    ones = (1 << bits) - 1
-    return _pick(dice & 7, random, 0, ones, ones // 2 + 1, ones // 2, random & 3)
+    # In arithmetic, as LLVM makes branches of a chain of selects, which it then does not vectorise.
+    edge = -(dice & 1) ^ (dice & 2) << bits - 2
+    return jnp.where(dice & 4 == 0, edge, jnp.where(dice & 3 == 0, random & 3, random))
 
 
 def generate(seed: Array, case: Array, operand: int, dtype: DType, shape: tuple[int, ...]) -> Words:
     first, second, third = (noise(seed, case, 3 * operand + stream, shape) for stream in range(3))
     if dtype.size == 8:
         return _word(first, third), _word(second, third >> 8)
-    dice = second if dtype.size == 4 else first >> 16
+    first, dice = (first, second) if dtype.size == 4 else (x.astype(jnp.uint16) for x in (first, first >> 16))
     if dtype in _FORMATS:
         first = _floats(_FORMATS[dtype], first, dice)
     elif dtype in INTEGERS:

@@ -102,9 +102,9 @@ def float_distance(a: Array, b: Array) -> Array:
 def int64_distance(a: tuple[Array, ...], b: tuple[Array, ...]) -> tuple[Array, Array]:
     """On low and high words, by the machine's own 64-bit arithmetic."""
     with jax.enable_x64(True):
-        wide = [lax.bitcast_convert_type(jnp.stack(words, axis=-1), jnp.int64) for words in (a, b)]
-        words = lax.bitcast_convert_type(lax.abs(wide[0] - wide[1]), jnp.uint32)
-    return words[..., 0], words[..., 1]
+        first, second = (high.astype(jnp.int64) << 32 | low.astype(jnp.int64) for low, high in (a, b))
+        distance = lax.abs(first - second)
+        return distance.astype(jnp.uint32), (distance >> 32).astype(jnp.uint32)
 
 
 def broadcasts(rows: Array, scalar: Array | None, active: Array) -> Array:
@@ -115,5 +115,5 @@ def broadcasts(rows: Array, scalar: Array | None, active: Array) -> Array:
 
 def active_lanes(registers: Array, lanes: int) -> Array:
     """From mask registers of 32 bytes: whether each lane's first bit is set."""
-    bit = np.arange(lanes) * (256 // lanes)
-    return registers[..., bit // 8] >> (bit % 8).astype(np.uint8) & 1 == 1
+    bits = registers[..., None] >> np.arange(0, 8, 256 // lanes, dtype=np.uint8) & 1 == 1
+    return bits.reshape(*registers.shape[:-1], lanes)
