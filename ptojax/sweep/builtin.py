@@ -1,14 +1,12 @@
 """Runs a built-in sweep: its reference and all its readings are one compiled function."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial, reduce
-from math import prod
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from numpy.typing import NDArray
 
 from ptojax.kernels.single import result_name
@@ -51,8 +49,8 @@ class BuiltIn(Subject, Variant):
             if _agree(expected, results):
                 agreeing += len(chunk)
             else:
-                tally += count(chunk, self.comparison, self._typed(expected), list(map(self._typed, results)), {})
-        outputs = {name: (self._type(name, x), prod(x[0].shape[1:])) for name, x in expected.items()}
+                tally += count(chunk, self.comparison, self._shaped(expected), list(map(self._shaped, results)), {})
+        outputs = {name: (self._type(name, x), x[0].shape[1]) for name, x in expected.items()}
         return tally + all_same(agreeing, outputs)
 
     def draw(self, seed: int, case: int) -> Arrays:
@@ -74,13 +72,19 @@ class BuiltIn(Subject, Variant):
         return np.array([0] if dtype.kind in "iu" else [0, 1, -1]).astype(dtype)
 
     def _run_cases(self, inputs: dict[str, Words], size: int) -> tuple[Any, Any]:
-        def run_case(inputs: dict[str, Words]) -> tuple[Any, Any]:
+        def run_case(inputs: dict[str, Words]) -> Any:
             arguments = traced_arguments(self.arguments, inputs)
             written = [reading.of(self.kernel, "graph")(**arguments) for reading in self.readings]
-            return self._sweep.expected(**inputs), list(map(self._sweep.outputs, written))
+            expected = self._sweep.expected(**inputs)
+            self._shapes = {name: words[0].shape for name, words in expected.items()}
+            # Flat, or XLA would make an inner loop of each short row.
+            return jax.tree.map(jnp.ravel, (expected, list(map(self._sweep.outputs, written))))
 
         chunk: tuple[Any, Any] = jax.vmap(run_case, axis_size=size)(inputs)
         return chunk
+
+    def _shaped(self, flat: Mapping[str, Words]) -> Arrays:
+        return {name: x.reshape(len(x), *self._shapes[name]) for name, x in self._typed(flat).items()}
 
     def _typed(self, arrays: Mapping[str, Words]) -> Arrays:
         return {name: on_host(words, self._type(name, words)) for name, words in arrays.items()}

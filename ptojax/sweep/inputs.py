@@ -1,7 +1,7 @@
 """Inputs, made on the device by hashing (seed, case, operand, lane). A case is the same in whatever chunk it runs."""
 
 from math import prod
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
@@ -46,14 +46,15 @@ def noise(seed: Array, case: Array, stream: int, shape: tuple[int, ...]) -> Arra
 def _floats(form: Binary, random: Array, dice: Array) -> Array:
     """Exponent and fraction take their edge values independently, which gives both zeros, subnormals, limits,
     infinities and NaNs. Numbers near 1 with short fractions give exact results, ties and cancellation."""
-    word = random.dtype.type
+    word = np.uint16 if random.itemsize == 2 else np.uint32
     top, ones = word(2 * form.bias + 1), word((1 << form.fraction_bits) - 1)
     exponent, fraction = random >> form.fraction_bits & top, random & ones
     edge = (dice & 1) | -(dice >> 1 & 1) & top - 1  # 0, 1, top - 1 or top
     exponent = jnp.where(dice & 8 == 0, jnp.where(dice & 4 == 0, edge, exponent), form.bias - 3 + (exponent & 7))
     edge = -(dice >> 4 & 1) & (-(dice >> 7 & 1) & ones | 1)  # 0, 1 or all ones
     fraction = jnp.where(dice & 96 == 0, edge, jnp.where(dice & 112 == 32, fraction & ~(ones >> 3), fraction))
-    return random & word(1 << form.sign_bit) | exponent << form.fraction_bits | fraction
+    sign: Array = random & word(1 << form.sign_bit)
+    return sign | exponent << form.fraction_bits | fraction
 
 
 def _word(random: Array, dice: Array, bits: int = 32) -> Array:

@@ -55,7 +55,7 @@ class Runner:
     def __init__(self, job: Job) -> None:
         self._job, self._devices = job, cycle(jax.local_devices())
         self._spans: deque[tuple[float, float]] = deque(maxlen=1 << 14)
-        # Having freed a block this large, glibc keeps smaller ones for reuse. Fresh pages would cost more than the work.
+        # Having freed a block this large, glibc keeps smaller ones for reuse. Fresh pages cost more than the work.
         np.empty(31 << 20, np.uint8)
         jax.monitoring.register_event_time_span_listener(self._listen)
 
