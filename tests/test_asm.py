@@ -215,3 +215,9 @@ def test_only_a_load_may_leave_its_view_within_its_array():
     assert np.array_equal(shortened("x")(X, X, 9, 0.5)["out"], leaky(X, 0.5))
     for name, severity in (("x", "warning"), ("out", "error")):
         assert [(x.kind, x.severity) for x in shortened(name).check(X, X, 9, 0.5)] == [("out-of-bounds", severity)]
+
+
+@pytest.mark.parametrize(("mode", "want"), [("", [0, 255]), ("{satmode = #pto<saturation_mode OFF>}", [255, 44])])
+def test_integers_saturate_to_unsigned_unless_told_not_to(mode, want):
+    kernel = ptojax.parse(f"%y = tcvt %x {mode} : !pto.tile<vec, 1x32xui8, valid=1x2>")
+    assert kernel(np.int32([[-1, 300]]))["y"].tolist() == [want]

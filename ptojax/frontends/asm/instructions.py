@@ -247,7 +247,8 @@ def _number(frame: Frame, reading: Reading, operand: Operand, places: dict[str, 
         if item is not None:
             return frame.integer(item)
         if operand.name not in reading.attributes and operand.name in DEFAULTS:
-            return read_attribute(operand, DEFAULTS[operand.name], form.name)
+            is_left_to_intrinsic = form is TCVT and not places["src"].dtype.is_float  # see docs/assembly.md
+            return None if is_left_to_intrinsic else read_attribute(operand, DEFAULTS[operand.name], form.name)
         return reading.attributes.get(operand.name, operand.default)
     if item is None and (item := reading.attributes.get(operand.name, operand.default)) in (None, REQUIRED):
         return None
