@@ -151,7 +151,12 @@ def select(tmp_address):
         ("a5", lambda x: TSUBVIEW(f32(1, 8), f32(4, 16), 0, 4), "alignment", "byte 16"),
         ("a5", lambda x: TSUBVIEW(f32(2, 8), f32(4, 16), 0, 8), "constraint", "warning"),
         ("a5", lambda x: TSUBVIEW(f32(1, 8, loc="mat"), f32(4, 8), 0, 0), "constraint", "dst is in mat memory"),
-        ("a5", lambda x: TCMPS(Tile((1, 32), "u8"), f32(2, 8), 0, "GT"), "constraint", "dst is 1x32; it must be rows by"),
+        (
+            "a5",
+            lambda x: TCMPS(Tile((1, 32), "u8"), f32(2, 8), 0, "GT"),
+            "constraint",
+            "dst is 1x32; it must be rows by",
+        ),
         ("a5", lambda x: TCMPS(Tile((1, 32), "u8"), f32(1, 264), 0, "GT"), "out-of-bounds", "needs 1x33"),
         ("a2a3", lambda x: select(128), "overlap", "tmp at [0x80, 0xa0) and mask at [0x0, 0x400)"),
         ("a2a3", lambda x: select(1024), None, None),
