@@ -4,15 +4,16 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 from typing import NoReturn
 
+from ptojax.cli import bench, calibrate, check, conform, cost, exec, isa, lower, run, sweep
 from ptojax.errors import PtoError
 
-_NAMES = ("sweep", "exec", "run", "check", "cost", "calibrate", "lower", "conform", "isa", "bench")
-_COMMANDS = {name: import_module(f"{__name__}.{name}") for name in _NAMES if find_spec(f"{__name__}.{name}")}
+_COMMANDS = {
+    module.__name__.rpartition(".")[2]: module
+    for module in (run, check, cost, calibrate, lower, exec, sweep, isa, conform, bench)
+}
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 
