@@ -155,7 +155,7 @@ def select(tmp_address):
             "a5",
             lambda x: TCMPS(Tile((1, 32), "u8"), f32(2, 8), 0, "GT"),
             "constraint",
-            "dst is 1x32; it must be rows by",
+            "src0 is 2x8; it must be rows by",
         ),
         ("a5", lambda x: TCMPS(Tile((1, 32), "u8"), f32(1, 264), 0, "GT"), "out-of-bounds", "needs 1x33"),
         ("a2a3", lambda x: select(128), "overlap", "tmp at [0x80, 0xa0) and mask at [0x0, 0x400)"),
