@@ -134,10 +134,10 @@ def select(tmp_address):
     ("target", "body", "kind", "text"),
     [
         ("a5", lambda x: TLOAD(f32(16, 16), x[:8]), "constraint", "src is 8x16 but the valid shape of dst is 16x16"),
-        ("a5", lambda x: TLOAD(Tile((16, 16), "f16"), x), "constraint", "dst is f16 but src is f32"),
+        ("a5", lambda x: TLOAD(Tile((16, 16), "f16"), x), "constraint", "src is f32 but dst is f16"),
         ("a5", lambda x: TLOAD(f32(16, 16), x.T), "constraint", "rows of src must be contiguous"),
         ("a5", lambda x: TLOAD(f32(16, 16, loc="acc"), x), "constraint", "must be in vec or mat memory"),
-        ("a5", lambda x: TSTORE(x, f32(16, 16, loc="mat")), "constraint", "must be in vec or acc memory"),
+        ("a5", lambda x: TSTORE(x, f32(16, 16, loc="mat", layout="row_major")), "constraint", "vec or acc memory"),
         ("a2a3", lambda x: TLOAD(f32(16, 16, valid=(0, 16)), x[:0]), "constraint", "must not be empty"),
         ("a5", lambda x: f32(4, 7), "alignment", "has 28 bytes"),
         ("a5", lambda x: f32(4, 8, valid=(5, 8)), "out-of-bounds", "does not fit"),
@@ -170,7 +170,7 @@ def test_other_rules(target, body, kind, text):
         assert findings == []
     else:
         assert findings[0].kind == kind
-        assert text in str(findings[0])
+        assert text in str(findings[0]).splitlines()[0]  # the rest quotes this table
 
 
 def test_scratch_takes_space_only_where_it_is_used():
