@@ -28,8 +28,14 @@ def spaced(values: Value, step: int, position: int = 0) -> Value:
     return rearrange(lambda x: jnp.pad(x[:, None], ((0, 0), (position, step - 1 - position))).ravel(), values)
 
 
+def _stacked(a: Array, b: Array, axis: int) -> Array:
+    """As a select, which fuses with what reads it. XLA would store a real stack, one element at a time."""
+    is_first = (jnp.arange(2) == 0).reshape(2, *[1] * (a.ndim - axis))
+    return jnp.where(is_first, jnp.expand_dims(a, axis), jnp.expand_dims(b, axis))
+
+
 def interleaved(a: Array, b: Array) -> Array:
-    return jnp.stack([a, b], axis=1).reshape(-1, *a.shape[1:])
+    return _stacked(a, b, 1).reshape(-1, *a.shape[1:])
 
 
 def _fill(value: Value, *mask: Array, lane: int | None, count: int, flush: bool) -> Value:
@@ -88,8 +94,8 @@ def arange(vf: Builder, start: Numeric, dtype: DType, index_order: IndexOrder = 
 def _weave(a: Any, b: Any, *, count: int, apart: bool, flush: bool) -> tuple[Any, ...]:
     def half(a: Array, b: Array, which: int) -> Array:
         a, b = a.reshape(count, -1), b.reshape(count, -1)
-        both = jnp.concatenate([a, b])[which::2] if apart else interleaved(a, b)[which * count : (which + 1) * count]
-        return both.ravel()
+        part = slice(which, None, 2) if apart else slice(which * count // 2, (which + 1) * count // 2)
+        return _stacked(a[part], b[part], 0 if apart else 1).ravel()
 
     if a.dtype == bool:
         finest = max(len(a), count)
@@ -117,7 +123,8 @@ de_interleave = _weaving("de_interleave", "dintlv", "The even lanes of src0 and 
 
 
 def _pack(src: Array, *, is_upper: bool, flush: bool) -> Array:
-    return jnp.pad(src[0::2], (len(src) // 2, 0) if is_upper else (0, len(src) // 2))
+    kept, zeros = src[0::2], jnp.zeros_like(src[0::2])
+    return (_stacked(zeros, kept, 0) if is_upper else _stacked(kept, zeros, 0)).ravel()
 
 
 def _unpack(src: Array, *, is_upper: bool, dtype: DType | None, flush: bool) -> Value:
