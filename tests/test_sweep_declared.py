@@ -30,6 +30,7 @@ def test_a_sweep_counts_the_valid_elements_of_every_combination():
     assert outcome and (outcome.name, outcome.cases, outcome.mismatches) == ("passing", 12, 0)
     assert outcome.elements == 2 * (1 + 5 + 16) * (7 + 64)
     assert "equal the reference, bit for bit" in str(outcome)
+    assert f'<td class="">{outcome.elements:,}</td>' in outcome._repr_html_()
 
 
 @pytest.mark.parametrize(
@@ -231,6 +232,10 @@ def test_maps_of_different_shapes_merge_on_the_coarser_grid():
         ({"axes": {"rows": {1, 2}}}, "axis rows must be a list"),
         ({"axes": {"rows": range(300), "cols": range(300)}}, "90,000 combinations"),
         ({"axes": {"rows": [17]}}, r"in sweep right, case 0, rows=17"),
+        ({"axes": {"row": [1, 2]}}, "no kernel or function has a parameter for the axis row"),
+        ({"reference": "a5"}, "would compare its kernel on a5 with itself"),
+        ({"reference": lambda x: [x, 1]}, "must be an array of numbers"),
+        ({"reference": np.add}, "wrap it in a lambda|takes 'x1'"),
         ({"ulps": 0.5}, "ulps must be a whole number"),
         ({"rtol": float("nan")}, "rtol must be a number"),
         ({"library": "tf"}, "library must be 'numpy', 'jax' or 'torch'"),

@@ -41,17 +41,11 @@ class BuiltIn(Subject, Variant):
         yield from ()
 
     def run(self, job: Job, cases: range, size: int) -> Tally:
-        tally, agreeing = Tally(), 0
-        for start in range(0, len(cases), size):
-            chunk = cases[start : start + size]
-            inputs = self._draw_chunk(np.uint32(job.seed), np.uint32(chunk.start) + np.arange(size, dtype=np.uint32))
-            expected, results = self._run_chunk(inputs, size)
-            if _agree(expected, results):
-                agreeing += len(chunk)
-            else:
-                tally += count(chunk, self.comparison, self._shaped(expected), list(map(self._shaped, results)), {})
-        outputs = {name: (self._type(name, x), x[0].shape[1]) for name, x in expected.items()}
-        return tally + all_same(agreeing, outputs)
+        inputs = self._draw_chunk(np.uint32(job.seed), np.uint32(cases.start) + np.arange(size, dtype=np.uint32))
+        expected, results = self._run_chunk(inputs, size)
+        if _agree(expected, results):
+            return all_same(len(cases), {name: (self._type(name, x), x[0].shape[1]) for name, x in expected.items()})
+        return count(cases, self.comparison, self._shaped(expected), list(map(self._shaped, results)), {})
 
     def draw(self, seed: int, case: int) -> Arrays:
         inputs = self._typed(self._draw_chunk(np.uint32(seed), np.array([case], np.uint32)))

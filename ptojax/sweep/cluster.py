@@ -6,7 +6,9 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import chdir, contextmanager, suppress
+from functools import lru_cache, partial
 from pathlib import Path
+from time import monotonic
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -19,7 +21,7 @@ from ptojax.sweep.units import Part, Runner, in_order, units
 from ptojax.targets import find_target
 
 CONNECT_SECONDS = 10
-_KEPT_RUNNERS = 4
+_KEPT_RUNNERS = 16
 
 
 class _Order(NamedTuple):
@@ -62,16 +64,18 @@ def on_workers(client: Any, job: Job, done: int) -> Iterator[Iterator[Part]]:
         raise PtoError(f"workers cannot find the sweep {subject.name}: declare it at the top level of a Python file")
     targets = tuple(target.name for target in subject.chosen_targets)
     order = _Order(uuid4().hex, os.getcwd(), subject.origin, targets, *job[1:], product_version(), fingerprint(job))
+
+    @lru_cache(maxsize=1)
+    def threads(second: int) -> int:
+        return sum(client.nthreads().values())
+
     try:
-        if not client.nthreads():
+        if not threads(0):
             print("waiting for a worker to join the scheduler", file=sys.stderr, flush=True)
-        yield in_order(
-            lambda unit: client.submit(_work, order, unit, pure=False),
-            units(job, done, 256),
-            lambda: 16 + 4 * client.scheduler_info().get("total_threads", 16),
-        )
-    except (KilledWorker, CancelledError, ConnectionError, TimeoutError) as error:
-        raise PtoError(f"the cluster gave up on {subject.name}: {error or type(error).__name__}") from None
+        submit = partial(client.submit, _work, order, pure=False)
+        yield in_order(submit, units(job, done, 256), lambda: 16 + 4 * threads(int(monotonic())))
+    except (KilledWorker, CancelledError, OSError) as error:
+        raise PtoError(f"the cluster gave up on {subject.name}: {str(error) or type(error).__name__}") from None
 
 
 class _Worker:
@@ -82,32 +86,28 @@ class _Worker:
 
     def runner(self, order: _Order) -> Runner:
         with self._lock:
-            if order.run not in self._runners:
-                self._runners[order.run] = Runner(self._job(order))
+            runner = self._runners.pop(order.run, None) or Runner(self._job(order))
+            self._runners[order.run] = runner
             if len(self._runners) > _KEPT_RUNNERS:
                 self._runners.pop(next(iter(self._runners))).close()
-            return self._runners[order.run]
+            return runner
 
     def _job(self, order: _Order) -> Job:
         if order.version != product_version():
             raise PtoError("its ptojax is not the same as this machine's")
         for name in self._imported:  # the user may have changed them since an earlier sweep
             sys.modules.pop(name, None)
-        before, file = set(sys.modules), order.origin.file
+        before, file = set(sys.modules), order.origin.file and str(Path(order.folder, order.origin.file))
         try:
             with chdir(order.folder if Path(order.folder).is_dir() else "."):
-                origin = order.origin._replace(file=file and str(Path(order.folder, file)))
-                job = Job(
-                    subject_at(origin, list(map(find_target, order.targets))), order.cases, order.seed, order.chunk
-                )
+                subject = subject_at(order.origin._replace(file=file), list(map(find_target, order.targets)))
+                job = Job(subject, order.cases, order.seed, order.chunk)
                 if fingerprint(job) != order.fingerprint:
                     raise PtoError(
-                        "its copy of the sweep, or the reference's result there, is not the same as this machine's"
+                        "its copy of the sweep, or its Python or libraries, is not the same as this machine's"
                     )
         finally:
-            self._imported = {
-                name for name in set(sys.modules) - before if file and _is_beside(name, Path(order.folder, file))
-            }
+            self._imported = {name for name in set(sys.modules) - before if file and _is_beside(name, Path(file))}
         return job
 
 

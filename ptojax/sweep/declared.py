@@ -14,7 +14,7 @@ import numpy as np
 from jax import ShapeDtypeStruct
 from numpy.typing import NDArray
 
-from ptojax.errors import PtoError
+from ptojax.errors import PtoError, listing
 from ptojax.isa.regions import ceil_div
 from ptojax.launch.kernel import Kernel
 from ptojax.launch.sharing import from_torch
@@ -23,7 +23,7 @@ from ptojax.sweep.batch import Batch
 from ptojax.sweep.declaration import Sweep
 from ptojax.sweep.distributions import OnDevice
 from ptojax.sweep.expectation import Expectation, against
-from ptojax.sweep.foreign import on_arrays, parameters_from
+from ptojax.sweep.foreign import names_taken, on_arrays, parameters_from
 from ptojax.sweep.inputs import Words
 from ptojax.sweep.origins import Origin, origin_in, users_code
 from ptojax.sweep.subject import (
@@ -57,6 +57,16 @@ class Declared(Subject):
         self.texts = {axis: _told_apart(list(map(setting_text, values))) for axis, values in self.axes.items()}
         self._variant = lru_cache(maxsize=256)(lambda number: _Variant(self, number))
         self._made: dict[Hashable, Any] = {}
+
+    def refuse_if_idle(self) -> None:
+        sweep, variant = self.sweep, self.variant(0)
+        functions = (x for x in (sweep._kernel, sweep._arguments, sweep._reference) if callable(x))
+        taken = {name for x in functions if not isinstance(x, Kernel) for name in names_taken(x, self.axes)}
+        taken |= {name for kernel in filter(None, (variant.kernel, variant.rival)) for name in variant.taken_by(kernel)}
+        if idle := [axis for axis in self.axes if axis not in taken]:
+            raise PtoError(f"in sweep {self.name}, no kernel or function has a parameter for the axis {listing(idle)}")
+        if isinstance(sweep._reference, Target) and variant.readings == [Reading(sweep._reference, False)]:
+            raise PtoError(f"sweep {self.name} would compare its kernel on {sweep._reference} with itself")
 
     def variant(self, number: int) -> "_Variant":
         return self._variant(number)
@@ -122,7 +132,7 @@ class _Variant(Variant):
             name: ShapeDtypeStruct(x.shape, x.dtype) for name, x in (self._inputs | self._outputs).items()
         }
         self._offered = self._values | declared | drawn_or_written
-        self.arguments = self._taken_by(self.kernel, declared)
+        self.arguments = self.taken_by(self.kernel, declared)
 
         tensors = {name: x for name, x in self._offered.items() if name in self._outputs or _is_tensor(x)}
         self._expectation = Expectation(tensors, self._outputs)
@@ -143,14 +153,9 @@ class _Variant(Variant):
 
     def run(self, job: Job, cases: range, size: int) -> Tally:
         run_chunk = self._on_graph if self._subject.engine(job, self) == "graph" else self._on_step
-        tally = Tally()
-        for start in range(0, len(cases), size):
-            chunk = cases[start : start + size]
-            with self._blaming():
-                inputs = self._draw(job.seed, chunk)
-            expected, results = run_chunk(chunk, inputs, size)
-            tally += count(chunk, self.comparison, expected, results, self.valid)
-        return tally
+        with self._blaming():
+            inputs = self._draw(job.seed, cases)
+        return count(cases, self.comparison, *run_chunk(cases, inputs, size), self.valid)
 
     def draw(self, seed: int, case: int) -> Arrays:
         with self._blaming(case):
@@ -191,7 +196,7 @@ class _Variant(Variant):
 
         def record(words: dict[str, Words]) -> None:
             for kernel in filter(None, (self.readings[0].of(self.kernel, "graph"), self.rival)):
-                lengths.append(len(kernel.trace(**traced_arguments(self._taken_by(kernel), words)).instrs))
+                lengths.append(len(kernel.trace(**traced_arguments(self.taken_by(kernel), words)).instrs))
 
         with suppress(Exception):  # if that is not the reason, the step engine meets the same error
             jax.eval_shape(record, {name: as_words(np.zeros(x.shape, x.dtype)) for name, x in self._inputs.items()})
@@ -210,7 +215,7 @@ class _Variant(Variant):
             raise PtoError(f"the function for the {what} must return a {'Kernel' if hint else 'dict'}, not {made!r}")
         return made
 
-    def _taken_by(self, kernel: Kernel, declared: Iterable[str] = ()) -> dict[str, Any]:
+    def taken_by(self, kernel: Kernel, declared: Iterable[str] = ()) -> dict[str, Any]:
         """What it has parameters for, and all that is `declared`, but for results of assembly that are no parameter."""
         parameters = kernel.__signature__.parameters
         takes_any = any(x.kind is Parameter.VAR_KEYWORD for x in parameters.values())
@@ -236,7 +241,7 @@ class _Variant(Variant):
                 self._batch(how, how.of(self.kernel, "graph"), self.arguments, inputs, size) for how in self.readings
             ]
             if self.rival:
-                theirs = self._batch(None, self.rival.on(engine="graph"), self._taken_by(self.rival), inputs, size)
+                theirs = self._batch(None, self.rival.on(engine="graph"), self.taken_by(self.rival), inputs, size)
                 expected = self._expectation.of_kernel(theirs, (size,))
         if not self.rival:
             (expected,) = self._one_by_one(lambda inputs: [self._expected(inputs)], cases, inputs)
@@ -262,7 +267,7 @@ class _Variant(Variant):
 
     def _rival_launch(self, inputs: Arrays) -> tuple[Kernel, dict[str, Any]]:
         assert self.rival
-        arguments = self._taken_by(self.rival)
+        arguments = self.taken_by(self.rival)
         return self.rival.on(engine="step"), {
             name: inputs[name] if name in inputs else concrete(x) for name, x in arguments.items()
         }

@@ -4,10 +4,11 @@ import inspect
 import linecache
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import jax
@@ -75,12 +76,16 @@ def _parts(value: Any) -> Iterator[Any]:
         yield " ".join(word for line in lines for word in line.partition("//")[0].split())
     elif isinstance(value, Kernel):
         yield value._function
+    elif isinstance(value, MethodType):
+        yield value.__func__
     elif isinstance(value, partial):
         yield from (value.func, value.args, *value.keywords.items())
     elif isinstance(value, FunctionType) and _is_users(value):
         names = _names(value.__code__)
         yield from (value.__code__, value.__defaults__, *(value.__kwdefaults__ or {}).items())
-        yield from inspect.getclosurevars(value).nonlocals.values()
+        for cell in value.__closure__ or ():
+            with suppress(ValueError):  # it is empty
+                yield cell.cell_contents
         for outer in (value.__globals__[name] for name in names if name in value.__globals__):
             is_module = isinstance(outer, ModuleType)
             yield from (
@@ -89,7 +94,7 @@ def _parts(value: Any) -> Iterator[Any]:
                 else [outer]
             )
     else:
-        yield from (inspect.getattr_static(value, name, None) for name in ("__wrapped__", "function"))
+        yield from (inspect.getattr_static(value, name, None) for name in ("__wrapped__", "__call__", "function"))
 
 
 def _names(code: CodeType) -> list[str]:

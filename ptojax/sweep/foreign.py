@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -21,17 +21,25 @@ LIBRARIES = ("numpy", "jax", "torch")
 
 def parameters_from(what: str, function: Callable[..., Any], offered: Mapping[str, Any]) -> dict[str, Any]:
     """Those of `offered` that `function` names, or all if it takes any keyword."""
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
-        raise PtoError(f"the parameters of {what} cannot be read; wrap it in a lambda that names them") from None
-    for x in parameters:
+    for x in _parameters(function).values():
         is_by_name = x.kind in (x.POSITIONAL_OR_KEYWORD, x.KEYWORD_ONLY) and x.name in offered
         if not is_by_name and x.default is x.empty and x.kind is not x.VAR_KEYWORD:
             choices = listing(offered, "and") if offered else "nothing"
             raise PtoError(f"{what} takes {x.name!r}, but is given arguments by name, from {choices}")
-    takes_any, names = any(x.kind is x.VAR_KEYWORD for x in parameters), {x.name for x in parameters}
-    return {name: value for name, value in offered.items() if takes_any or name in names}
+    return {name: offered[name] for name in names_taken(function, offered)}
+
+
+def names_taken(function: Callable[..., Any], offered: Iterable[str]) -> list[str]:
+    parameters = _parameters(function)
+    takes_any = any(x.kind is x.VAR_KEYWORD for x in parameters.values())
+    return [name for name in offered if takes_any or name in parameters]
+
+
+def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(function).parameters
+    except (TypeError, ValueError):
+        raise PtoError(f"the parameters of {function!r} cannot be read; wrap it in a lambda that names them") from None
 
 
 def on_arrays(library: str, function: Callable[..., Any], fixed: Mapping[str, Any]) -> Callable[..., Any]:
@@ -50,8 +58,7 @@ def on_arrays(library: str, function: Callable[..., Any], fixed: Mapping[str, An
 
 
 def _in_jax(compiled: Callable[..., Any], arrays: Mapping[str, NDArray[Any]]) -> Any:
-    is_wide = any(array.itemsize == 8 for array in arrays.values()) or jax.enable_x64.value
-    with jax.enable_x64(is_wide), jax.default_matmul_precision("highest"):
+    with jax.enable_x64(True), jax.default_matmul_precision("highest"):
         return compiled(**arrays)
 
 
@@ -70,7 +77,10 @@ def _to_torch(array: NDArray[Any]) -> Any:
 
 def conformed(what: str, given: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     """A result as an array of `dtype`. Floats are rounded once; integers must fit."""
-    array = to_numpy(from_torch(what, given))
+    try:
+        array = to_numpy(from_torch(what, given))
+    except ValueError as error:
+        raise PtoError(f"{what} must be an array of numbers: {error}") from None
     if array.dtype == dtype:
         return array
     if not np.can_cast(array.dtype, np.float64):

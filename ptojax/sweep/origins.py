@@ -53,7 +53,8 @@ def run_file(path: Path) -> dict[str, Any]:
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         source = SourceLine(str(path), getattr(error, "lineno", None) or 1)
         raise PtoError(f"{type(error).__name__}: {getattr(error, 'msg', error)}", source) from None
-    sys.path.insert(0, str(path.resolve().parent))  # as `python file.py` does, for the file's own imports
+    folder = str(path.resolve().parent)  # goes first, as with `python file.py`, for the file's own imports
+    sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
     install_pypto()
     with users_code(), redirect_stdout(sys.stderr):
         return runpy.run_path(str(path))

@@ -28,6 +28,7 @@ SAVE_SECONDS = 1.0
 
 
 def make_job(subject: Subject, cases: int | None, first: int = 0, seed: int = 0, chunk: int | None = None) -> Job:
+    subject.refuse_if_idle()
     count = cases or max(min(subject.cases, subject.max_cases - first), 1)
     if first + count > subject.max_cases:
         reach = f"but --first and --cases reach {first + count - 1}"

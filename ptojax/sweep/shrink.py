@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from math import prod
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from ptojax.errors import PtoError
 from ptojax.sweep.compare import bits_of
+from ptojax.sweep.expectation import against
 from ptojax.sweep.subject import Job, Reading, Variant
 from ptojax.sweep.tally import Arrays, Shape, corner, differences
 
@@ -34,7 +36,7 @@ class Failure(NamedTuple):
 
 
 def failure_of(variant: Variant, inputs: Arrays, reading: Reading, engine: str, expected: Arrays) -> Failure | None:
-    got = variant.result(inputs, reading, engine)
+    got = against(expected, variant.result(inputs, reading, engine))
     for name, want in expected.items():
         lanes, _, fail = differences(variant.comparison, want, [got[name]], variant.valid.get(name, ()))
         if fail.any():
@@ -84,9 +86,10 @@ class Shrinker:
         lesser = sorted((size, position) for position, size in enumerate(sizes) if size < sizes[at[axis]])  # type: ignore[operator]
         count = len(lesser)
         for rank in sorted({0, 1, count // 8, count // 4, count // 2, 3 * count // 4, count - 1} & {*range(count)}):
-            variant = subject.variant_at(at | {axis: lesser[rank][1]})
-            if self._tries > 0 and any(self._adopts(variant, inputs) for inputs in self._carried_to(variant)):
-                return True
+            with suppress(PtoError):  # the sweep may not have reached this variant
+                variant = subject.variant_at(at | {axis: lesser[rank][1]})
+                if self._tries > 0 and any(self._adopts(variant, inputs) for inputs in self._carried_to(variant)):
+                    return True
         return False
 
     def _carried_to(self, variant: Variant) -> Iterator[Arrays]:

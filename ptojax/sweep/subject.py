@@ -67,7 +67,7 @@ class Variant(ABC):
 
     @abstractmethod
     def run(self, job: Job, cases: range, size: int) -> Tally:
-        """Run and compare cases of this variant, in chunks of `size`."""
+        """Run and compare one chunk of this variant's cases. All its chunks are compiled for `size` of them."""
 
     @abstractmethod
     def draw(self, seed: int, case: int) -> Arrays:
@@ -130,6 +130,9 @@ class Subject(ABC):
     @abstractmethod
     def identity(self, job: Job) -> Iterator[Any]:
         """Besides its kernel's instructions, what the results depend on."""
+
+    def refuse_if_idle(self) -> None:  # noqa: B027
+        """Raise if it could pass without checking what it seems to."""
 
     @property
     def targets(self) -> list[str]:

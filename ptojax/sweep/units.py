@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import cycle
@@ -53,19 +53,25 @@ class Runner:
     """Runs units, from any thread, on each of JAX's devices in turn. It listens to JAX until it is closed."""
 
     def __init__(self, job: Job) -> None:
-        self._job, self._devices = job, cycle(jax.local_devices())
+        self._job, self._devices, self._is_closed = job, cycle(jax.local_devices()), False
         self._spans: deque[tuple[float, float]] = deque(maxlen=1 << 14)
         # Having freed a block this large, glibc keeps smaller ones for reuse. Fresh pages cost more than the work.
         np.empty(31 << 20, np.uint8)
         jax.monitoring.register_event_time_span_listener(self._listen)
 
     def close(self) -> None:
+        """Units that are running stop after their chunk."""
+        self._is_closed = True
         jax.monitoring.unregister_event_time_span_listener(self._listen)
 
     def run(self, unit: range) -> Part:
         started, variant = time(), self._job.subject.variant_of(unit[0])
+        size, tally = chunk_size(self._job, variant), Tally()
         with jax.default_device(next(self._devices)):
-            tally = variant.run(self._job, unit, chunk_size(self._job, variant))
+            for start in range(0, len(unit), size):
+                if self._is_closed:
+                    raise CancelledError
+                tally += variant.run(self._job, unit[start : start + size], size)
         counts = np.array([tally.cases, tally.failed_cases])
         tally = replace(tally, by_setting=dict.fromkeys(variant.settings.items(), counts))
         return Part(tally, time() - started, self._compiling_since(started))
@@ -92,8 +98,8 @@ def locally(job: Job, done: int, threads: int | None) -> Iterator[Iterator[Part]
     try:
         yield in_order(lambda unit: pool.submit(runner.run, unit), units(job, done, 32), lambda: 2 * threads)
     finally:
-        pool.shutdown(cancel_futures=True)
         runner.close()
+        pool.shutdown(cancel_futures=True)
 
 
 def in_order(submit: Callable[[range], Any], work: Iterable[range], ahead: Callable[[], int]) -> Iterator[Part]:
