@@ -221,3 +221,11 @@ def test_only_a_load_may_leave_its_view_within_its_array():
 def test_integers_saturate_to_unsigned_unless_told_not_to(mode, want):
     kernel = ptojax.parse(f"%y = tcvt %x {mode} : !pto.tile<vec, 1x32xui8, valid=1x2>")
     assert kernel(np.int32([[-1, 300]]))["y"].tolist() == [want]
+
+
+def test_a_row_expansion_takes_the_first_column_on_a5_and_a_block_on_a2a3():
+    kernel, wide = ptojax.parse("%y = trowexpandadd %a, %b : !pto.tile<f32, 4, 16>"), np.hstack([A, -A])
+    assert np.array_equal(kernel(wide, A)["y"], wide + A[:, :1])
+    assert np.array_equal(kernel.on("a2a3")(wide, A)["y"], wide + np.hstack([A, A]))
+    printed = str(kernel.on("a2a3").trace(wide, A))
+    assert np.array_equal(ptojax.parse(printed).on("a5")(wide, A, 0 * wide)["y"], wide + np.hstack([A, A]))

@@ -27,8 +27,8 @@ from ptojax.isa.tile.shuffle import TFILLPAD
 from ptojax.isa.tile.sort import TMRGSORT_LISTS, TSORT32
 from ptojax.numerics.dtypes import U8, U16, U32, DType
 from ptojax.numerics.host import is_traced
-from ptojax.targets import BLOCK_BYTES
-from ptojax.trace.printing.spelling import DEFAULTS
+from ptojax.targets import A2A3, BLOCK_BYTES
+from ptojax.trace.printing.spelling import DEFAULTS, WHOLE_BLOCK, spreads_columns
 
 
 def run_instruction(frame: Frame, op: Op) -> list[Any] | None:
@@ -201,6 +201,8 @@ def _issue(frame: Frame, op: Op, reading: Reading, held: dict[str, Any]) -> None
         given["tmp"] = Tile((1, round_up(given["src"].shape[1], 32)), given["src"].dtype)._ref
     if form is TCVT and "tmp" not in given and given["src"].dtype.is_float and not given["dst"].dtype.is_float:
         given["tmp"] = Tile((1, 64), U32)._ref  # the assembler supplies what the text leaves out
+    if spreads_columns(form) and frame.core.stream.recorder.target is not A2A3 and WHOLE_BLOCK not in op.attributes:
+        _take_first_column(given)
     reconcile(frame, op, form, given)
     operands = form.pack(**given)
     if form.binds:
@@ -210,6 +212,12 @@ def _issue(frame: Frame, op: Op, reading: Reading, held: dict[str, Any]) -> None
     elif _is_idle(form, given):
         return
     frame.note(op, issue(form, operands, frame.waits(op)))
+
+
+def _take_first_column(given: dict[str, Any]) -> None:
+    """The assembler spreads one value over each row, where the intrinsic would repeat a block of them."""
+    if given["src0"].valid == given["dst"].valid and given["src1"].valid[1] > 1:
+        given["src1"] = given["src1"]._replace(valid=(given["src1"].valid[0], 1))
 
 
 def _is_idle(form: Instruction, given: dict[str, Any]) -> bool:

@@ -51,6 +51,7 @@ ATTRIBUTES: dict[str, tuple[str, str | None]] = {
 """The assembler's key, and the name of its enumeration, where a record's attribute is called otherwise."""
 DEFAULTS = {"cmp_mode": "EQ", "hist_byte": 1, "sat_mode": "OFF"}
 """The assembler's, where the C++ intrinsic has none or another."""
+WHOLE_BLOCK = "ptojax.whole_block"
 ENUM_ALIASES = {
     "atomic_add": "add",
     "atomic_none": "none",
@@ -64,6 +65,10 @@ ENUM_ALIASES = {
 def mnemonic(op: Instruction) -> str:
     name = op.name.lower()
     return name.replace("_", ".") if name.startswith(("tmatmul", "tgemv")) else name
+
+
+def spreads_columns(op: Instruction) -> bool:
+    return op.name.startswith("TROWEXPAND") and "src1" in op.operand
 
 
 def is_written_as_operand(operand: Operand) -> bool:
@@ -112,7 +117,8 @@ def tile_type(tile: TileRef, head: str, has_open_size: bool) -> str:
 
 def stated_attributes(instr: Instr) -> dict[str, Any]:
     """Those that a reader would not assume, under the assembler's keys."""
-    stated = {}
+    is_block = spreads_columns(instr.op) and min(instr.operands.src0.valid[1], instr.operands.src1.valid[1]) > 1
+    stated: dict[str, Any] = {WHOLE_BLOCK: True} if is_block else {}
     for operand, value in zip(instr.op.operands, instr.operands, strict=True):
         is_assumed = value == operand.default and operand.name not in DEFAULTS
         if operand.role == "attribute" and not is_written_as_operand(operand) and not is_assumed:
