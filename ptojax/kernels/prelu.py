@@ -21,9 +21,10 @@ def prelu(x: GlobalTensor, slope: GlobalTensor, out: GlobalTensor, tile_m: int =
     a, s, d = (Tile((tile_m, tile_n), x.dtype) for _ in range(3))
     tmp = Tile(_scratch_shape(tile_m, tile_n), "u8")
     for window in _windows(x, slope, out, tile_m, tile_n):
+        part = x[window]
         for tile in (a, s, d):
-            tile.set_valid(*x[window].shape)
-        TLOAD(a, x[window])
+            tile.set_valid(*part.shape)
+        TLOAD(a, part)
         TLOAD(s, slope[window])
         TPRELU(d, a, s, tmp)
         TSTORE(out[window], d)

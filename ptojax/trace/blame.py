@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from types import FrameType
 
 import jax
@@ -22,7 +23,11 @@ _INTERPRETED: ContextVar[SourceLine | None] = ContextVar("interpreted line", def
 
 
 def _is_users(frame: FrameType) -> bool:
-    module = str(frame.f_globals.get("__name__"))
+    return _is_users_module(str(frame.f_globals.get("__name__")))
+
+
+@lru_cache(maxsize=1024)
+def _is_users_module(module: str) -> bool:
     return module.partition(".")[0] not in _LIBRARIES or module.startswith("ptojax.kernels.")
 
 

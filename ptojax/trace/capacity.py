@@ -27,6 +27,8 @@ def capacity_findings(instrs: Sequence[Instr], target: Target) -> Iterator[tuple
 
 
 def _placements(instrs: Sequence[Instr], target: Target) -> Iterator[tuple[Instr, TileRef]]:
+    if not any(instr.op is TASSIGN for instr in instrs):
+        return iter(())
     used: set[tuple[Memory, int, str]] = set()
     passed: set[tuple[Memory, int, str]] = set()
     for instr in distinct(instrs):

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,7 +12,7 @@ from ptojax.isa.checks import broken_rules
 from ptojax.isa.operands import Window
 from ptojax.isa.record import Instruction, Operands
 from ptojax.isa.tile.memory import GET_VALUE
-from ptojax.targets import Target
+from ptojax.targets import BLOCK_BYTES, Target
 from ptojax.trace.capacity import capacity_findings
 from ptojax.trace.instr import Instr
 from ptojax.trace.scheduler import Scheduler
@@ -86,9 +86,9 @@ class Recorder:
 
     def _checked(self, op: Instruction, operands: Operands, source: SourceLine) -> Operands:
         """Loops repeat their uses, so one that breaks no rule is checked once, and its repeats share its operands."""
-        key = None if any(operand.kind == "program" for operand in op.operands) else (op, operands)
+        key = _likeness(op, operands)
         if key and (known := self._clean.get(key)) is not None:
-            return known
+            return known if known == operands else operands
         broken = broken_rules(op, operands, self.target)
         faults = [(Finding(rule.kind, rule.severity, fault, (source,)), id(rule)) for rule, fault in broken]
         faults += [(finding, 0) for finding in op.inspect(operands, self.target, source)]
@@ -109,6 +109,18 @@ class Recorder:
             body()
         finally:
             _CURRENT.reset(token)
+
+
+def _likeness(op: Instruction, operands: Operands) -> Hashable:
+    """All that rules look at. Of where a window starts, that is its alignment and whether it stays in its array."""
+    if _holds_a_program(op):
+        return None
+    return op, *((x[0], x.start % BLOCK_BYTES, x[2:], x.overrun) if type(x) is Window else x for x in operands)
+
+
+@cache
+def _holds_a_program(op: Instruction) -> bool:
+    return any(operand.kind == "program" for operand in op.operands)
 
 
 class Stream(NamedTuple):

@@ -80,12 +80,12 @@ class GlobalTensor:
                 first, stop, step = _bounds(item, size)
                 count = len(range(first, stop, step))
                 kept.append((count, stride * step))
-                last, text = first + (count - 1) * step, f"{first}:{stop}"
-                is_inside = 0 <= first <= stop and (last < size if count else first <= size)
+                is_inside = 0 <= first <= stop and (first + (count - 1) * step < size if count else first <= size)
             else:
                 first = as_integer(f"an index of {self._name}", item)
-                is_inside, text = 0 <= first < size, str(first)
+                is_inside = 0 <= first < size
             if not is_inside:
+                text = f"{first}:{stop}" if isinstance(item, slice) else first
                 outside = outside or f"{text} on axis {axis} of {self._name}, which is {dims(self.shape)} there"
             start += first * stride
         shape, strides = tuple(size for size, _ in kept), tuple(stride for _, stride in kept)
@@ -112,6 +112,8 @@ class GlobalTensor:
 
     def _spelled_out(self, key: tuple[Any, ...]) -> tuple[Any, ...]:
         """`key` with a full slice for each axis that it leaves out."""
+        if len(key) == self.ndim and set(map(type, key)) <= {int, slice}:
+            return key
         gaps = [position for position, item in enumerate(key) if item is Ellipsis]
         missing = self.ndim - sum(item is not None and item is not Ellipsis for item in key)
         if missing < 0 or len(gaps) > 1:
@@ -121,6 +123,8 @@ class GlobalTensor:
 
 
 def _bounds(item: slice, size: int) -> tuple[int, int, int]:
+    if type(item.start) is type(item.stop) is int and item.step is None:
+        return item.start, item.stop, 1
     first, stop, step = (
         default if given is None else as_integer("a slice bound", given)
         for given, default in ((item.start, 0), (item.stop, size), (item.step, 1))
