@@ -3,13 +3,12 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ptojax.check.footprints import Footprint, Runs
+from ptojax.check.footprints import Footprint
 from ptojax.check.registers.fences import Remark
-from ptojax.check.registers.walk import MAX_FOLLOWED, Area, Call, counts_of, laid_out, walk
+from ptojax.check.registers.walk import MAX_FOLLOWED, Area, Call, counts_of, laid_out, outline
 from ptojax.isa.checks import broken_rules
 from ptojax.isa.effects import steps_of
 from ptojax.isa.operands import Scalar, TileRef, Window
@@ -49,9 +48,19 @@ class Conduct:
     steps: Sequence[Step] = ()
     call: tuple[Call, list[Area]] | None = None
     """For a vector function, which has this in place of steps."""
+    has_blanks: bool = False
+    """The function stores lanes of a register that had no value."""
     blurred: Sequence[Region] = ()
     """For an instruction that cannot be followed: what to take as written, so that its fault is not reported twice."""
     remarks: Sequence[Remark] = ()
+
+    @cached_property
+    def regions(self) -> tuple[list[Region], list[Region]]:
+        """What a vector function reads, and what it writes."""
+        reads, writes = (
+            [x.footprint for x in self.accesses if x.touch is touch] for touch in (Touch.READ, Touch.WRITE)
+        )
+        return [region for x in reads for region in x.regions()], [region for x in writes for region in x.regions()]
 
     @property
     def memories(self) -> set[Memory]:
@@ -146,17 +155,17 @@ def _access(instr: Instr, region: Region, is_write: bool) -> Access | None:
 
 def _call(instr: Instr) -> Conduct:
     call, areas = laid_out(instr.operands)
-    if (found := walk(call)) is None:
+    if (found := outline(call)) is None:
         text = f"it runs over {MAX_FOLLOWED} register instructions, so its races and unwritten reads are not checked"
         blurred = [tile.footprint for tile in instr.operands.tiles]
         return Conduct((), blurred=blurred, remarks=[Remark("constraint", "warning", text, ())])
     accesses = (
-        Access(touch, Footprint(memory, start, Runs.where(flags[where])))
-        for touch, flags in ((Touch.READ, found.is_read), (Touch.WRITE, found.is_written))
-        for memory, start, where in areas
-        if np.any(flags[where])
+        Access(touch, Footprint(area.memory, area.start, runs))
+        for touch, by_area in ((Touch.READ, found.reads), (Touch.WRITE, found.writes))
+        for area, runs in zip(areas, by_area, strict=True)
+        if len(runs.starts)
     )
-    return Conduct(tuple(accesses), call=(call, areas), remarks=found.remarks)
+    return Conduct(tuple(accesses), call=(call, areas), has_blanks=found.has_blanks, remarks=found.remarks)
 
 
 def _places(instr: Instr) -> Iterator[tuple[Operand, str, TileRef | Window]]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.isa.regions import Axis, Memory, Pair, Region
+from ptojax.numerics.dtypes import U8
 
 Integers: TypeAlias = NDArray[np.int64]
 _SEED = 0
@@ -26,6 +27,18 @@ class Runs:
         edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
         return cls(edges[0::2], edges[1::2])
 
+    @cached_property
+    def grids(self) -> list[tuple[int, int, int, int]]:
+        """Equal runs, evenly spaced, taken together: the first byte, how many, the spacing, and the length."""
+        grids: list[tuple[int, int, int, int]] = []
+        for start, length in zip(self.starts.tolist(), (self.stops - self.starts).tolist(), strict=True):
+            first, count, pitch, same = grids[-1] if grids else (0, 0, 0, 0)
+            if length == same and (count == 1 or start == first + count * pitch):
+                grids[-1] = first, count + 1, (start - first) // count, length
+            else:
+                grids.append((start, 1, length, length))
+        return grids
+
 
 class Footprint(NamedTuple):
     memory: Memory
@@ -35,6 +48,10 @@ class Footprint(NamedTuple):
     @classmethod
     def of(cls, region: Region) -> "Footprint":
         return cls(region.memory, region.base, _runs(region.axes, region.origin, region.valid, region.dtype.size))
+
+    def regions(self) -> list[Region]:
+        memory, base, runs = self
+        return [Region.rows(memory, base + at, U8, pitch, (n, size), (n, size)) for at, n, pitch, size in runs.grids]
 
     def shared_with(self, other: "Footprint") -> Pair:
         """The first byte that both hold, and the one after the last. They must overlap."""

@@ -1,6 +1,7 @@
 """Bytes that nothing wrote, followed from the instruction that first reads them to a result that is stored."""
 
-from collections.abc import Hashable, Sequence, Set
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -44,16 +45,14 @@ class Unwritten:
         self._labels: dict[Hashable, int] = {}
         self._causes: set[Hashable] = set()
         self._calls: dict[Hashable, Labels] = {}
-        last_acts = {act.conduct: time for time, act in enumerate(acts) if act.conduct}
-        last_uses = {
-            x: time for conduct, time in sorted(last_acts.items(), key=lambda x: x[1]) for x in conduct.memories
-        }
-        for self._time, (instr, conduct, _) in enumerate(acts):
+        self._time = 0
+        endings = _endings(acts)
+        for instr, conduct, _ in acts:
             if conduct:
                 self._visit(instr, conduct)
-                for memory in conduct.memories if last_acts[conduct] == self._time else ():
-                    if last_uses[memory] == self._time:
-                        self._shadows.pop(memory, None)
+            for memory in endings.get(self._time, ()):
+                self._shadows.pop(memory, None)
+            self._time += 1
 
     def _shadow(self, memory: Memory) -> Shadow:
         if (shadow := self._shadows.get(memory)) is None:
@@ -69,19 +68,27 @@ class Unwritten:
         return self._labels[key]
 
     def _visit(self, instr: Instr, conduct: Conduct) -> None:
-        for region in conduct.blurred:
-            self._shadow(region.memory).fill(region, 0)
+        self._fill(conduct.blurred, 0)
         if conduct.call:
-            self._call(instr, *conduct.call)
+            reads, writes = conduct.regions
+            if self._are_clean(reads) and not conduct.has_blanks:
+                self._fill(writes, 0)
+            else:
+                self._call(instr, *conduct.call)
         for step in conduct.steps:
-            reads = (x for x in step.reads if isinstance(x, Region) and x.memory.space != GLOBAL)
-            if self._time in self._excused or all(self._shadow(read.memory).is_clean(read) for read in reads):
-                label = self._leftover(instr) if _spoils(instr, step) else 0
-                for write in step.writes:
-                    if write.memory.space != GLOBAL:
-                        self._shadow(write.memory).fill(write, label)
+            if self._are_clean(step.reads):
+                self._fill(step.writes, self._leftover(instr) if _spoils(instr, step) else 0)
             elif not step.is_output:
                 self._step(instr, step)
+
+    def _are_clean(self, reads: Iterable[Region | Scalar]) -> bool:
+        regions = (read for read in reads if isinstance(read, Region) and read.memory.space != GLOBAL)
+        return self._time in self._excused or all(self._shadow(region.memory).is_clean(region) for region in regions)
+
+    def _fill(self, regions: Iterable[Region], label: int) -> None:
+        for region in regions:
+            if region.memory.space != GLOBAL:
+                self._shadow(region.memory).fill(region, label)
 
     def _leftover(self, instr: Instr) -> int:
         text = f"{instr.op} on line {instr.source.number} has used as scratch"
@@ -127,18 +134,14 @@ class Unwritten:
             return [self._shadow(x.memory).stretch(x.start, x.start + x.where.stop - x.where.start) for x in areas]
 
         found = walk(call)
-        assert found
-        before = np.concatenate([np.zeros(0, np.uint16), *views()]) * found.is_read
-        after = None
-        if self._time not in self._excused and (found.blanks or before.any()):
-            key = call, instr.source, before.tobytes()
-            if (after := self._calls.pop(key, None)) is None:
-                after = self._through(instr, call, found, before)
-            self._calls[key] = after
-            if len(self._calls) > _REMEMBERED_CALLS:
-                del self._calls[next(iter(self._calls))]
+        before = np.concatenate(views()) * found.is_read
+        if (after := self._calls.pop(key := (call, instr.source, before.tobytes()), None)) is None:
+            after = self._through(instr, call, found, before)
+        self._calls[key] = after
+        if len(self._calls) > _REMEMBERED_CALLS:
+            del self._calls[next(iter(self._calls))]
         for area, view in zip(areas, views(), strict=True):
-            np.copyto(view, 0 if after is None else after[area.where], where=found.is_written[area.where])
+            np.copyto(view, after[area.where], where=found.is_written[area.where])
 
     def _through(self, instr: Instr, call: Call, found: Walk, before: Labels) -> Labels:
         tiles = dict(zip(call.program.tiles, zip(instr.operands.tiles, call.tiles, strict=True), strict=True))
@@ -167,6 +170,16 @@ class Unwritten:
             sources = tuple(dict.fromkeys((*origin.sources, instr.source)))
             self.findings.append((self._time, Finding("uninitialized", "error", text, sources)))
         self._causes |= causes
+
+
+def _endings(acts: Sequence[Act]) -> dict[int, list[Memory]]:
+    """By time, the memories that are never used again. A kernel may make a new tile on every trip."""
+    last_acts = {act.conduct: time for time, act in enumerate(acts) if act.conduct}
+    last_uses = {memory: last_acts[x] for x in sorted(last_acts, key=last_acts.__getitem__) for memory in x.memories}
+    endings = defaultdict(list)
+    for memory, time in last_uses.items():
+        endings[time].append(memory)
+    return endings
 
 
 def _spoils(instr: Instr, step: Step) -> bool:

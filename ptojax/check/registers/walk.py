@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ptojax.check.footprints import Runs
 from ptojax.check.registers.fences import Fences, Remark
 from ptojax.check.registers.lanes import Use, filled, rule_for
 from ptojax.check.registers.tape import CONSTANT, ONE, ZERO, Nodes, Tape
@@ -43,7 +44,8 @@ class Call(NamedTuple):
     counts: tuple[tuple[str, int], ...]
     tiles: tuple[tuple[int, int], ...]
     """Where each starts and ends in the array."""
-    length: int
+    ends: tuple[int, ...]
+    """Where each area does."""
 
 
 def laid_out(o: Operands) -> tuple[Call, list[Area]]:
@@ -60,7 +62,7 @@ def laid_out(o: Operands) -> tuple[Call, list[Area]]:
         areas.append(Area(memory, min(addresses), slice(length, length := length + max(addresses) - min(addresses))))
     shifts = {area.memory: area.where.start - area.start for area in areas}
     bounds = tuple((x.start + shifts[x.memory], ends[name] + shifts[x.memory]) for name, x in tiles.items())
-    return Call(o.program, o.sizes, counts_of(o), bounds, length), areas
+    return Call(o.program, o.sizes, counts_of(o), bounds, tuple(area.where.stop for area in areas)), areas
 
 
 def counts_of(o: Operands) -> tuple[tuple[str, int], ...]:
@@ -95,12 +97,29 @@ class Walk:
     remarks: list[Remark] = field(default_factory=list)
 
 
+class Outline(NamedTuple):
+    """The little of a `Walk` that most calls need."""
+
+    reads: list[Runs]
+    """For each area."""
+    writes: list[Runs]
+    has_blanks: bool
+    remarks: list[Remark]
+
+
 @lru_cache(maxsize=32)
-def walk(call: Call) -> Walk | None:
+def walk(call: Call) -> Walk:
+    return _Walker(call).run()
+
+
+@lru_cache(maxsize=4096)
+def outline(call: Call) -> Outline | None:
     """None if it runs more than `MAX_FOLLOWED` instructions."""
     if next(islice(_executed(call.program.body, _parameters(call)), MAX_FOLLOWED, None), None):
         return None
-    return _Walker(call).run()
+    found, areas = walk(call), list(pairwise((0, *call.ends)))
+    reads, writes = ([Runs.where(x[start:end]) for start, end in areas] for x in (found.is_read, found.is_written))
+    return Outline(reads, writes, bool(found.blanks), found.remarks)
 
 
 def _parameters(call: Call) -> dict[str, int]:
@@ -126,10 +145,11 @@ class _Walker:
     def __init__(self, call: Call) -> None:
         self._program, self._variables, self._tape = call.program, _parameters(call), Tape()
         self._tiles = dict(zip(call.program.tiles, call.tiles, strict=True))
-        before, unset = self._tape.leaves(call.length), np.zeros(call.length, bool)
-        self._walk = Walk(self._tape, before, before.copy(), unset, unset, filled(-1, call.length))
+        length = max(call.ends, default=0)
+        before, unset = self._tape.leaves(length), np.zeros(length, bool)
+        self._walk = Walk(self._tape, before, before.copy(), unset, unset, filled(-1, length))
         self._registers: dict[str, Nodes] = {}
-        self._fences = Fences(call.length)
+        self._fences = Fences(length)
         self._remarks: list[tuple[Remark, Nodes | None]] = []
         """Each counts only if one of its nodes, where it has any, is part of something stored."""
 
