@@ -7,7 +7,7 @@ import pytest
 
 from check_support import shaped
 from ptojax.check import findings
-from ptojax.kernels import PROBLEMS, flash_attention, prelu
+from ptojax.kernels import PROBLEMS
 from ptojax.ops import relu_kernel
 
 CHIPS = ("a2a3", "a5")
@@ -25,11 +25,11 @@ def problem(make, **settings):
 
 
 KERNELS = {
-    "prelu": problem(prelu.placed_problem, m=150, n=100),
+    "prelu": problem(PROBLEMS["prelu"], m=150, n=100),
     "softmax": problem(PROBLEMS["softmax"], m=37, n=100, tile_m=8),
     "layernorm": problem(PROBLEMS["layernorm"], m=37, n=100, tile_m=8),
     "gemm": problem(PROBLEMS["gemm"], m=32, k=96, n=16, tile_m=16, tile_n=16, tile_k=16, k_steps=2),
-    "flash_attention": problem(flash_attention.problem, m=64, n=256, k=32, tile_m=32, tile_n=64),
+    "flash_attention": problem(PROBLEMS["flash_attention"], m=64, n=256, k=32, tile_m=32, tile_n=64),
     **{f"relu-{dtype}": relu(dtype) for dtype in ("float32", "int8")},
 }
 
