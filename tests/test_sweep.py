@@ -89,7 +89,11 @@ def test_every_built_in_kernel_is_legal(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["tprelu-f32-63x63", "tprelu-f16-exhaustive", "abs_sub-f16", "abs_sub-i64", "full-hif8", "full-i64"]
+    "name",
+    [
+        *("tprelu-f16-64x63", "tprelu-f16-2048x16", "tprelu-f16-exhaustive", "tprelu-f32-63x63", "tprelu-f32-2048x8"),
+        *("abs_sub-f16", "abs_sub-f32", "abs_sub-i64", "full-hif8", "full-bf16", "full-f4e2m1", "full-i64"),
+    ],
 )
 def test_no_mismatch(capsys, name):
     status, report = sweep_json(capsys, name, "--cases", "70", "--first", "190000", "--seed", "3")

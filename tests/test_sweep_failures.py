@@ -90,6 +90,12 @@ def test_shrinking_keeps_what_the_failure_needs():
     assert [np.argwhere(x != 1).tolist() for x in case.inputs.values()] == [[[2, 3]], [[9, 50]]]
 
 
+def test_a_mismatch_that_does_not_recur_is_still_reported():
+    offsets = iter([1])
+    outcome = Sweep(right, lambda x, slope: prelu_plus_one(x, slope) + next(offsets, 0), arguments()).run(1)
+    assert not outcome and "did not fail when it ran again" in str(outcome)
+
+
 def test_a_case_replays_until_the_kernel_is_mended(capsys, tmp_path):
     status, report = sweep_json(capsys, users_file(tmp_path))
     found = report["sweeps"][0]["first_mismatch"]

@@ -20,7 +20,7 @@ from ptojax.targets import Target, find_target
 if TYPE_CHECKING:
     from ptojax.sweep.outcome import Outcome
     from ptojax.sweep.subject import Job, Subject
-    from ptojax.sweep.suite import Sweep
+    from ptojax.sweep.suite import FixedSweep
 
 MAX_EXPORTS = 10_000
 
@@ -119,7 +119,7 @@ def _built_in(name: str, target: Target | None) -> list[Subject]:
     return sweeps
 
 
-def _on(target: Target | None, sweeps: list[Sweep], is_named: bool) -> list[Subject]:
+def _on(target: Target | None, sweeps: list[FixedSweep], is_named: bool) -> list[Subject]:
     from ptojax.isa.vf.operation import lacks_registers
     from ptojax.sweep.builtin import BuiltIn
 

@@ -14,7 +14,7 @@ from ptojax.numerics.host import to_value
 from ptojax.sweep.inputs import Words
 from ptojax.sweep.origins import Origin
 from ptojax.sweep.subject import Job, Reading, Subject, Variant, as_words, on_host, traced_arguments
-from ptojax.sweep.suite import Sweep
+from ptojax.sweep.suite import FixedSweep
 from ptojax.sweep.tally import Arrays, Shape, Tally, all_same, count
 from ptojax.targets import Target
 
@@ -22,7 +22,7 @@ from ptojax.targets import Target
 class BuiltIn(Subject, Variant):
     """It has no axes, so it is its own only variant."""
 
-    def __init__(self, sweep: Sweep, targets: Sequence[Target] = ()) -> None:
+    def __init__(self, sweep: FixedSweep, targets: Sequence[Target] = ()) -> None:
         self._sweep, self.name, self.origin = sweep, sweep.name, Origin(None, sweep.name)
         self.cases, self.max_cases, self.most_at_once = sweep.cases, sweep.max_cases, sweep.most_at_once
         self.kernel, self.arguments, self.lanes = sweep.kernel, sweep.arguments, sweep.lanes

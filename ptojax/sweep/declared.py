@@ -312,11 +312,9 @@ def _is_tensor(given: Any) -> bool:
 
 def _is_plain(given: Any) -> bool:
     """Whether its `repr` says all about it."""
-    return (
-        all(map(_is_plain, given))
-        if isinstance(given, tuple)
-        else isinstance(given, int | float | str | type | np.dtype | None)
-    )
+    if isinstance(given, tuple):
+        return all(map(_is_plain, given))
+    return isinstance(given, int | float | str | type | np.generic | np.dtype | None)
 
 
 def _row(arrays: Arrays, row: int) -> Arrays:

@@ -22,18 +22,17 @@ def diagnose(job: Job, case: int, stem: Path) -> dict[str, Any]:
     report: dict[str, Any] = {"case": case, "reproduce": _reproduce(job, case)}
     report |= {"settings": dict(variant.settings)} if variant.settings else {}
     inputs = variant.draw(job.seed, case)
-    expected, note = variant.expected(inputs), "it did not fail when it ran again alone"
+    expected = variant.expected(inputs)
     for engine in ("step", "graph"):
         try:
             failures = {how: failure_of(variant, inputs, how, engine, expected) for how in variant.readings}
         except PtoError as error:  # where the step engine stops, compiled code gives poison
-            note = str(error) if engine == "step" else note
-            report |= {"note": note} if engine == "step" else {}
+            report.setdefault("note", str(error))
             continue
         if failure := next(filter(None, failures.values()), None):
             break
     else:
-        return report | {"note": note}
+        return {"note": "it did not fail when it ran again alone"} | report
     results = {how: x.got if x else variant.result(inputs, how, engine) for how, x in failures.items()}
     report |= _at_lane(failure, results)
     if engine == "step":
@@ -47,10 +46,8 @@ def diagnose(job: Job, case: int, stem: Path) -> dict[str, Any]:
 
 def _at_lane(failure: Failure, results: Mapping[Reading, Arrays]) -> dict[str, Any]:
     output, lane = failure.output, failure.lane
-    inputs, given = (
-        failure.variant.behind(failure.inputs, output, lane),
-        {how: x[output][lane] for how, x in results.items()},
-    )
+    inputs = failure.variant.behind(failure.inputs, output, lane)
+    given = {how: result[output][lane] for how, result in results.items()}
     return lane_report(output, lane, inputs, failure.expected[output][lane], given)
 
 
@@ -83,9 +80,9 @@ def _reproduce(job: Job, case: int) -> str:
     name = origin.name if origin.file is None else f"{origin.file}:{origin.name}"
     words = ["ptojax", "sweep", f"./{name}" if name.startswith("-") else name]
     words += ["--seed", str(job.seed), "--first", str(case), "--cases", "1"]
-    return shlex.join(
-        words + (["--target", subject.chosen_targets[0].name] if len(subject.chosen_targets) == 1 else [])
-    )
+    if len(subject.chosen_targets) == 1:
+        words += ["--target", subject.chosen_targets[0].name]
+    return shlex.join(words)
 
 
 def _parting(failure: Failure, results: Mapping[Reading, Arrays]) -> dict[str, Any]:
@@ -111,14 +108,11 @@ def _parting(failure: Failure, results: Mapping[Reading, Arrays]) -> dict[str, A
 def _shrunk(failure: Failure) -> dict[str, Any]:
     elements, inputs = telling(failure), failure.inputs
     left = sum(len(x) for _, x in elements) + sum(x.size for name, x in inputs.items() if name not in dict(elements))
-    shown = {
-        name
-        + (str(list(map(int, np.unravel_index(element, inputs[name].shape)))) if inputs[name].shape else ""): inputs[
-            name
-        ].flat[element]
-        for name, some in (elements if left <= FEW else ())
-        for element in some
-    }
+    shown = {}
+    for name, some in elements if left <= FEW else ():
+        for element in some:
+            index = list(map(int, np.unravel_index(element, inputs[name].shape)))
+            shown[f"{name}{index or ''}"] = inputs[name].flat[element]
     return {
         "settings": dict(failure.variant.settings),
         "elements": sum(x.size for x in inputs.values()),

@@ -21,20 +21,20 @@ from ptojax.kernels.examples import Example, example, form_name, packed_axis, si
 from ptojax.kernels.single import TileSpec, WindowSpec, result_name
 from ptojax.numerics.dtypes import F32, U8, U32, DType
 from ptojax.sweep.inputs import Words, from_words, generate, generate_tamer, indices, to_words
-from ptojax.sweep.suite import OUTPUT, Sweep
+from ptojax.sweep.suite import OUTPUT, FixedSweep
 from ptojax.targets import CHIPS, CPU_SIM, Target
 
 NAMES = tuple(name.lower() for name in FORMS)
 _CASES, _MOST_AT_ONCE = 1024, 256
 
 
-def instruction_sweeps(pattern: str, target: Target | None) -> list[Sweep]:
+def instruction_sweeps(pattern: str, target: Target | None) -> list[FixedSweep]:
     """Those that `tadd`, `tadd-i16`, `tdivs.2` or `'tcvt-f32-*'` names: one for each form, signature and target."""
     stem, dash, types = pattern.lower().partition("-")
     forms = _forms(stem)
     if target and forms and not any(op.is_on(target) for op in forms):
         raise PtoError(f"{target} does not have {listing(dict.fromkeys(op.name for op in forms))}")
-    sweeps, faults = list[Sweep](), list[PtoError]()
+    sweeps, faults = list[FixedSweep](), list[PtoError]()
     for op, where in _runs(forms, target):
         signatures = signatures_of(op, where)
         wanted = [x for x in signatures if fnmatchcase("-".join(map(str, x)), types)] if dash else signatures
@@ -78,7 +78,7 @@ def _representatives(signatures: list[Signature]) -> list[Signature]:
     return list(dict.fromkeys([signatures[0], *with_f32[:1], signatures[-1]]))
 
 
-def _sweep(name: str, use: Example) -> Sweep:
+def _sweep(name: str, use: Example) -> FixedSweep:
     op, operands = use.op, use.recorded()
     if op.meaning is None:
         return _undisturbed_copy(name, use)
@@ -88,7 +88,7 @@ def _sweep(name: str, use: Example) -> Sweep:
     return _Comparison(use).sweep(name)
 
 
-def _undisturbed_copy(name: str, use: Example) -> Sweep:
+def _undisturbed_copy(name: str, use: Example) -> FixedSweep:
     def copy(x: GlobalTensor, out: GlobalTensor, **tensors: Any) -> None:
         tile = Tile((16, 64), F32, valid=(13, 61))
         INTRINSICS["TLOAD"](tile, x)
@@ -96,7 +96,7 @@ def _undisturbed_copy(name: str, use: Example) -> Sweep:
         INTRINSICS["TSTORE"](out, tile)
 
     array = ShapeDtypeStruct((13, 61), F32.numpy)
-    return Sweep(
+    return FixedSweep(
         name,
         kernel(copy),
         {"x": array, OUTPUT: array, **use.windows},
@@ -129,10 +129,10 @@ class _Comparison:
             for name in self._words_of(x):
                 self._inputs[name] = ShapeDtypeStruct((), self._dtype(x.name).numpy)
 
-    def sweep(self, name: str) -> Sweep:
+    def sweep(self, name: str) -> FixedSweep:
         specs = [(x.name, self._use.operands[x.name]) for x in self._results]
         after = {result_name(name): tensor_for(spec, spec.valid) for name, spec in specs if isinstance(spec, TileSpec)}
-        return Sweep(
+        return FixedSweep(
             name,
             kernel(self._issue),
             self._use.windows | self._inputs | after,

@@ -87,8 +87,8 @@ class Side:
 
     def first_astray(self, tensor: str, byte: int, is_shared: Callable[[int], bool]) -> int | None:
         """None if nothing wrote that byte of the tensor."""
-        last = next((int(x[byte]) for memory, x in self._writers.items() if memory[:3:2] == (GLOBAL, tensor)), -1)
-        if last < 0:
+        tensors = {memory.owner: writers for memory, writers in self._writers.items() if memory.space == GLOBAL}
+        if (last := int(tensors[tensor][byte]) if tensor in tensors else -1) < 0:
             return None
         astray, unvisited = {last}, [last]
         while unvisited:
@@ -108,7 +108,7 @@ def parting(ours: Side, theirs: Side, output: str, lane: tuple[int, ...]) -> lis
             return all(map(np.array_equal, ours.events[number].results, theirs.events[number].results))
 
         found = [side.first_astray(*place, is_alike) for side in (ours, theirs)]
-        found = [min(number for number in found if number is not None)] * 2
+        found = [min((number for number in found if number is not None), default=None)] * 2
     else:
         found = [a.first_astray(*place, _occurs_in(b, a.events)) for a, b in ((ours, theirs), (theirs, ours))]
     mine, other = (

@@ -13,13 +13,13 @@ from ptojax.ops import relu_tiling
 from ptojax.ops.pipeline import stream
 from ptojax.ops.strategies import STRATEGIES
 from ptojax.sweep.inputs import Words, finite, generate
-from ptojax.sweep.suite import OUTPUT, Sweep
+from ptojax.sweep.suite import OUTPUT, FixedSweep
 from ptojax.targets import CHIPS
 
 _SIZE = 1021  # ends inside a 32-byte block in every type
 
 
-def _relu_sweep(dtype: DType) -> Sweep:
+def _relu_sweep(dtype: DType) -> FixedSweep:
     """Each strategy that takes the type fills one row of `out`."""
     strategies = [name for name, recipes in STRATEGIES.items() if dtype in recipes]
 
@@ -43,7 +43,9 @@ def _relu_sweep(dtype: DType) -> Sweep:
 
     shapes = {"x": (_SIZE,), OUTPUT: (len(strategies), _SIZE)}
     arguments = {name: ShapeDtypeStruct(shape, dtype.numpy) for name, shape in shapes.items()}
-    return Sweep(f"relu-{dtype}", kernel(relu), arguments, inputs, expected, describe_lane, CHIPS, has_lowering=False)
+    return FixedSweep(
+        f"relu-{dtype}", kernel(relu), arguments, inputs, expected, describe_lane, CHIPS, has_lowering=False
+    )
 
 
 RELU_SWEEPS = tuple(map(_relu_sweep, STRATEGIES["ascendc"]))

@@ -36,7 +36,7 @@ def make_job(subject: Subject, cases: int | None, first: int = 0, seed: int = 0,
     return Job(subject, range(first, first + count), seed, chunk)
 
 
-def run_sweep(sweep: suite.Sweep, cases: range, seed: int) -> Outcome:
+def run_sweep(sweep: suite.FixedSweep, cases: range, seed: int) -> Outcome:
     return run_jobs([Job(BuiltIn(sweep), cases, seed)])[0]
 
 

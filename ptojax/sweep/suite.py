@@ -22,7 +22,9 @@ OUTPUT = "out"
 
 
 @dataclass(frozen=True)
-class Sweep:
+class FixedSweep:
+    """One kernel on one set of shapes, with its inputs and its reference as JAX functions of bit patterns."""
+
     name: str
     kernel: Kernel
     arguments: Mapping[str, Any]
@@ -32,7 +34,7 @@ class Sweep:
     expected: Callable[..., dict[str, Words]]
     """The outputs, from the inputs by name."""
     describe_lane: Callable[[dict[str, Any], tuple[int, ...]], dict[str, Any]]
-    """The inputs, as NumPy bit patterns, of one lane of one case."""
+    """From the inputs of one case, as NumPy arrays, the elements behind one lane."""
     targets: tuple[Target, ...]
     cases: int = 4096
     max_cases: int = MAX_CASES
@@ -60,11 +62,11 @@ def _same_lane(inputs: dict[str, Any], lane: tuple[int, ...]) -> dict[str, Any]:
     return {name: bits[lane] for name, bits in inputs.items()}
 
 
-def _prelu_sweep(dtype: DType, rows: int, cols: int) -> Sweep:
+def _prelu_sweep(dtype: DType, rows: int, cols: int) -> FixedSweep:
     """One tile. A 63-wide case is the valid region of a 64x64 one."""
     tile_n = round_up(cols, BLOCK_BYTES // dtype.size)
     kernel, arguments = prelu.problem(rows, cols, dtype.name, tile_m=tile_n if rows == cols else rows, tile_n=tile_n)
-    return Sweep(
+    return FixedSweep(
         f"tprelu-{dtype}-{rows}x{cols}",
         kernel,
         arguments,
@@ -75,7 +77,7 @@ def _prelu_sweep(dtype: DType, rows: int, cols: int) -> Sweep:
     )
 
 
-def _exhaustive_prelu_sweep() -> Sweep:
+def _exhaustive_prelu_sweep() -> FixedSweep:
     lanes = 16384
 
     def inputs(seed: Array, case: Array) -> dict[str, Words]:
@@ -87,7 +89,7 @@ def _exhaustive_prelu_sweep() -> Sweep:
     return replace(sweep, name="tprelu-f16-exhaustive", inputs=inputs, cases=cases, max_cases=cases)
 
 
-def _abs_sub_sweep(dtype: DType) -> Sweep:
+def _abs_sub_sweep(dtype: DType) -> FixedSweep:
     kernel, arguments = abs_sub.problem(dtype=dtype.name)
     lanes = arguments[OUTPUT].shape[1]
 
@@ -99,10 +101,10 @@ def _abs_sub_sweep(dtype: DType) -> Sweep:
         return _same_lane(inputs | {"mask": reference.active_lanes(inputs["mask"], lanes).view("uint8")}, lane)
 
     inputs = partial(_random_inputs, arguments)
-    return Sweep(f"abs_sub-{dtype}", kernel, arguments, inputs, expected, describe_lane, (A5,))
+    return FixedSweep(f"abs_sub-{dtype}", kernel, arguments, inputs, expected, describe_lane, (A5,))
 
 
-def _full_sweep(dtype: DType) -> Sweep:
+def _full_sweep(dtype: DType) -> FixedSweep:
     kernel, arguments = full.problem(dtype=dtype.name)
     lanes = arguments[OUTPUT].shape[-1]
 
@@ -121,7 +123,7 @@ def _full_sweep(dtype: DType) -> Sweep:
         return dict([source[form], ("mask", reference.active_lanes(inputs["mask"], lanes).view("uint8")[row, column])])
 
     inputs = partial(_random_inputs, arguments)
-    return Sweep(f"full-{dtype}", kernel, arguments, inputs, expected, describe_lane, (A5,), has_lowering=False)
+    return FixedSweep(f"full-{dtype}", kernel, arguments, inputs, expected, describe_lane, (A5,), has_lowering=False)
 
 
 _USUAL_FULL_TYPES = (HIF8, F16, F32, I64)  # one of each width, to keep the suite short
