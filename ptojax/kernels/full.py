@@ -19,22 +19,24 @@ def problem(registers: int = 8, dtype: str = "f32") -> tuple[Kernel, dict[str, A
     data: Any = pl.Tensor[shape, element]
     masks: Any = pl.Tensor[mask_shape, pl.DT_UINT8]
     results: Any = pl.Tensor[(forms, *shape), element]
+    values = registers, shape[1] * (2 if element.bits == 4 else 1)  # a tile counts 4-bit values, and a tensor bytes
     number: Any = element if element in NUMBERS else U8
 
     def broadcasts(src: Any, mask: Any, scalar: Any, lowest: Any, highest: Any, filled: Any) -> None:
         every, active = vf.create_mask(dtype=element), vf.create_mask()
         for row in pl.range(registers):
             active = vf.load_align(mask + row * MASK_BYTES)
-            source = vf.load_align(src, [row, 0])
-            vf.store_align(lowest, vf.full(source, active, pos=pl.DuplicatePos.LOWEST), every, [row, 0])
-            vf.store_align(highest, vf.full(source, active, pos=pl.DuplicatePos.HIGHEST), every, [row, 0])
+            start = row * shape[1]
+            source = vf.load_align(src, start)
+            vf.store_align(lowest, vf.full(source, active, pos=pl.DuplicatePos.LOWEST), every, start)
+            vf.store_align(highest, vf.full(source, active, pos=pl.DuplicatePos.HIGHEST), every, start)
             if forms == 3:
-                vf.store_align(filled, vf.full(scalar, active, dtype=element), every, [row, 0])
+                vf.store_align(filled, vf.full(scalar, active, dtype=element), every, start)
 
     on_registers = pl.vector_function(broadcasts)
 
     def full(src: data, mask: masks, scalar: number, out: results) -> None:
-        tiles = pl.make_tile_group(type=pl.TileType(shape, element), addrs=0, mutex_ids=[0, 1, 2, 3])
+        tiles = pl.make_tile_group(type=pl.TileType(values, element), addrs=0, mutex_ids=[0, 1, 2, 3])
         bits = pl.make_tile_group(type=pl.TileType(mask_shape, pl.DT_UINT8), addrs=1024 * registers, mutex_ids=[4])
         with pl.section_vector():
             pl.load(tiles[3], src, [0, 0])
