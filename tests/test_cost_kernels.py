@@ -271,7 +271,7 @@ def test_a_vector_function_counts_its_trips_and_its_accumulators():
 
     def cycles(is_chained, **constants):
         @pl.jit
-        def calling():
+        def calling(unused: int = 0):
             tile = pl.make_tile(pl.TileType([8, 64], pl.DT_FP32), addr=0, size=2048)
             with pl.section_vector():
                 summing(tile, is_chained)

@@ -122,8 +122,8 @@ def test_pipelining_is_refused_only_when_it_is_launched():
     stage = pl.pipeline.stage(signed)
 
     @pl.jit(pipeline=pl.pipeline.PipelineConfig(preload=2))
-    def kernel():
-        stage(1)
+    def kernel(count: int = 1):
+        stage(count)
 
     with pytest.raises(PtoError, match=r"pl.jit\(pipeline=...\) is not supported"):
         kernel()
@@ -236,3 +236,7 @@ def test_progress_shows_only_after_a_while_and_clears_its_line(monkeypatch, pati
     shown = terminal.getvalue()
     assert (shown.startswith("\r\x1b[Kquadruple: recording core 1 of 3") and shown.endswith("\r\x1b[K")) or not shown
     assert bool(shown) == (patience == 0)
+
+
+def test_a_function_with_no_parameters_stays_python():
+    assert pl.jit()(lambda: sorted({2, 1}))() == [1, 2]

@@ -57,16 +57,16 @@ def to_pattern(src, pattern, axis):
     return Case("TSCATTER", (OUT, src), lambda x: spread(x, pattern, axis), {"mask_pattern": pattern, "axis": axis})
 
 
-def by_comparison(dtype, k_type, mode, compare):
+def by_comparison(dtype, k_type, mode, compare, target):
     def oracle(src, k, offset):
         dst, hits = np.ma.masked_all(src.shape, np.uint32), compare(src, k.astype(src.dtype))
         for row, line in enumerate(hits):
             dst[row, : line.sum()] = offset + row * src.shape[1] + np.flatnonzero(line)
-        return dst, hits.sum(1, keepdims=True).astype(np.uint32)
+        return dst, (4 if target == "a5" else 1) * hits.sum(1, keepdims=True).astype(np.uint32)
 
     column = {"shape": (16, 1), "layout": "col_major"}
     src, k = Place(integers((5, 64), 6, dtype), shape=(8, 64)), Place(integers((5, 1), 6, k_type, 1), **column)
-    return Case("TGATHER", (OUT, src, k, result(**column), TMP, 1000), oracle, {"cmp_mode": mode})
+    return Case("TGATHER", (OUT, src, k, result(**column), TMP, 1000), oracle, {"cmp_mode": mode}, targets=(target,))
 
 
 def by_block(src):
@@ -139,8 +139,8 @@ CASES = [
     by_index(values((4, 32), BF16), integers((5, 21), 128, np.uint32)),
     by_index(values((4, 32), np.int64), integers((5, 21), 128), A5),
     by_pattern(values((9, 21), np.float16), "P1000", "col"),
-    by_comparison(np.float32, np.uint32, "GT", np.greater),
-    by_comparison(np.float16, np.uint16, "EQ", np.equal),
+    by_comparison(np.float32, np.uint32, "GT", np.greater, "a2a3"),
+    by_comparison(np.float16, np.uint16, "EQ", np.equal, "a5"),
     to_index(values((3, 21), np.float16), np.uint16),
     to_pattern(values((3, 21), np.int8), "P0100", "col"),
     from_table(values((7, 11), np.float16), WILD.T, oob="clamp"),

@@ -153,6 +153,8 @@ def jit(
     if target is None:
         return partial(jit, arch=arch, auto_mutex=auto_mutex, tiling_key=tiling_key, datatype=datatype, **options)
     source = target._source if isinstance(target, PyptoKernel) else Source(target, surroundings(target))
+    if not source.parameters:
+        return target  # as with the vendor, it stays a Python function
     if arch not in _ARCHITECTURES:
         raise PtoError(f"pl.jit(arch={arch!r}) is not supported; choose 'a5' or 'a3'", source.start)
     refused = [name for name, value in options.items() if name not in _WITHOUT_EFFECT and value is not None]

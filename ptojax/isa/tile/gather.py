@@ -162,14 +162,23 @@ TGATHER_PATTERN = Instruction(
 
 
 def _gather_matches(
-    dst: Array, src: Array, k_value: Array, offset: Array, *, cmp_mode: CmpMode, pitch: int, cols: Any, flush: bool
+    dst: Array,
+    src: Array,
+    k_value: Array,
+    offset: Array,
+    *,
+    cmp_mode: CmpMode,
+    pitch: int,
+    unit: int,
+    cols: Any,
+    flush: bool,
 ) -> tuple[Array, Array]:
     bound = broadcast(nearest(k_value, dtype_of(src), flush), src.shape)
     hits = elements.compare(src, bound, cmp_mode, flush=flush) & corner(src.shape, len(src), cols)
     columns, counts = jnp.argsort(~hits, axis=1, stable=True).astype(jnp.uint32), hits.sum(1, jnp.int32, keepdims=True)
     indices = offset + pitch * jnp.arange(len(src), dtype=jnp.uint32)[:, None] + columns
     found = jnp.where(jnp.arange(dst.shape[1]) < counts, fit(indices, dst.shape).astype(dst.dtype), dst)
-    return found, counts.astype(dst.dtype)
+    return found, (unit * counts).astype(dst.dtype)
 
 
 TGATHER_MATCHES = Instruction(
@@ -185,12 +194,13 @@ TGATHER_MATCHES = Instruction(
         attribute("cmp_mode", CmpMode),
     ),
     meaning=_gather_matches,
-    statics=lambda o, _: {"pitch": o.src0.shape[1]},
+    statics=lambda o, target: {"pitch": o.src0.shape[1], "unit": o.dst.dtype.size if target is A5 else 1},
     gradient="zero",
     types=types("f16:u16:i32,u32 f32,i32:u32:i32,u32", "f16,f32,ints:u16,u32:i32,u32"),
     rules=(one_of("cmp_mode", CmpMode.GT, CmpMode.EQ),),
     scratch={A2A3: lambda o: (1, o.src0.shape[0] * (o.src0.shape[1] * 33 // 8 + o.src0.dtype.size))},
     notes=(
+        Note(Basis.TEST, "On a5, cdst counts the bytes listed in dst, not the positions as the documentation says."),
         Note(
             Basis.CHOICE,
             "Each row's integer in k_value is converted to the type of src0, as a2a3 does. a5 rounds src0 instead,"
