@@ -74,6 +74,8 @@ def rounded(operation: Callable[..., Array], dtype: DType, *operands: Array) -> 
         single = _cast(operation(*(_cast(to_single(bits, dtype), jnp.float32) for bits in operands)), jnp.uint32)
     elif operation in (jnp.add, jnp.subtract):
         single = _sum(operation, *(to_single(bits, dtype) for bits in operands))
+    elif operation is jnp.multiply:
+        single = _product(*(to_single(bits, dtype) for bits in operands))
     elif operation is jnp.divide and dtype is F32:
         return _quotient(*operands)
     else:
@@ -81,6 +83,15 @@ def rounded(operation: Callable[..., Array], dtype: DType, *operands: Array) -> 
             single = from_double(operation(*(to_double(bits, dtype) for bits in operands)))
     # Rounding again is harmless: each wider type has over twice the digits.
     return from_single(single, dtype)
+
+
+def _product(a: Array, b: Array) -> Array:
+    """An f32 product. Only the lesser operand needs care: if the greater is subnormal too, the result is zero."""
+    sizes = _SINGLE.magnitude(a), _SINGLE.magnitude(b)
+    greater, lesser = jnp.maximum(*sizes), jnp.minimum(*sizes)
+    with jax.enable_x64(True):
+        size = from_double(_cast(greater, jnp.float32).astype(jnp.float64) * to_double(lesser, F32))
+    return size | (a ^ b) & _SINGLE.sign
 
 
 def _sum(operation: Callable[..., Array], a: Array, b: Array) -> Array:
