@@ -87,8 +87,8 @@ ENDLESS = """func.func @f() {
 def test_limits_refuse_and_say_how_to_raise_them():
     with pytest.raises(PtoError, match=r":11:5: .*over 1000000 loop trips; raise the limit.*max_instructions"):
         ptojax.parse(LEAKY)(X, X, 4 * 10**12, 0.5)
-    with pytest.raises(PtoError, match=r"over 5000 .*raise the limit"):
-        ptojax.parse(ENDLESS).on(max_instructions=5000)()
+    with pytest.raises(PtoError, match=r"over 5000 trips of scf.while; raise the limit"):
+        ptojax.parse(ENDLESS).on(max_instructions=50_000)()
     with pytest.raises(PtoError, match="over 100 bytes; raise the limit with max_bytes="):
         ptojax.parse(LEAKY, max_bytes=100)
     for opener in ("module {", "scf.execute_region {", "(", "["):

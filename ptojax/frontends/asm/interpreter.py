@@ -11,6 +11,7 @@ from ptojax.frontends.asm.calls import forms_of
 from ptojax.frontends.asm.frame import Core, Frame, Handler, Unknown
 from ptojax.frontends.asm.instructions import run_instruction
 from ptojax.frontends.asm.tree import Block, Function, Op, Word
+from ptojax.isa.regions import ceil_div
 from ptojax.trace.blame import NEEDS_VALUE, STEERED_BY_TRACER, on_line
 
 RETURNS = ("return", "func.return")
@@ -81,9 +82,9 @@ def _passed(frame: Frame, item: Any) -> Any:
         return Unknown
 
 
-def _count(core: Core, what: str, more: int) -> None:
+def _count(core: Core, what: str, more: int, share: int = 1) -> None:
     core.spent[what] += more
-    if core.spent[what] > (limit := core.stream.recorder.limit):
+    if core.spent[what] > (limit := ceil_div(core.stream.recorder.limit, share)):
         advice = "raise the limit with .on(max_instructions=...) or --max-instructions"
         raise _TooLong(f"the kernel takes over {limit} {what}; {advice}")
     if core.look_ahead and core.spent[what] > _LOOK_AHEAD_AFTER:
@@ -111,7 +112,7 @@ def _while(frame: Frame, op: Op) -> list[Any]:
             raise PtoError("the first region of scf.while must end with scf.condition of an i1")
         if not condition:
             return carried
-        _count(frame.core, "loop trips", 1)
+        _count(frame.core, "trips of scf.while", 1, share=10)  # so that an endless one ends soon
         carried = _run(frame, op.blocks[1], carried)
 
 
