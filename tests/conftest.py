@@ -1,7 +1,13 @@
+import atexit
+import gc
+
 import numpy as np
 import pytest
 
 pytest.register_assert_rewrite("support")
+# JAX's caches hold many lasting objects, which the collector would scan again and again, and once more at exit.
+gc.set_threshold(100_000)
+atexit.register(gc.freeze)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The examples in the README and the manual print what their comments say."""
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -18,10 +19,14 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_example(name, tmp_path):
+def test_example(name, tmp_path, capfd):
     script = tmp_path / "example.py"
     script.write_text(EXAMPLES[name], encoding="utf-8")
-    printed = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True).stdout
+    if "install_pypto" in EXAMPLES[name]:  # which changes the whole process
+        subprocess.run([sys.executable, script], check=True)
+    else:
+        runpy.run_path(str(script))
+    printed = capfd.readouterr().out
     promised = re.findall(r"^print\(.*\)  # (.*)$", EXAMPLES[name], re.MULTILINE)
     assert promised and printed.splitlines() == promised
 
