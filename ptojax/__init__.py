@@ -1,6 +1,7 @@
 """A bit-exact functional simulator of the Ascend PTO tile ISA, in JAX.
 
-The names in `ptojax.__all__`, `ptojax.isa.__all__` and `ptojax.isa.vf.__all__` are public. Everything else is private.
+The names in the `__all__` of `ptojax`, `ptojax.isa`, `ptojax.isa.vf`, `ptojax.ops` and `ptojax.cost` are public.
+Everything else is private.
 """
 
 from importlib import import_module

@@ -13,6 +13,7 @@ from ptojax.engine.graph.grouping import Seat, canvas_of, find_groups
 from ptojax.engine.graph.history import Write
 from ptojax.engine.graph.mosaic import find_mosaic
 from ptojax.engine.graph.plan import Count, Group, Input, Numbers, Piece, Plan, Read, Size, View
+from ptojax.garbage import left_uncollected
 from ptojax.isa.operands import Scalar
 from ptojax.isa.regions import Memory, Region
 from ptojax.isa.steps import Mode
@@ -24,6 +25,7 @@ _MOST_STORE_SHAPES = 8
 """Stores of one valid shape are laid down row by row. With more shapes than this, all go element by element."""
 
 
+@left_uncollected()
 def make_plan(
     instrs: Sequence[Instr], tensors: Mapping[Memory, Any], results: Sequence[Memory], mode: Mode, specialise: bool
 ) -> tuple[Plan, list[Any], list[int]]:

@@ -31,7 +31,8 @@ _ALSO = {
 """Instructions that the assembler has since merged into another."""
 _SUFFIXES = ("mx.acc", "mx.bias", "m2l", "m2r", "m2b", "m2s", "a2v", "a2m", "v2v", "s2d", "row", "elem", "mx")
 _KEYS = {key: name for name, (key, _) in ATTRIBUTES.items()} | {"isMSB": "hist_byte", "scatterOob": "oob"}
-_KEYS |= {"scatterAtomicOp": "atomic", "upperOrLower": "upper", "isUpperOrLower": "upper", "preQuantScalar": "pre_quant"}
+_KEYS |= {"scatterAtomicOp": "atomic", "preQuantScalar": "pre_quant"}
+_KEYS |= {"upperOrLower": "upper", "isUpperOrLower": "upper"}
 _HINTS = "accPhase stPhase layout scatterConflict tinsertMode src1Col src0eqdst highPrecision candidates"
 """Attributes that change how a chip goes about an instruction, but not its result."""
 _OURS = ("event", "waits")

@@ -63,7 +63,7 @@ class PyptoKernel(Kernel):
         self._chosen: dict[str, Any] | None = None
         self._writes_in_place = True
         self._compiled_by_signature: dict[Hashable, dict[Hashable, Any]] = {}
-        """Translated vector functions, by keys and static sizes. Tests count the vendor's variants under this name."""
+        """Translated vector functions, by keys and static sizes. Scripts read the vendor's cache by this name."""
 
     def on(self, *args: Any, **kwargs: Any) -> "PyptoKernel":
         configured = super().on(*args, **kwargs)
