@@ -1,4 +1,4 @@
-"""PyPTO Pro's own code: structs, keys, control flow on data, printing, and launches that repeat."""
+"""PyPTO Pro's own code: structs, keys, control flow on data, and printing."""
 
 import io
 
@@ -8,7 +8,7 @@ import pytest
 
 from ptojax import PtoError
 from ptojax.frontends.pypto import kernel as launching
-from ptojax.frontends.pypto import progress, repeated
+from ptojax.frontends.pypto import progress
 from ptojax.frontends.pypto.keys import TilingKeyField
 from ptojax.frontends.pypto.launch import Watch
 from vf_support import line_of, pl, vf
@@ -203,29 +203,6 @@ def test_a_watched_line_shows_its_registers_tiles_and_numbers(monkeypatch, capsy
     ]
     shown = [f":{outer}, core 0: tile: vec 1x64"[:26].strip(), "4 4" + " 1" * 11, f":{outer}, core 0: i = 0"]
     assert lines == [*trips[0], *trips[1], *shown]
-
-
-def test_a_long_launch_is_reused_only_for_the_same_bytes(monkeypatch, capsys):
-    traces = []
-    monkeypatch.setattr(launching.DEFAULTS, "inspect", traces.append)
-    monkeypatch.setattr(repeated, "LONG", 1)
-
-    def launched(first, times, kernel=quadruple):
-        before, x = len(traces), np.full((1, 64), first, np.int32)
-        return kernel(x, times)["x"][0, 0], len(traces) > before
-
-    runs = [
-        launched(1, 1),
-        launched(1, 1),
-        launched(2, 1),
-        launched(2, 2),
-        launched(2, 2),
-        launched(2, 2, quadruple[2]),
-    ]
-    assert runs == [(4, True), (4, False), (8, True), (32, True), (32, False), (512, True)]
-    for _ in range(2):
-        talkative(np.zeros((1, 8), np.float32), 0.5, 1)
-    assert capsys.readouterr().out.count("100%") == 2
 
 
 @pytest.mark.parametrize("patience", [0, 1e9])

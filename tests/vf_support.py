@@ -23,7 +23,7 @@ def mask_bytes(active):
 
 def kernel_around(function, *arrays, scalars=0):
     """A kernel `(t0, t1, t2, t3, first, second)`. Tiles are 16 KiB apart; the integers are known at run time."""
-    body = function if hasattr(function, "tree") else pl.vector_function(function)
+    body = function if hasattr(function, "around") else pl.vector_function(function)
     types = [pl.TileType(list(x.shape), find_dtype(x.dtype)) for x in arrays]
     t0, t1, t2, t3 = [pl.Tensor[kind.shape, kind.dtype] for kind in types] + [pl.Ptr[pl.DT_FP32]] * (4 - len(arrays))
     count = len(arrays)

@@ -11,7 +11,7 @@ from ptojax.frontends.pypto.declarations import expect
 from ptojax.frontends.pypto.launch import LaunchState
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
 from ptojax.frontends.pypto.printing import show
-from ptojax.frontends.pypto.scalars import converted
+from ptojax.frontends.pypto.scalars import converted, exact
 from ptojax.frontends.pypto.source import Source
 from ptojax.frontends.pypto.vector_calls import call_vector_function
 from ptojax.frontends.tile import GlobalTensor, Tile
@@ -171,7 +171,9 @@ def _key_of(argument: Any) -> Any:
     kind = type(argument)
     if kind is PlacedTile:
         return argument.ref, argument.mutexes
-    return (kind, repr(argument)) if isinstance(argument, (float, bool, np.floating)) else argument
+    if kind is tuple:
+        return tuple(map(_key_of, argument))
+    return exact(argument) if isinstance(argument, (float, bool, np.generic)) else argument
 
 
 def _as_operand(argument: Any) -> Any:

@@ -6,7 +6,7 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache, partial, reduce
+from functools import partial, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +15,7 @@ from ptojax.errors import PtoError, SourceLine
 from ptojax.frontends.pypto.declarations import Builtin, Held, TileType, Unsupported
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
 from ptojax.frontends.pypto.scalars import SYMBOLS, at_run_time, compute, is_constant
-from ptojax.frontends.pypto.source import Source, VectorFunction, assigned_names, helper_source
+from ptojax.frontends.pypto.source import Source, VectorFunction, assigned_names
 from ptojax.frontends.pypto.structs import Array, Record, Struct
 from ptojax.isa.vf.integers import Runtime
 from ptojax.isa.vf.operation import describe
@@ -69,18 +69,18 @@ class Interpreter:
             raise PtoError(f"{source.name} calls itself, which is not supported")
         self.source, self.core, self.callers = source, core, (*callers, source)
         self.names: dict[str, Any] = {}
-        self._constants, self._folded = core.launch.scope(source)
+        self.syntax, self._constants, self._folded = core.launch.scope(source)
 
     def run(self, arguments: Mapping[str, Any]) -> Any:
         self.names |= arguments
         try:
-            self.block(self.source.tree.body)
+            self.block(self.syntax.tree.body)
         except Return as returned:
             return returned.args[0]
         return None
 
     def block(self, body: list[ast.stmt]) -> None:
-        core, lines = self.core, self.source.lines
+        core, lines = self.core, self.syntax.lines
         for statement in body:
             core.line = lines[statement]
             try:
@@ -187,7 +187,7 @@ class Interpreter:
 
     def forget_constants(self, node: ast.For | ast.While | ast.If) -> None:
         names = self.names
-        for name in _assigned(node):
+        for name in self.syntax.assigned[node]:
             if type(names.get(name)) in (int, bool, float):
                 names[name] = at_run_time(names[name])
 
@@ -237,7 +237,7 @@ class Interpreter:
             try:
                 return self.call(node, self.value(node.func))
             except _FAULTS as error:
-                raise _located(error, self.source.lines[node]) from None
+                raise _located(error, self.syntax.lines[node]) from None
         elif kind is ast.Attribute:
             result = self.attribute(self.value(node.value), node.attr)
         elif kind is ast.Subscript:
@@ -250,7 +250,7 @@ class Interpreter:
             result = self._rarer_value(node)
         if type(result) is Unsupported:
             raise result.refusal()
-        if node in self.source.fixed:
+        if node in self.syntax.fixed:
             self._folded[node] = result
         return result
 
@@ -347,13 +347,15 @@ class Interpreter:
 
     def call(self, node: ast.Call, callee: Any) -> Any:
         args, kwargs = self.arguments(node)
-        self.core.line = self.source.lines[node]
+        self.core.line = self.syntax.lines[node]
         if type(callee) is Builtin:
             return self.call_builtin(callee, args, kwargs)
         if inspect.ismethod(callee) and isinstance(callee.__self__, Held):
             return callee(*args, **kwargs)
-        if inspect.isfunction(callee) or isinstance(callee, Source):
-            return self.inline(callee if isinstance(callee, Source) else helper_source(callee), args, kwargs)
+        if isinstance(callee, Source):
+            return self.inline(callee, args, kwargs)
+        if inspect.isfunction(callee):
+            return self.inline(self.core.launch.helper(callee), args, kwargs)
         if callee in (min, max) and args and not kwargs:
             return reduce(partial(self.compute, callee.__name__), args)
         is_folded = callee in _FOLDED or callee is getattr(math, getattr(callee, "__name__", ""), None)
@@ -366,17 +368,20 @@ class Interpreter:
         try:
             return builtin.function(self.core, *args, **kwargs)
         except TypeError:
-            bound_arguments(builtin.name, builtin.function, [self.core, *args], kwargs)
+            bound_arguments(builtin.name, inspect.signature(builtin.function), [self.core, *args], kwargs)
             raise
 
     def inline(self, source: Source, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        if kwargs or len(args) != len(source.parameters):
-            arguments = bound_arguments(source.name, source.function, args, kwargs)
-        else:
-            arguments = dict(zip(source.parameters, args, strict=True))
+        arguments = self.bound(source, args, kwargs)
         if isinstance(source, VectorFunction):
             return self.core.call_vector_function(source, arguments, self.callers)
         return Interpreter(source, self.core, self.callers).run(arguments)
+
+    def bound(self, source: Source, args: list[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+        syntax = self.core.launch.scope(source).syntax
+        if not kwargs and syntax.is_positional and len(args) == len(syntax.positional):
+            return dict(zip(syntax.positional, args, strict=True))
+        return bound_arguments(source.name, self.core.launch.signature(source), args, kwargs)
 
 
 def unsupported(node: ast.AST) -> PtoError:
@@ -390,11 +395,6 @@ def _located(error: Exception, line: SourceLine) -> PtoError:
     return PtoError(STEERED_BY_TRACER if isinstance(error, NEEDS_VALUE) else f"{type(error).__name__}: {error}", line)
 
 
-@lru_cache(maxsize=4096)
-def _assigned(node: ast.For | ast.While | ast.If) -> list[str]:
-    return assigned_names(node.body + node.orelse)
-
-
 def _true() -> bool:
     return True
 
@@ -403,12 +403,9 @@ def _false() -> bool:
     return False
 
 
-_signature = lru_cache(maxsize=512)(inspect.signature)
-
-
-def bound_arguments(name: str, function: Any, args: list[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+def bound_arguments(name: str, signature: inspect.Signature, args: list[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
     try:
-        bound = _signature(function).bind(*args, **kwargs)
+        bound = signature.bind(*args, **kwargs)
     except TypeError as error:
         raise PtoError(f"{name}: {error}") from None
     bound.apply_defaults()

@@ -1,8 +1,8 @@
 """`pl.jit`, and the launch that writes its tensors in place."""
 
+import inspect
 import warnings
-from collections import ChainMap
-from collections.abc import Callable, Container, Hashable, Mapping
+from collections.abc import Callable, Container
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -16,10 +16,10 @@ from ptojax.frontends.pypto.core import Core
 from ptojax.frontends.pypto.interpreter import Interpreter, bound_arguments
 from ptojax.frontends.pypto.keys import Keys
 from ptojax.frontends.pypto.launch import LaunchState, Watch
-from ptojax.frontends.pypto.parameters import parameter, static_sizes
+from ptojax.frontends.pypto.parameters import parameter
 from ptojax.frontends.pypto.progress import Progress
-from ptojax.frontends.pypto.repeated import LastLaunch
 from ptojax.frontends.pypto.source import Source, VectorFunction, surroundings
+from ptojax.frontends.pypto.variables import Variables
 from ptojax.launch.arguments import Arguments
 from ptojax.launch.kernel import Kernel
 from ptojax.launch.launch import Launch
@@ -48,7 +48,6 @@ class Defaults:
 
 
 DEFAULTS = Defaults()
-_LAST_LAUNCH = LastLaunch()
 
 
 class PyptoKernel(Kernel):
@@ -57,13 +56,12 @@ class PyptoKernel(Kernel):
     `kernel.on(...)` is an ordinary `Kernel`, which changes no argument.
     """
 
-    def __init__(self, source: Source, keys: Keys, uses_mutexes: bool, refused: list[str]) -> None:
-        super().__init__(source.function, lambda window: window)
-        self._source, self._keys, self._uses_mutexes, self._refused = source, keys, uses_mutexes, refused
+    def __init__(self, variables: Variables, keys: Keys, uses_mutexes: bool, refused: list[str]) -> None:
+        self._source, self._variables = variables.kernel, variables
+        super().__init__(self._source.function, lambda window: window)
+        self._keys, self._uses_mutexes, self._refused = keys, uses_mutexes, refused
         self._chosen: dict[str, Any] | None = None
         self._writes_in_place = True
-        self._compiled_by_signature: dict[Hashable, dict[Hashable, Any]] = {}
-        """Translated vector functions, by keys and static sizes. Scripts read the vendor's cache by this name."""
 
     def on(self, *args: Any, **kwargs: Any) -> "PyptoKernel":
         configured = super().on(*args, **kwargs)
@@ -89,13 +87,12 @@ class PyptoKernel(Kernel):
         return self._keys.chosen(()) if self._chosen is None else self._chosen
 
     def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any], progress: Progress | None = None) -> Launch:
-        source, keys = self._source, self._constants()
+        source = self._source
+        state = LaunchState(self._constants(), self._variables, self._uses_mutexes, DEFAULTS.watches)
         arguments = Arguments(self.__name__, self.__signature__, (args, kwargs), self._wrap)
-        given = bound_arguments(source.name, source.function, list(arguments.args), arguments.kwargs)
-        annotations = {name: source.annotation(name, ChainMap(keys, source.constants)) for name in given}
-        signature = *keys.items(), *(static_sizes(annotations[name], value) for name, value in given.items())
-        translations = self._compiled_by_signature.setdefault(signature, {})
-        state = LaunchState(keys, self._uses_mutexes, DEFAULTS.watches, translations)
+        given = bound_arguments(source.name, self.__signature__, list(arguments.args), arguments.kwargs)
+        constants = state.constants(source)
+        annotations = {name: source.annotation(name, constants) for name in given}
         kinds = state.sections(source)
 
         def body() -> None:
@@ -112,10 +109,9 @@ class PyptoKernel(Kernel):
     def _launch_in_place(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Returns the tensors written, too. For JAX arrays, which cannot change, that is the only way to get them."""
         try:
-            settings = self._source, self._options, self._uses_mutexes, *self._constants().items()
-            given = bound_arguments(self.__name__, self._function, list(args), kwargs)
+            given = bound_arguments(self.__name__, self.__signature__, list(args), kwargs)
             arguments, hosts = share_memory(given)
-            results = _LAST_LAUNCH.recall(settings, arguments) or self._results(settings, arguments, hosts)
+            results = self._results(arguments, hosts)
         except PtoError as error:
             raise error._at(calling_line()) from None
         for name in results.keys() & hosts.keys():
@@ -125,7 +121,7 @@ class PyptoKernel(Kernel):
             np.copyto(hosts[name], results[name])
         return {name: given[name] if name in hosts else value for name, value in results.items()}
 
-    def _results(self, settings: Hashable, arguments: dict[str, Any], hosts: Container[str]) -> Mapping[str, Any]:
+    def _results(self, arguments: dict[str, Any], hosts: Container[str]) -> dict[str, Any]:
         with closing(Progress(self.__name__, DEFAULTS.terminal)) as progress:
             launch = self._launch((), arguments, progress)
             if DEFAULTS.inspect:
@@ -135,9 +131,7 @@ class PyptoKernel(Kernel):
         for finding in launch.trace.findings:
             if finding.kind == "out-of-bounds":
                 warnings.warn_explicit(finding._message, RuntimeWarning, *finding._sources[0][:2])
-        results = {name: to_numpy(x) if name in hosts else launch.presented(name, x) for name, x in values.items()}
-        _LAST_LAUNCH.keep(settings, arguments, launch.trace, results)
-        return results
+        return {name: to_numpy(x) if name in hosts else launch.presented(name, x) for name, x in values.items()}
 
 
 def jit(
@@ -152,13 +146,16 @@ def jit(
     """Make a kernel of a function's source. Used as `@pl.jit` or `@pl.jit(...)`."""
     if target is None:
         return partial(jit, arch=arch, auto_mutex=auto_mutex, tiling_key=tiling_key, datatype=datatype, **options)
-    source = target._source if isinstance(target, PyptoKernel) else Source(target, surroundings(target))
-    if not source.parameters:
+    variables = (
+        target._variables if isinstance(target, PyptoKernel) else Variables(Source(target, surroundings(target)))
+    )
+    source = variables.kernel
+    if not (parameters := tuple(inspect.signature(source.function).parameters)):
         return target  # as with the vendor, it stays a Python function
     if arch not in _ARCHITECTURES:
         raise PtoError(f"pl.jit(arch={arch!r}) is not supported; choose 'a5' or 'a3'", source.start)
     refused = [name for name, value in options.items() if name not in _WITHOUT_EFFECT and value is not None]
-    kernel = PyptoKernel(source, Keys(tiling_key, datatype, source.parameters), auto_mutex, refused)
+    kernel = PyptoKernel(variables, Keys(tiling_key, datatype, parameters), auto_mutex, refused)
     kernel._options = kernel.on(DEFAULTS.target or _ARCHITECTURES[arch], max_instructions=MAX_INSTRUCTIONS)._options
     return kernel
 

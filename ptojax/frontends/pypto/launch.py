@@ -4,13 +4,15 @@ import ast
 import inspect
 import os
 from collections import ChainMap
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ptojax.errors import PtoError
-from ptojax.frontends.pypto.source import Source, helper_source
+from ptojax.frontends.pypto.source import Source, Syntax
+from ptojax.frontends.pypto.variables import Variables
 
 _SECTIONS = {"section_cube": "cube", "section_vector": "vector"}
 
@@ -23,6 +25,7 @@ class Watch(NamedTuple):
 
 
 class Scope(NamedTuple):
+    syntax: Syntax
     constants: Mapping[str, Any]
     folded: dict[ast.AST, Any]
     """The values of those of the source's fixed expressions that have been reached."""
@@ -32,18 +35,34 @@ class Scope(NamedTuple):
 class LaunchState:
     keys: Mapping[str, Any]
     """The fields of the tiling key, and the names of data types."""
+    variables: Variables
     uses_mutexes: bool
     watches: tuple[Watch, ...]
-    translations: dict[Hashable, Any]
-    """Of vector functions. Later launches with the same keys and static sizes share them."""
+    translations: dict[Hashable, Any] = field(default_factory=dict)
+    """Of vector functions. They end with the launch, since anything that they read from outside may then change."""
     operands: dict[Hashable, Any] = field(default_factory=dict)
     _scopes: dict[Source, Scope] = field(default_factory=dict)
+    _helpers: dict[Callable[..., Any], Source] = field(default_factory=dict)
+    _signatures: dict[Source, inspect.Signature] = field(default_factory=dict)
     _watched: dict[ast.stmt, list[str] | None] = field(default_factory=dict)
 
     def scope(self, source: Source) -> Scope:
         if source not in self._scopes:
-            self._scopes[source] = Scope(ChainMap(dict(self.keys), source.constants), {})
+            self._scopes[source] = Scope(source.syntax, self.constants(source), {})
         return self._scopes[source]
+
+    def constants(self, source: Source) -> Mapping[str, Any]:
+        return ChainMap(dict(self.keys), *self.variables.seen_by(source).maps)
+
+    def signature(self, source: Source) -> inspect.Signature:
+        if source not in self._signatures:
+            self._signatures[source] = inspect.signature(source.function)
+        return self._signatures[source]
+
+    def helper(self, function: Callable[..., Any]) -> Source:
+        if function not in self._helpers:
+            self._helpers[function] = Source(function)
+        return self._helpers[function]
 
     def watched(self, source: Source, statement: ast.stmt) -> list[str] | None:
         """The names in a simple statement, if any of its lines is watched."""
@@ -55,30 +74,48 @@ class LaunchState:
             self._watched[statement] = list(in_order) if is_watched and not hasattr(statement, "body") else None
         return self._watched[statement]
 
-    def sections(self, source: Source, callers: tuple[Source, ...] = ()) -> set[str]:
-        """The kinds of core that have a section in `source` or in the functions that it calls."""
-        constants, kinds = self.scope(source).constants, set[str]()
-        for node in self._reachable(source, source.tree):
-            if isinstance(node, ast.Attribute) and node.attr in _SECTIONS:
-                kinds.add(_SECTIONS[node.attr])
-            elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-                callee = constants.get(node.func.id)
-                if inspect.isfunction(callee) and helper_source(callee) not in (*callers, source):
-                    with suppress(PtoError):  # without a source, it is refused if it is reached
-                        kinds |= self.sections(helper_source(callee), (*callers, source))
+    def sections(self, kernel: Source) -> set[str]:
+        """The kinds of core that have a section in `kernel` or in the functions that it calls."""
+        kinds, sources, seen = set[str](), [kernel], {kernel.function}
+        self.scope(kernel)
+        for source in sources:
+            with suppress(PtoError):  # a helper without a source is refused if it is reached
+                scope = self.scope(source)
+                for node in _reachable(scope, source.start.file):
+                    if isinstance(node, ast.Attribute):
+                        kinds.add(_SECTIONS[node.attr])
+                    elif inspect.isfunction(callee := scope.constants.get(node.id)) and callee not in seen:
+                        seen.add(callee)
+                        sources.append(self.helper(callee))
         return kinds
 
-    def _reachable(self, source: Source, node: ast.AST) -> Iterator[ast.AST]:
-        """As with the vendor, the other side of a branch on a constant does not count."""
-        children: Any = ast.iter_child_nodes(node)
-        if isinstance(node, ast.If):
-            test = node.test
-            if isinstance(test, ast.Call) and getattr(test.func, "attr", None) == "constexpr" and test.args:
-                test = test.args[0]
-            if test in source.fixed:
-                with suppress(Exception):  # the interpreter says what is wrong with it
-                    code = compile(ast.Expression(test), source.start.file, "eval")
-                    children = node.body if eval(code, {}, self.scope(source).constants) else node.orelse
-        yield node
-        for child in children:
-            yield from self._reachable(source, child)
+
+def _reachable(scope: Scope, file: str) -> Iterator[ast.Attribute | ast.Name]:
+    """Sections and the names called. As with the vendor, the other side of a branch on a constant does not count."""
+    pending = [*_outline(scope.syntax.tree)]
+    for node in pending:
+        if not isinstance(node, ast.If):
+            yield node
+            continue
+        test, parts = node.test, [node.test, *node.body, *node.orelse]
+        if isinstance(test, ast.Call) and getattr(test.func, "attr", None) == "constexpr" and test.args:
+            test = test.args[0]
+        if test in scope.syntax.fixed:
+            with suppress(Exception):  # the interpreter says what is wrong with it
+                holds = eval(compile(ast.Expression(test), file, "eval"), {}, scope.constants)
+                parts = [*(node.body if holds else node.orelse)]
+        pending += [found for part in parts for found in _outline(part)]
+
+
+@lru_cache(maxsize=4096)
+def _outline(root: ast.AST) -> tuple[ast.Attribute | ast.Name | ast.If, ...]:
+    """The sections, the names called and the branches in `root`, without what those branches hold."""
+    found, pending = list[ast.Attribute | ast.Name | ast.If](), [root]
+    for node in pending:
+        if isinstance(node, ast.If) or (isinstance(node, ast.Attribute) and node.attr in _SECTIONS):
+            found.append(node)
+            continue
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            found.append(node.func)
+        pending += ast.iter_child_nodes(node)
+    return tuple(found)

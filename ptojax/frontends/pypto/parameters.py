@@ -48,14 +48,6 @@ def parameter(name: str, annotation: Any, given: Any) -> Any:
     return _scalar(name, dtype, given)
 
 
-def static_sizes(annotation: Any, given: Any) -> tuple[int, ...]:
-    """The sizes of an argument that its kernel is specialised for."""
-    if not (isinstance(annotation, Tensor) and isinstance(given, Window)):
-        return ()
-    dynamic = [axis for axis, size in enumerate(annotation.shape) if size is Dimension.DYNAMIC]
-    return tuple(size for axis, size in enumerate(given.shape) if axis not in dynamic)
-
-
 def _scalar(name: str, dtype: DType, given: Any) -> Any:
     if isinstance(given, Window):
         raise PtoError(f"{name} must be a number, not a {dims(given.shape)} array")

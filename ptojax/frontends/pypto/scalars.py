@@ -2,6 +2,8 @@
 
 import ast
 import operator
+import struct
+from collections.abc import Hashable
 from typing import Any
 
 import jax
@@ -44,6 +46,13 @@ def is_constant(value: Any) -> bool:
     if isinstance(value, tuple):
         return all(map(is_constant, value))
     return not isinstance(value, (Runtime, np.generic, np.ndarray, jax.Array))
+
+
+def exact(number: float | np.generic) -> Hashable:
+    """A key that tells 0.0 from -0.0 and 1 from 1.0 and True, and under which a NaN equals itself."""
+    if isinstance(number, np.generic):
+        return number.dtype, number.tobytes()
+    return type(number), struct.pack("d", number) if isinstance(number, float) else number
 
 
 def at_run_time(value: Any) -> Any:

@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from ptojax.errors import PtoError, SourceLine
 from ptojax.frontends.pypto.declarations import Builtin, Namespace
-from ptojax.frontends.pypto.interpreter import Interpreter, Lazy, Range, bound_arguments
+from ptojax.frontends.pypto.interpreter import Interpreter, Lazy, Range
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
-from ptojax.frontends.pypto.source import Source, VectorFunction, assigned_names
+from ptojax.frontends.pypto.scalars import exact
+from ptojax.frontends.pypto.source import Source, VectorFunction
 from ptojax.isa.messages import show_register
 from ptojax.isa.vf.builder import AddressRegister, Builder, Pointer
 from ptojax.isa.vf.integers import OPERATORS, Expr, Integer
@@ -70,7 +73,7 @@ class VectorInterpreter(Interpreter):
             raise PtoError(f"{self.source.name} is a vector function, so it cannot return a value", self.source.start)
 
     def statement(self, node: ast.stmt) -> None:
-        self._vf.source = self.source.lines[node]
+        self._vf.source = self.syntax.lines[node]
         if isinstance(node, ast.Return) and self._scopes:
             raise PtoError("`return` inside a vector function's loop or run-time branch is not supported")
         super().statement(node)
@@ -148,9 +151,9 @@ class VectorInterpreter(Interpreter):
         targets = self._targets if len(self._targets) == len(values) else [None] * len(values)
         return tuple(map(copied, values, targets))
 
-    def _enter(self, body: list[ast.stmt]) -> _Scope:
-        """Give each name that `body` assigns, and that has a value already, a variable to change."""
-        known = [name for name in assigned_names(body) if name in self.names]
+    def _enter(self, node: ast.For | ast.If) -> _Scope:
+        """Give each name that `node` assigns, and that has a value already, a variable to change."""
+        known = [name for name in self.syntax.assigned[node] if name in self.names]
         self.names |= {name: self._in_variable(self._prefix + name, self.names[name], True) for name in known}
         self._scopes.append(_Scope({name: self.names[name] for name in known}))
         return self._scopes[-1]
@@ -164,7 +167,7 @@ class VectorInterpreter(Interpreter):
 
     def count(self, node: ast.For, name: str, bounds: Range) -> None:
         limits = [self._in_variable(self._vf.fresh("t"), x, False) for x in (bounds.start, bounds.stop, bounds.step)]
-        scope = self._enter(node.body)
+        scope = self._enter(node)
         with self._vf.loop(self._prefix + name, *limits) as self.names[name]:
             self.block(node.body)
         for carried in sorted(self._leave(scope.before) & scope.read_unchanged):
@@ -174,8 +177,8 @@ class VectorInterpreter(Interpreter):
         if not isinstance(condition, Expr):
             super().branch(node, condition)
             return
-        source, scope = self._vf.source, self._enter(node.body + node.orelse)
-        scope.before |= dict.fromkeys(set(assigned_names(node.body + node.orelse)) - scope.before.keys(), _Undecided)
+        source, scope = self._vf.source, self._enter(node)
+        scope.before |= dict.fromkeys(set(self.syntax.assigned[node]) - scope.before.keys(), _Undecided)
         before = dict(self.names)
         with self._vf.nested() as then:
             self.block(node.body)
@@ -223,7 +226,7 @@ class VectorInterpreter(Interpreter):
         if not isinstance(callee, Operation):
             return super().call(node, callee)
         args, kwargs = self.arguments(node)
-        self._vf.source = self.source.lines[node]
+        self._vf.source = self.syntax.lines[node]
         return self._operate(callee, self._targets if node is self._assigned_call else (), args, kwargs)
 
     def _operate(self, op: Operation, targets: tuple[str, ...], args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -240,13 +243,17 @@ class VectorInterpreter(Interpreter):
             raise PtoError(f"a vector function can call only another, and {source.name} is none")
         prefix = f"{self._vf.fresh(source.name)}."
         inner = VectorInterpreter(source, self.core, self._translation, self.callers, prefix)
-        inner.run(bound_arguments(source.name, source.function, args, kwargs))
+        inner.run(self.bound(source, args, kwargs))
 
 
 def _same(a: Any, b: Any) -> bool:
     if a is b or (isinstance(a, Mask) and isinstance(b, Mask)):
         return True
-    return type(a) is type(b) and not is_traced(a, b) and bool(a == b)
+    if type(a) is not type(b) or is_traced(a, b):
+        return False
+    if isinstance(a, tuple):
+        return len(a) == len(b) and all(map(_same, a, b))
+    return bool(exact(a) == exact(b) if isinstance(a, float | np.generic) else a == b)
 
 
 def _cannot_change(name: str) -> PtoError:

@@ -1,6 +1,7 @@
-"""A kernel's call of a vector function. Calls whose arguments are alike share one translation."""
+"""A kernel's call of a vector function. In a launch, calls whose arguments are alike share one translation."""
 
 from collections.abc import Mapping
+from enum import Enum
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from ptojax.errors import SourceLine
 from ptojax.frontends.pypto.memory import PlacedTile
+from ptojax.frontends.pypto.scalars import exact
 from ptojax.frontends.pypto.source import Source
 from ptojax.frontends.pypto.structs import Array, Record
 from ptojax.frontends.pypto.vector import Translation, VectorInterpreter
@@ -92,7 +94,10 @@ def _operands(translation: Translation) -> Operands:
 
 @lru_cache(maxsize=1024)
 def _first_equal(program: Program) -> Program:
-    """Comparing two programs is slow unless they are one object, and every cache of compiled code compares them."""
+    """Comparing two programs is slow unless they are one object, and every cache of compiled code compares them.
+
+    Equality is exact, as a program holds no floats: its scalars are operands.
+    """
     return program
 
 
@@ -102,8 +107,10 @@ def _likeness(value: Any, tiles: list[PlacedTile]) -> Any:
         if value not in tiles:
             tiles.append(value)
         return tiles.index(value), value.dtype, value.shape, value.ref.valid
-    if isinstance(value, int | float | np.generic | str | DType | None):
-        return type(value), repr(value)
+    if isinstance(value, int | float | np.generic):
+        return exact(value)
+    if isinstance(value, str | DType | Enum | None):
+        return value
     if isinstance(value, tuple | Record | Array):
-        return tuple(getattr(value, "fields", ())), *(_likeness(item, tiles) for item in value)
+        return type(value), tuple(getattr(value, "fields", ())), *(_likeness(item, tiles) for item in value)
     raise _Unlike
