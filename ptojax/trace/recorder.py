@@ -7,6 +7,8 @@ from functools import cache, partial
 from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
+from greenlet import GreenletExit
+
 from ptojax.errors import Finding, PtoError, SourceLine
 from ptojax.isa.checks import broken_rules
 from ptojax.isa.operands import Window
@@ -17,7 +19,7 @@ from ptojax.trace.capacity import capacity_findings
 from ptojax.trace.instr import Instr
 from ptojax.trace.scheduler import Scheduler
 from ptojax.trace.trace import Trace
-from ptojax.trace.turns import Stop, Turns
+from ptojax.trace.turns import Turns
 from ptojax.trace.units import Unit
 
 ReadBack: TypeAlias = Callable[[Sequence[Instr], Window], Any]
@@ -37,8 +39,8 @@ class Recorder:
         self.counts: Counter[Hashable] = Counter()
         self.tile_serials = count()
         self.limit, self._read_back = max_instructions, read_back
-        self._scheduler = Scheduler(target, units, keeps_program_order)
-        self._turns = Turns(unstick=self._scheduler.overtake)
+        self._turns = Turns()
+        self._scheduler = Scheduler(target, units, keeps_program_order, on_resume=self._turns.wake)
         self._recorded = 0
         self._settings: defaultdict[int, dict[str, Any]] = defaultdict(dict)
         self._clean: dict[Hashable, Operands] = {}
@@ -46,7 +48,7 @@ class Recorder:
         self._findings: dict[Hashable, tuple[int, Finding]] = {}
 
     def record(self, name: str, body: Callable[[], None]) -> Trace:
-        self._turns.run(partial(self._run_core, body, core) for core in range(len(self.units)))
+        self._turns.run(partial(self._run_core, body), len(self.units), unstick=self._scheduler.overtake)
         while self._scheduler.overtake():
             pass
         instrs = tuple(self._scheduler.issued)
@@ -79,9 +81,10 @@ class Recorder:
 
     def read(self, core: int, element: Window, source: SourceLine) -> Any:
         self.emit(core, GET_VALUE, GET_VALUE.pack(element), source, ())
-        self._turns.pause_until(lambda: not self._scheduler.is_halted(core))
+        if self._scheduler.is_halted(core):
+            self._turns.pause(core)
         if self._has_errors():
-            raise Stop
+            raise GreenletExit  # no `Exception`, so that a kernel's own `except` lets it through
         return self._read_back(self._scheduler.issued, element)
 
     def _checked(self, op: Instruction, operands: Operands, source: SourceLine) -> Operands:
@@ -104,11 +107,8 @@ class Recorder:
         return any(finding.severity == "error" for _, finding in self._findings.values())
 
     def _run_core(self, body: Callable[[], None], core: int) -> None:
-        token = _CURRENT.set(Stream(self, core))
-        try:
-            body()
-        finally:
-            _CURRENT.reset(token)
+        _CURRENT.set(Stream(self, core))  # each core has a context of its own
+        body()
 
 
 def _likeness(op: Instruction, operands: Operands) -> Hashable:

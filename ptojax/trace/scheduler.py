@@ -6,7 +6,7 @@ until nothing else can move: a kernel with a race then gives the results that it
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 
@@ -41,7 +41,11 @@ class _Core:
 
 
 class Scheduler:
-    def __init__(self, target: Target, units: Sequence[Unit], keeps_program_order: bool) -> None:
+    def __init__(
+        self, target: Target, units: Sequence[Unit], keeps_program_order: bool, on_resume: Callable[[int], None]
+    ) -> None:
+        """`on_resume` is told of each core that ceases to be halted."""
+        self._on_resume = on_resume
         self.issued: list[Instr] = []
         self._target, self._units, self._keeps_program_order = target, units, keeps_program_order
         self._cores: defaultdict[int, _Core] = defaultdict(_Core)
@@ -145,6 +149,8 @@ class Scheduler:
         for claim in held.claims:
             if core.last.get(claim) == event:
                 del core.last[claim]
+                if claim is Pipe.S:
+                    self._on_resume(held.instr.core)
         for follower in held.followers:
             self._pending[follower].blockers -= 1
             if not self._pending[follower].blockers:

@@ -1,62 +1,61 @@
-"""Runs functions one at a time, in a fixed order, letting one pause until the others have made progress."""
+"""Runs the cores' code one at a time, in a fixed order, letting one pause until the others have made progress.
 
-from collections import deque
-from collections.abc import Callable, Iterable
-from threading import Semaphore, Thread
+Each core is a greenlet on the calling thread. So Ctrl-C and JAX's tracing reach every core, and no number of cores can
+exhaust the threads.
+"""
 
+from collections.abc import Callable
+from contextvars import copy_context
+from heapq import heappop, heappush
+from itertools import count
 
-class Stop(BaseException):
-    """Ends one function quietly. It is no `Exception`, so that a kernel's own `except` lets it through."""
+from greenlet import getcurrent, greenlet
 
 
 class Turns:
-    """Everything runs on the calling thread, which JAX's tracing needs, until some function has to pause."""
+    def __init__(self) -> None:
+        self._paused: dict[int, tuple[int, greenlet]] = {}
+        """By core, when it paused and where."""
+        self._woken: list[tuple[int, int]] = []
+        """A heap of cores, the longest paused first."""
+        self._clock = count()
 
-    def __init__(self, unstick: Callable[[], bool]) -> None:
-        """`unstick` is called while every function is paused or done, for as long as it says that it did something."""
-        self._unstick = unstick
-        self._unstarted: deque[Callable[[], None]] = deque()
-        self._paused: list[tuple[Callable[[], bool], Semaphore]] = []
-        self._finished = Semaphore(0)
-        self._failure: BaseException | None = None
+    def run(self, body: Callable[[int], None], cores: int, unstick: Callable[[], bool]) -> None:
+        """Call `body(core)` for each core. When all are paused or done, `unstick` says whether it could do anything.
 
-    def run(self, functions: Iterable[Callable[[], None]]) -> None:
-        self._unstarted.extend(functions)
-        self._work()
-        self._finished.acquire()
-        if self._failure:
-            raise self._failure
+        A core that is never woken ends where it paused, as by `GreenletExit`, which a core may also raise itself.
+        """
+        try:
+            for core in range(cores):
+                running = greenlet(body)
+                running.gr_context = copy_context()
+                running.switch(core)
+                while self._woken and not running.dead:
+                    running = self._resume_one()
+            while self._paused:
+                if self._woken:
+                    self._resume_one()
+                elif not unstick():
+                    self._end_one()
+        finally:
+            while self._paused:
+                self._end_one()
 
-    def pause_until(self, is_ready: Callable[[], bool]) -> None:
-        """Let the others run until `is_ready()`. If they never bring that about, the calling function ends here."""
-        if is_ready():
-            return
-        turn = Semaphore(0)
-        self._paused.append((is_ready, turn))
-        self._pass_on()
-        turn.acquire()
-        if self._failure or not is_ready():
-            raise Stop
+    def pause(self, core: int) -> None:
+        """Called by `core`, to let the others run until it is woken."""
+        current = getcurrent()
+        assert current.parent is not None
+        self._paused[core] = next(self._clock), current
+        current.parent.switch()
 
-    def _work(self) -> None:
-        while self._unstarted and not self._failure:
-            try:
-                self._unstarted.popleft()()
-            except Stop:
-                pass
-            except BaseException as failure:
-                self._failure = self._failure or failure
-        self._pass_on()
+    def wake(self, core: int) -> None:
+        if core in self._paused:
+            heappush(self._woken, (self._paused[core][0], core))
 
-    def _first_ready(self) -> int | None:
-        return next((position for position, (is_ready, _) in enumerate(self._paused) if is_ready()), None)
+    def _resume_one(self) -> greenlet:
+        _, resumed = self._paused.pop(heappop(self._woken)[1])
+        resumed.switch()
+        return resumed
 
-    def _pass_on(self) -> None:
-        while (ready := self._first_ready()) is None and self._paused and not self._unstarted and self._unstick():
-            pass
-        if ready is None and self._unstarted and not self._failure:
-            Thread(target=self._work, daemon=True).start()
-        elif self._paused:
-            self._paused.pop(ready or 0)[1].release()
-        else:
-            self._finished.release()
+    def _end_one(self) -> None:
+        self._paused.pop(next(iter(self._paused)))[1].throw()
