@@ -285,3 +285,16 @@ def test_the_step_engine_reports_its_progress_and_leaves_its_inputs_alone():
         result = spread(x, out)["out"]
     assert reports == [(4096, 5001), (5001, 5001)]
     assert (np.asarray(result) == x).all() and not out.any()
+
+
+def test_a_tensor_too_large_for_32_bit_indices_is_refused():
+    @ptojax.kernel
+    def two_rows(x, out):
+        tile = Tile((1, 32), "u8")
+        for position, row in enumerate((0, len(x) - 1)):
+            TLOAD(tile, x[row : row + 1, :32])
+            TSTORE(out[position : position + 1], tile)
+
+    x, out = (jax.ShapeDtypeStruct(shape, np.uint8) for shape in ((2**16 + 1, 2**15), (2, 32)))
+    with pytest.raises(ptojax.PtoError, match="cannot index a tensor of 2147516416 elements"):
+        jax.eval_shape(two_rows, x, out)

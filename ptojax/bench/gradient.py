@@ -12,7 +12,7 @@ import numpy as np
 from jax.experimental.compilation_cache import compilation_cache
 
 from ptojax.bench.measure import Benchmark, Measurement, best_time
-from ptojax.engine.graph.evaluate import evaluate
+from ptojax.engine.graph.evaluate import compiled
 from ptojax.engine.graph.planner import make_plan
 from ptojax.isa.regions import GLOBAL, Memory
 from ptojax.isa.steps import Mode
@@ -100,7 +100,7 @@ def _phases(instructions: int) -> _Phases:
     assert len(trace.instrs) == instructions
     tensors, mode = dict.fromkeys(memories, tensor), Mode(trace.target, flush=False)
     planning, (plan, inputs, sizes) = _timed(partial(make_plan, trace.instrs, tensors, memories[2:], mode, True))
-    compiling, _ = _timed(lambda: evaluate.lower(plan, inputs, np.array(sizes, np.int32)).compile())
+    compiling, _ = _timed(lambda: compiled(plan).lower(inputs, np.array(sizes, np.int32)).compile())
     total, _ = _timed(lambda: jax.jit(_forward).lower(tensor, tensor, tensor).compile())
     return _Phases(recording, planning, total, compiling)
 

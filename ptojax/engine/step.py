@@ -204,6 +204,6 @@ def _compiled(function: Bound, operands: list[Any]) -> Callable[..., Any]:
     return slot[0]
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=1024)
 def _slot(function: Bound, types: tuple[Any, ...]) -> list[Callable[..., Any]]:
     return []

@@ -37,7 +37,7 @@ def bind(function: Callable[..., Any], /, **keywords: Hashable) -> Bound:
     return Bound(function, tuple(keywords.items()))
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=1024)
 def jitted(function: Bound) -> Any:
     return jax.jit(lambda *operands: delivered(function(*operands)))
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ptojax.engine.graph.evaluate import evaluate
+from ptojax.engine.graph.evaluate import compiled
 from ptojax.engine.graph.planner import make_plan
 from ptojax.isa.regions import Memory
 from ptojax.isa.steps import Mode
@@ -24,5 +24,5 @@ def run(
 ) -> tuple[Value, ...]:
     """The final contents of the tensors in `results`."""
     plan, inputs, sizes = make_plan(instrs, tensors, results, mode, specialise=is_traced)
-    values: tuple[Value, ...] = evaluate(plan, [to_value(array) for array in inputs], np.array(sizes, np.int32))
+    values: tuple[Value, ...] = compiled(plan)([to_value(array) for array in inputs], np.array(sizes, np.int32))
     return values

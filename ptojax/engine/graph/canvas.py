@@ -4,13 +4,14 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from ptojax.engine.graph.batches import repeating
 from ptojax.engine.graph.indexed import gather, scatter
 from ptojax.engine.graph.plan import View
 from ptojax.isa.regions import Pair, ceil_div
 from ptojax.numerics.bits import Value, corner, fit, rearrange, reinterpret
+from ptojax.numerics.buffers import overwritten
 from ptojax.numerics.dtypes import DType
 
 Valid: TypeAlias = tuple[Any, Any] | None
@@ -70,8 +71,8 @@ def _put_rows(canvas: Array, value: Array, view: View, unit: int, valid: Valid) 
     top, left = divmod(start - first, pitch)
     old = grid[top : top + box[0], left : left + box[1]]
     new = value[: old.shape[0], : old.shape[1]]
-    grid = _paste(grid, new if valid is None else jnp.where(corner(old.shape, *valid), new, old), top, left)
-    return _paste(canvas, grid.reshape(-1)[: len(canvas) - first], first)
+    grid = overwritten(grid, new if valid is None else jnp.where(corner(old.shape, *valid), new, old), (top, left))
+    return overwritten(canvas, grid.reshape(-1)[: len(canvas) - first], (first,))
 
 
 def _in_units(view: View, unit: int) -> tuple[int, int, Pair]:
@@ -82,7 +83,3 @@ def _in_units(view: View, unit: int) -> tuple[int, int, Pair]:
 
 def _grid(canvas: Array, start: int, rows: int, pitch: int) -> Array:
     return fit(canvas[None, start : start + rows * pitch], (1, rows * pitch)).reshape(rows, pitch)
-
-
-def _paste(whole: Array, part: Array, *start: int) -> Array:
-    return part if part.shape == whole.shape else lax.dynamic_update_slice(whole, part, start)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -33,8 +33,13 @@ from ptojax.numerics.convert import nearest
 from ptojax.numerics.dtypes import DType
 
 
-@partial(jax.jit, static_argnums=0)
-def evaluate(plan: Plan, inputs: list[Value], sizes: Array) -> tuple[Value, ...]:
+@lru_cache(maxsize=256)  # JAX's own cache would keep thousands of programs, of megabytes each
+def compiled(plan: Plan) -> Any:
+    """A function from the plan's inputs and run-time sizes to its results."""
+    return jax.jit(partial(_evaluate, plan))
+
+
+def _evaluate(plan: Plan, inputs: list[Value], sizes: Array) -> tuple[Value, ...]:
     graph = _Graph(plan, inputs, sizes)
     for number, group in enumerate(plan.groups):
         graph.compute(number, group)
@@ -113,7 +118,7 @@ class _Graph:
     def _count(self, count: Count) -> Any:
         if not isinstance(count, Size):
             return count if isinstance(count, int) else np.array(count, np.int32)
-        first, members = count
+        first, members = count.position, count.members
         return self._sizes[first] if members == 1 else self._sizes[first : first + members]
 
 

@@ -1,5 +1,6 @@
 """A trace as a graph of batches of values. The plan holds no data, so it keys the compiled code."""
 
+from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from ptojax.errors import SourceLine
@@ -24,8 +25,12 @@ class Numbers(NamedTuple):
     """What the step takes. A traced input may be wider."""
 
 
-class Size(NamedTuple):
-    """Run-time integers, by position among the sizes: one that members share, or one for each."""
+@dataclass(frozen=True)
+class Size:
+    """Run-time integers, by position among the sizes: one that members share, or one for each.
+
+    It is no tuple, since it must not equal a pair of fixed counts.
+    """
 
     position: int
     members: int = 1

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
-from jax import lax
 
 from ptojax.errors import dims, listing
 from ptojax.isa.effects import computed
@@ -18,6 +18,7 @@ from ptojax.isa.steps import Mode, Step, copy
 from ptojax.isa.tile import fixpipe
 from ptojax.isa.tile.views import ANYWHERE, rectangle
 from ptojax.numerics.bits import Value, rearrange
+from ptojax.numerics.buffers import overwritten
 from ptojax.numerics.convert import nearest
 from ptojax.numerics.dtypes import DType, type_group
 from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, CPU_SIM, FRACTAL_ROWS, Target
@@ -142,7 +143,7 @@ def _unchanged(src: Value) -> Value:
 
 
 def _inserted(dst: Value, src: Value, *, index_row: int, index_col: int) -> Value:
-    return rearrange(lambda dst, src: lax.dynamic_update_slice(dst, src, (index_row, index_col)), dst, src)
+    return rearrange(partial(overwritten, start=(index_row, index_col)), dst, src)
 
 
 @rule("same-shape", *CHIPS)

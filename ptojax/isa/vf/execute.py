@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ptojax.isa.vf.hazards import find_hazards
 from ptojax.isa.vf.integers import on_device
 from ptojax.isa.vf.program import (
     Argument,
@@ -40,6 +41,7 @@ from ptojax.numerics.bits import (
     select,
     sharing,
 )
+from ptojax.numerics.buffers import materialised
 from ptojax.numerics.convert import convert, nearest
 from ptojax.numerics.dtypes import I32, DType
 from ptojax.numerics.formats import VFRoundMode
@@ -90,6 +92,7 @@ class Machine:
     names: dict[str, Any]
     """Registers, masks, scalars and integers."""
     fault: Array
+    hazards: set[RegInstr]
 
     @classmethod
     def start(
@@ -99,7 +102,13 @@ class Machine:
         # Even an access that never runs is compiled, and must fit.
         room = [max(2 * lanes(dtype) - length, 0) for length, dtype in layouts]
         held = {i: jax.tree.map(partial(jnp.pad, pad_width=(0, room[i])), hold(x)) for i, x in enumerate(buffers)}
-        return cls(program, dict(zip(program.tiles, anchors, strict=True)), layouts, flush, held, names, jnp.int32(0))
+        places = dict(zip(program.tiles, anchors, strict=True))
+        stores = (place for i in program.instructions for place in i.accesses if place in i.results)
+        written = {places[place.tile].buffer for place in stores}
+        # A tile that is a copy of another would otherwise be the same buffer to XLA.
+        held |= {number: jax.tree.map(materialised, held[number]) for number in sorted(written)}
+        units = {name: layouts[x.buffer][1].size for name, x in places.items() if x.buffer in written}
+        return cls(program, places, layouts, flush, held, names, jnp.int32(0), find_hazards(program.body, units))
 
     def contents(self, number: int) -> Value:
         length, dtype = self.layouts[number]
@@ -186,6 +195,8 @@ class Machine:
         widths = [len(self._lookup(x)) for x in instr.arguments if isinstance(x, Mask)]
         values = [self._read(argument, instr, max(widths, default=0)) for argument in instr.arguments]
         results = instr.function(*values, flush=self.flush)
+        if instr in self.hazards:
+            results = jax.tree.map(_apart, results)
         for place, result in zip(instr.results, [results] if len(instr.results) == 1 else results, strict=True):
             self._write(place, result, instr)
 
@@ -242,14 +253,18 @@ class Machine:
 
     def _put(self, table: Table, instr: RegInstr, indices: Array, values: Value, active: Array) -> None:
         number, positions, live = self._positions(table, instr, indices, active)
-        overwritten = jnp.triu((indices[:, None] == indices) & live, 1).any(axis=1)
-        stays = jnp.repeat(live & ~overwritten, len(positions) // len(live))
+        superseded = jnp.triu((indices[:, None] == indices) & live, 1).any(axis=1)
+        stays = jnp.repeat(live & ~superseded, len(positions) // len(live))
 
         def scatter(buffer: Array, new: Array) -> Array:
             return buffer.at[jnp.where(stays, positions, len(buffer))].set(new, mode="drop")
 
         held = hold(_seen_as(values, self.layouts[number][1], instr))
         self.buffers[number] = jax.tree.map(scatter, self.buffers[number], held)
+
+
+def _apart(result: Any) -> Any:
+    return rearrange(materialised, result) if isinstance(result, Array) else result
 
 
 def _seen_as(value: Value, dtype: DType, instr: RegInstr) -> Value:

@@ -11,6 +11,7 @@ from ptojax.errors import PtoError
 from ptojax.isa.steps import Bound, bind
 from ptojax.isa.vf.builder import Builder, MaskOf, Numeric
 from ptojax.isa.vf.enums import MergeMode
+from ptojax.isa.vf.hazards import Lanewise
 from ptojax.isa.vf.operation import Operation, one_type, operation
 from ptojax.isa.vf.program import Argument, Mask, Number, Register
 from ptojax.numerics import elements, functions, int64
@@ -35,6 +36,7 @@ def _zeroing(mask: Array, *operands: Value, element: Bound, flush: bool) -> Valu
     return keep(mask, element(*(keep(mask, broadcast(x, mask.shape)) for x in operands), flush=flush))
 
 
+@Lanewise
 def _masked(*values: Any, element: Bound, merges: bool, flush: bool) -> Value:
     *operands, mask = values
     if not merges:

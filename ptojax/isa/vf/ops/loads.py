@@ -9,6 +9,7 @@ from jax import Array
 from ptojax.errors import PtoError, listing
 from ptojax.isa.vf.builder import AddressRegister, Builder, MaskOf, Pointer, UnalignRegister
 from ptojax.isa.vf.enums import DataCopyMode, LoadDist, MemBarMode
+from ptojax.isa.vf.hazards import Lanewise
 from ptojax.isa.vf.integers import Integer
 from ptojax.isa.vf.operation import among, one_type, operation
 from ptojax.isa.vf.ops.addressing import (
@@ -68,7 +69,8 @@ def _load_registers(vf: Builder, src: Pointer, start: Integer, dtype: DType, dis
         raise PtoError(f"LoadDist.{name} takes elements of {listing(8 * x for x in sizes)} bits, not {dtype}")
     read = _DISTRIBUTIONS[name].size(size)
     span = Span(src.tile, start, lane_type(dtype, size), read // size, min(read, BLOCK_BYTES))
-    return vf.emit("vlds", _distribute, [span], *[dtype] * (2 if name == "DINTLV" else 1), dist=name)
+    function = Lanewise(_distribute) if name == "NORM" else _distribute
+    return vf.emit("vlds", function, [span], *[dtype] * (2 if name == "DINTLV" else 1), dist=name)
 
 
 def _mask_bits(packed: Array, flush: bool) -> Array:

@@ -9,6 +9,7 @@ from jax import Array
 from ptojax.errors import PtoError
 from ptojax.isa.vf.builder import AddressRegister, Builder, Pointer, UnalignRegister
 from ptojax.isa.vf.enums import DataCopyMode, StoreDist
+from ptojax.isa.vf.hazards import Lanewise
 from ptojax.isa.vf.integers import Expr, Integer
 from ptojax.isa.vf.operation import one_type, operation
 from ptojax.isa.vf.ops.addressing import (
@@ -66,7 +67,8 @@ def _store_register(vf: Builder, dst: Pointer, start: Integer, src: Register, ma
     }[dist.name]
     stored = lane_type(dtype, kept)
     span = Span(dst.tile, start, stored, lanes(UNSIGNED[size]), BLOCK_BYTES)
-    vf.emit("vsts", _every, [src.seen_as(stored), mask.of(UNSIGNED[size])], span, step=size // kept)
+    function = Lanewise(_every) if size == kept else _every
+    vf.emit("vsts", function, [src.seen_as(stored), mask.of(UNSIGNED[size])], span, step=size // kept)
 
 
 def _store_pair(vf: Builder, dst: Pointer, even: Register, odd: Register, dist: StoreDist) -> None:
