@@ -176,6 +176,32 @@ def test_a_row_of_a_matrix_product_that_is_discarded_adds_nothing():
     assert np.isnan(pulled_back(isa.tmatmul, [a, b], np.ones((2, 1)))[1]).all()
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+@pytest.mark.parametrize("name", [f"T{way}{kind}" for way in ("ROW", "COL") for kind in ("PROD", "SUM", "MAX")])
+def test_a_line_whose_reduction_is_discarded_adds_nothing(name, dtype):
+    lines = np.array([[2, 0, 3, 5, 1], [np.nan, 1, 2, 3, 4], [np.inf, 0, -np.inf, 1, 1], [6e4] * 5], dtype)
+    turned = np.asarray if "ROW" in name else np.transpose
+    (got,) = pulled_back(pure(name), [turned(lines)], turned(np.array([[1], [0], [0], [0]])))
+    first = {"PROD": [0, 30, 0, 0, 0], "SUM": [1] * 5, "MAX": [0, 0, 0, 1, 0]}[name[4:]]
+    assert turned(got).tolist() == [first, *[[0] * 5] * 3]
+
+
+@pytest.mark.parametrize(
+    ("function", "second"),
+    [
+        (isa.tlog, -0.25),
+        (isa.tsqrt, -(2**-3.5)),
+        (isa.trecip, 0.25),
+        (lambda x: isa.tpow(x, x), 4 * (np.log(2) + 1) ** 2 + 2),
+        (isa.trowprod, 48),
+    ],
+)
+def test_discarded_lanes_add_nothing_to_a_second_derivative(function, second):
+    x = np.float32([2, *AWKWARD])[:, None].repeat(4, axis=1)
+    got = compiled(jax.grad(jax.grad(lambda shift: function(x + shift)[0, 0])))(0.0)
+    np.testing.assert_allclose(got, second, rtol=1e-5)
+
+
 def test_forward_mode_and_second_derivatives(rng):
     (a, b), (ta, tb) = ordinary(rng, (2, 2, 9), form="TPOW")
     _, tangent = compiled(lambda *xs: jax.jvp(isa.tdiv, xs[:2], xs[2:]))(a, b, ta, tb)

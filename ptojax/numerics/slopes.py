@@ -36,7 +36,7 @@ def _product_rule(primals: tuple[Array, Array], tangents: tuple[Any, Any]) -> tu
     a, b = (jnp.where(jnp.isfinite(x), x, 0) for x in primals)
     pairs = [pair for pair in ((tangents[0], b), (a, tangents[1])) if SymbolicZero not in map(type, pair)]
     total = reduce(jnp.add, (jnp.matmul(*pair, precision=lax.Precision.HIGHEST) for pair in pairs))
-    is_finite = jnp.isfinite(primals[0]).all(1)[:, None] & jnp.isfinite(primals[1]).all(0)
+    is_finite = jnp.isfinite(primals[0]).all(1)[:, None] & jnp.isfinite(primals[1]).all(0)[None]
     return matrix_product(*primals), product(jnp.where(is_finite, 1, jnp.nan), total)
 
 
@@ -48,10 +48,44 @@ def with_slopes(slopes: Slopes, bits: Array, *operands: Array) -> Array:
 
 def _chain_rule(slopes: Slopes, primals: tuple[Array, ...], tangents: tuple[Any, ...]) -> tuple[Array, Array]:
     result = with_slopes(slopes, *primals)
-    partials = slopes(*(x.astype(jnp.float32) for x in (result, *primals[1:])))
-    terms = [product(*pair) for pair in zip(partials, tangents[1:], strict=True) if type(pair[1]) is not SymbolicZero]
+    numbers = [x.astype(jnp.float32) for x in (result, *primals[1:])]
+    moving = [(position, x) for position, x in enumerate(tangents[1:]) if type(x) is not SymbolicZero]
+    terms = [product(_lane_by_lane(partial(_one_of, slopes, position), *numbers), x) for position, x in moving]
     total = reduce(jnp.add, terms) if terms else jnp.zeros((), jnp.float32)
     return result, jnp.broadcast_to(total, result.shape).astype(result.dtype)
+
+
+def _one_of(slopes: Slopes, position: int, *numbers: Array) -> Array:
+    return jnp.asarray(slopes(*numbers)[position], jnp.float32)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _lane_by_lane(formula: Callable[..., Array], *operands: Array) -> Array:
+    """A lanewise formula in plain JAX. Its derivatives of every order multiply by `product`."""
+    return formula(*jnp.broadcast_arrays(*operands))
+
+
+@_lane_by_lane.defjvp
+def _lane_rule(formula: Callable[..., Array], primals: tuple[Array, ...], tangents: Any) -> tuple[Array, Array]:
+    def slope(position: int, *operands: Array) -> Array:
+        def of_one(x: Array) -> Array:
+            return formula(*operands[:position], x, *operands[position + 1 :])
+
+        result: Array = jax.jvp(of_one, (operands[position],), (jnp.ones_like(operands[position]),))[1]
+        return result
+
+    terms = (product(_lane_by_lane(partial(slope, position), *primals), x) for position, x in enumerate(tangents))
+    return _lane_by_lane(formula, *primals), reduce(jnp.add, terms)
+
+
+def product_along(x: Array, axis: int) -> Array:
+    """For its derivative: `jnp.prod` in f32, keeping the axis."""
+    factors = jnp.moveaxis(x.astype(jnp.float32), axis, 0)
+    while len(factors) > 1:
+        half = len(factors) // 2
+        pairs = _lane_by_lane(jnp.multiply, factors[:half], factors[half : 2 * half])
+        factors = jnp.concatenate([pairs, factors[2 * half :]])
+    return jnp.moveaxis(factors, 0, axis).astype(x.dtype)
 
 
 def _absorbing(a: Array, b: Array) -> Array:

@@ -36,6 +36,7 @@ from ptojax.numerics.convert import nearest
 from ptojax.numerics.dtypes import F16, F32, DType
 from ptojax.numerics.floats import computed_once
 from ptojax.numerics.reduce import by_halves, by_levels, by_neighbours, extreme, halve, in_blocks, in_sequence
+from ptojax.numerics.slopes import product_along
 from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, CPU_SIM, REGISTER_BYTES, Target
 
 
@@ -112,12 +113,14 @@ def _column_on_a2a3(f: _Floats, x: Array, count: Any, is_binary: bool = False) -
 
 def _reduce(src: Value, axis: int, count: Any, is_sum: bool, order: Callable[..., Array], flush: bool) -> Value:
     live = jnp.expand_dims(jnp.arange(src.shape[axis]) < count, 1 - axis)
-    plainly = partial(jnp.sum if is_sum else jnp.prod, axis=axis, keepdims=True)
     if not (isinstance(src, Array) and dtype_of(src).is_float):
+        plainly = partial(jnp.sum if is_sum else jnp.prod, axis=axis, keepdims=True)
         return int64.on_integers(lambda x: plainly(jnp.where(live, x, int(not is_sum)), dtype=x.dtype), src)
     f = _Floats(dtype_of(src), is_sum, flush)
     total = order(f, jnp.moveaxis(jnp.where(live, to_bits(src), f.identity), axis, 0), count)
-    return from_bits(jnp.expand_dims(computed_once(total), axis), plainly(jnp.where(live, src, int(not is_sum))))
+    terms = jnp.where(live, src, int(not is_sum))
+    formula = terms.sum(axis, keepdims=True) if is_sum else product_along(terms, axis)
+    return from_bits(jnp.expand_dims(computed_once(total), axis), formula)
 
 
 def _of_rows(src: Value, *, is_sum: bool, order: Callable[..., Array], cols: Any, flush: bool) -> Value:
