@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
-from functools import cache
+from functools import lru_cache
 from itertools import combinations
 from typing import Any, get_args
 
 import numpy as np
 
 from ptojax.errors import PtoError, listing
-from ptojax.isa.operands import Pad
+from ptojax.isa.operands import ExactFloat, Pad
 from ptojax.isa.record import REQUIRED, Instruction, Operand
 from ptojax.numerics.host import as_integer
 
@@ -53,7 +53,9 @@ def read_attribute(operand: Operand, given: Any, instruction: str) -> Any:
 
 def read_pad(name: str, given: Any) -> Any:
     number = given.item() if isinstance(given, np.generic) else given
-    if isinstance(number, int | float) or (isinstance(number, str) and number in _PAD_NAMES):
+    if isinstance(number, int | float):
+        return ExactFloat(number) if isinstance(number, float) else int(number)
+    if isinstance(number, str) and number in _PAD_NAMES:
         return number
     raise PtoError(f"{name} must be {', '.join(map(repr, _PAD_NAMES))} or a number, not {given!r}")
 
@@ -97,7 +99,7 @@ def _takes(operand: Operand, sort: str) -> bool:
     return sort == ("window" if operand.kind == "window" else "tile" if operand.is_place else "value")
 
 
-@cache
+@lru_cache(maxsize=4096)
 def matches(
     forms: tuple[Instruction, ...], sorts: tuple[str, ...], named: tuple[tuple[str, str], ...]
 ) -> list[tuple[Instruction, tuple[Operand, ...]]]:

@@ -1,5 +1,6 @@
 """Private. What instructions act on: tiles, windows of global tensors, and scalars."""
 
+import struct
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
@@ -13,6 +14,19 @@ Layout: TypeAlias = Literal["row_major", "col_major", "nz", "zn", "zz", "nn"]
 Pad: TypeAlias = Literal["zero", "max", "min"] | int | float
 TRANSPOSED: dict[Layout, Layout] = {"col_major": "row_major", "zn": "nz", "nn": "zz"}
 """The layouts that store a tile as another layout would store its transpose."""
+
+
+class ExactFloat(float):
+    """A float that may be part of a key, as it equals only the same bits: -0.0 is not 0.0, and a NaN is itself."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, float) and struct.pack("d", self) == struct.pack("d", other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(struct.pack("d", self))
 
 
 class Image(NamedTuple):

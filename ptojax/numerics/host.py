@@ -68,7 +68,9 @@ def to_value(array: Any) -> Value:
     if isinstance(array, Int64Pair):
         return array
     if array.dtype.itemsize < 8:
-        return jnp.asarray(array)
+        # `jnp.asarray` would compile a program for each shape. `device_put` may share the bytes that it is given.
+        on_device: jax.Array = array if isinstance(array, jax.Array) else jax.device_put(np.array(array))
+        return on_device
     if not isinstance(array, jax.Array):
         return Int64Pair.from_numpy(array)
     words = lax.bitcast_convert_type(array, jnp.uint32)

@@ -28,7 +28,7 @@ class Int64Pair:
         array = np.asarray(array)
         if array.dtype not in (np.int64, np.uint64):
             raise PtoError(f"Int64Pair.from_numpy takes an int64 or uint64 array, not {array.dtype}")
-        pair: Int64Pair = jax.tree.map(jnp.asarray, cls._split(array))
+        pair: Int64Pair = jax.device_put(cls._split(array))
         return pair
 
     @classmethod

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
-from math import isfinite
+from math import copysign, isfinite, isnan
 from typing import Any
 
 from ptojax.errors import dims
@@ -111,7 +111,7 @@ def tile_type(tile: TileRef, head: str, has_open_size: bool) -> str:
     if tile.block not in (0, BLOCK_BYTES // tile.dtype.size):
         fields.append(f"fractal={32 if tile.block == 2 else 1024}")
     if tile.pad is not None:
-        fields.append(f"pad={PADS.index(tile.pad) if isinstance(tile.pad, str) else f'value({tile.pad!r})'}")
+        fields.append(f"pad={PADS.index(tile.pad) if isinstance(tile.pad, str) else f'value({_number(tile.pad)})'}")
     return f"!pto.{head}<{', '.join(fields)}>"
 
 
@@ -130,6 +130,10 @@ def stated_attributes(instr: Instr) -> dict[str, Any]:
     return stated
 
 
+def _number(value: float) -> str:
+    return "-nan" if isnan(value) and copysign(1, value) < 0 else repr(value)
+
+
 class _Verbatim(str):
     pass
 
@@ -140,5 +144,5 @@ def attribute_text(value: Any) -> str:
     if isinstance(value, tuple):
         return f"[{', '.join(map(attribute_text, value))}]"
     if isinstance(value, float) and not isfinite(value):
-        return str(value)
+        return _number(value)
     return value if isinstance(value, _Verbatim) else json.dumps(value)
