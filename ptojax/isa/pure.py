@@ -29,6 +29,7 @@ from ptojax.numerics.host import (
     to_value,
     to_words,
 )
+from ptojax.numerics.settings import usual_settings
 from ptojax.targets import CPU_SIM, DEFAULT, Target, find_target
 
 _OPTIONS = [
@@ -49,7 +50,8 @@ def publish(name: str, doc: str, parameters: list[Parameter], apply: Callable[..
             raise PtoError(f"{name}{signature}: {error}") from None
         bound.apply_defaults()
         given = bound.arguments
-        return apply(given, Mode(find_target(given["target"]), flushes(given["subnormals"])))
+        with usual_settings():
+            return apply(given, Mode(find_target(given["target"]), flushes(given["subnormals"])))
 
     function.__name__, function.__qualname__, function.__doc__ = name, name, doc
     function.__signature__ = signature  # type: ignore[attr-defined]

@@ -14,6 +14,7 @@ from ptojax.isa.regions import GLOBAL, Memory, Region
 from ptojax.isa.steps import Mode
 from ptojax.launch.arguments import Arguments
 from ptojax.numerics.host import in_form_of, is_traced
+from ptojax.numerics.settings import usual_settings
 from ptojax.targets import DEFAULT, Target
 from ptojax.trace.blame import STEERED_BY_TRACER, blaming_user
 from ptojax.trace.instr import Instr, distinct
@@ -62,9 +63,11 @@ class Launch:
     def run(self) -> dict[str, Any]:
         return {name: self.presented(name, value) for name, value in self.results().items()}
 
+    @usual_settings()
     def presented(self, name: str, value: Any) -> Any:
         return in_form_of(next(given for memory, given in self._tensors.items() if memory.owner == name), value)
 
+    @usual_settings()
     def results(self) -> dict[str, Any]:
         """The tensors written, in whatever form the engine gives them."""
         if error := self.trace.first_error:
@@ -106,6 +109,7 @@ class _Reader:
         self._stored: set[Memory] = set()
         self._scanned = self._executed = 0
 
+    @usual_settings()
     def read(self, issued: Sequence[Instr], element: Window) -> Any:
         memory = element.memory
         self._stored |= _stored(issued[self._scanned :])
