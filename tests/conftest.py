@@ -4,10 +4,15 @@ import gc
 import numpy as np
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "fuzz")
 # JAX's caches hold many lasting objects, which the collector would scan again and again, and once more at exit.
 gc.set_threshold(100_000)
 atexit.register(gc.freeze)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--programs", type=int, default=80, help="how many random programs to run")
+    parser.addoption("--first-seed", type=int, default=0, help="the seed of their first batch")
 
 
 @pytest.fixture

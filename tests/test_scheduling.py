@@ -1,5 +1,6 @@
 """Flags, events, barriers between cores, and kernels that read memory as they are recorded."""
 
+import signal
 import threading
 
 import jax
@@ -133,12 +134,52 @@ def test_cores_pause_for_values_that_others_write(engine):
 
 
 def test_a_failure_on_a_paused_core_ends_them_all():
-    before = set(threading.enumerate())
+    ended = []
+
+    @ptojax.kernel
+    def watched(counts):
+        try:
+            relay._function(counts, 21)
+        finally:
+            ended.append(block_idx())
+
     with pytest.raises(AssertionError):
-        relay.on(cores=4)(np.repeat(np.array([[0], [10], [20], [30]], np.int32), 8, axis=1), 21)
-    for thread in set(threading.enumerate()) - before:
-        thread.join(timeout=10)
-        assert not thread.is_alive()
+        watched.on(cores=4)(np.repeat(np.array([[0], [10], [20], [30]], np.int32), 8, axis=1))
+    assert sorted(ended) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("core", range(3))
+def test_ctrl_c_stops_whichever_core_is_running(core):
+    went_on = []
+
+    @ptojax.kernel
+    def interrupted(x):
+        SYNCALL()
+        x.get_value(0, 0)
+        if block_idx() == core:
+            signal.raise_signal(signal.SIGINT)
+            went_on.append(core)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            interrupted.on(cores=3)(X)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert not went_on
+
+
+def test_thousands_of_cores_pause_on_one_thread():
+    threads = []
+
+    @ptojax.kernel
+    def meet(x):
+        SYNCALL()
+        x.get_value(0, 0)
+        threads.append(threading.get_ident())
+
+    meet.on(cores=3000)(X)
+    assert threads == [threading.get_ident()] * 3000
 
 
 @ptojax.kernel
