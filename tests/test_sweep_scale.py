@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import sweep_support
@@ -145,7 +144,7 @@ def test_a_full_disk_loses_nothing(unbroken, tmp_path, monkeypatch, capsys, writ
 
 
 def scaled(factor):
-    return lambda x, slope: prelu_plus_one(x, slope) * (factor if np.isnan(x).any() else 1)
+    return lambda x, slope: prelu_plus_one(x, slope) * factor
 
 
 @pytest.mark.parametrize(
@@ -164,7 +163,7 @@ def scaled(factor):
 )
 def test_a_folder_from_another_run_is_refused_and_left_alone(tmp_path, changes, options, message):
     def sweep(**changes):
-        return Sweep(**{"kernel": right, "reference": scaled(2), "arguments": arguments(), "name": "mine"} | changes)
+        return Sweep(**{"kernel": right, "reference": scaled(1), "arguments": arguments(), "name": "mine"} | changes)
 
     assert sweep().run(2, out=tmp_path) and sweep().run(2, out=tmp_path)
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}
@@ -179,8 +178,7 @@ def test_a_folder_from_another_run_is_refused_and_left_alone(tmp_path, changes, 
         ("record.json", lambda text: text[:-9], "cannot be read"),
         ("record.json", lambda text: "[]", "cannot be read"),
         ("record.json", lambda text: text.replace('"mismatches": 0', '"mismatches": 1'), "checksum"),
-        ("record.json", lambda text: text.replace('"version": 1', '"version": 2'), "of version 1"),
-        ("record.json", lambda text: text.replace('"ptojax": "', '"ptojax": "0'), "another version of ptojax"),
+        ("record.json", lambda text: text.replace('"version": 2', '"version": 3'), "reads versions 1 and 2"),
         ("junit.xml", None, "already holds junit.xml and report.html but no record.json"),
     ],
 )

@@ -1,6 +1,6 @@
 """Runs a built-in sweep: its reference and all its readings are one compiled function."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -36,9 +36,6 @@ class BuiltIn(Subject, Variant):
 
     def variant(self, number: int) -> Variant:
         return self
-
-    def identity(self, job: Job) -> Iterator[Any]:
-        yield from ()
 
     def run(self, job: Job, cases: range, size: int) -> Tally:
         inputs = self._draw_chunk(np.uint32(job.seed), np.uint32(cases.start) + np.arange(size, dtype=np.uint32))

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from ptojax.errors import PtoError
-from ptojax.sweep.fingerprint import fingerprint, product_version
+from ptojax.sweep.fingerprint import Fingerprint, fingerprints, product_version
 from ptojax.sweep.lookup import subject_at
 from ptojax.sweep.origins import Origin
-from ptojax.sweep.subject import Job
-from ptojax.sweep.units import Part, Runner, in_order, units
+from ptojax.sweep.subject import Job, Task
+from ptojax.sweep.tally import Tally
+from ptojax.sweep.units import Part, Runner, chunk_size, in_order, units
 from ptojax.targets import find_target
 
 CONNECT_SECONDS = 10
@@ -34,8 +35,9 @@ class _Order(NamedTuple):
     cases: range
     seed: int
     chunk: int | None
+    task: Task
     version: str
-    fingerprint: str
+    fingerprint: Fingerprint | None
 
 
 @contextmanager
@@ -55,7 +57,7 @@ def connected(address: str) -> Iterator[Any]:
 
 
 @contextmanager
-def on_workers(client: Any, job: Job, done: int) -> Iterator[Iterator[Part]]:
+def on_workers(client: Any, job: Job, fingerprint: Fingerprint | None, places: range) -> Iterator[Iterator[Part]]:
     """The parts, in the order of their units. The scheduler gives a lost worker's units to the others."""
     from distributed import KilledWorker
 
@@ -63,7 +65,7 @@ def on_workers(client: Any, job: Job, done: int) -> Iterator[Iterator[Part]]:
     if subject.origin is None:
         raise PtoError(f"workers cannot find the sweep {subject.name}: declare it at the top level of a Python file")
     targets = tuple(target.name for target in subject.chosen_targets)
-    order = _Order(uuid4().hex, os.getcwd(), subject.origin, targets, *job[1:], product_version(), fingerprint(job))
+    order = _Order(uuid4().hex, os.getcwd(), subject.origin, targets, *job[1:], product_version(), fingerprint)
 
     @lru_cache(maxsize=1)
     def threads(second: int) -> int:
@@ -73,26 +75,47 @@ def on_workers(client: Any, job: Job, done: int) -> Iterator[Iterator[Part]]:
         if not threads(0):
             print("waiting for a worker to join the scheduler", file=sys.stderr, flush=True)
         submit = partial(client.submit, _work, order, pure=False)
-        yield in_order(submit, units(job, done, 256), lambda: 16 + 4 * threads(int(monotonic())))
+        yield _confirmed(job, in_order(submit, units(job, places, 256), lambda: 16 + 4 * threads(int(monotonic()))))
     except (KilledWorker, CancelledError, OSError) as error:
         raise PtoError(f"the cluster gave up on {subject.name}: {str(error) or type(error).__name__}") from None
+
+
+def _confirmed(job: Job, answers: Iterator[tuple[Part, range | None]]) -> Iterator[Part]:
+    """Where a worker cannot tell that it has this machine's reference, that runs here too."""
+    name, is_first = job.subject.name, True
+    for part, unit in answers:
+        if unit:
+            if is_first:
+                print(f"the workers may have another reference for {name}, so it runs here too", file=sys.stderr)
+            variant, is_first = job.subject.variant_of(unit[0]), False
+            size = chunk_size(job, variant)
+            tallies = (Tally(digest=variant.digest(job.seed, unit[at : at + size])) for at in range(0, len(unit), size))
+            if sum(tallies, Tally()).digest != part.tally.digest:
+                raise PtoError(f"a worker's inputs or reference for {name} are not the same as this machine's")
+        yield part
+
+
+class _Taken(NamedTuple):
+    runner: Runner
+    is_in_doubt: bool
+    """Whether the reference may differ from the client's."""
 
 
 class _Worker:
     """What a worker's process keeps from one unit to the next."""
 
     def __init__(self) -> None:
-        self._lock, self._runners, self._imported = threading.Lock(), dict[str, Runner](), set[str]()
+        self._lock, self._runners, self._imported = threading.Lock(), dict[str, _Taken](), set[str]()
 
-    def runner(self, order: _Order) -> Runner:
+    def taken(self, order: _Order) -> _Taken:
         with self._lock:
-            runner = self._runners.pop(order.run, None) or Runner(self._job(order))
-            self._runners[order.run] = runner
+            taken = self._runners.pop(order.run, None) or self._take(order)
+            self._runners[order.run] = taken
             if len(self._runners) > _KEPT_RUNNERS:
-                self._runners.pop(next(iter(self._runners))).close()
-            return runner
+                self._runners.pop(next(iter(self._runners))).runner.close()
+            return taken
 
-    def _job(self, order: _Order) -> Job:
+    def _take(self, order: _Order) -> _Taken:
         if order.version != product_version():
             raise PtoError("its ptojax is not the same as this machine's")
         for name in self._imported:  # the user may have changed them since an earlier sweep
@@ -101,14 +124,21 @@ class _Worker:
         try:
             with chdir(order.folder if Path(order.folder).is_dir() else "."):
                 subject = subject_at(order.origin._replace(file=file), list(map(find_target, order.targets)))
-                job = Job(subject, order.cases, order.seed, order.chunk)
-                if fingerprint(job) != order.fingerprint:
-                    raise PtoError(
-                        "its copy of the sweep, or its Python or libraries, is not the same as this machine's"
-                    )
+                job = Job(subject, order.cases, order.seed, order.chunk, order.task)
+                with fingerprints([job]) as (ours,):
+                    is_in_doubt = _is_in_doubt(ours, order.fingerprint)
         finally:
             self._imported = {name for name in set(sys.modules) - before if file and _is_beside(name, Path(file))}
-        return job
+        needs_digest = is_in_doubt and job.task == "compare"
+        return _Taken(Runner(job._replace(task="compare and digest") if needs_digest else job), is_in_doubt)
+
+
+def _is_in_doubt(ours: Fingerprint | None, theirs: Fingerprint | None) -> bool:
+    if not ours or not theirs:
+        return False
+    if ours.behaves_unlike(theirs) or ours.kernel != theirs.kernel:
+        raise PtoError("its copy of the sweep, or its Python or libraries, is not the same as this machine's")
+    return not ours.has_reference_of(theirs)
 
 
 def _is_beside(module: str, file: Path) -> bool:
@@ -125,9 +155,10 @@ def _is_beside(module: str, file: Path) -> bool:
 _WORKER = _Worker()
 
 
-def _work(order: _Order, unit: range) -> Part:
+def _work(order: _Order, unit: range) -> tuple[Part, range | None]:
+    """The part, and the unit if the client must confirm it."""
     try:
-        runner = _WORKER.runner(order)
+        runner, is_in_doubt = _WORKER.taken(order)
     except PtoError as error:
         raise PtoError(f"a worker cannot take on {order.origin.name}: {error._message}", *error._sources) from None
-    return runner.run(unit)
+    return runner.run(unit), unit if is_in_doubt else None

@@ -1,7 +1,6 @@
 """`Sweep`, with which users declare their own."""
 
 from collections.abc import Callable, Iterable, Mapping
-from math import prod
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -69,9 +68,12 @@ class Sweep:
         self._reference = find_target(reference) if isinstance(reference, str) else reference
         self._library = library or ("jax" if isinstance(reference, jax.stages.Wrapped) else "numpy")
         self._comparison = Comparison(ulps, rtol, atol, nan_bits)
-        self._axes = {axis: _axis(axis, values) for axis, values in (axes or {}).items()}
-        if (variants := prod(map(len, self._axes.values()))) > MAX_VARIANTS:
-            raise PtoError(f"the axes have {variants:,} combinations, and the limit is {MAX_VARIANTS:,}")
+        self._axes, variants = dict[str, tuple[Any, ...]](), 1
+        for axis, values in (axes or {}).items():
+            self._axes[axis] = _axis(axis, values)
+            if (variants := variants * len(self._axes[axis])) > MAX_VARIANTS:
+                limit = f"and the limit is {MAX_VARIANTS:,}"
+                raise PtoError(f"the axes up to {axis} have {variants:,} combinations, {limit}")
         self._cases = max(1024, variants) if cases is None else _within("cases", cases, 1, MAX_CASES)
         names = (
             []

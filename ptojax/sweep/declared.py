@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from inspect import Parameter
 from math import prod
@@ -21,7 +22,7 @@ from ptojax.launch.sharing import from_torch
 from ptojax.numerics.host import ARRAY_TYPES
 from ptojax.sweep.batch import Batch
 from ptojax.sweep.declaration import Sweep
-from ptojax.sweep.distributions import OnDevice
+from ptojax.sweep.distributions import Drawn, OnDevice
 from ptojax.sweep.expectation import Expectation, against
 from ptojax.sweep.foreign import names_taken, on_arrays, parameters_from
 from ptojax.sweep.inputs import Words
@@ -38,7 +39,7 @@ from ptojax.sweep.subject import (
     unwritten,
     written_by,
 )
-from ptojax.sweep.tally import Arrays, Shape, Tally, count
+from ptojax.sweep.tally import Arrays, Shape, Tally, count, digest_of
 from ptojax.sweep.tensors import Input, Output
 from ptojax.targets import Target
 
@@ -46,6 +47,8 @@ from ptojax.targets import Target
 _COMPILING, _HANDING_OVER = 1000, 3
 _SAMPLE = 8
 """So many variants are recorded, to see whether their instructions differ."""
+_KEPT = 64
+"""So many variants are kept with their compiled code, and so many kernels and references that they share."""
 
 
 class Declared(Subject):
@@ -55,8 +58,9 @@ class Declared(Subject):
         self.sweep, self.axes, self.cases = sweep, sweep._axes, sweep._cases
         self.chosen_targets = targets
         self.texts = {axis: _told_apart(list(map(setting_text, values))) for axis, values in self.axes.items()}
-        self._variant = lru_cache(maxsize=256)(lambda number: _Variant(self, number))
-        self._made: dict[Hashable, Any] = {}
+        self._variant = lru_cache(maxsize=_KEPT)(lambda number: _Variant(self, number))
+        self._slot = lru_cache(maxsize=_KEPT)(lambda key: list[Any]())
+        self._engines: dict[tuple[int, int], str] = {}
 
     def refuse_if_idle(self) -> None:
         sweep, variant = self.sweep, self.variant(0)
@@ -71,15 +75,12 @@ class Declared(Subject):
     def variant(self, number: int) -> "_Variant":
         return self._variant(number)
 
-    def identity(self, job: Job) -> Iterator[Any]:
-        sweep, variant = self.sweep, self.variant_of(job.cases[0])
-        inputs = variant.draw(job.seed, job.cases[0])
-        yield from (sweep._kernel, sweep._reference, sweep._arguments, sweep._library, repr(sweep._comparison))
-        yield from (list(self.texts.items()), list(inputs.items()), list(variant.expected(inputs).items()))
-
     def made(self, key: Hashable, make: Callable[[], Any]) -> Any:
-        """One for all the variants that have this key."""
-        return self._made[key] if key in self._made else self._made.setdefault(key, make())
+        """One for all the variants that have this key, for as long as it is among those last asked for."""
+        slot = self._slot(key)
+        if not slot:
+            slot.append(make())
+        return slot[0]
 
     def engine(self, job: Job, variant: "_Variant") -> str:
         """The quicker one, which does not depend on how the job is shared out."""
@@ -95,8 +96,10 @@ class Declared(Subject):
             saving = (cases - _HANDING_OVER * len(alike)) * fmean(lengths) - _COMPILING * graphs
             return "graph" if all(lengths) and saving > 0 else "step"
 
-        is_few = len(job.cases) <= _HANDING_OVER * self.variants
-        return "step" if is_few else str(self.made(("engine", alike[0], len(job.cases)), choose))
+        if len(job.cases) <= _HANDING_OVER * self.variants:
+            return "step"
+        key = alike[0], len(job.cases)
+        return self._engines.get(key) or self._engines.setdefault(key, choose())
 
     def is_alone(self, variant: "_Variant") -> bool:
         return len(self._groups[variant.tensors]) == 1
@@ -126,6 +129,7 @@ class _Variant(Variant):
             declared = {
                 name: _checked(name, x) for name, x in self._resolved("arguments", sweep._arguments, Mapping).items()
             }
+        self._declared, self._batches = declared, dict[Hashable, Batch]()
         self._inputs = {name: x for name, x in declared.items() if isinstance(x, Input)}
         self._outputs = {name: x for name, x in declared.items() if isinstance(x, Output)}
         drawn_or_written = {
@@ -155,7 +159,26 @@ class _Variant(Variant):
         run_chunk = self._on_graph if self._subject.engine(job, self) == "graph" else self._on_step
         with self._blaming():
             inputs = self._draw(job.seed, cases)
-        return count(cases, self.comparison, *run_chunk(cases, inputs, size), self.valid)
+        expected, results = run_chunk(cases, inputs, size)
+        tally = count(cases, self.comparison, expected, results, self.valid)
+        if job.task == "compare":
+            return tally
+        return replace(tally, digest=digest_of(cases, inputs, {} if self.rival else expected))
+
+    def digest(self, seed: int, cases: range) -> int:
+        """A reference that is a kernel counts among the kernels, and does not run."""
+        with self._blaming():
+            inputs = self._draw(seed, cases)
+        return digest_of(cases, inputs, {} if self.rival else self._expected_of_each(cases, inputs))
+
+    def dependencies(self) -> tuple[list[Any], list[Any], tuple[Any, ...]]:
+        """Its kernels, the functions behind its inputs and expected results, and a description of its arguments."""
+        sweep = self._subject.sweep
+        drawing = [x._distribution.function for x in self._inputs.values() if isinstance(x._distribution, Drawn)]
+        arguments = tuple((name, _described(x)) for name, x in self._declared.items())
+        if self.rival:
+            return [self.kernel, sweep._reference], drawing, arguments
+        return [self.kernel], [sweep._reference, sweep._library, *drawing], arguments
 
     def draw(self, seed: int, case: int) -> Arrays:
         with self._blaming(case):
@@ -244,9 +267,12 @@ class _Variant(Variant):
                 theirs = self._batch(None, self.rival.on(engine="graph"), self.taken_by(self.rival), inputs, size)
                 expected = self._expectation.of_kernel(theirs, (size,))
         if not self.rival:
-            (expected,) = self._one_by_one(lambda inputs: [self._expected(inputs)], cases, inputs)
+            expected = self._expected_of_each(cases, inputs)
         with self._blaming():
             return expected, [against(expected, inputs | self.compared(x, (size,)), (size,)) for x in written]
+
+    def _expected_of_each(self, cases: range, inputs: Arrays) -> Arrays:
+        return self._one_by_one(lambda inputs: [self._expected(inputs)], cases, inputs)[0]
 
     def _one_by_one(self, function: Callable[[Arrays], list[Arrays]], cases: range, inputs: Arrays) -> list[Arrays]:
         given = []
@@ -258,12 +284,9 @@ class _Variant(Variant):
         return [{name: np.stack([x[name] for x in rows]) for name in rows[0]} for rows in zip(*given, strict=True)]
 
     def _batch(self, key: Hashable, kernel: Kernel, arguments: Mapping[str, Any], inputs: Arrays, size: int) -> Arrays:
-        if self._subject.is_alone(self):
-            batch = self._subject.made((self.number, key, size), lambda: Batch(kernel, arguments, size, is_alone=True))
-        else:
-            batch = Batch(kernel, arguments, size, is_alone=False)
-        written: Arrays = batch(inputs)
-        return written
+        is_alone = self._subject.is_alone(self)
+        batch = self._batches.get((key, size)) or Batch(kernel, arguments, size, is_alone)
+        return (self._batches.setdefault((key, size), batch) if is_alone else batch)(inputs)
 
     def _rival_launch(self, inputs: Arrays) -> tuple[Kernel, dict[str, Any]]:
         assert self.rival
@@ -286,7 +309,8 @@ class _Variant(Variant):
         function, offered = sweep._reference, {k: x for k, x in self._offered.items() if k not in self._outputs}
         taken = parameters_from("the reference", function, offered)
         fixed = {name: given for name, given in taken.items() if name not in self._inputs}
-        key = "reference", *((name, repr(x) if _is_plain(x) else self.number) for name, x in fixed.items())
+        # With the shapes in the key, the code that JAX compiles for them goes when the entry does.
+        key = "reference", self.tensors, *((name, _exactly(x) or self.number) for name, x in fixed.items())
         shared = self._subject.made(key, lambda: on_arrays(sweep._library, function, fixed))
         return shared, [name for name in taken if name in self._inputs]
 
@@ -310,11 +334,22 @@ def _is_tensor(given: Any) -> bool:
     return isinstance(given, (*ARRAY_TYPES, ShapeDtypeStruct)) and given.shape != ()
 
 
-def _is_plain(given: Any) -> bool:
-    """Whether its `repr` says all about it."""
-    if isinstance(given, tuple):
-        return all(map(_is_plain, given))
-    return isinstance(given, int | float | str | type | np.generic | np.dtype | None)
+def _exactly(given: Any) -> tuple[Any, ...] | None:
+    """A key that tells 1 from 1.0 and 0.0 from -0.0, or None if `given` is not that plain."""
+    if type(given) is tuple:
+        return (tuple, *keys) if all(keys := list(map(_exactly, given))) else None
+    if type(given) is float or isinstance(given, np.generic):
+        return type(given), np.asarray(given).tobytes()
+    is_plain = type(given) in (int, bool, str, type(None)) or isinstance(given, type | np.dtype)
+    return (type(given), given) if is_plain else None
+
+
+def _described(given: Any) -> Any:
+    """An argument, without the classes that hold it, which may change from one release to the next."""
+    if isinstance(given, Input):
+        how = given._distribution
+        return "input", given.shape, given._type, *((how.kind, how.table) if isinstance(how, OnDevice) else ())
+    return ("output", given.shape, given._type, given.valid) if isinstance(given, Output) else given
 
 
 def _row(arrays: Arrays, row: int) -> Arrays:

@@ -91,16 +91,14 @@ class Drawn:
 Distribution: TypeAlias = OnDevice | Drawn
 
 
-@lru_cache(maxsize=256)
 def between(dtype: DType, low: float, high: float) -> OnDevice:
     if dtype in INTEGERS:
         return OnDevice("integers", dtype, b"".join(to_scalar("a bound", x, dtype).tobytes() for x in (low, high)))
-    return _of_quantiles(dtype, np.linspace(float(low), float(high), 2**_QUANTILE_BITS + 1), "uniform")
+    return _of_quantiles(dtype, "uniform", float(low).hex(), float(high).hex())
 
 
-@lru_cache(maxsize=256)
 def normal(dtype: DType, mean: float, std: float) -> OnDevice:
-    return _of_quantiles(dtype, float(mean) + float(std) * _standard_normal(), "normal")
+    return _of_quantiles(dtype, "normal", float(mean).hex(), float(std).hex())
 
 
 def among(dtype: DType, values: Sequence[Any]) -> OnDevice:
@@ -113,7 +111,12 @@ def _standard_normal() -> NDArray[Any]:
     return np.array([-4, *inner, 4]).round(9)  # beyond the reach of any one maths library's last bit
 
 
-def _of_quantiles(dtype: DType, quantiles: NDArray[Any], name: str) -> OnDevice:
+@lru_cache(maxsize=256)
+def _of_quantiles(dtype: DType, name: str, *parameters: str) -> OnDevice:
+    """The parameters are in hexadecimal, since as numbers 0.0 and -0.0 would be one key."""
+    first, second = map(float.fromhex, parameters)
+    is_uniform = name == "uniform"
+    quantiles = np.linspace(first, second, 2**_QUANTILE_BITS + 1) if is_uniform else first + second * _standard_normal()
     if not dtype.is_float or dtype is F8E8M0:
         raise PtoError(f"{dtype} has no {name} distribution; use choice or drawn{', or uniform' * (dtype in INTEGERS)}")
     table = conformed("a quantile", quantiles, dtype.numpy)

@@ -1,27 +1,58 @@
-"""A digest of all that a job's results depend on, by which a folder or a worker tells that it has the same one."""
+"""What a user's sweep is and does, by which a folder or a worker tells whether it has the same one.
 
-import inspect
-import linecache
-import sys
-from collections.abc import Iterator
-from contextlib import suppress
-from functools import cache, partial
+Code and data alone may change without effect, and a few cases alone may miss a change, so it holds both.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
-
-import jax
-import numpy as np
+from threading import Lock
+from typing import Any, NamedTuple
 
 import ptojax
 import ptojax_lowering
-from ptojax.frontends.asm.kernel import AssemblyKernel
-from ptojax.launch.kernel import Kernel
+from ptojax.sweep.declared import Declared
+from ptojax.sweep.dependencies import Dependencies
+from ptojax.sweep.libraries import versions
 from ptojax.sweep.origins import users_code
-from ptojax.sweep.subject import Job
+from ptojax.sweep.subject import Job, Subject
 
-_TRACED_VARIANTS = 64
+SAMPLED_VARIANTS = 16
+_KEPT_STATES = 1024
+
+
+class Side(NamedTuple):
+    """The code and data behind the kernels, or behind the inputs and the reference."""
+
+    digest: str
+    unseen: str | None
+    """Something else that they use, such as a file."""
+
+    def is_surely(self, other: "Side") -> bool:
+        return self == other and not self.unseen
+
+
+class Fingerprint(NamedTuple):
+    kernel: Side
+    reference: Side
+    sample: str
+    """Of the comparison, the axes, and the first cases' inputs and reference results."""
+    traces: str
+    """Of those cases' instructions as they print, so it means nothing to another `ptojax`."""
+    ptojax: str
+    libraries: str
+
+    def behaves_unlike(self, other: "Fingerprint") -> bool:
+        return self.sample != other.sample or (self.ptojax == other.ptojax and self.traces != other.traces)
+
+    def has_reference_of(self, other: "Fingerprint") -> bool:
+        return self.reference.is_surely(other.reference) and self.libraries == other.libraries
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Fingerprint":
+        return cls(**data | {side: Side(*data[side]) for side in ("kernel", "reference")})
 
 
 @cache
@@ -31,83 +62,78 @@ def product_version() -> str:
     return sha256(b"".join(file.read_bytes() for root in roots for file in sorted(root.rglob("*.py")))).hexdigest()
 
 
-def fingerprint(job: Job) -> str:
-    """The instructions of the first cases, and the code behind all of them. Comments and line numbers do not count."""
-    digest, seen = sha256(), dict[int, Any]()
-    for value in (*job.subject.identity(job), *_traces(job)):
-        for piece in _pieces(value, seen):
-            digest.update(sha256(piece.encode(errors="backslashreplace") if isinstance(piece, str) else piece).digest())
-    return digest.hexdigest()
+class _States:
+    """A sweep's own code may fill a memo or count its calls. What running it leads to stands for what it started as."""
+
+    def __init__(self) -> None:
+        self._lock, self._starts = Lock(), dict[str, str]()
+
+    def side(self, values: list[Any]) -> Side:
+        now = Dependencies(values)
+        return Side(self._starts.get(now.digest, now.digest), now.unseen)
+
+    def note(self, values: list[Any], start: Side) -> None:
+        digest = Dependencies(values).digest
+        with self._lock:
+            self._starts[digest] = start.digest
+            if len(self._starts) > _KEPT_STATES:
+                del self._starts[next(iter(self._starts))]
 
 
-def _traces(job: Job) -> Iterator[Any]:
-    for case in job.cases[: min(job.subject.variants, _TRACED_VARIANTS)]:
+_STATES = _States()
+
+
+@contextmanager
+def fingerprints(jobs: Sequence[Job]) -> Iterator[list[Fingerprint | None]]:
+    """To be entered around the run. A built-in sweep has none, as its name says all."""
+    users = {at: _dependencies(job) for at, job in enumerate(jobs) if isinstance(job.subject, Declared)}
+    sides = {at: list(map(_STATES.side, values)) for at, values in users.items()}  # before any reference has run
+    try:
+        yield [_fingerprint(job, *sides[at]) if at in sides else None for at, job in enumerate(jobs)]
+    finally:
+        for at in users:
+            for values, side in zip(users[at], sides[at], strict=True):
+                _STATES.note(values, side)
+
+
+def _dependencies(job: Job) -> tuple[list[Any], list[Any]]:
+    """Of the two sides. The functions of the axes count by what they return."""
+    subject = job.subject
+    assert isinstance(subject, Declared)
+    arguments = Dependencies([_declared(subject), *subject.axes.values()])
+    kernels, references = dict[int, Any](), dict[int, Any]()
+
+    def numbered(found: dict[int, Any], values: list[Any]) -> tuple[int, ...]:
+        return tuple(found.setdefault(id(x), (len(found), x))[0] for x in values)
+
+    for case in job.cases[: subject.variants]:
+        own_kernels, own_references, own_arguments = subject.variant(subject.number_of(case)).dependencies()
+        arguments.add_passing((numbered(kernels, own_kernels), numbered(references, own_references), own_arguments))
+    return [arguments, *kernels.values()], [arguments, *references.values()]
+
+
+def _declared(subject: Subject) -> tuple[Any, ...]:
+    first = subject.variant(0)
+    limits, axes = first.comparison, {axis: tuple(texts) for axis, texts in subject.texts.items()}
+    return limits.ulps, limits.rtol, limits.atol, limits.nan_bits, [x.lowered for x in first.readings], axes
+
+
+def _fingerprint(job: Job, kernel: Side, reference: Side) -> Fingerprint:
+    subject = job.subject
+    sample = [(subject.variant_of(case), case) for case in job.cases[: min(subject.variants, SAMPLED_VARIANTS)]]
+    digests = [variant.digest(job.seed, range(case, case + 1)) for variant, case in sample]
+    behaviour = Dependencies([_declared(subject), digests])
+    # Where the kernel reads a file, the instructions of every variant are all that a worker can be held to.
+    traces = _traces(job, job.cases[: subject.variants if kernel.unseen else len(sample)])
+    return Fingerprint(kernel, reference, behaviour.digest, traces, product_version(), versions())
+
+
+def _traces(job: Job, cases: range) -> str:
+    digest = sha256()
+    for case in cases:
         variant = job.subject.variant_of(case)
-        inputs = variant.draw(job.seed, case)
-        yield variant.kernel
-        for kernel, arguments in variant.launches(inputs):
+        for kernel, arguments in variant.launches(variant.draw(job.seed, case)):
             with users_code():
                 lines = str(kernel.trace(**arguments)).splitlines()
-            yield repr(kernel._options), [line for line in lines if not line.lstrip().startswith("//")]
-
-
-def _pieces(value: Any, seen: dict[int, Any]) -> Iterator[str | bytes]:
-    """Lists, dicts and objects that a function refers to may be its caches, so only their effects count."""
-    if isinstance(value, str | bytes | int | float | None):
-        yield repr(value)
-    elif isinstance(value, np.ndarray | np.generic | jax.Array):
-        yield from (f"{value.dtype}{value.shape}", np.asarray(value).tobytes() if value.dtype != object else b"")
-    elif isinstance(value, tuple | list):
-        yield f"{len(value)} items"
-        for item in value:
-            yield from _pieces(item, seen)
-    elif isinstance(value, frozenset):
-        yield from sorted(map(repr, value))
-    elif isinstance(value, CodeType):
-        yield from _pieces((value.co_code, value.co_names, value.co_consts), seen)
-    elif id(value) not in seen:
-        seen[id(value)] = value
-        yield from _pieces([x for x in _parts(value) if not isinstance(x, list)], seen)
-
-
-def _parts(value: Any) -> Iterator[Any]:
-    if isinstance(value, AssemblyKernel):
-        lines = linecache.getlines(value._program.entry.where.file)
-        yield " ".join(word for line in lines for word in line.partition("//")[0].split())
-    elif isinstance(value, Kernel):
-        yield value._function
-    elif isinstance(value, MethodType):
-        yield value.__func__
-    elif isinstance(value, partial):
-        yield from (value.func, value.args, *value.keywords.items())
-    elif isinstance(value, FunctionType) and _is_users(value):
-        names = _names(value.__code__)
-        yield from (value.__code__, value.__defaults__, *(value.__kwdefaults__ or {}).items())
-        for cell in value.__closure__ or ():
-            with suppress(ValueError):  # it is empty
-                yield cell.cell_contents
-        for outer in (value.__globals__[name] for name in names if name in value.__globals__):
-            is_module = isinstance(outer, ModuleType)
-            yield from (
-                (vars(outer)[name] for name in names if name in vars(outer) and _is_users(outer))
-                if is_module
-                else [outer]
-            )
-    else:
-        yield from (inspect.getattr_static(value, name, None) for name in ("__wrapped__", "__call__", "function"))
-
-
-def _names(code: CodeType) -> list[str]:
-    return [
-        *code.co_names,
-        *(name for inner in code.co_consts if isinstance(inner, CodeType) for name in _names(inner)),
-    ]
-
-
-def _is_users(given: FunctionType | ModuleType) -> bool:
-    module = given.__globals__ if isinstance(given, FunctionType) else vars(given)
-    package, file = str(module.get("__name__")).partition(".")[0], Path(module.get("__file__") or "")
-    return package not in {"ptojax", *sys.stdlib_module_names} - {"__main__"} and not {
-        "site-packages",
-        "dist-packages",
-    } & {*file.parts}
+            digest.update(ascii([kernel._options, *(x for x in lines if not x.lstrip().startswith("//"))]).encode())
+    return digest.hexdigest()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ptojax.errors import listing
-from ptojax.sweep.folder import Progress
+from ptojax.sweep.record import Progress
 from ptojax.sweep.subject import Job
 
 FIGURES = ("cases", "elements", "mismatches", "seconds", "compile_seconds")

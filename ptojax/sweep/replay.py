@@ -23,7 +23,7 @@ from ptojax.sweep.expectation import against
 from ptojax.sweep.lookup import subject_at
 from ptojax.sweep.origins import named_values, run_file, users_code
 from ptojax.sweep.outcome import lane_lines
-from ptojax.sweep.subject import Subject, concrete, written_by
+from ptojax.sweep.subject import Subject, Variant, concrete, written_by
 from ptojax.sweep.tally import Arrays, differences
 
 
@@ -32,18 +32,47 @@ class _Found(NamedTuple):
     kernel: Kernel
     arguments: Mapping[str, Any]
     compared: Callable[[Arrays], Arrays] = dict
+    variant: Variant | None = None
+    """If the kernel is that of a user's sweep."""
 
 
 def replay(path: Path, as_json: bool = False) -> int:
     """Prints the verdict, and returns the exit status."""
     case = load(path)
-    found = _find(case)
+    found, reference = _find(case), "the saved reference"
+    if found.variant and (current := _as_now(case, found.variant)):
+        if not _is_same(current, case):
+            print(f"{found.where} has changed since the case was saved, and judges it as it now is", file=sys.stderr)
+            reference = "the sweep's reference"
+        case, found = current, found._replace(arguments={**found.variant.arguments, **case.inputs})
     arguments = {name: concrete(x) for name, x in found.arguments.items()}
     with users_code(), redirect_stdout(sys.stderr):
         written = written_by(case.reading.of(found.kernel, case.options["engine"]), arguments)
     report = {"kernel": found.where} | _verdict(case, against(case.expected, case.inputs | found.compared(written)))
-    print(json.dumps(report) if as_json else "\n".join(_lines(case, report)))
+    print(json.dumps(report) if as_json else "\n".join(_lines(case, report, reference)))
     return 1 if report["mismatches"] else 0
+
+
+def _as_now(case: Case, variant: Variant) -> Case | None:
+    """The saved inputs, with what the sweep now expects of them."""
+    try:
+        with redirect_stdout(sys.stderr):
+            if _forms(variant.draw(0, 0)) != _forms(case.inputs):
+                raise PtoError("its inputs have other names, shapes or types")
+            expected = variant.expected(case.inputs)
+    except PtoError as error:
+        print(f"this uses the saved reference, as the sweep no longer takes the case: {error}", file=sys.stderr)
+        return None
+    return case._replace(expected=expected, comparison=variant.comparison, valid=variant.valid)
+
+
+def _forms(arrays: Arrays) -> dict[str, Any]:
+    return {name: (x.shape, x.dtype) for name, x in arrays.items()}
+
+
+def _is_same(a: Case, b: Case) -> bool:
+    ours, theirs = ({name: x.tobytes() for name, x in case.expected.items()} for case in (a, b))
+    return (ours, a.comparison, a.valid) == (theirs, b.comparison, b.valid)
 
 
 def _verdict(case: Case, results: Arrays) -> dict[str, Any]:
@@ -58,10 +87,10 @@ def _verdict(case: Case, results: Arrays) -> dict[str, Any]:
     return report
 
 
-def _lines(case: Case, report: Mapping[str, Any]) -> list[str]:
+def _lines(case: Case, report: Mapping[str, Any], reference: str) -> list[str]:
     title, elements = f"{case.sweep} ({report['kernel']}, {case.reading})", f"{report['elements']:,} elements"
     if not (first := report.get("first_mismatch")):
-        return [f"{title}: all {elements} equal the saved reference, {case.comparison}"]
+        return [f"{title}: all {elements} equal {reference}, {case.comparison}"]
     place = f"lane {first['lane']} of {first['output']}"
     return [f"{title}: {report['mismatches']:,} of {elements} fail, the first at {place}", *lane_lines(first)]
 
@@ -104,4 +133,7 @@ def _from_sweep(subject: Subject, case: Case, where: str) -> _Found:
         variant = subject.variant_at({axis: texts.index(case.settings[axis]) for axis, texts in subject.texts.items()})
     except (KeyError, ValueError):
         raise PtoError(f"the axes of {where} no longer have the case's values, {dict(case.settings)}") from None
-    return _Found(where, variant.kernel, {**variant.arguments, **case.others, **case.inputs}, variant.compared)
+    arguments = {**variant.arguments, **case.others, **case.inputs}
+    return _Found(
+        where, variant.kernel, arguments, variant.compared, variant if isinstance(subject, Declared) else None
+    )

@@ -16,10 +16,13 @@ from ptojax.sweep.builtin import BuiltIn
 from ptojax.sweep.cases import export
 from ptojax.sweep.cluster import connected, on_workers
 from ptojax.sweep.diagnosis import diagnose
-from ptojax.sweep.folder import CASES, JUNIT, REPORT, Progress, opened, write
+from ptojax.sweep.fingerprint import fingerprints
+from ptojax.sweep.folder import CASES, JUNIT, REPORT, opened, write
 from ptojax.sweep.junit import junit
 from ptojax.sweep.outcome import Outcome
-from ptojax.sweep.subject import Job, Subject
+from ptojax.sweep.record import Progress
+from ptojax.sweep.subject import Job, Subject, Task
+from ptojax.sweep.tally import Tally
 from ptojax.sweep.units import Part, locally
 
 Watcher: TypeAlias = Callable[[int], AbstractContextManager[Callable[[int], None]]]
@@ -49,14 +52,26 @@ def run_jobs(
 ) -> list[Outcome]:
     with ExitStack() as stack:
         client = None if scheduler is None else stack.enter_context(connected(scheduler))
-        folder = None if out is None else stack.enter_context(opened(out, jobs))
+        known = stack.enter_context(fingerprints(jobs)) if out or client else [None] * len(jobs)
+
+        def parts_of(position: int, task: Task, places: range) -> AbstractContextManager[Iterator[Part]]:
+            job = jobs[position]._replace(task=task)
+            return on_workers(client, job, known[position], places) if client else locally(job, places, threads)
+
+        def digest(job: Job, count: int) -> int:
+            with parts_of(jobs.index(job), "digest", range(count)) as parts:
+                return sum((part.tally for part in parts), Tally()).digest
+
+        folder = None if out is None else stack.enter_context(opened(out, jobs, known, digest))
         progress, save = (folder.progress, folder.save) if folder else ([Progress()] * len(jobs), lambda: None)
-        cases = cache(lambda: out / CASES if out else Path(mkdtemp(prefix="ptojax-")))
+        cases = cache(lambda: out / CASES if out else _temporary_folder())
         outcomes = []
         for position, (job, stem) in enumerate(zip(jobs, _stems(jobs), strict=True)):
             with watch(position) as advance:
                 advance(done := progress[position].tally.cases)
-                with on_workers(client, job, done) if client else locally(job, done, threads) as parts:
+                with parts_of(
+                    position, "compare and digest" if out else "compare", range(done, len(job.cases))
+                ) as parts:
                     _follow(parts, progress, position, advance, save)
                 bad = progress[position].tally.first_bad_case
                 found = None if bad is None else diagnose(job, bad, cases() / stem)
@@ -64,6 +79,13 @@ def run_jobs(
         if out:
             write(out, {JUNIT: junit(outcomes), REPORT: page.page(outcomes)})
     return outcomes
+
+
+def _temporary_folder() -> Path:
+    try:
+        return Path(mkdtemp(prefix="ptojax-"))
+    except OSError as error:
+        raise PtoError(f"cannot make a temporary folder for the failing case: {error.strerror}") from None
 
 
 def _follow(

@@ -2,11 +2,11 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from itertools import count
 from math import gcd, prod
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from jax import ShapeDtypeStruct
@@ -23,6 +23,8 @@ from ptojax.sweep.tally import Arrays, Shape, Tally
 from ptojax.targets import Target
 
 MAX_CASES = 2**32
+Task: TypeAlias = Literal["compare", "compare and digest", "digest"]
+"""A digest of the inputs and the reference's results shows later, without the kernel, whether they have changed."""
 
 
 class Reading(NamedTuple):
@@ -44,6 +46,7 @@ class Job(NamedTuple):
     seed: int
     chunk: int | None = None
     """The most cases to run at once, if not as many as suit the processor's cache."""
+    task: Task = "compare"
 
 
 class Variant(ABC):
@@ -88,6 +91,10 @@ class Variant(ABC):
     def simplest(self, name: str) -> NDArray[Any]:
         """Simple values that any element of an input may have, the plainest first. There may be none."""
 
+    def digest(self, seed: int, cases: range) -> int:
+        """What `run` puts in its tally, if asked to. A built-in sweep cannot change, so it needs none."""
+        return 0
+
     def domain(self, name: str) -> Hashable:
         """Equal in two variants if elements of an input in one may stand in the other."""
         return None
@@ -127,10 +134,6 @@ class Subject(ABC):
     def variant(self, number: int) -> Variant:
         """Variants are numbered as the product of the axes is ordered."""
 
-    @abstractmethod
-    def identity(self, job: Job) -> Iterator[Any]:
-        """Besides its kernel's instructions, what the results depend on."""
-
     def refuse_if_idle(self) -> None:  # noqa: B027
         """Raise if it could pass without checking what it seems to."""
 
@@ -142,9 +145,12 @@ class Subject(ABC):
     def variants(self) -> int:
         return prod(map(len, self.axes.values()))
 
-    def variant_of(self, case: int) -> Variant:
+    def number_of(self, case: int) -> int:
         """Consecutive cases take every variant in turn, in an order that spreads even a few over all the axes."""
-        return self.variant(case * self._stride % self.variants)
+        return case * self._stride % self.variants
+
+    def variant_of(self, case: int) -> Variant:
+        return self.variant(self.number_of(case))
 
     def positions(self, number: int) -> dict[str, int]:
         """Where a variant lies on each axis."""

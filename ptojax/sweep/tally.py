@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from hashlib import blake2b
 from math import prod
 from operator import add
 from typing import Any, NamedTuple, TypeAlias, TypeVar
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,6 +68,8 @@ class Tally:
     maps: Mapping[str, LaneMap] = field(default_factory=dict)
     by_setting: Mapping[tuple[str, str], NDArray[np.int64]] = field(default_factory=dict)
     """For each value of each axis: its cases, and those of them that fail."""
+    digest: int = 0
+    """The sum of each case's `digest_of`, if the job keeps one."""
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
@@ -77,6 +81,7 @@ class Tally:
             _merged(self.histograms, other.histograms, add),
             _merged(self.maps, other.maps, LaneMap.merged),
             _merged(self.by_setting, other.by_setting, add),
+            (self.digest + other.digest) % 2**64,
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -98,6 +103,17 @@ class Tally:
 
 def _merged(a: Mapping[Key, Count], b: Mapping[Key, Count], join: Callable[[Count, Count], Count]) -> dict[Key, Count]:
     return {**a, **{key: join(a[key], count) if key in a else count for key, count in b.items()}}
+
+
+def digest_of(cases: range, *groups: Arrays) -> int:
+    """Of arrays that have a row for each case. It does not depend on how the cases are cut into chunks."""
+    arrays = [(name.encode(), array) for group in groups for name, array in sorted(group.items())]
+    total = 0
+    for row, case in enumerate(cases):
+        # A CRC is quick, and unlike a sum it sees changes that would cancel.
+        checks = [crc32(array[row, ...].ravel().view(np.uint8).data, crc32(name)) for name, array in arrays]
+        total += int.from_bytes(blake2b(repr((case, checks)).encode(), digest_size=8).digest())
+    return total % 2**64
 
 
 def corner(valid: Shape) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from copy import copy
+from itertools import islice
 from math import prod
 from typing import Any
 
@@ -14,7 +15,7 @@ from ptojax.numerics.host import as_shape
 from ptojax.sweep.compare import is_number
 from ptojax.sweep.distributions import Distribution, Drawn, OnDevice, among, between, normal
 
-MAX_ELEMENTS = 2**31
+MAX_ELEMENTS, MAX_CHOICES = 2**31, 2**20
 
 
 class _Tensor:
@@ -58,8 +59,10 @@ class Input(_Tensor):
 
     def choice(self, values: Iterable[float]) -> "Input":
         """Any of `values`, each as likely as another."""
-        if not isinstance(values, Iterable) or not (values := tuple(values)):
+        if not isinstance(values, Iterable) or not (values := tuple(islice(values, MAX_CHOICES + 1))):
             raise PtoError(f"choice takes a list of one or more numbers, not {values!r}")
+        if len(values) > MAX_CHOICES:
+            raise PtoError(f"choice takes at most {MAX_CHOICES:,} numbers; use uniform or drawn")
         return self._with(among(self._type, values))
 
     def drawn(self, function: Callable[[np.random.Generator, tuple[int, ...]], NDArray[Any]]) -> "Input":

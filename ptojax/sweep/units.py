@@ -1,6 +1,8 @@
 """Cuts a job into units of work, and runs them on this machine's cores and devices."""
 
+import ctypes
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -13,6 +15,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from ptojax.errors import PtoError
 from ptojax.isa.regions import ceil_div
 from ptojax.sweep.subject import Job, Variant
 from ptojax.sweep.tally import Tally
@@ -30,12 +33,12 @@ class Part(NamedTuple):
     compile_seconds: float
 
 
-def units(job: Job, done: int, most_chunks: int) -> Iterator[range]:
-    """Cases of one variant at a time. Their order depends only on the job, so `done` of them can be skipped."""
-    variants = job.subject.variants
+def units(job: Job, places: range, most_chunks: int) -> Iterator[range]:
+    """Cases of one variant at a time, at these `places` in an order that depends only on the job."""
+    variants, first, last = job.subject.variants, places.start, places.stop
     for offset in range(min(variants, len(job.cases))):
         alike = job.cases[offset::variants]
-        rest, done = alike[done:], max(done - len(alike), 0)
+        rest, first, last = alike[first:last], max(first - len(alike), 0), max(last - len(alike), 0)
         if rest:
             size = chunk_size(job, job.subject.variant_of(rest[0]))
             step = size * min(max(len(job.cases) // size // _UNITS, 1), most_chunks)
@@ -55,6 +58,7 @@ class Runner:
     def __init__(self, job: Job) -> None:
         self._job, self._devices, self._is_closed = job, cycle(jax.local_devices()), False
         self._spans: deque[tuple[float, float]] = deque(maxlen=1 << 14)
+        self._lock, self._threads = threading.Lock(), set[int]()
         # Having freed a block this large, glibc keeps smaller ones for reuse. Fresh pages cost more than the work.
         np.empty(31 << 20, np.uint8)
         jax.monitoring.register_event_time_span_listener(self._listen)
@@ -64,14 +68,33 @@ class Runner:
         self._is_closed = True
         jax.monitoring.unregister_event_time_span_listener(self._listen)
 
+    def interrupt(self) -> None:
+        """Python gives Ctrl-C only to the main thread, and a user's code may be slow, or never end."""
+        with self._lock:
+            self._is_closed = True
+            for thread in self._threads:
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt))
+
     def run(self, unit: range) -> Part:
-        started, variant = time(), self._job.subject.variant_of(unit[0])
-        size, tally = chunk_size(self._job, variant), Tally()
+        try:
+            with self._lock:
+                self._threads.add(threading.get_ident())
+            return self._run(unit)
+        finally:
+            with self._lock:
+                self._threads.discard(threading.get_ident())
+
+    def _run(self, unit: range) -> Part:
+        job, started = self._job, time()
+        variant = job.subject.variant_of(unit[0])
+        size, tally = chunk_size(job, variant), Tally()
         with jax.default_device(next(self._devices)):
             for start in range(0, len(unit), size):
                 if self._is_closed:
                     raise CancelledError
-                tally += variant.run(self._job, unit[start : start + size], size)
+                chunk = unit[start : start + size]
+                is_digest = job.task == "digest"
+                tally += Tally(digest=variant.digest(job.seed, chunk)) if is_digest else variant.run(job, chunk, size)
         counts = np.array([tally.cases, tally.failed_cases])
         tally = replace(tally, by_setting=dict.fromkeys(variant.settings.items(), counts))
         return Part(tally, time() - started, self._compiling_since(started))
@@ -90,19 +113,29 @@ class Runner:
 
 
 @contextmanager
-def locally(job: Job, done: int, threads: int | None) -> Iterator[Iterator[Part]]:
+def locally(job: Job, places: range, threads: int | None) -> Iterator[Iterator[Part]]:
     """The parts, in the order of their units."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = threads or max(cores, jax.local_device_count())
     pool, runner = ThreadPoolExecutor(threads), Runner(job)
+
+    def submit(unit: range) -> Any:
+        try:
+            return pool.submit(runner.run, unit)
+        except RuntimeError as error:
+            raise PtoError(f"the sweep cannot start a thread ({error}); it asked for {threads}, so try fewer") from None
+
     try:
-        yield in_order(lambda unit: pool.submit(runner.run, unit), units(job, done, 32), lambda: 2 * threads)
+        yield in_order(submit, units(job, places, 32), lambda: 2 * threads)
+    except KeyboardInterrupt:
+        runner.interrupt()
+        raise
     finally:
         runner.close()
         pool.shutdown(cancel_futures=True)
 
 
-def in_order(submit: Callable[[range], Any], work: Iterable[range], ahead: Callable[[], int]) -> Iterator[Part]:
+def in_order(submit: Callable[[range], Any], work: Iterable[range], ahead: Callable[[], int]) -> Iterator[Any]:
     """Like an executor's `map`, but only so many units ahead, so that memory does not grow with their number."""
     futures: deque[Any] = deque()
     for unit in work:
