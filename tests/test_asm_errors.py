@@ -85,9 +85,9 @@ ENDLESS = """func.func @f() {
 
 
 def test_limits_refuse_and_say_how_to_raise_them():
-    with pytest.raises(PtoError, match=r":11:5: .*over 1000000 loop trips; raise the limit.*max_instructions"):
+    with pytest.raises(PtoError, match=r":11:5: .*over 2000000 trips and calls; raise the limit.*max_instructions"):
         ptojax.parse(LEAKY)(X, X, 4 * 10**12, 0.5)
-    with pytest.raises(PtoError, match=r"over 5000 trips of scf.while; raise the limit"):
+    with pytest.raises(PtoError, match=r"over 100000 trips and calls; raise the limit"):
         ptojax.parse(ENDLESS).on(max_instructions=50_000)()
     with pytest.raises(PtoError, match="over 100 bytes; raise the limit with max_bytes="):
         ptojax.parse(LEAKY, max_bytes=100)

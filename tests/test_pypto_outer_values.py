@@ -8,7 +8,7 @@ import pytest
 
 from ptojax import PtoError
 from support import Compilations
-from vf_support import pl, vf
+from vf_support import pl, vf, written_kernel
 
 Row = pl.Tensor[[1, 64], pl.DT_FP32]
 TILE = pl.TileType([1, 64], pl.DT_FP32)
@@ -170,6 +170,22 @@ def test_numbers_that_python_finds_equal_are_different_arguments(on_registers):
             pl.store(out, tile, [i, 0])
 
     assert np.signbit(kernel(np.ones((6, 64), np.float32))["out"][:, 0]).tolist() == [False, True] * 3
+
+
+def test_a_kernel_keeps_the_text_that_defined_it_when_its_file_is_edited(tmp_path):
+    text = """from vf_support import pl
+def helper(tile):
+    pl.mul(tile, tile, {0})
+@pl.jit
+def kernel(x: pl.Tensor[[1, 64], pl.DT_FP32]):
+    tile = pl.make_tile(pl.TileType([1, 64], pl.DT_FP32), addr=0)
+    pl.load(tile, x, [0, 0])
+    helper(tile)
+    pl.add(tile, tile, {0})
+    pl.store(x, tile, [0, 0])
+"""
+    kernels = [written_kernel(tmp_path, text.format(number)) for number in (2, 30)]
+    assert list(map(factor_of, kernels)) == [4, 60]
 
 
 def test_a_branch_at_run_time_cannot_choose_between_the_zeros():

@@ -15,6 +15,9 @@ from ptojax.numerics.host import as_integer
 
 MAX_BYTES = 32 << 20
 _SERIALS = count(1)
+_MOST_QUOTED = 64
+_QUOTED: dict[str, None] = {}
+"""The files, oldest first, whose text is kept for errors to quote. Others are quoted as they are on the disk."""
 
 
 def load(path: str | os.PathLike[str], func: str | None = None, *, max_bytes: int = MAX_BYTES) -> Kernel:
@@ -29,7 +32,15 @@ def load(path: str | os.PathLike[str], func: str | None = None, *, max_bytes: in
                 room -= len(chunk)
     except (OSError, ValueError) as error:
         raise PtoError(f"cannot read {os.fspath(path)[:300]!r}: {getattr(error, 'strerror', error)}") from None
+    _keep_quoting(os.fspath(path))
     return _kernel(b"".join(chunks), os.fspath(path), func, max_bytes)
+
+
+def _keep_quoting(file: str) -> None:
+    _QUOTED[file] = _QUOTED.pop(file, None)
+    for old in list(_QUOTED)[:-_MOST_QUOTED]:
+        _QUOTED.pop(old, None)
+        linecache.cache.pop(old, None)
 
 
 def parse(text: str | bytes, func: str | None = None, *, max_bytes: int = MAX_BYTES) -> Kernel:

@@ -1,7 +1,7 @@
 """Reads the text of a tile instruction against its records: which form it is, and which item is which operand."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import lru_cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -38,7 +38,7 @@ _HINTS = "accPhase stPhase layout scatterConflict tinsertMode src1Col src0eqdst 
 _OURS = ("event", "waits")
 
 
-@cache
+@lru_cache(maxsize=4096)
 def forms_of(name: str) -> tuple[Instruction, ...]:
     """Empty if `name` is no tile instruction."""
     known = {mnemonic(forms[0]): forms for forms in FORMS.values()} | {

@@ -39,7 +39,7 @@ class Core:
     shared: dict[Any, Any] = field(default_factory=dict)
     """Common to the streams of a launch."""
     spent: Counter[Any] = field(default_factory=Counter)
-    """Loop trips, calls and instructions so far."""
+    """Instructions, and trips and calls, so far."""
     settings: dict[Any, Any] = field(default_factory=dict)
     events: dict[int, Event] = field(default_factory=dict)
     is_looking_ahead: bool = False
@@ -54,7 +54,6 @@ class Core:
 class Frame:
     core: Core
     values: dict[str, Any]
-    depth: int = 0
 
     def value(self, item: Item) -> Any:
         if not isinstance(item, Name):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from ptojax.errors import PtoError
@@ -11,12 +11,16 @@ from ptojax.frontends.asm.calls import forms_of
 from ptojax.frontends.asm.frame import Core, Frame, Handler, Unknown
 from ptojax.frontends.asm.instructions import run_instruction
 from ptojax.frontends.asm.tree import Block, Function, Op, Word
-from ptojax.isa.regions import ceil_div
 from ptojax.trace.blame import NEEDS_VALUE, STEERED_BY_TRACER, on_line
 
 RETURNS = ("return", "func.return")
 CALLS = ("call", "func.call")
 _TERMINATORS = (*RETURNS, "scf.yield", "scf.condition", "yield")
+_TRIPS = "trips and calls"
+_ALLOWED = {"instructions": 1, _TRIPS: 2}
+"""On each core, in multiples of `max_instructions`."""
+_WHILE_TRIP = 10
+"""What a trip of scf.while counts as, so that an endless one ends soon."""
 _LOOK_AHEAD_AFTER = 2000
 """Loop trips after which it pays to count, without recording, whether the kernel ends within its limit."""
 
@@ -82,9 +86,9 @@ def _passed(frame: Frame, item: Any) -> Any:
         return Unknown
 
 
-def _count(core: Core, what: str, more: int, share: int = 1) -> None:
+def _count(core: Core, what: str, more: int) -> None:
     core.spent[what] += more
-    if core.spent[what] > (limit := ceil_div(core.stream.recorder.limit, share)):
+    if core.spent[what] > (limit := core.stream.recorder.limit * _ALLOWED[what]):
         advice = "raise the limit with .on(max_instructions=...) or --max-instructions"
         raise _TooLong(f"the kernel takes over {limit} {what}; {advice}")
     if core.look_ahead and core.spent[what] > _LOOK_AHEAD_AFTER:
@@ -96,7 +100,7 @@ def _for(frame: Frame, op: Op) -> list[Any]:
     (start, stop, step), carried = frame.integers(op.operands[:3]), [_passed(frame, item) for item in op.operands[3:]]
     if step <= 0:
         raise PtoError(f"a loop's step must be positive, not {step}")
-    _count(frame.core, "loop trips", max(-((start - stop) // step), 0))
+    _count(frame.core, _TRIPS, max(-((start - stop) // step), 0))
     for counter in range(start, stop, step):
         carried = _run(frame, op.blocks[0], [counter, *carried])
     return carried
@@ -112,7 +116,7 @@ def _while(frame: Frame, op: Op) -> list[Any]:
             raise PtoError("the first region of scf.while must end with scf.condition of an i1")
         if not condition:
             return carried
-        _count(frame.core, "trips of scf.while", 1, share=10)  # so that an endless one ends soon
+        _count(frame.core, _TRIPS, _WHILE_TRIP)
         carried = _run(frame, op.blocks[1], carried)
 
 
@@ -130,7 +134,7 @@ def _call(frame: Frame, op: Op) -> list[Any]:
     core, function = frame.core, frame.core.functions[callee(op)]
     if core.unit.kind and function.unit not in (None, core.unit.kind):
         return []
-    _count(core, "calls", 1)
+    _count(core, _TRIPS, 1)
     return _enter(Frame(core, {}), function, [_passed(frame, item) for item in op.operands[1:]])
 
 
@@ -154,7 +158,7 @@ _ON_THE_HOST: dict[str, Handler] = scalars.HANDLERS | {
 _HANDLERS = _ON_THE_HOST | aggregates.HANDLERS | places.HANDLERS | signals.HANDLERS | {"trap": _trap}
 
 
-@cache
+@lru_cache(maxsize=4096)
 def handler_of(name: str) -> Handler | None:
     return _HANDLERS.get(name) or (run_instruction if forms_of(name) else None)
 

@@ -121,8 +121,9 @@ class AssemblyKernel(Kernel):
                 if len(values) != len(function.body.parameters):
                     raise PtoError(f"@{function.name} must take the arguments of @{entry.name}, and at most one more")
                 frame, pairs = Frame(core, {}), zip(function.body.parameters, values, strict=True)
+                viewed = _viewed(entry) if entry.is_fragment else set()
                 converted = [
-                    _argument(frame, f"%{name}", kind, x, entry.is_fragment and name not in _viewed(entry))
+                    _argument(frame, f"%{name}", kind, x, entry.is_fragment and name not in viewed)
                     for (name, kind), x in pairs
                 ]
                 frame, returned = run_function(core, function, converted)
@@ -138,7 +139,11 @@ def _stated_shape(kind: Type | None) -> tuple[int, ...] | None:
 
 
 def _is_same_number(given: Any, number: Any) -> bool:
-    return isinstance(given, int | np.floating) and bool(given == number or (given != given and number != number))
+    if not isinstance(given, int | np.floating):
+        return False
+    if given == number == 0:
+        return bool(np.signbit(given) == np.signbit(number))
+    return bool(given == number or (given != given and number != number))
 
 
 def _python_names(names: list[str]) -> dict[str, str]:

@@ -33,7 +33,7 @@ def link(functions: Mapping[str, Function], name: str | None) -> Program:
     units: set[str | None] = set()
     depths: dict[str, int] = {}
     for function in filter(None, (entry, partner)):
-        _Checker(functions, units, depths).function(function, ())
+        _Checker(functions, units, depths).function(function, (), 0)
     reached = (op for name in depths if (body := functions[name].body) for op in body.walk())
     has_synchronisation = any(op.name in _ORDERING_PIPES or "waits" in op.attributes for op in reached)
     return Program(entry, partner, {"cube", "vector"} <= units, has_synchronisation)
@@ -66,8 +66,8 @@ class _Checker:
     def __init__(self, functions: Mapping[str, Function], units: set[str | None], depths: dict[str, int]) -> None:
         self._functions, self._units, self._depths = functions, units, depths
 
-    def function(self, function: Function, callers: tuple[str, ...]) -> int:
-        """How deep its regions and calls nest."""
+    def function(self, function: Function, callers: tuple[str, ...], above: int) -> int:
+        """How deep its regions and calls nest. `above` is how deep its call lies."""
         assert function.body
         if function.name not in self._depths:
             self._units.add(function.unit)
@@ -75,11 +75,16 @@ class _Checker:
             if len(set(names)) < len(names) or "" in names:
                 raise PtoError(f"each parameter of @{function.name} needs a name of its own", function.where)
             free = function.body.parameters if function.is_fragment else None
-            self._depths[function.name] = self._block(function.body, set(), (*callers, function.name), free)
+            self._depths[function.name] = self._block(function.body, set(), (*callers, function.name), free, above)
         return self._depths[function.name]
 
     def _block(
-        self, block: Block, known: set[str], callers: tuple[str, ...], free: list[tuple[str, Type | None]] | None
+        self,
+        block: Block,
+        known: set[str],
+        callers: tuple[str, ...],
+        free: list[tuple[str, Type | None]] | None,
+        above: int,
     ) -> int:
         """A fragment's `free` values are added to its parameters."""
         own, depth = {name for name, _ in block.parameters} - known, 0
@@ -100,23 +105,29 @@ class _Checker:
                     known.add(name.text)
             if op.name.startswith("section."):
                 self._units.add(op.name.removeprefix("section."))
-            inner = [self._block(inner, known, callers, free) for inner in op.blocks]
-            depth = max(depth, *inner, self._call(op, callers) if op.name in CALLS else 0)
-            if depth >= MAX_NESTING:
-                raise PtoError(f"regions and calls nest over {MAX_NESTING} deep, the limit", op.where)
+            if op.blocks or op.name in CALLS:
+                _check_nesting(above + 2, op)  # on the way down too, or this walk would overflow the stack
+                inner = [self._block(inner, known, callers, free, above + 1) for inner in op.blocks]
+                depth = max(depth, *inner, self._call(op, callers, above + 1) if op.name in CALLS else 0)
+                _check_nesting(above + 1 + depth, op)
             new = {*op.results, *(name.text for name in made)} - known
             own |= new
             known |= new
         known -= own
         return depth + 1
 
-    def _call(self, op: Op, callers: tuple[str, ...]) -> int:
+    def _call(self, op: Op, callers: tuple[str, ...], above: int) -> int:
         function = self._functions.get(name := callee(op))
         if function is None or function.body is None:
             raise PtoError(f"@{name} has no body in this file", op.where)
         if name in callers:
             raise PtoError(f"@{name} calls itself, which is not supported", op.where)
-        return MAX_NESTING if len(callers) >= MAX_NESTING else self.function(function, callers)
+        return self.function(function, callers, above)
+
+
+def _check_nesting(depth: int, op: Op) -> None:
+    if depth > MAX_NESTING:
+        raise PtoError(f"regions and calls nest over {MAX_NESTING} deep, the limit", op.where)
 
 
 def _destinations(op: Op) -> Iterator[Name]:

@@ -9,6 +9,7 @@ import numpy as np
 from ptojax.errors import Finding, Kind, PtoError, SourceLine, dims
 from ptojax.frontends.pypto.declarations import expect
 from ptojax.frontends.pypto.launch import LaunchState
+from ptojax.frontends.pypto.limits import Budget
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
 from ptojax.frontends.pypto.printing import show
 from ptojax.frontends.pypto.scalars import converted, exact
@@ -52,6 +53,7 @@ class Core:
         self.line = line
         """The line that is being interpreted."""
         self.mask_words, self.counts_lanes = (-1, -1), False
+        self.budget = Budget(launch.trips)
         self.uses: dict[Hashable, Use] = {}
         self._emit, self._number = stream.recorder.emit, stream.core
         self._kind, self._automatic_mutexes = kind, cycle(reversed(range(MUTEX_IDS)))
@@ -95,6 +97,7 @@ class Core:
 
     def emit(self, use: Use, waits: tuple[int, ...] = ()) -> int:
         emit, number, line = self._emit, self._number, self.line
+        self.budget.idle = 0
         for lock, _ in use.locks:
             emit(number, GET_BUF, lock, line, ())
         event = emit(number, use.op, use.operands, line, waits)
@@ -116,6 +119,7 @@ class Core:
 
     def read(self, container: Any, position: int) -> Any:
         element = _element(container, position)
+        self.budget.idle = 0
         locks = [_LOCKS[Pipe.S, number] for number in getattr(container, "mutexes", ())]
         for lock, _ in locks:
             self.emit(Use(GET_BUF, lock))
@@ -132,8 +136,8 @@ class Core:
     def warn(self, kind: Kind, message: str, line: SourceLine | None = None) -> None:
         self.stream.recorder.report(Finding(kind, "warning", message, (line or self.line,)))
 
-    def call_vector_function(self, source: Source, arguments: Mapping[str, Any], callers: tuple[Source, ...]) -> None:
-        call_vector_function(self, source, arguments, callers)
+    def call_vector_function(self, source: Source, arguments: Mapping[str, Any], depth: int) -> None:
+        call_vector_function(self, source, arguments, depth)
 
     def watch(self, line: SourceLine, values: Mapping[str, Any]) -> None:
         self.line = line

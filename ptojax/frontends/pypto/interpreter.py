@@ -13,18 +13,22 @@ import numpy as np
 
 from ptojax.errors import PtoError, SourceLine
 from ptojax.frontends.pypto.declarations import Builtin, Held, TileType, Unsupported
+from ptojax.frontends.pypto.limits import Budget
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
-from ptojax.frontends.pypto.scalars import SYMBOLS, at_run_time, compute, is_constant
-from ptojax.frontends.pypto.source import Source, VectorFunction, assigned_names
-from ptojax.frontends.pypto.structs import Array, Record, Struct
-from ptojax.isa.vf.integers import Runtime
+from ptojax.frontends.pypto.scalars import SYMBOLS, at_run_time, compute, is_constant, power
+from ptojax.frontends.pypto.source import Source, VectorFunction
+from ptojax.frontends.pypto.structs import COLLECTIONS, Array, Record, Struct, check_size
+from ptojax.frontends.pypto.syntax import TRIP, elif_of, stored_names
+from ptojax.isa.vf.integers import Expr, Runtime
 from ptojax.isa.vf.operation import describe
 from ptojax.trace.blame import NEEDS_VALUE, STEERED_BY_TRACER
 
 Lazy: TypeAlias = Callable[[], Any]
-MAX_IDLE_TRIPS = 1_000_000
 _FOLDED = (abs, bool, float, int, len, list, round, sum, tuple)
-_FAULTS: tuple[Any, ...] = (PtoError, *NEEDS_VALUE, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+_FAULTS: tuple[Any, ...] = (
+    *(PtoError, *NEEDS_VALUE, ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
+    RecursionError,  # from data that holds itself, or a launch that starts with little of the stack left
+)
 _CONSTRUCTS = {
     ast.Pow: "the operator **",
     ast.MatMult: "the operator @",
@@ -64,19 +68,26 @@ class Continue(Exception):
 class Interpreter:
     """Control flow runs here on the host. `core` is what the language's own functions act on."""
 
-    def __init__(self, source: Source, core: Any, callers: tuple[Source, ...] = ()) -> None:
-        if source in callers:
-            raise PtoError(f"{source.name} calls itself, which is not supported")
-        self.source, self.core, self.callers = source, core, (*callers, source)
+    def __init__(self, source: Source, core: Any) -> None:
+        self.source, self.core = source, core
+        self.budget: Budget = core.budget
         self.names: dict[str, Any] = {}
+        self._counts: dict[ast.For, int] = {}
         self.syntax, self._constants, self._folded = core.launch.scope(source)
 
-    def run(self, arguments: Mapping[str, Any]) -> Any:
+    def run(self, arguments: Mapping[str, Any], depth: int = 0) -> Any:
+        """`depth` is that of the call, within the calling function."""
+        try:
+            self.budget.enter(self.source, self.source.name, depth, self.syntax.height)
+        except PtoError as error:
+            raise error._at(self.core.line) from None
         self.names |= arguments
         try:
             self.block(self.syntax.tree.body)
         except Return as returned:
             return returned.args[0]
+        finally:
+            self.budget.leave()
         return None
 
     def block(self, body: list[ast.stmt]) -> None:
@@ -100,7 +111,7 @@ class Interpreter:
             case ast.Assign() if len(node.targets) == 1:
                 self.assign(node.targets[0], node.value)
             case ast.If():
-                self.branch(node, self.value(node.test))
+                self.branch(node)
             case ast.AnnAssign(target=target, value=ast.expr() as value):
                 self.assign(target, value)
             case ast.AugAssign():
@@ -125,12 +136,7 @@ class Interpreter:
                     raise PtoError("`with` takes only pl.section_vector() or pl.section_cube()")
                 self.block(node.body if section.is_ours else [])
             case ast.While(orelse=[]):
-                for _ in range(MAX_IDLE_TRIPS):
-                    self.forget_constants(node)
-                    if not self.truth(self.value(node.test)) or not self.trip(node.body):
-                        self.forget_constants(node)
-                        return
-                raise PtoError(f"this loop makes over {MAX_IDLE_TRIPS} trips, which is the limit")
+                self.repeat(node)
             case ast.Break():
                 raise Break
             case ast.Continue():
@@ -191,10 +197,26 @@ class Interpreter:
             if type(names.get(name)) in (int, bool, float):
                 names[name] = at_run_time(names[name])
 
-    def branch(self, node: ast.If, condition: Any) -> None:
-        self.block(node.body if self.truth(condition) else node.orelse)
-        if type(condition) is Runtime or not is_constant(condition):
-            self.forget_constants(node)
+    def branch(self, node: ast.If) -> None:
+        """A chain of `elif` is followed in a loop, so it may be of any length."""
+        first_varying = None
+        try:
+            while not isinstance(condition := self.value(node.test), Expr):
+                if not first_varying and (type(condition) is Runtime or not is_constant(condition)):
+                    first_varying = node
+                if (holds := self.truth(condition)) or not (following := elif_of(node)):
+                    self.block(node.body if holds else node.orelse)
+                    break
+                node, self.core.line = following, self.syntax.lines[following]
+            else:
+                self.branch_in_program(node, condition)
+        except _FAULTS as error:
+            raise _located(error, self.syntax.lines[node]) from None
+        if first_varying:
+            self.forget_constants(first_varying)
+
+    def branch_in_program(self, node: ast.If, condition: Expr) -> None:
+        raise AssertionError("only a vector function has integers that its program computes")
 
     def truth(self, condition: Any) -> bool:
         if not isinstance(condition, (int, float, tuple, str, type(None))) and not hasattr(condition, "ndim"):
@@ -205,15 +227,31 @@ class Interpreter:
         if bounds.step < 1 or min(bounds.start, bounds.stop) < 0:
             fault = "the vendor's loops count upwards, unsigned"
             raise PtoError(f"pl.range({bounds.start}, {bounds.stop}, {bounds.step}) is not supported: {fault}")
-        for counter in range(bounds.start, bounds.stop, bounds.step):
+        trips = max(-((bounds.start - bounds.stop) // bounds.step), 0)
+        self._counts[node] = trips
+        certain = [self._counts[loop] for loop in self.syntax.nests[node]]
+        with self.budget.loop(trips, math.prod(certain) if certain else 0):
+            for counter in range(bounds.start, bounds.stop, bounds.step):
+                self.forget_constants(node)
+                self.store(name, Runtime(counter))
+                if not self.trip(node.body):
+                    break
+        self.forget_constants(node)
+
+    def repeat(self, node: ast.While) -> None:
+        with self.budget.loop(None):
             self.forget_constants(node)
-            self.store(name, Runtime(counter))
-            if not self.trip(node.body):
-                break
+            while self.truth(self.value(node.test)):
+                if node in self.syntax.endless:
+                    raise PtoError("this loop never ends: it has no `break`, and changes nothing that it tests")
+                if not self.trip(node.body):
+                    break
+                self.forget_constants(node)
         self.forget_constants(node)
 
     def trip(self, body: list[ast.stmt]) -> bool:
         """Whether the loop goes on."""
+        self.budget.loop_trip()
         try:
             self.block(body)
         except Break:
@@ -232,7 +270,8 @@ class Interpreter:
                 return self.load(node.id)
             result = self.load(node.id)
         elif kind is ast.BinOp:
-            result = self.binary(node.op, self.value(node.left), self.value(node.right))
+            left = self._chained(node.left) if type(node.left) is ast.BinOp else self.value(node.left)
+            result = self.binary(node.op, left, self.value(node.right))
         elif kind is ast.Call:
             try:
                 return self.call(node, self.value(node.func))
@@ -246,12 +285,27 @@ class Interpreter:
             result = self.binary(node.ops[0], self.value(node.left), self.value(node.comparators[0]))
         elif kind is ast.List or kind is ast.Tuple:
             result = tuple([self.value(item) for item in node.elts])
+            if not COLLECTIONS.isdisjoint(map(type, result)):
+                check_size(result)
         else:
             result = self._rarer_value(node)
         if type(result) is Unsupported:
             raise result.refusal()
         if node in self.syntax.fixed:
             self._folded[node] = result
+        return result
+
+    def _chained(self, node: Any) -> Any:
+        """Operators are followed from the left in a loop, so that a sum may be of any length."""
+        links = []
+        while type(node) is ast.BinOp and node not in self._folded:
+            links.append(node)
+            node = node.left
+        result = self.value(node)
+        for link in reversed(links):
+            result = self.binary(link.op, result, self.value(link.right))
+            if link in self.syntax.fixed:
+                self._folded[link] = result
         return result
 
     def _rarer_value(self, node: ast.expr) -> Any:
@@ -275,18 +329,25 @@ class Interpreter:
 
     def _in_python(self, node: ast.expr) -> Any:
         """As with the vendor, what the language lacks is left to Python if it uses only constants."""
-        used = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)} - {*assigned_names([ast.Expr(node)])}
+        used = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)} - stored_names(node)
         names = {name: self.load(name) for name in used}
         if not is_constant(tuple(names.values())) or any(isinstance(x, Held) for x in names.values()):
             raise PtoError(f"{_CONSTRUCTS[type(node)]} is not supported on run-time values")
-        return _as_constant(eval(compile(ast.Expression(node), self.source.start.file, "eval"), names))
+        with self.budget.loop(None):
+            return _as_constant(eval(self.syntax.compiled(node), names | {TRIP: self.budget.trip}))
 
     def _chain(self, needs_all: bool, conditions: list[Lazy]) -> Any:
         """As in C, the result is true or false, and conditions that cannot change it are not evaluated."""
-        if not conditions:
-            return needs_all
-        rest = partial(self._chain, needs_all, conditions[1:])
-        return self.choose(conditions[0](), *((rest, _false) if needs_all else (_true, rest)))
+        evaluated = []
+        for lazy in conditions:
+            evaluated.append(condition := lazy())
+            if not isinstance(condition, Expr) and self.truth(condition) != needs_all:
+                break
+        result: Any = needs_all
+        for condition in reversed(evaluated):
+            rest = partial(_itself, result)
+            result = self.choose(condition, *((rest, _false) if needs_all else (_true, rest)))
+        return result
 
     def choose(self, condition: Any, then: Lazy, otherwise: Lazy) -> Any:
         chosen = then() if self.truth(condition) else otherwise()
@@ -321,7 +382,7 @@ class Interpreter:
         if isinstance(op, ast.In | ast.NotIn):
             return self.choose(self._contains(b, a), *((_true, _false) if isinstance(op, ast.In) else (_false, _true)))
         if isinstance(op, ast.Pow) and {type(a), type(b)} <= {int, float} and abs(b) < 1024:
-            return a**b
+            return power(a, b)
         raise unsupported(op)
 
     def _contains(self, container: Any, item: Any) -> Any:
@@ -334,6 +395,10 @@ class Interpreter:
         return self._chain(True, [partial(self.compute, *test) for test in tests])
 
     def compute(self, op: str, a: Any, b: Any) -> Any:
+        if type(a) is tuple and op == "*" and isinstance(b, int):
+            check_size(a, times=b)
+        elif type(a) is tuple and op == "+" and type(b) is tuple:
+            check_size(a + b)
         return a.advanced(b) if type(a) is TensorValue and op == "+" else compute(op, a, b)
 
     def arguments(self, node: ast.Call) -> tuple[list[Any], dict[str, Any]]:
@@ -353,9 +418,9 @@ class Interpreter:
         if inspect.ismethod(callee) and isinstance(callee.__self__, Held):
             return callee(*args, **kwargs)
         if isinstance(callee, Source):
-            return self.inline(callee, args, kwargs)
+            return self.inline(callee, args, kwargs, self.syntax.depths[node])
         if inspect.isfunction(callee):
-            return self.inline(self.core.launch.helper(callee), args, kwargs)
+            return self.inline(self.core.launch.helper(callee), args, kwargs, self.syntax.depths[node])
         if callee in (min, max) and args and not kwargs:
             return reduce(partial(self.compute, callee.__name__), args)
         is_folded = callee in _FOLDED or callee is getattr(math, getattr(callee, "__name__", ""), None)
@@ -371,11 +436,11 @@ class Interpreter:
             bound_arguments(builtin.name, inspect.signature(builtin.function), [self.core, *args], kwargs)
             raise
 
-    def inline(self, source: Source, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    def inline(self, source: Source, args: list[Any], kwargs: dict[str, Any], depth: int) -> Any:
         arguments = self.bound(source, args, kwargs)
         if isinstance(source, VectorFunction):
-            return self.core.call_vector_function(source, arguments, self.callers)
-        return Interpreter(source, self.core, self.callers).run(arguments)
+            return self.core.call_vector_function(source, arguments, depth)
+        return Interpreter(source, self.core).run(arguments, depth)
 
     def bound(self, source: Source, args: list[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         syntax = self.core.launch.scope(source).syntax
@@ -393,6 +458,10 @@ def _located(error: Exception, line: SourceLine) -> PtoError:
     if isinstance(error, PtoError):
         return error._at(line)
     return PtoError(STEERED_BY_TRACER if isinstance(error, NEEDS_VALUE) else f"{type(error).__name__}: {error}", line)
+
+
+def _itself(value: Any) -> Any:
+    return value
 
 
 def _true() -> bool:

@@ -16,6 +16,7 @@ from ptojax.frontends.pypto.core import Core
 from ptojax.frontends.pypto.interpreter import Interpreter, bound_arguments
 from ptojax.frontends.pypto.keys import Keys
 from ptojax.frontends.pypto.launch import LaunchState, Watch
+from ptojax.frontends.pypto.limits import MAX_TRIPS, Trips
 from ptojax.frontends.pypto.parameters import parameter
 from ptojax.frontends.pypto.progress import Progress
 from ptojax.frontends.pypto.source import Source, VectorFunction, surroundings
@@ -88,7 +89,8 @@ class PyptoKernel(Kernel):
 
     def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any], progress: Progress | None = None) -> Launch:
         source = self._source
-        state = LaunchState(self._constants(), self._variables, self._uses_mutexes, DEFAULTS.watches)
+        trips = Trips(max(self._options.max_instructions, MAX_TRIPS))
+        state = LaunchState(self._constants(), self._variables, trips, self._uses_mutexes, DEFAULTS.watches)
         arguments = Arguments(self.__name__, self.__signature__, (args, kwargs), self._wrap)
         given = bound_arguments(source.name, self.__signature__, list(arguments.args), arguments.kwargs)
         constants = state.constants(source)

@@ -11,7 +11,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ptojax.errors import PtoError
-from ptojax.frontends.pypto.source import Source, Syntax
+from ptojax.frontends.pypto.limits import Budget, Trips
+from ptojax.frontends.pypto.source import Source
+from ptojax.frontends.pypto.syntax import TRIP, Syntax
 from ptojax.frontends.pypto.variables import Variables
 
 _SECTIONS = {"section_cube": "cube", "section_vector": "vector"}
@@ -36,6 +38,7 @@ class LaunchState:
     keys: Mapping[str, Any]
     """The fields of the tiling key, and the names of data types."""
     variables: Variables
+    trips: Trips
     uses_mutexes: bool
     watches: tuple[Watch, ...]
     translations: dict[Hashable, Any] = field(default_factory=dict)
@@ -81,7 +84,7 @@ class LaunchState:
         for source in sources:
             with suppress(PtoError):  # a helper without a source is refused if it is reached
                 scope = self.scope(source)
-                for node in _reachable(scope, source.start.file):
+                for node in _reachable(scope, Budget(self.trips)):
                     if isinstance(node, ast.Attribute):
                         kinds.add(_SECTIONS[node.attr])
                     elif inspect.isfunction(callee := scope.constants.get(node.id)) and callee not in seen:
@@ -90,7 +93,7 @@ class LaunchState:
         return kinds
 
 
-def _reachable(scope: Scope, file: str) -> Iterator[ast.Attribute | ast.Name]:
+def _reachable(scope: Scope, budget: Budget) -> Iterator[ast.Attribute | ast.Name]:
     """Sections and the names called. As with the vendor, the other side of a branch on a constant does not count."""
     pending = [*_outline(scope.syntax.tree)]
     for node in pending:
@@ -102,7 +105,7 @@ def _reachable(scope: Scope, file: str) -> Iterator[ast.Attribute | ast.Name]:
             test = test.args[0]
         if test in scope.syntax.fixed:
             with suppress(Exception):  # the interpreter says what is wrong with it
-                holds = eval(compile(ast.Expression(test), file, "eval"), {}, scope.constants)
+                holds = eval(scope.syntax.compiled(test), {TRIP: budget.trip}, scope.constants)
                 parts = [*(node.body if holds else node.orelse)]
         pending += [found for part in parts for found in _outline(part)]
 

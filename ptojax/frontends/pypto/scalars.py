@@ -18,6 +18,7 @@ from ptojax.numerics.dtypes import DType
 from ptojax.numerics.host import is_traced, to_scalar
 from ptojax.trace.blame import STEERED_BY_TRACER
 
+MAX_BITS = 1 << 16
 SYMBOLS: dict[type[ast.AST], str] = {
     ast.Add: "+",
     ast.Sub: "-",
@@ -86,6 +87,8 @@ def compute(op: str, a: Any, b: Any) -> Any:
     if op == "<<" and isinstance(b, int) and b > 127:
         raise PtoError(f"a shift by {b} bits is not supported")
     if is_constant(a) and is_constant(b):
+        if op == "*" and isinstance(a, int) and isinstance(b, int):
+            _check_bits(a.bit_length() + b.bit_length())
         return _IN_PYTHON[op](a, b)
     if any(is_traced(x) and x.dtype.kind in "iub" for x in (a, b)):
         raise PtoError(f"{STEERED_BY_TRACER}, and a traced integer can only be passed to a vf operation as it is")
@@ -96,6 +99,17 @@ def compute(op: str, a: Any, b: Any) -> Any:
     with np.errstate(all="ignore"):
         result = _IN_PYTHON[op](*(x if isinstance(x, jax.Array) else np.float32(x) for x in (a, b)))
     return Runtime(result) if isinstance(result, np.bool_) else result
+
+
+def power(a: int | float, b: int | float) -> Any:
+    if isinstance(a, int):
+        _check_bits(a.bit_length() * b)
+    return a**b
+
+
+def _check_bits(bits: float) -> None:
+    if bits > MAX_BITS:
+        raise PtoError(f"a constant would have over {MAX_BITS} bits, the limit")
 
 
 def _on_integers(op: str, a: int, b: int) -> Runtime:

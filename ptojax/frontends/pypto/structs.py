@@ -13,6 +13,9 @@ from ptojax.isa.vf.operation import describe
 from ptojax.numerics.dtypes import F32, I64, DType, find_dtype
 from ptojax.numerics.host import ARRAY_TYPES, as_integer
 
+MAX_ITEMS = 1 << 20
+MAX_ITEM_NESTING = 32
+
 
 class Record(Held):
     """What `pl.make_tuple` gives. It holds anything, and cannot change."""
@@ -21,6 +24,8 @@ class Record(Held):
 
     def __init__(self, name: str, fields: Mapping[str, Any]) -> None:
         self.name, self.fields = name, dict(fields)
+        if not COLLECTIONS.isdisjoint(map(type, fields.values())):
+            check_size(self)
 
     def get(self, field: str) -> Any:
         if field not in self.fields:
@@ -73,6 +78,22 @@ class Array(Held):
 
     def __setitem__(self, index: Any, value: Any) -> None:
         self._items[_inside(index, len(self))] = converted(value, self.dtype)
+
+
+COLLECTIONS = frozenset({tuple, Record, Struct, Array})
+
+
+def check_size(collection: tuple[Any, ...] | Record, times: int = 1) -> None:
+    """Refuse `times` copies of a collection if, with all that it holds, they are too large or it is too deep."""
+    layer: list[Any] = [collection]
+    items = 0
+    for _ in range(MAX_ITEM_NESTING):
+        items += times * sum(len(x.fields if isinstance(x, Record) else x) for x in layer)
+        if items > MAX_ITEMS:
+            raise PtoError(f"a list or struct would hold over {MAX_ITEMS} items in all, the limit")
+        if not (layer := [item for x in layer if type(x) is not Array for item in x if type(item) in COLLECTIONS]):
+            return
+    raise PtoError(f"lists and structs nest over {MAX_ITEM_NESTING} deep, the limit")
 
 
 def _inside(index: Any, count: int) -> int:

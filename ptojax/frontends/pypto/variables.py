@@ -19,7 +19,8 @@ class Variables:
     def __init__(self, kernel: Source) -> None:
         self.kernel = kernel
         self._kept: dict[str, dict[int, Any]] = {}
-        self._sources, around = [kernel], kernel.around  # they keep alive what `_owner` identifies
+        self._sources = [kernel]  # which keep alive what `_owner` identifies
+        around, seen = kernel.around, {kernel.function}
         for source in self._sources:
             current = _current(source.function)
             for name in around.keys() & _names(source.function.__code__):
@@ -29,7 +30,8 @@ class Variables:
                 if source is kernel or isinstance(source, VectorFunction):
                     self._kept.setdefault(name, {})[_owner(source.function, name)] = value
                 callee = Source(value) if inspect.isfunction(value) else value
-                if isinstance(callee, Source) and all(callee.function is not x.function for x in self._sources):
+                if isinstance(callee, Source) and callee.function not in seen:
+                    seen.add(callee.function)
                     self._sources.append(callee)
 
     def seen_by(self, source: Source) -> ChainMap[str, Any]:

@@ -23,6 +23,12 @@ from ptojax.isa.vf.program import Assign, Branch, Mask, Register
 from ptojax.numerics.host import is_traced
 
 VF_NAMESPACE = Namespace("vf", **OPERATIONS)
+MAX_STATEMENTS = 1 << 14
+"""In one call, with those of the functions that it calls. Compiling this many takes minutes."""
+MAX_TERMS = 1 << 12
+"""In one integer that depends on a counter. Passing `n + n` down a chain of calls doubles them at each."""
+_PROGRAM_LEVELS = 3
+"""What a loop or run-time branch adds to the nesting besides its own level, since JAX traces it in twenty frames."""
 
 
 class Translation:
@@ -31,6 +37,7 @@ class Translation:
     def __init__(self, source: SourceLine, shows: bool = False) -> None:
         """With `shows`, watched lines print their registers."""
         self.vf, self.shows = Builder(source), shows
+        self.statements = 0
         self.tiles: dict[str, PlacedTile] = {}
         self._pointers: dict[PlacedTile, Pointer] = {}
 
@@ -56,24 +63,27 @@ class _Undecided:
 
 
 class VectorInterpreter(Interpreter):
-    def __init__(
-        self, source: Source, core: Any, translation: Translation, callers: tuple[Source, ...], prefix: str = ""
-    ) -> None:
-        super().__init__(source, core, callers)
+    def __init__(self, source: Source, core: Any, translation: Translation, prefix: str = "") -> None:
+        super().__init__(source, core)
         self._translation, self._vf, self._prefix = translation, translation.vf, prefix
         self._scopes: list[_Scope] = []
         self._targets: tuple[str, ...] = ()
         self._assigned_call: ast.expr | None = None
 
-    def run(self, arguments: Mapping[str, Any]) -> None:
+    def run(self, arguments: Mapping[str, Any], depth: int = 0) -> None:
         for name, value in arguments.items():
             if isinstance(value, PlacedTile):
                 self._translation.pointer(value, name)
-        if super().run(arguments) is not None:
+        if super().run(arguments, depth) is not None:
             raise PtoError(f"{self.source.name} is a vector function, so it cannot return a value", self.source.start)
 
     def statement(self, node: ast.stmt) -> None:
         self._vf.source = self.syntax.lines[node]
+        self._translation.statements += 1
+        if self._translation.statements > MAX_STATEMENTS:
+            raise PtoError(
+                f"a vector function and those that it calls have over {MAX_STATEMENTS} statements, the limit"
+            )
         if isinstance(node, ast.Return) and self._scopes:
             raise PtoError("`return` inside a vector function's loop or run-time branch is not supported")
         super().statement(node)
@@ -153,6 +163,7 @@ class VectorInterpreter(Interpreter):
 
     def _enter(self, node: ast.For | ast.If) -> _Scope:
         """Give each name that `node` assigns, and that has a value already, a variable to change."""
+        self.budget.deepen(_PROGRAM_LEVELS, self.syntax.height)
         known = [name for name in self.syntax.assigned[node] if name in self.names]
         self.names |= {name: self._in_variable(self._prefix + name, self.names[name], True) for name in known}
         self._scopes.append(_Scope({name: self.names[name] for name in known}))
@@ -161,6 +172,7 @@ class VectorInterpreter(Interpreter):
     def _leave(self, otherwise: Mapping[str, Any]) -> set[str]:
         """Returns the names that would hold something else had the other path, which gives `otherwise`, been taken."""
         self._scopes.pop()
+        self.budget.deepen(-_PROGRAM_LEVELS)
         differing = {name for name, value in otherwise.items() if not _same(value, self.names.setdefault(name, value))}
         self.names |= dict.fromkeys(differing, _Undecided)
         return differing
@@ -173,19 +185,19 @@ class VectorInterpreter(Interpreter):
         for carried in sorted(self._leave(scope.before) & scope.read_unchanged):
             raise _cannot_change(carried)
 
-    def branch(self, node: ast.If, condition: Any) -> None:
-        if not isinstance(condition, Expr):
-            super().branch(node, condition)
-            return
-        source, scope = self._vf.source, self._enter(node)
+    def branch_in_program(self, node: ast.If, condition: Expr) -> None:
+        self._vf.source = source = self.syntax.lines[node]
+        scope = self._enter(node)
         scope.before |= dict.fromkeys(set(self.syntax.assigned[node]) - scope.before.keys(), _Undecided)
         before = dict(self.names)
         with self._vf.nested() as then:
             self.block(node.body)
         after_then = self.names
         self.names = {name: x for name, x in after_then.items() if isinstance(x, Register | Mask)} | before
+        self.budget.deepen(1)  # here an `elif` does lie inside its `if`
         with self._vf.nested() as otherwise:
             self.block(node.orelse)
+        self.budget.deepen(-1)
         self._vf.add(Branch(condition, tuple(then), tuple(otherwise), source))
         self._leave(after_then)
 
@@ -193,7 +205,7 @@ class VectorInterpreter(Interpreter):
         if not isinstance(condition, Expr):
             return super().choose(condition, then, otherwise)
         sides = (self._vf.integer(self._integer(side())) for side in (then, otherwise))
-        return Expr("if", (condition, *sides))
+        return self._bounded(Expr("if", (condition, *sides)))
 
     def item(self, owner: Any, index: Any) -> Any:
         if isinstance(index, Expr):
@@ -207,12 +219,19 @@ class VectorInterpreter(Interpreter):
             a, b = b, a
         if isinstance(a, PlacedTile | Pointer) and op in ("+", "-"):
             pointer = self._operand(a)
-            return replace(pointer, offset=self._vf.compute(op, pointer.offset, self._integer(b)))
+            return replace(pointer, offset=self._bounded(self._vf.compute(op, pointer.offset, self._integer(b))))
         if not isinstance(a, Expr) and not isinstance(b, Expr):
             return super().compute(op, a, b)
         if op not in OPERATORS:
             raise PtoError(f"{op} on a value that changes in a vector function's loop is not supported")
-        return self._vf.compute(op, self._integer(a), self._integer(b))
+        return self._bounded(self._vf.compute(op, self._integer(a), self._integer(b)))
+
+    def _bounded(self, value: Integer) -> Integer:
+        if isinstance(value, Expr):
+            self.budget.deepen(0, value.height)
+            if value.terms > MAX_TERMS:
+                raise PtoError(f"an integer that depends on a loop counter has over {MAX_TERMS} terms, the limit")
+        return value
 
     def _integer(self, value: Any) -> Integer:
         if not isinstance(value, Expr | int):
@@ -238,12 +257,12 @@ class VectorInterpreter(Interpreter):
             raise PtoError(f"{builtin.name} is not supported in a vector function")
         return super().call_builtin(builtin, args, kwargs)
 
-    def inline(self, source: Source, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    def inline(self, source: Source, args: list[Any], kwargs: dict[str, Any], depth: int) -> Any:
         if not isinstance(source, VectorFunction):
             raise PtoError(f"a vector function can call only another, and {source.name} is none")
         prefix = f"{self._vf.fresh(source.name)}."
-        inner = VectorInterpreter(source, self.core, self._translation, self.callers, prefix)
-        inner.run(self.bound(source, args, kwargs))
+        inner = VectorInterpreter(source, self.core, self._translation, prefix)
+        inner.run(self.bound(source, args, kwargs), depth)
 
 
 def _same(a: Any, b: Any) -> bool:

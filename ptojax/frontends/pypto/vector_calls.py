@@ -36,24 +36,22 @@ class _Unlike(Exception):
     """An argument that cannot be compared with those of other calls."""
 
 
-def call_vector_function(
-    core: "Core", source: Source, arguments: Mapping[str, Any], callers: tuple[Source, ...]
-) -> None:
+def call_vector_function(core: "Core", source: Source, arguments: Mapping[str, Any], depth: int) -> None:
     line, tiles = core.line, list[PlacedTile]()
     locked = [x for x in arguments.values() if type(x) is PlacedTile]
     if core.launch.watches:
-        watched = _translate(core, source, arguments, callers, shows=True)
+        watched = _translate(core, source, arguments, depth, shows=True)
         if any(instr.mnemonic == "show" for instr in watched.vf.program([]).instructions):
             core.emit(core.use(SHOW_REGISTERS, _operands(watched), locked))
     try:
         likeness = source, line, core.vector_mask, *(_likeness(x, tiles) for x in arguments.values())
     except _Unlike:
-        core.emit(core.use(VF, _operands(_translate(core, source, arguments, callers)), locked))
+        core.emit(core.use(VF, _operands(_translate(core, source, arguments, depth)), locked))
         return
     key = likeness, *((tile.ref, tile.mutexes) for tile in tiles)
     if key not in core.uses:
         if likeness not in (translations := core.launch.translations):
-            translation = _translate(core, source, arguments, callers)
+            translation = _translate(core, source, arguments, depth)
             positions = tuple(tiles.index(x) if x in tiles else None for x in translation.tiles.values())
             if len(translations) >= _MOST_TRANSLATIONS:
                 translations.clear()
@@ -66,7 +64,7 @@ def call_vector_function(
 
 
 def _translate(
-    core: "Core", source: Source, arguments: Mapping[str, Any], callers: tuple[Source, ...], shows: bool = False
+    core: "Core", source: Source, arguments: Mapping[str, Any], depth: int, shows: bool = False
 ) -> Translation:
     call = core.line
     translation = Translation(call, shows)
@@ -76,7 +74,7 @@ def _translate(
         return Pointer("spr.ar", I32, None)
 
     translation.vf.vector_mask, translation.vf.special = core.vector_mask, special
-    VectorInterpreter(source, core, translation, callers).run(arguments)
+    VectorInterpreter(source, core, translation).run(arguments, depth)
     core.line = call
     _warn(core, translation.vf.warnings)
     return translation

@@ -3,13 +3,14 @@
 JAX would clamp a bad address, so each one is found here.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from ptojax.errors import Kind, PtoError, Severity, SourceLine
-from ptojax.isa.vf.integers import on_host
-from ptojax.isa.vf.program import Assign, Block, Branch, Loop, Number, Program, RegInstr, Span, Table
+from ptojax.isa.vf.integers import on_host, variables_of
+from ptojax.isa.vf.program import Assign, Block, Branch, Loop, Number, Program, RegInstr, Span, Statement, Table
 
 MAX_COUNTER = 65535
 MAX_TRIPS = 1 << 20
@@ -38,13 +39,54 @@ class Reach(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def reach(program: Program, sizes: tuple[int, ...]) -> Reach:
-    walker = _Walker(dict(zip(program.sizes, sizes, strict=True)), set(program.scalars))
+    given = dict(zip(program.sizes, sizes, strict=True))
+    walker = _Walker(given, set(program.scalars))
     try:
+        _refuse_too_many_trips(program, given)
         walker.run(program.body)
     except PtoError as error:
         walker.faults[None] = Fault("constraint", error._message, error._sources[0])
     extents = tuple(Extent(instr, place, min(seen), max(seen)) for instr, place, seen in walker.offsets.values())
     return Reach(extents, tuple(walker.faults.values()))
+
+
+class _TooManyTrips(PtoError):
+    pass
+
+
+def _refuse_too_many_trips(program: Program, sizes: dict[str, int]) -> None:
+    """Following only what steers the loops takes a moment, however much work their bodies hold."""
+    try:
+        _Walker(sizes, set()).run(_steering(program))
+    except _TooManyTrips:
+        raise
+    except PtoError:
+        return  # the full walk comes to it, or to an earlier fault
+
+
+@lru_cache(maxsize=1024)
+def _steering(program: Program) -> Block:
+    """The loops, with only the branches and assignments that decide how many trips they make."""
+    needed = set[str]()
+
+    def kept(block: Block) -> Iterator[Statement]:
+        for statement in block:
+            if isinstance(statement, Loop):
+                needed.update(*map(variables_of, statement.bounds))
+                yield replace(statement, body=tuple(kept(statement.body)))
+            elif isinstance(statement, Assign) and statement.name in needed:
+                needed.update(variables_of(statement.value))
+                yield statement
+            elif isinstance(statement, Branch):
+                then, otherwise = tuple(kept(statement.then)), tuple(kept(statement.otherwise))
+                if then or otherwise:
+                    needed.update(variables_of(statement.condition))
+                    yield replace(statement, then=then, otherwise=otherwise)
+
+    while True:
+        known, body = len(needed), tuple(kept(program.body))
+        if len(needed) == known:
+            return body
 
 
 class _Walker:
@@ -66,7 +108,7 @@ class _Walker:
                 else:
                     self._loop(statement)
             except PtoError as error:
-                raise error._at(statement.source) from None
+                raise (error if error._sources else type(error)(error._message, statement.source)) from None
 
     def _loop(self, loop: Loop) -> None:
         start, stop, step = (on_host(bound, self._variables) for bound in loop.bounds)
@@ -75,8 +117,8 @@ class _Walker:
             raise PtoError(f"{fault}, so it cannot run from {start} to {stop} in steps of {step}")
         self._trips += len(range(start, stop, step))
         if self._trips > MAX_TRIPS:
-            raise PtoError(f"the loops of one call make over {MAX_TRIPS} trips, which is the limit")
-        for counter in range(start, stop, step):
+            raise _TooManyTrips(f"the loops of one call make over {MAX_TRIPS} trips, which is the limit")
+        for counter in range(start, stop, step)[0 if loop.body else -1 :]:
             self._variables[loop.counter] = counter
             self.run(loop.body)
 

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import jax.numpy as jnp
@@ -22,6 +23,14 @@ class Expr:
     op: str
     operands: tuple["Integer", ...] = ()
 
+    @cached_property
+    def height(self) -> int:
+        return 1 + max((x.height for x in self.operands if isinstance(x, Expr)), default=0)
+
+    @cached_property
+    def terms(self) -> int:
+        return sum(x.terms if isinstance(x, Expr) else 1 for x in self.operands) or 1
+
     def __str__(self) -> str:
         if not self.operands:
             return f"%{self.op}"
@@ -36,6 +45,12 @@ class Expr:
 Integer: TypeAlias = Expr | int
 ZERO = Expr("+", (0, 0))
 """As an operand, it is part of the program, where a plain number would become a parameter."""
+
+
+def variables_of(expr: Integer) -> set[str]:
+    if not isinstance(expr, Expr):
+        return set()
+    return set[str]().union(*map(variables_of, expr.operands)) if expr.operands else {expr.op}
 
 
 def quotient(a: int, b: int) -> int:

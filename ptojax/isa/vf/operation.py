@@ -49,9 +49,12 @@ class Operation:
     def signature(self) -> inspect.Signature:
         return inspect.Signature(list(inspect.signature(self.build).parameters.values())[1:])
 
+    @cached_property
+    def _kinds(self) -> dict[str, tuple[Any, ...]]:
+        return {name: get_args(x.annotation) or (x.annotation,) for name, x in self.signature.parameters.items()}
+
     def kinds(self, name: str) -> tuple[Any, ...]:
-        annotation = self.signature.parameters[name].annotation
-        return get_args(annotation) or (annotation,)
+        return self._kinds[name]
 
     def __call__(self, vf: Builder, /, *args: Any, **kwargs: Any) -> Any:
         try:

@@ -11,7 +11,7 @@ from ptojax.frontends.pypto.interpreter import Range
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue, integers
 from ptojax.frontends.pypto.printing import print_formatted, print_line, show
 from ptojax.frontends.pypto.scalars import converted, is_constant
-from ptojax.frontends.pypto.structs import Array, Record, Struct
+from ptojax.frontends.pypto.structs import Array, Record, Struct, check_size
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import Memory, round_up
 from ptojax.isa.vf.integers import Expr
@@ -55,6 +55,7 @@ def struct(core: Core, name: Any, /, **fields: Any) -> Struct:
 def struct_array(core: Core, size: Any, name: Any, /, **fields: Any) -> tuple[Struct, ...]:
     if not is_constant(size) or not 1 <= as_integer("size", size) <= MAX_STRUCTS:
         raise PtoError(f"size must be a constant from 1 to {MAX_STRUCTS}, not {size}")
+    check_size(struct(core, name, **fields), times=size)
     return tuple(struct(core, name, **fields) for _ in range(size))
 
 
