@@ -1,5 +1,6 @@
-"""Private. Writing files so that a crash or a full disk leaves the old ones whole."""
+"""Private. Reading text, and writing files so that a crash or a full disk leaves the old ones whole."""
 
+import codecs
 import csv
 import io
 import os
@@ -9,6 +10,18 @@ from secrets import token_hex
 from typing import BinaryIO
 
 from ptojax.errors import PtoError
+
+
+def decode(data: bytes, code_page: str) -> str:
+    """Text in the encoding that its byte-order mark names, else in UTF-8, `code_page` or Latin-1: the first that fits.
+
+    The order is fixed, as a guess from statistics changes the names in short files.
+    """
+    from bs4.dammit import UnicodeDammit
+
+    if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        return ""  # the library logs empty text as a failure
+    return str(UnicodeDammit(data, user_encodings=["utf-8", code_page, "latin-1"]).unicode_markup)
 
 
 def require_writable(outputs: Iterable[Path | None], inputs: Iterable[Path | str] = ()) -> None:

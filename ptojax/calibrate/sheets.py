@@ -1,6 +1,5 @@
 """Reads a table of measurements as a spreadsheet saves it."""
 
-import codecs
 import csv
 import io
 import math
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ptojax.errors import PtoError, listing
+from ptojax.files import decode
 
 MOST_BYTES = 4 << 20
 HEADERS = {"op": ("op", "dtype", "rows", "cols", "cycles"), "kernel": ("kernel", "time_us")}
@@ -88,12 +88,8 @@ def _text(path: Path) -> str:
         raise PtoError(f"cannot read {str(path)!r}: {error.strerror}") from None
     if len(data) > MOST_BYTES:
         raise PtoError(f"{path} has over {MOST_BYTES} bytes, which is the limit")
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeError:
-        text = data.decode("latin-1")  # in any older encoding, the words and numbers that matter are ASCII
-    return unicodedata.normalize("NFKC", text)
+    # Of what lies beyond ASCII, only the micro sign and the no-break space matter, which Western code pages share.
+    return unicodedata.normalize("NFKC", decode(data, "latin-1"))
 
 
 def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

@@ -1,11 +1,11 @@
 """From a file's bytes to tokens that know where they stand."""
 
-import codecs
 import linecache
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ptojax import files
 from ptojax.errors import SourceLine
 
 _ANGLES = r"<(?:[^<>]++|<(?:[^<>]++|<(?:[^<>]++|<[^<>]*+>)*+>)*+>)*+>"
@@ -42,12 +42,8 @@ class Token(NamedTuple):
 
 
 def decode(data: bytes) -> str:
-    """Only comments and strings go beyond ASCII, so an encoding that is neither UTF nor GBK does no harm."""
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        return data.removeprefix(codecs.BOM_UTF8).decode("gb18030", "replace")
+    """Windows in China saves GBK. Beyond ASCII there are mostly comments, so another code page does no harm."""
+    return files.decode(data, "gb18030")
 
 
 def quoted_as(file: str, text: str) -> str:
