@@ -138,3 +138,32 @@ def test_the_real_packages_are_not_replaced_once_imported(python, tmp_path):
 def test_lower_reads_a_pypto_file(python):
     done = python("-m", "ptojax", "lower", "mine.py:kernel", "x=2x128xbf16", "out=2x128xbf16", "--cores", "2")
     assert done.returncode == 0 and done.stdout.count("pto.vsub ") == 2
+
+
+IN_ANY_ORDER = """\
+import itertools, sys
+import ptojax
+ptojax.install_pypto()
+lines = ["import pypto_pro.runtime.jit", "from pypto_pro import runtime", "from pypto_pro.runtime import jit"]
+for order in itertools.permutations(lines):
+    for name in [name for name in sys.modules if name.startswith("pypto_pro")]:
+        del sys.modules[name]
+    exec("\\n".join(order))
+    assert jit is runtime.jit is pypto_pro.language.jit, order
+
+sys.modules["torch"] = None  # as if it were not installed
+try:
+    import torch_npu
+except ModuleNotFoundError as error:
+    print(error.name)
+del sys.modules["torch"]
+
+from torch_npu.npu import device_count
+import torch, torch_npu
+print(device_count(), torch_npu.npu is torch.npu, torch.ones(2).npu().tolist())
+"""
+
+
+def test_the_stand_ins_import_in_any_order(python):
+    done = python("-c", IN_ANY_ORDER)
+    assert (done.stdout, done.stderr) == ("torch\n1 True [1.0, 1.0]\n", "")

@@ -31,8 +31,8 @@ def install_pypto(target: str | None = None) -> None:
     if sys.__stderr__ and sys.__stderr__.isatty():
         DEFAULTS.terminal = os.fdopen(os.dup(sys.__stderr__.fileno()), "w")  # a copy, which pytest does not capture
     sys.meta_path.insert(0, _Finder())
-    if "torch" in sys.modules:
-        _attach_to_torch(sys.modules["torch"])
+    if sys.modules.get("torch"):
+        _attach_to_torch()
 
 
 class _Finder(MetaPathFinder, Loader):
@@ -61,17 +61,17 @@ class _Finder(MetaPathFinder, Loader):
         vars(module).update(contents(module.__name__))
 
 
-def _after(loader: Any, action: Callable[[ModuleType], None]) -> None:
+def _after(loader: Any, action: Callable[[], None]) -> None:
     load = loader.exec_module
 
     def exec_module(module: ModuleType) -> None:
         load(module)
-        action(module)
+        action()
 
     loader.exec_module = exec_module
 
 
-def _attach_to_torch(torch: ModuleType) -> None:
+def _attach_to_torch() -> None:
     from ptojax.shim.device import attach
 
     attach()

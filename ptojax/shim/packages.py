@@ -1,12 +1,21 @@
 """What the stand-in modules hold. A name that they lack can be imported, but using it is an error that names it."""
 
 from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from typing import Any
 
 from ptojax.errors import PtoError
 from ptojax.frontends.pypto import language
 from ptojax.frontends.pypto.declarations import Unsupported
 from ptojax.frontends.pypto.keys import TilingKeyField
+
+_SUBMODULES = {
+    "pypto_pro": ("language", "runtime"),
+    "pypto_pro.runtime": ("jit", "tilingkey"),
+    "torch_npu": ("npu",),
+}
+"""They load with their package. Imported later, one would replace the package's member of its name."""
 
 
 def _options(**options: Any) -> Callable[[Any], Any]:
@@ -15,6 +24,8 @@ def _options(**options: Any) -> Callable[[Any], Any]:
 
 
 def contents(module: str) -> dict[str, Any]:
+    for name in _SUBMODULES.get(module, ()):
+        import_module(f"{module}.{name}")
     members: dict[str, Any] = {}
     if module == "pypto_pro.language":
         return {name: getattr(language, name) for name in (*language.__all__, "__all__", "__getattr__")}
@@ -29,13 +40,8 @@ def contents(module: str) -> dict[str, Any]:
     elif module == "pypto":
         members = {"options": _options}
     elif module in ("torch_npu", "torch_npu.npu"):
+        import_module("torch")  # first, since loading torch attaches `device` to it
         from ptojax.shim.device import NPU, TORCH_NPU
 
         members = TORCH_NPU if module == "torch_npu" else vars(NPU)
-
-    def missing(name: str) -> Any:
-        if (module, name) == ("pypto_pro", "language"):
-            return __import__("pypto_pro.language", fromlist=["jit"])
-        return getattr(Unsupported(module), name)
-
-    return members | {"__getattr__": missing}
+    return members | {"__getattr__": partial(getattr, Unsupported(module))}
