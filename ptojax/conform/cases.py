@@ -146,6 +146,6 @@ def _array(name: str, key: Any, arrays: Mapping[str, Any], shape: tuple[int, ...
         return None
     if not isinstance(key, str) or not isinstance(array := arrays.get(key), np.ndarray):
         raise PtoError(f"{name} names the array {key!r}, which is not in the .npz file")
-    if (array.shape, array.dtype) != (shape, word):
+    if (array.shape, array.dtype.newbyteorder("=")) != (shape, word):
         raise PtoError(f"{name} is {dims(shape)} of {word}, but its array is {dims(array.shape)} of {array.dtype}")
-    return array
+    return array.astype(word, order="C", copy=False)

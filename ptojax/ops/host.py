@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ptojax.errors import PtoError, dims, listing
 from ptojax.frontends.tile import GlobalTensor, block_num, kernel
 from ptojax.launch.kernel import MAX_CORES, Kernel
-from ptojax.launch.sharing import from_torch
+from ptojax.launch.sharing import NO_TORCH_GRADIENT, from_torch, in_native_order, needs_gradient
 from ptojax.numerics.bits import POISON_BYTE, poison, rearrange
 from ptojax.numerics.dtypes import DType, find_dtype, mismatch_hint
 from ptojax.numerics.host import ARRAY_TYPES, as_integer, element_type, in_form_of, is_traced, to_numpy, to_value
@@ -45,7 +45,8 @@ def relu(
 
     The other arguments are those of `relu_tiling`.
     """
-    source = _array("x", x)
+    array = _array("x", x)
+    source = in_native_order(array)
     _recipe(strategy, source.dtype)  # first, so that a wrong type is answered with the types of relu
     dtype, shape = element_type("x", source), tuple(source.shape)
     if len(shape) > MAX_DIMENSIONS:
@@ -54,7 +55,7 @@ def relu(
     if out is None and not isinstance(source, np.ndarray | np.generic):
         return _on_device(run, source, dtype)
     if out is None:
-        out = sys.modules["torch"].empty(shape, dtype=x.dtype) if source is not x else np.empty(shape, dtype.numpy)
+        out = sys.modules["torch"].empty(shape, dtype=x.dtype) if array is not x else np.empty(shape, dtype.numpy)
     destination = _destination(out, shape, dtype)
     if is_traced(source):
         raise PtoError("out cannot be written under jit, vmap or grad; leave it out and use the result")
@@ -137,14 +138,14 @@ def _array(name: str, given: Any) -> Any:
     array = from_torch(name, given)
     if not isinstance(array, ARRAY_TYPES):
         raise PtoError(f"{name} must be a NumPy, JAX or torch array or an Int64Pair, not {type(given).__name__}")
-    if array is not given and given.requires_grad and sys.modules["torch"].is_grad_enabled():
-        raise PtoError(f"{name} requires grad, but torch cannot differentiate a kernel; detach it, or use jax.grad")
+    if needs_gradient(given):  # the result would be a torch tensor, in a graph that ends here unseen
+        raise PtoError(f"{name} {NO_TORCH_GRADIENT}")
     return array
 
 
 def _destination(out: Any, shape: tuple[int, ...], dtype: DType) -> NDArray[Any]:
     array = _array("out", out)
-    if (given := element_type("out", array)) is not dtype:
+    if (given := element_type("out", in_native_order(array))) is not dtype:
         raise PtoError(f"out must be {dtype} like x, not {given}{mismatch_hint(given, dtype)}")
     if tuple(array.shape) != shape:
         raise PtoError(f"out must be {dims(shape)} like x, not {dims(array.shape)}")
