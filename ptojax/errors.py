@@ -70,9 +70,15 @@ def dims(shape: Iterable[int]) -> str:
     return "x".join(map(str, shape)) or "scalar"
 
 
+def text_of(source: SourceLine) -> str:
+    """The line as its file now has it, as in a traceback. Assembly stays as it was when it was loaded."""
+    linecache.checkcache(source.file)
+    return linecache.getline(source.file, source.number).rstrip()
+
+
 def _excerpt(source: SourceLine) -> str:
     """The line, or of a long one the part around the column."""
-    line, start = linecache.getline(source.file, source.number).rstrip(), max(source.column - 60, 0)
+    line, start = text_of(source), max(source.column - 60, 0)
     if len(line) <= _LONGEST_QUOTE:
         return line.strip()
     end = start + _LONGEST_QUOTE

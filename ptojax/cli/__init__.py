@@ -1,20 +1,22 @@
 """Private. The `ptojax` command. Modules here import JAX only once a command runs, so that `--help` is quick."""
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
 from ptojax.cli import bench, calibrate, check, conform, cost, exec, isa, lower, run, sweep
+from ptojax.cli.shortages import require_room_for_xla, shortage
+from ptojax.cli.streams import complain, watching_streams
 from ptojax.errors import PtoError
 
 _COMMANDS = {
     module.__name__.rpartition(".")[2]: module
     for module in (run, check, cost, calibrate, lower, exec, sweep, isa, conform, bench)
 }
-BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+_RUN_XLA = [module.run for module in (run, calibrate, exec, sweep, conform, bench)]
+CANNOT_RUN, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 
 class _Parser(argparse.ArgumentParser):
@@ -24,25 +26,28 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        options = _parse(sys.argv[1:] if argv is None else argv)
-        status: int = options.run(options)
-        sys.stdout.flush()
+        with watching_streams():
+            options = _parse(sys.argv[1:] if argv is None else argv)
+            if options.run in _RUN_XLA:
+                require_room_for_xla()
+            status: int = options.run(options)
         return status
-    except PtoError as error:
-        print(f"ptojax: error: {error}", file=sys.stderr)
-        return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
         return PIPE_CLOSED
+    except Exception as error:
+        if not (lack := shortage(error)) and not isinstance(error, PtoError):
+            raise
+        complain(f"ptojax: error: {lack or error}")
+        return CANNOT_RUN
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(
         prog="ptojax",
         description="A bit-exact functional simulator of the Ascend PTO tile ISA.",
-        epilog="Exit status: 0 fine, 1 mismatch or finding, 2 bad input.",
+        epilog="Exit status: 0 fine, 1 mismatch or finding, 2 bad input or a lack of memory or disk space.",
     )
     parser.add_argument("--version", action="version", version=f"ptojax {version('ptojax')}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import linecache
 import sys
 from collections.abc import Mapping
 from copy import copy
@@ -12,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ptojax.cli.common import add_kernel_arguments, integer, print_table, refuse_bad_target
-from ptojax.errors import PtoError, listing
+from ptojax.cli.shortages import shortage
+from ptojax.errors import PtoError, SourceLine, listing, text_of
 from ptojax.files import csv_bytes, require_writable, write_atomically
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ def _report(name: str, estimate: "KernelEstimate", most_lines: int) -> None:
 
 
 def _source(line: Any) -> str:
-    text = linecache.getline(line.file, line.number).strip() or " ".join(line.instructions)
+    text = text_of(SourceLine(line.file, line.number)).strip() or " ".join(line.instructions)
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     return text if len(text) <= 60 else f"{text[:57]}..."
 
@@ -156,6 +156,8 @@ def _rank(options: argparse.Namespace, axes: dict[str, list[str]]) -> int:
                 raise overflow._as_error()
             ranked.append({"settings": point} | _summary(estimate))
         except PtoError as error:
+            if shortage(error):
+                raise
             aside.append({"settings": point, "reason": error._message})
     if not ranked and len({x["reason"] for x in aside}) == 1 and not aside[0]["reason"].startswith("capacity"):
         raise PtoError(aside[0]["reason"])  # no fault of any tiling

@@ -9,11 +9,11 @@ import runpy
 import sys
 import traceback
 from collections.abc import Hashable
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ptojax.cli.shortages import shortage
 from ptojax.errors import Finding, PtoError
 from ptojax.targets import find_target
 
@@ -46,11 +46,15 @@ def run(options: argparse.Namespace) -> int:
     # Importing torch and JAX makes many lasting objects, which the collector would scan again and again.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    import jax
+
+    from ptojax.cli.compilation_cache import keep_compiled_code
     from ptojax.frontends.pypto.kernel import DEFAULTS
     from ptojax.frontends.pypto.launch import Watch
     from ptojax.shim import install_pypto
 
-    _keep_compiled_code()
+    jax.config.update("jax_cpu_enable_async_dispatch", False)  # the step engine waits for every call anyway
+    keep_compiled_code()
     install_pypto(options.target)
     DEFAULTS.watches = tuple(Watch(*line) for line in watches)
     sys.argv = command
@@ -100,6 +104,8 @@ def _run_code(command: list[str], is_module: bool) -> int:
     except PtoError:
         raise
     except Exception as error:
+        if shortage(error):
+            raise
         if isinstance(error, ModuleNotFoundError) and error.name == "torch":
             raise PtoError("the script needs torch; install it, or ptojax[torch]") from None
         frames = error.__traceback__
@@ -122,17 +128,3 @@ def _watched_line(text: str) -> tuple[str, int]:
     if not any(node.lineno <= int(number) <= (node.end_lineno or 0) for node in statements):
         raise PtoError(f"--watch needs a line with an assignment or a call, which {text} is not")
     return os.path.realpath(file), int(number)
-
-
-def _keep_compiled_code() -> None:
-    """Turn on JAX's cache on disk, unless the user has configured it. Small programs spend their time compiling."""
-    import jax
-
-    jax.config.update("jax_cpu_enable_async_dispatch", False)  # the step engine waits for every call anyway
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        with suppress(OSError, RuntimeError):
-            folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ptojax"
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            jax.config.update("jax_compilation_cache_dir", str(folder))
-    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -11,8 +11,9 @@ from typing import Any
 
 from jax import ShapeDtypeStruct
 
+from ptojax.cli.arrays import archive_keys
 from ptojax.cli.common import unknown
-from ptojax.cli.values import Fill, archive_names, file_behind, make, read_value
+from ptojax.cli.values import Fill, file_behind, make, read_value
 from ptojax.errors import PtoError, listing
 from ptojax.frontends.asm import MAX_BYTES, load
 from ptojax.frontends.asm.kernel import AssemblyKernel
@@ -43,7 +44,7 @@ def find_kernel(
     if match := _FILE.fullmatch(spec):
         path, name = match[1], match[2] or ""
         kernel = _from_file(Path(path), name) if path.endswith("py") else load(path, name or None, max_bytes=max_bytes)
-        spread = [f"{key}={archive}:{key}" for archive in archives for key in archive_names(archive)]
+        spread = [f"{key}={archive}:{key}" for archive in archives for key in archive_keys(archive)]
         texts = _by_name([*spread, *(text for text in settings if text not in archives)])
         return kernel.on(**on), _arguments(kernel.on(**on), texts, seed)
     if spec in PROBLEMS:
@@ -56,7 +57,7 @@ def find_kernel(
     else:
         kernel, arguments = SWEEPS[spec].kernel, dict(SWEEPS[spec].arguments)
     if seed is not None:
-        arguments |= {key: make(key, "random", x, seed) for key, x in arguments.items() if type(x) is ShapeDtypeStruct}
+        arguments |= make({key: ("random", x) for key, x in arguments.items() if type(x) is ShapeDtypeStruct}, seed)
     return kernel.on(**on), arguments
 
 
@@ -72,7 +73,9 @@ def _arguments(kernel: Kernel, texts: Mapping[str, str], seed: int | None) -> di
             example = f"{unsized[0]}={fills[unsized[0]].kind}:64x64xf16"
             raise PtoError(f"{kernel.__name__} does not say what {unsized[0]} is; give its shape, as in {example}")
         sized = {name: value for name, value in values.items() if not isinstance(value, Fill)}
-        values |= kernel.shapes_reached([name for name in values if name not in sized], _made(sized, fills, seed))
+        reached = kernel.shapes_reached([name for name in values if name not in sized], _made(sized, fills, seed))
+        for name, tensor in reached.items():
+            values[name] = ShapeDtypeStruct(tensor.shape, (fills[name].dtype or declared[name]).numpy)
     return _made(values, fills, seed)
 
 
@@ -80,12 +83,8 @@ def _made(values: Mapping[str, Any], fills: Mapping[str, Fill], seed: int | None
     for name, value in values.items():
         if seed is not None and name not in fills and isinstance(value, ShapeDtypeStruct):
             raise PtoError(f"{name} needs data: a file, or random: or zeros: before its shape")
-    return {
-        name: make(name, fills[name].kind, x, seed or 0)
-        if name in fills and (seed is not None or fills[name].shape)
-        else x
-        for name, x in values.items()
-    }
+    wanted = [name for name in values if name in fills and (seed is not None or fills[name].shape)]
+    return {**values, **make({name: (fills[name].kind, values[name]) for name in wanted}, seed or 0)}
 
 
 @contextmanager

@@ -7,9 +7,10 @@ import sys
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from ptojax.cli.common import add_kernel_arguments, integer, print_table, refuse_bad_target
+from ptojax.cli.shortages import start_xla
 from ptojax.errors import PtoError, dims
 from ptojax.files import write_atomically
 
@@ -35,6 +36,7 @@ def run(options: argparse.Namespace) -> int:
     from ptojax.cli.kernels import chosen_kernel, input_files, running_users_code
     from ptojax.numerics.host import to_numpy
 
+    start_xla()
     kernel, arguments = chosen_kernel(options, seed=options.seed)
     kernel = kernel.on(engine=options.engine, lowered=options.lowered)
     with running_users_code():
@@ -65,6 +67,8 @@ def _replay(options: argparse.Namespace) -> int:
 
 
 def _save(results: Mapping[str, Any], folder: Path, suffix: str, inputs: list[str]) -> dict[str, Path]:
+    from ptojax.cli.arrays import write_array
+
     paths = {name: folder / f"{name}.{suffix}" for name in results}
     for name, path in paths.items():
         if os.path.exists(path) and any(path.samefile(source) for source in inputs):
@@ -73,17 +77,8 @@ def _save(results: Mapping[str, Any], folder: Path, suffix: str, inputs: list[st
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise PtoError(f"cannot make the folder {str(folder)!r}: {error.strerror}") from None
-    write_atomically({path: partial(_write, results[name], suffix) for name, path in paths.items()})
+    write_atomically({path: partial(write_array, results[name], suffix) for name, path in paths.items()})
     return paths
-
-
-def _write(array: Any, suffix: str, file: BinaryIO) -> None:
-    import numpy as np
-
-    if suffix == "bin":
-        array.tofile(file)
-    else:  # the header cannot name a type that NumPy lacks
-        np.save(file, array if array.dtype.isbuiltin == 1 else array.view(f"V{array.itemsize}"))
 
 
 def _summary(array: Any, path: Path | None) -> dict[str, Any]:

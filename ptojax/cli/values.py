@@ -1,25 +1,25 @@
 """What the VALUE in a command's NAME=VALUE stands for."""
 
-import os
 import re
-import zlib
+from collections.abc import Mapping
 from contextlib import suppress
 from math import prod
-from tokenize import TokenError
 from typing import Any, NamedTuple
-from zipfile import BadZipFile
 
 import numpy as np
 from jax import ShapeDtypeStruct
 from numpy.typing import NDArray
 
+from ptojax.cli.arrays import archive_keys, read_npy, read_npz, read_raw
 from ptojax.errors import PtoError, dims, listing
-from ptojax.numerics.dtypes import DType, find_dtype
+from ptojax.numerics.dtypes import ALL, U8, DType, find_dtype
 
 MAX_MADE_BYTES = 16 << 30
+_DRAWN_AT_ONCE = 1 << 16
+_TRAVEL_AS_U8 = {dtype for dtype in ALL if dtype.numpy == U8.numpy} - {U8}
+"""A kernel cannot tell arrays of these apart."""
 _TENSOR = re.compile(r"((?:-?[0-9]{1,18}x)*)([a-z]\w*)")
-_SOURCE = re.compile(r"(random|zeros|.*\.(?:npy|npz|bin))(?::([^:]+))?", re.IGNORECASE | re.DOTALL)
-_UNREADABLE = OSError, ValueError, SyntaxError, EOFError, TokenError, BadZipFile, zlib.error, MemoryError, RuntimeError
+_SOURCE = re.compile(r"(random|zeros|.*\.(?:npy|npz|bin))(?::([^:]+(?::[^:]+)?))?", re.IGNORECASE | re.DOTALL)
 
 
 class Fill(NamedTuple):
@@ -37,97 +37,77 @@ def file_behind(text: str) -> str | None:
 
 def read_value(name: str, text: str, declared: DType | None = None) -> Any:
     """A number, a word, an array, a `Fill` or a `ShapeDtypeStruct`. `declared` is the type that the kernel states."""
-    if match := _SOURCE.fullmatch(text):
-        source, detail, suffix = match[1], match[2], match[1].rpartition(".")[2].lower()
-        if suffix == "npz":
-            return _typed(name, _from_archive(name, source, detail), declared)
-        shape, dtype = _tensor(name, detail) if detail else (None, declared)
-        if suffix in ("random", "zeros"):
-            return Fill(suffix, shape, dtype)
-        array = _from_npy(name, source, dtype) if suffix == "npy" else _from_raw(name, source, dtype)
-        if shape and prod(shape) != array.size:
-            raise PtoError(f"{name}: {source!r} holds {array.size} elements, but {dims(shape)} is {prod(shape)}")
-        return array.reshape(shape or array.shape)
     for parse in (int, lambda digits: int(digits, 0), float, {"True": True, "False": False}.__getitem__):
         with suppress(ValueError, KeyError):
             return parse(text)
-    if (match := _TENSOR.fullmatch(text)) and match[1]:
-        shape, dtype = _tensor(name, text)
-        return ShapeDtypeStruct(shape, dtype.numpy)
+    try:
+        if match := _SOURCE.fullmatch(text):
+            return _from_source(name, match[1], match[2], declared)
+        if (match := _TENSOR.fullmatch(text)) and match[1]:
+            shape, dtype = _tensor(text, declared)
+            return ShapeDtypeStruct(shape, dtype.numpy)
+    except PtoError as error:
+        raise PtoError(f"{name}: {error}") from None
     return text
 
 
-def archive_names(path: str) -> list[str]:
-    with _archive("", path) as archive:
-        return list(archive.files)
+def make(fills: Mapping[str, tuple[str, ShapeDtypeStruct]], seed: int) -> dict[str, NDArray[Any]]:
+    """`fills` holds each tensor's kind and type. All are allocated first, so that a lack of memory shows at once."""
+    for name, (kind, tensor) in fills.items():
+        if prod(size or 1 for size in tensor.shape) * tensor.dtype.itemsize > MAX_MADE_BYTES:
+            fault = f"{name} would be {dims(tensor.shape)}"
+            raise PtoError(f"{fault}; {kind} makes at most {MAX_MADE_BYTES} bytes, so give a file")
+    arrays = {name: np.zeros(tensor.shape, tensor.dtype) for name, (_, tensor) in fills.items()}
+    for name, (kind, _) in fills.items():
+        if kind == "random":
+            _randomise(arrays[name].reshape(-1), np.random.default_rng([seed, *name.encode(errors="replace")]))
+    return arrays
 
 
-def make(name: str, kind: str, tensor: ShapeDtypeStruct, seed: int) -> NDArray[Any]:
-    """Random floats lie in [-1, 1), and random integers in [0, 8), so that they can serve as indices."""
-    if prod(tensor.shape) * tensor.dtype.itemsize > MAX_MADE_BYTES:
-        raise PtoError(
-            f"{name} would be {dims(tensor.shape)}; {kind} makes at most {MAX_MADE_BYTES} bytes, so give a file"
-        )
-    if kind == "zeros":
-        return np.zeros(tensor.shape, tensor.dtype)
-    generator = np.random.default_rng([seed, *name.encode(errors="replace")])
-    if tensor.dtype.kind in "iu":
-        return np.asarray(generator.integers(0, 8, tensor.shape), tensor.dtype)
-    return np.asarray(generator.random(tensor.shape, np.float32) * 2 - 1, tensor.dtype)
+def _randomise(flat: NDArray[Any], generator: np.random.Generator) -> None:
+    """Floats lie in [-1, 1), and integers in [0, 8), so that they can serve as indices. Both are drawn wider."""
+    for start in range(0, flat.size, _DRAWN_AT_ONCE):
+        part = flat[start : start + _DRAWN_AT_ONCE]
+        if flat.dtype.kind in "iu":
+            part[:] = generator.integers(0, 8, part.size)
+        else:
+            part[:] = generator.random(part.size, np.float32) * 2 - 1
 
 
-def _tensor(name: str, text: str) -> tuple[tuple[int, ...] | None, DType]:
+def _from_source(name: str, source: str, detail: str | None, declared: DType | None) -> Fill | NDArray[Any]:
+    suffix, key = source.rpartition(".")[2].lower(), ""
+    if suffix == "npz":
+        key, detail = _key_and_detail(name, source, detail or "")
+    shape, given = _tensor(detail, declared) if detail else (None, None)
+    if suffix in ("random", "zeros"):
+        return Fill(suffix, shape, given or declared)
+    if suffix == "bin":
+        array = read_raw(source, given or declared)
+    else:
+        array = read_npz(source, key, given, declared) if suffix == "npz" else read_npy(source, given, declared)
+    if shape and prod(shape) != array.size:
+        raise PtoError(f"{source!r} holds {array.size} elements, but {dims(shape)} is {prod(shape)}")
+    return array.reshape(shape or array.shape)
+
+
+def _key_and_detail(name: str, path: str, text: str) -> tuple[str, str]:
+    """`text` is KEY, TYPE or KEY:TYPE."""
+    keys, (key, _, detail) = archive_keys(path), text.partition(":")
+    if not detail and key not in keys and key.rpartition("x")[2] in map(str, ALL):
+        key, detail = "", key
+    key = key or (keys[0] if len(keys) == 1 else name)
+    if key not in keys:
+        have = listing(keys or ["nothing"], "and")
+        raise PtoError(f"{path!r} has no array {key!r}, only {have}; choose one as in {path}:NAME")
+    return key, detail
+
+
+def _tensor(text: str, declared: DType | None) -> tuple[tuple[int, ...] | None, DType]:
     if not (match := _TENSOR.fullmatch(text)):
-        raise PtoError(f"{name}: expected a type, or a shape and type as in 64x64xf16, not {text!r}")
-    shape = tuple(map(int, match[1].split("x")[:-1]))
+        raise PtoError(f"expected a type, or a shape and type as in 64x64xf16, not {text!r}")
+    shape, dtype = tuple(map(int, match[1].split("x")[:-1])), find_dtype(match[2])
     if min(shape, default=0) < 0:
-        raise PtoError(f"{name}: a shape cannot be negative, as in {text!r}")
-    return shape or None, find_dtype(match[2])
-
-
-def _typed(name: str, array: NDArray[Any], dtype: DType | None) -> NDArray[Any]:
-    """NumPy saves the types that it lacks, such as bf16, as plain bytes."""
-    if array.dtype.kind != "V":
-        return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
-    if dtype is None or dtype.size != array.itemsize:
-        raise PtoError(
-            f"{name}: the file has untyped {array.itemsize}-byte elements; name their type, as in x.npy:bf16"
-        )
-    return array.view(dtype.numpy)
-
-
-def _from_npy(name: str, path: str, dtype: DType | None) -> NDArray[Any]:
-    try:
-        return _typed(name, np.asarray(np.lib.format.open_memmap(path, mode="r")), dtype)
-    except _UNREADABLE as error:
-        raise PtoError(f"{name}: cannot read {path!r} as a .npy file: {error}") from None
-
-
-def _archive(name: str, path: str) -> np.lib.npyio.NpzFile:
-    try:
-        return np.lib.npyio.NpzFile(path)  # type: ignore[arg-type]
-    except _UNREADABLE as error:
-        raise PtoError(f"{name}{': ' * bool(name)}cannot read {path!r} as a .npz file: {error}") from None
-
-
-def _from_archive(name: str, path: str, key: str | None) -> NDArray[Any]:
-    with _archive(name, path) as archive:
-        key = key or (archive.files[0] if len(archive.files) == 1 else name)
-        if key not in archive.files:
-            have = listing(archive.files or ["nothing"], "and")
-            raise PtoError(f"{name}: {path!r} has no array {key!r}, only {have}; choose one as in {path}:NAME")
-        try:
-            return np.asarray(archive[key])
-        except _UNREADABLE as error:
-            raise PtoError(f"{name}: cannot read {key!r} from {path!r}: {error}") from None
-
-
-def _from_raw(name: str, path: str, dtype: DType | None) -> NDArray[Any]:
-    if dtype is None:
-        raise PtoError(f"{name}: a raw file has no type; give one, as in {path}:64x64xf16")
-    try:
-        if (size := os.path.getsize(path)) % dtype.size or not size:
-            raise PtoError(f"{name}: {path!r} has {size} bytes, which is no whole number of {dtype} elements")
-        return np.asarray(np.memmap(path, np.uint8, mode="r")).view(dtype.numpy)
-    except (OSError, ValueError) as error:
-        raise PtoError(f"{name}: cannot read {path!r}: {getattr(error, 'strerror', error)}") from None
+        raise PtoError(f"a shape cannot be negative, as in {text!r}")
+    if declared is not dtype and {declared, dtype} <= _TRAVEL_AS_U8:
+        raise PtoError(f"the kernel takes {declared}, not {dtype}")
+    return shape or None, dtype
