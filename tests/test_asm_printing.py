@@ -76,6 +76,10 @@ def test_operand_order_survives_and_numbers_stay_fixed():
     assert np.array_equal(again(x=X, over=X, under=X)["over"], results["over"])
     with pytest.raises(PtoError, match="recorded with rows=4"):
         again(X, 3, 0.1, X, X)
+    by_zero = ptojax.parse(str(divisions.trace(X, 4, 0.0, X, X)))
+    assert np.isposinf(by_zero(X, 4, 0.0, X, X)["under"]).all()
+    with pytest.raises(PtoError, match=r"recorded with \w+=0\.0"):
+        by_zero(X, 4, -0.0, X, X)
 
 
 def test_each_form_is_the_manuals():

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from ptojax import PtoError
+from ptojax.frontends.pypto import vector_calls
 from support import Compilations
 from vf_support import pl, vf, written_kernel
 
@@ -48,12 +49,54 @@ def callee(tile):
 
 
 @pl.vector_function
-def by_everything(tile):
-    settings = SETTINGS
-    multiply(tile, FACTOR * TABLE["factor"] * ROWS[0][0] * settings.weight)
-    multiply(tile, Settings.shared * settings.own * settings.derived * MODULE.factor)
-    by_default(tile)
+def by_expressions(tile):
+    multiply(tile, FACTOR * TABLE["factor"] * ROWS[0][0] * SETTINGS.weight)
+    multiply(tile, Settings.shared * SETTINGS.own * SETTINGS.derived * MODULE.factor)
     callee(tile)
+
+
+@pl.vector_function
+def by_aliases(tile):
+    settings, table, kind, module = SETTINGS, TABLE, Settings, MODULE
+    multiply(tile, FACTOR * table["factor"] * ROWS[0][0] * settings.weight)
+    multiply(tile, kind.shared * settings.own * settings.derived * module.factor)
+    callee(tile)
+
+
+class Point(float):
+    @property
+    def factor(self):
+        return FACTOR
+
+
+POINT = Point()
+
+
+@pl.vector_function
+def through_a_comprehension(tile):
+    multiply(tile, [FACTOR for _ in (0,)][0])  # noqa: RUF015
+
+
+@pl.vector_function
+def through_its_own_name(tile):
+    FACTOR = FACTOR * 1  # noqa: F823
+    multiply(tile, FACTOR)
+
+
+@pl.vector_function
+def through_a_subclass(tile):
+    point = POINT
+    multiply(tile, point.factor)
+
+
+@pl.vector_function
+def through_an_argument(tile, point=POINT):
+    multiply(tile, point.factor)
+
+
+@pl.vector_function
+def through_a_default(tile):
+    by_default(tile)
 
 
 def scaling(function):
@@ -71,8 +114,9 @@ def factor_of(kernel):
     return kernel(np.ones((1, 64), np.float32))["x"][0, 0]
 
 
-def test_a_vector_function_follows_whatever_changes_and_compiles_nothing_for_a_new_number(monkeypatch):
-    kernel, here = scaling(by_everything), sys.modules[__name__]
+@pytest.mark.parametrize("function", [by_expressions, by_aliases], ids=lambda function: function.name)
+def test_a_vector_function_follows_whatever_changes_and_compiles_nothing_for_a_new_number(monkeypatch, function):
+    kernel, here = scaling(function), sys.modules[__name__]
     changes = [
         lambda: monkeypatch.setitem(TABLE, "factor", 2.0),
         lambda: monkeypatch.setattr(here, "ROWS", [[2.0]]),
@@ -82,7 +126,6 @@ def test_a_vector_function_follows_whatever_changes_and_compiles_nothing_for_a_n
         lambda: monkeypatch.setattr(Settings, "shared", 2.0),
         lambda: monkeypatch.setattr(SETTINGS, "own", 2.0),
         lambda: monkeypatch.setattr(MODULE, "factor", 2.0),
-        lambda: monkeypatch.setattr(by_default.function, "__defaults__", (2.0,)),
     ]
     assert factor_of(kernel) == 1
     with Compilations() as compilations:
@@ -90,10 +133,44 @@ def test_a_vector_function_follows_whatever_changes_and_compiles_nothing_for_a_n
             change()
             assert factor_of(kernel) == 2**count
         monkeypatch.setattr(here, "FACTOR", 3.0)  # read by name, and by a property
-        assert factor_of(kernel) == 512 * 9
+        assert factor_of(kernel) == 256 * 9
     assert compilations.count == 0
+    monkeypatch.setattr(callee.function, "__code__", through_a_comprehension.function.__code__)
+    assert factor_of(kernel) == 256 * 27
     monkeypatch.setattr(here, "callee", by_default)
-    assert factor_of(kernel) == 512 * 9 * 2
+    assert factor_of(kernel) == 256 * 9
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        through_a_comprehension,
+        through_its_own_name,
+        through_a_subclass,
+        through_an_argument,
+        through_a_default,
+        by_default,
+    ],
+    ids=lambda function: function.name,
+)
+def test_a_vector_function_follows_what_it_reads_in_a_roundabout_way(monkeypatch, function):
+    kernel = scaling(function)
+    for factor in (2.0, 3.0):
+        monkeypatch.setitem(globals(), "FACTOR", factor)
+        monkeypatch.setattr(by_default.function, "__defaults__", (factor,))
+        assert factor_of(kernel) == factor
+
+
+def test_a_translation_is_reused_until_a_value_differs_if_only_in_sign_or_type(monkeypatch):
+    @pl.vector_function
+    def scale(tile):
+        multiply(tile, TABLE["factor"])
+
+    kernel, translated, translate = scaling(scale), [], vector_calls._translate
+    monkeypatch.setattr(vector_calls, "_translate", lambda *args: translated.append(args) or translate(*args))
+    for factor, count in [(0.0, 1), (-0.0, 2), (1, 3), (1.0, 4), (True, 5), (float("nan"), 6), (float("nan"), 6)]:
+        monkeypatch.setitem(TABLE, "factor", factor)
+        assert repr(float(factor_of(kernel))) == repr(float(factor)) and len(translated) == count
 
 
 def test_a_helper_follows_its_closure_defaults_and_code():

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
+from types import FunctionType, MethodType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +16,7 @@ from ptojax.errors import PtoError, SourceLine
 from ptojax.frontends.pypto.declarations import Builtin, Held, TileType, Unsupported
 from ptojax.frontends.pypto.limits import Budget
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
-from ptojax.frontends.pypto.scalars import SYMBOLS, at_run_time, compute, is_constant, power
+from ptojax.frontends.pypto.scalars import SYMBOLS, at_run_time, compute, is_constant, on_integers, power
 from ptojax.frontends.pypto.source import Source, VectorFunction
 from ptojax.frontends.pypto.structs import COLLECTIONS, Array, Record, Struct, check_size
 from ptojax.frontends.pypto.syntax import TRIP, elif_of, stored_names
@@ -25,6 +26,7 @@ from ptojax.trace.blame import NEEDS_VALUE, STEERED_BY_TRACER
 
 Lazy: TypeAlias = Callable[[], Any]
 _FOLDED = (abs, bool, float, int, len, list, round, sum, tuple)
+_FOLDABLE = frozenset({int, bool, float})
 _FAULTS: tuple[Any, ...] = (
     *(PtoError, *NEEDS_VALUE, ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
     RecursionError,  # from data that holds itself, or a launch that starts with little of the stack left
@@ -37,10 +39,11 @@ _CONSTRUCTS = {
     ast.ListComp: "a list comprehension",
     ast.FunctionDef: "a nested def",
 }
+_CONDITIONS = (int, float, tuple, str, type(None))
 _UNARY = {ast.USub: ("*", -1), ast.UAdd: ("*", 1), ast.Invert: ("^", -1)}
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Range:
     start: Any
     stop: Any
@@ -112,17 +115,17 @@ class Interpreter:
                 self.assign(node.targets[0], node.value)
             case ast.If():
                 self.branch(node)
-            case ast.AnnAssign(target=target, value=ast.expr() as value):
-                self.assign(target, value)
-            case ast.AugAssign():
-                self.unpack(node.target, self.binary(node.op, self.value(node.target), self.value(node.value)))
-            case ast.For(target=ast.Name(id=name), orelse=[]):
+            case ast.For() if type(node.target) is ast.Name and not node.orelse:
                 bounds = self.value(node.iter)
                 if not isinstance(bounds, Range):
                     raise PtoError(f"`for` takes only pl.range(...), not {describe(bounds)}")
-                self.count(node, name, bounds)
-            case ast.Return(value=value):
-                raise Return(value and self.value(value))
+                self.count(node, node.target.id, bounds)
+            case ast.Return():
+                raise Return(node.value and self.value(node.value))
+            case ast.AugAssign():
+                self.unpack(node.target, self.binary(node.op, self.value(node.target), self.value(node.value)))
+            case ast.AnnAssign(target=target, value=ast.expr() as value):
+                self.assign(target, value)
             case ast.Pass():
                 pass
             case _:
@@ -194,7 +197,7 @@ class Interpreter:
     def forget_constants(self, node: ast.For | ast.While | ast.If) -> None:
         names = self.names
         for name in self.syntax.assigned[node]:
-            if type(names.get(name)) in (int, bool, float):
+            if type(names.get(name)) in _FOLDABLE:
                 names[name] = at_run_time(names[name])
 
     def branch(self, node: ast.If) -> None:
@@ -219,7 +222,7 @@ class Interpreter:
         raise AssertionError("only a vector function has integers that its program computes")
 
     def truth(self, condition: Any) -> bool:
-        if not isinstance(condition, (int, float, tuple, str, type(None))) and not hasattr(condition, "ndim"):
+        if not isinstance(condition, _CONDITIONS) and not hasattr(condition, "ndim"):
             raise PtoError(f"{describe(condition)} cannot be a condition")
         return bool(condition)
 
@@ -229,8 +232,8 @@ class Interpreter:
             raise PtoError(f"pl.range({bounds.start}, {bounds.stop}, {bounds.step}) is not supported: {fault}")
         trips = max(-((bounds.start - bounds.stop) // bounds.step), 0)
         self._counts[node] = trips
-        certain = [self._counts[loop] for loop in self.syntax.nests[node]]
-        with self.budget.loop(trips, math.prod(certain) if certain else 0):
+        nest = self.syntax.nests[node]
+        with self.budget.loop(trips, math.prod(map(self._counts.__getitem__, nest)) if nest else 0):
             for counter in range(bounds.start, bounds.stop, bounds.step):
                 self.forget_constants(node)
                 self.store(name, Runtime(counter))
@@ -324,10 +327,10 @@ class Interpreter:
             case ast.Slice(lower=lower, upper=upper, step=step):
                 return slice(*(bound and self.value(bound) for bound in (lower, upper, step)))
             case ast.ListComp() | ast.JoinedStr():
-                return self._in_python(node)
+                return self.in_python(node)
         raise unsupported(node)
 
-    def _in_python(self, node: ast.expr) -> Any:
+    def in_python(self, node: ast.expr) -> Any:
         """As with the vendor, what the language lacks is left to Python if it uses only constants."""
         used = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)} - stored_names(node)
         names = {name: self.load(name) for name in used}
@@ -395,6 +398,8 @@ class Interpreter:
         return self._chain(True, [partial(self.compute, *test) for test in tests])
 
     def compute(self, op: str, a: Any, b: Any) -> Any:
+        if type(a) is Runtime and isinstance(b, int) and op != "/":
+            return on_integers(op, a, b)
         if type(a) is tuple and op == "*" and isinstance(b, int):
             check_size(a, times=b)
         elif type(a) is tuple and op == "+" and type(b) is tuple:
@@ -415,12 +420,12 @@ class Interpreter:
         self.core.line = self.syntax.lines[node]
         if type(callee) is Builtin:
             return self.call_builtin(callee, args, kwargs)
-        if inspect.ismethod(callee) and isinstance(callee.__self__, Held):
-            return callee(*args, **kwargs)
+        if type(callee) is FunctionType:
+            callee = self.core.launch.helper(callee)
         if isinstance(callee, Source):
             return self.inline(callee, args, kwargs, self.syntax.depths[node])
-        if inspect.isfunction(callee):
-            return self.inline(self.core.launch.helper(callee), args, kwargs, self.syntax.depths[node])
+        if type(callee) is MethodType and isinstance(callee.__self__, Held):
+            return callee(*args, **kwargs)
         if callee in (min, max) and args and not kwargs:
             return reduce(partial(self.compute, callee.__name__), args)
         is_folded = callee in _FOLDED or callee is getattr(math, getattr(callee, "__name__", ""), None)
@@ -443,7 +448,7 @@ class Interpreter:
         return Interpreter(source, self.core).run(arguments, depth)
 
     def bound(self, source: Source, args: list[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
-        syntax = self.core.launch.scope(source).syntax
+        syntax = source.syntax
         if not kwargs and syntax.is_positional and len(args) == len(syntax.positional):
             return dict(zip(syntax.positional, args, strict=True))
         return bound_arguments(source.name, self.core.launch.signature(source), args, kwargs)

@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Hashable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -63,6 +63,7 @@ class PyptoKernel(Kernel):
         self._keys, self._uses_mutexes, self._refused = keys, uses_mutexes, refused
         self._chosen: dict[str, Any] | None = None
         self._writes_in_place = True
+        self._translations: dict[Hashable, Any] = {}
 
     def on(self, *args: Any, **kwargs: Any) -> "PyptoKernel":
         configured = super().on(*args, **kwargs)
@@ -90,7 +91,9 @@ class PyptoKernel(Kernel):
     def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any], progress: Progress | None = None) -> Launch:
         source = self._source
         trips = Trips(max(self._options.max_instructions, MAX_TRIPS))
-        state = LaunchState(self._constants(), self._variables, trips, self._uses_mutexes, DEFAULTS.watches)
+        state = LaunchState(
+            self._constants(), self._variables, trips, self._uses_mutexes, DEFAULTS.watches, self._translations
+        )
         arguments = Arguments(self.__name__, self.__signature__, (args, kwargs), self._wrap)
         given = bound_arguments(source.name, self.__signature__, list(arguments.args), arguments.kwargs)
         constants = state.constants(source)

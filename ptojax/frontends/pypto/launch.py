@@ -41,8 +41,10 @@ class LaunchState:
     trips: Trips
     uses_mutexes: bool
     watches: tuple[Watch, ...]
+    earlier_translations: dict[Hashable, Any]
+    """Those of the kernel's launches so far, each with what it read from outside."""
     translations: dict[Hashable, Any] = field(default_factory=dict)
-    """Of vector functions. They end with the launch, since anything that they read from outside may then change."""
+    """Those of vector functions that hold in this launch."""
     operands: dict[Hashable, Any] = field(default_factory=dict)
     _scopes: dict[Source, Scope] = field(default_factory=dict)
     _helpers: dict[Callable[..., Any], Source] = field(default_factory=dict)
@@ -55,7 +57,7 @@ class LaunchState:
         return self._scopes[source]
 
     def constants(self, source: Source) -> Mapping[str, Any]:
-        return ChainMap(dict(self.keys), *self.variables.seen_by(source).maps)
+        return ChainMap(*filter(None, (dict(self.keys), *self.variables.seen_by(source).maps)))
 
     def signature(self, source: Source) -> inspect.Signature:
         if source not in self._signatures:

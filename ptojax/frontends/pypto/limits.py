@@ -1,7 +1,5 @@
 """How long a kernel's own code may run, and how deep it may nest, whichever loops and calls it does that with."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -34,8 +32,10 @@ class Budget:
         self._calls: dict[object, tuple[int, int]] = {}
         """For each function that is running, the nesting and the trips before it."""
         self._nesting = 0
-        self._loops, self._width = 0, 1
-        """How many loops are open, and the product of their counts."""
+        self._loops: list[tuple[int, int]] = []
+        """For each open loop, the width and the trips before it."""
+        self._width = 1
+        """The product of their counts."""
         self._doubted: int | None = None
         """How many of them lie outside the outermost that may never end, if there is one."""
         self._doubtful_trips = 0
@@ -59,25 +59,27 @@ class Budget:
             self.idle = 0
         self.trip()
 
-    @contextmanager
-    def loop(self, count: int | None, certain: int = 0) -> Iterator[None]:
-        """A `while` has no `count`. `certain` is how many trips it is known to make, in all the loops around it."""
+    def loop(self, count: int | None, certain: int = 0) -> "Budget":
+        """For `with`. A `while` has no `count`. `certain` is the trips that it is sure to make, in its whole nest."""
         width, before, most = self._width, self._trips.made, self._trips.most
         if certain > most or (certain and before + (count or 0) > most):
             raise self._too_many()
         if count is None or (not certain and width * count > most):
-            self._doubt(self._loops)
+            self._doubt(len(self._loops))
         else:
             self._foresee(count)
             self._width *= count
-        self._loops += 1
-        try:
-            yield
-        finally:
-            self._loops, self._width = self._loops - 1, width
-            if self._doubted == self._loops:
-                self._doubted = None
-            self._foresee(self._trips.made - before)
+        self._loops.append((width, before))
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self._width, before = self._loops.pop()
+        if self._doubted == len(self._loops):
+            self._doubted = None
+        self._foresee(self._trips.made - before)
 
     def enter(self, function: object, name: str, depth: int, height: int) -> None:
         """A call, `depth` levels into its caller, of a function that has `height` levels."""

@@ -3,7 +3,6 @@
 import ast
 import operator
 import struct
-from collections.abc import Hashable
 from typing import Any
 
 import jax
@@ -49,7 +48,7 @@ def is_constant(value: Any) -> bool:
     return not isinstance(value, (Runtime, np.generic, np.ndarray, jax.Array))
 
 
-def exact(number: float | np.generic) -> Hashable:
+def exact(number: float | np.generic) -> tuple[Any, Any]:
     """A key that tells 0.0 from -0.0 and 1 from 1.0 and True, and under which a NaN equals itself."""
     if isinstance(number, np.generic):
         return number.dtype, number.tobytes()
@@ -79,7 +78,7 @@ def converted(value: Any, dtype: DType) -> Any:
 
 def compute(op: str, a: Any, b: Any) -> Any:
     if (type(a) is Runtime or type(b) is Runtime) and op != "/" and isinstance(a, int) and isinstance(b, int):
-        return _on_integers(op, a, b)
+        return on_integers(op, a, b)
     if not (isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS)):
         if op in ("==", "!=") or (op in ("+", "*") and isinstance(a, tuple)):
             return _IN_PYTHON[op](a, b)
@@ -112,7 +111,7 @@ def _check_bits(bits: float) -> None:
         raise PtoError(f"a constant would have over {MAX_BITS} bits, the limit")
 
 
-def _on_integers(op: str, a: int, b: int) -> Runtime:
+def on_integers(op: str, a: int, b: int) -> Runtime:
     if op in ("<<", ">>") and not 0 <= b < 64:
         raise PtoError(f"a shift by {b} bits is not supported")
     result = (_IN_PYTHON if a >= 0 <= b else OPERATORS)[op](a, b)

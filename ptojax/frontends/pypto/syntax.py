@@ -76,13 +76,18 @@ class Syntax:
         self.fixed: set[ast.AST] = set()
         """The expressions that call nothing and use none of the function's own names. A launch evaluates each once."""
         self._compiled: dict[ast.expr, CodeType] = {}
-        self._survey({*parameters, *stored_names(*tree.body)})
+        self.own = {*parameters, *stored_names(*tree.body)}
+        self._survey()
         self.endless = {node for node in self.assigned if isinstance(node, ast.While) and self._is_endless(node)}
         """The loops that nothing can end once they have started."""
+        parts = {child for node in self.fixed for child in _children(node)}
+        self.outer = [node for node in self.depths if node in self.fixed and node not in parts]
+        """The fixed expressions that are no part of another."""
+        self.callees = {node.func for node in self.depths if isinstance(node, ast.Call)}
         self.nests = self._nests()
         """For each `for`, those whose counts multiply to the trips that it is sure to make. None do if it may leave."""
 
-    def _survey(self, own: set[str]) -> None:
+    def _survey(self) -> None:
         """From the leaves up, so that a long chain takes neither recursion nor quadratic time."""
         stores: dict[ast.AST, set[str]] = {}
         exits: dict[ast.AST, set[type]] = {}
@@ -98,7 +103,11 @@ class Syntax:
             if isinstance(node, ast.For | ast.While) and exits[node]:
                 self._may_leave.add(node)
                 exits[node].discard(ast.Break)
-            if isinstance(node, ast.Call) or (isinstance(node, ast.Name) and node.id in own) or varying & {*children}:
+            if (
+                isinstance(node, ast.Call)
+                or (isinstance(node, ast.Name) and node.id in self.own)
+                or varying & {*children}
+            ):
                 varying.add(node)
             elif isinstance(node, ast.expr):
                 self.fixed.add(node)

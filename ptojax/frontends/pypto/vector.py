@@ -38,6 +38,9 @@ class Translation:
         """With `shows`, watched lines print their registers."""
         self.vf, self.shows = Builder(source), shows
         self.statements = 0
+        self.sources: set[Source] = set()
+        self.reads_unseen = False
+        """Whether it may have read an outer value other than through a fixed expression."""
         self.tiles: dict[str, PlacedTile] = {}
         self._pointers: dict[PlacedTile, Pointer] = {}
 
@@ -71,6 +74,7 @@ class VectorInterpreter(Interpreter):
         self._assigned_call: ast.expr | None = None
 
     def run(self, arguments: Mapping[str, Any], depth: int = 0) -> None:
+        self._translation.sources.add(self.source)
         for name, value in arguments.items():
             if isinstance(value, PlacedTile):
                 self._translation.pointer(value, name)
@@ -98,12 +102,18 @@ class VectorInterpreter(Interpreter):
 
     def load(self, name: str) -> Any:
         value = VF_NAMESPACE if name == "vf" and name not in self.names else super().load(name)
+        if name in self.syntax.own and name not in self.names:
+            self._translation.reads_unseen = True
         if value is _Undecided:
             raise _cannot_change(name)
         for scope in self._scopes:
             if name in scope.before and scope.before[name] is value:
                 scope.read_unchanged.add(name)
         return value
+
+    def in_python(self, node: ast.expr) -> Any:
+        self._translation.reads_unseen = True
+        return super().in_python(node)
 
     def assign(self, target: ast.expr, value: ast.expr) -> None:
         """An operation writes the registers that it is assigned to."""
@@ -260,6 +270,7 @@ class VectorInterpreter(Interpreter):
     def inline(self, source: Source, args: list[Any], kwargs: dict[str, Any], depth: int) -> Any:
         if not isinstance(source, VectorFunction):
             raise PtoError(f"a vector function can call only another, and {source.name} is none")
+        self._translation.reads_unseen |= len(args) + len(kwargs) < len(self.core.launch.signature(source).parameters)
         prefix = f"{self._vf.fresh(source.name)}."
         inner = VectorInterpreter(source, self.core, self._translation, prefix)
         inner.run(self.bound(source, args, kwargs), depth)

@@ -1,6 +1,6 @@
-"""A kernel's call of a vector function. In a launch, calls whose arguments are alike share one translation."""
+"""A kernel's call of a vector function. Calls whose arguments are alike share one translation."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from enum import Enum
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,6 +9,7 @@ import numpy as np
 
 from ptojax.errors import SourceLine
 from ptojax.frontends.pypto.memory import PlacedTile
+from ptojax.frontends.pypto.readings import readings_of, still_hold
 from ptojax.frontends.pypto.scalars import exact
 from ptojax.frontends.pypto.source import Source
 from ptojax.frontends.pypto.structs import Array, Record
@@ -51,16 +52,35 @@ def call_vector_function(core: "Core", source: Source, arguments: Mapping[str, A
     key = likeness, *((tile.ref, tile.mutexes) for tile in tiles)
     if key not in core.uses:
         if likeness not in (translations := core.launch.translations):
-            translation = _translate(core, source, arguments, depth)
-            positions = tuple(tiles.index(x) if x in tiles else None for x in translation.tiles.values())
-            if len(translations) >= _MOST_TRANSLATIONS:
-                translations.clear()
-            translations[likeness] = _Translated(_operands(translation), positions, translation.vf.warnings)
+            translated = _recalled(core, likeness) or _new(core, source, arguments, depth, likeness, tiles)
+            _keep(translations, likeness, translated)
         operands, positions, warnings = translations[likeness]
         _warn(core, warnings)
         refs = tuple((core.special if position is None else tiles[position]).ref for position in positions)
         core.uses[key] = core.use(VF, operands._replace(tiles=refs), locked)
     core.emit(core.uses[key])
+
+
+def _recalled(core: "Core", likeness: Hashable) -> _Translated | None:
+    translated, readings = core.launch.earlier_translations.get(likeness, (None, []))
+    return translated if still_hold(core, readings) else None
+
+
+def _new(
+    core: "Core", source: Source, arguments: Mapping[str, Any], depth: int, likeness: Hashable, tiles: list[PlacedTile]
+) -> _Translated:
+    translation = _translate(core, source, arguments, depth)
+    positions = tuple(tiles.index(x) if x in tiles else None for x in translation.tiles.values())
+    translated = _Translated(_operands(translation), positions, translation.vf.warnings)
+    if (readings := readings_of(core, translation, arguments.values())) is not None:
+        _keep(core.launch.earlier_translations, likeness, (translated, readings))
+    return translated
+
+
+def _keep(cache: dict[Hashable, Any], key: Hashable, value: Any) -> None:
+    if len(cache) >= _MOST_TRANSLATIONS:
+        cache.clear()
+    cache[key] = value
 
 
 def _translate(
@@ -106,9 +126,9 @@ def _likeness(value: Any, tiles: list[PlacedTile]) -> Any:
             tiles.append(value)
         return tiles.index(value), value.dtype, value.shape, value.ref.valid
     if isinstance(value, int | float | np.generic):
-        return exact(value)
+        return type(value), exact(value)
     if isinstance(value, str | DType | Enum | None):
-        return value
+        return type(value), value
     if isinstance(value, tuple | Record | Array):
         return type(value), tuple(getattr(value, "fields", ())), *(_likeness(item, tiles) for item in value)
     raise _Unlike

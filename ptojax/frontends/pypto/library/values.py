@@ -24,7 +24,7 @@ SSBUF_BYTES = 65536
 
 def loop_range(core: Core, start: Any, stop: Any = None, step: Any = 1) -> Range:
     bounds = (0, start, step) if stop is None else (start, stop, step)
-    return Range(*(x if isinstance(x, int | Expr) else as_integer("a bound of pl.range", x) for x in bounds))
+    return Range(*[x if isinstance(x, (int, Expr)) else as_integer("a bound of pl.range", x) for x in bounds])
 
 
 def const(core: Core, value: Any, dtype: Any) -> Any:
