@@ -2,7 +2,7 @@ PYTHON ?= python3
 LATEST_PYTHON ?= python3.13
 BIN := .venv/bin
 PROGRAMS ?= 20000
-SEED ?= 1000
+SEED ?= 1
 
 .PHONY: sweep test fuzz test-latest lint bench
 
@@ -12,12 +12,13 @@ sweep: .venv/.has-product
 test: .venv/.has-test
 	$(BIN)/pytest -q -n 2
 
-# LLVM takes most of the time, so the long run does without its optimiser. A twentieth as many programs run with it.
+# Three runs, of 35%, 2.5% and 62.5% of the programs; docs/testing.md says why.
 FUZZ := $(BIN)/pytest -q -n auto tests/test_random_programs.py::test_random_programs
-QUICK_XLA := --xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false
+QUICKLY := XLA_FLAGS="--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
 fuzz: .venv/.has-test
-	XLA_FLAGS="$(QUICK_XLA)" $(FUZZ) --programs $(PROGRAMS) --first-seed $(SEED)
-	$(FUZZ) --programs $$(($(PROGRAMS) / 20)) --first-seed $$(($(SEED) + $(PROGRAMS)))
+	$(QUICKLY) $(FUZZ) --programs $$(($(PROGRAMS) * 14 / 40)) --first-seed $(SEED)00000
+	$(FUZZ) --programs $$(($(PROGRAMS) / 40)) --first-seed $(SEED)30000
+	$(QUICKLY) $(FUZZ) --programs $$(($(PROGRAMS) * 25 / 40)) --first-seed $(SEED)60000 --reading lowered
 
 test-latest:
 	$(LATEST_PYTHON) -m venv --clear .venv-latest

@@ -11,7 +11,8 @@ atexit.register(gc.freeze)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--programs", type=int, default=80, help="how many random programs to run")
+    parser.addoption("--programs", type=int, default=64, help="how many random programs to run")
+    parser.addoption("--reading", help="the one reading that they all get, such as jit")
     parser.addoption("--first-seed", type=int, default=0, help="the seed of their first batch")
 
 

@@ -22,15 +22,15 @@ READINGS = {
     "jvp": partial(readings.differentiated, is_forward=True),
 }
 """Compiling takes most of the time, so each program gets one of these, besides the step engine and the printer."""
-IN_TURN = ("jit", "graph", "vmap", "lowered", "vjp", "jit", "lowered-jit", "jvp", "jit", "lowered")
+IN_TURN = (*READINGS, "jit")
 LARGEST_BATCH = 100
 
 
 def pytest_generate_tests(metafunc):
     if "batch" in metafunc.fixturenames:
-        total, first = metafunc.config.getoption("programs"), metafunc.config.getoption("first_seed")
+        total, first, only = map(metafunc.config.getoption, ("programs", "first_seed", "reading"))
         count = max(-(-total // LARGEST_BATCH), len(IN_TURN))
-        batches = [(IN_TURN[i % len(IN_TURN)], first + i, (total + i) // count) for i in range(count)]
+        batches = [(only or IN_TURN[i % len(IN_TURN)], first + i, (total + i) // count) for i in range(count)]
         metafunc.parametrize("batch", [x for x in batches if x[2]], ids=lambda batch: f"{batch[0]}-{batch[1]}")
 
 

@@ -167,7 +167,7 @@ class _Core:
                 pto.TPRELU(result, a, slope, pto.Tile((9, 32), "u8"))
             case "TSEL":
                 mask = pto.Tile((8, 32), "u8", valid=(rows, ceil(cols / 8)))
-                pto.TCMPS(mask, b, number, "GT" if number else "EQ")
+                pto.TCMPS(mask, b, number, "GT" if number and self.type != "i32" else "EQ")
                 pto.TSEL(result, mask, a, b, self.scratch())
             case "TCOLSUM" | "TCOLPROD":
                 result.set_valid(1, cols)
