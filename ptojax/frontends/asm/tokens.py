@@ -15,7 +15,7 @@ _TOKEN = re.compile(
   | (?P<blank>[^\S\n]++|//[^\n]*+|--[^\n]*+|\#(?![A-Za-z])[^\n]*+)
   | (?P<value>%[\w$.]++(?:-[\w$.]++)*+(?:\#[0-9]++)?)
   | (?P<number>-?(?:0[xX][0-9A-Fa-f]++|[0-9]++(?:\.[0-9]*+)?(?:[eE][-+]?[0-9]++)?))
-  | (?P<word>-inf\b|[A-Za-z_][\w$.]*+(?:-[A-Za-z]++)*+(?:{_ANGLES})?)
+  | (?P<word>-(?:inf|nan)\b|[A-Za-z_][\w$.]*+(?:-[A-Za-z]++)*+(?:{_ANGLES})?)
   | (?P<type>![A-Za-z_][\w$.]*+(?:[^\S\n]*+{_ANGLES})?)
   | (?P<attribute>\#[A-Za-z][\w$.]*+(?:{_ANGLES})?)
   | (?P<angles>{_ANGLES})

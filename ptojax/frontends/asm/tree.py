@@ -28,7 +28,7 @@ Item: TypeAlias = Name | Word | int | float
 
 
 def as_pad(item: Any) -> Any:
-    return float(item) if item in ("inf", "-inf", "nan") else item
+    return float(item) if item in ("inf", "-inf", "nan", "-nan") else item
 
 
 @dataclass(eq=False)
