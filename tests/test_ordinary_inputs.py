@@ -169,6 +169,8 @@ def test_a_lost_torch_gradient_is_warned_of_at_the_callers_line(kernel, factor):
     assert [warning.filename for warning in caught] == [__file__]
     with warnings.catch_warnings(action="error"):
         kernel(weight.detach(), out)
+        kernel.trace(weight, out)
+        kernel.check(weight, out)
         with torch.no_grad():
             kernel(weight, out)
 

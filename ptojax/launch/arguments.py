@@ -11,7 +11,7 @@ import numpy as np
 from ptojax.errors import PtoError
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import GLOBAL, Memory
-from ptojax.launch.sharing import Alias, as_argument, in_native_order
+from ptojax.launch.sharing import Alias, from_torch, in_native_order, needs_gradient
 from ptojax.numerics.dtypes import F32
 from ptojax.numerics.host import ARRAY_TYPES, element_type, to_scalar
 
@@ -35,6 +35,8 @@ class Arguments:
             raise PtoError(f"{name}({', '.join(signature.parameters)}): {error}") from None
         bound.apply_defaults()
         self.tensors: dict[Memory, Any] = {}
+        self.detached: list[str] = []
+        """The torch tensors whose gradient a run loses."""
         self._converted: dict[str, Any] = {}
         self._wrap, self._given = wrap, dict(bound.arguments)
         for key, given in bound.arguments.items():
@@ -69,7 +71,9 @@ class Arguments:
             owner = self._given[given.owner]
             memory = Memory(GLOBAL, owner=given.owner, size=owner.nbytes)
             return self._wrap(Window.dense(memory, given.start, element_type(name, given.array), given.array.shape))
-        given = in_native_order(as_argument(name, given))
+        if needs_gradient(given):
+            self.detached.append(name)
+        given = in_native_order(from_torch(name, given))
         if isinstance(given, list):
             raise PtoError(f"{name} is a list: pass a NumPy or JAX array as a tensor, or a tuple as a constant")
         if isinstance(given, float):

@@ -13,6 +13,7 @@ from ptojax.isa.operands import Scalar, Window
 from ptojax.isa.regions import GLOBAL, Memory, Region
 from ptojax.isa.steps import Mode
 from ptojax.launch.arguments import Arguments
+from ptojax.launch.sharing import warn_of_lost_gradients
 from ptojax.numerics.host import in_form_of, is_traced
 from ptojax.numerics.settings import usual_settings
 from ptojax.targets import DEFAULT, Target
@@ -40,7 +41,7 @@ class Options(NamedTuple):
 
 class Launch:
     def __init__(self, name: str, body: Callable[[], None], arguments: Arguments, options: Options) -> None:
-        self._tensors, self._options = arguments.tensors, options
+        self._tensors, self._detached, self._options = arguments.tensors, arguments.detached, options
         self._mode = Mode(options.target, options.flush)
         self._reader = _Reader(self._tensors, self._mode, self._as_run)
 
@@ -61,6 +62,7 @@ class Launch:
         self.trace: Trace = trace if trace.first_error else replace(trace, instrs=self._as_run(trace.instrs))
 
     def run(self) -> dict[str, Any]:
+        warn_of_lost_gradients(self._detached)
         return {name: self.presented(name, value) for name, value in self.results().items()}
 
     @usual_settings()

@@ -3,7 +3,7 @@
 import sys
 import traceback
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -50,13 +50,12 @@ def needs_gradient(given: Any) -> bool:
     return bool(torch and isinstance(given, torch.Tensor) and given.requires_grad and torch.is_grad_enabled())
 
 
-def as_argument(name: str, given: Any) -> Any:
-    """As `from_torch`, with a warning if that loses a gradient. A chip's launcher loses it too, so it is no error."""
-    if needs_gradient(given):
+def warn_of_lost_gradients(names: Iterable[str]) -> None:
+    """A chip's launcher loses them too, so it is no error."""
+    for name in names:
         frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
         ours = takewhile(lambda frame: frame.f_globals.get("__name__", "").startswith("ptojax."), frames)
         warnings.warn(f"{name} {NO_TORCH_GRADIENT}", stacklevel=len(list(ours)) + 1)
-    return from_torch(name, given)
 
 
 def in_native_order(given: Any) -> Any:
@@ -66,7 +65,8 @@ def in_native_order(given: Any) -> Any:
 
 def share_memory(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     """The arguments, with an `Alias` for each array that lies inside another, and the host arrays that remain."""
-    given = {name: as_argument(name, value) for name, value in arguments.items()}
+    warn_of_lost_gradients(name for name, value in arguments.items() if needs_gradient(value))
+    given = {name: from_torch(name, value) for name, value in arguments.items()}
     hosts: dict[str, NDArray[Any]] = {}
     arrays = [(name, x) for name, x in given.items() if isinstance(x, np.ndarray) and x.ndim]
     for name, array in sorted(arrays, key=lambda item: -item[1].nbytes):
