@@ -68,6 +68,7 @@ def entries(folder):
         ("stopped_late", {"tprelu-f16-64x64": 10}, "python, pypto, assembly and clipped"),
         ("stopped_early", {"tprelu-f16-64x64": 16}, "python"),
     ],
+    ids=["finished", "stopped late", "stopped early"],
 )
 def test_a_folder_ends_with_the_releases_results(project, cases_run, capsys, folder, built_in, rerun):
     assert holds(report(*SWEEP, "--out", folder), REPORTED["sweep"])
@@ -82,6 +83,12 @@ def test_a_folder_ends_with_the_releases_results(project, cases_run, capsys, fol
 
     assert holds(report(*SWEEP, "--out", folder), REPORTED["sweep"]) and cases_run() == {}
     assert "again" not in capsys.readouterr().err
+
+
+def test_a_record_of_version_2_keeps_users_results_in_later_releases(project, cases_run, monkeypatch):
+    monkeypatch.setattr(corrections, "CORRECTIONS", [x for x in corrections.CORRECTIONS if x.revision <= 2])
+    shutil.copytree(FIXTURES / "record-2", "out")
+    assert holds(report(*SWEEP, "--out", "out"), REPORTED["sweep"]) and cases_run() == {"tprelu-f16-64x64": 10}
 
 
 def test_the_releases_folder_does_not_pass_a_changed_reference(project):

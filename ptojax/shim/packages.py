@@ -31,8 +31,6 @@ def contents(module: str) -> dict[str, Any]:
         return {name: getattr(language, name) for name in (*language.__all__, "__all__", "__getattr__")}
     if module in ("pypto_pro", "pypto_pro.runtime", "pypto_pro.runtime.jit"):
         members = {"jit": language.jit}
-    elif module == "pypto_pro.language._vf_api":
-        members = {"Vf": language.Vf}
     elif module == "pypto_pro.runtime.tilingkey":
         members = {"TilingKeyField": TilingKeyField}
     elif module.startswith("pypto_pro.language.parser.diagnostics"):

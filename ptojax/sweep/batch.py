@@ -14,8 +14,18 @@ from ptojax.sweep.subject import as_words, on_host, traced_arguments
 from ptojax.sweep.tally import Arrays
 
 
+class Conversions:
+    """From words to a kernel's tensors, and back. JAX would keep the code of bare operations for every shape."""
+
+    def __init__(self) -> None:
+        self.to_tensors = jax.jit(lambda inputs, shapes: traced_arguments(dict(shapes), inputs), static_argnums=1)
+        self.to_words = jax.jit(lambda written: {name: to_words(to_value(x)) for name, x in written.items()})
+
+
 class Batch:
-    def __init__(self, kernel: Kernel, arguments: Mapping[str, Any], size: int, is_alone: bool) -> None:
+    def __init__(
+        self, kernel: Kernel, arguments: Mapping[str, Any], size: int, is_alone: bool, conversions: Conversions
+    ) -> None:
         """A launch that `is_alone` is compiled for its own valid sizes and constants.
 
         Otherwise it is recorded anew for each chunk, with no `jit` around it. The engine then takes valid sizes and
@@ -23,6 +33,7 @@ class Batch:
         """
         self._kernel, self._arguments, self._size = copy(kernel), arguments, size
         self._kernel._options = kernel._options._replace(specialise=is_alone)
+        self._conversions = conversions
         self._types: dict[str, Any] = {}
         batched = jax.vmap(self._launch, axis_size=size)
         self._run = jax.jit(batched) if is_alone else batched
@@ -33,9 +44,12 @@ class Batch:
             name: x if len(x) == self._size else np.resize(x, (self._size, *x.shape[1:])) for name, x in inputs.items()
         }
         written = self._run({name: as_words(array) for name, array in padded.items()})
+        jax.block_until_ready(written)  # which raises if XLA runs out of memory, where NumPy would wait for ever
         return {name: on_host(words, self._types[name]) for name, words in written.items()}
 
     def _launch(self, inputs: dict[str, Words]) -> dict[str, Words]:
-        written = self._kernel(**traced_arguments(self._arguments, inputs))
+        shapes = tuple((name, x) for name, x in self._arguments.items() if isinstance(x, jax.ShapeDtypeStruct))
+        written = self._kernel(**{**self._arguments, **self._conversions.to_tensors(inputs, shapes)})
         self._types |= {name: array.dtype for name, array in written.items()}
-        return {name: to_words(to_value(array)) for name, array in written.items()}
+        words: dict[str, Words] = self._conversions.to_words(written)
+        return words

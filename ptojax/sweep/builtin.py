@@ -39,7 +39,8 @@ class BuiltIn(Subject, Variant):
 
     def run(self, job: Job, cases: range, size: int) -> Tally:
         inputs = self._draw_chunk(np.uint32(job.seed), np.uint32(cases.start) + np.arange(size, dtype=np.uint32))
-        expected, results = self._run_chunk(inputs, size)
+        # If XLA runs out of memory, this raises, where NumPy would wait for the arrays for ever.
+        expected, results = jax.block_until_ready(self._run_chunk(inputs, size))
         if _agree(expected, results):
             return all_same(len(cases), {name: (self._type(name, x), x[0].shape[1]) for name, x in expected.items()})
         return count(cases, self.comparison, self._shaped(expected), list(map(self._shaped, results)), {})

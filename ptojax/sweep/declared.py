@@ -20,7 +20,7 @@ from ptojax.isa.regions import ceil_div
 from ptojax.launch.kernel import Kernel
 from ptojax.launch.sharing import from_torch
 from ptojax.numerics.host import ARRAY_TYPES
-from ptojax.sweep.batch import Batch
+from ptojax.sweep.batch import Batch, Conversions
 from ptojax.sweep.declaration import Sweep
 from ptojax.sweep.distributions import Drawn, OnDevice
 from ptojax.sweep.expectation import Expectation, against
@@ -161,15 +161,17 @@ class _Variant(Variant):
             inputs = self._draw(job.seed, cases)
         expected, results = run_chunk(cases, inputs, size)
         tally = count(cases, self.comparison, expected, results, self.valid)
-        if job.task == "compare":
-            return tally
-        return replace(tally, digest=digest_of(cases, inputs, {} if self.rival else expected))
+        return tally if job.task == "compare" else replace(tally, digest=self._digest(cases, inputs, expected))
 
     def digest(self, seed: int, cases: range) -> int:
-        """A reference that is a kernel counts among the kernels, and does not run."""
         with self._blaming():
             inputs = self._draw(seed, cases)
-        return digest_of(cases, inputs, {} if self.rival else self._expected_of_each(cases, inputs))
+        return self._digest(cases, inputs, {} if self.rival else self._expected_of_each(cases, inputs))
+
+    def _digest(self, cases: range, inputs: Arrays, expected: Arrays) -> int:
+        """Of what the user's functions give. Other inputs follow from the arguments, and a rival is a kernel."""
+        drawn = {name: x for name, x in inputs.items() if isinstance(self._inputs[name]._distribution, Drawn)}
+        return digest_of(cases, drawn, {} if self.rival else expected)
 
     def dependencies(self) -> tuple[list[Any], list[Any], tuple[Any, ...]]:
         """Its kernels, the functions behind its inputs and expected results, and a description of its arguments."""
@@ -285,7 +287,8 @@ class _Variant(Variant):
 
     def _batch(self, key: Hashable, kernel: Kernel, arguments: Mapping[str, Any], inputs: Arrays, size: int) -> Arrays:
         is_alone = self._subject.is_alone(self)
-        batch = self._batches.get((key, size)) or Batch(kernel, arguments, size, is_alone)
+        conversions = self._subject.made(("conversions", self.tensors), Conversions)
+        batch = self._batches.get((key, size)) or Batch(kernel, arguments, size, is_alone, conversions)
         return (self._batches.setdefault((key, size), batch) if is_alone else batch)(inputs)
 
     def _rival_launch(self, inputs: Arrays) -> tuple[Kernel, dict[str, Any]]:

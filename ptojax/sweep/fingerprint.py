@@ -121,8 +121,9 @@ def _declared(subject: Subject) -> tuple[Any, ...]:
 def _fingerprint(job: Job, kernel: Side, reference: Side) -> Fingerprint:
     subject = job.subject
     sample = [(subject.variant_of(case), case) for case in job.cases[: min(subject.variants, SAMPLED_VARIANTS)]]
-    digests = [variant.digest(job.seed, range(case, case + 1)) for variant, case in sample]
-    behaviour = Dependencies([_declared(subject), digests])
+    behaviour = Dependencies([_declared(subject)])
+    for variant, case in sample:
+        behaviour.add_passing((variant.draw(job.seed, case), variant.digest(job.seed, range(case, case + 1))))
     # Where the kernel reads a file, the instructions of every variant are all that a worker can be held to.
     traces = _traces(job, job.cases[: subject.variants if kernel.unseen else len(sample)])
     return Fingerprint(kernel, reference, behaviour.digest, traces, product_version(), versions())

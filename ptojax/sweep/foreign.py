@@ -59,7 +59,7 @@ def on_arrays(library: str, function: Callable[..., Any], fixed: Mapping[str, An
 
 def _in_jax(compiled: Callable[..., Any], arrays: Mapping[str, NDArray[Any]]) -> Any:
     with jax.enable_x64(True), jax.default_matmul_precision("highest"):
-        return compiled(**arrays)
+        return jax.block_until_ready(compiled(**arrays))
 
 
 def _copy(array: NDArray[Any]) -> Any:

@@ -4,7 +4,6 @@ Both run on the step engine, keeping every result. From the store of a lane on w
 through the instructions that fed it, for as long as the other side did not compute the same.
 """
 
-import linecache
 from collections.abc import Callable, Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.engine.step import Machine
+from ptojax.errors import text_of
 from ptojax.isa.effects import steps_of
 from ptojax.isa.operands import Scalar
 from ptojax.isa.regions import GLOBAL, Memory, Region, round_up
@@ -158,7 +158,7 @@ def _described(event: _Event | None, other: _Event | None) -> dict[str, Any]:
         return {"instruction": None}
     inner = other and _register_instruction(event, other)
     name, source = (inner.mnemonic, inner.source) if inner else (event.instr.op.name, event.instr.source)
-    code = linecache.getline(source.file, source.number).strip()[:200]
+    code = text_of(source).strip()[:200]
     described = {"instruction": name, "position": event.position, "source": str(source), "code": code}
     if event.parts[0] is event.instr:
         return described

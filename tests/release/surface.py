@@ -14,7 +14,7 @@ import ptojax
 import ptojax.cli
 
 MODULES = ("ptojax", "ptojax.isa", "ptojax.isa.vf", "ptojax.ops", "ptojax.cost", "pypto_pro.language")
-STAND_INS = ("pypto_pro", "pypto_pro.runtime.jit", "pypto_pro.runtime.tilingkey", "pypto_pro.language._vf_api")
+STAND_INS = ("pypto_pro", "pypto_pro.runtime.jit", "pypto_pro.runtime.tilingkey")
 STAND_INS += ("pypto_pro.language.parser.diagnostics", "pypto", "torch_npu")
 COMMANDS = ("run", "check", "cost", "calibrate", "lower", "exec", "sweep", "isa", "conform", "bench")
 OPERATORS = ("__call__", "__getitem__", "__iter__", "__len__", "__bool__")
@@ -27,8 +27,7 @@ def surface():
     for name in (*MODULES, *STAND_INS):
         module = import_module(name)
         for member in module.__all__ if name in MODULES else [x for x in vars(module) if _is_public(x)]:
-            is_whole = name in MODULES or member != "Vf"  # that is the one in `language` again
-            found |= _entries(f"{name}.{member}", getattr(module, member) if is_whole else None)
+            found |= _entries(f"{name}.{member}", getattr(module, member))
     for value in _returned():
         found |= _members(f"<{type(value).__name__}>", value)
     return found | {"<Trace>.assembly": _parameters(_copy.trace(_ROW, _ROW).assembly)} | _flags()
