@@ -189,6 +189,15 @@ def test_pure_sums_and_products(text, dtype, target):
     check_pure(name, dtype, target, **attributes)
 
 
+@pytest.mark.parametrize("text", FORMS)
+@pytest.mark.parametrize("target", ["a2a3", "a5", "cpu_sim"])
+def test_a_single_term_is_arithmetic_too(text, target):
+    name, attributes = form(text)
+    x = np.uint32([0xFFC00001, 0x7F800001, 1, 0x3F800000]).view("f4").reshape((-1, 1) if "ROW" in name else (1, -1))
+    got = getattr(isa, name.lower())(x, target=target, subnormals="flush", **attributes)
+    assert_same_bits(got.ravel(), np.float32([np.nan, np.nan, 0, 1]))
+
+
 def test_the_inputs_tell_the_orders_apart():
     for name, attributes in map(form, FORMS):
         x = inputs(name, "f4", (8, 421) if "ROW" in name else (23, 32))

@@ -30,6 +30,7 @@ def _is_users_or_failed(job: Job, tally: Tally) -> bool:
 CORRECTIONS = (
     Correction(2, "moves between overlapping memory", _is_users_or_failed),
     Correction(2, "the sign of zero pads and scalars", _is_users_or_failed),
+    Correction(2, "sums and products of one term", _is_users_or_failed),
     Correction(2, "outer values in vector functions", _is_users),
     Correction(2, "how a changed sweep is noticed", _is_users),
 )

@@ -99,16 +99,22 @@ def _row_on_a2a3(f: _Floats, x: Array, count: Any) -> Array:
     return f.of_registers(by_levels(f, x.at[0].set(f(x[0], tail)), count, odd_joins_last=True)[None])[0]
 
 
+def _tree(f: _Floats, x: Array, count: Any, odd_joins_last: bool) -> Array:
+    """A lone entry passes through the levels untouched, so it meets the identity here."""
+    total = by_levels(f, x, count, odd_joins_last)
+    return f(total, jnp.broadcast_to(f.identity, total.shape))
+
+
 def _column_on_a5(f: _Floats, x: Array, count: Any, is_binary: bool = False) -> Array:
     if is_binary:
-        total = by_levels(f, x, count, odd_joins_last=True)
+        total = _tree(f, x, count, odd_joins_last=True)
         return jnp.where(count == 1, f.from_zero(total), total)
     pairs = in_blocks(x[1:], 2, f.identity)
     return in_sequence(f, jnp.concatenate([x[:1], f(pairs[:, 0], pairs[:, 1])]))
 
 
 def _column_on_a2a3(f: _Floats, x: Array, count: Any, is_binary: bool = False) -> Array:
-    return by_levels(f, x, count, odd_joins_last=False) if is_binary else in_sequence(f, x)
+    return _tree(f, x, count, odd_joins_last=False) if is_binary else in_sequence(f, x)
 
 
 def _reduce(src: Value, axis: int, count: Any, is_sum: bool, order: Callable[..., Array], flush: bool) -> Value:
@@ -117,7 +123,10 @@ def _reduce(src: Value, axis: int, count: Any, is_sum: bool, order: Callable[...
         plainly = partial(jnp.sum if is_sum else jnp.prod, axis=axis, keepdims=True)
         return int64.on_integers(lambda x: plainly(jnp.where(live, x, int(not is_sum)), dtype=x.dtype), src)
     f = _Floats(dtype_of(src), is_sum, flush)
-    total = order(f, jnp.moveaxis(jnp.where(live, to_bits(src), f.identity), axis, 0), count)
+    entries = jnp.moveaxis(jnp.where(live, to_bits(src), f.identity), axis, 0)
+    if len(entries) == 1:  # as in a larger tile, it must meet the identity, which quiets a NaN and flushes a subnormal
+        entries = in_blocks(entries, 2, f.identity)[0]
+    total = order(f, entries, count)
     terms = jnp.where(live, src, int(not is_sum))
     formula = terms.sum(axis, keepdims=True) if is_sum else product_along(terms, axis)
     return from_bits(jnp.expand_dims(computed_once(total), axis), formula)
