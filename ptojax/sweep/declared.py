@@ -20,7 +20,7 @@ from ptojax.isa.regions import ceil_div
 from ptojax.launch.kernel import Kernel
 from ptojax.launch.sharing import from_torch
 from ptojax.numerics.host import ARRAY_TYPES
-from ptojax.sweep.batch import Batch, Conversions
+from ptojax.sweep.batch import Batch
 from ptojax.sweep.declaration import Sweep
 from ptojax.sweep.distributions import Drawn, OnDevice
 from ptojax.sweep.expectation import Expectation, against
@@ -287,8 +287,7 @@ class _Variant(Variant):
 
     def _batch(self, key: Hashable, kernel: Kernel, arguments: Mapping[str, Any], inputs: Arrays, size: int) -> Arrays:
         is_alone = self._subject.is_alone(self)
-        conversions = self._subject.made(("conversions", self.tensors), Conversions)
-        batch = self._batches.get((key, size)) or Batch(kernel, arguments, size, is_alone, conversions)
+        batch = self._batches.get((key, size)) or Batch(kernel, arguments, size, is_alone, self.tensors)
         return (self._batches.setdefault((key, size), batch) if is_alone else batch)(inputs)
 
     def _rival_launch(self, inputs: Arrays) -> tuple[Kernel, dict[str, Any]]:
