@@ -103,6 +103,7 @@ def test_keys_are_constants_of_a_launch():
     ("action", "message"),
     [
         (lambda: keyed(None), "a dict for a tiling key and one for data types"),
+        (lambda: keyed(), "a dict for a tiling key and one for data types"),
         (lambda: keyed[None, 1, {"Sign": 1}, {"out": pl.DT_FP32}], "must name Sign and Step"),
         (lambda: keyed[None, 1, {"Sign": 1, "Step": 2}, {"out": pl.DT_FP32}], "Step must be 1, 10 or 100, not 2"),
         (lambda: keyed[None, 1, {"Sign": -1, "Step": 100}, {"out": pl.DT_FP32}], "is_valid refuses"),

@@ -114,6 +114,7 @@ class PyptoKernel(Kernel):
     def _launch_in_place(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Returns the tensors written, too. For JAX arrays, which cannot change, that is the only way to get them."""
         try:
+            self._constants()  # a missing key, which callers catch as a ValueError, comes before bad arguments
             given = bound_arguments(self.__name__, self.__signature__, list(args), kwargs)
             arguments, hosts = share_memory(given)
             results = self._results(arguments, hosts)
