@@ -1,5 +1,6 @@
 import atexit
 import gc
+import signal
 
 import numpy as np
 import pytest
@@ -19,6 +20,14 @@ def pytest_addoption(parser):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def ctrl_c():
+    """SIGINT raises KeyboardInterrupt, even in a background job, which starts by ignoring it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture(autouse=True)

@@ -149,7 +149,7 @@ def test_a_failure_on_a_paused_core_ends_them_all():
 
 
 @pytest.mark.parametrize("core", range(3))
-def test_ctrl_c_stops_whichever_core_is_running(core):
+def test_ctrl_c_stops_whichever_core_is_running(core, ctrl_c):
     went_on = []
 
     @ptojax.kernel
@@ -160,12 +160,8 @@ def test_ctrl_c_stops_whichever_core_is_running(core):
             signal.raise_signal(signal.SIGINT)
             went_on.append(core)
 
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            interrupted.on(cores=3)(X)
-    finally:
-        signal.signal(signal.SIGINT, before)
+    with pytest.raises(KeyboardInterrupt):
+        interrupted.on(cores=3)(X)
     assert not went_on
 
 

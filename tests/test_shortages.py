@@ -63,7 +63,7 @@ def start_a_vast_thread():
     ("action", "lack"),
     [
         (lambda: np.empty(1 << 60, np.uint8), "memory"),
-        (lambda: jnp.zeros((1 << 30, 1 << 28), jnp.uint8).block_until_ready(), "memory"),
+        (lambda: jnp.zeros((1 << 30, 1 << 20), jnp.uint8).block_until_ready(), "memory"),
         (start_a_vast_thread, "memory"),
         (raising(OSError(errno.ENOMEM, os.strerror(errno.ENOMEM))), "memory"),
         (raising(OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))), "disk space"),

@@ -18,7 +18,7 @@ from sweep_support import __file__ as SUPPORT
 from sweep_support import arguments, by_maximum, prelu_plus_one, right
 
 
-def test_ctrl_c_stops_a_reference_that_never_ends():
+def test_ctrl_c_stops_a_reference_that_never_ends(ctrl_c):
     before, spins = set(threading.enumerate()), count()
 
     def endless(x):
