@@ -13,7 +13,7 @@ test: .venv/.has-test
 	$(BIN)/pytest -q -n 2
 
 # Three runs, of 35%, 2.5% and 62.5% of the programs; docs/testing.md says why.
-FUZZ := $(BIN)/pytest -q -n auto tests/test_random_programs.py::test_random_programs
+FUZZ := $(BIN)/pytest -q -n auto tests/fuzz/test_random_programs.py::test_random_programs
 QUICKLY := XLA_FLAGS="--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
 fuzz: .venv/.has-test
 	$(QUICKLY) $(FUZZ) --programs $$(($(PROGRAMS) * 14 / 40)) --first-seed $(SEED)00000
