@@ -22,7 +22,7 @@ _HOMES = {
     "parse": "ptojax.frontends.asm",
 }
 _PACKAGES = ("cost", "isa", "ops")
-_TILE_API = "ptojax.frontends.tile"
+_TILE_API = "ptojax.frontends.python"
 
 
 def __getattr__(name: str) -> Any:

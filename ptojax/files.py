@@ -1,4 +1,4 @@
-"""Private. Reading text, and writing files so that a crash or a full disk leaves the old ones whole."""
+"""Reading text, and writing files so that a crash or a full disk leaves the old ones whole."""
 
 import codecs
 import csv

@@ -1,4 +1,4 @@
-"""Private. Keeps Python's collector from making linear work superlinear."""
+"""Keeps Python's collector from making linear work superlinear."""
 
 import gc
 from collections.abc import Iterator

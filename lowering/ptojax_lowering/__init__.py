@@ -1,4 +1,4 @@
-"""Private. Rewrites a trace into what a target really executes. The result is a trace like any other."""
+"""Rewrites a trace into what a target really executes. The result is a trace like any other."""
 
 from collections.abc import Iterable, Iterator, Mapping
 

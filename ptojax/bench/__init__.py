@@ -1,4 +1,4 @@
-"""Private. The benchmarks. Each is a ratio to a baseline measured in the same run; see docs/benchmarks.md."""
+"""The benchmarks. Each is a ratio to a baseline measured in the same run; see docs/benchmarks.md."""
 
 from ptojax.bench import assembly, checking, gradient, pricing, pypto, sweeps, tiles
 from ptojax.bench.measure import Benchmark

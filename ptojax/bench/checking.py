@@ -1,4 +1,4 @@
-"""Private. What `check` costs beside recording, and how that grows with the trace."""
+"""What `check` costs beside recording, and how that grows with the trace."""
 
 from collections.abc import Callable, Iterator
 from math import ceil

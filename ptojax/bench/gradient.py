@@ -1,4 +1,4 @@
-"""Private. The graph engine on a tiled kernel: what a gradient costs, and what a long trace costs to compile."""
+"""The graph engine on a tiled kernel: what a gradient costs, and what a long trace costs to compile."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

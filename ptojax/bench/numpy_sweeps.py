@@ -1,4 +1,4 @@
-"""Private. Two built-in sweeps as one would write them in NumPy: generate, run each reading, and compare."""
+"""Two built-in sweeps as one would write them in NumPy: generate, run each reading, and compare."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias

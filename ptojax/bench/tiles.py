@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ptojax import TLOAD, TMATMUL, TMOV, TSTORE
 from ptojax.bench.measure import Benchmark, Measurement, best_time
-from ptojax.frontends.tile import GlobalTensor, Tile, kernel
+from ptojax.frontends.python import GlobalTensor, Tile, kernel
 from ptojax.kernels.softmax import softmax
 
 

@@ -1,1 +1,1 @@
-"""Private. Fits the cost model to measurements: the work behind `ptojax calibrate`."""
+"""Fits the cost model to measurements: the work behind `ptojax calibrate`."""

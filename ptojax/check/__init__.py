@@ -1,4 +1,4 @@
-"""Private. Finds the faults that pass on a simulator and fail on a chip. It reads a trace, and needs no data."""
+"""Finds the faults that pass on a simulator and fail on a chip. It reads a trace, and needs no data."""
 
 from collections.abc import Iterator, Sequence
 

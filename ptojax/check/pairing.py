@@ -37,7 +37,7 @@ def flags_left_set(trace: Trace, explained: Container[tuple[Pipe, Pipe]]) -> Ite
     left = [sets[-1] for sets in raised.values() if sets and sets[-1].operands[:2] not in explained]
     for instr in {instr.source: instr for instr in reversed(left)}.values():
         source, pipe, flag = instr.operands
-        fault = f"flag {flag} from {source.name} to {pipe.name} is still set when {trace.units[instr.core]} ends"
+        fault = f"flag {flag} from {source.name} to {pipe.name} is still set when {trace.core_ids[instr.core]} ends"
         cure = "a wait in the next kernel would pass too early, so add its wait_flag or remove this"
         yield _finding(trace, "warning", f"{fault}; {cure}", instr)
 
@@ -58,7 +58,7 @@ def _unpaired(trace: Trace) -> Iterator[Finding]:
                 waiters.setdefault(id(holder), instr)
             held.setdefault(pipe, instr)
         elif not (taken := held.pop(pipe, None)):
-            fault = f"{pipe} of {trace.units[instr.core]} releases mutex {mutex}, which it does not hold"
+            fault = f"{pipe} of {trace.core_ids[instr.core]} releases mutex {mutex}, which it does not hold"
             yield _finding(trace, "warning", f"{fault}; add get_buf before its work", instr)
         elif (waiter := waiters.pop(id(taken), None)) and waiter.pipe is pipe:
             yield _never_released(trace, taken, waiter)
@@ -67,11 +67,11 @@ def _unpaired(trace: Trace) -> Iterator[Finding]:
 
 
 def _never_released(trace: Trace, holder: Instr, waiter: Instr | None) -> Finding:
-    (pipe, mutex), unit = holder.operands, trace.units[holder.core]
+    (pipe, mutex), core_id = holder.operands, trace.core_ids[holder.core]
     cure = f"add rls_buf({pipe}, {mutex}) after line {holder.source.number}"
     if waiter is None:
-        return _finding(trace, "warning", f"{pipe} still holds mutex {mutex} when {unit} ends; {cure}", holder)
-    fault = f"{waiter.pipe} of {unit} waits for mutex {mutex}, which {pipe} does not release"
+        return _finding(trace, "warning", f"{pipe} still holds mutex {mutex} when {core_id} ends; {cure}", holder)
+    fault = f"{waiter.pipe} of {core_id} waits for mutex {mutex}, which {pipe} does not release"
     return _finding(trace, "error", f"{fault}; {cure}", waiter, holder)
 
 

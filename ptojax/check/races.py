@@ -80,7 +80,7 @@ class Races:
         """Those between which a flag is missing."""
         self.early_reads: set[int] = set()
         """The times of the reads that race with a later write."""
-        self._target, self._units, self._acts = trace.target, trace.units, acts
+        self._target, self._core_ids, self._acts = trace.target, trace.core_ids, acts
         self._causes: set[Hashable] = set()
         conducts = {act.conduct for act in acts if act.conduct}
         self._automatic = {x for x in conducts if all(_is_managed(memory) for memory in x.memories)}
@@ -179,7 +179,7 @@ class Races:
         start, stop = earlier.access.footprint.shared_with(later.access.footprint)
         memory, sides, words = later.access.footprint.memory, [], []
         for instr, touch in ((second, later.access.touch), (first, earlier.access.touch)):
-            where = instr.pipe.name if first.core == second.core else self._units[instr.core]
+            where = instr.pipe.name if first.core == second.core else self._core_ids[instr.core]
             sides.append(f"{instr.op} on {where} {touch.value} {place_name(instr, memory, start, touch in WRITING)}")
             words.append("write" if touch in WRITING else "read")
         if first.core != second.core:

@@ -1,4 +1,4 @@
-"""Private. The `ptojax` command. Modules here import JAX only once a command runs, so that `--help` is quick."""
+"""The `ptojax` command. Modules here import JAX only once a command runs, so that `--help` is quick."""
 
 import argparse
 import sys

@@ -1,1 +1,1 @@
-"""Private. Replays instruction vectors: recorded operands and results, in the format of docs/conformance.md."""
+"""Replays instruction vectors: recorded operands and results, in the format of docs/conformance.md."""

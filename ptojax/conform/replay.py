@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ptojax.conform.cases import Case, Recorded
 from ptojax.errors import PtoError
-from ptojax.frontends.tile.tile import usual_layout
+from ptojax.frontends.python.tile import usual_layout
 from ptojax.isa.operands import TRANSPOSED
 from ptojax.isa.regions import round_up
 from ptojax.isa.tile import FORMS, refusing

@@ -1,4 +1,4 @@
-"""Private. The model's constants, and the values from which a calibration starts. All are in cycles.
+"""The model's constants, and the values from which a calibration starts. All are in cycles.
 
 A starting value is the vendor's stated figure where there is one, and otherwise a round guess.
 """

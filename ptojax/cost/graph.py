@@ -1,4 +1,4 @@
-"""Private. Turns a trace into a graph of what waits for what. No constant has a value yet."""
+"""Turns a trace into a graph of what waits for what. No constant has a value yet."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable
@@ -50,7 +50,7 @@ class Graph:
 
 def cores_needed(trace: Trace) -> str:
     """The kind of core of which each block takes one."""
-    is_mixed = trace.units[0].kind is not None
+    is_mixed = trace.core_ids[0].kind is not None
     return "cube" if is_mixed or any(instr.op.cost_class == "cube" for instr in trace.instrs) else "vector"
 
 
@@ -77,7 +77,7 @@ class _Core:
 class _Builder:
     def __init__(self, trace: Trace, blocks_at_once: int) -> None:
         self._trace, self._blocks_at_once = trace, blocks_at_once
-        self._units_in_block = len(trace.units) // (trace.units[-1].block + 1)
+        self._cores_in_block = len(trace.core_ids) // (trace.core_ids[-1].block + 1)
         self._first, self._second, self._kinds = [0], [0], [0]
         self._instrs: list[Instr | None] = [None]
         self._works, self._bytes = [Work(), spend(cross_core=1)], [0.0, 0.0]
@@ -144,7 +144,7 @@ class _Builder:
 
     def _core(self, instr: Instr) -> _Core:
         """Blocks for which the chip has no room start as earlier ones end."""
-        place = instr.core % (self._blocks_at_once * self._units_in_block)
+        place = instr.core % (self._blocks_at_once * self._cores_in_block)
         occupant = self._occupants.setdefault(place, instr.core)
         if instr.core not in self._cores:
             gate = self._join(self._ends([self._cores[occupant]])) if occupant != instr.core else 0
@@ -156,7 +156,7 @@ class _Builder:
 
     def _meeting(self, core: _Core, instr: Instr) -> int:
         """A trace issues a SYNCALL only once every core has issued all that comes before its own."""
-        if self._trace.units[-1].block >= self._blocks_at_once:
+        if self._trace.core_ids[-1].block >= self._blocks_at_once:
             raise self._crowded_out(instr)
         core.meetings += 1
         if (SYNCALL, core.meetings) not in self._nodes:
@@ -164,7 +164,7 @@ class _Builder:
         return self._nodes[SYNCALL, core.meetings]
 
     def _crowded_out(self, instr: Instr) -> PtoError:
-        blocks = self._trace.units[-1].block + 1
+        blocks = self._trace.core_ids[-1].block + 1
         fault = f"the {blocks} blocks wait for each other, but the chip runs only {self._blocks_at_once} at once"
         return PtoError(fault, instr.source)
 

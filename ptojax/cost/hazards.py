@@ -1,4 +1,4 @@
-"""Private. The waits that the toolchain adds between one core's pipes, where a kernel leaves the ordering to it."""
+"""The waits that the toolchain adds between one core's pipes, where a kernel leaves the ordering to it."""
 
 from collections import deque
 from typing import NamedTuple

@@ -152,7 +152,7 @@ class KernelEstimate(Estimate):
         if self.is_sampled:
             raise PtoError("an estimate from samples has no timeline")
         ((part, _, durations, ends),) = self._schedules
-        graph, cores, cycles = part.graph, [str(unit) for unit in part.graph.trace.units], durations.tolist()
+        graph, cores, cycles = part.graph, [str(core_id) for core_id in part.graph.trace.core_ids], durations.tolist()
         spans = []
         for node, pipe in sorted((node, pipe) for (_, pipe), nodes in graph.streams.items() for node in nodes):
             instr, start = graph.instrs[node], max(ends[graph.first[node]], ends[graph.second[node]])
@@ -213,7 +213,7 @@ def price(trace: Trace, chip: ChipLike = None) -> KernelEstimate:
     if not isinstance(trace, Trace):
         raise PtoError(f"price takes what Kernel.trace gives, not {type(trace).__name__}")
     priced = chips.chip(chip, trace.target.name)
-    blocks, kind = trace.units[-1].block + 1, cores_needed(trace)
+    blocks, kind = trace.core_ids[-1].block + 1, cores_needed(trace)
     at_once = room_for(blocks, kind, priced)
     graph = checked_graph(trace, at_once)
     sizes = {memory: memory.size for memory in graph.traffic}

@@ -1,4 +1,4 @@
-"""Private. The least loop body that uses a register operation: it loads the operands and stores the results."""
+"""The least loop body that uses a register operation: it loads the operands and stores the results."""
 
 import inspect
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Private. The longest path through a graph: on the host for one chip, which compiles nothing, and in JAX for many."""
+"""The longest path through a graph: on the host for one chip, which compiles nothing, and in JAX for many."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Private. A timeline in the JSON trace format that Perfetto and Chrome open."""
+"""A timeline in the JSON trace format that Perfetto and Chrome open."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""Private. How the vector unit goes about each tile instruction that has no lowering."""
+"""How the vector unit goes about each tile instruction that has no lowering."""
 
 from typing import Literal, NamedTuple
 

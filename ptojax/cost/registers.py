@@ -1,4 +1,4 @@
-"""Private. The vector unit of A5, which runs loops over registers out of order.
+"""The vector unit of A5, which runs loops over registers out of order.
 
 A function takes its start-up, the latency of its longest chain of results, and then as long as its busiest port.
 """

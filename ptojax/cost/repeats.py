@@ -1,4 +1,4 @@
-"""Private. The vector unit of A2 and A3, which starts up and then repeats an operation on 256 bytes at a time."""
+"""The vector unit of A2 and A3, which starts up and then repeats an operation on 256 bytes at a time."""
 
 from ptojax.cost.recipes import recipe_of
 from ptojax.cost.uses import Use

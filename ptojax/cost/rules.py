@@ -1,4 +1,4 @@
-"""Private. The work of any instruction on a target, by way of what the target really executes for it."""
+"""The work of any instruction on a target, by way of what the target really executes for it."""
 
 from collections.abc import Mapping
 from functools import cache

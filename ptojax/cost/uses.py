@@ -1,4 +1,4 @@
-"""Private. All that the cost of one use of an instruction depends on."""
+"""All that the cost of one use of an instruction depends on."""
 
 from functools import cache
 from math import prod

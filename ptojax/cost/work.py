@@ -1,4 +1,4 @@
-"""Private. What an instruction asks of a chip, before any constant has a value."""
+"""What an instruction asks of a chip, before any constant has a value."""
 
 from dataclasses import dataclass
 from typing import Any, TypeAlias

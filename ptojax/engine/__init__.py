@@ -1,1 +1,1 @@
-"""Private. Two ways to run a trace. Both call the pure functions of its steps, and know no instruction by name."""
+"""Two ways to run a trace. Both call the pure functions of its steps, and know no instruction by name."""

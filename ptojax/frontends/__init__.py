@@ -1,1 +1,1 @@
-"""Private. The languages in which kernels are written."""
+"""The languages in which kernels are written."""

@@ -1,4 +1,4 @@
-"""Private. Applies an instruction's rules: those it lists, and those that follow from its operands."""
+"""Applies an instruction's rules: those it lists, and those that follow from its operands."""
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial

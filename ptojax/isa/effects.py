@@ -1,4 +1,4 @@
-"""Private. Turns one use of an instruction into steps."""
+"""Turns one use of an instruction into steps."""
 
 import inspect
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence

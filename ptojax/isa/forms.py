@@ -1,4 +1,4 @@
-"""Private. Picks the form of an instruction that a call means, and reads the attributes that users give."""
+"""Picks the form of an instruction that a call means, and reads the attributes that users give."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum

@@ -1,4 +1,4 @@
-"""Private. What a kernel prints as it runs. Unlike TPRINT, which a chip limits, these show any type in any memory."""
+"""What a kernel prints as it runs. Unlike TPRINT, which a chip limits, these show any type in any memory."""
 
 from collections.abc import Callable, Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""Private. What instructions act on: tiles, windows of global tensors, and scalars."""
+"""What instructions act on: tiles, windows of global tensors, and scalars."""
 
 import struct
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Private. Turns an instruction's records into one pure function of arrays, which checks what it is given."""
+"""Turns an instruction's records into one pure function of arrays, which checks what it is given."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial

@@ -1,4 +1,4 @@
-"""Private. The record that defines an instruction, once, for front ends, engines, the printer and the checks."""
+"""The record that defines an instruction, once, for front ends, engines, the printer and the checks."""
 
 import inspect
 from collections import namedtuple

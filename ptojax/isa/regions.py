@@ -1,4 +1,4 @@
-"""Private. Which bytes of which memory an instruction touches."""
+"""Which bytes of which memory an instruction touches."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias

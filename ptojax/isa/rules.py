@@ -1,4 +1,4 @@
-"""Private. Rules that several instructions share. Each function takes the operand names that the rule binds."""
+"""Rules that several instructions share. Each function takes the operand names that the rule binds."""
 
 from itertools import combinations, product
 

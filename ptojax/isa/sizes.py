@@ -1,4 +1,4 @@
-"""Private. Named sizes, in which a record says how the shapes of its operands relate."""
+"""Named sizes, in which a record says how the shapes of its operands relate."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace

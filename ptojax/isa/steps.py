@@ -1,4 +1,4 @@
-"""Private. What an instruction does to memory, in the one form that every reading of a trace understands."""
+"""What an instruction does to memory, in the one form that every reading of a trace understands."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Private. Reference kernels. Each module's `problem` gives its kernel and arguments for a problem size."""
+"""Reference kernels. Each module's `problem` gives its kernel and arguments for a problem size."""
 
 from collections.abc import Callable
 from typing import Any

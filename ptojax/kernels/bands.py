@@ -1,7 +1,7 @@
 """For kernels that work on whole rows: the cores take turns at bands of rows, each of which fills a tile."""
 
 from ptojax.errors import PtoError, dims
-from ptojax.frontends.tile import GlobalTensor, Tile, block_idx, block_num
+from ptojax.frontends.python import GlobalTensor, Tile, block_idx, block_num
 from ptojax.isa.regions import round_up
 from ptojax.kernels.pipeline import Workspace, current_target
 from ptojax.targets import BLOCK_BYTES

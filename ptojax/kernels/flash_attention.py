@@ -43,7 +43,7 @@ from ptojax import (
     wait_cross_core,
 )
 from ptojax.errors import PtoError, dims
-from ptojax.frontends.tile import GlobalTensor, Tile, kernel
+from ptojax.frontends.python import GlobalTensor, Tile, kernel
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import Pair, ceil_div, round_up
 from ptojax.kernels.bands import require_shape

@@ -27,7 +27,7 @@ from ptojax import (
     wait_flag,
 )
 from ptojax.errors import PtoError, dims, listing
-from ptojax.frontends.tile import GlobalTensor, Tile, kernel
+from ptojax.frontends.python import GlobalTensor, Tile, kernel
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import Pair, ceil_div
 from ptojax.isa.tile.matmul import PRODUCTS

@@ -21,7 +21,7 @@ from ptojax import (
     TSQRT,
     TSTORE,
 )
-from ptojax.frontends.tile import GlobalTensor, Tile, kernel
+from ptojax.frontends.python import GlobalTensor, Tile, kernel
 from ptojax.kernels.bands import Bands, require_shape, set_valid_rows
 from ptojax.kernels.pipeline import BUFFERS, turns, vector_barrier
 from ptojax.launch.kernel import Kernel

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 from ptojax import TASSIGN, pipe_barrier, set_flag, wait_flag
-from ptojax.frontends.tile import Tile
+from ptojax.frontends.python import Tile
 from ptojax.isa.operands import Layout
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import Pair

@@ -7,7 +7,7 @@ from jax import ShapeDtypeStruct
 
 from ptojax import TLOAD, TPRELU, TSTORE, block_idx, block_num
 from ptojax.errors import PtoError, dims
-from ptojax.frontends.tile import GlobalTensor, Tile, kernel
+from ptojax.frontends.python import GlobalTensor, Tile, kernel
 from ptojax.isa.regions import Pair, ceil_div
 from ptojax.kernels.bands import require_shape
 from ptojax.kernels.pipeline import BUFFERS, Workspace, turns

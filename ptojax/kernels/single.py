@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ptojax.frontends.tile import INTRINSICS, ConvTile, Tile, kernel
-from ptojax.frontends.tile.intrinsics import issue, select, use
+from ptojax.frontends.python import INTRINSICS, ConvTile, Tile, kernel
+from ptojax.frontends.python.intrinsics import issue, select, use
 from ptojax.isa.operands import Layout, Pad
 from ptojax.isa.record import Instruction
 from ptojax.isa.regions import Pair

@@ -5,7 +5,7 @@ from typing import Any
 from jax import ShapeDtypeStruct
 
 from ptojax import TEXP, TLOAD, TROWEXPANDDIV, TROWEXPANDSUB, TROWMAX, TROWSUM, TSTORE
-from ptojax.frontends.tile import GlobalTensor, kernel
+from ptojax.frontends.python import GlobalTensor, kernel
 from ptojax.kernels.bands import Bands, require_shape, set_valid_rows
 from ptojax.kernels.pipeline import BUFFERS, turns, vector_barrier
 from ptojax.launch.kernel import Kernel

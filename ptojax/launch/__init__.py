@@ -1,1 +1,1 @@
-"""Private. `Kernel`, which ties a front end's recording function to the readings of its trace."""
+"""`Kernel`, which ties a front end's recording function to the readings of its trace."""

@@ -18,10 +18,10 @@ from ptojax.numerics.host import in_form_of, is_traced
 from ptojax.numerics.settings import usual_settings
 from ptojax.targets import DEFAULT, Target
 from ptojax.trace.blame import STEERED_BY_TRACER, blaming_user
+from ptojax.trace.cores import core_ids_of
 from ptojax.trace.instr import Instr, distinct
 from ptojax.trace.recorder import Recorder
 from ptojax.trace.trace import Trace
-from ptojax.trace.units import units_of
 from ptojax_lowering import lower
 
 
@@ -49,9 +49,9 @@ class Launch:
             with blaming_user():
                 body()
 
-        units = units_of(options.cores, options.is_mixed)
+        core_ids = core_ids_of(options.cores, options.is_mixed)
         recorder = Recorder(
-            options.target, units, options.max_instructions, self._reader.read, options.is_synchronised_by_toolchain
+            options.target, core_ids, options.max_instructions, self._reader.read, options.is_synchronised_by_toolchain
         )
         trace = replace(
             recorder.record(name, blamed),

@@ -1,1 +1,1 @@
-"""Private. Number formats and exact arithmetic. Every float result in ptojax is made here; see docs/numerics.md."""
+"""Number formats and exact arithmetic. Every float result in ptojax is made here; see docs/numerics.md."""

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.errors import PtoError, dims, listing
-from ptojax.frontends.tile import GlobalTensor, block_num, kernel
+from ptojax.frontends.python import GlobalTensor, block_num, kernel
 from ptojax.launch.kernel import MAX_CORES, Kernel
 from ptojax.launch.sharing import NO_TORCH_GRADIENT, from_torch, in_native_order, needs_gradient
 from ptojax.numerics.bits import POISON_BYTE, poison, rearrange

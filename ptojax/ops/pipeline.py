@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from ptojax import TLOAD, TSTORE
-from ptojax.frontends.tile import GlobalTensor, Tile, block_idx
+from ptojax.frontends.python import GlobalTensor, Tile, block_idx
 from ptojax.isa.regions import ceil_div, round_up
 from ptojax.kernels.pipeline import BUFFERS, Turn, Workspace, turns
 from ptojax.numerics.dtypes import DType, find_dtype

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ptojax import TANDS, TCMP, TCMPS, TCVT, TEXPANDS, TLRELU, TMAX, TMAXS, TOR, TRELU, TRESHAPE, TSELS, TSHRS
-from ptojax.frontends.tile import RoundMode, SaturationMode, Tile
+from ptojax.frontends.python import RoundMode, SaturationMode, Tile
 from ptojax.isa.regions import ceil_div
 from ptojax.kernels.pipeline import Turn, current_target, vector_barrier
 from ptojax.numerics.dtypes import BF16, F16, F32, I8, I16, I32, I64, U8, U16, DType

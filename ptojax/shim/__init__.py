@@ -1,4 +1,4 @@
-"""Private. Stand-ins for the vendor's host packages. They exist only in a process that asks for them."""
+"""Stand-ins for the vendor's host packages. They exist only in a process that asks for them."""
 
 import os
 import sys

@@ -1,1 +1,1 @@
-"""Private. Validation sweeps: many generated cases through a kernel, its lowerings and an independent reference."""
+"""Validation sweeps: many generated cases through a kernel, its lowerings and an independent reference."""

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array, ShapeDtypeStruct
 
 from ptojax.errors import PtoError, listing
-from ptojax.frontends.tile import INTRINSICS, GlobalTensor, Tile, kernel
+from ptojax.frontends.python import INTRINSICS, GlobalTensor, Tile, kernel
 from ptojax.isa.pure import pure_function, pure_signature
 from ptojax.isa.record import REQUIRED, Instruction, Operand, Signature, measure
 from ptojax.isa.regions import Pair

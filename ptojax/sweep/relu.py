@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array, ShapeDtypeStruct
 
 from ptojax import PIPE_ALL, pipe_barrier
-from ptojax.frontends.tile import GlobalTensor, kernel
+from ptojax.frontends.python import GlobalTensor, kernel
 from ptojax.numerics.dtypes import DType
 from ptojax.ops import relu_tiling
 from ptojax.ops.pipeline import stream

@@ -1,4 +1,4 @@
-"""Private. The facts about each machine, from pto-isa's `common/buffer_limits.hpp` and `common/constants.hpp`."""
+"""The facts about each machine, from pto-isa's `common/buffer_limits.hpp` and `common/constants.hpp`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

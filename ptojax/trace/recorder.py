@@ -16,11 +16,11 @@ from ptojax.isa.record import Instruction, Operands
 from ptojax.isa.tile.memory import GET_VALUE
 from ptojax.targets import BLOCK_BYTES, Target
 from ptojax.trace.capacity import capacity_findings
+from ptojax.trace.cores import CoreId
 from ptojax.trace.instr import Instr
 from ptojax.trace.scheduler import Scheduler
 from ptojax.trace.trace import Trace
 from ptojax.trace.turns import Turns
-from ptojax.trace.units import Unit
 
 ReadBack: TypeAlias = Callable[[Sequence[Instr], Window], Any]
 """Gives one element of memory as it stands after the instructions issued so far."""
@@ -30,17 +30,17 @@ class Recorder:
     def __init__(
         self,
         target: Target,
-        units: tuple[Unit, ...],
+        core_ids: tuple[CoreId, ...],
         max_instructions: int,
         read_back: ReadBack,
         keeps_program_order: bool = False,
     ) -> None:
-        self.target, self.units = target, units
+        self.target, self.core_ids = target, core_ids
         self.counts: Counter[Hashable] = Counter()
         self.tile_serials = count()
         self.limit, self._read_back = max_instructions, read_back
         self._turns = Turns()
-        self._scheduler = Scheduler(target, units, keeps_program_order, on_resume=self._turns.wake)
+        self._scheduler = Scheduler(target, core_ids, keeps_program_order, on_resume=self._turns.wake)
         self._recorded = 0
         self._settings: defaultdict[int, dict[str, Any]] = defaultdict(dict)
         self._clean: dict[Hashable, Operands] = {}
@@ -48,7 +48,7 @@ class Recorder:
         self._findings: dict[Hashable, tuple[int, Finding]] = {}
 
     def record(self, name: str, body: Callable[[], None]) -> Trace:
-        self._turns.run(partial(self._run_core, body), len(self.units), unstick=self._scheduler.overtake)
+        self._turns.run(partial(self._run_core, body), len(self.core_ids), unstick=self._scheduler.overtake)
         while self._scheduler.overtake():
             pass
         instrs = tuple(self._scheduler.issued)
@@ -57,7 +57,7 @@ class Recorder:
         for instr, finding in (*capacity_findings(instrs, self.target), *stuck):
             self.report(finding, position=instr.event)
         findings = tuple(finding for _, finding in sorted(self._findings.values(), key=lambda found: found[0]))
-        return Trace(name, self.target, self.units, instrs, findings)
+        return Trace(name, self.target, self.core_ids, instrs, findings)
 
     def emit(self, core: int, op: Instruction, operands: Operands, source: SourceLine, waits: tuple[int, ...]) -> int:
         """Record one instruction with the rules that it breaks, and return its event."""
@@ -130,12 +130,12 @@ class Stream(NamedTuple):
     core: int
 
     @property
-    def unit(self) -> Unit:
-        return self.recorder.units[self.core]
+    def core_id(self) -> CoreId:
+        return self.recorder.core_ids[self.core]
 
     def owner_of(self, location: str) -> int:
         """The core whose memory this one means. The cube means the first vector core's, and they mean the cube's."""
-        _, kind, sub_block = self.unit
+        _, kind, sub_block = self.core_id
         if kind is None or (location == "vec") == (kind == "vector"):
             return self.core
         return self.core + 1 if kind == "cube" else self.core - 1 - sub_block

@@ -15,8 +15,8 @@ from ptojax.isa.record import Pipe
 from ptojax.isa.tile.queues import SIGNALLING
 from ptojax.isa.tile.sync import MUTEX, SET_FLAG, SYNCALL, WAIT_FLAG
 from ptojax.targets import Target
+from ptojax.trace.cores import CoreId
 from ptojax.trace.instr import Instr
-from ptojax.trace.units import Unit
 
 
 @dataclass(slots=True, eq=False)
@@ -42,12 +42,12 @@ class _Core:
 
 class Scheduler:
     def __init__(
-        self, target: Target, units: Sequence[Unit], keeps_program_order: bool, on_resume: Callable[[int], None]
+        self, target: Target, core_ids: Sequence[CoreId], keeps_program_order: bool, on_resume: Callable[[int], None]
     ) -> None:
         """`on_resume` is told of each core that ceases to be halted."""
         self._on_resume = on_resume
         self.issued: list[Instr] = []
-        self._target, self._units, self._keeps_program_order = target, units, keeps_program_order
+        self._target, self._core_ids, self._keeps_program_order = target, core_ids, keeps_program_order
         self._cores: defaultdict[int, _Core] = defaultdict(_Core)
         self._pending: dict[int, _Pending] = {}
         self._known_claims: dict[int, list[Hashable]] = {}
@@ -88,7 +88,7 @@ class Scheduler:
                     x.source for x in sets if x.op is SET_FLAG and (x.core, x.operands) == (wait.core, wait.operands)
                 ]
                 why = "its set_flag is itself held up" if late else "no set_flag raises it"
-                text = f"wait_flag on {self._target}: {pipe} of {self._units[wait.core]} waits for flag {flag}"
+                text = f"wait_flag on {self._target}: {pipe} of {self._core_ids[wait.core]} waits for flag {flag}"
                 yield wait, Finding("deadlock", "error", f"{text} from {source}, but {why}", (wait.source, *late[:1]))
         senders = {
             x: held.instr
@@ -100,11 +100,11 @@ class Scheduler:
             for wait in (self._pending[event].instr for event in events):
                 late = [senders[signal].source] if signal in senders else []
                 why = "whose sender is itself held up" if late else "which never comes"
-                text = f"{wait.op} on {self._target}: {self._units[wait.core]} waits for {signal}, {why}"
+                text = f"{wait.op} on {self._target}: {self._core_ids[wait.core]} waits for {signal}, {why}"
                 yield wait, Finding("deadlock", "error", text, (wait.source, *late))
         for number, event in self._arrived.items():
-            absent = next(unit for other, unit in enumerate(self._units) if other not in self._arrived)
-            text = f"SYNCALL on {self._target}: {self._units[number]} waits for {absent}, which never arrives"
+            absent = next(core_id for other, core_id in enumerate(self._core_ids) if other not in self._arrived)
+            text = f"SYNCALL on {self._target}: {self._core_ids[number]} waits for {absent}, which never arrives"
             barrier = self._pending[event].instr
             yield barrier, Finding("deadlock", "error", text, (barrier.source,))
 
@@ -194,7 +194,7 @@ class Scheduler:
             self._released.remove(event)
             return True
         self._arrived[core] = event
-        if len(self._arrived) == len(self._units):
+        if len(self._arrived) == len(self._core_ids):
             self._released.update(self._arrived.values())
             for number in self._arrived.values():
                 heappush(self._ready, number)

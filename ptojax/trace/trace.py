@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from ptojax.errors import Finding
 from ptojax.isa.operands import Window
 from ptojax.targets import Target
+from ptojax.trace.cores import CoreId
 from ptojax.trace.instr import Instr
 from ptojax.trace.printing import assembly
-from ptojax.trace.units import Unit
 
 
 @dataclass(frozen=True, repr=False)
@@ -17,7 +17,7 @@ class Trace:
 
     name: str
     target: Target
-    units: tuple[Unit, ...]
+    core_ids: tuple[CoreId, ...]
     instrs: tuple[Instr, ...]
     findings: tuple[Finding, ...]
     parameters: Mapping[str, Window | float] = field(default_factory=dict)
@@ -27,7 +27,7 @@ class Trace:
 
     @property
     def cores(self) -> int:
-        return len(self.units)
+        return len(self.core_ids)
 
     def assembly(self, form: str = "dps") -> str:
         """As text, in the form "dps" (level 2), "ssa" (level 1) or "sync". `ptojax.parse` reads each of them."""

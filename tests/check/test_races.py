@@ -31,7 +31,7 @@ from ptojax import (
     wait_flag,
 )
 from ptojax.check import findings
-from ptojax.frontends.tile.cores import set_cross_core, wait_cross_core
+from ptojax.frontends.python.cores import set_cross_core, wait_cross_core
 from support.check import calls, flag, only, placed, shaped
 
 X = shaped(8, 64)

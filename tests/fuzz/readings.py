@@ -10,7 +10,7 @@ import ptojax
 from fuzz import model
 from fuzz.programs import TENSOR_BYTES, VectorFunction
 from fuzz.script import ARENA, INDICES, MOST_INDEX, NUMPY_TYPES, SIZES, play
-from ptojax.frontends.tile.intrinsics import issue
+from ptojax.frontends.python.intrinsics import issue
 from ptojax.isa.vf.builder import Builder, Pointer
 from ptojax.isa.vf.call import VF, vf_operands
 from ptojax.isa.vf.enums import LoadDist

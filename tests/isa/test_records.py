@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 import pytest
 
 import ptojax
-from ptojax.frontends.tile.intrinsics import use
+from ptojax.frontends.python.intrinsics import use
 from ptojax.isa.checks import broken_rules, rules_of
 from ptojax.isa.forms import parameters
 from ptojax.isa.operands import Layout

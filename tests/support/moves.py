@@ -9,7 +9,7 @@ import pytest
 
 import ptojax
 from ptojax import TLOAD, TSTORE, Tile
-from ptojax.frontends.tile.intrinsics import issue
+from ptojax.frontends.python.intrinsics import issue
 from ptojax.isa.tile.memory import DUMP, PRELOAD
 from support import CHIPS, assert_same_bits, bits, random_values
 

@@ -21,7 +21,7 @@ from ptojax.trace.instr import Instr
 _MOST_PIECES, _MOST_SLACK = 16, 8
 
 
-class Sight(NamedTuple):
+class ReachingWrites(NamedTuple):
     """A read, and the writes that it sees, oldest first."""
 
     region: Region
@@ -31,16 +31,16 @@ class Sight(NamedTuple):
     tensor, with the writes laid on that."""
 
 
-class Use(NamedTuple):
+class FlowStep(NamedTuple):
     instr: Instr
     step: Step
-    reads: list[Sight | Scalar]
+    reads: list[ReachingWrites | Scalar]
 
 
 class Flow(NamedTuple):
-    uses: dict[int, Use]
+    uses: dict[int, FlowStep]
     """In program order, by the number that their writes bear."""
-    finals: list[Sight]
+    finals: list[ReachingWrites]
     layers: dict[tuple[int, int], int]
     """For each write to a tensor, by step and result: a number above that of every earlier write that it overlaps, and
     of every write that an earlier read of its bytes saw. So one layer's writes are disjoint, and any writes up to the
@@ -50,16 +50,16 @@ class Flow(NamedTuple):
 def find_flow(instrs: Sequence[Instr], results: Sequence[Region], mode: Mode, specialise: bool) -> Flow:
     history, uses = History(), []
     for instr, step in _steps(instrs, mode, specialise):
-        uses.append(Use(instr, step, [_sight(history, x) if isinstance(x, Region) else x for x in step.reads]))
+        uses.append(FlowStep(instr, step, [_reaching(history, x) if isinstance(x, Region) else x for x in step.reads]))
         for result, region in enumerate(step.writes):
             history.add(Write(len(uses) - 1, result, region))
-    finals = [_sight(history, region) for region in results]
+    finals = [_reaching(history, region) for region in results]
 
     needed = {write.step for final in finals for write in final.writes}
     for number in reversed(range(len(uses))):
         if number in needed or uses[number].step.is_output:
             needed.add(number)
-            needed.update(write.step for x in uses[number].reads if isinstance(x, Sight) for write in x.writes)
+            needed.update(write.step for x in uses[number].reads if isinstance(x, ReachingWrites) for write in x.writes)
     live = {number: uses[number] for number in sorted(needed)}
     layers = _layers(live)
     _detach_workspaces(live, layers)
@@ -84,19 +84,19 @@ def _moved(operands: tuple[Any, ...], shift: int) -> tuple[Any, ...]:
     )
 
 
-def _sight(history: History, region: Region) -> Sight:
+def _reaching(history: History, region: Region) -> ReachingWrites:
     writes = history.seen_by(region)
     if len(writes) == 1 and writes[0].holds(region):
-        return Sight(region, writes, "write")
-    return Sight(region, writes, "tensor" if region.memory.space == GLOBAL else "pieces")
+        return ReachingWrites(region, writes, "write")
+    return ReachingWrites(region, writes, "tensor" if region.memory.space == GLOBAL else "pieces")
 
 
-def _layers(uses: dict[int, Use]) -> dict[tuple[int, int], int]:
+def _layers(uses: dict[int, FlowStep]) -> dict[tuple[int, int], int]:
     layers: dict[tuple[int, int], int] = {}
     floors: defaultdict[Memory, Cells] = defaultdict(Cells)
     for number, use in uses.items():
         for read in use.reads:
-            if isinstance(read, Sight) and read.writes and read.source == "tensor":
+            if isinstance(read, ReachingWrites) and read.writes and read.source == "tensor":
                 floors[read.region.memory].raise_to(read.region, max(layers[write[:2]] for write in read.writes))
         for result, region in enumerate(use.step.writes):
             if region.memory.space == GLOBAL:
@@ -105,16 +105,16 @@ def _layers(uses: dict[int, Use]) -> dict[tuple[int, int], int]:
     return layers
 
 
-def _detach_workspaces(uses: dict[int, Use], layers: dict[tuple[int, int], int]) -> None:
+def _detach_workspaces(uses: dict[int, FlowStep], layers: dict[tuple[int, int], int]) -> None:
     """Where a tensor is written again and again, a read that needs only a few writes need not wait for its layer."""
     reused = {uses[step].step.writes[result].memory for (step, result), layer in layers.items() if layer > 1}
     for use in uses.values():
         for position, read in enumerate(use.reads):
-            if isinstance(read, Sight) and read.source == "tensor" and read.region.memory in reused:
+            if isinstance(read, ReachingWrites) and read.source == "tensor" and read.region.memory in reused:
                 use.reads[position] = read._replace(source="pieces") if _stands_alone(read) else read
 
 
-def _stands_alone(read: Sight) -> bool:
+def _stands_alone(read: ReachingWrites) -> bool:
     """Whether a few writes cover the read, within a stretch of memory that is not much larger than it."""
     if not 0 < len(read.writes) <= _MOST_PIECES:
         return False

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ptojax.engine.graph.flow import Flow, Sight, Use
+from ptojax.engine.graph.flow import Flow, FlowStep, ReachingWrites
 from ptojax.engine.graph.plan import View
 from ptojax.isa.operands import Scalar
 from ptojax.isa.regions import Region
@@ -23,7 +23,7 @@ class Seat(NamedTuple):
 
 
 class Grouping(NamedTuple):
-    groups: list[list[Use]]
+    groups: list[list[FlowStep]]
     seats: dict[int, Seat]
     """By step number. Steps that compute the same value, such as two loads of one window, share a seat."""
 
@@ -38,7 +38,7 @@ class Canvas(NamedTuple):
 
 def find_groups(flow: Flow) -> Grouping:
     numbers: dict[Hashable, int] = {}
-    members: list[dict[Hashable, tuple[int, Use]]] = []
+    members: list[dict[Hashable, tuple[int, FlowStep]]] = []
     seats: dict[int, Seat] = {}
     for number, use in flow.uses.items():
         step, reads = use.step, [_describe(read, seats, flow) for read in use.reads]
@@ -53,14 +53,14 @@ def find_groups(flow: Flow) -> Grouping:
     return _in_address_order([[use for _, use in group.values()] for group in members], seats)
 
 
-def canvas_of(read: Sight) -> Canvas:
+def canvas_of(read: ReachingWrites) -> Canvas:
     region, writes = read.region, [write.region for write in read.writes]
     if read.source == "tensor":
         return Canvas(0, region.memory.size, _unit(region, writes, 0))
     return _own_canvas(region, *writes)
 
 
-def _describe(read: Sight | Scalar, seats: dict[int, Seat], flow: Flow) -> tuple[Hashable, Hashable]:
+def _describe(read: ReachingWrites | Scalar, seats: dict[int, Seat], flow: Flow) -> tuple[Hashable, Hashable]:
     """What the members of a group must have in common, and what else decides the value read."""
     if isinstance(read, Scalar):
         value = read.value
@@ -81,18 +81,18 @@ def _describe(read: Sight | Scalar, seats: dict[int, Seat], flow: Flow) -> tuple
     return (canvas.size, canvas.unit, *views, *sources), own
 
 
-def _in_address_order(groups: list[list[Use]], seats: dict[int, Seat]) -> Grouping:
+def _in_address_order(groups: list[list[FlowStep]], seats: dict[int, Seat]) -> Grouping:
     """Members follow the order of what they read, so that most groups take their sources as they come."""
     moved: list[list[int]] = []
 
-    def place(read: Sight) -> int:
+    def place(read: ReachingWrites) -> int:
         if not read.writes or read.source == "tensor":
             return read.region.base
         seat = seats[read.writes[-1].step]
         return moved[seat.group][seat.member]
 
     for uses in groups:
-        places = [[place(read) for read in use.reads if isinstance(read, Sight)] for use in uses]
+        places = [[place(read) for read in use.reads if isinstance(read, ReachingWrites)] for use in uses]
         order = sorted(range(len(uses)), key=places.__getitem__)
         uses[:] = [uses[member] for member in order]
         moved.append(sorted(range(len(uses)), key=order.__getitem__))

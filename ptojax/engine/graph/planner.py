@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ptojax.engine.graph.cells import may_overlap_itself
-from ptojax.engine.graph.flow import Flow, Sight, Use, find_flow
+from ptojax.engine.graph.coalescing import coalesce
+from ptojax.engine.graph.flow import Flow, FlowStep, ReachingWrites, find_flow
 from ptojax.engine.graph.grouping import Seat, canvas_of, find_groups
 from ptojax.engine.graph.history import Write
-from ptojax.engine.graph.mosaic import find_mosaic
 from ptojax.engine.graph.plan import Count, Group, Input, Numbers, Piece, Plan, Read, Size, View
 from ptojax.garbage import left_uncollected
 from ptojax.isa.operands import Scalar
@@ -56,7 +56,7 @@ class _Planner:
         self._traced: dict[int, int] = {}
         self._layers, self._seats, self._specialise = flow.layers, seats, specialise
 
-    def group(self, uses: list[Use]) -> Group:
+    def group(self, uses: list[FlowStep]) -> Group:
         instr, step, _ = uses[0]
         operands: Any = zip(*(use.reads for use in uses), strict=True)
         reads = tuple(self._numbers(each) if isinstance(each[0], Scalar) else self.read(each) for each in operands)
@@ -65,7 +65,7 @@ class _Planner:
         traits = instr.op.is_lanewise, step.is_piecewise_constant, step.refusal
         return Group(len(uses), step.function, reads, sizes, box, *traits, instr.source)
 
-    def read(self, reads: Sequence[Sight]) -> Read:
+    def read(self, reads: Sequence[ReachingWrites]) -> Read:
         """One operand of a group, from what each member sees."""
         first, regions = reads[0], [read.region for read in reads]
         if first.source == "write":
@@ -77,8 +77,8 @@ class _Planner:
         if first.source == "tensor":
             writes = sorted({write[:2]: write for read in reads for write in read.writes}.values())
             view = self._on_tensor(regions)
-            if len(regions) > 1 and (mosaic := find_mosaic(regions)):
-                view = mosaic.view._replace(valid=view.valid)
+            if len(regions) > 1 and (coalesced := coalesce(regions)):
+                view = coalesced.view._replace(valid=view.valid)
             return Read(view, tuple(self._stores(writes)), canvas.unit, self._tensors[first.region.memory])
         pieces = [
             self._piece(each, self._view([write.region for write in each], canvas.first_byte))
@@ -94,11 +94,11 @@ class _Planner:
             layout = step if may_overlap_itself(region) else (region.dtype, region.axes, region.origin, region.box)
             alike[layer, self._seats[step].group, result, layout].append(write)
         for batch in alike.values():
-            if len(batch) > 1 and (mosaic := find_mosaic([write.region for write in batch])):
-                (height, width), valid = mosaic.view.box, mosaic.valid
+            if len(batch) > 1 and (coalesced := coalesce([write.region for write in batch])):
+                (height, width), valid = coalesced.view.box, coalesced.valid
                 is_full = self._specialise and prod(valid) == len(batch) * height * width
                 counts = None if is_full else (self._count(valid[:1]), self._count(valid[1:]))
-                yield self._piece(batch, mosaic.view._replace(valid=counts))
+                yield self._piece(batch, coalesced.view._replace(valid=counts))
                 continue
             by_shape = defaultdict(list)
             for write in batch:

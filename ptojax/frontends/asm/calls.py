@@ -51,16 +51,16 @@ def forms_of(name: str) -> tuple[Instruction, ...]:
     return ()
 
 
-class Reading(NamedTuple):
+class Match(NamedTuple):
     op: Instruction
     items: dict[str, Any]
     """By operand name. A result that the statement makes is its name."""
     attributes: dict[str, Any]
 
 
-def readings(op: Op, sorts: dict[Item, str]) -> list[Reading]:
+def matches(op: Op, sorts: dict[Item, str]) -> list[Match]:
     """The ways to take `op`, likeliest first. `sorts` says of each item whether it is a tile, window or value."""
-    forms, found, errors = forms_of(op.name), list[Reading](), list[PtoError]()
+    forms, found, errors = forms_of(op.name), list[Match](), list[PtoError]()
     words = [item for item in (*op.operands, *op.groups.get("ins", ())) if isinstance(item, Word)]
     for form in forms:
         try:
@@ -68,10 +68,10 @@ def readings(op: Op, sorts: dict[Item, str]) -> list[Reading]:
         except PtoError as error:
             errors.append(error)
             continue
-        found += [Reading(form, items, attributes) for items in _assignments(op, form, sorts, attributes, words)]
+        found += [Match(form, items, attributes) for items in _assignments(op, form, sorts, attributes, words)]
     if found:
         order = [sorts[item] == "value" for item in _inputs(op)]
-        return sorted(found, key=lambda reading: (ours := _order_of(reading)) != order[len(order) - len(ours) :])
+        return sorted(found, key=lambda match: (ours := _order_of(match)) != order[len(order) - len(ours) :])
     if len(errors) == len(forms):
         raise errors[0]
     raise PtoError(f"the operands of {op.name} do not fit {listing(map(spelling, forms))}")
@@ -81,9 +81,9 @@ def _inputs(op: Op) -> list[Item]:
     return [item for item in (*op.operands, *op.groups.get("ins", ())) if not isinstance(item, Word)]
 
 
-def _order_of(reading: Reading) -> list[bool]:
+def _order_of(match: Match) -> list[bool]:
     """Where its numbers stand among its inputs, which tells scalar over tile from tile over scalar."""
-    return [not x.is_place for x in in_text_order(reading.op) if x.name in reading.items and not x.is_written]
+    return [not x.is_place for x in in_text_order(match.op) if x.name in match.items and not x.is_written]
 
 
 def _attributes(op: Op, form: Instruction, words: Sequence[Word]) -> dict[str, Any]:

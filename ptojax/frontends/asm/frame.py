@@ -10,12 +10,12 @@ import numpy as np
 from ptojax.errors import PtoError
 from ptojax.frontends.asm.tree import Function, Item, Name, Op, Word
 from ptojax.frontends.asm.types import Type
-from ptojax.frontends.tile import INTRINSICS, Event, Tile
+from ptojax.frontends.python import INTRINSICS, Event, Tile
 from ptojax.isa.operands import Window
 from ptojax.numerics.host import is_traced
 from ptojax.trace.blame import STEERED_BY_TRACER
+from ptojax.trace.cores import CoreId
 from ptojax.trace.recorder import Stream
-from ptojax.trace.units import Unit
 
 T = TypeVar("T")
 
@@ -46,8 +46,8 @@ class Core:
     look_ahead: Callable[[], None] | None = None
 
     @property
-    def unit(self) -> Unit:
-        return self.stream.unit
+    def core_id(self) -> CoreId:
+        return self.stream.core_id
 
 
 @dataclass

@@ -8,15 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from ptojax.errors import PtoError, dims
-from ptojax.frontends.asm.calls import Reading, readings
+from ptojax.frontends.asm.calls import Match, matches
 from ptojax.frontends.asm.frame import Frame, Pointer, shown
 from ptojax.frontends.asm.places import make_tile, part_of, retyped
 from ptojax.frontends.asm.scalars import Counts, as_element
 from ptojax.frontends.asm.tails import reconcile
 from ptojax.frontends.asm.tree import Item, Name, Op
 from ptojax.frontends.asm.types import TileType, Type
-from ptojax.frontends.tile import Tile
-from ptojax.frontends.tile.intrinsics import as_scalar, issue
+from ptojax.frontends.python import Tile
+from ptojax.frontends.python.intrinsics import as_scalar, issue
 from ptojax.isa.forms import read_attribute
 from ptojax.isa.operands import Scalar, TileRef, Window
 from ptojax.isa.record import REQUIRED, Instruction, Operand
@@ -32,25 +32,25 @@ from ptojax.trace.printing.spelling import DEFAULTS, WHOLE_BLOCK, spreads_column
 
 
 def run_instruction(frame: Frame, op: Op) -> list[Any] | None:
-    reading = _reading(frame, op)
-    form, held = reading.op, dict[str, Any]()
-    for name, item in reading.items.items():
+    match = _match(frame, op)
+    form, held = match.op, dict[str, Any]()
+    for name, item in match.items.items():
         operand = form.operand[name]
         may_be_tile = isinstance(item, Name) and (operand.is_place or operand.kind == "scalar or tile")
         if may_be_tile and (item.text in frame.values or not operand.is_written):
             held[name] = _place(frame, item)
-    for position, operand in enumerate(x for x in form.results if x.name in reading.items):
+    for position, operand in enumerate(x for x in form.results if x.name in match.items):
         if not isinstance(held.get(operand.name), Tile | Window):
-            item = reading.items[operand.name]
-            held[operand.name] = _new_result(frame, op, reading, operand, held, position)
+            item = match.items[operand.name]
+            held[operand.name] = _new_result(frame, op, match, operand, held, position)
             if isinstance(item, Name) and item.text not in frame.values:
                 frame.values[item.text] = held[operand.name]
             elif isinstance(item, Name) and isinstance(counts := frame.values[item.text], Counts):
                 counts.tile = held[operand.name]
-    _issue(frame, op, reading, held)
+    _issue(frame, op, match, held)
     if not op.results:
         return None
-    made = sorted((x for x in form.results if x.name in reading.items), key=lambda x: list(reading.items).index(x.name))
+    made = sorted((x for x in form.results if x.name in match.items), key=lambda x: list(match.items).index(x.name))
     return [held[operand.name] for operand in made]
 
 
@@ -68,15 +68,15 @@ def _sort(frame: Frame, item: Item) -> str:
     return "window" if isinstance(value, Window) else "tile" if isinstance(value, Tile | Counts | None) else "value"
 
 
-def _reading(frame: Frame, op: Op) -> Reading:
+def _match(frame: Frame, op: Op) -> Match:
     _unfold_indices(frame, op)
     items = [*op.operands, *(item for group in op.groups.values() for item in group)]
     sorts = tuple(_sort(frame, item) for item in items)
     if (found := frame.core.shared.get((op, sorts))) is None:
-        found = frame.core.shared[op, sorts] = readings(op, dict(zip(items, sorts, strict=True)))
+        found = frame.core.shared[op, sorts] = matches(op, dict(zip(items, sorts, strict=True)))
         _check_types(frame, op.operands or op.groups.get("ins", []), op.types if op.result_types else [])
         _check_types(frame, op.groups.get("outs", []), op.result_types)
-    return found[0] if len(found) == 1 else max(found, key=lambda reading: _fitness(frame, op, reading))
+    return found[0] if len(found) == 1 else max(found, key=lambda match: _fitness(frame, op, match))
 
 
 def _check_types(frame: Frame, items: list[Item], types: list[Type]) -> None:
@@ -98,9 +98,9 @@ def _unfold_indices(frame: Frame, op: Op) -> None:
                 items[position : position + 1] = [item._replace(indices=None), *item.indices]
 
 
-def _fitness(frame: Frame, op: Op, reading: Reading) -> tuple[bool, ...]:
-    form = reading.op
-    values = {name: frame.values.get(item.text) for name, item in reading.items.items() if isinstance(item, Name)}
+def _fitness(frame: Frame, op: Op, match: Match) -> tuple[bool, ...]:
+    form = match.op
+    values = {name: frame.values.get(item.text) for name, item in match.items.items() if isinstance(item, Name)}
     tiles = {name: value._ref for name, value in values.items() if isinstance(value, Tile)}
     for kind in (op.result_types or op.types)[-1:]:
         if len(op.results) == 1 and isinstance(kind, TileType) and kind.loc and form.results:
@@ -109,7 +109,7 @@ def _fitness(frame: Frame, op: Op, reading: Reading) -> tuple[bool, ...]:
     is_at_home = all(x.memory.space in (form.operand[name].spaces or [x.memory.space]) for name, x in tiles.items())
     applies = is_at_home
     with suppress(AttributeError):  # the test may read a result that is yet to be made
-        applies = form.applies(form.pack(**tiles, **reading.attributes))
+        applies = form.applies(form.pack(**tiles, **match.attributes))
     if form is TFILLPAD and {"dst", "src"} <= tiles.keys():
         applies = tiles["dst"].shape == tiles["src"].shape
     if form is TMRGSORT_LISTS and "tmp" in tiles:  # the manual leaves scratch out, and it holds all the lists
@@ -117,8 +117,8 @@ def _fitness(frame: Frame, op: Op, reading: Reading) -> tuple[bool, ...]:
     return is_at_home, applies
 
 
-def _new_result(frame: Frame, op: Op, reading: Reading, operand: Operand, held: dict[str, Any], position: int) -> Tile:
-    form, item = reading.op, reading.items[operand.name]
+def _new_result(frame: Frame, op: Op, match: Match, operand: Operand, held: dict[str, Any], position: int) -> Tile:
+    form, item = match.op, match.items[operand.name]
     if operand.name == "executed":
         return Tile((1, BLOCK_BYTES // U16.size), U16, valid=(1, 4))
     if operand.kind == "window":
@@ -135,7 +135,7 @@ def _new_result(frame: Frame, op: Op, reading: Reading, operand: Operand, held: 
         stated += [kind for kind in op.types if isinstance(kind, TileType)][-1:]
     loc = {"m2l": "left", "m2r": "right", "m2b": "bias", "m2s": "scaling", "a2m": "mat"}.get(op.name[-3:])
     loc = loc or (operand.spaces or ("vec",))[0]
-    valid = _implied_valid(reading, operand, held)
+    valid = _implied_valid(match, operand, held)
     if stated and isinstance(stated[0], TileType):
         tile = make_tile(frame, stated[0], loc=loc)
         if valid and None in stated[0].valid:
@@ -144,10 +144,10 @@ def _new_result(frame: Frame, op: Op, reading: Reading, operand: Operand, held: 
     return _implied_tile(op, form, operand, held, valid, loc)
 
 
-def _implied_valid(reading: Reading, operand: Operand, held: dict[str, Any]) -> tuple[int, int] | None:
+def _implied_valid(match: Match, operand: Operand, held: dict[str, Any]) -> tuple[int, int] | None:
     """What the sources say of a result's valid shape."""
-    form = reading.op
-    known = {x.name: reading.attributes.get(x.name, x.default) for x in form.attributes}
+    form = match.op
+    known = {x.name: match.attributes.get(x.name, x.default) for x in form.attributes}
     for name, extent in form.shaped:
         if isinstance(place := held.get(name), Tile | Window):
             ref = place._ref if isinstance(place, Tile) else place
@@ -185,18 +185,18 @@ def _dtype(place: Tile | Window) -> DType:
     return place._ref.dtype if isinstance(place, Tile) else place.dtype
 
 
-def _issue(frame: Frame, op: Op, reading: Reading, held: dict[str, Any]) -> None:
-    form = reading.op
+def _issue(frame: Frame, op: Op, match: Match, held: dict[str, Any]) -> None:
+    form = match.op
     given: dict[str, Any] = {name: place._ref for name, place in held.items() if isinstance(place, Tile)}
     for operand in form.operands:
         if operand.kind == "image" and operand.name in given and not given[operand.name].image:
             raise PtoError(f"{operand.name} of {op.name} must be a tile with an image attribute")
     for name, place in held.items():
         if isinstance(place, Window):
-            given[name] = _window(frame, form, name, place, reading.items[name], given)
+            given[name] = _window(frame, form, name, place, match.items[name], given)
     for operand in form.operands:
         if not operand.is_place and operand.name not in given and operand.role != "state":
-            given[operand.name] = _number(frame, reading, operand, given)
+            given[operand.name] = _number(frame, match, operand, given)
     if form is TSORT32 and "tmp" not in given and given["src"].valid[1] % 32:
         given["tmp"] = Tile((1, round_up(given["src"].shape[1], 32)), given["src"].dtype)._ref
     if form is TCVT and "tmp" not in given and given["src"].dtype.is_float and not given["dst"].dtype.is_float:
@@ -249,16 +249,16 @@ def _window(frame: Frame, form: Instruction, name: str, view: Window, item: Name
     return part_of(view, (0,) * rank, sizes) if is_larger else view
 
 
-def _number(frame: Frame, reading: Reading, operand: Operand, places: dict[str, Any]) -> Any:
-    form, item = reading.op, reading.items.get(operand.name)
+def _number(frame: Frame, match: Match, operand: Operand, places: dict[str, Any]) -> Any:
+    form, item = match.op, match.items.get(operand.name)
     if operand.role == "attribute":
         if item is not None:
             return frame.integer(item)
-        if operand.name not in reading.attributes and operand.name in DEFAULTS:
+        if operand.name not in match.attributes and operand.name in DEFAULTS:
             is_left_to_intrinsic = form is TCVT and not places["src"].dtype.is_float  # see docs/assembly.md
             return None if is_left_to_intrinsic else read_attribute(operand, DEFAULTS[operand.name], form.name)
-        return reading.attributes.get(operand.name, operand.default)
-    if item is None and (item := reading.attributes.get(operand.name, operand.default)) in (None, REQUIRED):
+        return match.attributes.get(operand.name, operand.default)
+    if item is None and (item := match.attributes.get(operand.name, operand.default)) in (None, REQUIRED):
         return None
     dtype = operand.type
     if not isinstance(dtype, DType):

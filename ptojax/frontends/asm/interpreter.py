@@ -121,7 +121,7 @@ def _while(frame: Frame, op: Op) -> list[Any]:
 
 
 def _section(frame: Frame, op: Op) -> list[Any]:
-    return _run(frame, op.blocks[0]) if frame.core.unit.kind in (None, op.name.removeprefix("section.")) else []
+    return _run(frame, op.blocks[0]) if frame.core.core_id.kind in (None, op.name.removeprefix("section.")) else []
 
 
 def callee(op: Op) -> str:
@@ -132,7 +132,7 @@ def callee(op: Op) -> str:
 
 def _call(frame: Frame, op: Op) -> list[Any]:
     core, function = frame.core, frame.core.functions[callee(op)]
-    if core.unit.kind and function.unit not in (None, core.unit.kind):
+    if core.core_id.kind and function.core_kind not in (None, core.core_id.kind):
         return []
     _count(core, _TRIPS, 1)
     return _enter(Frame(core, {}), function, [_passed(frame, item) for item in op.operands[1:]])
@@ -149,10 +149,10 @@ _ON_THE_HOST: dict[str, Handler] = scalars.HANDLERS | {
     **dict.fromkeys(("scf.execute_region", "fusion_region"), lambda frame, op: _run(frame, op.blocks[0])),
     **dict.fromkeys(("section.cube", "section.vector"), _section),
     **dict.fromkeys(CALLS, _call),
-    "get_block_idx": lambda frame, op: frame.core.unit.block,
-    "get_block_num": lambda frame, op: frame.core.stream.recorder.units[-1].block + 1,
-    "get_subblock_idx": lambda frame, op: frame.core.unit.sub_block,
-    "get_subblock_num": lambda frame, op: 2 if frame.core.unit.kind == "vector" else 1,
+    "get_block_idx": lambda frame, op: frame.core.core_id.block,
+    "get_block_num": lambda frame, op: frame.core.stream.recorder.core_ids[-1].block + 1,
+    "get_subblock_idx": lambda frame, op: frame.core.core_id.sub_block,
+    "get_subblock_num": lambda frame, op: 2 if frame.core.core_id.kind == "vector" else 1,
 }
 """What a look-ahead runs too."""
 _HANDLERS = _ON_THE_HOST | aggregates.HANDLERS | places.HANDLERS | signals.HANDLERS | {"trap": _trap}

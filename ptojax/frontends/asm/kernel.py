@@ -19,8 +19,8 @@ from ptojax.frontends.asm.places import make_tile, preload
 from ptojax.frontends.asm.scalars import typed
 from ptojax.frontends.asm.tree import Function, Name, as_pad
 from ptojax.frontends.asm.types import GlobalType, OtherType, ScalarType, TileType, Type, Unstated
-from ptojax.frontends.tile import Tile
-from ptojax.frontends.tile.intrinsics import issue
+from ptojax.frontends.python import Tile
+from ptojax.frontends.python.intrinsics import issue
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import GLOBAL, Memory, ceil_div, round_up
 from ptojax.isa.tile.memory import DUMP
@@ -111,11 +111,11 @@ class AssemblyKernel(Kernel):
 
     def _run(self, core: Core, given: dict[str, Any], arguments: Arguments) -> None:
         entry, partner = self._program[:2]
-        function = partner if partner and core.unit.kind == "vector" else entry
+        function = partner if partner and core.core_id.kind == "vector" else entry
         assert function.body
         values = list(given.values())
         if function is partner:  # it takes the cube's arguments, and then the number of its sub-block
-            values = [*values, core.unit.sub_block][: len(function.body.parameters)]
+            values = [*values, core.core_id.sub_block][: len(function.body.parameters)]
         with on_line(function.where):
             try:
                 if len(values) != len(function.body.parameters):

@@ -30,13 +30,13 @@ class Program(NamedTuple):
 
 def link(functions: Mapping[str, Function], name: str | None) -> Program:
     entry, partner = _chosen(functions, name)
-    units: set[str | None] = set()
+    kinds: set[str | None] = set()
     depths: dict[str, int] = {}
     for function in filter(None, (entry, partner)):
-        _Checker(functions, units, depths).function(function, (), 0)
+        _Checker(functions, kinds, depths).function(function, (), 0)
     reached = (op for name in depths if (body := functions[name].body) for op in body.walk())
     has_synchronisation = any(op.name in _ORDERING_PIPES or "waits" in op.attributes for op in reached)
-    return Program(entry, partner, {"cube", "vector"} <= units, has_synchronisation)
+    return Program(entry, partner, {"cube", "vector"} <= kinds, has_synchronisation)
 
 
 def _chosen(functions: Mapping[str, Function], name: str | None) -> tuple[Function, Function | None]:
@@ -49,8 +49,8 @@ def _chosen(functions: Mapping[str, Function], name: str | None) -> tuple[Functi
     called = {callee(op) for f in defined if f.body for op in f.body.walk() if op.name in CALLS}
     roots = [function for function in defined if function.name not in called] or defined
     roots = [function for function in roots if function.is_public] or roots
-    if sorted(str(function.unit) for function in roots) == ["cube", "vector"]:
-        cube, vector = sorted(roots, key=lambda function: str(function.unit))
+    if sorted(str(function.core_kind) for function in roots) == ["cube", "vector"]:
+        cube, vector = sorted(roots, key=lambda function: str(function.core_kind))
         return cube, vector
     marked = [function for function in roots if "pto.entry" in function.attributes]
     if len(marked) == 1 or len(roots) == 1:
@@ -63,14 +63,14 @@ def _names(functions: list[Function]) -> str:
 
 
 class _Checker:
-    def __init__(self, functions: Mapping[str, Function], units: set[str | None], depths: dict[str, int]) -> None:
-        self._functions, self._units, self._depths = functions, units, depths
+    def __init__(self, functions: Mapping[str, Function], kinds: set[str | None], depths: dict[str, int]) -> None:
+        self._functions, self._kinds, self._depths = functions, kinds, depths
 
     def function(self, function: Function, callers: tuple[str, ...], above: int) -> int:
         """How deep its regions and calls nest. `above` is how deep its call lies."""
         assert function.body
         if function.name not in self._depths:
-            self._units.add(function.unit)
+            self._kinds.add(function.core_kind)
             names = [name for name, _ in function.body.parameters]
             if len(set(names)) < len(names) or "" in names:
                 raise PtoError(f"each parameter of @{function.name} needs a name of its own", function.where)
@@ -104,7 +104,7 @@ class _Checker:
                     free.append((name.text, _stated_type(op, name)))
                     known.add(name.text)
             if op.name.startswith("section."):
-                self._units.add(op.name.removeprefix("section."))
+                self._kinds.add(op.name.removeprefix("section."))
             if op.blocks or op.name in CALLS:
                 _check_nesting(above + 2, op)  # on the way down too, or this walk would overflow the stack
                 inner = [self._block(inner, known, callers, free, above + 1) for inner in op.blocks]

@@ -19,9 +19,9 @@ from ptojax.frontends.asm.frame import (
 from ptojax.frontends.asm.scalars import Counts, as_element, wrapped
 from ptojax.frontends.asm.tree import Op, Word, as_pad
 from ptojax.frontends.asm.types import GlobalType, TileType, Type, Unstated
-from ptojax.frontends.tile import INTRINSICS, Tile
-from ptojax.frontends.tile.intrinsics import issue
-from ptojax.frontends.tile.tile import usual_layout
+from ptojax.frontends.python import INTRINSICS, Tile
+from ptojax.frontends.python.intrinsics import issue
+from ptojax.frontends.python.tile import usual_layout
 from ptojax.isa.forms import read_pad
 from ptojax.isa.operands import TRANSPOSED, Image, Layout, Scalar, Window
 from ptojax.isa.regions import Pair, ceil_div
@@ -72,7 +72,7 @@ def _allocate(frame: Frame, op: Op, position: int = 0) -> Tile:
         valid.append(frame.integer(group(op, key, 1)[0]) if key in op.groups else None)
     tile = make_tile(frame, kind, (valid[0], valid[1]))
     if integer_attribute(op.attributes, "sub_block", 0):
-        if frame.core.unit.kind != "cube" or tile.loc != "vec":
+        if frame.core.core_id.kind != "cube" or tile.loc != "vec":
             raise PtoError("sub_block is for the cube to name a tile of its second vector core")
         tile._ref = tile._ref._replace(memory=tile._ref.memory._replace(core=frame.core.stream.owner_of("vec") + 1))
     if "addr" in op.groups:

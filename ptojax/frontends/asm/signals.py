@@ -9,9 +9,9 @@ from ptojax.frontends.asm.frame import Core, Frame, Handler, Pointer, integer_at
 from ptojax.frontends.asm.places import make_tile
 from ptojax.frontends.asm.tree import Item, Op, Word
 from ptojax.frontends.asm.types import GlobalType, TileType
-from ptojax.frontends.tile import INTRINSICS, Tile
-from ptojax.frontends.tile.cores import CrossCoreMode, meet_own_kind, set_cross_core, wait_cross_core
-from ptojax.frontends.tile.intrinsics import issue
+from ptojax.frontends.python import INTRINSICS, Tile
+from ptojax.frontends.python.cores import CrossCoreMode, meet_own_kind, set_cross_core, wait_cross_core
+from ptojax.frontends.python.intrinsics import issue
 from ptojax.isa.operands import Window
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import Memory
@@ -60,9 +60,9 @@ def _barrier(frame: Frame, op: Op) -> None:
 
 def _sync_all(frame: Frame, op: Op) -> None:
     kind = str([*op.groups.get("core_type", []), op.attributes.get("core_type", "mix")][0])
-    if frame.core.unit.kind is None or kind == "mix":
+    if frame.core.core_id.kind is None or kind == "mix":
         frame.call(op, "SYNCALL")
-    elif frame.core.unit.kind == {"aic_only": "cube", "aiv_only": "vector"}.get(kind):
+    elif frame.core.core_id.kind == {"aic_only": "cube", "aiv_only": "vector"}.get(kind):
         meet_own_kind()
     elif kind not in ("aic_only", "aiv_only"):
         raise PtoError(f"core_type must be mix, aic_only or aiv_only, not {kind}")
@@ -96,22 +96,22 @@ def _initialise(frame: Frame, op: Op) -> None:
 
 def _queue(frame: Frame, op: Op) -> _Queue:
     core, number = frame.core, integer_attribute(op.attributes, "id", 0)
-    if core.unit.kind is None:
+    if core.core_id.kind is None:
         raise PtoError(f"{op.name} needs both a cube and a vector function; load the file without func=")
     if (settings := core.settings.get(("queue", number))) is None:
         raise PtoError(f"queue {number} has not been initialised")
-    if (core.unit.kind == "cube") != op.name.endswith("aiv"):
-        raise PtoError(f"{op.name} cannot run on a {core.unit.kind} core")
+    if (core.core_id.kind == "cube") != op.name.endswith("aiv"):
+        raise PtoError(f"{op.name} cannot run on a {core.core_id.kind} core")
     if (split := integer_attribute(op.attributes, "split")) not in (0, 1, 2):
         raise PtoError(f"split must be 0, 1 or 2; {split} is not supported")
     way = "cube to vector" if op.name.endswith(("to_aiv", "from_aic")) else "vector to cube"
     depth = integer_attribute(settings, "slot_num", 4 if settings.get("dir_mask") == 3 else 8)
-    return _Queue(f"queue {number} from {way} of block {core.unit.block}", depth, split, settings)
+    return _Queue(f"queue {number} from {way} of block {core.core_id.block}", depth, split, settings)
 
 
 def _partners(core: Core, queue: _Queue) -> list[int]:
     """The vector cores that this stream stands for or deals with. Unsplit, the cube minds only the first."""
-    return [core.unit.sub_block] if core.unit.kind == "vector" else [0, 1] if queue.split else [0]
+    return [core.core_id.sub_block] if core.core_id.kind == "vector" else [0, 1] if queue.split else [0]
 
 
 def _tokens(core: Core, queue: _Queue, event: str, entry: int, subs: list[int]) -> tuple[str, ...]:
@@ -121,15 +121,15 @@ def _tokens(core: Core, queue: _Queue, event: str, entry: int, subs: list[int]) 
 def _entry(frame: Frame, queue: _Queue, entry: int, shape: tuple[int, ...], dtype: DType) -> Window:
     """This stream's part of an entry, which is a matrix in a memory of its own."""
     core, (rows, columns) = frame.core, shape
-    is_half = core.unit.kind == "vector" and queue.split
+    is_half = core.core_id.kind == "vector" and queue.split
     whole = (rows * (1 + (queue.split == 1)), columns * (1 + (queue.split == 2))) if is_half else shape
     owner = f"entry {entry} of {queue.name}"
     if (agreed := core.shared.setdefault(owner, (whole, dtype.size))) != (whole, dtype.size):
         sizes = [f"{dims(shape)} elements of {size} bytes" for shape, size in ((whole, dtype.size), agreed)]
         raise PtoError(f"{owner} has {sizes[0]} here, but {sizes[1]} at the other end")
-    if not is_half and core.unit.sub_block and "to cube" in queue.name:
+    if not is_half and core.core_id.sub_block and "to cube" in queue.name:
         owner += ", which the cube never takes"
-    start = core.unit.sub_block * dtype.size * (rows * columns if queue.split == 1 else columns) if is_half else 0
+    start = core.core_id.sub_block * dtype.size * (rows * columns if queue.split == 1 else columns) if is_half else 0
     memory = Memory(QUEUE, None, owner, whole[0] * whole[1] * dtype.size)
     return Window(memory, start, dtype, shape, (whole[1] * dtype.size, dtype.size))
 
@@ -151,7 +151,9 @@ def _reserve(frame: Frame, op: Op) -> Window:
 def _push(frame: Frame, op: Op) -> None:
     core, queue, (item,) = frame.core, _queue(frame, op), operands(op, 1)
     entry = core.stream.tally("push", queue.name)
-    raises = _tokens(core, queue, "the push", entry, [0, 1] if core.unit.kind == "cube" else [core.unit.sub_block])
+    raises = _tokens(
+        core, queue, "the push", entry, [0, 1] if core.core_id.kind == "cube" else [core.core_id.sub_block]
+    )
     if isinstance(frame.value(item), Window):
         issue(SIGNAL, SIGNAL.pack(raises=raises))
         return
@@ -208,7 +210,7 @@ def _release(frame: Frame, op: Op) -> None:
     core, queue = frame.core, _queue(frame, op)
     entry, subs = (
         core.stream.tally("release", queue.name),
-        [0, 1] if core.unit.kind == "cube" else [core.unit.sub_block],
+        [0, 1] if core.core_id.kind == "cube" else [core.core_id.sub_block],
     )
     issue(SIGNAL, SIGNAL.pack(raises=_tokens(core, queue, "the release", entry, subs)))
 

@@ -80,7 +80,7 @@ class Function:
     """In a printed trace, the numbers that it was recorded with, by parameter."""
 
     @property
-    def unit(self) -> str | None:
+    def core_kind(self) -> str | None:
         """ "cube" or "vector", if it is for one kind of core."""
         kind = self.attributes.get("pto.kernel_kind")
         return str(kind) if kind in ("cube", "vector") else None

@@ -1,1 +1,1 @@
-"""Private. Kernels in PyPTO Pro. As with the vendor's compiler, their source is read, never run; see docs/pypto.md."""
+"""Kernels in PyPTO Pro. As with the vendor's compiler, their source is read, never run; see docs/pypto.md."""

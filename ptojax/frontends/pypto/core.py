@@ -15,8 +15,8 @@ from ptojax.frontends.pypto.printing import show
 from ptojax.frontends.pypto.scalars import converted, exact
 from ptojax.frontends.pypto.source import Source
 from ptojax.frontends.pypto.vector_calls import call_vector_function
-from ptojax.frontends.tile import GlobalTensor, Tile
-from ptojax.frontends.tile.intrinsics import _operands, select
+from ptojax.frontends.python import GlobalTensor, Tile
+from ptojax.frontends.python.intrinsics import _operands, select
 from ptojax.isa.operands import Scalar, TileRef, Window
 from ptojax.isa.record import Instruction, Operands, Pipe
 from ptojax.isa.sizes import WHOLE
@@ -49,7 +49,7 @@ class Use(NamedTuple):
 class Core:
     def __init__(self, stream: Stream, launch: LaunchState, line: SourceLine, kind: str | None) -> None:
         """`kind` is "cube" or "vector". A kernel with no section has none, and may use every pipe."""
-        self.stream, self.launch, self.unit = stream, launch, stream.unit
+        self.stream, self.launch, self.core_id = stream, launch, stream.core_id
         self.line = line
         """The line that is being interpreted."""
         self.mask_words, self.counts_lanes = (-1, -1), False
@@ -143,7 +143,7 @@ class Core:
         self.line = line
         for name, value in values.items():
             if not isinstance(value, TensorValue):
-                show(self, f"{line}, {self.unit}: {name}", value)
+                show(self, f"{line}, {self.core_id}: {name}", value)
 
     def _prepared(self, name: str, args: Any, kwargs: Mapping[str, Any], in_phase: PlacedTile | None) -> Use:
         op, given = select(FORMS[name], list(map(_as_operand, args)), {k: _as_operand(x) for k, x in kwargs.items()})

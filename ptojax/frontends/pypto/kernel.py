@@ -103,9 +103,9 @@ class PyptoKernel(Kernel):
         def body() -> None:
             stream = current_stream(source.name)
             if progress:
-                progress("recording core", stream.core + 1, len(stream.recorder.units))
+                progress("recording core", stream.core + 1, len(stream.recorder.core_ids))
             values = {name: parameter(name, annotations[name], value) for name, value in given.items()}
-            core = Core(stream, state, source.start, stream.unit.kind or min(kinds, default=None))
+            core = Core(stream, state, source.start, stream.core_id.kind or min(kinds, default=None))
             if Interpreter(source, core).run(values) is not None:
                 raise PtoError(f"{source.name} returns a value, but a kernel gives results only by storing them")
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from ptojax.frontends.pypto import declarations, kernel, library, vector
-from ptojax.frontends.tile.cores import CrossCoreMode
+from ptojax.frontends.python.cores import CrossCoreMode
 from ptojax.isa.record import Pipe
 from ptojax.isa.tile.convert import RoundMode
 from ptojax.isa.vf import enums

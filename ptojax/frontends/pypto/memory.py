@@ -8,7 +8,7 @@ from typing import Any
 from ptojax.errors import PtoError, dims
 from ptojax.frontends.pypto.declarations import Held, expect
 from ptojax.frontends.pypto.structs import Array
-from ptojax.frontends.tile import Tile
+from ptojax.frontends.python import Tile
 from ptojax.isa.operands import TRANSPOSED, Layout, TileRef, Window
 from ptojax.isa.regions import Pair, round_up
 from ptojax.isa.vf.integers import Runtime

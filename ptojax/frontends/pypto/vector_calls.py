@@ -9,7 +9,7 @@ import numpy as np
 
 from ptojax.errors import SourceLine
 from ptojax.frontends.pypto.memory import PlacedTile
-from ptojax.frontends.pypto.readings import readings_of, still_hold
+from ptojax.frontends.pypto.outer_reads import outer_reads_of, still_hold
 from ptojax.frontends.pypto.scalars import exact
 from ptojax.frontends.pypto.source import Source
 from ptojax.frontends.pypto.structs import Array, Record
@@ -62,8 +62,8 @@ def call_vector_function(core: "Core", source: Source, arguments: Mapping[str, A
 
 
 def _recalled(core: "Core", likeness: Hashable) -> _Translated | None:
-    translated, readings = core.launch.earlier_translations.get(likeness, (None, []))
-    return translated if still_hold(core, readings) else None
+    translated, outer_reads = core.launch.earlier_translations.get(likeness, (None, []))
+    return translated if still_hold(core, outer_reads) else None
 
 
 def _new(
@@ -72,8 +72,8 @@ def _new(
     translation = _translate(core, source, arguments, depth)
     positions = tuple(tiles.index(x) if x in tiles else None for x in translation.tiles.values())
     translated = _Translated(_operands(translation), positions, translation.vf.warnings)
-    if (readings := readings_of(core, translation, arguments.values())) is not None:
-        _keep(core.launch.earlier_translations, likeness, (translated, readings))
+    if (outer_reads := outer_reads_of(core, translation, arguments.values())) is not None:
+        _keep(core.launch.earlier_translations, likeness, (translated, outer_reads))
     return translated
 
 

@@ -1,4 +1,4 @@
-"""Private. The tile instructions, one module to a family."""
+"""The tile instructions, one module to a family."""
 
 from collections.abc import Callable
 from typing import NoReturn

@@ -1,4 +1,4 @@
-"""Private. Follows a vector function's integers on the host, to learn which bytes it reaches before it runs.
+"""Follows a vector function's integers on the host, to learn which bytes it reaches before it runs.
 
 JAX would clamp a bad address, so each one is found here.
 """

@@ -1,4 +1,4 @@
-"""Private. Writes a vector function's program, one operation at a time."""
+"""Writes a vector function's program, one operation at a time."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Private. The instruction that calls a vector function: which memory the function is given, and what can be wrong."""
+"""The instruction that calls a vector function: which memory the function is given, and what can be wrong."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Private. The options of `vf` operations, under PyPTO Pro's names."""
+"""The options of `vf` operations, under PyPTO Pro's names."""
 
 from enum import Enum
 

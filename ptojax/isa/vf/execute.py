@@ -1,4 +1,4 @@
-"""Private. The meaning of a vector function: a pure function of the memory that it points at. Loops stay loops."""
+"""The meaning of a vector function: a pure function of the memory that it points at. Loops stay loops."""
 
 from dataclasses import dataclass, replace
 from functools import partial

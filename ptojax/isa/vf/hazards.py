@@ -1,4 +1,4 @@
-"""Private. Finds where a vector function could store over elements that compiled code has yet to read.
+"""Finds where a vector function could store over elements that compiled code has yet to read.
 
 Materialising every stored register would be safe (see `numerics/buffers.py`), but up to three times as slow. A store
 needs none if each lane comes only from the element that it replaces, and from buffers that nothing writes.

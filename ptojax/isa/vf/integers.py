@@ -1,4 +1,4 @@
-"""Private. The integers of a vector function that depend on its loops: expressions, and what they evaluate to."""
+"""The integers of a vector function that depend on its loops: expressions, and what they evaluate to."""
 
 import operator
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""Private. The record that defines a `vf` operation, once, for the PyPTO Pro front end and the pure functions."""
+"""The record that defines a `vf` operation, once, for the PyPTO Pro front end and the pure functions."""
 
 import inspect
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Private. Finds the tiles that a call of a vector function only overwrites.
+"""Finds the tiles that a call of a vector function only overwrites.
 
 Its step reads every tile that it writes, since a masked store keeps old lanes. That makes each trip of a kernel's loop
 depend on the one before. Where no data steers the masks, the host can follow them and learn which bytes are written.

@@ -1,4 +1,4 @@
-"""Private. The body of a vector function: register instructions, loops and branches, free of data and addresses."""
+"""The body of a vector function: register instructions, loops and branches, free of data and addresses."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Private. Turns a `vf` operation's record into a pure function of arrays, by running it as a program of its own."""
+"""Turns a `vf` operation's record into a pure function of arrays, by running it as a program of its own."""
 
 from collections.abc import Callable
 from enum import Enum

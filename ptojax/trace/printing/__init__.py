@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from ptojax.errors import PtoError, listing
 from ptojax.isa.operands import Window
+from ptojax.trace.cores import CoreId
 from ptojax.trace.instr import Instr
 from ptojax.trace.printing.spelling import FORM_NAMES, TYPE_NAMES, attribute_text, identifier
 from ptojax.trace.printing.statements import statements
 from ptojax.trace.printing.values import Names, Scope
-from ptojax.trace.units import Unit
 
 if TYPE_CHECKING:
     from ptojax.trace.trace import Trace
@@ -22,7 +22,7 @@ def assembly(trace: "Trace", form: str) -> str:
     names = Names(trace.parameters)
     body = list(_body(trace, names, form))
     settings: dict[str, object] = {"pto.target_arch": trace.target.name}
-    if blocks := trace.units[-1].block:
+    if blocks := trace.core_ids[-1].block:
         settings["ptojax.cores"] = blocks + 1
     if trace.flushes_subnormals:
         settings["ptojax.subnormals"] = "flush"
@@ -50,25 +50,25 @@ def _body(trace: "Trace", names: Names, form: str) -> Iterator[str]:
     streams: defaultdict[int, list[Instr]] = defaultdict(list)
     for instr in trace.instrs:
         streams[instr.core].append(instr)
-    for core, unit in enumerate(trace.units):
-        if streams[core] or (unit.kind and not unit.block):  # having both sections is what makes a function mixed
-            lines = list(statements(streams[core], Scope(names, trace.units, core, form)))
-            for opening in _guards(unit, trace.units[-1].block > 0, names):
+    for core, core_id in enumerate(trace.core_ids):
+        if streams[core] or (core_id.kind and not core_id.block):  # having both sections is what makes a function mixed
+            lines = list(statements(streams[core], Scope(names, trace.core_ids, core, form)))
+            for opening in _guards(core_id, trace.core_ids[-1].block > 0, names):
                 lines = [f"{opening} {{", *(f"  {line}" for line in lines), "}"]
             yield from lines
 
 
-def _guards(unit: Unit, has_several_blocks: bool, names: Names) -> Iterator[str]:
-    """The regions that only `unit` enters, innermost first."""
+def _guards(core_id: CoreId, has_several_blocks: bool, names: Names) -> Iterator[str]:
+    """The regions that only `core_id` enters, innermost first."""
 
     def only(what: str, number: int) -> str:
         index = names.defined(f"pto.get_{what}_idx", what)
         test = f"arith.cmpi eq, {index}, {names.integer(number, 'i64')} : i64"
         return f"scf.if {names.defined(test, f'is_{what}_{number}')}"
 
-    if unit.kind == "vector":
-        yield only("subblock", unit.sub_block)
+    if core_id.kind == "vector":
+        yield only("subblock", core_id.sub_block)
     if has_several_blocks:
-        yield only("block", unit.block)
-    if unit.kind:
-        yield f"pto.section.{unit.kind}"
+        yield only("block", core_id.block)
+    if core_id.kind:
+        yield f"pto.section.{core_id.kind}"

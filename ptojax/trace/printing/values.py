@@ -10,8 +10,8 @@ from ptojax.isa.tile.queues import QUEUE
 from ptojax.numerics.dtypes import FLOATS, INTEGERS, U8, UNSIGNED, DType
 from ptojax.numerics.host import is_traced, to_numpy
 from ptojax.targets import BLOCK_BYTES
+from ptojax.trace.cores import CoreId
 from ptojax.trace.printing.spelling import TYPE_NAMES, attribute_text, identifier, shaped, tile_type
-from ptojax.trace.units import Unit
 
 
 class Names:
@@ -77,8 +77,8 @@ class Names:
 class Scope:
     """One core's tiles, each as a reader of the text so far would have it. `pending` has to be printed next."""
 
-    def __init__(self, names: Names, units: Sequence[Unit], core: int, form: str) -> None:
-        self.names, self.form, self._units, self._core = names, form, units, core
+    def __init__(self, names: Names, core_ids: Sequence[CoreId], core: int, form: str) -> None:
+        self.names, self.form, self._core_ids, self._core = names, form, core_ids, core
         self.pending: list[str] = []
         self.resized: set[str] = set()
         """The tiles whose valid shape changes, and so is no part of their type."""
@@ -157,7 +157,7 @@ class Scope:
             words.append(f"valid_row = {rows} valid_col = {columns}")
         if tile.image:
             attributes["image"] = tile.image._asdict()
-        if tile.memory.core not in (None, self._core) and self._units[tile.memory.core or 0].sub_block:
+        if tile.memory.core not in (None, self._core) and self._core_ids[tile.memory.core or 0].sub_block:
             attributes["sub_block"] = 1
         words += [attribute_text(attributes)] * bool(attributes)
         name = self._made(identifier(tile.name), f"{' '.join(words)} : {self.type_of(tile)}")

@@ -77,7 +77,7 @@ def _drain(
         raise PtoError(f"{dims((rows, columns))} of the accumulator go to dst_tile, which is only {dims(dst.shape)}")
     memory = dst.ref.memory
     for sub_block, (row, column) in parts.items():
-        if core.unit.kind == "cube":
+        if core.core_id.kind == "cube":
             memory = memory._replace(core=core.stream.owner_of("vec") + sub_block)
         elif sub_block:
             continue  # with no vector section, nothing could read it

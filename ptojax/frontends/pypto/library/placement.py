@@ -16,8 +16,8 @@ from ptojax.frontends.pypto.declarations import (
 )
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue, TileGroup, integers, pair
 from ptojax.frontends.pypto.scalars import is_constant
-from ptojax.frontends.tile import INTRINSICS, Tile
-from ptojax.frontends.tile.tile import usual_block
+from ptojax.frontends.python import INTRINSICS, Tile
+from ptojax.frontends.python.tile import usual_block
 from ptojax.isa.operands import Layout, Window
 from ptojax.numerics.host import as_integer
 from ptojax.targets import FRACTAL_ROWS, MUTEX_IDS

@@ -8,8 +8,8 @@ from ptojax.frontends.pypto.core import Core
 from ptojax.frontends.pypto.declarations import CacheLine, DcciDst, SyncAllMode, SyncCoreType, expect
 from ptojax.frontends.pypto.interpreter import Section
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
-from ptojax.frontends.tile import cores
-from ptojax.frontends.tile.cores import CrossCoreMode
+from ptojax.frontends.python import cores
+from ptojax.frontends.python.cores import CrossCoreMode
 from ptojax.isa.record import Pipe
 from ptojax.isa.vf.integers import Runtime
 from ptojax.numerics.host import as_integer
@@ -58,9 +58,9 @@ def sync_all(
     if bool(workspaces) != (expect("mode", mode, SyncAllMode) is SyncAllMode.SOFT):
         raise PtoError("sync_all takes workspaces in SOFT mode, and only then")
     kind = {"AIV_ONLY": "vector", "AIC_ONLY": "cube"}.get(expect("core_type", core_type, SyncCoreType).name)
-    if kind is None or core.unit.kind is None:
+    if kind is None or core.core_id.kind is None:
         core.issue("SYNCALL")
-    elif kind == core.unit.kind:
+    elif kind == core.core_id.kind:
         with on_line(core.line):
             cores.meet_own_kind()
 
@@ -84,11 +84,11 @@ def set_mm_layout_transform(core: Core, *, enabled: Any) -> None:
 
 
 def get_subblock_num(core: Core) -> Runtime:
-    return Runtime(2 if core.unit.kind == "vector" else 1)
+    return Runtime(2 if core.core_id.kind == "vector" else 1)
 
 
 def get_block_idx(core: Core) -> Runtime:
-    return Runtime(core.unit.block * get_subblock_num(core) + core.unit.sub_block)
+    return Runtime(core.core_id.block * get_subblock_num(core) + core.core_id.sub_block)
 
 
 def set_vec_mask(core: Core, mask_high: Any, mask_low: Any) -> None:
@@ -97,10 +97,10 @@ def set_vec_mask(core: Core, mask_high: Any, mask_low: Any) -> None:
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{function.__name__: function for function in (get_subblock_num, get_block_idx, set_vec_mask)},
-    "section_vector": lambda core: Section(core.unit.kind != "cube"),
-    "section_cube": lambda core: Section(core.unit.kind != "vector"),
+    "section_vector": lambda core: Section(core.core_id.kind != "cube"),
+    "section_cube": lambda core: Section(core.core_id.kind != "vector"),
     "get_block_num": lambda core: Runtime(cores.block_num()),
-    "get_subblock_idx": lambda core: Runtime(core.unit.sub_block),
+    "get_subblock_idx": lambda core: Runtime(core.core_id.sub_block),
     "get_spr": lambda core: core.read(core.special, 0),
     "reset_mask": lambda core: set_vec_mask(core, -1, -1),
     "set_mask_count": lambda core: setattr(core, "counts_lanes", True),

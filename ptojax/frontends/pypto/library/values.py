@@ -106,13 +106,13 @@ def pto_assert(core: Core, condition: Any, format_str: Any = None, *args: Any, l
     """As on a chip, the kernel goes on. Unlike there, the line is always given, and `check` reports it."""
     if not converted(condition, BOOL):
         core.warn("constraint", "pl.pto_assert fails")
-        print_line(core, f"{core.line}: assertion failed on {core.unit}")
+        print_line(core, f"{core.line}: assertion failed on {core.core_id}")
         if format_str is not None:
             printf(core, format_str, *args)
 
 
 def trap(core: Core) -> None:
-    raise PtoError(f"{core.unit} reaches pl.trap")
+    raise PtoError(f"{core.core_id} reaches pl.trap")
 
 
 def dump_data(
@@ -140,7 +140,7 @@ def dump_data(
     shown = tuple(max(min(count, size - first), 0) for first, count, size in zip(firsts, counts, have, strict=True))
     if flag is not None:
         print_line(core, expect("flag", flag, str, "a string"))
-    title = f"{core.line}, " * bool(loc) + f"{core.unit}: " + (f"from {firsts} of " if any(firsts) else "")
+    title = f"{core.line}, " * bool(loc) + f"{core.core_id}: " + (f"from {firsts} of " if any(firsts) else "")
     if isinstance(data, PlacedTile):
         show(core, f"{title}a tile", data.view(valid=shown), (firsts[0], firsts[1]))
     else:

@@ -1,4 +1,4 @@
-"""Private. The `vf` operations, one module to a family.
+"""The `vf` operations, one module to a family.
 
 Types follow the vendor's API pages, with the 64-bit integers that its code generator also accepts. Where the two
 disagree on behaviour, docs/registers.md says which is followed.

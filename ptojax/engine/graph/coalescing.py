@@ -9,14 +9,14 @@ from ptojax.engine.graph.plan import View
 from ptojax.isa.regions import Pair, Region
 
 
-class Mosaic(NamedTuple):
+class Coalesced(NamedTuple):
     view: View
     """Of the first window, with `tiles`."""
     valid: Pair
     """Of them all together."""
 
 
-def find_mosaic(regions: Sequence[Region]) -> Mosaic | None:
+def coalesce(regions: Sequence[Region]) -> Coalesced | None:
     """`regions` differ only in their bases and valid sizes, and are in address order."""
     first = regions[0]
     is_turned = not first.is_row_major
@@ -36,4 +36,4 @@ def find_mosaic(regions: Sequence[Region]) -> Mosaic | None:
         return None
     whole = lines._replace(box=(down * height, across * width), valid=(rows, columns))
     view = View.of(whole, 0)._replace(box=lines.box, tiles=(down, across))
-    return Mosaic(view.T, (columns, rows)) if is_turned else Mosaic(view, (rows, columns))
+    return Coalesced(view.T, (columns, rows)) if is_turned else Coalesced(view, (rows, columns))

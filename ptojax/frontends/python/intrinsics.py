@@ -9,8 +9,8 @@ from typing import Any
 import jax
 
 from ptojax.errors import PtoError, listing
-from ptojax.frontends.tile.tensor import GlobalTensor
-from ptojax.frontends.tile.tile import MAX_BYTES, ConvTile, Tile
+from ptojax.frontends.python.tensor import GlobalTensor
+from ptojax.frontends.python.tile import MAX_BYTES, ConvTile, Tile
 from ptojax.isa.forms import arrangements, matches, parameters, read_attribute, spelling
 from ptojax.isa.operands import Scalar
 from ptojax.isa.record import REQUIRED, Instruction, Operand, Operands

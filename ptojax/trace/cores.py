@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 
-class Unit(NamedTuple):
+class CoreId(NamedTuple):
     block: int
     kind: Literal["cube", "vector"] | None = None
     """None unless the launch is mixed. One core then stands for the block, and has every memory."""
@@ -15,12 +15,12 @@ class Unit(NamedTuple):
         return f"{'the cube' if self.kind == 'cube' else f'vector core {self.sub_block}'} of block {self.block}"
 
 
-def units_of(blocks: int, is_mixed: bool) -> tuple[Unit, ...]:
+def core_ids_of(blocks: int, is_mixed: bool) -> tuple[CoreId, ...]:
     """A block of a mixed launch is a cube and then two vector cores."""
     if not is_mixed:
-        return tuple(map(Unit, range(blocks)))
+        return tuple(map(CoreId, range(blocks)))
     return tuple(
-        unit
+        core_id
         for block in range(blocks)
-        for unit in (Unit(block, "cube"), Unit(block, "vector"), Unit(block, "vector", 1))
+        for core_id in (CoreId(block, "cube"), CoreId(block, "vector"), CoreId(block, "vector", 1))
     )

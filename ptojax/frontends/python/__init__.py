@@ -5,10 +5,17 @@ from functools import partial
 from typing import Any, overload
 
 from ptojax.errors import PtoError
-from ptojax.frontends.tile.cores import block_idx, block_num, core_kind, set_cross_core, sub_block_idx, wait_cross_core
-from ptojax.frontends.tile.intrinsics import Event, intrinsic
-from ptojax.frontends.tile.tensor import GlobalTensor
-from ptojax.frontends.tile.tile import ConvTile, Tile
+from ptojax.frontends.python.cores import (
+    block_idx,
+    block_num,
+    core_kind,
+    set_cross_core,
+    sub_block_idx,
+    wait_cross_core,
+)
+from ptojax.frontends.python.intrinsics import Event, intrinsic
+from ptojax.frontends.python.tensor import GlobalTensor
+from ptojax.frontends.python.tile import ConvTile, Tile
 from ptojax.isa.record import Pipe
 from ptojax.isa.tile import FORMS, MULTI_CARD, refusing
 from ptojax.isa.tile.convert import RoundMode, SaturationMode

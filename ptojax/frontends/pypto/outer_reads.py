@@ -23,13 +23,13 @@ from ptojax.numerics.dtypes import DType
 _PLAIN = frozenset({int, bool, float, str, type(None), Runtime, DType, PlacedTile})
 
 
-class Readings(NamedTuple):
+class OuterReads(NamedTuple):
     source: Source
     syntax: Syntax
     values: dict[ast.AST, Any]
 
 
-def readings_of(core: Any, translation: Translation, arguments: Iterable[Any]) -> list[Readings] | None:
+def outer_reads_of(core: Any, translation: Translation, arguments: Iterable[Any]) -> list[OuterReads] | None:
     """None if it may depend on more than these."""
     if translation.reads_unseen or not all(map(_is_plain, arguments)):
         return None
@@ -39,12 +39,12 @@ def readings_of(core: Any, translation: Translation, arguments: Iterable[Any]) -
         values = {node: folded[node] for node in syntax.outer if node in folded}
         if not all(node in syntax.callees or _is_plain(value) for node, value in values.items()):
             return None
-        found.append(Readings(source, syntax, values))
+        found.append(OuterReads(source, syntax, values))
     return found
 
 
-def still_hold(core: Any, readings: list[Readings]) -> bool:
-    for source, syntax, values in readings:
+def still_hold(core: Any, outer_reads: list[OuterReads]) -> bool:
+    for source, syntax, values in outer_reads:
         reader = VectorInterpreter(source, core, Translation(core.line))
         try:
             if reader.syntax is not syntax or not all(_is_same(x, reader.value(node)) for node, x in values.items()):
