@@ -37,12 +37,18 @@ class PtoError(Exception):
 
 @dataclass(frozen=True)
 class Finding:
-    """One fault in a kernel. An error stops a run; a warning does not."""
+    """One fault in a kernel. An error would go wrong on a chip; a warning may."""
 
     kind: Kind
     severity: Severity
     _message: str
     _sources: tuple[SourceLine, ...]
+    _is_survivable: bool = False
+    """An error that is found while recording stops the run, unless this is set."""
+
+    @property
+    def _stops_run(self) -> bool:
+        return self.severity == "error" and not self._is_survivable
 
     @property
     def lines(self) -> tuple[int, ...]:

@@ -16,12 +16,8 @@ from ptojax.errors import Finding, Severity
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import GLOBAL, Memory
 from ptojax.isa.tile.queues import QUEUE
-from ptojax.targets import A2A3, A5, CPU_SIM, Target
 from ptojax.trace.instr import Instr
 from ptojax.trace.trace import Trace
-
-OVERLAPPING: dict[Target, tuple[Pipe, ...]] = {A2A3: (Pipe.V, Pipe.MTE3), A5: (Pipe.MTE3,), CPU_SIM: ()}
-"""The pipes on which an instruction may start before the previous one has finished. docs/check.md gives the sources."""
 
 _CONFLICTS = {
     Touch.READ: WRITING,
@@ -86,7 +82,7 @@ class Races:
         self._automatic = {x for x in conducts if all(_is_managed(memory) for memory in x.memories)}
         self._is_serial = trace.is_synchronised_by_toolchain or self._automatic == conducts
         self._order = Order(trace.instrs, self._is_serial)
-        self._overlapping = () if self._is_serial else [PIPES.index(pipe) for pipe in OVERLAPPING[trace.target]]
+        self._overlapping = () if self._is_serial else [PIPES.index(Pipe(x)) for x in trace.target.overlapping_pipes]
         self._watched = self._contested(conducts, is_alone=trace.cores == 1)
         self._cells = self._cut_into_cells()
         for time, act in enumerate(acts):

@@ -18,7 +18,7 @@ from ptojax.numerics.host import in_form_of, is_traced
 from ptojax.numerics.settings import usual_settings
 from ptojax.targets import DEFAULT, Target
 from ptojax.trace.blame import STEERED_BY_TRACER, blaming_user
-from ptojax.trace.cores import core_ids_of
+from ptojax.trace.cores import CoreKind, core_ids_of
 from ptojax.trace.instr import Instr, distinct
 from ptojax.trace.recorder import Recorder
 from ptojax.trace.trace import Trace
@@ -34,6 +34,8 @@ class Options(NamedTuple):
     max_instructions: int = 1_000_000
     is_mixed: bool = False
     """Each of the `cores` is a block of a cube and two vector cores."""
+    core_kind: CoreKind | None = None
+    is_strict: bool = True
     is_synchronised_by_toolchain: bool = False
     specialise: bool = True
     """False leaves valid sizes to run time under `vmap` too, so that a sweep's valid shapes share compiled code."""
@@ -57,6 +59,7 @@ class Launch:
             recorder.record(name, blamed),
             parameters=arguments.parameters,
             flushes_subnormals=options.flush,
+            core_kind=options.core_kind,
             is_synchronised_by_toolchain=options.is_synchronised_by_toolchain,
         )
         self.trace: Trace = trace if trace.first_error else replace(trace, instrs=self._as_run(trace.instrs))

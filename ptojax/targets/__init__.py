@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from ptojax.errors import PtoError, listing
 
@@ -27,6 +28,12 @@ class Target:
     capacity: Mapping[str, int] | None
     """Bytes in each on-chip memory, or None where nothing is checked."""
     has_registers: bool
+    overlapping_pipes: tuple[str, ...] = ()
+    """Those on which an instruction may start before the last has finished. docs/check.md gives the sources."""
+    left_layout: Literal["nz", "zz"] = "nz"
+    """That of a product's left factor."""
+    has_intra_block_links: bool = True
+    """A cube reaches each of its vector cores directly, and not through global memory and the chip's scheduler."""
 
     def __str__(self) -> str:
         return self.name
@@ -40,11 +47,15 @@ A2A3 = Target(
     "a2a3",
     _kib(vec=192, mat=512, left=64, right=64, acc=128, bias=1, scaling=2, scale_left=0, scale_right=0),
     has_registers=False,
+    overlapping_pipes=("PIPE_V", "PIPE_MTE3"),
+    left_layout="zz",
+    has_intra_block_links=False,
 )
 A5 = Target(
     "a5",
     _kib(vec=256, mat=512, left=64, right=64, acc=256, bias=4, scaling=4, scale_left=4, scale_right=4),
     has_registers=True,
+    overlapping_pipes=("PIPE_MTE3",),
 )
 CPU_SIM = Target("cpu_sim", None, has_registers=True)
 

@@ -1,11 +1,13 @@
 """The cores of a launch. Each has a stream of instructions, and `Instr.core` is its position among them."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
+
+CoreKind: TypeAlias = Literal["cube", "vector"]
 
 
 class CoreId(NamedTuple):
     block: int
-    kind: Literal["cube", "vector"] | None = None
+    kind: CoreKind | None = None
     """None unless the launch is mixed. One core then stands for the block, and has every memory."""
     sub_block: int = 0
 

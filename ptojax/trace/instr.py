@@ -15,6 +15,8 @@ class Instr(NamedTuple):
     event: int | None
     """The number by which later instructions wait for this one."""
     waits: tuple[int, ...] = ()
+    stated: Operands | None = None
+    """The operands as the program gave them, where a launch that is not strict has changed them."""
 
     @property
     def pipe(self) -> Pipe:

@@ -59,7 +59,15 @@ class Recorder:
         findings = tuple(finding for _, finding in sorted(self._findings.values(), key=lambda found: found[0]))
         return Trace(name, self.target, self.core_ids, instrs, findings)
 
-    def emit(self, core: int, op: Instruction, operands: Operands, source: SourceLine, waits: tuple[int, ...]) -> int:
+    def emit(
+        self,
+        core: int,
+        op: Instruction,
+        operands: Operands,
+        source: SourceLine,
+        waits: tuple[int, ...],
+        stated: Operands | None = None,
+    ) -> int:
         """Record one instruction with the rules that it breaks, and return its event."""
         event = self._recorded
         if event >= self.limit:
@@ -71,7 +79,7 @@ class Recorder:
         if id(operands) not in self._clean_by_identity:
             operands = self._checked(op, operands, source)
         self._recorded += 1
-        self._scheduler.submit(Instr(op, operands, core, source, event, waits))
+        self._scheduler.submit(Instr(op, operands, core, source, event, waits, stated))
         return event
 
     def report(self, finding: Finding, cause: Hashable = None, position: int | None = None) -> None:
@@ -104,7 +112,7 @@ class Recorder:
         return operands
 
     def _has_errors(self) -> bool:
-        return any(finding.severity == "error" for _, finding in self._findings.values())
+        return any(finding._stops_run for _, finding in self._findings.values())
 
     def _run_core(self, body: Callable[[], None], core: int) -> None:
         _CURRENT.set(Stream(self, core))  # each core has a context of its own

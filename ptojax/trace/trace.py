@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ptojax.errors import Finding
 from ptojax.isa.operands import Window
 from ptojax.targets import Target
-from ptojax.trace.cores import CoreId
+from ptojax.trace.cores import CoreId, CoreKind
 from ptojax.trace.instr import Instr
 from ptojax.trace.printing import assembly
 
@@ -24,6 +24,8 @@ class Trace:
     flushes_subnormals: bool = False
     is_synchronised_by_toolchain: bool = False
     """The program leaves it to the assembler to order each core's pipes, placed tiles or not."""
+    core_kind: CoreKind | None = None
+    """That of every core, where the launch is not mixed. None has the pipes of both kinds."""
 
     @property
     def cores(self) -> int:
@@ -45,4 +47,5 @@ class Trace:
 
     @property
     def first_error(self) -> Finding | None:
-        return next((finding for finding in self.findings if finding.severity == "error"), None)
+        """The first finding that keeps it from running."""
+        return next((finding for finding in self.findings if finding._stops_run), None)

@@ -12,7 +12,7 @@ from ptojax.isa.regions import Memory, Pair
 from ptojax.isa.tile.memory import stored_pad
 from ptojax.numerics.dtypes import DType, find_dtype
 from ptojax.numerics.host import as_integer, as_shape
-from ptojax.targets import A2A3, BLOCK_BYTES, FRACTAL_ROWS, LOCATIONS, Target
+from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, LOCATIONS, Target
 from ptojax.trace.blame import calling_line
 from ptojax.trace.recorder import current_stream
 
@@ -25,7 +25,7 @@ _CUBE_LAYOUTS: dict[str, Layout] = {"right": "zn", "acc": "nz", "scale_left": "z
 
 def usual_layout(loc: str, shape: Pair, target: Target) -> Layout:
     if loc == "left":
-        return "zz" if target is A2A3 else "nz"
+        return target.left_layout
     return "nz" if loc == "mat" and shape[0] > 1 else _CUBE_LAYOUTS.get(loc, "row_major")
 
 
