@@ -34,6 +34,8 @@ class Target:
     """That of a product's left factor."""
     has_intra_block_links: bool = True
     """A cube reaches each of its vector cores directly, and not through global memory and the chip's scheduler."""
+    repeats_row_blocks: bool = False
+    """The TROWEXPAND forms with a `src1` repeat a 32-byte block of it over each row, and not one value."""
 
     def __str__(self) -> str:
         return self.name
@@ -50,6 +52,7 @@ A2A3 = Target(
     overlapping_pipes=("PIPE_V", "PIPE_MTE3"),
     left_layout="zz",
     has_intra_block_links=False,
+    repeats_row_blocks=True,
 )
 A5 = Target(
     "a5",
