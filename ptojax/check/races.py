@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ptojax.check.conduct import WRITING, Access, Act, Conduct, Touch
 from ptojax.check.footprints import Footprint, Integers, cells
-from ptojax.check.order import PIPES, Order, Stamp
-from ptojax.check.wording import between, place_name
+from ptojax.check.happens_before import PIPES, Epoch, HappensBefore
+from ptojax.check.memory_effects import WRITING, Access, AccessKind, Execution, MemoryEffects
+from ptojax.check.messages import between, place_name
 from ptojax.errors import Finding, Severity
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import GLOBAL, Memory
@@ -20,17 +20,17 @@ from ptojax.trace.instr import Instr
 from ptojax.trace.trace import Trace
 
 _CONFLICTS = {
-    Touch.READ: WRITING,
-    Touch.GATHER: WRITING,
-    Touch.WRITE: tuple(Touch),
-    Touch.ADD: (Touch.READ, Touch.GATHER, Touch.WRITE),
-    Touch.SCATTER: (Touch.READ, Touch.GATHER, Touch.WRITE),
+    AccessKind.READ: WRITING,
+    AccessKind.GATHER: WRITING,
+    AccessKind.WRITE: tuple(AccessKind),
+    AccessKind.ADD: (AccessKind.READ, AccessKind.GATHER, AccessKind.WRITE),
+    AccessKind.SCATTER: (AccessKind.READ, AccessKind.GATHER, AccessKind.WRITE),
 }
-_BY_DATA = (Touch.SCATTER, Touch.GATHER)
+_BY_DATA = (AccessKind.SCATTER, AccessKind.GATHER)
 
 
-class _Event(NamedTuple):
-    stamp: Stamp
+class _TimedAccess(NamedTuple):
+    epoch: Epoch
     access: Access
 
 
@@ -41,11 +41,11 @@ class _History:
     Cells that were touched together share one, so an access costs as much as it finds different histories.
     """
 
-    latest: Mapping[Touch, Mapping[tuple[int, int], _Event]]
+    latest: Mapping[AccessKind, Mapping[tuple[int, int], _TimedAccess]]
 
-    def after(self, event: _Event) -> "_History":
-        touch = event.access.touch
-        return _History({**self.latest, touch: {**self.latest.get(touch, {}), event.stamp[1:]: event}})
+    def after(self, event: _TimedAccess) -> "_History":
+        kind = event.access.kind
+        return _History({**self.latest, kind: {**self.latest.get(kind, {}), event.epoch[1:]: event}})
 
 
 _UNTOUCHED = _History({})
@@ -61,8 +61,8 @@ class _Cells(NamedTuple):
         found: list[_History] = self.everywhere[self.numbers].tolist()
         return found
 
-    def record(self, event: _Event) -> None:
-        before = [_UNTOUCHED] if event.access.touch is Touch.WRITE else self.histories()
+    def record(self, event: _TimedAccess) -> None:
+        before = [_UNTOUCHED] if event.access.kind is AccessKind.WRITE else self.histories()
         after = {history: history.after(event) for history in set(before)}
         self.everywhere[self.numbers] = (
             np.fromiter(map(after.get, before), object) if len(after) > 1 else after[before[0]]
@@ -70,37 +70,37 @@ class _Cells(NamedTuple):
 
 
 class Races:
-    def __init__(self, trace: Trace, acts: Sequence[Act]) -> None:
+    def __init__(self, trace: Trace, executions: Sequence[Execution]) -> None:
         self.findings: list[tuple[int, Finding]] = []
         self.pipes: set[tuple[Pipe, Pipe]] = set()
         """Those between which a flag is missing."""
         self.early_reads: set[int] = set()
         """The times of the reads that race with a later write."""
-        self._target, self._core_ids, self._acts = trace.target, trace.core_ids, acts
+        self._target, self._core_ids, self._executions = trace.target, trace.core_ids, executions
         self._causes: set[Hashable] = set()
-        conducts = {act.conduct for act in acts if act.conduct}
-        self._automatic = {x for x in conducts if all(_is_managed(memory) for memory in x.memories)}
-        self._is_serial = trace.is_synchronised_by_toolchain or self._automatic == conducts
-        self._order = Order(trace.instrs, self._is_serial)
+        all_effects = {execution.effects for execution in executions if execution.effects}
+        self._automatic = {x for x in all_effects if all(_is_managed(memory) for memory in x.memories)}
+        self._is_serial = trace.is_synchronised_by_toolchain or self._automatic == all_effects
+        self._order = HappensBefore(trace.instrs, self._is_serial)
         self._overlapping = () if self._is_serial else [PIPES.index(Pipe(x)) for x in trace.target.overlapping_pipes]
-        self._watched = self._contested(conducts, is_alone=trace.cores == 1)
+        self._watched = self._shared_accesses(all_effects, is_alone=trace.cores == 1)
         self._cells = self._cut_into_cells()
-        for time, act in enumerate(acts):
-            self._visit(time, act)
+        for time, execution in enumerate(executions):
+            self._visit(time, execution)
 
-    def _contested(self, conducts: set[Conduct], is_alone: bool) -> dict[Conduct, list[Access]]:
-        """Each conduct's accesses to the memories in which a race is possible."""
-        written = {x.footprint.memory for conduct in conducts for x in conduct.accesses if x.touch in WRITING}
+    def _shared_accesses(self, all_effects: set[MemoryEffects], is_alone: bool) -> dict[MemoryEffects, list[Access]]:
+        """The accesses to the memories in which a race is possible."""
+        written = {x.footprint.memory for effects in all_effects for x in effects.accesses if x.kind in WRITING}
         if self._is_serial:
             written = {memory for memory in written if memory.space == GLOBAL and not is_alone}
         written = {memory for memory in written if not memory.is_private}
-        return {conduct: [x for x in conduct.accesses if x.footprint.memory in written] for conduct in conducts}
+        return {effects: [x for x in effects.accesses if x.footprint.memory in written] for effects in all_effects}
 
     def _cut_into_cells(self) -> dict[Footprint, _Cells]:
         distinct: defaultdict[Memory, dict[Footprint, None]] = defaultdict(dict)
-        for act in self._acts:
-            for _, footprint in self._watched[act.conduct] if act.conduct else ():
-                distinct[footprint.memory][act.placed(footprint)] = None
+        for execution in self._executions:
+            for _, footprint in self._watched[execution.effects] if execution.effects else ():
+                distinct[footprint.memory][execution.placed(footprint)] = None
         found: dict[Footprint, _Cells] = {}
         for footprints in map(list, distinct.values()):
             count, numbers = cells(footprints)
@@ -108,76 +108,76 @@ class Races:
             found |= {footprint: _Cells(histories, own) for footprint, own in zip(footprints, numbers, strict=True)}
         return found
 
-    def _visit(self, time: int, act: Act) -> None:
-        instr, order = act.instr, self._order
-        stamp = order.start(instr, time)
-        unplaced = [] if self._is_serial or not act.conduct else _unplaced(act.conduct)
+    def _visit(self, time: int, execution: Execution) -> None:
+        instr, order = execution.instr, self._order
+        epoch = order.start(instr, time)
+        unplaced = [] if self._is_serial or not execution.effects else _unplaced(execution.effects)
         for memory, is_write in unplaced:  # the toolchain orders their uses, and with them whatever came before
-            order.take((memory, is_write), stamp, instr)
-        if act.conduct and (accesses := self._watched[act.conduct]):
-            self._compare(stamp, [Access(touch, act.placed(footprint)) for touch, footprint in accesses])
-        order.finish(instr, stamp)
+            order.take((memory, is_write), epoch, instr)
+        if execution.effects and (accesses := self._watched[execution.effects]):
+            self._compare(epoch, [Access(kind, execution.placed(footprint)) for kind, footprint in accesses])
+        order.finish(instr, epoch)
         for memory, is_write in unplaced:
             for to_writers in (True, False) if is_write else (True,):
-                order.leave((memory, to_writers), stamp)
+                order.leave((memory, to_writers), epoch)
 
-    def _compare(self, stamp: Stamp, accesses: list[Access]) -> None:
-        events, lane, may_overtake = [_Event(stamp, x) for x in accesses], stamp[1:], self._order.may_overtake
-        rivals: dict[_Event, _Event] = {}
+    def _compare(self, epoch: Epoch, accesses: list[Access]) -> None:
+        events, lane, may_overtake = [_TimedAccess(epoch, x) for x in accesses], epoch[1:], self._order.may_overtake
+        racing: dict[_TimedAccess, _TimedAccess] = {}
         for event in events:
-            conflicts = _CONFLICTS[event.access.touch]
+            conflicts = _CONFLICTS[event.access.kind]
             for history in dict.fromkeys(self._cells[event.access.footprint].histories()):
-                for touch, latest in history.latest.items():
-                    for earlier in latest.values() if touch in conflicts else ():
-                        if may_overtake(stamp, earlier.stamp) and not self._is_implied(earlier.stamp, stamp):
-                            rivals.setdefault(earlier, event)
+                for kind, latest in history.latest.items():
+                    for earlier in latest.values() if kind in conflicts else ():
+                        if may_overtake(epoch, earlier.epoch) and not self._is_implied(earlier.epoch, epoch):
+                            racing.setdefault(earlier, event)
         # Other pipes first, and the latest of them, since what cures that one may cure the rest.
-        for earlier in sorted(rivals, key=lambda rival: (rival.stamp[1:] == lane, -rival.stamp.time)):
-            if may_overtake(stamp, earlier.stamp):
-                self._report(earlier, rivals[earlier])
+        for earlier in sorted(racing, key=lambda x: (x.epoch[1:] == lane, -x.epoch.time)):
+            if may_overtake(epoch, earlier.epoch):
+                self._report(earlier, racing[earlier])
         for event in events:
             self._cells[event.access.footprint].record(event)
 
-    def _is_implied(self, earlier: Stamp, later: Stamp) -> bool:
+    def _is_implied(self, earlier: Epoch, later: Epoch) -> bool:
         """Whether the pipe or the toolchain orders the two without being asked to."""
         if earlier.core != later.core:
             return False
         if earlier.pipe == later.pipe and later.pipe not in self._overlapping:
             return True
-        return {self._acts[earlier.time].conduct, self._acts[later.time].conduct} <= self._automatic
+        return {self._executions[earlier.time].effects, self._executions[later.time].effects} <= self._automatic
 
-    def _instr(self, event: _Event) -> Instr:
-        return self._acts[event.stamp.time].instr
+    def _instr(self, event: _TimedAccess) -> Instr:
+        return self._executions[event.epoch.time].instr
 
-    def _report(self, earlier: _Event, later: _Event) -> None:
+    def _report(self, earlier: _TimedAccess, later: _TimedAccess) -> None:
         first, second = self._instr(earlier), self._instr(later)
         severity, pipes = _severity(earlier, later), (first.pipe, second.pipe)
         causes: set[Hashable]
         if first.core != second.core:
             causes = {(instr.source, severity, earlier.access.footprint.memory[::2]) for instr in (first, second)}
             if severity == "error":
-                self._order.cure_across(earlier.stamp, later.stamp, second)
+                self._order.assume_event(earlier.epoch, later.epoch, second)
         else:
             causes = {("from", first.source, severity, pipes), ("to", second.source, severity, pipes)}
             if severity == "error" or first.pipe is second.pipe:
-                self._order.cure(earlier.stamp.pipe, later.stamp, second)
+                self._order.assume_flag(earlier.epoch.pipe, later.epoch, second)
         if self._causes.isdisjoint(causes):
             finding = Finding("race", severity, self._text(earlier, later), (first.source, second.source))
-            self.findings.append((later.stamp.time, finding))
+            self.findings.append((later.epoch.time, finding))
         self._causes |= causes
         self.pipes.add(pipes)
         # Had the trace listed the two the other way round, this read would have found the bytes written.
-        if earlier.access.touch is Touch.READ:
-            self.early_reads.add(earlier.stamp.time)
+        if earlier.access.kind is AccessKind.READ:
+            self.early_reads.add(earlier.epoch.time)
 
-    def _text(self, earlier: _Event, later: _Event) -> str:
+    def _text(self, earlier: _TimedAccess, later: _TimedAccess) -> str:
         first, second = self._instr(earlier), self._instr(later)
         start, stop = earlier.access.footprint.shared_with(later.access.footprint)
         memory, sides, words = later.access.footprint.memory, [], []
-        for instr, touch in ((second, later.access.touch), (first, earlier.access.touch)):
+        for instr, kind in ((second, later.access.kind), (first, earlier.access.kind)):
             where = instr.pipe.name if first.core == second.core else self._core_ids[instr.core]
-            sides.append(f"{instr.op} on {where} {touch.value} {place_name(instr, memory, start, touch in WRITING)}")
-            words.append("write" if touch in WRITING else "read")
+            sides.append(f"{instr.op} on {where} {kind.value} {place_name(instr, memory, start, kind in WRITING)}")
+            words.append("write" if kind in WRITING else "read")
         if first.core != second.core:
             cure = f"give each core bytes of its own, or add SYNCALL or a cross-core event from {first.pipe.name}"
             cure += f" to {second.pipe.name}"
@@ -191,19 +191,19 @@ class Races:
         )
 
 
-def _severity(earlier: _Event, later: _Event) -> Severity:
+def _severity(earlier: _TimedAccess, later: _TimedAccess) -> Severity:
     """A warning where the vendor's documents disagree, or where data decides."""
-    if earlier.access.touch in _BY_DATA or later.access.touch in _BY_DATA:
+    if earlier.access.kind in _BY_DATA or later.access.kind in _BY_DATA:
         return "warning"
-    (_, core, pipe), touch = earlier.stamp, earlier.access.touch
-    is_scalar_read = PIPES[pipe] is Pipe.S and touch is Touch.READ
-    return "warning" if core == later.stamp.core and (pipe == later.stamp.pipe or is_scalar_read) else "error"
+    (_, core, pipe), kind = earlier.epoch, earlier.access.kind
+    is_scalar_read = PIPES[pipe] is Pipe.S and kind is AccessKind.READ
+    return "warning" if core == later.epoch.core and (pipe == later.epoch.pipe or is_scalar_read) else "error"
 
 
 def _is_managed(memory: Memory) -> bool:
     return memory.owner is not None
 
 
-def _unplaced(conduct: Conduct) -> list[tuple[Memory, bool]]:
-    accesses = ((footprint.memory, touch in WRITING) for touch, footprint in conduct.accesses)
+def _unplaced(effects: MemoryEffects) -> list[tuple[Memory, bool]]:
+    accesses = ((footprint.memory, kind in WRITING) for kind, footprint in effects.accesses)
     return [access for access in accesses if access[0].is_private and access[0].space != QUEUE]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptojax.check.conduct import Act, Conduct, operand_at
-from ptojax.check.flow import flow
+from ptojax.check.memory_effects import Execution, MemoryEffects, operand_at
+from ptojax.check.messages import elements, place_name
 from ptojax.check.registers.tape import Labels
 from ptojax.check.registers.walk import Area, Call, Walk, walk
 from ptojax.check.shadow import Shadow
-from ptojax.check.wording import elements, place_name
+from ptojax.check.taint import propagate
 from ptojax.errors import Finding, PtoError, SourceLine
 from ptojax.isa.operands import Scalar, TileRef
 from ptojax.isa.regions import GLOBAL, Memory, Region
@@ -36,7 +36,7 @@ class _Origin(NamedTuple):
 
 
 class Unwritten:
-    def __init__(self, target: Target, acts: Sequence[Act], excused: Set[int]) -> None:
+    def __init__(self, target: Target, executions: Sequence[Execution], excused: Set[int]) -> None:
         """What is read at the `excused` times is another finding's business."""
         self.findings: list[tuple[int, Finding]] = []
         self._target, self._excused = target, excused
@@ -46,10 +46,10 @@ class Unwritten:
         self._causes: set[Hashable] = set()
         self._calls: dict[Hashable, Labels] = {}
         self._time = 0
-        endings = _endings(acts)
-        for instr, conduct, _ in acts:
-            if conduct:
-                self._visit(instr, conduct)
+        endings = _endings(executions)
+        for instr, effects, _ in executions:
+            if effects:
+                self._visit(instr, effects)
             for memory in endings.get(self._time, ()):
                 self._shadows.pop(memory, None)
             self._time += 1
@@ -67,15 +67,15 @@ class Unwritten:
             self._origins.append(origin)
         return self._labels[key]
 
-    def _visit(self, instr: Instr, conduct: Conduct) -> None:
-        self._fill(conduct.blurred, 0)
-        if conduct.call:
-            reads, writes = conduct.regions
-            if self._are_clean(reads) and not conduct.has_blanks:
+    def _visit(self, instr: Instr, effects: MemoryEffects) -> None:
+        self._fill(effects.assumed_written, 0)
+        if effects.call:
+            reads, writes = effects.regions
+            if self._are_clean(reads) and not effects.has_blanks:
                 self._fill(writes, 0)
             else:
-                self._call(instr, *conduct.call)
-        for step in conduct.steps:
+                self._call(instr, *effects.call)
+        for step in effects.steps:
             if self._are_clean(step.reads):
                 self._fill(step.writes, self._leftover(instr) if _spoils(instr, step) else 0)
             elif not step.is_output:
@@ -96,7 +96,7 @@ class Unwritten:
 
     def _step(self, instr: Instr, step: Step) -> None:
         labels = [self._read(instr, read) if isinstance(read, Region) else None for read in step.reads]
-        results = flow(instr.op, instr.operands, step, labels)
+        results = propagate(instr.op, instr.operands, step, labels)
         if not step.writes:
             self._report(instr, results[0], "the kernel's own code")
         for write, result in zip(step.writes, results, strict=False):
@@ -172,10 +172,10 @@ class Unwritten:
         self._causes |= causes
 
 
-def _endings(acts: Sequence[Act]) -> dict[int, list[Memory]]:
+def _endings(executions: Sequence[Execution]) -> dict[int, list[Memory]]:
     """By time, the memories that are never used again. A kernel may make a new tile on every trip."""
-    last_acts = {act.conduct: time for time, act in enumerate(acts) if act.conduct}
-    last_uses = {memory: last_acts[x] for x in sorted(last_acts, key=last_acts.__getitem__) for memory in x.memories}
+    last = {execution.effects: time for time, execution in enumerate(executions) if execution.effects}
+    last_uses = {memory: last[x] for x in sorted(last, key=last.__getitem__) for memory in x.memories}
     endings = defaultdict(list)
     for memory, time in last_uses.items():
         endings[time].append(memory)

@@ -23,7 +23,7 @@ Times: TypeAlias = tuple[int, ...]
 _NEVER: Times = (-1,) * len(PIPES)
 
 
-class Stamp(NamedTuple):
+class Epoch(NamedTuple):
     """When and where an instruction ran."""
 
     time: int
@@ -71,7 +71,7 @@ class _Core:
         return Clock(_with(own, pipe, self.latest[pipe]), others)
 
 
-class Order:
+class HappensBefore:
     """Takes a trace's instructions in turn: `start` one, ask what it comes after, then `finish` it."""
 
     def __init__(self, instrs: Sequence[Instr], is_serial: bool) -> None:
@@ -89,32 +89,32 @@ class Order:
         self._meetings: list[Mapping[int, Times]] = []
         self._met: Counter[int] = Counter()
 
-    def start(self, instr: Instr, time: int) -> Stamp:
+    def start(self, instr: Instr, time: int) -> Epoch:
         core, op, o = self._cores[instr.core], instr.op, instr.operands
         pipe = Pipe.S if self._is_serial else instr.pipe
-        stamp = Stamp(time, instr.core, _NUMBERS.get(pipe, _SCALAR))
+        epoch = Epoch(time, instr.core, _NUMBERS.get(pipe, _SCALAR))
         if pipe is Pipe.ALL:
             others = reduce(_merged, (clock.others for clock in core.clocks))
-            self._learn(stamp, Clock(tuple(core.latest), others), instr)
-        elif stamp.pipe != _SCALAR and core.holds_seen[stamp.pipe] < len(core.holds):
+            self._learn(epoch, Clock(tuple(core.latest), others), instr)
+        elif epoch.pipe != _SCALAR and core.holds_seen[epoch.pipe] < len(core.holds):
             # The trace may list this after a wait that stands later in the program.
             count = bisect(core.holds, inf if instr.event is None else instr.event, key=lambda hold: hold[0])
-            if count > core.holds_seen[stamp.pipe]:
-                core.holds_seen[stamp.pipe] = count
-                self._learn(stamp, core.holds[count - 1][1], instr)
+            if count > core.holds_seen[epoch.pipe]:
+                core.holds_seen[epoch.pipe] = count
+                self._learn(epoch, core.holds[count - 1][1], instr)
         for event in instr.waits:
-            self.take(event, stamp, instr)
+            self.take(event, epoch, instr)
         if op.cost_class != "sync" and op not in SIGNALLING:
-            return stamp
+            return epoch
         if op is WAIT_FLAG and (raised := self._flags[instr.core, o]):
-            self._learn(stamp, raised.popleft(), instr)
+            self._learn(epoch, raised.popleft(), instr)
         elif op is PIPE_BARRIER or (op is TSYNC and o.pipe):
-            self._learn(stamp, core.finished(stamp.pipe), instr)
+            self._learn(epoch, core.finished(epoch.pipe), instr)
         elif op is GET_BUF:
-            self.take(mutex := (instr.core, o.mutex_id), stamp, instr)
+            self.take(mutex := (instr.core, o.mutex_id), epoch, instr)
             if (holder := self._holders.get(mutex)) is not None:  # its release, if any, can only come later still
-                self.cure(holder, stamp, instr)
-            self._holders[mutex] = stamp.pipe
+                self.assume_flag(holder, epoch, instr)
+            self._holders[mutex] = epoch.pipe
         elif op is SYNCALL:
             known = self._meeting(instr.core)
             core.clocks, core.holds_seen = (
@@ -125,55 +125,55 @@ class Order:
             if o.awaits not in self._signals:  # at a barrier, every core awaits the same
                 self._signals[o.awaits] = reduce(_merged, (self._signals.get(x, {}) for x in o.awaits))
             known = self._signals[o.awaits]
-            self._learn(stamp, Clock(known.get(instr.core, _NEVER), known), instr)
-        return stamp
+            self._learn(epoch, Clock(known.get(instr.core, _NEVER), known), instr)
+        return epoch
 
-    def finish(self, instr: Instr, stamp: Stamp) -> None:
+    def finish(self, instr: Instr, epoch: Epoch) -> None:
         core, op, o = self._cores[instr.core], instr.op, instr.operands
-        core.latest[stamp.pipe] = stamp.time
-        self._clocks.append(core.clocks[stamp.pipe])
+        core.latest[epoch.pipe] = epoch.time
+        self._clocks.append(core.clocks[epoch.pipe])
         if op.effects and instr.pipe is Pipe.ALL:  # it also ends before anything else starts
-            self.cure(stamp.pipe, stamp, instr)
+            self.assume_flag(epoch.pipe, epoch, instr)
         if instr.event in self._awaited:
-            self.leave(instr.event, stamp)
+            self.leave(instr.event, epoch)
         if op is SET_FLAG:
-            self._flags[instr.core, o].append(core.finished(stamp.pipe))
+            self._flags[instr.core, o].append(core.finished(epoch.pipe))
         elif op is RLS_BUF:
-            self.leave(mutex := (instr.core, o.mutex_id), stamp)
+            self.leave(mutex := (instr.core, o.mutex_id), epoch)
             self._holders.pop(mutex, None)
         elif op in SIGNALLING and o.raises:
-            own, others = core.finished(stamp.pipe)
+            own, others = core.finished(epoch.pipe)
             known = {**others, instr.core: own}
             self._signals |= dict.fromkeys(o.raises, known)
 
-    def leave(self, key: Hashable, stamp: Stamp) -> None:
-        """Whoever takes `key` comes after the instruction at `stamp`, and after all that left it before."""
-        clock = self._cores[stamp.core].finished(stamp.pipe)
+    def leave(self, key: Hashable, epoch: Epoch) -> None:
+        """Whoever takes `key` comes after the instruction at `epoch`, and after all that left it before."""
+        clock = self._cores[epoch.core].finished(epoch.pipe)
         self._left[key] = clock.joined(self._left[key]) if key in self._left else clock
 
-    def take(self, key: Hashable, stamp: Stamp, instr: Instr) -> None:
+    def take(self, key: Hashable, epoch: Epoch, instr: Instr) -> None:
         if clock := self._left.get(key):
-            self._learn(stamp, clock, instr)
+            self._learn(epoch, clock, instr)
 
-    def may_overtake(self, stamp: Stamp, earlier: Stamp) -> bool:
-        """Whether the instruction at `stamp` can start before the one at `earlier` has finished."""
-        own, others = self._cores[stamp.core].clocks[stamp.pipe]
-        return earlier.time > (own if earlier.core == stamp.core else others.get(earlier.core, _NEVER))[earlier.pipe]
+    def may_overtake(self, epoch: Epoch, earlier: Epoch) -> bool:
+        """Whether the instruction at `epoch` can start before the one at `earlier` has finished."""
+        own, others = self._cores[epoch.core].clocks[epoch.pipe]
+        return earlier.time > (own if earlier.core == epoch.core else others.get(earlier.core, _NEVER))[earlier.pipe]
 
-    def cure(self, pipe: int, stamp: Stamp, instr: Instr) -> None:
+    def assume_flag(self, pipe: int, epoch: Epoch, instr: Instr) -> None:
         """Go on as if a flag from `pipe`, or a barrier, stood just before `instr`."""
-        self._learn(stamp, self._cores[stamp.core].finished(pipe), instr)
+        self._learn(epoch, self._cores[epoch.core].finished(pipe), instr)
 
-    def cure_across(self, earlier: Stamp, stamp: Stamp, instr: Instr) -> None:
+    def assume_event(self, earlier: Epoch, epoch: Epoch, instr: Instr) -> None:
         """Go on as if `instr` waited for an event that another core set just after `earlier`."""
         own, others = self._clocks[earlier.time]
         known = {**others, earlier.core: _with(own, earlier.pipe, earlier.time)}
-        self._learn(stamp, Clock(others=known), instr)
+        self._learn(epoch, Clock(others=known), instr)
 
-    def _learn(self, stamp: Stamp, clock: Clock, instr: Instr) -> None:
-        core = self._cores[stamp.core]
-        core.clocks[stamp.pipe] = clock = core.clocks[stamp.pipe].joined(clock)
-        if stamp.pipe == _SCALAR and not self._is_serial:
+    def _learn(self, epoch: Epoch, clock: Clock, instr: Instr) -> None:
+        core = self._cores[epoch.core]
+        core.clocks[epoch.pipe] = clock = core.clocks[epoch.pipe].joined(clock)
+        if epoch.pipe == _SCALAR and not self._is_serial:
             previous = core.holds[-1][0] if core.holds else -1
             core.holds.append((previous if instr.event is None else instr.event, clock))
 

@@ -22,7 +22,7 @@ _PROBE_BYTES = (0xFF, 0x7B, 0xFB, 0x80)
 """As floats a NaN, a great number, a great negative one and nearly zero; as integers, nearly as wide a spread."""
 
 
-def flow(op: Instruction, o: Operands, step: Step, labels: Sequence[Labels | None]) -> list[Labels]:
+def propagate(op: Instruction, o: Operands, step: Step, labels: Sequence[Labels | None]) -> list[Labels]:
     """The labels of each write from those of each read, where None is a scalar. A 1x1 result stands for all of it."""
     if step.function is None:
         assert labels[0] is not None

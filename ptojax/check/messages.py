@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ptojax.check.conduct import operand_at
+from ptojax.check.memory_effects import operand_at
 from ptojax.isa.operands import TileRef
 from ptojax.isa.regions import Memory, Pair
 from ptojax.trace.instr import Instr

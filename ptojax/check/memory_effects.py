@@ -22,7 +22,7 @@ from ptojax.trace.instr import Instr
 from ptojax.trace.trace import Trace
 
 
-class Touch(Enum):
+class AccessKind(Enum):
     READ = "reads"
     WRITE = "writes"
     ADD = "adds to"
@@ -34,23 +34,23 @@ class Touch(Enum):
     __hash__ = object.__hash__  # Enum's own is written in Python, and these are looked up for every access
 
 
-WRITING = (Touch.WRITE, Touch.ADD, Touch.SCATTER)
+WRITING = (AccessKind.WRITE, AccessKind.ADD, AccessKind.SCATTER)
 
 
 class Access(NamedTuple):
-    touch: Touch
+    kind: AccessKind
     footprint: Footprint
 
 
 @dataclass(frozen=True, eq=False)
-class Conduct:
+class MemoryEffects:
     accesses: tuple[Access, ...]
     steps: Sequence[Step] = ()
     call: tuple[Call, list[Area]] | None = None
     """For a vector function, which has this in place of steps."""
     has_blanks: bool = False
     """The function stores lanes of a register that had no value."""
-    blurred: Sequence[Region] = ()
+    assumed_written: Sequence[Region] = ()
     """For an instruction that cannot be followed: what to take as written, so that its fault is not reported twice."""
     remarks: Sequence[Remark] = ()
 
@@ -58,44 +58,44 @@ class Conduct:
     def regions(self) -> tuple[list[Region], list[Region]]:
         """What a vector function reads, and what it writes."""
         reads, writes = (
-            [x.footprint for x in self.accesses if x.touch is touch] for touch in (Touch.READ, Touch.WRITE)
+            [x.footprint for x in self.accesses if x.kind is kind] for kind in (AccessKind.READ, AccessKind.WRITE)
         )
         return [region for x in reads for region in x.regions()], [region for x in writes for region in x.regions()]
 
     @property
     def memories(self) -> set[Memory]:
         areas = self.call[1] if self.call else ()
-        return {place.memory for place in (*(x.footprint for x in self.accesses), *areas, *self.blurred)}
+        return {place.memory for place in (*(x.footprint for x in self.accesses), *areas, *self.assumed_written)}
 
 
-class Act(NamedTuple):
+class Execution(NamedTuple):
     instr: Instr
-    conduct: Conduct | None
+    effects: MemoryEffects | None
     """None if it touches no memory."""
     shift: int = 0
-    """What to add to the conduct's addresses in global memory."""
+    """What to add to the effects' addresses in global memory."""
 
     def placed(self, footprint: Footprint) -> Footprint:
         memory, base, runs = footprint
         return Footprint(memory, base + self.shift, runs) if memory.space == GLOBAL else footprint
 
 
-def acts_of(trace: Trace) -> list[Act]:
-    mode, known = Mode(trace.target, flush=False), dict[Hashable, Conduct]()
+def executions_of(trace: Trace) -> list[Execution]:
+    mode, known = Mode(trace.target, flush=False), dict[Hashable, MemoryEffects]()
     suspects = {line for finding in trace.findings if finding.severity == "error" for line in finding._sources}
-    acts = []
+    executions = []
     for instr in trace.instrs:
         op = instr.op
         if op is not GET_VALUE and (op.binds or not (op.meaning or op.effects)):
-            acts.append(Act(instr, None))
+            executions.append(Execution(instr, None))
         elif suspects and _is_broken(instr, trace.target, instr.source in suspects):
-            acts.append(Act(instr, _guessed(instr, trace.target)))
+            executions.append(Execution(instr, _guessed(instr, trace.target)))
         else:
             operands, shift = _from_start(instr.operands)
-            if (conduct := known.get(key := (op, *_without_numbers(operands, op is VF)))) is None:
-                conduct = known[key] = _conduct(instr._replace(operands=operands), mode)
-            acts.append(Act(instr, conduct, shift))
-    return acts
+            if (effects := known.get(key := (op, *_without_numbers(operands, op is VF)))) is None:
+                effects = known[key] = _effects(instr._replace(operands=operands), mode)
+            executions.append(Execution(instr, effects, shift))
+    return executions
 
 
 def _from_start(o: Operands) -> tuple[Operands, int]:
@@ -112,7 +112,7 @@ def _without_numbers(o: Operands, is_call: bool) -> Iterable[Hashable]:
     return (o.program, o.tiles, o.sizes, counts_of(o)) if is_call else [x.dtype if type(x) is Scalar else x for x in o]
 
 
-def _conduct(instr: Instr, mode: Mode) -> Conduct:
+def _effects(instr: Instr, mode: Mode) -> MemoryEffects:
     op, o = instr.op, instr.operands
     if op is VF:
         return _call(instr)
@@ -121,7 +121,7 @@ def _conduct(instr: Instr, mode: Mode) -> Conduct:
     else:
         steps = [_within_valid(step, instr) for step in steps_of(op, o, mode)]
     accesses = (_access(instr, region, is_write) for region, is_write in _regions(steps))
-    return Conduct(tuple(dict.fromkeys(filter(None, accesses))), steps)
+    return MemoryEffects(tuple(dict.fromkeys(filter(None, accesses))), steps)
 
 
 def _regions(steps: Sequence[Step]) -> Iterator[tuple[Region, bool]]:
@@ -143,29 +143,29 @@ def _within_valid(step: Step, instr: Instr) -> Step:
 
 
 def _access(instr: Instr, region: Region, is_write: bool) -> Access | None:
-    touch = Touch.WRITE if is_write else Touch.READ
+    kind = AccessKind.WRITE if is_write else AccessKind.READ
     if region.memory.space == GLOBAL:
         operand = operand_at(instr, region.memory, region.base, is_write)[0]
         if instr.op.fault and operand and operand.name != "indices":
-            touch = Touch.SCATTER if operand.is_written else Touch.GATHER
+            kind = AccessKind.SCATTER if operand.is_written else AccessKind.GATHER
         elif operand and operand.is_written and getattr(instr.operands, "atomic", Atomic.NONE) is not Atomic.NONE:
-            touch = Touch.ADD
-    return Access(touch, Footprint.of(region)) if all(region.valid) else None
+            kind = AccessKind.ADD
+    return Access(kind, Footprint.of(region)) if all(region.valid) else None
 
 
-def _call(instr: Instr) -> Conduct:
+def _call(instr: Instr) -> MemoryEffects:
     call, areas = laid_out(instr.operands)
     if (found := outline(call)) is None:
         text = f"it runs over {MAX_FOLLOWED} register instructions, so its races and unwritten reads are not checked"
-        blurred = [tile.footprint for tile in instr.operands.tiles]
-        return Conduct((), blurred=blurred, remarks=[Remark("constraint", "warning", text, ())])
+        assumed_written = [tile.footprint for tile in instr.operands.tiles]
+        return MemoryEffects((), assumed_written=assumed_written, remarks=[Remark("constraint", "warning", text, ())])
     accesses = (
-        Access(touch, Footprint(area.memory, area.start, runs))
-        for touch, by_area in ((Touch.READ, found.reads), (Touch.WRITE, found.writes))
+        Access(kind, Footprint(area.memory, area.start, runs))
+        for kind, by_area in ((AccessKind.READ, found.reads), (AccessKind.WRITE, found.writes))
         for area, runs in zip(areas, by_area, strict=True)
         if len(runs.starts)
     )
-    return Conduct(tuple(accesses), call=(call, areas), has_blanks=found.has_blanks, remarks=found.remarks)
+    return MemoryEffects(tuple(accesses), call=(call, areas), has_blanks=found.has_blanks, remarks=found.remarks)
 
 
 def _places(instr: Instr) -> Iterator[tuple[Operand, str, TileRef | Window]]:
@@ -206,13 +206,13 @@ def _is_broken(instr: Instr, target: Target, is_suspect: bool) -> bool:
     )
 
 
-def _guessed(instr: Instr, target: Target) -> Conduct:
+def _guessed(instr: Instr, target: Target) -> MemoryEffects:
     """It still races on the valid regions of its tiles."""
     tiles = [(operand, x) for operand, _, x in _places(instr) if isinstance(x, TileRef) and x.start >= 0]
     accesses = (
-        Access(Touch.WRITE if operand.is_written else Touch.READ, Footprint.of(tile.region()))
+        Access(AccessKind.WRITE if operand.is_written else AccessKind.READ, Footprint.of(tile.region()))
         for operand, tile in tiles
         if instr.op is not VF and operand.role != "tmp" and _is_sound(tile) and all(tile.valid)
     )
     written = [tile for operand, tile in tiles if operand.is_written or instr.op is VF]
-    return Conduct(tuple(accesses), blurred=[tile.region(valid=tile.shape) for tile in written])
+    return MemoryEffects(tuple(accesses), assumed_written=[tile.region(valid=tile.shape) for tile in written])
