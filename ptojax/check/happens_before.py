@@ -5,7 +5,7 @@ A time is a position in the trace. A clock says, for each pipe, up to which time
 
 from bisect import bisect
 from collections import Counter, defaultdict, deque
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from math import inf
@@ -15,6 +15,7 @@ from ptojax.isa.record import Pipe
 from ptojax.isa.tile.queues import SIGNALLING
 from ptojax.isa.tile.sync import GET_BUF, PIPE_BARRIER, RLS_BUF, SET_FLAG, SYNCALL, TSYNC, WAIT_FLAG
 from ptojax.trace.instr import Instr
+from ptojax.trace.trace import Trace
 
 PIPES = tuple(pipe for pipe in Pipe if pipe is not Pipe.ALL)
 _NUMBERS: dict[Pipe, int] = {pipe: number for number, pipe in enumerate(PIPES)}
@@ -74,13 +75,13 @@ class _Core:
 class HappensBefore:
     """Takes a trace's instructions in turn: `start` one, ask what it comes after, then `finish` it."""
 
-    def __init__(self, instrs: Sequence[Instr], is_serial: bool) -> None:
+    def __init__(self, trace: Trace, is_serial: bool) -> None:
         """If `is_serial`, the toolchain orders each core's work, which is then as if it had one pipe."""
-        self._is_serial = is_serial
+        self._is_serial, self._counted = is_serial, trace.signals
         self._cores: defaultdict[int, _Core] = defaultdict(_Core)
         self._clocks: list[Clock] = []
         """What each instruction so far came after."""
-        self._awaited = {event for instr in instrs for event in instr.waits}
+        self._awaited = {event for instr in trace.instrs for event in instr.waits}
         self._left: dict[Hashable, Clock] = {}
         """What events, mutexes and unplaced tiles hand to whoever comes next."""
         self._holders: dict[Hashable, int] = {}
@@ -121,7 +122,7 @@ class HappensBefore:
                 [Clock(known.get(instr.core, _NEVER), known)] * len(PIPES),
                 [len(core.holds)] * len(PIPES),
             )
-        elif op in SIGNALLING and o.awaits:
+        elif op in SIGNALLING and (o := self._counted[instr.event]).awaits:
             if o.awaits not in self._signals:  # at a barrier, every core awaits the same
                 self._signals[o.awaits] = reduce(_merged, (self._signals.get(x, {}) for x in o.awaits))
             known = self._signals[o.awaits]
@@ -141,7 +142,7 @@ class HappensBefore:
         elif op is RLS_BUF:
             self.leave(mutex := (instr.core, o.mutex_id), epoch)
             self._holders.pop(mutex, None)
-        elif op in SIGNALLING and o.raises:
+        elif op in SIGNALLING and (o := self._counted[instr.event]).raises:
             own, others = core.finished(epoch.pipe)
             known = {**others, instr.core: own}
             self._signals |= dict.fromkeys(o.raises, known)

@@ -81,7 +81,7 @@ class Races:
         all_effects = {execution.effects for execution in executions if execution.effects}
         self._automatic = {x for x in all_effects if all(_is_managed(memory) for memory in x.memories)}
         self._is_serial = trace.is_synchronised_by_toolchain or self._automatic == all_effects
-        self._order = HappensBefore(trace.instrs, self._is_serial)
+        self._order = HappensBefore(trace, self._is_serial)
         self._overlapping = () if self._is_serial else [PIPES.index(Pipe(x)) for x in trace.target.overlapping_pipes]
         self._watched = self._shared_accesses(all_effects, is_alone=trace.cores == 1)
         self._cells = self._cut_into_cells()

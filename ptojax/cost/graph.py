@@ -100,7 +100,7 @@ class _Builder:
         elif op is SYNCALL:
             awaited.append(self._meeting(core, instr))
         elif op in SIGNALLING:
-            awaited += [self._nodes[signal] for signal in operands.awaits]
+            awaited += [self._nodes[signal] for signal in self._trace.signals[instr.event].awaits]
         if pipe is Pipe.ALL:
             awaited += core.last.values()
             pipe = Pipe.S
@@ -124,7 +124,9 @@ class _Builder:
         elif op is RLS_BUF:
             core.mutexes[operands.mutex_id] = node
         elif op in SIGNALLING and operands.raises:  # the pipe goes on while the signal is on its way
-            self._nodes.update(dict.fromkeys(operands.raises, self._node(node, 0, _SIGNALS_WAY, instr)))
+            self._nodes.update(
+                dict.fromkeys(self._trace.signals[instr.event].raises, self._node(node, 0, _SIGNALS_WAY, instr))
+            )
         if self._bytes[kind]:
             window = operands.src if isinstance(operands.src, Window) else operands.dst
             self._traffic[window.memory] += self._bytes[kind]  # type: ignore[assignment]

@@ -6,6 +6,14 @@ from typing import NamedTuple
 from ptojax.errors import SourceLine
 from ptojax.isa.record import Instruction, Operands, Pipe
 
+Signal = tuple[str, int]
+"""A name, and which time it is raised, from 1."""
+
+
+class Signals(NamedTuple):
+    awaits: tuple[Signal, ...]
+    raises: tuple[Signal, ...]
+
 
 class Instr(NamedTuple):
     op: Instruction

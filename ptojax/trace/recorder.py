@@ -57,7 +57,15 @@ class Recorder:
         for instr, finding in (*capacity_findings(instrs, self.target), *stuck):
             self.report(finding, position=instr.event)
         findings = tuple(finding for _, finding in sorted(self._findings.values(), key=lambda found: found[0]))
-        return Trace(name, self.target, self.core_ids, instrs, findings)
+        return Trace(
+            name,
+            self.target,
+            self.core_ids,
+            instrs,
+            findings,
+            unissued=self._scheduler.unissued,
+            signals=self._scheduler.signals,
+        )
 
     def emit(
         self,

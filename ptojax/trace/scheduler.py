@@ -16,7 +16,7 @@ from ptojax.isa.tile.queues import SIGNALLING
 from ptojax.isa.tile.sync import MUTEX, SET_FLAG, SYNCALL, WAIT_FLAG
 from ptojax.targets import Target
 from ptojax.trace.cores import CoreId
-from ptojax.trace.instr import Instr
+from ptojax.trace.instr import Instr, Signal, Signals
 
 
 @dataclass(slots=True, eq=False)
@@ -54,17 +54,30 @@ class Scheduler:
         self._ready: list[int] = []
         self._arrived: dict[int, int] = {}
         self._released: set[int] = set()
-        self._raised: set[str] = set()
-        self._listeners: defaultdict[str, list[int]] = defaultdict(list)
+        self._raised: set[Signal] = set()
+        self._listeners: defaultdict[Signal, list[int]] = defaultdict(list)
+        self._times: Counter[Hashable] = Counter()
+        self.signals: dict[int | None, Signals] = {}
 
     def submit(self, instr: Instr) -> None:
         core, event = self._cores[instr.core], instr.event
         assert event is not None
+        if instr.op in SIGNALLING:
+            o = instr.operands
+            self.signals[event] = Signals(self._counted(instr.core, o.awaits), self._counted(None, o.raises))
         if not core.last and self._passes(instr, event, core):
             self.issued.append(instr)
         else:
             self._hold(instr, event, core)
         self._drain()
+
+    def _counted(self, core: int | None, names: Sequence[str]) -> tuple[Signal, ...]:
+        self._times.update((core, name) for name in names)
+        return tuple((name, self._times[core, name]) for name in names)
+
+    @property
+    def unissued(self) -> tuple[Instr, ...]:
+        return tuple(held.instr for held in self._pending.values())
 
     def is_halted(self, core: int) -> bool:
         """The scalar pipe issues the others' work, so nothing passes it."""
@@ -94,13 +107,14 @@ class Scheduler:
             x: held.instr
             for held in self._pending.values()
             if held.instr.op in SIGNALLING
-            for x in held.instr.operands.raises
+            for x in self.signals[held.instr.event].raises
         }
         for signal, events in self._listeners.items():
             for wait in (self._pending[event].instr for event in events):
                 late = [senders[signal].source] if signal in senders else []
                 why = "whose sender is itself held up" if late else "which never comes"
-                text = f"{wait.op} on {self._target}: {self._core_ids[wait.core]} waits for {signal}, {why}"
+                name = signal[0] if "(time " in signal[0] else "{} (time {})".format(*signal)
+                text = f"{wait.op} on {self._target}: {self._core_ids[wait.core]} waits for {name}, {why}"
                 yield wait, Finding("deadlock", "error", text, (wait.source, *late))
         for number, event in self._arrived.items():
             absent = next(core_id for other, core_id in enumerate(self._core_ids) if other not in self._arrived)
@@ -175,12 +189,12 @@ class Scheduler:
         return True
 
     def _passes_signals(self, instr: Instr, event: int, core: _Core) -> bool:
-        if missing := next((signal for signal in instr.operands.awaits if signal not in self._raised), None):
+        if missing := next((signal for signal in self.signals[event].awaits if signal not in self._raised), None):
             self._listeners[missing].append(event)
             core.listening.add(event)
             return False
-        self._raised.update(instr.operands.raises)
-        for signal in instr.operands.raises:
+        self._raised.update(self.signals[event].raises)
+        for signal in self.signals[event].raises:
             for listener in self._listeners.pop(signal, ()):
                 woken = self._cores[self._pending[listener].instr.core]
                 woken.listening.remove(listener)

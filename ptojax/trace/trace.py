@@ -1,13 +1,13 @@
 """A recorded launch."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from ptojax.errors import Finding
 from ptojax.isa.operands import Window
 from ptojax.targets import Target
 from ptojax.trace.cores import CoreId, CoreKind
-from ptojax.trace.instr import Instr
+from ptojax.trace.instr import Instr, Signals
 from ptojax.trace.printing import assembly
 
 
@@ -26,6 +26,17 @@ class Trace:
     """The program leaves it to the assembler to order each core's pipes, placed tiles or not."""
     core_kind: CoreKind | None = None
     """That of every core, where the launch is not mixed. None has the pipes of both kinds."""
+    unissued: tuple[Instr, ...] = ()
+    signals: Mapping[int | None, Signals] = field(default_factory=dict)
+
+    def program(self) -> Iterator[Instr]:
+        """Every recorded instruction, in the order in which the program gave them, even if a deadlock held it back."""
+        uses, parts = {}, []
+        for instr in (*self.instrs, *self.unissued):
+            parts.append(instr)
+            if instr.event is not None:
+                uses[instr.event], parts = parts, []
+        return (instr for event in sorted(uses) for instr in uses[event])
 
     @property
     def cores(self) -> int:

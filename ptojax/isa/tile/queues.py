@@ -1,6 +1,6 @@
 """What front ends issue besides the intrinsics: signals and queues between cores, and writing one element.
 
-A signal is a text that is raised once and stays raised. The scheduler holds a pipe until what it awaits is raised.
+A signal is a name. A core's nth wait for it holds a pipe until it is raised for the nth time, in program order.
 """
 
 from ptojax.isa.record import Instruction, Operand, Pipe, attribute, result, scalar, source
