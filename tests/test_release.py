@@ -8,12 +8,12 @@ import pytest
 
 import ptojax
 from ptojax.cli import main
-from ptojax.sweep import corrections
-from ptojax.sweep.builtin import BuiltIn
-from ptojax.sweep.declared import _Variant
-from ptojax.sweep.subject import Job
-from ptojax.sweep.suite import SWEEPS
-from ptojax.sweep.tally import Tally
+from ptojax.sweep.base.subject import Job
+from ptojax.sweep.base.tally import Tally
+from ptojax.sweep.builtin.subject import BuiltIn
+from ptojax.sweep.builtin.suite import SWEEPS
+from ptojax.sweep.declaring.subject import _Variant
+from ptojax.sweep.storing import corrections
 from release import surface
 from release.freeze import SWEEP, interrupt, report
 

@@ -17,10 +17,10 @@ from ptojax.bench import numpy_sweeps
 from ptojax.bench.measure import Benchmark, Measurement, best_time
 from ptojax.bench.numpy_sweeps import prelu as numpy_prelu
 from ptojax.kernels.prelu import prelu
-from ptojax.sweep.builtin import BuiltIn
-from ptojax.sweep.run import run_jobs, run_sweep
-from ptojax.sweep.subject import Job
-from ptojax.sweep.suite import SWEEPS
+from ptojax.sweep.base.subject import Job
+from ptojax.sweep.builtin.subject import BuiltIn
+from ptojax.sweep.builtin.suite import SWEEPS
+from ptojax.sweep.running.run import run_jobs, run_sweep
 from ptojax.targets import A5
 
 

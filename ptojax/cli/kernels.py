@@ -19,8 +19,8 @@ from ptojax.frontends.asm import MAX_BYTES, load
 from ptojax.frontends.asm.kernel import AssemblyKernel
 from ptojax.kernels import PROBLEMS, Problem
 from ptojax.launch.kernel import Kernel
-from ptojax.sweep.origins import run_file, users_code
-from ptojax.sweep.suite import SWEEPS
+from ptojax.sweep.base.origins import run_file, users_code
+from ptojax.sweep.builtin.suite import SWEEPS
 
 _FILE = re.compile(r"(.*\.(?:py|pto))(?::([^:]*))?", re.IGNORECASE | re.DOTALL)
 

@@ -61,7 +61,7 @@ def _replay(options: argparse.Namespace) -> int:
     usual = vars(parser.parse_args(["KERNEL"]))
     if any(getattr(options, name) != value for name, value in usual.items() if name not in ("kernel", "json")):
         raise PtoError("a saved case holds its own arguments and settings, so it takes no option but --json")
-    from ptojax.sweep.replay import replay
+    from ptojax.sweep.running.replay import replay
 
     return replay(Path(options.kernel), options.json)
 

@@ -18,9 +18,9 @@ from ptojax.errors import PtoError, listing
 from ptojax.targets import Target, find_target
 
 if TYPE_CHECKING:
-    from ptojax.sweep.outcome import Outcome
-    from ptojax.sweep.subject import Job, Subject
-    from ptojax.sweep.suite import FixedSweep
+    from ptojax.sweep.base.subject import Job, Subject
+    from ptojax.sweep.builtin.suite import FixedSweep
+    from ptojax.sweep.reporting.outcome import Outcome
 
 MAX_EXPORTS = 10_000
 
@@ -56,7 +56,7 @@ def run(options: argparse.Namespace) -> int:
         return 0
     import jax
 
-    from ptojax.sweep.run import make_job, run_jobs
+    from ptojax.sweep.running.run import make_job, run_jobs
 
     cases = options.cases or (1 if options.export else None)
     jobs = [make_job(subject, cases, options.first, options.seed, options.chunk) for subject in subjects]
@@ -75,8 +75,8 @@ def run(options: argparse.Namespace) -> int:
 
 def _selected(options: argparse.Namespace) -> list[Subject]:
     target = None if options.target is None else find_target(options.target)
-    from ptojax.sweep.lookup import BUILT_IN
-    from ptojax.sweep.suite import DEFAULT_SUITE
+    from ptojax.sweep.builtin.suite import DEFAULT_SUITE
+    from ptojax.sweep.running.lookup import BUILT_IN
 
     if not options.names:
         return _on(target, list(BUILT_IN.values() if options.list else DEFAULT_SUITE), is_named=False)
@@ -86,8 +86,8 @@ def _selected(options: argparse.Namespace) -> list[Subject]:
 
 def _declared(spec: str, target: Target | None) -> list[Subject]:
     """None if `spec` is not a Python file."""
-    from ptojax.sweep.lookup import sweeps_in
-    from ptojax.sweep.origins import run_file
+    from ptojax.sweep.base.origins import run_file
+    from ptojax.sweep.running.lookup import sweeps_in
 
     stem, colon, name = spec.partition(".py:")
     if not (file := f"{stem}.py" if colon else spec).endswith(".py"):
@@ -102,9 +102,9 @@ def _declared(spec: str, target: Target | None) -> list[Subject]:
 
 def _built_in(name: str, target: Target | None) -> list[Subject]:
     from ptojax.isa.tile import refusing
-    from ptojax.sweep.builtin import BuiltIn
-    from ptojax.sweep.instructions import NAMES, instruction_sweeps, similar_names
-    from ptojax.sweep.lookup import BUILT_IN
+    from ptojax.sweep.builtin.instructions import NAMES, instruction_sweeps, similar_names
+    from ptojax.sweep.builtin.subject import BuiltIn
+    from ptojax.sweep.running.lookup import BUILT_IN
 
     if name.endswith(".pto"):
         raise PtoError(f"{name} has no reference; declare ptojax.Sweep(ptojax.load(...), ...) in a Python file")
@@ -121,7 +121,7 @@ def _built_in(name: str, target: Target | None) -> list[Subject]:
 
 def _on(target: Target | None, sweeps: list[FixedSweep], is_named: bool) -> list[Subject]:
     from ptojax.isa.vf.operation import lacks_registers
-    from ptojax.sweep.builtin import BuiltIn
+    from ptojax.sweep.builtin.subject import BuiltIn
 
     fault = target and lacks_registers(target)
     unfit = [sweep.name for sweep in sweeps if fault and target not in sweep.targets]
@@ -133,7 +133,7 @@ def _on(target: Target | None, sweeps: list[FixedSweep], is_named: bool) -> list
 
 
 def _export(jobs: list[Job], options: argparse.Namespace) -> int:
-    from ptojax.sweep.run import export_jobs
+    from ptojax.sweep.running.run import export_jobs
 
     if (count := sum(len(job.cases) for job in jobs)) > MAX_EXPORTS:
         raise PtoError(f"--export writes at most {MAX_EXPORTS:,} cases at a time, not {count:,}")
@@ -144,8 +144,8 @@ def _export(jobs: list[Job], options: argparse.Namespace) -> int:
 
 
 def _print_outcomes(outcomes: list[Outcome], options: argparse.Namespace) -> None:
-    from ptojax.sweep.folder import REPORT
-    from ptojax.sweep.outcome import FIGURES
+    from ptojax.sweep.reporting.outcome import FIGURES
+    from ptojax.sweep.storing.folder import REPORT
 
     reports = [outcome._json() for outcome in outcomes]
     totals = {figure: sum(report[figure] for report in reports) for figure in FIGURES}
@@ -172,8 +172,8 @@ def _print_outcomes(outcomes: list[Outcome], options: argparse.Namespace) -> Non
 
 
 def _print_list(subjects: list[Subject], as_json: bool, with_instructions: bool) -> None:
-    from ptojax.sweep.instructions import NAMES
-    from ptojax.sweep.suite import DEFAULT_SUITE
+    from ptojax.sweep.builtin.instructions import NAMES
+    from ptojax.sweep.builtin.suite import DEFAULT_SUITE
 
     usual = {(None, sweep.name) for sweep in DEFAULT_SUITE}
     entries: list[dict[str, Any]] = [

@@ -35,7 +35,8 @@ on_a2a3 = k.on("a2a3")
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    for lasting in ("sweep.origins.install_pypto", "cli.bench._reuse_freed_memory"):  # they change the whole process
+    # These change the whole process.
+    for lasting in ("sweep.base.origins.install_pypto", "cli.bench._reuse_freed_memory"):
         monkeypatch.setattr(f"ptojax.{lasting}", lambda: None)
     (tmp_path / "f.py").write_text(KERNEL_FILE)
     (tmp_path / "syntax.py").write_text("def (:\n")

@@ -34,7 +34,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full a
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr("ptojax.sweep.origins.install_pypto", lambda: None)  # it changes the whole process
+    monkeypatch.setattr("ptojax.sweep.base.origins.install_pypto", lambda: None)  # it changes the whole process
     Path("faulty.py").write_text(KERNEL, encoding="utf-8")
     Path("k.py").write_text(KERNEL.replace("t[0]", "t"), encoding="utf-8")
 

@@ -17,8 +17,8 @@ from ptojax.isa.tile import FORMS, INSTRUCTIONS
 from ptojax.kernels.examples import example, form_name, signatures_of, tensor_for
 from ptojax.kernels.single import TileSpec, WindowSpec, make_operand
 from ptojax.numerics.dtypes import ALL, I32, U8
-from ptojax.sweep.instructions import instruction_sweeps
-from ptojax.sweep.run import run_sweep
+from ptojax.sweep.builtin.instructions import instruction_sweeps
+from ptojax.sweep.running.run import run_sweep
 from ptojax.targets import LOCATIONS, TARGETS
 
 # The 131 of the vendor's manifest, and 12 more that its simulator has.

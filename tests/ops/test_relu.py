@@ -16,8 +16,8 @@ from ptojax.check import findings
 from ptojax.isa.operands import TileRef
 from ptojax.ops import relu, relu_kernel, relu_tiling
 from ptojax.ops.strategies import STRATEGIES
-from ptojax.sweep.relu import RELU_SWEEPS
-from ptojax.sweep.run import run_sweep
+from ptojax.sweep.builtin.relu import RELU_SWEEPS
+from ptojax.sweep.running.run import run_sweep
 from ptojax.targets import A5
 from support import BF16, CHIPS, assert_same_bits, edge_values, random_values
 from support.order import hazards, spare_synchronisation

@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 import ptojax
 from ptojax.cli import main
-from ptojax.sweep import run
+from ptojax.sweep.running import run
 
 SWEEP = ["sweep", "sweeps.py", "tprelu-f16-64x64", "--cases", "16", "--chunk", "2", "--seed", "5", "--json"]
 # A saved case holds the absolute path of its sweep's file, which must say nothing about anyone's machine.

@@ -15,9 +15,9 @@ from ptojax.isa.tile.arithmetic import TPRELU
 from ptojax.isa.tile.compare import TSEL
 from ptojax.isa.vf.ops import arithmetic, shuffles
 from ptojax.numerics import elements
-from ptojax.sweep import reference
-from ptojax.sweep.replay import replay
-from ptojax.sweep.suite import DEFAULT_SUITE, SWEEPS
+from ptojax.sweep.builtin import reference
+from ptojax.sweep.builtin.suite import DEFAULT_SUITE, SWEEPS
+from ptojax.sweep.running.replay import replay
 from ptojax_lowering import a2a3, a5, int64
 from support import assert_same_bits, bits, pairs
 from support.sweeps import cases_in_tmp_path, sweep_json  # noqa: F401

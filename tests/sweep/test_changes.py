@@ -11,12 +11,13 @@ import pytest
 
 import ptojax
 from ptojax import PtoError
-from ptojax.sweep import fingerprint, run
-from ptojax.sweep.cluster import _confirmed, _Order, _work
-from ptojax.sweep.declared import Declared, _Variant
-from ptojax.sweep.dependencies import Dependencies
-from ptojax.sweep.replay import replay
-from ptojax.sweep.subject import Job
+from ptojax.sweep.base.subject import Job
+from ptojax.sweep.declaring.subject import Declared, _Variant
+from ptojax.sweep.running import run
+from ptojax.sweep.running.cluster import _confirmed, _Order, _work
+from ptojax.sweep.running.replay import replay
+from ptojax.sweep.storing import fingerprint
+from ptojax.sweep.storing.dependencies import Dependencies
 
 CASES = 40
 PREAMBLE = """

@@ -12,9 +12,9 @@ import torch
 import ptojax
 from ptojax import TADDS, TSTORE, Input, Output, PtoError, Sweep
 from ptojax.kernels import abs_sub
-from ptojax.sweep.compare import Comparison, bar_label
-from ptojax.sweep.foreign import conformed
-from ptojax.sweep.tally import LaneMap, Tally, count
+from ptojax.sweep.base.compare import Comparison, bar_label
+from ptojax.sweep.base.tally import LaneMap, Tally, count
+from ptojax.sweep.declaring.interop import conformed
 from support import BF16, Compilations, bits, pairs
 from support.sweeps import AXES, SHAPE, arguments, by_maximum, cases_in_tmp_path, loaded, passing, prelu_plus_one, right  # noqa: F401
 

@@ -14,8 +14,8 @@ import pytest
 import ptojax
 from ptojax import TADDS, TPRELU, TSTORE, Input, Output, PtoError, Sweep, Tile
 from ptojax.cli import main
-from ptojax.sweep.cases import load
-from ptojax.sweep.replay import replay
+from ptojax.sweep.diagnosing.cases import load
+from ptojax.sweep.running.replay import replay
 from support import assert_same_bits, line_of
 from support import sweeps as sweep_support
 from support.asm import LEAKY

@@ -12,8 +12,9 @@ import pytest
 
 from ptojax import Input, PtoError, Sweep
 from ptojax.cli import main
-from ptojax.sweep import declared, run
-from ptojax.sweep.declared import Declared
+from ptojax.sweep.declaring import subject as declared
+from ptojax.sweep.declaring.subject import Declared
+from ptojax.sweep.running import run
 from support.sweeps import __file__ as SUPPORT
 from support.sweeps import arguments, by_maximum, prelu_plus_one, right
 

@@ -15,8 +15,8 @@ import pytest
 
 from ptojax import PtoError, Sweep
 from ptojax.cli import main
-from ptojax.sweep import cluster, run
-from ptojax.sweep.declared import _Variant
+from ptojax.sweep.declaring.subject import _Variant
+from ptojax.sweep.running import cluster, run
 from support import sweeps as sweep_support
 from support.sweeps import arguments, by_maximum, prelu_plus_one, right, sweep_json
 
@@ -80,7 +80,7 @@ def test_chunks_and_threads_change_nothing(unbroken, tmp_path):
 
 
 def test_chunks_change_nothing_in_a_built_in_sweep(capsys, monkeypatch, tmp_path):
-    monkeypatch.setattr("ptojax.sweep.reference.prelu", lambda x, slope: x)
+    monkeypatch.setattr("ptojax.sweep.builtin.reference.prelu", lambda x, slope: x)
     for chunk in (3, 7):
         sweep_json(
             capsys,
@@ -98,7 +98,10 @@ def test_chunks_change_nothing_in_a_built_in_sweep(capsys, monkeypatch, tmp_path
 
 
 def test_a_run_on_three_devices_is_killed_and_resumed_on_one(unbroken, tmp_path, cases_run, capsys):
-    out, code = tmp_path / "out", "import ptojax.cli, ptojax.sweep.run as run; run.SAVE_SECONDS = 0; ptojax.cli.main()"
+    out, code = (
+        tmp_path / "out",
+        "import ptojax.cli, ptojax.sweep.running.run as run; run.SAVE_SECONDS = 0; ptojax.cli.main()",
+    )
     with process(
         "-c", code, "sweep", FAILING, "--out", out, "--chunk", 4, GATE=tmp_path, JAX_NUM_CPU_DEVICES=3
     ) as child:

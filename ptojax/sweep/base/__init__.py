@@ -1,0 +1,1 @@
+"""What all the parts of a sweep share: how a sweep looks to them, its inputs, the comparison and the counts."""

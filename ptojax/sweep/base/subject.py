@@ -1,0 +1,212 @@
+"""What running, shrinking and replaying ask of a sweep, whether it is built in or a user's."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from itertools import count
+from math import gcd, prod
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from jax import ShapeDtypeStruct
+from numpy.typing import NDArray
+
+from ptojax.launch.kernel import Kernel
+from ptojax.numerics.bits import POISON_BYTE, poison
+from ptojax.numerics.dtypes import find_dtype
+from ptojax.numerics.host import to_numpy
+from ptojax.sweep.base.compare import Comparison
+from ptojax.sweep.base.inputs import Words, from_words
+from ptojax.sweep.base.origins import Origin
+from ptojax.sweep.base.tally import Arrays, Shape, Tally
+from ptojax.targets import Target
+
+MAX_CASES = 2**32
+Task: TypeAlias = Literal["compare", "compare and digest", "digest"]
+"""A digest of the inputs and the reference's results shows later, without the kernel, whether they have changed."""
+
+
+class Reading(NamedTuple):
+    """One way to run a sweep's kernel."""
+
+    target: Target
+    lowered: bool
+
+    def __str__(self) -> str:
+        return f"{self.target} {'lowered' if self.lowered else 'direct'}"
+
+    def of(self, kernel: Kernel, engine: str) -> Kernel:
+        return kernel.on(self.target.name, engine=engine, lowered=self.lowered)
+
+
+class Job(NamedTuple):
+    subject: "Subject"
+    cases: range
+    seed: int
+    chunk: int | None = None
+    """The most cases to run at once, if not as many as suit the processor's cache."""
+    task: Task = "compare"
+
+
+class Variant(ABC):
+    """A sweep at one value of each axis. But for `run`, its methods take and give the NumPy arrays of one case."""
+
+    number: int = 0
+    settings: Mapping[str, str] = {}
+    """The value of each axis, as text."""
+    kernel: Kernel
+    rival: Kernel | None = None
+    """The reference, if that is a kernel."""
+    arguments: Mapping[str, Any]
+    """The kernel's, with a `ShapeDtypeStruct` for each input and output."""
+    valid: Mapping[str, Shape] = {}
+    """For some outputs, the corner outside which nothing may be written."""
+    readings: Sequence[Reading]
+    comparison: Comparison = Comparison()
+    lanes: int
+    """How much work a case is."""
+    most_at_once: int = 1024
+
+    @abstractmethod
+    def run(self, job: Job, cases: range, size: int) -> Tally:
+        """Run and compare one chunk of this variant's cases. All its chunks are compiled for `size` of them."""
+
+    @abstractmethod
+    def draw(self, seed: int, case: int) -> Arrays:
+        """The inputs."""
+
+    @abstractmethod
+    def expected(self, inputs: Arrays) -> Arrays: ...
+
+    @abstractmethod
+    def compared(self, written: Arrays) -> Arrays:
+        """What stands against `expected`, from what the kernel returned."""
+
+    @abstractmethod
+    def behind(self, inputs: Arrays, output: str, lane: Shape) -> dict[str, Any]:
+        """The elements of the inputs that are worth showing beside one lane of an output."""
+
+    @abstractmethod
+    def simplest(self, name: str) -> NDArray[Any]:
+        """Simple values that any element of an input may have, the plainest first. There may be none."""
+
+    def digest(self, seed: int, cases: range) -> int:
+        """What `run` puts in its tally, if asked to. A built-in sweep cannot change, so it needs none."""
+        return 0
+
+    def domain(self, name: str) -> Hashable:
+        """Equal in two variants if elements of an input in one may stand in the other."""
+        return None
+
+    def launched_with(self, inputs: Arrays) -> dict[str, Any]:
+        return {name: inputs[name] if name in inputs else concrete(x) for name, x in self.arguments.items()}
+
+    def launches(self, inputs: Arrays) -> list[tuple[Kernel, dict[str, Any]]]:
+        """Each reading with its arguments, and last the reference, if that is a kernel."""
+        return [(reading.of(self.kernel, "step"), self.launched_with(inputs)) for reading in self.readings]
+
+    def result(self, inputs: Arrays, reading: Reading, engine: str) -> Arrays:
+        return self.compared(written_by(reading.of(self.kernel, engine), self.launched_with(inputs)))
+
+    @property
+    def where(self) -> str:
+        """`dtype=f16, rows=3`."""
+        return ", ".join(f"{axis}={value}" for axis, value in self.settings.items())
+
+
+class Subject(ABC):
+    """A sweep made ready for one run, over which it keeps its compiled code."""
+
+    name: str
+    axes: Mapping[str, Sequence[Any]] = {}
+    texts: Mapping[str, Sequence[str]] = {}
+    """The axes' values, as text that tells them apart."""
+    chosen_targets: Sequence[Target] = ()
+    """In place of those that the sweep names."""
+    cases: int
+    """How many to run by default."""
+    max_cases: int = MAX_CASES
+    origin: Origin | None
+    """Where another process finds it."""
+
+    @abstractmethod
+    def variant(self, number: int) -> Variant:
+        """Variants are numbered as the product of the axes is ordered."""
+
+    def refuse_if_idle(self) -> None:  # noqa: B027
+        """Raise if it could pass without checking what it seems to."""
+
+    @property
+    def targets(self) -> list[str]:
+        return list(dict.fromkeys(reading.target.name for reading in self.variant(0).readings))
+
+    @cached_property
+    def variants(self) -> int:
+        return prod(map(len, self.axes.values()))
+
+    def number_of(self, case: int) -> int:
+        """Consecutive cases take every variant in turn, in an order that spreads even a few over all the axes."""
+        return case * self._stride % self.variants
+
+    def variant_of(self, case: int) -> Variant:
+        return self.variant(self.number_of(case))
+
+    def positions(self, number: int) -> dict[str, int]:
+        """Where a variant lies on each axis."""
+        return {axis: number // step % len(self.axes[axis]) for axis, step in self._steps.items()}
+
+    def variant_at(self, positions: Mapping[str, int]) -> Variant:
+        return self.variant(sum(positions[axis] * step for axis, step in self._steps.items()))
+
+    @cached_property
+    def _steps(self) -> dict[str, int]:
+        lengths = list(map(len, self.axes.values()))
+        return {axis: prod(lengths[position + 1 :]) for position, axis in enumerate(self.axes)}
+
+    @cached_property
+    def _stride(self) -> int:
+        return next(stride for stride in count(int(0.618 * self.variants)) if gcd(stride, self.variants) == 1)
+
+
+def setting_text(value: Any) -> str:
+    """An axis's value, in the same words in every process."""
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", str(getattr(value, "__name__", value)))
+
+
+def written_by(kernel: Kernel, arguments: dict[str, Any]) -> Arrays:
+    """Calling the kernel would give JAX arrays, and making those compiles a copy for each new shape."""
+    return {name: to_numpy(array) for name, array in kernel._launch((), arguments).results().items()}
+
+
+def unwritten(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
+    return np.full(prod(shape) * np.dtype(dtype).itemsize, POISON_BYTE, np.uint8).view(dtype).reshape(shape)
+
+
+def concrete(argument: Any) -> Any:
+    return unwritten(argument.shape, argument.dtype) if isinstance(argument, ShapeDtypeStruct) else argument
+
+
+def traced_arguments(arguments: Mapping[str, Any], inputs: Mapping[str, Words]) -> dict[str, Any]:
+    """As `Variant.launched_with`, under a JAX transformation."""
+
+    def argument(name: str, given: Any) -> Any:
+        if name in inputs:
+            return from_words(inputs[name], find_dtype(given.dtype))
+        return poison(given.shape, find_dtype(given.dtype)) if isinstance(given, ShapeDtypeStruct) else given
+
+    return {name: argument(name, given) for name, given in arguments.items()}
+
+
+def on_host(words: Words, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """On a CPU this copies nothing, unless there are two words to join."""
+    if len(words) == 1:
+        return to_numpy(words[0]).view(dtype)
+    return np.stack([to_numpy(word) for word in words], axis=-1).view(dtype)[..., 0]
+
+
+def as_words(array: NDArray[Any]) -> Any:
+    """The inverse of `on_host`."""
+    if array.itemsize < 8:
+        return (array.view(f"u{array.itemsize}"),)
+    return array.astype(np.uint32), (array >> 32).astype(np.uint32)

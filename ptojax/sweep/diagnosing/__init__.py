@@ -1,0 +1,1 @@
+"""Diagnosing a mismatch: finding the first divergence, shrinking the case, and saving it."""

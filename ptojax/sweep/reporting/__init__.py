@@ -1,0 +1,1 @@
+"""Reporting what sweeps found, as text, JSON, HTML and JUnit XML."""

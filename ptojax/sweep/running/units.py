@@ -1,0 +1,146 @@
+"""Cuts a job into units of work, and runs them on this machine's cores and devices."""
+
+import ctypes
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import cycle
+from time import time
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from ptojax.errors import PtoError
+from ptojax.isa.regions import ceil_div
+from ptojax.sweep.base.subject import Job, Variant
+from ptojax.sweep.base.tally import Tally
+
+CHUNK_LANES = 1 << 18
+_UNITS = 128
+"""A job is cut into at least about this many, if it has the chunks."""
+
+
+class Part(NamedTuple):
+    """What one unit found, how long it took, and how much of that JAX spent compiling."""
+
+    tally: Tally
+    seconds: float
+    compile_seconds: float
+
+
+def units(job: Job, places: range, most_chunks: int) -> Iterator[range]:
+    """Cases of one variant at a time, at these `places` in an order that depends only on the job."""
+    variants, first, last = job.subject.variants, places.start, places.stop
+    for offset in range(min(variants, len(job.cases))):
+        alike = job.cases[offset::variants]
+        rest, first, last = alike[first:last], max(first - len(alike), 0), max(last - len(alike), 0)
+        if rest:
+            size = chunk_size(job, job.subject.variant_of(rest[0]))
+            step = size * min(max(len(job.cases) // size // _UNITS, 1), most_chunks)
+            yield from (rest[start : start + step] for start in range(0, len(rest), step))
+
+
+def chunk_size(job: Job, variant: Variant) -> int:
+    """The same for all variants of one size, and such that the last chunk needs little padding."""
+    cases = ceil_div(len(job.cases), job.subject.variants)
+    most = min(job.chunk or max(CHUNK_LANES // variant.lanes, 1), variant.most_at_once)
+    return ceil_div(cases, ceil_div(cases, most))
+
+
+class Runner:
+    """Runs units, from any thread, on each of JAX's devices in turn. It listens to JAX until it is closed."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._devices, self._is_closed = job, cycle(jax.local_devices()), False
+        self._spans: deque[tuple[float, float]] = deque(maxlen=1 << 14)
+        self._lock, self._threads = threading.Lock(), set[int]()
+        # Having freed a block this large, glibc keeps smaller ones for reuse. Fresh pages cost more than the work.
+        np.empty(31 << 20, np.uint8)
+        jax.monitoring.register_event_time_span_listener(self._listen)
+
+    def close(self) -> None:
+        """Units that are running stop after their chunk."""
+        self._is_closed = True
+        jax.monitoring.unregister_event_time_span_listener(self._listen)
+
+    def interrupt(self) -> None:
+        """Python gives Ctrl-C only to the main thread, and a user's code may be slow, or never end."""
+        with self._lock:
+            self._is_closed = True
+            for thread in self._threads:
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt))
+
+    def run(self, unit: range) -> Part:
+        try:
+            with self._lock:
+                self._threads.add(threading.get_ident())
+            return self._run(unit)
+        finally:
+            with self._lock:
+                self._threads.discard(threading.get_ident())
+
+    def _run(self, unit: range) -> Part:
+        job, started = self._job, time()
+        variant = job.subject.variant_of(unit[0])
+        size, tally = chunk_size(job, variant), Tally()
+        with jax.default_device(next(self._devices)):
+            for start in range(0, len(unit), size):
+                if self._is_closed:
+                    raise CancelledError
+                chunk = unit[start : start + size]
+                is_digest = job.task == "digest"
+                tally += Tally(digest=variant.digest(job.seed, chunk)) if is_digest else variant.run(job, chunk, size)
+        counts = np.array([tally.cases, tally.failed_cases])
+        tally = replace(tally, by_setting=dict.fromkeys(variant.settings.items(), counts))
+        return Part(tally, time() - started, self._compiling_since(started))
+
+    def _listen(self, event: str, start_time: float, end_time: float, **_: Any) -> None:
+        if event.startswith("/jax/core/compile/"):
+            self._spans.append((start_time, end_time))
+
+    def _compiling_since(self, started: float) -> float:
+        """Spans nest and overlap, and a thread may be waiting for another's."""
+        total, earliest = 0.0, time()
+        for start, end in reversed(self._spans.copy()) if self._spans and self._spans[-1][1] > started else ():
+            start = max(start, started)
+            total, earliest = total + max(min(end, earliest) - start, 0), min(start, earliest)
+        return total
+
+
+@contextmanager
+def locally(job: Job, places: range, threads: int | None) -> Iterator[Iterator[Part]]:
+    """The parts, in the order of their units."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threads = threads or max(cores, jax.local_device_count())
+    pool, runner = ThreadPoolExecutor(threads), Runner(job)
+
+    def submit(unit: range) -> Any:
+        try:
+            return pool.submit(runner.run, unit)
+        except RuntimeError as error:
+            raise PtoError(f"the sweep cannot start a thread ({error}); it asked for {threads}, so try fewer") from None
+
+    try:
+        yield in_order(submit, units(job, places, 32), lambda: 2 * threads)
+    except KeyboardInterrupt:
+        runner.interrupt()
+        raise
+    finally:
+        runner.close()
+        pool.shutdown(cancel_futures=True)
+
+
+def in_order(submit: Callable[[range], Any], work: Iterable[range], ahead: Callable[[], int]) -> Iterator[Any]:
+    """Like an executor's `map`, but only so many units ahead, so that memory does not grow with their number."""
+    futures: deque[Any] = deque()
+    for unit in work:
+        futures.append(submit(unit))
+        while len(futures) > ahead():
+            yield futures.popleft().result()
+    while futures:
+        yield futures.popleft().result()

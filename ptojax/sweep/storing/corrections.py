@@ -1,0 +1,45 @@
+"""The corrections to ptojax that may have changed a sweep's results. A record names the revision that it was run with.
+
+To add one, give it the next revision, and a row in docs/compatibility.md.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ptojax.sweep.base.subject import Job
+from ptojax.sweep.base.tally import Tally
+from ptojax.sweep.builtin.subject import BuiltIn
+
+
+class Correction(NamedTuple):
+    revision: int
+    what: str
+    touches: Callable[[Job, Tally], bool]
+    """False only if the stored results cannot have changed."""
+
+
+def _is_users(job: Job, tally: Tally) -> bool:
+    return not isinstance(job.subject, BuiltIn)
+
+
+def _is_users_or_failed(job: Job, tally: Tally) -> bool:
+    """Results that equal a built-in reference were right already."""
+    return _is_users(job, tally) or tally.mismatches > 0
+
+
+CORRECTIONS = (
+    Correction(2, "moves between overlapping memory", _is_users_or_failed),
+    Correction(2, "the sign of zero pads and scalars", _is_users_or_failed),
+    Correction(2, "sums and products of one term", _is_users_or_failed),
+    Correction(2, "outer values in vector functions", _is_users),
+    Correction(2, "how a changed sweep is noticed", _is_users),
+)
+
+
+def revision() -> int:
+    return max(correction.revision for correction in CORRECTIONS)
+
+
+def touching(job: Job, tally: Tally, since: int) -> list[str]:
+    """What was corrected after revision `since`, and may have changed these results."""
+    return [x.what for x in CORRECTIONS if x.revision > since and x.touches(job, tally)]

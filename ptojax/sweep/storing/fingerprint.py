@@ -1,0 +1,140 @@
+"""What a user's sweep is and does, by which a folder or a worker tells whether it has the same one.
+
+Code and data alone may change without effect, and a few cases alone may miss a change, so it holds both.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from threading import Lock
+from typing import Any, NamedTuple
+
+import ptojax
+import ptojax_lowering
+from ptojax.sweep.base.origins import users_code
+from ptojax.sweep.base.subject import Job, Subject
+from ptojax.sweep.declaring.subject import Declared
+from ptojax.sweep.storing.dependencies import Dependencies
+from ptojax.sweep.storing.libraries import versions
+
+SAMPLED_VARIANTS = 16
+_KEPT_STATES = 1024
+
+
+class Side(NamedTuple):
+    """The code and data behind the kernels, or behind the inputs and the reference."""
+
+    digest: str
+    unseen: str | None
+    """Something else that they use, such as a file."""
+
+    def is_surely(self, other: "Side") -> bool:
+        return self == other and not self.unseen
+
+
+class Fingerprint(NamedTuple):
+    kernel: Side
+    reference: Side
+    sample: str
+    """Of the comparison, the axes, and the first cases' inputs and reference results."""
+    traces: str
+    """Of those cases' instructions as they print, so it means nothing to another `ptojax`."""
+    ptojax: str
+    libraries: str
+
+    def behaves_unlike(self, other: "Fingerprint") -> bool:
+        return self.sample != other.sample or (self.ptojax == other.ptojax and self.traces != other.traces)
+
+    def has_reference_of(self, other: "Fingerprint") -> bool:
+        return self.reference.is_surely(other.reference) and self.libraries == other.libraries
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Fingerprint":
+        return cls(**data | {side: Side(*data[side]) for side in ("kernel", "reference")})
+
+
+@cache
+def product_version() -> str:
+    """Of the source itself, which an editable install changes without a new version number."""
+    roots = [Path(str(package.__file__)).parent for package in (ptojax, ptojax_lowering)]
+    return sha256(b"".join(file.read_bytes() for root in roots for file in sorted(root.rglob("*.py")))).hexdigest()
+
+
+class _States:
+    """A sweep's own code may fill a memo or count its calls. What running it leads to stands for what it started as."""
+
+    def __init__(self) -> None:
+        self._lock, self._starts = Lock(), dict[str, str]()
+
+    def side(self, values: list[Any]) -> Side:
+        now = Dependencies(values)
+        return Side(self._starts.get(now.digest, now.digest), now.unseen)
+
+    def note(self, values: list[Any], start: Side) -> None:
+        digest = Dependencies(values).digest
+        with self._lock:
+            self._starts[digest] = start.digest
+            if len(self._starts) > _KEPT_STATES:
+                del self._starts[next(iter(self._starts))]
+
+
+_STATES = _States()
+
+
+@contextmanager
+def fingerprints(jobs: Sequence[Job]) -> Iterator[list[Fingerprint | None]]:
+    """To be entered around the run. A built-in sweep has none, as its name says all."""
+    users = {at: _dependencies(job) for at, job in enumerate(jobs) if isinstance(job.subject, Declared)}
+    sides = {at: list(map(_STATES.side, values)) for at, values in users.items()}  # before any reference has run
+    try:
+        yield [_fingerprint(job, *sides[at]) if at in sides else None for at, job in enumerate(jobs)]
+    finally:
+        for at in users:
+            for values, side in zip(users[at], sides[at], strict=True):
+                _STATES.note(values, side)
+
+
+def _dependencies(job: Job) -> tuple[list[Any], list[Any]]:
+    """Of the two sides. The functions of the axes count by what they return."""
+    subject = job.subject
+    assert isinstance(subject, Declared)
+    arguments = Dependencies([_declared(subject), *subject.axes.values()])
+    kernels, references = dict[int, Any](), dict[int, Any]()
+
+    def numbered(found: dict[int, Any], values: list[Any]) -> tuple[int, ...]:
+        return tuple(found.setdefault(id(x), (len(found), x))[0] for x in values)
+
+    for case in job.cases[: subject.variants]:
+        own_kernels, own_references, own_arguments = subject.variant(subject.number_of(case)).dependencies()
+        arguments.add_passing((numbered(kernels, own_kernels), numbered(references, own_references), own_arguments))
+    return [arguments, *kernels.values()], [arguments, *references.values()]
+
+
+def _declared(subject: Subject) -> tuple[Any, ...]:
+    first = subject.variant(0)
+    limits, axes = first.comparison, {axis: tuple(texts) for axis, texts in subject.texts.items()}
+    return limits.ulps, limits.rtol, limits.atol, limits.nan_bits, [x.lowered for x in first.readings], axes
+
+
+def _fingerprint(job: Job, kernel: Side, reference: Side) -> Fingerprint:
+    subject = job.subject
+    sample = [(subject.variant_of(case), case) for case in job.cases[: min(subject.variants, SAMPLED_VARIANTS)]]
+    behaviour = Dependencies([_declared(subject)])
+    for variant, case in sample:
+        behaviour.add_passing((variant.draw(job.seed, case), variant.digest(job.seed, range(case, case + 1))))
+    # Where the kernel reads a file, the instructions of every variant are all that a worker can be held to.
+    traces = _traces(job, job.cases[: subject.variants if kernel.unseen else len(sample)])
+    return Fingerprint(kernel, reference, behaviour.digest, traces, product_version(), versions())
+
+
+def _traces(job: Job, cases: range) -> str:
+    digest = sha256()
+    for case in cases:
+        variant = job.subject.variant_of(case)
+        for kernel, arguments in variant.launches(variant.draw(job.seed, case)):
+            with users_code():
+                lines = str(kernel.trace(**arguments)).splitlines()
+            digest.update(ascii([kernel._options, *(x for x in lines if not x.lstrip().startswith("//"))]).encode())
+    return digest.hexdigest()
