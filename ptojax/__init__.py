@@ -16,7 +16,7 @@ _HOMES = {
     "Kernel": "ptojax.launch.kernel",
     "Output": "ptojax.sweep.declaring.tensors",
     "PtoError": "ptojax.errors",
-    "Sweep": "ptojax.sweep.declaring.declaration",
+    "Sweep": "ptojax.sweep.api",
     "install_pypto": "ptojax.shim",
     "load": "ptojax.frontends.asm",
     "parse": "ptojax.frontends.asm",

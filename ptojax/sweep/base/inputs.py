@@ -10,7 +10,7 @@ from jax import Array, lax
 from ptojax.numerics.bits import Value, to_bits
 from ptojax.numerics.dtypes import BF16, F8E4M3, F8E5M2, F8E8M0, F16, F32, I64, INTEGERS, UNSIGNED, DType
 from ptojax.numerics.int64 import Int64Pair
-from ptojax.sweep.builtin.reference import HALF, SINGLE, Binary
+from ptojax.sweep.base.ieee import HALF, SINGLE, Binary
 
 Words: TypeAlias = tuple[Array, ...]
 """An array as unsigned bit patterns, low word first. Only 64-bit types take two."""

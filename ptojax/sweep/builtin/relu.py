@@ -6,8 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, ShapeDtypeStruct
 
-from ptojax import PIPE_ALL, pipe_barrier
-from ptojax.frontends.python import GlobalTensor, kernel
+from ptojax.frontends.python import INTRINSICS, GlobalTensor, kernel
+from ptojax.isa.record import Pipe
 from ptojax.numerics.dtypes import DType
 from ptojax.ops import relu_tiling
 from ptojax.ops.pipeline import stream
@@ -27,7 +27,7 @@ def _relu_sweep(dtype: DType) -> FixedSweep:
         for strategy, row in zip(strategies, out, strict=True):
             tiling = relu_tiling(_SIZE, dtype, strategy=strategy, cores=1)
             stream(x, row, tiling, STRATEGIES[strategy][dtype].prepare)
-            pipe_barrier(PIPE_ALL)
+            INTRINSICS["pipe_barrier"](Pipe.ALL)
 
     def inputs(seed: Array, case: Array) -> dict[str, Words]:
         return {"x": finite(generate(seed, case, 0, dtype, (_SIZE,)), dtype)}

@@ -1,9 +1,7 @@
-"""`Sweep`, with which users declare their own."""
+"""Checks and holds the arguments with which a user declares a sweep."""
 
 from collections.abc import Callable, Iterable, Mapping
-from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 
@@ -12,33 +10,15 @@ from ptojax.launch.kernel import Kernel
 from ptojax.numerics.host import as_integer
 from ptojax.sweep.base.compare import Comparison
 from ptojax.sweep.base.origins import running_module
-from ptojax.sweep.base.subject import MAX_CASES, setting_text
+from ptojax.sweep.base.subject import MAX_CASES
 from ptojax.sweep.declaring.interop import LIBRARIES
 from ptojax.targets import find_target
-
-if TYPE_CHECKING:
-    from ptojax.sweep.reporting.outcome import Outcome
 
 MAX_VARIANTS = 2**16
 
 
-class Sweep:
-    """Generated cases for a kernel, and the reference that its results must match.
-
-    kernel: a `Kernel`, or a function of some of the axes that returns one.
-    reference: a function that takes any of the kernel's arguments and the axes by name, and returns the output, or
-        several as a dict or a tuple. Or another `Kernel`, or the name of a target to run this one on.
-    arguments: the kernel's by name, each an `Input`, an `Output` or a constant. Or a function of some of the axes that
-        returns them. An axis named like one of the kernel's other parameters is passed to it.
-    axes: the values of each. Cases take all their combinations in turn.
-    targets: where the kernel runs; by default on its own target.
-    lowered: run the lowering on each target too.
-    ulps, rtol, atol: a lane passes within `ulps`, or within `atol + rtol * abs(reference)`. By default bits must agree.
-    nan_bits: hold NaNs to the reference's bits too. By default any NaN equals another.
-    library: the arrays that a reference function takes: "numpy" (the default), "torch" or "jax", which compiles it.
-    cases: how many to run by default; 1,024, or one for each combination if that is more.
-    name: in reports; by default that of its variable in a file, or else the kernel's.
-    """
+class Declaration:
+    """A `Sweep` without its ways to run, so that the code which runs sweeps can know one when it finds it."""
 
     def __init__(
         self,
@@ -74,7 +54,7 @@ class Sweep:
             if (variants := variants * len(self._axes[axis])) > MAX_VARIANTS:
                 limit = f"and the limit is {MAX_VARIANTS:,}"
                 raise PtoError(f"the axes up to {axis} have {variants:,} combinations, {limit}")
-        self._cases = max(1024, variants) if cases is None else _within("cases", cases, 1, MAX_CASES)
+        self._cases = max(1024, variants) if cases is None else integer_within("cases", cases, 1, MAX_CASES)
         names = (
             []
             if targets is None
@@ -86,46 +66,13 @@ class Sweep:
         self._targets = tuple(dict.fromkeys(map(find_target, names)))
         self._module = running_module()
 
-    def run(
-        self,
-        cases: int | None = None,
-        seed: int = 0,
-        *,
-        first: int = 0,
-        out: str | PathLike[str] | None = None,
-        scheduler: str | None = None,
-        threads: int | None = None,
-        chunk: int | None = None,
-    ) -> "Outcome":
-        """Run it, with the options of `ptojax sweep`. The outcome prints, and in a notebook shows, as a report."""
-        # They import this module, to know a sweep when they find one in a file.
-        from ptojax.sweep.declaring.subject import Declared
-        from ptojax.sweep.running.run import make_job, run_jobs
-
-        cases, threads, chunk = (
-            None if given is None else _within(name, given, 1, most)
-            for name, given, most in (("cases", cases, MAX_CASES), ("threads", threads, 4096), ("chunk", chunk, 2**20))
-        )
-        first, seed = _within("first", first, 0, MAX_CASES - 1), _within("seed", seed, 0, 2**32 - 1)
-        job = make_job(Declared(self), cases, first, seed, chunk)
-        return run_jobs([job], None if out is None else Path(out), scheduler, threads)[0]
-
-    def verify(self, cases: int | None = None, seed: int = 0, **options: Any) -> None:
-        """As `run`, but a mismatch raises an `AssertionError` that holds the report."""
-        __tracebackhide__ = True
-        if (outcome := self.run(cases, seed, **options)).mismatches:
-            raise AssertionError(str(outcome))
-
-    def __repr__(self) -> str:
-        return f"<Sweep of {self._name or setting_text(self._kernel)}>"
-
 
 def _require(holds: bool, name: str, what: str, given: Any) -> None:
     if not holds:
         raise PtoError(f"a sweep's {name} must be {what}, not {given!r}")
 
 
-def _within(name: str, given: Any, least: int, most: int) -> int:
+def integer_within(name: str, given: Any, least: int, most: int) -> int:
     if not least <= (number := as_integer(name, given)) <= most:
         raise PtoError(f"{name} must be from {least} to {most}, not {number}")
     return number

@@ -36,7 +36,7 @@ from ptojax.sweep.base.subject import (
 )
 from ptojax.sweep.base.tally import Arrays, Shape, Tally, count, digest_of
 from ptojax.sweep.declaring.batch import Batch
-from ptojax.sweep.declaring.declaration import Sweep
+from ptojax.sweep.declaring.declaration import Declaration
 from ptojax.sweep.declaring.distributions import Drawn, OnDevice
 from ptojax.sweep.declaring.expectation import Expectation, against
 from ptojax.sweep.declaring.interop import names_taken, on_arrays, parameters_from
@@ -52,7 +52,7 @@ _KEPT = 64
 
 
 class Declared(Subject):
-    def __init__(self, sweep: Sweep, origin: Origin | None = None, targets: Sequence[Target] = ()) -> None:
+    def __init__(self, sweep: Declaration, origin: Origin | None = None, targets: Sequence[Target] = ()) -> None:
         self.origin = origin or origin_in(sweep._module, lambda value: value is sweep)
         self.name = sweep._name or (self.origin.name if self.origin else setting_text(sweep._kernel))
         self.sweep, self.axes, self.cases = sweep, sweep._axes, sweep._cases

@@ -1,10 +1,30 @@
 """Builds XML and HTML as trees, so that users' text can only ever be text."""
 
 import re
+from collections.abc import Iterable, Sequence
 from typing import Any
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, tostring
 
 _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_STYLE = """
+.ptojax { font: 14px/1.45 system-ui, sans-serif; max-width: 72rem; margin: 0 auto; overflow-wrap: anywhere }
+.ptojax h2 { margin: 2rem 0 .2rem; padding-top: 1rem; border-top: 1px solid #8885; font-size: 1.25rem }
+.ptojax table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+.ptojax th, .ptojax td { padding: .15rem 1rem .15rem 0; text-align: right; white-space: nowrap }
+.ptojax .text { text-align: left; white-space: normal }
+.ptojax th { font-weight: 600; border-bottom: 1px solid #8885 }
+.ptojax pre { padding: .8rem 1rem; background: #8881; overflow-x: auto; font-size: 13px }
+.ptojax .scroll { overflow-x: auto }
+.ptojax .figures { display: flex; flex-wrap: wrap; gap: 1.5rem 3rem; align-items: start }
+.ptojax figure { margin: 0; max-width: 100% }
+.ptojax figcaption { margin-bottom: .4rem; font-weight: 600 }
+.ptojax small { display: block; font-weight: 400; opacity: .75; max-width: 24rem }
+.ptojax .bar { width: 10rem; height: .8rem; display: flex }
+.ptojax .pass { color: #2f7fc1 } .ptojax .fail { color: #d9402b }
+.ptojax .bar span { background: currentColor }
+.ptojax svg { display: block; max-width: 100%; background: #8881; outline: 1px solid #8885; fill: #d9402b }
+.ptojax .values { max-height: 20rem; overflow-y: auto }
+"""
 
 
 def element(tag: str, /, *children: Element | str, **attributes: Any) -> Element:
@@ -18,6 +38,21 @@ def element(tag: str, /, *children: Element | str, **attributes: Any) -> Element
         else:
             node.text = (node.text or "") + _legal(child)
     return node
+
+
+def html(tree: Element) -> str:
+    return tostring(tree, encoding="unicode", method="html")
+
+
+def styled(*children: Element) -> Element:
+    return element("div", element("style", _STYLE), *children, class_="ptojax")
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: int) -> Element:
+    def row(tag: str, cells: Sequence[Element | str]) -> Element:
+        return element("tr", *(element(tag, x, class_="text" * (at < text_columns)) for at, x in enumerate(cells)))
+
+    return element("table", row("th", headings), *(row("td", cells) for cells in rows))
 
 
 def _legal(value: Any) -> str:

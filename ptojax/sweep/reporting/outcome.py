@@ -1,11 +1,14 @@
-"""What a sweep found, as an object, as JSON and as text."""
+"""What a sweep found, as an object, as JSON, as text and as HTML."""
 
 import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
+from xml.etree.ElementTree import Element
 
 from ptojax.errors import listing
 from ptojax.sweep.base.subject import Job
+from ptojax.sweep.reporting.charts import charts
+from ptojax.sweep.reporting.markup import element, html, styled
 from ptojax.sweep.storing.record import Progress
 
 FIGURES = ("cases", "elements", "mismatches", "seconds", "compile_seconds")
@@ -33,9 +36,7 @@ class Outcome:
         return "\n".join([f"{self.name}: {self._verdict}", *self._details()])
 
     def _repr_html_(self) -> str:
-        from ptojax.sweep.reporting.page import fragment
-
-        return fragment(self)
+        return html(styled(*self._section()))
 
     @property
     def _verdict(self) -> str:
@@ -48,6 +49,18 @@ class Outcome:
         report = {"name": self.name, "targets": self._job.subject.targets}
         report |= {figure: getattr(self, figure) for figure in FIGURES}
         return report | ({"first_mismatch": self.first_mismatch} if self.first_mismatch else {})
+
+    def _section(self) -> Iterator[Element]:
+        subject, verdict = self._job.subject, self._verdict
+        readings = ", ".join(map(str, subject.variant(0).readings))
+        yield element("h2", self.name)
+        yield element(
+            "p",
+            element("b", f"{verdict[0].upper()}{verdict[1:]}. ", class_="pass" if self else "fail"),
+            f"Ran {readings}, seed {self._job.seed}" + ("." if self else f". Results must agree {self._comparison}."),
+        )
+        yield from [element("pre", "\n".join(self._details()))] if self.first_mismatch else ()
+        yield charts(self._tally, subject.texts)
 
     def _details(self) -> Iterator[str]:
         if not (found := self.first_mismatch):

@@ -11,7 +11,7 @@ from ptojax.sweep.builtin.instructions import instruction_sweeps
 from ptojax.sweep.builtin.relu import RELU_SWEEPS
 from ptojax.sweep.builtin.subject import BuiltIn
 from ptojax.sweep.builtin.suite import SWEEPS
-from ptojax.sweep.declaring.declaration import Sweep
+from ptojax.sweep.declaring.declaration import Declaration
 from ptojax.sweep.declaring.subject import Declared
 from ptojax.targets import Target
 
@@ -20,9 +20,9 @@ BUILT_IN = SWEEPS | {sweep.name: sweep for sweep in RELU_SWEEPS}
 
 def sweeps_in(file: str, module: Mapping[str, Any], targets: Sequence[Target] = ()) -> list[Declared]:
     """Each once, under the first name that it has."""
-    found: dict[Sweep, Declared] = {}
+    found: dict[Declaration, Declared] = {}
     for name, value in named_values(module):
-        if isinstance(value, Sweep) and value not in found:
+        if isinstance(value, Declaration) and value not in found:
             found[value] = Declared(value, Origin(file, name), targets)
     return list(found.values())
 

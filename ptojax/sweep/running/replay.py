@@ -18,7 +18,7 @@ from ptojax.launch.kernel import Kernel
 from ptojax.sweep.base.origins import named_values, run_file, users_code
 from ptojax.sweep.base.subject import Subject, Variant, concrete, written_by
 from ptojax.sweep.base.tally import Arrays, differences
-from ptojax.sweep.declaring.declaration import Sweep
+from ptojax.sweep.declaring.declaration import Declaration
 from ptojax.sweep.declaring.expectation import against
 from ptojax.sweep.declaring.subject import Declared
 from ptojax.sweep.diagnosing.cases import Case, load
@@ -105,7 +105,7 @@ def _find(case: Case) -> _Found:
             continue
         file, where = Path(origin.file).resolve(), f"{origin.file}:{origin.name}"
         found = names_in(file).get(origin.name) if file.suffix == ".py" else _in_assembly(origin.file, origin.name)
-        if isinstance(found, Sweep):
+        if isinstance(found, Declaration):
             return _from_sweep(Declared(found, origin), case, where)
         if isinstance(found, Kernel):
             return _Found(where, found.on(**case.options), case.others | case.inputs)
