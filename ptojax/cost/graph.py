@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from ptojax.cost.constants import CONSTANTS
 from ptojax.cost.hazards import Hazards
+from ptojax.cost.inputs import cost_inputs
 from ptojax.cost.registers import function_work
 from ptojax.cost.rules import SIZED, control_work, moved_bytes, work_of
-from ptojax.cost.uses import use_of
 from ptojax.cost.work import Work, spend
 from ptojax.errors import PtoError
 from ptojax.isa.operands import Window
@@ -176,7 +176,7 @@ class _Builder:
         if op is VF:
             key = operands.program, operands.sizes
         elif op.cost_class in SIZED:
-            key = use = use_of(op, operands)
+            key = use = cost_inputs(op, operands)
         else:
             key = op
         if key not in self._known:

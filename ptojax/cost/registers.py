@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ptojax.cost.constants import CONSTANTS
+from ptojax.cost.inputs import CostInputs, data_operands
 from ptojax.cost.recipes import recipe_of
-from ptojax.cost.uses import Use, data_operands
 from ptojax.cost.work import Count, Work, either, spend
 from ptojax.isa.regions import ceil_div
 from ptojax.isa.vf.integers import on_host
@@ -89,19 +89,19 @@ def _latency(kind: str) -> str:
 # Tile instructions
 
 
-def loop_work(use: Use, body: Body, bits: int) -> Work:
+def loop_work(use: CostInputs, body: Body, bits: int) -> Work:
     """`body` for each register of the valid region. Dense rows run on as one."""
     rows, per_row = _trips(use, bits)
     trips, is_nested = rows * per_row, (rows > 1) * (per_row > 1)
     return _call(body.chain, Ports().plus(body.ports, trips), rows * is_nested, body.loads * trips * is_nested)
 
 
-def _trips(use: Use, bits: int) -> tuple[Count, Count]:
+def _trips(use: CostInputs, bits: int) -> tuple[Count, Count]:
     rows, cols = either(use.is_dense, 1, use.rows), either(use.is_dense, use.rows * use.cols, use.cols)
     return rows, ceil_div(cols, 8 * REGISTER_BYTES // bits)
 
 
-def vector_work(use: Use) -> Work:
+def vector_work(use: CostInputs) -> Work:
     """Of a tile instruction that has no lowering."""
     way, operations = recipe_of(use.op)
     bits = max(use.dtype.bits, use.dst_dtype.bits) if "convert" in operations else use.dtype.bits
@@ -136,7 +136,7 @@ def _body(sources: int, operations: tuple[str, ...], bits: int) -> Body:
     return Body(ports, tuple(map(_latency, operations)))
 
 
-def _conversion(use: Use, bits: int) -> Work:
+def _conversion(use: CostInputs, bits: int) -> Work:
     start, growth = spend(vf_start=1, convert_latency=1), use.dst_dtype.bits / use.dtype.bits
     rows, per_row = _trips(use, bits)
     if growth >= 4:
@@ -156,7 +156,7 @@ def _conversion(use: Use, bits: int) -> Work:
     return loop_work(use, _body(1, ("convert",), bits), bits)
 
 
-def _selection(use: Use) -> Work:
+def _selection(use: CostInputs) -> Work:
     rows, per_row = _trips(use, use.dtype.bits)
     is_nested = (rows > 1) * (per_row > 1) * (use.dtype.bits >= 32)
     return spend(vf_start=1) + spend(select_issue=1 - is_nested, select_nested=is_nested).times(rows * per_row)

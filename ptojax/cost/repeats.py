@@ -1,7 +1,7 @@
 """The vector unit of A2 and A3, which starts up and then repeats an operation on 256 bytes at a time."""
 
+from ptojax.cost.inputs import CostInputs
 from ptojax.cost.recipes import recipe_of
-from ptojax.cost.uses import Use
 from ptojax.cost.work import Count, Work, either, spend
 from ptojax.isa.regions import ceil_div
 from ptojax.targets import BLOCK_BYTES, REGISTER_BYTES
@@ -21,7 +21,7 @@ _RATES = {
 _TWO_SOURCES = ("binary", "multiply", "divide")
 
 
-def vector_work(use: Use) -> Work:
+def vector_work(use: CostInputs) -> Work:
     way, operations = recipe_of(use.op)
     bits = max(use.dtype.bits, use.dst_dtype.bits) if "convert" in operations else use.dtype.bits
     lanes = 8 * REGISTER_BYTES // bits
@@ -54,7 +54,7 @@ def _repeat(operation: str, bits: int) -> Work:
     return spend(**{_RATES[operation]: 32 / bits if operation == "function" else 1})
 
 
-def _lanewise(use: Use, operation: str, bits: int) -> Work:
+def _lanewise(use: CostInputs, operation: str, bits: int) -> Work:
     """Dense rows run on as one, except that rows shorter than a repeat take one each if there is a second operand."""
     lanes = 8 * REGISTER_BYTES // bits
     is_short = (use.cols < lanes) * (operation in (*_TWO_SOURCES, "scalar"))
@@ -64,6 +64,6 @@ def _lanewise(use: Use, operation: str, bits: int) -> Work:
     return start + spend(partial_mask=is_short * (operation in _TWO_SOURCES)) + _repeat(operation, bits).times(repeats)
 
 
-def _copy(use: Use) -> Work:
+def _copy(use: CostInputs) -> Work:
     blocks = use.rows * ceil_div(use.cols, 8 * BLOCK_BYTES // use.dtype.bits)
     return spend(copy_start=either(use.is_dense, 1, use.rows), copy_block=blocks)

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from ptojax.cost import registers, repeats
-from ptojax.cost.uses import Route, Use, use_of
+from ptojax.cost.inputs import CostInputs, Route, cost_inputs
 from ptojax.cost.work import Work, spend
 from ptojax.errors import SourceLine
 from ptojax.isa.operands import Scalar, TileRef, Window
@@ -20,7 +20,7 @@ from ptojax_lowering import LOWERINGS, lower
 from ptojax_lowering.common import constant
 
 SIZED = ("vector", "transfer", "cube")
-"""The cost classes whose work depends on a `Use`."""
+"""The cost classes whose work depends on a `CostInputs`."""
 _SPECIMEN = 32, 256
 
 
@@ -35,7 +35,7 @@ def control_work(op: Instruction) -> Work:
     return spend(scalar_element=1) if op.effects or op.name == "get_value" else spend(scalar_op=1)
 
 
-def work_of(use: Use, target: Target) -> Work:
+def work_of(use: CostInputs, target: Target) -> Work:
     if use.op.cost_class == "cube":
         return _product(use)
     if use.route != ("vec", "vec"):
@@ -47,7 +47,7 @@ def work_of(use: Use, target: Target) -> Work:
     for part in _lowered(use.op, use.dtype, use.dst_dtype, use.absent, target):
         if isinstance(part, registers.Body):
             total += registers.loop_work(use, part, use.dtype.bits)
-        elif isinstance(part, Use):
+        elif isinstance(part, CostInputs):
             total += vector_work(part._replace(rows=use.rows, cols=use.cols, is_dense=use.is_dense))
         else:
             total += part
@@ -57,15 +57,15 @@ def work_of(use: Use, target: Target) -> Work:
 @cache
 def _lowered(
     op: Instruction, dtype: DType, dst_dtype: DType, absent: tuple[str, ...], target: Target
-) -> list[registers.Body | Use | Work]:
+) -> list[registers.Body | CostInputs | Work]:
     """The parts do not depend on the shape, so one specimen serves every use, and shapes that JAX is tracing."""
     operands = specimen(op, {x.name: dst_dtype for x in op.results}, dtype)._replace(**dict.fromkeys(absent))
-    parts: list[registers.Body | Use | Work] = []
+    parts: list[registers.Body | CostInputs | Work] = []
     for part in lower([Instr(op, operands, 0, SourceLine(__file__, 0), None)], target):
         if part.op is VF:
             parts.append(registers.body_of(part.operands.program))
         elif part.op.cost_class != "none":
-            parts.append(use_of(part.op, part.operands) if part.op.cost_class in SIZED else control_work(part.op))
+            parts.append(cost_inputs(part.op, part.operands) if part.op.cost_class in SIZED else control_work(part.op))
     return parts
 
 
@@ -86,19 +86,19 @@ def specimen(op: Instruction, types: Mapping[str, DType], otherwise: DType, rout
     return op.pack(**made)
 
 
-def _product(use: Use) -> Work:
+def _product(use: CostInputs) -> Work:
     rate = "cube_f32_block" if use.dtype is F32 else "cube_4bit_block" if use.dtype.bits == 4 else "cube_block"
     depth = ceil_div(use.depth, 8 * BLOCK_BYTES // use.dtype.bits)
     blocks = 1.0 * ceil_div(use.rows, FRACTAL_ROWS) * ceil_div(use.cols, FRACTAL_ROWS) * depth
     return spend(cube_start=1, **{rate: blocks})
 
 
-def moved_bytes(use: Use) -> Any:
+def moved_bytes(use: CostInputs) -> Any:
     """Each row takes whole blocks, however short it is."""
     return float(BLOCK_BYTES) * use.rows * ceil_div(use.cols, 8 * BLOCK_BYTES // use.dst_dtype.bits)
 
 
-def _global_transfer(use: Use) -> Work:
+def _global_transfer(use: CostInputs) -> Work:
     """`shared_byte` and `memory_byte` are scaled later, by how crowded the launch is."""
     if use.route[0] != GLOBAL:
         start, rate = "store_start", "drain_byte" if use.route[0] == "acc" else "store_byte"
@@ -110,7 +110,7 @@ def _global_transfer(use: Use) -> Work:
     return spend(**{start: use.depth}, strided_row=use.rows * use.is_strided) + each_byte.times(moved_bytes(use))
 
 
-def _move(use: Use) -> Work:
+def _move(use: CostInputs) -> Work:
     side = use.route[1].removeprefix("scale_")
     rate = f"{side}_byte" if side in ("left", "right") else "move_byte"
     if use.dtype.bits == 4 and rate != "move_byte":

@@ -12,9 +12,9 @@ import numpy as np
 from ptojax.cost import chips, registers
 from ptojax.cost.chips import Chip, ChipLike
 from ptojax.cost.estimate import Estimate
+from ptojax.cost.inputs import CostInputs, Route, data_operands
 from ptojax.cost.operations import operation_body
 from ptojax.cost.rules import SIZED, control_work, specimen, work_of
-from ptojax.cost.uses import Route, Use, data_operands
 from ptojax.cost.work import Work
 from ptojax.errors import PtoError, listing
 from ptojax.isa.record import Instruction, Pipe
@@ -94,13 +94,13 @@ def instruction(
         if fault := lacks_registers(machine):
             raise PtoError(f"vf.{operation.name}: {fault}")
         body, bits = operation_body(operation, *types), max(x.bits for x in types if x)
-        work = registers.loop_work(Use(VF, types[0], types[1] or types[0], *valid, is_dense), body, bits)
+        work = registers.loop_work(CostInputs(VF, types[0], types[1] or types[0], *valid, is_dense), body, bits)
         return InstructionEstimate(work, Pipe.V, is_legal, priced)
 
     op, source, result, route, pipe = _form(key or repr(name), *types, _route(given.get("path")), machine)
     if op.cost_class not in SIZED:
         return InstructionEstimate(control_work(op), pipe, is_legal, priced)
-    use = Use(op, source, result, *valid, is_dense, route, is_precise=given.get("precision") == "high")
+    use = CostInputs(op, source, result, *valid, is_dense, route, is_precise=given.get("precision") == "high")
     if op.cost_class == "cube":
         rows = 1 if op.name.startswith("TGEMV") else use.rows
         use = use._replace(rows=rows, cols=sizes.get("n", use.cols), depth=sizes.get("k", use.cols))

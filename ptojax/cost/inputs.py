@@ -17,7 +17,7 @@ Route = tuple[str, str]
 """The memory read and the memory written."""
 
 
-class Use(NamedTuple):
+class CostInputs(NamedTuple):
     """The fields typed `Any` may be arrays."""
 
     op: Instruction
@@ -39,11 +39,11 @@ class Use(NamedTuple):
     """The optional sources that are left out."""
 
 
-def use_of(op: Instruction, o: Operands) -> Use:
+def cost_inputs(op: Instruction, o: Operands) -> CostInputs:
     """For an instruction that works on tiles."""
     if op.cost_class == "cube":
         rows = 1 if op.name.startswith("TGEMV") else o.a.valid[0]
-        return Use(op, o.a.dtype, o.dst.dtype, rows, o.b.valid[1], depth=o.a.valid[1])
+        return CostInputs(op, o.a.dtype, o.dst.dtype, rows, o.b.valid[1], depth=o.a.valid[1])
     return _transfer(op, o) if op.cost_class == "transfer" else _vector(op, o)
 
 
@@ -58,14 +58,14 @@ def _lines(tile: TileRef, pair: Pair) -> Pair:
     return pair[::-1] if tile.layout in TRANSPOSED else pair
 
 
-def _vector(op: Instruction, o: Operands) -> Use:
+def _vector(op: Instruction, o: Operands) -> CostInputs:
     given = [(x.name, getattr(o, x.name)) for x in data_operands(op)]
     tiles = [tile for _, tile in given if tile is not None]
     largest = max(tiles, key=lambda tile: tile.valid[0] * tile.valid[1])
     if op.is_lanewise and op.results[0].kind != "mask":
         largest = getattr(o, op.results[0].name) or largest
     rows, cols = _lines(largest, largest.valid)
-    return Use(
+    return CostInputs(
         op,
         tiles[0].dtype,
         tiles[-1].dtype,
@@ -78,17 +78,17 @@ def _vector(op: Instruction, o: Operands) -> Use:
     )
 
 
-def _transfer(op: Instruction, o: Operands) -> Use:
+def _transfer(op: Instruction, o: Operands) -> CostInputs:
     dst, src = o.dst, o.src
     route = _space(src), _space(dst)
     if isinstance(dst, TileRef) and isinstance(src, TileRef):
         moved = src if op.operands[0].role == "inout" else dst
         rows, cols = _lines(moved, moved.valid)
         is_dense = _lines(dst, dst.shape)[1] == cols == _lines(src, src.shape)[1]
-        return Use(op, src.dtype, dst.dtype, rows, cols, is_dense, route)
+        return CostInputs(op, src.dtype, dst.dtype, rows, cols, is_dense, route)
     tile, window = (dst, src) if isinstance(dst, TileRef) else (src, dst)
     rows, cols = tile.stored(tile.valid)
-    use = Use(op, window.dtype, window.dtype, rows, cols, route=route)
+    use = CostInputs(op, window.dtype, window.dtype, rows, cols, route=route)
     if coalesce := getattr(o, "coalesce", None):
         use = use._replace(is_strided=True)
         return use if coalesce is Coalesce.ROW else use._replace(rows=use.rows * use.cols, cols=1)
