@@ -4,6 +4,7 @@ from functools import cache
 from math import prod
 from typing import Any, NamedTuple
 
+from ptojax.errors import PtoError
 from ptojax.isa.operands import TRANSPOSED, TileRef, Window
 from ptojax.isa.record import Instruction, Operand, Operands
 from ptojax.isa.regions import GLOBAL, Pair
@@ -38,12 +39,19 @@ class CostInputs(NamedTuple):
     absent: tuple[str, ...] = ()
     """The optional sources that are left out."""
 
+    @property
+    def recipe(self) -> tuple[str, tuple[str, ...], int]:
+        """The way and the operations that the instruction states, and the bits of a lane while they run."""
+        if self.op.recipe is None:
+            raise PtoError(f"the cost model has no rule for {self.op}")
+        way, operations = self.op.recipe[0], self.op.recipe[1:]
+        return way, operations, max(self.dtype.bits, self.dst_dtype.bits if "convert" in operations else 0)
+
 
 def cost_inputs(op: Instruction, o: Operands) -> CostInputs:
     """For an instruction that works on tiles."""
     if op.cost_class == "cube":
-        rows = 1 if op.name.startswith("TGEMV") else o.a.valid[0]
-        return CostInputs(op, o.a.dtype, o.dst.dtype, rows, o.b.valid[1], depth=o.a.valid[1])
+        return CostInputs(op, o.a.dtype, o.dst.dtype, o.a.valid[0], o.b.valid[1], depth=o.a.valid[1])
     return _transfer(op, o) if op.cost_class == "transfer" else _vector(op, o)
 
 

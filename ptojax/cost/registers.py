@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from ptojax.cost.constants import CONSTANTS
 from ptojax.cost.inputs import CostInputs, data_operands
-from ptojax.cost.recipes import recipe_of
 from ptojax.cost.work import Count, Work, either, spend
 from ptojax.isa.regions import ceil_div
 from ptojax.isa.vf.integers import on_host
@@ -103,11 +102,10 @@ def _trips(use: CostInputs, bits: int) -> tuple[Count, Count]:
 
 def vector_work(use: CostInputs) -> Work:
     """Of a tile instruction that has no lowering."""
-    way, operations = recipe_of(use.op)
-    bits = max(use.dtype.bits, use.dst_dtype.bits) if "convert" in operations else use.dtype.bits
-    if use.op.name == "TCVT":
+    way, operations, bits = use.recipe
+    if operations == ("convert",):
         return _conversion(use, bits)
-    if use.op.name in ("TSEL", "TSELS"):
+    if operations == ("select",):
         return _selection(use)
     sources = sum(x.is_read and x.name not in use.absent for x in data_operands(use.op))
     body = _body(sources, operations, bits)

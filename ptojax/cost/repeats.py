@@ -1,7 +1,6 @@
 """The vector unit of A2 and A3, which starts up and then repeats an operation on 256 bytes at a time."""
 
 from ptojax.cost.inputs import CostInputs
-from ptojax.cost.recipes import recipe_of
 from ptojax.cost.work import Count, Work, either, spend
 from ptojax.isa.regions import ceil_div
 from ptojax.targets import BLOCK_BYTES, REGISTER_BYTES
@@ -22,8 +21,7 @@ _TWO_SOURCES = ("binary", "multiply", "divide")
 
 
 def vector_work(use: CostInputs) -> Work:
-    way, operations = recipe_of(use.op)
-    bits = max(use.dtype.bits, use.dst_dtype.bits) if "convert" in operations else use.dtype.bits
+    way, operations, bits = use.recipe
     lanes = 8 * REGISTER_BYTES // bits
     per_row = ceil_div(use.cols, lanes)
     repeats = use.rows * per_row

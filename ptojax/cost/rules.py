@@ -14,7 +14,7 @@ from ptojax.isa.regions import GLOBAL, Memory, ceil_div
 from ptojax.isa.tile.sync import PIPE_BARRIER, SYNCALL, TSYNC
 from ptojax.isa.vf.call import VF
 from ptojax.numerics.dtypes import F32, U8, DType
-from ptojax.targets import A2A3, BLOCK_BYTES, FRACTAL_ROWS, Target
+from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, Target
 from ptojax.trace.instr import Instr
 from ptojax_lowering import LOWERINGS, lower
 from ptojax_lowering.common import constant
@@ -32,7 +32,7 @@ def control_work(op: Instruction) -> Work:
         return spend(barrier=1)
     if op.cost_class == "sync":
         return spend(flag=1)
-    return spend(scalar_element=1) if op.effects or op.name == "get_value" else spend(scalar_op=1)
+    return spend(scalar_element=1) if op.cost_class == "scalar" and (op.effects or op.sources) else spend(scalar_op=1)
 
 
 def work_of(use: CostInputs, target: Target) -> Work:
@@ -40,7 +40,7 @@ def work_of(use: CostInputs, target: Target) -> Work:
         return _product(use)
     if use.route != ("vec", "vec"):
         return _global_transfer(use) if GLOBAL in use.route else _move(use)
-    vector_work = repeats.vector_work if target is A2A3 else registers.vector_work
+    vector_work = registers.vector_work if target.has_registers else repeats.vector_work
     if use.op not in LOWERINGS[target] or (use.is_precise and target.has_registers):
         return vector_work(use)
     total = Work()
@@ -89,7 +89,8 @@ def specimen(op: Instruction, types: Mapping[str, DType], otherwise: DType, rout
 def _product(use: CostInputs) -> Work:
     rate = "cube_f32_block" if use.dtype is F32 else "cube_4bit_block" if use.dtype.bits == 4 else "cube_block"
     depth = ceil_div(use.depth, 8 * BLOCK_BYTES // use.dtype.bits)
-    blocks = 1.0 * ceil_div(use.rows, FRACTAL_ROWS) * ceil_div(use.cols, FRACTAL_ROWS) * depth
+    rows = use.rows if dict(use.op.shaped)["a"][0].names else 1  # a product with a vector takes one row of a
+    blocks = 1.0 * ceil_div(rows, FRACTAL_ROWS) * ceil_div(use.cols, FRACTAL_ROWS) * depth
     return spend(cube_start=1, **{rate: blocks})
 
 

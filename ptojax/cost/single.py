@@ -102,8 +102,7 @@ def instruction(
         return InstructionEstimate(control_work(op), pipe, is_legal, priced)
     use = CostInputs(op, source, result, *valid, is_dense, route, is_precise=given.get("precision") == "high")
     if op.cost_class == "cube":
-        rows = 1 if op.name.startswith("TGEMV") else use.rows
-        use = use._replace(rows=rows, cols=sizes.get("n", use.cols), depth=sizes.get("k", use.cols))
+        use = use._replace(cols=sizes.get("n", use.cols), depth=sizes.get("k", use.cols))
     elif GLOBAL in route:
         use = use._replace(
             depth=sizes.get("gm_outer", 1),
@@ -187,8 +186,8 @@ def _form(
         raise PtoError(f"{target} does not have {_FORMS[name][0]}, so it has no cost there")
     if route and forms[0].cost_class != "transfer":
         raise PtoError(f"{forms[0]} is no transfer, so it takes no path")
-    if name == "tcvt" and dst_dtype is None:
-        raise PtoError("TCVT needs dst_dtype")
+    if forms[0].recipe == ("lanes", "convert") and dst_dtype is None:
+        raise PtoError(f"{forms[0]} needs dst_dtype")
     forms = [op for op in forms if route is None or _goes(op, dtype, route, target)]
     if not forms:
         raise PtoError(f"{_FORMS[name][0]} on {target} does not move from {' to '.join(route or ())} memory")

@@ -23,6 +23,12 @@ Role: TypeAlias = Literal["in", "out", "inout", "merge", "tmp", "attribute", "st
 """`merge` is a result that keeps some of what it held. `state` is an attribute that the kernel does not pass."""
 Signature: TypeAlias = tuple[DType, ...]
 """A type for each of an instruction's letters."""
+Way: TypeAlias = Literal[
+    "lanes", "broadcast", "row_reduce", "column_reduce", "by_row", "copy", "transpose", "gather", "sort"
+]
+VectorOperation: TypeAlias = Literal[
+    "unary", "scalar", "binary", "multiply", "divide", "function", "compare", "select", "convert", "other"
+]
 LETTERS = "ABSTKIE"
 """The letters that stand for types, in the order in which a signature lists them."""
 REQUIRED: Any = inspect.Parameter.empty
@@ -151,6 +157,8 @@ class Instruction:
     """Tells this form from another that takes the same kinds of operand."""
     pipe: Pipe | Callable[[Operands], Pipe] = Pipe.V
     cost_class: Literal["none", "scalar", "sync", "transfer", "vector", "cube"] = "vector"
+    recipe: tuple[Way, *tuple[VectorOperation, ...]] | None = None
+    """Its cost within vec memory: how the vector unit goes about it, and what it does to each 256 bytes, in turn."""
     meaning: Callable[..., Any] | None = None
     """The pure function of the operands that are read. None if no data moves.
 

@@ -1,6 +1,6 @@
 """Arithmetic on two tiles, or a tile and a scalar. Integers wrap."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -57,27 +57,26 @@ def _remainder(a: Value, b: Value, *, floors: bool, flush: bool) -> Value:
     return _unless_by_zero(elements.remainder(a, b, floors=floors, flush=flush), b)
 
 
-def _both(
-    name: str, formula: str, element: Callable[..., Value], *after: Operand, **more: Any
-) -> tuple[Instruction, Instruction]:
+def _both(name: str, formula: str, element: Any, *after: Operand, costs: Any, **more: Any) -> Iterator[Instruction]:
     """The instruction on two tiles, and the one on a tile and a scalar."""
-    on_tiles = lanewise(name, f"dst = {formula.format('src0', 'src1')}.", element, SRC0, SRC1, *after, **more)
-    return on_tiles, lanewise(
-        f"{name}S", f"dst = {formula.format('src', 'scalar')}.", element, SRC, SCALAR, *after, **more
-    )
+    for suffix, a, b, cost in (("", SRC0, SRC1, costs[0]), ("S", SRC, SCALAR, costs[1])):
+        summary = f"dst = {formula.format(a.name, b.name)}."
+        yield lanewise(name + suffix, summary, element, a, b, *after, cost=cost, **more)
 
 
-TADD, TADDS = _both("TADD", "{} + {}", elements.add, types=types(USUAL, "numbers"))
-TSUB, TSUBS = _both("TSUB", "{} - {}", elements.subtract, types=types(USUAL, "numbers"))
-TMUL, TMULS = _both("TMUL", "{} * {}", elements.multiply, types=MULTIPLY_TYPES)
-TMAX, TMAXS = _both("TMAX", "max({}, {})", elements.maximum, types=types(USUAL, "numbers"), notes=(NAN_WINS,))
-TMIN, TMINS = _both("TMIN", "min({}, {})", elements.minimum, types=types(USUAL, "numbers"), notes=(NAN_WINS,))
+_simple = partial(_both, costs=("binary", "scalar"), types=types(USUAL, "numbers"))
+TADD, TADDS = _simple("TADD", "{} + {}", elements.add)
+TSUB, TSUBS = _simple("TSUB", "{} - {}", elements.subtract)
+TMAX, TMAXS = _simple("TMAX", "max({}, {})", elements.maximum, notes=(NAN_WINS,))
+TMIN, TMINS = _simple("TMIN", "min({}, {})", elements.minimum, notes=(NAN_WINS,))
+TMUL, TMULS = _both("TMUL", "{} * {}", elements.multiply, costs=("multiply", "scalar"), types=MULTIPLY_TYPES)
 
 TDIV = lanewise(
     "TDIV",
     "dst = src0 / src1. Integers truncate.",
     divide,
     *(SRC0, SRC1, PRECISION),
+    cost="divide",
     types=types("f16,f32", _WIDE, "numbers"),
     notes=(ROUNDED_ONCE, *BY_ZERO),
 )
@@ -97,6 +96,7 @@ TDIVS = lanewise(
     "dst = src / scalar. Integers truncate.",
     divide,
     *(SRC, SCALAR, PRECISION),
+    cost="divide",
     meaning_on={A2A3: _divide_by_scalar},
     statics=lambda o, _: {"is_in_place": o.dst[1:3] == o.src[1:3]},
     types=DIVIDE_TYPES,
@@ -120,6 +120,7 @@ TDIVS_REVERSED = lanewise(
     "dst = scalar / src. Integers truncate.",
     divide,
     *(SCALAR, SRC, PRECISION),
+    cost="divide",
     types=DIVIDE_TYPES,
     rules=(floats_apart,),
     notes=(ROUNDED_ONCE, *BY_ZERO),
@@ -145,6 +146,7 @@ TREM, TREMS = _both(
     "{} modulo {}, with the divisor's sign",
     partial(_remainder, floors=True),
     *(TMP, PRECISION),
+    costs=["divide convert multiply binary"] * 2,
     meaning_on={A5: _remainder_on_a5},
     types=types("f32,i32", _WIDE, "numbers"),
     scratch={A2A3: _remainder_scratch},
@@ -160,6 +162,7 @@ TFMOD, TFMODS = _both(
     "{} modulo {}, with the dividend's sign",
     partial(_remainder, floors=False),
     PRECISION,
+    costs=["divide convert multiply binary"] * 2,
     types=types("f32", "f16,f32,i16,u16,i32,u32", "numbers"),
     notes=(_EXACT_REMAINDER, BY_ZERO[1]),
 )
@@ -178,6 +181,7 @@ TPOW, TPOWS = _both(
     "{} to the power of {}",
     functions.power,
     *(TMP, PRECISION),
+    costs=["function multiply function compare select"] * 2,
     types=types("f32,ints", "floats,ints"),
     rules=(_power_types,),
     scratch={A2A3: lambda o: (o.dst.valid[0], 4 * o.dst.valid[1]) if o.dst.dtype.is_float else (0, 0)},
@@ -199,6 +203,7 @@ TLRELU = lanewise(
     _leaky,
     SRC,
     scalar("scalar", F32),  # so that its gradient never passes through a 16-bit sum
+    cost="scalar",
     types=types("f16,f32", "f16,f32", "floats"),
 )
 
@@ -249,6 +254,7 @@ TPRELU = lanewise(
     "dst = src0 if src0 > 0 else src0 * src1, with a slope for each element.",
     elements.prelu,
     *(SRC0, SRC1, TMP),
+    cost="other",
     types=types("f16,f32", "f16,f32", "floats,i16,i32"),
     scratch={A2A3: None},
     rules=(_mask_type, _spare_row, _mask_width, _all_apart),

@@ -29,8 +29,8 @@ TAND, TOR = (
         name,
         f"dst = src0 {sign} src1.",
         element,
-        SRC0,
-        SRC1,
+        *(SRC0, SRC1),
+        cost="binary",
         types=types("ints", "ints,floats", "longs"),
         gradient="refused",
     )
@@ -42,12 +42,13 @@ TANDS, TORS = (
         f"dst = src {sign} scalar.",
         element,
         *(SRC, SCALAR),
+        cost="scalar",
         types=_INTEGERS,
         rules=(apart("dst", "src", A2A3, why="the chip fills dst with the scalar first"),),
     )
     for name, sign, element in (("TANDS", "&", _AND), ("TORS", "|", _OR))
 )
-TNOT = lanewise("TNOT", "dst = ~src.", _NOT, SRC, types=_INTEGERS)
+TNOT = lanewise("TNOT", "dst = ~src.", _NOT, SRC, cost="unary", types=_INTEGERS)
 
 
 @rule("scratch-type", A2A3)
@@ -68,6 +69,7 @@ TXOR, TXORS = (
         f"dst = {first.name} ^ {second.name}.",
         _XOR,
         *(first, second, TMP),
+        cost="scalar" if second is SCALAR else "other",
         types=_INTEGERS,
         rules=(_like_dst, apart("dst tmp", tiles, A2A3)),
         scratch={A2A3: _a_tile},
@@ -89,6 +91,7 @@ TSHL, TSHR, TSHLS, TSHRS = (
         f"dst = {first.name} {sign} {second.name}.",
         partial(_shift, is_left=sign == "<<"),
         *(first, second),
+        cost="scalar" if second is SCALAR else "other",
         types=types(on_a2a3, "ints,longs"),
         notes=(
             Note(Basis.TEST, "For a 64-bit type, only the low six bits of the count matter."),

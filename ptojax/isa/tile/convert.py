@@ -98,6 +98,7 @@ TCVT = Instruction(
         attribute("round_mode", RoundMode, RoundMode.CAST_RINT),
         attribute("sat_mode", SaturationMode, None),
     ),
+    recipe=("lanes", "convert"),
     meaning=_convert,
     is_lanewise=True,
     gradient=_gradient,

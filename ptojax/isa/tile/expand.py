@@ -28,6 +28,7 @@ from ptojax.isa.sizes import COLS, ONE, ROWS, Size
 from ptojax.isa.steps import copy
 from ptojax.isa.tile.arithmetic import USUAL
 from ptojax.isa.tile.lanes import NAN_WINS, PRECISION, ROUNDED_ONCE
+from ptojax.isa.tile.unary import REALS
 from ptojax.numerics import elements, functions
 from ptojax.numerics.bits import Value, broadcast, fit, rearrange
 from ptojax.targets import A2A3, BLOCK_BYTES, Target
@@ -45,6 +46,7 @@ TEXPANDS = Instruction(
     summary="dst = scalar.",
     operands=(result("dst", spaces=("vec", "mat"), layouts=()), SCALAR),
     pipe=lambda o: Pipe.MTE2 if o.dst.memory.space == "mat" else Pipe.V,
+    recipe=("lanes", "unary"),
     meaning=_filled,
     is_lanewise=True,
     types=types("floats,ints", "numbers"),
@@ -54,6 +56,7 @@ TROWEXPAND = Instruction(
     name="TROWEXPAND",
     summary="Every column of dst = the first column of src.",
     operands=(DST, source("src", (ROWS, ~ONE), layouts=_EITHER_WAY)),
+    recipe=("by_row", "unary"),
     meaning=_filled,
     types=_MOVABLE,
     rules=(not_empty("src"),),
@@ -62,6 +65,7 @@ TCOLEXPAND = Instruction(
     name="TCOLEXPAND",
     summary="Every row of dst = the first row of src.",
     operands=(DST, source("src", (~ONE, COLS))),
+    recipe=("copy",),
     meaning=_filled,
     types=_MOVABLE,
 )
@@ -173,26 +177,33 @@ def _with_row(name: str, formula: str, element: Callable[..., Value], *after: An
     )
 
 
-_ANY, _REALS = types(USUAL, "floats,ints", "longs"), types("f16,f32", "f16,f32", "floats")
-_DIFFERENCE_ROUNDS = Note(Basis.SOURCE, "The difference is rounded before the exponential is taken.")
+_ANY, _BINARY = types(USUAL, "floats,ints", "longs"), ("broadcast", "binary")
 EXPANDING = {
     op.name: op
     for make in (_with_column, _with_row)
     for op in (
-        make("ADD", "src0 + src1", elements.add, types=_ANY),
-        make("SUB", "src0 - src1", elements.subtract, types=_ANY),
-        make("MUL", "src0 * src1", elements.multiply, types=_ANY),
+        make("ADD", "src0 + src1", elements.add, recipe=_BINARY, types=_ANY),
+        make("SUB", "src0 - src1", elements.subtract, recipe=_BINARY, types=_ANY),
+        make("MUL", "src0 * src1", elements.multiply, recipe=("broadcast", "multiply"), types=_ANY),
         make(
             "DIV",
             "src0 / src1",
             elements.divide,
             PRECISION,
+            recipe=("broadcast", "divide"),
             types=types("f16,f32", "floats,ints"),
             notes=(ROUNDED_ONCE,),
         ),
-        make("MAX", "max(src0, src1)", elements.maximum, types=_ANY, notes=(NAN_WINS,)),
-        make("MIN", "min(src0, src1)", elements.minimum, types=_ANY, notes=(NAN_WINS,)),
-        make("EXPDIF", "exp(src0 - src1)", _exp_of_difference, types=_REALS, notes=(_DIFFERENCE_ROUNDS, ROUNDED_ONCE)),
+        make("MAX", "max(src0, src1)", elements.maximum, recipe=_BINARY, types=_ANY, notes=(NAN_WINS,)),
+        make("MIN", "min(src0, src1)", elements.minimum, recipe=_BINARY, types=_ANY, notes=(NAN_WINS,)),
+        make(
+            "EXPDIF",
+            "exp(src0 - src1)",
+            _exp_of_difference,
+            recipe=("broadcast", "binary", "function"),
+            types=REALS,
+            notes=(Note(Basis.SOURCE, "The difference is rounded before the exponential is taken."), ROUNDED_ONCE),
+        ),
     )
 }
 

@@ -30,7 +30,6 @@ from ptojax.numerics.formats import VFRoundMode
 from ptojax.numerics.functions import multiply_add
 from ptojax.targets import A2A3
 
-_ACCUMULATOR = result("dst", role="inout")
 _FUSED = Note(Basis.DOCS, "The product is not rounded, as on the register instruction that a5 uses.")
 _NAN_STAYS = Note(Basis.CHOICE, "NaN stays NaN.")
 
@@ -45,6 +44,7 @@ TADDC, TSUBC, TADDSC, TSUBSC = (
         f"dst = src0 {sign} {second.name} + {third.name}.",
         partial(_plus_third, first=first),
         *(SRC0, second, third),
+        cost="other",
         types=types(cpu_sim="numbers"),
         notes=(Note(Basis.CHOICE, "Each of the two steps rounds."),),
     )
@@ -61,28 +61,21 @@ def _rectified(*operands: Value, first: Callable[..., Value], flush: bool) -> Va
     return elements.relu(first(*operands, flush=flush), flush=flush)
 
 
-TMULADDDST = lanewise(
-    "TMULADDDST", "dst = src0 * src1 + dst.", _add_product, SRC0, SRC1, dst=_ACCUMULATOR, types=REALS, notes=(_FUSED,)
-)
-TAXPY = lanewise(
+_accumulating = partial(lanewise, dst=result("dst", role="inout"), cost="other", types=REALS, notes=(_FUSED,))
+TMULADDDST = _accumulating("TMULADDDST", "dst = src0 * src1 + dst.", _add_product, SRC0, SRC1)
+TAXPY = _accumulating(
     "TAXPY",
     "dst = src0 * scalar + dst.",
     _add_product,
     *(source("src0", type="S"), scalar("scalar", "S")),
-    dst=_ACCUMULATOR,
     types=types("f16:f16,f32 f32:f32", "f16:f16,f32 f32:f32"),
-    notes=(_FUSED,),
 )
-TFUSEDMULADD = lanewise(
-    "TFUSEDMULADD", "dst = dst * src0 + src1.", multiply_add, SRC0, SRC1, dst=_ACCUMULATOR, types=REALS, notes=(_FUSED,)
-)
-TFUSEDMULADDRELU = lanewise(
+TFUSEDMULADD = _accumulating("TFUSEDMULADD", "dst = dst * src0 + src1.", multiply_add, SRC0, SRC1)
+TFUSEDMULADDRELU = _accumulating(
     "TFUSEDMULADDRELU",
     "dst = max(dst * src0 + src1, 0).",
     partial(_rectified, first=multiply_add),
     *(SRC0, SRC1),
-    dst=_ACCUMULATOR,
-    types=REALS,
     notes=(_FUSED, Note(Basis.TEST, "It rectifies, although the manual's formula does not."), _NAN_STAYS),
 )
 TSUBRELU = lanewise(
@@ -90,6 +83,7 @@ TSUBRELU = lanewise(
     "dst = max(src0 - src1, 0).",
     partial(_rectified, first=elements.subtract),
     *(SRC0, SRC1),
+    cost="other",
     types=REALS,
     notes=(_NAN_STAYS,),
 )
@@ -106,6 +100,7 @@ def _narrowing(name: str, sign: str, first: Callable[..., Value]) -> Instruction
         f"dst = max(src0 {sign} src1, 0), converted to nearest even.",
         partial(_narrowed, first=first),
         *(source("src0", type="S"), source("src1", type="S")),
+        cost="other convert",
         types=types("f32:f16 f16,i16:i8", "f32:f16 f16,i16:i8"),
         rules=(not_empty("dst"),),
         notes=(
@@ -131,6 +126,7 @@ TADDDEQRELU = lanewise(
     "dst = max((src0 + src1) * deq_scale, 0), converted to nearest even.",
     _dequantised_sum,
     *(source("src0", type="S"), source("src1", type="S"), scalar("deq_scale", F32), TMP),
+    cost="other convert",
     types=types("i32:f16", "i32:f16"),
     rules=(not_empty("dst"),),
     scratch={A2A3: lambda o: (o.dst.valid[0], I32.size * o.dst.valid[1])},

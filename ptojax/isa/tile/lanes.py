@@ -33,9 +33,9 @@ def spreading(element: Callable[..., Any]) -> Callable[..., Any]:
     return meaning
 
 
-def lanewise(
-    name: str, summary: str, element: Callable[..., Any], *operands: Operand, dst: Operand = DST, **more: Any
-) -> Instruction:
+def lanewise(name: str, summary: str, element: Any, *sources: Operand, cost: str, **more: Any) -> Instruction:
+    """`cost` lists the operations of its recipe. The result is `DST`, unless a `dst` is given."""
     more["meaning_on"] = {target: spreading(other) for target, other in more.get("meaning_on", {}).items()}
-    meaning = spreading(element)
-    return Instruction(name=name, summary=summary, operands=(dst, *operands), meaning=meaning, is_lanewise=True, **more)
+    more |= {"meaning": spreading(element), "recipe": ("lanes", *cost.split())}
+    operands = more.pop("dst", DST), *sources
+    return Instruction(name=name, summary=summary, operands=operands, is_lanewise=True, **more)

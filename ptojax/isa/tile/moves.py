@@ -154,7 +154,7 @@ def _same_shape(o: Operands, target: Target) -> str | None:
     return f"dst is {dims(o.dst.shape)} but src is {dims(o.src.shape)}; for a part, use TEXTRACT"
 
 
-_MOVING: dict[str, Any] = {"pipe": _pipe, "cost_class": "transfer"}
+_MOVING: dict[str, Any] = {"pipe": _pipe, "cost_class": "transfer", "recipe": ("copy",)}
 _OWN = Size("dst_rows", otherwise=ROWS.of), Size("dst_cols", otherwise=COLS.of)
 _SCALES = "mat>scale_left,scale_right"
 TMOV = Instruction(
@@ -232,6 +232,7 @@ TEXTRACT_TWO = Instruction(
         source("src", _ALL),
         *(attribute(f"index_{axis}{number}", "integer", 0) for number in "01" for axis in ("row", "col")),
     ),
+    recipe=("copy",),
     meaning=_two_rectangles,
     statics=lambda o, _: {"corners": tuple(_corners(o).values())},
     types=types("floats,i8,i32", "floats,i8,i32,fp8,hif8,f8e8m0"),
@@ -276,6 +277,7 @@ TMOV_SCALES = Instruction(
         TMP,
         attribute("grp_axis", "integer", 1),
     ),
+    recipe=("copy",),
     meaning=_regrouped,
     types=types(a5="u8,hif8,f8e8m0"),
     rules=(one_of("grp_axis", 0, 1),),

@@ -1,6 +1,5 @@
 """Operations on sources with different valid regions. Where only one is valid, it is copied."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ptojax.errors import dims
-from ptojax.isa.record import Basis, Instruction, Note, Operands, result, rule, source, types
+from ptojax.isa.record import Basis, Instruction, Note, Operands, VectorOperation, result, rule, source, types
 from ptojax.isa.sizes import Extent, Size
 from ptojax.isa.tile.arithmetic import USUAL
 from ptojax.isa.tile.lanes import NAN_WINS
@@ -47,11 +46,12 @@ def _combined(
     return select(in_first & in_second, element(src0, src1, flush=flush), select(in_first, src0, src1))
 
 
-def _combining(name: str, formula: str, element: Callable[..., Value], on_a5: str, *notes: Note) -> Instruction:
+def _combining(name: str, formula: str, element: Any, cost: VectorOperation, on_a5: str, *notes: Note) -> Instruction:
     return Instruction(
         name=name,
         summary=f"dst = {formula} where both are valid, else whichever is.",
         operands=(result("dst", _BOTH), source("src0", _FIRST), source("src1", _SECOND)),
+        recipe=("lanes", cost),
         meaning=partial(_combined, element=element),
         types=types(USUAL, on_a5),
         rules=(_one_is_full,),
@@ -60,10 +60,10 @@ def _combining(name: str, formula: str, element: Callable[..., Value], on_a5: st
     )
 
 
-TPARTADD = _combining("TPARTADD", "src0 + src1", elements.add, "numbers")
-TPARTMUL = _combining("TPARTMUL", "src0 * src1", elements.multiply, "floats,ints")
-TPARTMAX = _combining("TPARTMAX", "max(src0, src1)", elements.maximum, "numbers", NAN_WINS)
-TPARTMIN = _combining("TPARTMIN", "min(src0, src1)", elements.minimum, "numbers", NAN_WINS)
+TPARTADD = _combining("TPARTADD", "src0 + src1", elements.add, "binary", "numbers")
+TPARTMUL = _combining("TPARTMUL", "src0 * src1", elements.multiply, "multiply", "floats,ints")
+TPARTMAX = _combining("TPARTMAX", "max(src0, src1)", elements.maximum, "binary", "numbers", NAN_WINS)
+TPARTMIN = _combining("TPARTMIN", "min(src0, src1)", elements.minimum, "binary", "numbers", NAN_WINS)
 
 
 def _chosen(
@@ -93,6 +93,7 @@ TPARTARGMAX, TPARTARGMIN = (
             *(result("dst", _BOTH), source("src0", _FIRST), source("src1", _SECOND)),
             *(result("dst_idx", _BOTH, "I"), source("src0_idx", _FIRST, "I"), source("src1_idx", _SECOND, "I")),
         ),
+        recipe=("lanes", "compare", "select", "select"),
         meaning=partial(_chosen, beats=beats),
         statics=lambda _, target: {"nan_picks_second": target is A2A3},
         types=types("f16:i16,u16,i32,u32 f32:i32,u32", "f16:i16,u16,i32,u32 f32:i32,u32"),

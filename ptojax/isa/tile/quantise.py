@@ -68,6 +68,7 @@ TDEQUANT = Instruction(
     name="TDEQUANT",
     summary="dst = (src - offset) * scale, with an offset and a scale for each row.",
     operands=(result("dst"), source("src", type="S"), _for_each_row("scale"), _for_each_row("offset")),
+    recipe=("broadcast", "convert", "binary", "multiply"),
     meaning=_dequantise,
     types=types("i8,i16:f32", "i8,i16:f32"),
 )
@@ -111,6 +112,7 @@ TQUANT = Instruction(
         (o.quant_type is QuantType.INT8_ASYM and o.offset is not None)
         or (o.quant_type is QuantType.INT8_SYM and o.offset is None)
     ),
+    recipe=("broadcast", "other", "multiply", "convert", "convert"),
     meaning=_quantise,
     result_type=lambda o: _RESULT_TYPES[o["quant_type"]][0],
     gradient="refused",
@@ -222,6 +224,7 @@ TQUANT_MX = Instruction(
         attribute("interleave", "flag", False),
     ),
     applies=lambda o: o.quant_type in (QuantType.MXFP8, QuantType.MXFP4_E2M1),
+    recipe=TQUANT.recipe,
     meaning=_quantise_groups,
     statics=lambda o, _: {"exp_type": o.exp.dtype},
     result_type=lambda o: _RESULT_TYPES[o["quant_type"]][0],

@@ -18,20 +18,22 @@ TABS = lanewise(
     "dst = |src|. The least integer stays negative.",
     elements.absolute,
     SRC,
+    cost="unary",
     types=types("f16,f32", "f16,f32,i8,i16,i32", "floats,i64"),
     notes=(Note(Basis.DOCS, "-0 becomes +0."),),
 )
-TNEG = lanewise("TNEG", "dst = -src.", elements.negate, SRC, types=MULTIPLY_TYPES)
+TNEG = lanewise("TNEG", "dst = -src.", elements.negate, SRC, cost="unary", types=MULTIPLY_TYPES)
 TRELU = lanewise(
     "TRELU",
     "dst = max(src, 0).",
     elements.relu,
     SRC,
+    cost="unary",
     types=types("f16,f32,i32", "f16,f32,i32", "floats,i16"),
     notes=(Note(Basis.CHOICE, "NaN stays NaN, and -0 becomes +0."),),
 )
 TEXP, TLOG, TSQRT = (
-    lanewise(name, f"dst = {formula}.", element, SRC, PRECISION, types=REALS, notes=(ROUNDED_ONCE,))
+    lanewise(name, f"dst = {formula}.", element, SRC, PRECISION, cost="function", types=REALS, notes=(ROUNDED_ONCE,))
     for name, formula, element in (
         ("TEXP", "e to the power of src", functions.exp),
         ("TLOG", "the natural logarithm of src", functions.log),
@@ -49,6 +51,7 @@ TRECIP = lanewise(
     "dst = 1 / src.",
     _reciprocal,
     *(SRC, PRECISION),
+    cost="divide",
     types=DIVIDE_TYPES,
     rules=(floats_apart,),
     notes=(ROUNDED_ONCE, *BY_ZERO),
@@ -64,6 +67,7 @@ TRSQRT = lanewise(
     "dst = 1 / the square root of src.",
     _reciprocal_of_root,
     *(SRC, TMP.optional(), PRECISION),
+    cost="unary",
     statics=lambda o, target: {"in_two_steps": target is A5 or (target is A2A3 and o.tmp is not None)},
     types=REALS,
     scratch={A2A3: lambda o: (1, BLOCK_BYTES)},
