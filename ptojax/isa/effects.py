@@ -77,7 +77,7 @@ def computed(
 
 def bound_meaning(op: Instruction, o: Operands, mode: Mode, **result: Hashable) -> tuple[Bound, tuple[str, ...]]:
     """The meaning with its static keywords filled in, and the names of the sizes that it has yet to be given."""
-    meaning = op.meaning_on.get(mode.target, op.meaning)
+    meaning = op.meaning[mode.target] if isinstance(op.meaning, Mapping) else op.meaning
     assert meaning is not None
     offered = {operand.name: getattr(o, operand.name) for operand in op.attributes}
     sources = (getattr(o, operand.name) for operand in op.sources)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from inspect import Parameter, Signature
+from itertools import chain
 from math import prod
 from typing import Any
 
@@ -30,7 +31,7 @@ from ptojax.numerics.host import (
     to_words,
 )
 from ptojax.numerics.settings import usual_settings
-from ptojax.targets import CPU_SIM, DEFAULT, Target, find_target
+from ptojax.targets import DEFAULT, Target, find_target
 
 _OPTIONS = [
     Parameter("target", Parameter.KEYWORD_ONLY, default=DEFAULT.name),
@@ -125,7 +126,7 @@ def pure_signature(op: Instruction) -> Signature:
     sourced = [
         op.letters.index(str(x.type)) for x in inputs if x.is_place and x.type in op.letters and letter != x.type
     ]
-    if any(_is_bytes(types[position]) for types in (op.types or {}).get(CPU_SIM, ()) for position in sourced):
+    if any(_is_bytes(types[position]) for types in chain(*(op.types or {}).values()) for position in sourced):
         wanted["src_dtype"] = None
     parameters, kind = list[Parameter](), Parameter.POSITIONAL_OR_KEYWORD
     for name, default in wanted.items():
@@ -257,7 +258,7 @@ def _letters(op: Instruction, described: dict[str, Any], stated: Any, target: Ta
         letters[first] = find_dtype(stated)
     elif first and op.result_type:
         letters[first] = op.result_type(described | letters)
-    rows = [dict(zip(op.letters, signature, strict=True)) for signature in (op.types or {}).get(target, ())]
+    rows = [dict(zip(op.letters, signature, strict=True)) for signature in (op.types[target] if op.types else ())]
     for letter in (letter for letter in op.letters if letter not in letters):
         fitting = list(dict.fromkeys(row[letter] for row in rows if letters.items() <= row.items()))
         if letter == first != "I" and len(fitting) > 1:

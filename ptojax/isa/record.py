@@ -15,7 +15,7 @@ from ptojax.isa.regions import Pair
 from ptojax.isa.sizes import SAME, WHOLE, Extent
 from ptojax.isa.steps import Mode, Step
 from ptojax.numerics.dtypes import DType, type_group
-from ptojax.targets import A2A3, A5, CPU_SIM, TARGETS, Target
+from ptojax.targets import TARGETS, Target, by_target
 
 Operands: TypeAlias = Any
 """One use's operands: a named tuple whose fields are the record's operand names. An absent one is None."""
@@ -130,9 +130,19 @@ class Rule(NamedTuple):
     """The rule reads only types, valid shapes and attributes, so it binds the pure function too."""
 
 
-def rule(name: str, *targets: Target, kind: Kind = "constraint", **more: Any) -> Callable[[Callable[..., Any]], Rule]:
-    """Makes a rule, for every target unless some are named, from a function and its docstring."""
-    return lambda broken: Rule(name, kind, " ".join(str(broken.__doc__).split()), broken, targets or TARGETS, **more)
+def rule(
+    name: str, *targets: Target, facts: Mapping[Target, Any] | None = None, kind: Kind = "constraint", **more: Any
+) -> Callable[[Callable[..., Any]], Rule]:
+    """Makes a rule, for every target unless some are named, from a function and its docstring.
+
+    With `facts`, it is for their targets, and the function is given the target's entry in place of the target.
+    """
+
+    def make(check: Callable[..., Any]) -> Rule:
+        broken = (lambda o, target: check(o, facts[target])) if facts else check
+        return Rule(name, kind, " ".join(str(check.__doc__).split()), broken, (*(facts or targets or TARGETS),), **more)
+
+    return make
 
 
 def types(a2a3: str = "", a5: str = "", cpu_sim: str = "") -> dict[Target, tuple[Signature, ...]]:
@@ -142,7 +152,7 @@ def types(a2a3: str = "", a5: str = "", cpu_sim: str = "") -> dict[Target, tuple
         entries = ([type_group(names) for names in entry.split(":")] for entry in text.split())
         return tuple(dict.fromkeys(signature for groups in entries for signature in product(*groups)))
 
-    return {A2A3: parse(a2a3), A5: parse(a5), CPU_SIM: parse(f"{cpu_sim} {a5} {a2a3}")}
+    return by_target(a2a3=parse(a2a3), a5=parse(a5), cpu_sim=parse(f"{cpu_sim} {a5} {a2a3}"))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -159,14 +169,12 @@ class Instruction:
     cost_class: Literal["none", "scalar", "sync", "transfer", "vector", "cube"] = "vector"
     recipe: tuple[Way, *tuple[VectorOperation, ...]] | None = None
     """Its cost within vec memory: how the vector unit goes about it, and what it does to each 256 bytes, in turn."""
-    meaning: Callable[..., Any] | None = None
-    """The pure function of the operands that are read. None if no data moves.
+    meaning: Callable[..., Any] | Mapping[Target, Callable[..., Any]] | None = None
+    """The pure function of the operands that are read, or one for each target. None if no data moves.
 
     It also gets each keyword that it declares: attributes, named sizes (at run time), `statics`, `flush`, the `shape`
     and `dtype` of the first result, and the `types` of the sources.
     """
-    meaning_on: Mapping[Target, Callable[..., Any]] = field(default_factory=dict)
-    """Targets on which the meaning is another."""
     statics: Callable[[Operands, Target], Mapping[str, Hashable]] = lambda *_: {}
     result_type: Callable[[Mapping[str, Any]], DType] | None = None
     """From the sources' letters and the attributes, the type that the pure function gives unless told another."""

@@ -15,7 +15,7 @@ from ptojax.frontends.python import Tile
 from ptojax.isa.operands import Layout
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import Pair
-from ptojax.targets import A2A3, Target
+from ptojax.targets import Target
 from ptojax.trace.recorder import current_stream
 
 BUFFERS = 2
@@ -40,8 +40,8 @@ class Workspace:
 
 
 def vector_barrier() -> None:
-    """Goes between vector instructions that depend on each other. A2A3 overlaps them; A5 keeps them in order."""
-    if current_target() is A2A3:
+    """Goes between vector instructions that depend on each other, on a target that would overlap them."""
+    if Pipe.V in current_target().overlapping_pipes:
         pipe_barrier(Pipe.V)
 
 

@@ -20,12 +20,11 @@ from ptojax.numerics.host import ARRAY_TYPES, as_integer, element_type, in_form_
 from ptojax.ops.pipeline import stream
 from ptojax.ops.strategies import STRATEGIES, Recipe
 from ptojax.ops.tiling import ReluTiling, split
-from ptojax.targets import A2A3, A5, find_target
+from ptojax.targets import DEFAULT, find_target
 
 MAX_DIMENSIONS = 8
 MIN_BUFFER_BYTES = 512
 """Below this, the i64 kernel's masks would not fit beside its data."""
-_VECTOR_CORES = {A2A3: 48, A5: 64}
 
 
 def relu(
@@ -84,12 +83,12 @@ def relu_tiling(
     buffer_bytes: how much of a core's vector memory it may use; by default all.
     """
     coefficient, chip = _recipe(strategy, dtype).coefficient, find_target(target)
-    chip = chip if chip in _VECTOR_CORES else A5
-    assert chip.capacity is not None
+    capacity = chip.capacity or DEFAULT.capacity  # a target without limits plans as the default one does
+    assert capacity is not None
     if (size := as_integer("size", size)) < 0:
         raise PtoError(f"size cannot be negative, as {size} is")
-    cores = _between("cores", _VECTOR_CORES[chip] if cores is None else cores, 1, MAX_CORES)
-    memory = chip.capacity["vec"]
+    cores = _between("cores", chip.vector_cores if cores is None else cores, 1, MAX_CORES)
+    memory = capacity["vec"]
     memory = _between("buffer_bytes", memory if buffer_bytes is None else buffer_bytes, MIN_BUFFER_BYTES, memory)
     return split(size, find_dtype(dtype), cores, memory, coefficient)
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from ptojax import TANDS, TCMP, TCMPS, TCVT, TEXPANDS, TLRELU, TMAX, TMAXS, TOR, TRELU, TRESHAPE, TSELS, TSHRS
 from ptojax.frontends.python import RoundMode, SaturationMode, Tile
 from ptojax.isa.regions import ceil_div
+from ptojax.isa.tile import arithmetic
 from ptojax.kernels.pipeline import Turn, current_target, vector_barrier
 from ptojax.numerics.dtypes import BF16, F16, F32, I8, I16, I32, I64, U8, U16, DType
 from ptojax.numerics.elements import CmpMode
 from ptojax.ops.pipeline import Prepare, Rows, Work
-from ptojax.targets import A2A3
 
 _WIDER = {BF16: F32, I16: F32, I8: F16}
 _HIGH_WORDS = 0xAAAA
@@ -105,8 +105,9 @@ def _by_high_word(not_negative: Callable[[Tile, Tile, Tile], None], space: Rows,
 
 
 def _long_maximum(space: Rows, dtype: DType) -> Work:
-    """A2A3 has no 64-bit maximum, so there it is taken of the high words."""
-    return _by_high_word(_not_negative_by_maximum, space, dtype) if current_target() is A2A3 else _maximum(space, dtype)
+    """Where the target has no 64-bit maximum, it is taken of the high words."""
+    is_direct = arithmetic.TMAX.types and (dtype,) in arithmetic.TMAX.types[current_target()]
+    return _maximum(space, dtype) if is_direct else _by_high_word(_not_negative_by_maximum, space, dtype)
 
 
 _ASCEND_C = {

@@ -17,6 +17,7 @@ from ptojax.launch.sharing import from_torch
 from ptojax.numerics.convert import convert
 from ptojax.numerics.dtypes import F32, HIF8
 from ptojax.numerics.formats import VFRoundMode
+from ptojax.targets import DEFAULT, find_target
 from ptojax.trace.blame import calling_line
 
 _ON_DEVICE = "_ptojax_is_on_npu"
@@ -46,8 +47,8 @@ class _NpuIsCpu(TorchFunctionMode):
         return result
 
 
-def _is_950() -> bool:
-    return DEFAULTS.target != "a2a3"
+def _device() -> tuple[str, int]:
+    return find_target(DEFAULTS.target or DEFAULT.name).device
 
 
 def _cast(tensor: torch.Tensor, dtype: Any) -> torch.Tensor:
@@ -73,8 +74,8 @@ NPU = Namespace(
     current_stream=lambda device=None: None,
     device_count=lambda: 1,
     empty_cache=lambda: None,
-    get_device_name=lambda device=None: "Ascend950 (ptojax)" if _is_950() else "Ascend910B (ptojax)",
-    get_soc_version=lambda: 260 if _is_950() else 220,
+    get_device_name=lambda device=None: f"{_device()[0]} (ptojax)",
+    get_soc_version=lambda: _device()[1],
     is_available=lambda: True,
     is_initialized=lambda: True,
     manual_seed=torch.manual_seed,

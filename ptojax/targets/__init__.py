@@ -1,8 +1,8 @@
 """The facts about each machine, from pto-isa's `common/buffer_limits.hpp` and `common/constants.hpp`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, TypeVar
 
 from ptojax.errors import PtoError, listing
 
@@ -20,22 +20,33 @@ MUTEX_IDS = 32
 CROSS_CORE_IDS = 16
 
 LOCATIONS = ("vec", "mat", "left", "right", "acc", "bias", "scaling", "scale_left", "scale_right")
+_Fact = TypeVar("_Fact")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Target:
+    """Code reads these fields, and never asks which target it has. None has a default."""
+
     name: str
     capacity: Mapping[str, int] | None
     """Bytes in each on-chip memory, or None where nothing is checked."""
+    tile_alignment: int
+    """A tile starts on a multiple of so many bytes, or of its element's if that is more."""
+    vector_cores: int
+    """How many an operator shares its work among, unless it is told."""
     has_registers: bool
-    overlapping_pipes: tuple[str, ...] = ()
+    overlapping_pipes: tuple[str, ...]
     """Those on which an instruction may start before the last has finished. docs/check.md gives the sources."""
-    left_layout: Literal["nz", "zz"] = "nz"
+    left_layout: Literal["nz", "zz"]
     """That of a product's left factor."""
-    has_intra_block_links: bool = True
+    short_float: Literal["HF32", "TF32"] | None
+    """The format to which the cube can be set to round its f32 operands."""
+    has_intra_block_links: bool
     """A cube reaches each of its vector cores directly, and not through global memory and the chip's scheduler."""
-    repeats_row_blocks: bool = False
+    repeats_row_blocks: bool
     """The TROWEXPAND forms with a `src1` repeat a 32-byte block of it over each row, and not one value."""
+    device: tuple[str, int]
+    """The name and the SoC version that the vendor's runtime reports."""
 
     def __str__(self) -> str:
         return self.name
@@ -46,21 +57,32 @@ def _kib(**sizes: int) -> dict[str, int]:
 
 
 A2A3 = Target(
-    "a2a3",
-    _kib(vec=192, mat=512, left=64, right=64, acc=128, bias=1, scaling=2, scale_left=0, scale_right=0),
+    name="a2a3",
+    capacity=_kib(vec=192, mat=512, left=64, right=64, acc=128, bias=1, scaling=2, scale_left=0, scale_right=0),
+    tile_alignment=BLOCK_BYTES,
+    vector_cores=48,
     has_registers=False,
     overlapping_pipes=("PIPE_V", "PIPE_MTE3"),
     left_layout="zz",
+    short_float="HF32",
     has_intra_block_links=False,
     repeats_row_blocks=True,
+    device=("Ascend910B", 220),
 )
 A5 = Target(
-    "a5",
-    _kib(vec=256, mat=512, left=64, right=64, acc=256, bias=4, scaling=4, scale_left=4, scale_right=4),
+    name="a5",
+    capacity=_kib(vec=256, mat=512, left=64, right=64, acc=256, bias=4, scaling=4, scale_left=4, scale_right=4),
+    tile_alignment=BLOCK_BYTES,
+    vector_cores=64,
     has_registers=True,
     overlapping_pipes=("PIPE_MTE3",),
+    left_layout="nz",
+    short_float="TF32",
+    has_intra_block_links=True,
+    repeats_row_blocks=False,
+    device=("Ascend950", 260),
 )
-CPU_SIM = Target("cpu_sim", None, has_registers=True)
+CPU_SIM = replace(A5, name="cpu_sim", capacity=None, tile_alignment=1, overlapping_pipes=(), short_float=None)
 
 CHIPS = (A2A3, A5)
 TARGETS = (*CHIPS, CPU_SIM)
@@ -72,3 +94,10 @@ def find_target(name: object) -> Target:
         if isinstance(name, str) and name == target.name:
             return target
     raise PtoError(f"unknown target {name!r}; choose {listing(TARGETS)}")
+
+
+def by_target(among: tuple[Target, ...] = TARGETS, /, **facts: _Fact) -> dict[Target, _Fact]:
+    """What differs about an instruction, under each target's name. A table with a gap fails on import."""
+    if facts.keys() != {target.name for target in among}:
+        raise TypeError(f"this table must have entries for {listing(among, 'and')}, not for {listing(facts, 'and')}")
+    return {target: facts[target.name] for target in among}

@@ -34,7 +34,7 @@ from ptojax.numerics.convert import convert, nearest
 from ptojax.numerics.dtypes import BF16, F32, U8
 from ptojax.numerics.formats import VFRoundMode
 from ptojax.numerics.int64 import Int64Pair
-from ptojax.targets import A2A3, A5, Target
+from ptojax.targets import A2A3, A5, Target, by_target
 
 USUAL = "f16,f32,i16,i32"
 _WIDE = "f16,f32,i16,u16,i32,u32,longs"
@@ -94,10 +94,9 @@ def _divide_by_scalar(src: Value, divisor: Value, *, is_in_place: bool, flush: b
 TDIVS = lanewise(
     "TDIVS",
     "dst = src / scalar. Integers truncate.",
-    divide,
+    by_target(a2a3=_divide_by_scalar, a5=divide, cpu_sim=divide),
     *(SRC, SCALAR, PRECISION),
     cost="divide",
-    meaning_on={A2A3: _divide_by_scalar},
     statics=lambda o, _: {"is_in_place": o.dst[1:3] == o.src[1:3]},
     types=DIVIDE_TYPES,
     notes=(
@@ -127,7 +126,7 @@ TDIVS_REVERSED = lanewise(
 )
 
 
-def _remainder_on_a5(a: Value, b: Value, *, flush: bool) -> Value:
+def _floored_unless_long(a: Value, b: Value, *, flush: bool) -> Value:
     return _remainder(a, b, floors=dtype_of(a).size < 8, flush=flush)
 
 
@@ -136,6 +135,7 @@ def _remainder_scratch(o: Operands) -> Pair:
     return 1, 4 * (columns + 2 * ceil_div(columns, 64) if "src1" in o._fields else o.dst.valid[1])
 
 
+_floored = partial(_remainder, floors=True)
 _EXACT_REMAINDER = Note(
     Basis.CHOICE,
     "The remainder is exact. Unless asked for high precision, a chip divides, multiplies and subtracts, and loses the"
@@ -144,10 +144,9 @@ _EXACT_REMAINDER = Note(
 TREM, TREMS = _both(
     "TREM",
     "{} modulo {}, with the divisor's sign",
-    partial(_remainder, floors=True),
+    by_target(a2a3=_floored, a5=_floored_unless_long, cpu_sim=_floored),
     *(TMP, PRECISION),
     costs=["divide convert multiply binary"] * 2,
-    meaning_on={A5: _remainder_on_a5},
     types=types("f32,i32", _WIDE, "numbers"),
     scratch={A2A3: _remainder_scratch},
     notes=(

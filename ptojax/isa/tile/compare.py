@@ -35,7 +35,7 @@ from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, broadcast, dtype_of, pack_mask, reinterpret, select, unpack_mask
 from ptojax.numerics.dtypes import F16, I32, U32
 from ptojax.numerics.elements import CmpMode
-from ptojax.targets import A2A3, Target
+from ptojax.targets import A2A3, Target, by_target
 
 _MASK_BYTES = ~COLS.over(8)
 _MASK_OUT, _MASK_IN = (
@@ -62,7 +62,7 @@ def _compare_live(src0: Value, src1: Value, live: Array, *, compare: Bound) -> A
 
 def _compare_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
     mask, function = mask_region(o.dst, o.src0, mode.target), bind(_compare_live, compare=bound_meaning(op, o, mode)[0])
-    live = 8 * mask.valid[1] if mode.target in COMPARES_PAST_VALID else o.src0.valid[1]
+    live = 8 * mask.valid[1] if COMPARES_PAST_VALID[mode.target] else o.src0.valid[1]
     box, valid = (mask.box[0], 8 * mask.box[1]), (mask.valid[0], live)
     # The bits past the tile's own width are a step apart, which the graph engine drops unless something reads them.
     width = ceil_div(o.src0.shape[1], 8)
@@ -107,8 +107,7 @@ TCMPS = Instruction(
     summary="dst = the packed mask of `src0 cmp_mode src1`. If src1 is a tile, its first element is the scalar.",
     operands=(_MASK_OUT, SRC0, scalar("src1", kind="scalar or tile"), _CMP_MODE),
     recipe=("lanes", "compare"),
-    meaning=_compare,
-    meaning_on={A2A3: _compare_halves},
+    meaning=by_target(a2a3=_compare_halves, a5=_compare, cpu_sim=_compare),
     is_lanewise=True,
     types=types("f16,f32,i16,u16,i32", "numbers"),
     rules=(integer_mask, _only_equality),

@@ -14,7 +14,7 @@ from ptojax.isa.sizes import WHOLE
 from ptojax.numerics.bits import Value, broadcast, rearrange, select
 from ptojax.numerics.dtypes import I32, DType
 from ptojax.numerics.host import pad_value, to_value
-from ptojax.targets import A5, CHIPS, Target
+from ptojax.targets import CHIPS, Target, by_target
 
 
 class FmatrixMode(StrEnum):
@@ -90,12 +90,12 @@ def _settings(o: Operands, registers: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-@rule("registers", *CHIPS)
-def _registers_are_set(o: Operands, target: Target) -> str | None:
+@rule("registers", facts=by_target(CHIPS, a2a3=("SET_IMG2COL_RPT",), a5=()))
+def _registers_are_set(o: Operands, needless: tuple[str, ...]) -> str | None:
     """In a MANUAL mode, SETFMATRIX has run for a map of this size, SET_IMG2COL_PADDING if it has padding, and on a5
     SET_IMG2COL_RPT.
     """
-    unset = [name for name in o.unset or () if target is A5 or name != "SET_IMG2COL_RPT"]
+    unset = [name for name in o.unset or () if name not in needless]
     return f"in {o.fmatrix_mode}, {unset[0]} must first be given src; or choose an AUTO mode" if unset else None
 
 

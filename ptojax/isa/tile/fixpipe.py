@@ -14,7 +14,7 @@ from ptojax.numerics.convert import convert, nearest
 from ptojax.numerics.dtypes import F32, FLOATS, I8, I16, I32, U8, U64, DType
 from ptojax.numerics.formats import VFRoundMode
 from ptojax.numerics.int64 import Int64Pair
-from ptojax.targets import CHIPS, Target
+from ptojax.targets import Target
 
 RELU = attribute("relu", "flag", False)
 PRE_QUANT = scalar("pre_quant", U64).optional()
@@ -25,7 +25,7 @@ _PLAIN = "f32:floats i32:i32"
 _ON_A2A3, _ON_A5 = "f32:i8,u8 i32:i8,u8,f16,i16", "f32:floats,i8,u8,f8e4m3,hif8 i32:i8,u8,f16,bf16"
 QUANTISED_TYPES = types(_ON_A2A3, _ON_A5)
 DRAINED_TYPES = types(f"{_PLAIN} {_ON_A2A3}", f"{_PLAIN} {_ON_A5}")
-_PLAIN_PAIRS = types(_PLAIN)[CHIPS[0]]
+_PLAIN_TYPES = types(_PLAIN, _PLAIN)
 
 WORD = Note(
     Basis.TEST,
@@ -39,10 +39,10 @@ BY_COLUMN = Note(Basis.TEST, "fp has a word for each column.")
 @rule("pre-quant", on_arrays=True)
 def needs_word(o: Operands, target: Target) -> str | None:
     """Without pre_quant, f32 becomes a float and i32 stays i32. With it, the types are those of the `_FP` form."""
-    pair = o.src.dtype, o.dst.dtype
+    pair, subject = (o.src.dtype, o.dst.dtype), f"from {o.src.dtype} to {o.dst.dtype} it"
     if o.pre_quant is None:
-        return None if pair in _PLAIN_PAIRS else f"from {pair[0]} to {pair[1]} it needs pre_quant, a quantisation word"
-    return None if pair in QUANTISED_TYPES[target] else f"from {pair[0]} to {pair[1]} it takes no pre_quant"
+        return None if pair in _PLAIN_TYPES[target] else f"{subject} needs pre_quant, a quantisation word"
+    return None if pair in QUANTISED_TYPES[target] else f"{subject} takes no pre_quant"
 
 
 def gradient(o: Operands) -> Any:

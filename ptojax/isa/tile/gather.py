@@ -29,7 +29,7 @@ from ptojax.numerics.bits import Value, broadcast, corner, dtype_of, fit, poison
 from ptojax.numerics.convert import nearest
 from ptojax.numerics.dtypes import U32, DType
 from ptojax.numerics.elements import CmpMode
-from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, Target
+from ptojax.targets import A2A3, BLOCK_BYTES, CHIPS, by_target
 
 _ALL = (WHOLE, WHOLE)
 _INDICES = "i16,u16,i32,u32"
@@ -60,10 +60,10 @@ def _gather(src: Value, indices: Array) -> tuple[Value, Array]:
     return looked_up(flat, positions), (positions >= flat.shape[0]).any()
 
 
-@rule("index-type", *CHIPS, on_arrays=True)
-def _gather_index(o: Operands, target: Target) -> str | None:
+@rule("index-type", facts=by_target(CHIPS, a2a3=(), a5=(1, 2)), on_arrays=True)
+def _gather_index(o: Operands, short_index_sizes: tuple[int, ...]) -> str | None:
     """Indices have 32 bits. On a5 they may have 16 for elements of up to 16."""
-    if o.indices.dtype.size == 4 or (target is A5 and o.dst.dtype.size <= 2):
+    if o.indices.dtype.size == 4 or o.dst.dtype.size in short_index_sizes:
         return None
     return f"indices must have 32 bits for {o.dst.dtype}, not be {o.indices.dtype}"
 
@@ -183,6 +183,7 @@ def _gather_matches(
     return found, (unit * counts).astype(dst.dtype)
 
 
+_COUNTS_BYTES = by_target(a2a3=False, a5=True, cpu_sim=False)
 TGATHER_MATCHES = Instruction(
     name="TGATHER",
     summary="Each row of dst lists offset plus the positions where `src0 cmp_mode k_value`; cdst counts them.",
@@ -197,7 +198,7 @@ TGATHER_MATCHES = Instruction(
     ),
     recipe=("gather",),
     meaning=_gather_matches,
-    statics=lambda o, target: {"pitch": o.src0.shape[1], "unit": o.dst.dtype.size if target is A5 else 1},
+    statics=lambda o, target: {"pitch": o.src0.shape[1], "unit": o.dst.dtype.size if _COUNTS_BYTES[target] else 1},
     gradient="zero",
     types=types("f16:u16:i32,u32 f32,i32:u32:i32,u32", "f16,f32,ints:u16,u32:i32,u32"),
     rules=(one_of("cmp_mode", CmpMode.GT, CmpMode.EQ),),

@@ -34,8 +34,8 @@ def spreading(element: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def lanewise(name: str, summary: str, element: Any, *sources: Operand, cost: str, **more: Any) -> Instruction:
-    """`cost` lists the operations of its recipe. The result is `DST`, unless a `dst` is given."""
-    more["meaning_on"] = {target: spreading(other) for target, other in more.get("meaning_on", {}).items()}
-    more |= {"meaning": spreading(element), "recipe": ("lanes", *cost.split())}
+    """`element` is one function or one for each target. `cost` lists the operations of the recipe."""
+    meaning = spreading(element) if callable(element) else {target: spreading(x) for target, x in element.items()}
+    more |= {"meaning": meaning, "recipe": ("lanes", *cost.split())}
     operands = more.pop("dst", DST), *sources
     return Instruction(name=name, summary=summary, operands=operands, is_lanewise=True, **more)

@@ -3,17 +3,14 @@
 from ptojax.isa.operands import TileRef
 from ptojax.isa.regions import Region, round_up
 from ptojax.numerics.dtypes import U8, U32, DType
-from ptojax.targets import A2A3, A5, CPU_SIM, Target
+from ptojax.targets import Target, by_target
 
-# Columns that a comparison writes at a time, by element size.
-_COLUMNS_AT_ONCE = {
-    A2A3: {1: 256, 2: 128, 4: 64, 8: 32},
-    A5: {1: 256, 2: 128, 4: 128, 8: 256},
-    CPU_SIM: {1: 8, 2: 8, 4: 8, 8: 8},
-}
-
-COMPARES_PAST_VALID = (A2A3,)
-"""Targets that fill the spare bits by comparing whatever follows a row in memory. The others write zeros."""
+_COLUMNS_AT_ONCE = by_target(
+    a2a3={1: 256, 2: 128, 4: 64, 8: 32}, a5={1: 256, 2: 128, 4: 128, 8: 256}, cpu_sim={1: 8, 2: 8, 4: 8, 8: 8}
+)
+"""Columns that a comparison writes at a time, by element size."""
+COMPARES_PAST_VALID = by_target(a2a3=True, a5=False, cpu_sim=False)
+"""Whether the spare bits come from comparing whatever follows a row in memory. Otherwise they are zeros."""
 
 
 def compared_columns(columns: int, dtype: DType, target: Target) -> int:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
-from ptojax.errors import dims
+from ptojax.errors import dims, listing
 from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, attribute, result, rule, source, types
 from ptojax.isa.rules import one_of
 from ptojax.isa.sizes import ONE, Size
@@ -22,7 +22,7 @@ from ptojax.numerics.dtypes import F8E8M0, F32, FLOATS, I8, DType
 from ptojax.numerics.elements import result_bits
 from ptojax.numerics.floats import FORMATS, from_double
 from ptojax.numerics.slopes import matrix_product
-from ptojax.targets import A2A3, A5, CHIPS, MX_GROUP, Target
+from ptojax.targets import A5, CHIPS, MX_GROUP, TARGETS, Target
 
 _MAX_SIZE = 4095
 _M, _K, _N = Size("m"), Size("k"), Size("n")
@@ -193,13 +193,16 @@ TMATMUL_IN_PLACE = replace(
 )
 
 
-def _shortening(name: str, fraction_bits: int, home: Target, *notes: Note, **more: Any) -> Instruction:
+def _shortening(short_float: str, fraction_bits: int, *notes: Note, **more: Any) -> Instruction:
+    able = [target for target in TARGETS if target.short_float == short_float]
+
     def sets(o: Operands, target: Target) -> Mapping[str, Any]:
-        return {"shortening": (fraction_bits, o.round_mode) if o.enable else None} if target is home else {}
+        return {"shortening": (fraction_bits, o.round_mode) if o.enable else None} if target in able else {}
 
     return Instruction(
-        name=name,
-        summary=f"Make this core's later f32 products on {home} round their operands to {fraction_bits} fraction bits.",
+        name=f"SET{short_float}MODE",
+        summary=f"Make this core's later f32 products on {listing(able, 'and')} round their operands to"
+        f" {fraction_bits} fraction bits.",
         operands=(attribute("enable", "flag"), attribute("round_mode", RoundMode, RoundMode.CAST_ROUND)),
         pipe=Pipe.S,
         cost_class="scalar",
@@ -211,7 +214,7 @@ def _shortening(name: str, fraction_bits: int, home: Target, *notes: Note, **mor
     )
 
 
-SETHF32MODE = _shortening("SETHF32MODE", 11, A2A3, types=types("f32"))
-SETTF32MODE = _shortening("SETTF32MODE", 10, A5, Note(Basis.DOCS, "On a2a3 it is legal and does nothing."))
+SETHF32MODE = _shortening("HF32", 11, types=types("f32"))
+SETTF32MODE = _shortening("TF32", 10, Note(Basis.DOCS, "On a2a3 it is legal and does nothing."))
 
 FAMILY = (*_PRODUCTS, TMATMUL_IN_PLACE, SETHF32MODE, SETTF32MODE)

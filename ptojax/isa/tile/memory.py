@@ -36,9 +36,9 @@ from ptojax.isa.tile.views import ANYWHERE
 from ptojax.isa.tile.windows import contiguous_lines, is_matrix, misfit, transfers
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value
-from ptojax.numerics.dtypes import I4, NUMBERS, DType, type_group
+from ptojax.numerics.dtypes import I4, DType, type_group
 from ptojax.numerics.host import pad_value
-from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, Target
+from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, Target, by_target
 
 _MAX_A2A3_ROWS = 4095
 
@@ -64,13 +64,13 @@ def _transfer_rules(tile_name: str, window_name: str) -> tuple[Rule, ...]:
         """The window has the tile's valid shape, its leading axes counting as rows, or it is cut into its fractals."""
         return misfit(getattr(o, window_name), getattr(o, tile_name), window_name, tile_name)
 
-    @rule("window-layout")
-    def runs_the_same_way(o: Operands, target: Target) -> str | None:
+    @rule("window-layout", facts=by_target(a2a3=(), a5=("mat",), cpu_sim=("mat",)))
+    def runs_the_same_way(o: Operands, transposes_into: tuple[str, ...]) -> str | None:
         """The window is contiguous as the tile is stored. But a5 also loads contiguous columns into an nz mat tile."""
         tile, window = getattr(o, tile_name), getattr(o, window_name)
         if not is_matrix(window, tile):
             return None
-        transposes = target is not A2A3 and tile.memory.space == "mat" and tile.block and tile.dtype.bits > 4
+        transposes = tile.memory.space in transposes_into and tile.block and tile.dtype.bits > 4
         if contiguous_lines(window, tile) & {"along", "across" if transposes else ""}:
             return None
         lines = "columns" if tile.layout in TRANSPOSED else "rows"
@@ -163,13 +163,11 @@ def _accumulate(total: Value, *operands: Value, first: Any, flush: bool) -> Valu
     return elements.add(total, operands[0] if first is None else first(*operands)[0], flush=flush)
 
 
-@rule("atomic-type")
-def _addable(o: Operands, target: Target) -> str | None:
+@rule("atomic-type", facts=by_target(a2a3="floats,i8,i16,i32", a5="floats,i8,i16,i32", cpu_sim="numbers"))
+def _addable(o: Operands, able: str) -> str | None:
     """An atomic store adds floats or signed integers of up to 32 bits; on cpu_sim, any integers."""
     dtype = o.dst.dtype if o.src.memory.space == "acc" else o.src.dtype
-    if o.atomic is Atomic.NONE or dtype in (type_group("floats,i8,i16,i32") if target in CHIPS else NUMBERS):
-        return None
-    return f"an atomic store cannot add {dtype}"
+    return None if o.atomic is Atomic.NONE or dtype in type_group(able) else f"an atomic store cannot add {dtype}"
 
 
 @rule("from-mat", A5)

@@ -21,12 +21,11 @@ from ptojax.numerics.bits import Value, rearrange
 from ptojax.numerics.buffers import overwritten
 from ptojax.numerics.convert import nearest
 from ptojax.numerics.dtypes import DType, type_group
-from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, CPU_SIM, FRACTAL_ROWS, Target
+from ptojax.targets import BLOCK_BYTES, CHIPS, FRACTAL_ROWS, LOCATIONS, Target, by_target
 
 _ALL = (WHOLE, WHOLE)
 _ORIGIN = attribute("index_row", "integer", 0), attribute("index_col", "integer", 0)
 _MOVABLE = types("numbers", "all")
-_CUBE_TYPES = {A2A3: type_group("floats,i8"), A5: type_group("floats,i8,fp8,hif8,fp4")}
 
 
 def _pipe(o: Operands) -> Pipe:
@@ -41,7 +40,7 @@ def _routes(a2a3: str, also_on_a5: str) -> Rule:
     def parse(text: str) -> set[tuple[str, str]]:
         return {(start, end) for start, ends in (route.split(">") for route in text.split()) for end in ends.split(",")}
 
-    routes = {A2A3: parse(a2a3), A5: parse(f"{a2a3} {also_on_a5}"), CPU_SIM: parse(f"{a2a3} {also_on_a5}")}
+    routes = by_target(a2a3=parse(a2a3), a5=parse(f"{a2a3} {also_on_a5}"), cpu_sim=parse(f"{a2a3} {also_on_a5}"))
 
     def broken(o: Operands, target: Target) -> str | None:
         start, end = o.src.memory.space, o.dst.memory.space
@@ -57,21 +56,20 @@ def _routes(a2a3: str, also_on_a5: str) -> Rule:
     return Rule("route", "constraint", f"It moves {spelled(a2a3)}. Except on a2a3, also {spelled(also_on_a5)}.", broken)
 
 
-@rule("cube-operand", *CHIPS)
-def _feeds_the_cube(o: Operands, target: Target) -> str | None:
+@rule("cube-operand", facts=by_target(CHIPS, a2a3=type_group("floats,i8"), a5=type_group("floats,i8,fp8,hif8,fp4")))
+def _feeds_the_cube(o: Operands, able: tuple[DType, ...]) -> str | None:
     """What goes to left or right is nz or zn, or a single row, and has a type that the cube takes."""
     if o.dst.memory.space not in ("left", "right"):
         return None
     if o.src.layout not in ("nz", "zn") and o.src.shape[0] != 1:
         return f"the layout of src must be nz or zn, not {o.src.layout}"
-    able = _CUBE_TYPES[target]
     return None if o.src.dtype in able else f"src must be {listing(able)}, not {o.src.dtype}"
 
 
-@rule("same-layout", *CHIPS)
-def _keeps_its_layout(o: Operands, target: Target) -> str | None:
+@rule("same-layout", facts=by_target(CHIPS, a2a3=(), a5=("vec",)))
+def _keeps_its_layout(o: Operands, cuts_into: tuple[str, ...]) -> str | None:
     """From vec memory, dst has the layout of src. But a5 turns row-major into fractal within vec memory."""
-    cuts = target is A5 and o.src.layout == "row_major" and o.dst.block and o.dst.memory.space == "vec"
+    cuts = o.src.layout == "row_major" and o.dst.block and o.dst.memory.space in cuts_into
     if o.src.memory.space != "vec" or o.dst.layout == o.src.layout or cuts:
         return None
     return f"dst is {o.dst.layout} but src is {o.src.layout}, and this move does not change the layout"
@@ -91,14 +89,16 @@ def _origin_rules(outer_name: str, inner_name: str) -> tuple[Rule, Rule]:
         """The valid region of the smaller tile, from the given row and column, fits the shape of the larger."""
         return _overhang(o, outer_name, inner_name, (o.index_row, o.index_col))
 
-    @rule("origin", kind="alignment")
-    def is_aligned(o: Operands, target: Target) -> str | None:
+    @rule("origin", facts=by_target(a2a3=("blocks", "fractals"), a5=("fractals",), cpu_sim=()), kind="alignment")
+    def is_aligned(o: Operands, kept_whole: tuple[str, ...]) -> str | None:
         """On a chip it starts a fractal's row, for the cube a whole fractal, and on a2a3 a block of 32 bytes."""
         outer: TileRef = getattr(o, outer_name)
         row, column = (o.index_col, o.index_row) if outer.layout in TRANSPOSED else (o.index_row, o.index_col)
-        plain = BLOCK_BYTES // outer.dtype.size if target is A2A3 else 1
-        across = ((outer.block or plain) if target in CHIPS else 1) * (8 // min(outer.dtype.bits, 8))
-        down = FRACTAL_ROWS if target in CHIPS and outer.block and o.dst.memory.space in ("left", "right") else 1
+        plain = BLOCK_BYTES // outer.dtype.size if "blocks" in kept_whole else 1
+        across = ((outer.block or plain) if "fractals" in kept_whole else 1) * (8 // min(outer.dtype.bits, 8))
+        down = (
+            FRACTAL_ROWS if "fractals" in kept_whole and outer.block and o.dst.memory.space in ("left", "right") else 1
+        )
         if not (row % down or column % across):
             return None
         steps = dims((across, down) if outer.layout in TRANSPOSED else (down, across))
@@ -146,10 +146,10 @@ def _inserted(dst: Value, src: Value, *, index_row: int, index_col: int) -> Valu
     return rearrange(partial(overwritten, start=(index_row, index_col)), dst, src)
 
 
-@rule("same-shape", *CHIPS)
-def _same_shape(o: Operands, target: Target) -> str | None:
+@rule("same-shape", facts=by_target(CHIPS, a2a3=LOCATIONS, a5=("mat",)))
+def _same_shape(o: Operands, moves_whole_from: tuple[str, ...]) -> str | None:
     """From mat memory, and on a2a3 from any, dst has the shape of src."""
-    if o.dst.shape == o.src.shape or (target is A5 and o.src.memory.space != "mat"):
+    if o.dst.shape == o.src.shape or o.src.memory.space not in moves_whole_from:
         return None
     return f"dst is {dims(o.dst.shape)} but src is {dims(o.src.shape)}; for a part, use TEXTRACT"
 

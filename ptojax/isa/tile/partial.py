@@ -14,7 +14,7 @@ from ptojax.isa.tile.lanes import NAN_WINS
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, corner, fit, rearrange, select
 from ptojax.numerics.elements import CmpMode
-from ptojax.targets import A2A3, Target
+from ptojax.targets import Target, by_target
 
 _FIRST, _SECOND = (Size("rows0"), Size("cols0")), (Size("rows1"), Size("cols1"))
 _BOTH: Extent = (
@@ -85,6 +85,7 @@ def _chosen(
     return select(takes_second, src1, src0), select(takes_second, index1, index0)
 
 
+_NAN_PICKS_SECOND = by_target(a2a3=True, a5=False, cpu_sim=False)
 TPARTARGMAX, TPARTARGMIN = (
     Instruction(
         name=name,
@@ -95,7 +96,7 @@ TPARTARGMAX, TPARTARGMIN = (
         ),
         recipe=("lanes", "compare", "select", "select"),
         meaning=partial(_chosen, beats=beats),
-        statics=lambda _, target: {"nan_picks_second": target is A2A3},
+        statics=lambda _, target: {"nan_picks_second": _NAN_PICKS_SECOND[target]},
         types=types("f16:i16,u16,i32,u32 f32:i32,u32", "f16:i16,u16,i32,u32 f32:i32,u32"),
         rules=(_one_is_full,),
         notes=(

@@ -37,7 +37,7 @@ from ptojax.numerics.dtypes import F16, F32, DType
 from ptojax.numerics.floats import computed_once
 from ptojax.numerics.reduce import by_halves, by_levels, by_neighbours, extreme, halve, in_blocks, in_sequence
 from ptojax.numerics.slopes import product_along
-from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, CPU_SIM, REGISTER_BYTES, Target
+from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, REGISTER_BYTES, Target, by_target
 
 
 @dataclass(frozen=True)
@@ -140,13 +140,12 @@ def _of_columns(src: Value, *, is_sum: bool, order: Any, rows: Any, is_binary: b
     return _reduce(src, 0, rows, is_sum, partial(order, is_binary=is_binary), flush)
 
 
-def _ordered(meaning: Callable[..., Value], orders: Mapping[Target, Any], **more: bool) -> dict[str, Any]:
-    meanings = {target: partial(meaning, order=order, **more) for target, order in orders.items()}
-    return {"meaning": meanings[CPU_SIM], "meaning_on": meanings}
+def _ordered(meaning: Callable[..., Value], orders: Mapping[Target, Any], **more: bool) -> dict[Target, Any]:
+    return {target: partial(meaning, order=order, **more) for target, order in orders.items()}
 
 
-_ROW_ORDERS = {A2A3: _row_on_a2a3, A5: _row_on_a5, CPU_SIM: _left_to_right}
-_COLUMN_ORDERS = {A2A3: _column_on_a2a3, A5: _column_on_a5, CPU_SIM: _left_to_right}
+_ROW_ORDERS = by_target(a2a3=_row_on_a2a3, a5=_row_on_a5, cpu_sim=_left_to_right)
+_COLUMN_ORDERS = by_target(a2a3=_column_on_a2a3, a5=_column_on_a5, cpu_sim=_left_to_right)
 _IN_SEQUENCE = Note(Basis.CHOICE, "cpu_sim works from first to last in f32, and rounds once more at the end.")
 
 
@@ -193,7 +192,7 @@ TROWSUM = _of_each_row(
     "sum",
     partial(_registers_of_scratch, is_tree=True),
     recipe=("row_reduce", "binary"),
-    **_ordered(_of_rows, _ROW_ORDERS, is_sum=True),
+    meaning=_ordered(_of_rows, _ROW_ORDERS, is_sum=True),
     types=types(USUAL, f"{USUAL},longs", "numbers"),
     notes=(
         Note(Basis.DOCS, "Within 256 bytes, a chip adds neighbours in pairs. That it adds f16 in f32 is our choice."),
@@ -212,7 +211,7 @@ TROWPROD = _of_each_row(
     "product",
     lambda o: (1, BLOCK_BYTES),
     recipe=("row_reduce", "multiply"),
-    **_ordered(_of_rows, _ROW_ORDERS, is_sum=False),
+    meaning=_ordered(_of_rows, _ROW_ORDERS, is_sum=False),
     types=types(USUAL, USUAL, "numbers"),
     notes=(
         Note(
@@ -263,7 +262,7 @@ TCOLSUM = Instruction(
     summary="The first row of dst = the sum of each column.",
     operands=(_row("dst"), SRC, TMP.optional(), attribute("is_binary", "flag", False)),
     recipe=("column_reduce", "binary"),
-    **_ordered(_of_columns, _COLUMN_ORDERS, is_sum=True),
+    meaning=_ordered(_of_columns, _COLUMN_ORDERS, is_sum=True),
     types=types(USUAL, "numbers"),
     scratch={A2A3: partial(_rows_of_pairs, least=0), A5: partial(_rows_of_pairs, least=1)},
     notes=(
@@ -281,7 +280,7 @@ TCOLPROD = Instruction(
     summary="The first row of dst = the product of each column.",
     operands=(_row("dst"), SRC),
     recipe=("column_reduce", "multiply"),
-    **_ordered(_of_columns, _COLUMN_ORDERS, is_sum=False, is_binary=False),
+    meaning=_ordered(_of_columns, _COLUMN_ORDERS, is_sum=False, is_binary=False),
     types=types(USUAL, "floats,i16,u16,i32,u32", "numbers"),
     notes=(_COLUMN_ORDER, _IN_SEQUENCE),
 )

@@ -31,7 +31,7 @@ from ptojax.isa.sizes import COLS, ONE, ROWS, WHOLE, Size
 from ptojax.numerics.bits import Value, broadcast, corner, dtype_of, fit, poison, rearrange, select
 from ptojax.numerics.dtypes import DType
 from ptojax.numerics.host import pad_value, to_value
-from ptojax.targets import A2A3, A5, Target
+from ptojax.targets import A2A3, CHIPS, Target
 
 _NARROW = types("floats,ints", "floats,ints,fp8,hif8,f8e8m0", "longs")
 
@@ -196,7 +196,7 @@ def _no_smaller(o: Operands, target: Target) -> str | None:
     return f"dst is {dims(o.dst.shape)}, smaller than src, which is {dims(o.src.shape)}"
 
 
-@rule("in-place", A2A3, A5)
+@rule("in-place", *CHIPS)
 def _in_place(o: Operands, target: Target) -> str | None:
     """Placed, dst and src have one address. The chip writes only the padding."""
     if o.dst.memory.is_private or o.src.memory.is_private or o.dst.start == o.src.start:

@@ -14,7 +14,7 @@ from ptojax.isa.sizes import COLS, ONE, ROWS, Size, exactly
 from ptojax.numerics.bits import Value, dtype_of, fit, rearrange, reinterpret, select, to_bits
 from ptojax.numerics.dtypes import U16, U32
 from ptojax.numerics.floats import FORMATS
-from ptojax.targets import CHIPS, Target
+from ptojax.targets import CHIPS, Target, by_target
 
 RECORD_BYTES, _RUN, _MAX_GROUPS = 8, 32, 255
 _TYPES = types("f16,f32", "f16,f32", "bf16")
@@ -103,10 +103,10 @@ def _merge_blocks(src: Array, *, block_len: int) -> Value:
     )
 
 
-@rule("block-length", on_arrays=True)
-def _whole_groups(o: Operands, target: Target) -> str | None:
+@rule("block-length", facts=by_target(a2a3=64, a5=64, cpu_sim=1), on_arrays=True)
+def _whole_groups(o: Operands, multiple: int) -> str | None:
     """block_len is a multiple of 64, and the valid columns are 1 to 255 groups of four blocks."""
-    columns, step = o.src.valid[1], 64 if target in CHIPS else RECORD_BYTES // o.src.dtype.size
+    columns, step = o.src.valid[1], max(multiple, RECORD_BYTES // o.src.dtype.size)
     if o.block_len < 1 or o.block_len % step:
         return f"block_len must be a positive multiple of {step}, not {o.block_len}"
     if columns % (4 * o.block_len) or not 1 <= columns // (4 * o.block_len) <= _MAX_GROUPS:

@@ -28,7 +28,7 @@ from ptojax.isa.tile.memory import ATOMIC, Atomic, uneven
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, corner, dtype_of, fit, hold, keep, poison, rearrange, release, select
 from ptojax.numerics.dtypes import type_group
-from ptojax.targets import A2A3, A5, CHIPS, Target
+from ptojax.targets import Target, by_target
 
 
 class Coalesce(StrEnum):
@@ -185,18 +185,19 @@ MGATHER_TO_MAT = replace(
 )
 
 
-@rule("atomic-type", on_arrays=True)
-def _has_atomic(o: Operands, target: Target) -> str | None:
+_ATOMIC_TYPES = by_target(
+    a2a3={Atomic.ADD: "floats,i8,i16,i32"},
+    a5={Atomic.ADD: "floats,i32,u32", Atomic.MAX: "f32,i32,u32", Atomic.MIN: "f32,i32,u32"},
+    cpu_sim=dict.fromkeys(_ATOMICS, "numbers"),
+)
+
+
+@rule("atomic-type", facts=_ATOMIC_TYPES, on_arrays=True)
+def _has_atomic(o: Operands, able: dict[Atomic, str]) -> str | None:
     """a2a3 adds floats, i8, i16 and i32. a5 adds floats, i32 and u32, and takes max and min of f32, i32 and u32.
     cpu_sim does all three on every type that has arithmetic.
     """
-    able = {
-        (A2A3, Atomic.ADD): "floats,i8,i16,i32",
-        (A5, Atomic.ADD): "floats,i32,u32",
-        (A5, Atomic.MAX): "f32,i32,u32",
-        (A5, Atomic.MIN): "f32,i32,u32",
-    }.get((target, o.atomic), None if target in CHIPS else "numbers")
-    if o.atomic is Atomic.NONE or (able and o.src.dtype in type_group(able)):
+    if o.atomic is Atomic.NONE or (o.atomic in able and o.src.dtype in type_group(able[o.atomic])):
         return None
     return f"there is no atomic {o.atomic} of {o.src.dtype}"
 

@@ -9,7 +9,7 @@ from ptojax.isa.tile.lanes import PRECISION, ROUNDED_ONCE, lanewise
 from ptojax.numerics import elements, functions
 from ptojax.numerics.bits import Value, broadcast
 from ptojax.numerics.host import to_value
-from ptojax.targets import A2A3, A5, BLOCK_BYTES
+from ptojax.targets import A2A3, BLOCK_BYTES, by_target
 
 REALS = types("f16,f32", "f16,f32", "floats")
 
@@ -62,13 +62,14 @@ def _reciprocal_of_root(x: Array, *, in_two_steps: bool, flush: bool) -> Value:
     return _reciprocal(functions.sqrt(x, flush=flush), flush=flush) if in_two_steps else functions.rsqrt(x, flush=flush)
 
 
+_ROUNDS_THE_ROOT = by_target(a2a3=("with tmp",), a5=("with tmp", "alone"), cpu_sim=())
 TRSQRT = lanewise(
     "TRSQRT",
     "dst = 1 / the square root of src.",
     _reciprocal_of_root,
     *(SRC, TMP.optional(), PRECISION),
     cost="unary",
-    statics=lambda o, target: {"in_two_steps": target is A5 or (target is A2A3 and o.tmp is not None)},
+    statics=lambda o, target: {"in_two_steps": ("alone" if o.tmp is None else "with tmp") in _ROUNDS_THE_ROOT[target]},
     types=REALS,
     scratch={A2A3: lambda o: (1, BLOCK_BYTES)},
     notes=(ROUNDED_ONCE, Note(Basis.SOURCE, "a5 rounds the root, and then divides. So does a2a3 if there is a tmp.")),

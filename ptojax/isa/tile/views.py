@@ -10,7 +10,7 @@ from ptojax.isa.sizes import WHOLE
 from ptojax.numerics.bits import Value, rearrange, reinterpret
 from ptojax.numerics.convert import unpack_nibbles
 from ptojax.numerics.dtypes import DType
-from ptojax.targets import BLOCK_BYTES, CHIPS, Target
+from ptojax.targets import Target
 
 ANYWHERE: dict[str, Any] = {"spaces": (), "layouts": ()}
 _FREE: dict[str, Any] = {"pipe": Pipe.S, "cost_class": "none"}
@@ -20,10 +20,9 @@ SCALE_ADDRESS_SHIFT = 4
 def _aligned(name: str) -> Rule:
     def broken(o: Operands, target: Target) -> str | None:
         tile = getattr(o, name)
-        step = BLOCK_BYTES if target in CHIPS else tile.dtype.size
-        return (
-            f"{name} would start at byte {tile.start}, which is not a multiple of {step}" if tile.start % step else None
-        )
+        if tile.start % (step := max(target.tile_alignment, tile.dtype.size)):
+            return f"{name} would start at byte {tile.start}, which is not a multiple of {step}"
+        return None
 
     return Rule("address", "alignment", f"{name} starts at a multiple of 32 bytes; on cpu_sim, of an element.", broken)
 
