@@ -33,10 +33,10 @@ from ptojax.isa.regions import Pair, ceil_div
 from ptojax.isa.tile.matmul import PRODUCTS
 from ptojax.kernels.bands import require_shape
 from ptojax.kernels.loops import Loops, cuts
+from ptojax.kernels.pipeline import current_target
 from ptojax.launch.kernel import Kernel
 from ptojax.numerics.dtypes import BF16, F4E2M1, F8E4M3, F8E8M0, F32, I32, DType, find_dtype
 from ptojax.targets import MX_GROUP
-from ptojax.trace.recorder import current_stream
 
 BUFFERS = 2
 SCALED = {"mxfp8": F8E4M3, "mxfp4": F4E2M1}
@@ -115,7 +115,7 @@ def gemm(
     if a_scale is not None or b_scale is not None:
         if a_scale is None or b_scale is None or k % (2 * MX_GROUP):
             raise PtoError(f"an MX product needs both scales, and k a multiple of {2 * MX_GROUP}")
-        if not PRODUCTS["TMATMUL_MX"].is_on(target := current_stream("gemm").recorder.target):
+        if not PRODUCTS["TMATMUL_MX"].is_on(target := current_target()):
             raise PtoError(f"{target} has no MX products")
         require_shape((m, k // MX_GROUP), a_scale=a_scale)
         require_shape((k // MX_GROUP, n), b_scale=b_scale)

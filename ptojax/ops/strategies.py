@@ -110,33 +110,22 @@ def _long_maximum(space: Rows, dtype: DType) -> Work:
     return _maximum(space, dtype) if is_direct else _by_high_word(_not_negative_by_maximum, space, dtype)
 
 
-_ASCEND_C = {
-    F32: Recipe(_relu, 8),
-    F16: Recipe(_relu, 4),
-    BF16: Recipe(partial(_upcast, _relu), 12),
-    I8: Recipe(partial(_upcast, _relu), 4),
+def _in_floats(rectify: Prepare, tiles: int) -> dict[DType, Recipe]:
+    """The types that are rectified as floats. `tiles` is how many of the working type the strategy needs."""
+    widened = partial(_upcast, rectify)
+    f32, f16 = tiles * F32.size, tiles * F16.size
+    return {F32: Recipe(rectify, f32), F16: Recipe(rectify, f16), BF16: Recipe(widened, 12), I8: Recipe(widened, f16)}
+
+
+_ASCEND_C = _in_floats(_relu, tiles=2) | {
     I16: Recipe(partial(_upcast, _relu), 12),
     I32: Recipe(_relu, 8),
     I64: Recipe(partial(_by_high_word, _not_negative_by_sign), 32),
 }
 _TBE = {dtype: recipe for dtype, recipe in _ASCEND_C.items() if dtype is not I16} | {I64: Recipe(_long_maximum, 32)}
-_TBE_VLRELU = _TBE | {
-    F32: Recipe(_leaky_relu, 8),
-    F16: Recipe(_leaky_relu, 4),
-    BF16: Recipe(partial(_upcast, _leaky_relu), 12),
-    I8: Recipe(partial(_upcast, _leaky_relu), 4),
-}
-# These make room for the tile of zeros.
-_TBE_VMAX = _TBE | {
-    F32: Recipe(_maximum, 12),
-    F16: Recipe(_maximum, 6),
-    BF16: Recipe(partial(_upcast, _maximum), 12),
-    I8: Recipe(partial(_upcast, _maximum), 6),
-    I32: Recipe(_maximum, 12),
-}
 STRATEGIES: Mapping[str, Mapping[DType, Recipe]] = {
     "ascendc": _ASCEND_C,
     "tbe": _TBE,
-    "tbe-vlrelu": _TBE_VLRELU,
-    "tbe-vmax": _TBE_VMAX,
+    "tbe-vlrelu": _TBE | _in_floats(_leaky_relu, tiles=2),
+    "tbe-vmax": _TBE | _in_floats(_maximum, tiles=3) | {I32: Recipe(_maximum, 12)},  # with room for a tile of zeros
 }

@@ -71,14 +71,13 @@ TMAX, TMAXS = _simple("TMAX", "max({}, {})", elements.maximum, notes=(NAN_WINS,)
 TMIN, TMINS = _simple("TMIN", "min({}, {})", elements.minimum, notes=(NAN_WINS,))
 TMUL, TMULS = _both("TMUL", "{} * {}", elements.multiply, costs=("multiply", "scalar"), types=MULTIPLY_TYPES)
 
-TDIV = lanewise(
+dividing = partial(lanewise, cost="divide", types=DIVIDE_TYPES, notes=(ROUNDED_ONCE, *BY_ZERO))
+TDIV = dividing(
     "TDIV",
     "dst = src0 / src1. Integers truncate.",
     divide,
     *(SRC0, SRC1, PRECISION),
-    cost="divide",
     types=types("f16,f32", _WIDE, "numbers"),
-    notes=(ROUNDED_ONCE, *BY_ZERO),
 )
 
 
@@ -91,14 +90,12 @@ def _divide_by_scalar(src: Value, divisor: Value, *, is_in_place: bool, flush: b
     return elements.multiply(src, cast(reciprocal, F32, dtype), flush=flush)
 
 
-TDIVS = lanewise(
+TDIVS = dividing(
     "TDIVS",
     "dst = src / scalar. Integers truncate.",
     by_target(a2a3=_divide_by_scalar, a5=divide, cpu_sim=divide),
     *(SRC, SCALAR, PRECISION),
-    cost="divide",
     statics=lambda o, _: {"is_in_place": o.dst[1:3] == o.src[1:3]},
-    types=DIVIDE_TYPES,
     notes=(
         ROUNDED_ONCE,
         *BY_ZERO,
@@ -114,15 +111,8 @@ def floats_apart(o: Operands, target: Target) -> str | None:
     return fault and f"{fault}: the chip fills dst with the dividend first"
 
 
-TDIVS_REVERSED = lanewise(
-    "TDIVS",
-    "dst = scalar / src. Integers truncate.",
-    divide,
-    *(SCALAR, SRC, PRECISION),
-    cost="divide",
-    types=DIVIDE_TYPES,
-    rules=(floats_apart,),
-    notes=(ROUNDED_ONCE, *BY_ZERO),
+TDIVS_REVERSED = dividing(
+    "TDIVS", "dst = scalar / src. Integers truncate.", divide, SCALAR, SRC, PRECISION, rules=(floats_apart,)
 )
 
 

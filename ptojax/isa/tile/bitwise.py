@@ -1,10 +1,7 @@
 """Logic and shifts."""
 
-import operator
-from collections.abc import Callable
 from functools import partial
-
-from jax import Array
+from operator import and_, inv, or_, xor
 
 from ptojax.isa.record import SCALAR, SRC, SRC0, SRC1, TMP, Basis, Note, Operands, rule, types
 from ptojax.isa.regions import Pair
@@ -16,13 +13,7 @@ from ptojax.numerics.int64 import Int64Pair
 from ptojax.targets import A2A3, Target
 
 _INTEGERS = types("ints", "ints", "longs")
-
-
-def _logic(*operands: Value, function: Callable[..., Array]) -> Value:
-    return elements.bitwise(function, *operands)
-
-
-_AND, _OR, _XOR, _NOT = (partial(_logic, function=f) for f in (operator.and_, operator.or_, operator.xor, operator.inv))
+_AND, _OR, _XOR, _NOT = (partial(elements.bitwise, function) for function in (and_, or_, xor, inv))
 
 TAND, TOR = (
     lanewise(

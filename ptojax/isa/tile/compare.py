@@ -1,6 +1,7 @@
 """Comparing into packed masks, and selecting by them. A mask has a bit for each column, lowest bit first."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import jax.numpy as jnp
 import numpy as np
@@ -102,18 +103,14 @@ TCMP = Instruction(
     notes=(_SPARE_BITS,),
     example={"cmp_mode": "NE"},
 )
-TCMPS = Instruction(
+TCMPS = replace(
+    TCMP,
     name="TCMPS",
     summary="dst = the packed mask of `src0 cmp_mode src1`. If src1 is a tile, its first element is the scalar.",
     operands=(_MASK_OUT, SRC0, scalar("src1", kind="scalar or tile"), _CMP_MODE),
-    recipe=("lanes", "compare"),
     meaning=by_target(a2a3=_compare_halves, a5=_compare, cpu_sim=_compare),
-    is_lanewise=True,
     types=types("f16,f32,i16,u16,i32", "numbers"),
-    rules=(integer_mask, _only_equality),
-    effects=_compare_steps,
     notes=(_SPARE_BITS, Note(Basis.SOURCE, "a2a3 compares 16-bit integers as the f16 numbers with the same bits.")),
-    example={"cmp_mode": "NE"},
 )
 
 

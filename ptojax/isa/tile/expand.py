@@ -100,17 +100,13 @@ def _periods(o: Operands, target: Target, axis: int) -> dict[str, Any]:
     return {"periods": (0, period) if name == "src1" else (period, 0)}
 
 
-def _no_full_source(o: Operands) -> str | None:
+@rule("one-is-full", on_arrays=True)
+def _one_is_full(o: Operands, target: Target) -> str | None:
+    """One source is row-major with the valid shape of dst. The other is spread over it."""
     full = getattr(o, _full_and_spread(o)[0])
     if full.valid == o.dst.valid and full.layout == "row_major":
         return None
     return f"src0 or src1 must be row-major with the valid shape of dst, {dims(o.dst.valid)}"
-
-
-@rule("one-is-full", on_arrays=True)
-def _one_is_full(o: Operands, target: Target) -> str | None:
-    """One source is row-major with the valid shape of dst. The other is spread over it."""
-    return _no_full_source(o)
 
 
 @rule("column-shape", on_arrays=True)
@@ -118,7 +114,7 @@ def _is_a_column(o: Operands, target: Target) -> str | None:
     """The other has one valid column, or is row-major with 32 valid bytes in a row, which repeat."""
     tile = getattr(o, name := _full_and_spread(o)[1])
     block = BLOCK_BYTES // tile.dtype.size
-    if _no_full_source(o) or tile.valid[1] == 1 or (tile.layout == "row_major" and tile.valid[1] == block):
+    if _one_is_full.broken(o, target) or tile.valid[1] == 1 or (tile.layout == "row_major" and tile.valid[1] == block):
         return None
     return f"{name} has {tile.valid[1]} valid columns; it must have 1, or be row-major with {block}"
 
@@ -132,7 +128,7 @@ def _is_column_major(o: Operands, target: Target) -> str | None:
     return f"{name} is one column, so it must be col_major; or spread it over 32 bytes a row with TROWEXPAND"
 
 
-def _with_column(name: str, formula: str, element: Callable[..., Value], *after: Any, **more: Any) -> Instruction:
+def _with_column(name: str, formula: str, element: Any, cost: Any, *after: Any, **more: Any) -> Instruction:
     widths = Size("cols0"), Size("cols1")
     return Instruction(
         name=f"TROWEXPAND{name}",
@@ -143,6 +139,7 @@ def _with_column(name: str, formula: str, element: Callable[..., Value], *after:
             TMP.optional(),
             *after,
         ),
+        recipe=("broadcast", *cost),
         meaning=partial(_expanding, element=element, axis=1),
         statics=partial(_periods, axis=1),
         rules=(_one_is_full, _is_a_column, _is_column_major),
@@ -152,7 +149,7 @@ def _with_column(name: str, formula: str, element: Callable[..., Value], *after:
     )
 
 
-def _with_row(name: str, formula: str, element: Callable[..., Value], *after: Any, **more: Any) -> Instruction:
+def _with_row(name: str, formula: str, element: Any, cost: Any, *after: Any, **more: Any) -> Instruction:
     heights = Size("rows0"), Size("rows1")
 
     @rule("row-shape", basis=Basis.CHOICE, on_arrays=True)
@@ -169,6 +166,7 @@ def _with_row(name: str, formula: str, element: Callable[..., Value], *after: An
             *(source(f"src{i}", (height, ~COLS)) for i, height in enumerate(heights)),
             *after,
         ),
+        recipe=("broadcast", *cost),
         meaning=partial(_expanding, element=element, axis=0),
         statics=partial(_periods, axis=0),
         rules=(_one_is_full, is_a_row),
@@ -177,33 +175,19 @@ def _with_row(name: str, formula: str, element: Callable[..., Value], *after: An
     )
 
 
-_ANY, _BINARY = types(USUAL, "floats,ints", "longs"), ("broadcast", "binary")
+_ANY, _DIVISIBLE = types(USUAL, "floats,ints", "longs"), types("f16,f32", "floats,ints")
+_EXP_NOTES = Note(Basis.SOURCE, "The difference is rounded before the exponential is taken."), ROUNDED_ONCE
 EXPANDING = {
     op.name: op
     for make in (_with_column, _with_row)
     for op in (
-        make("ADD", "src0 + src1", elements.add, recipe=_BINARY, types=_ANY),
-        make("SUB", "src0 - src1", elements.subtract, recipe=_BINARY, types=_ANY),
-        make("MUL", "src0 * src1", elements.multiply, recipe=("broadcast", "multiply"), types=_ANY),
-        make(
-            "DIV",
-            "src0 / src1",
-            elements.divide,
-            PRECISION,
-            recipe=("broadcast", "divide"),
-            types=types("f16,f32", "floats,ints"),
-            notes=(ROUNDED_ONCE,),
-        ),
-        make("MAX", "max(src0, src1)", elements.maximum, recipe=_BINARY, types=_ANY, notes=(NAN_WINS,)),
-        make("MIN", "min(src0, src1)", elements.minimum, recipe=_BINARY, types=_ANY, notes=(NAN_WINS,)),
-        make(
-            "EXPDIF",
-            "exp(src0 - src1)",
-            _exp_of_difference,
-            recipe=("broadcast", "binary", "function"),
-            types=REALS,
-            notes=(Note(Basis.SOURCE, "The difference is rounded before the exponential is taken."), ROUNDED_ONCE),
-        ),
+        make("ADD", "src0 + src1", elements.add, ["binary"], types=_ANY),
+        make("SUB", "src0 - src1", elements.subtract, ["binary"], types=_ANY),
+        make("MUL", "src0 * src1", elements.multiply, ["multiply"], types=_ANY),
+        make("DIV", "src0 / src1", elements.divide, ["divide"], PRECISION, types=_DIVISIBLE, notes=(ROUNDED_ONCE,)),
+        make("MAX", "max(src0, src1)", elements.maximum, ["binary"], types=_ANY, notes=(NAN_WINS,)),
+        make("MIN", "min(src0, src1)", elements.minimum, ["binary"], types=_ANY, notes=(NAN_WINS,)),
+        make("EXPDIF", "exp(src0 - src1)", _exp_of_difference, ["binary", "function"], types=REALS, notes=_EXP_NOTES),
     )
 }
 

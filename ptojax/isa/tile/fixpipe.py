@@ -16,6 +16,7 @@ from ptojax.numerics.formats import VFRoundMode
 from ptojax.numerics.int64 import Int64Pair
 from ptojax.targets import Target
 
+ACCUMULATOR = source("src", type="S", spaces=("acc",), layouts=("nz",))
 RELU = attribute("relu", "flag", False)
 PRE_QUANT = scalar("pre_quant", U64).optional()
 FP = source("fp", (~ONE, ~COLS), U64, spaces=("scaling",))

@@ -157,7 +157,6 @@ def _multiplying(name: str, summary: str, rows: Size, *middle: str, **more: Any)
 
 _USUAL = "f16:f16:f32 bf16:bf16:f32 f32:f32:f32 i8:i8:i32"
 _PLAIN = types(_USUAL, f"{_USUAL} fp8:fp8:f32 hif8:hif8:f32")
-_MX: dict[str, Any] = {"types": types(a5="fp8:fp8:f32 fp4:fp4:f32")}
 _SCALED = "a", "a_scale", "b", "b_scale"
 _PRODUCTS = tuple(
     op
@@ -172,7 +171,7 @@ _PRODUCTS = tuple(
                 f"dst = {formula}, with a scale for each 32 along k.",
                 rows,
                 *names,
-                **_MX,
+                types=types(a5="fp8:fp8:f32 fp4:fp4:f32"),
                 rules=(_whole_pairs_of_groups, _scales_beside),
                 applies=applies,
             )

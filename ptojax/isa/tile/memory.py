@@ -32,7 +32,7 @@ from ptojax.isa.rules import not_empty, one_of
 from ptojax.isa.sizes import COLS, ROWS
 from ptojax.isa.steps import Mode, Step, bind, copy, spoil
 from ptojax.isa.tile import fixpipe
-from ptojax.isa.tile.views import ANYWHERE
+from ptojax.isa.tile.views import ANYWHERE, unchanged
 from ptojax.isa.tile.windows import contiguous_lines, is_matrix, misfit, transfers
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value
@@ -96,10 +96,6 @@ def _transfer_rules(tile_name: str, window_name: str) -> tuple[Rule, ...]:
     return fits, runs_the_same_way, converts, not_empty(tile_name, (A2A3,)), few_rows
 
 
-def _unchanged(src: Value) -> Value:
-    return src
-
-
 def stored_pad(pad: Pad, dtype: DType) -> Any:
     """The pad value as memory holds it: of a 4-bit type, two in a byte."""
     if dtype.bits > 4:
@@ -129,7 +125,7 @@ TLOAD = Instruction(
     operands=(result("dst", spaces=("vec", "mat"), layouts=()), _window("src", "in")._replace(extent=(~ROWS, ~COLS))),
     pipe=Pipe.MTE2,
     cost_class="transfer",
-    meaning=_unchanged,
+    meaning=unchanged,
     is_lanewise=True,
     types=_STORABLE,
     rules=_transfer_rules("dst", "src"),
@@ -179,7 +175,6 @@ def _not_from_mat(o: Operands, target: Target) -> str | None:
 _ATOMIC = ATOMIC._replace(is_pure=False)
 _STORE_RULES = (*_transfer_rules("src", "dst"), one_of("atomic", Atomic.NONE, Atomic.ADD), _addable)
 _STORED = _window("dst", "out")._replace(extent=(~ROWS, ~COLS))
-_ACCUMULATOR = source("src", type="S", spaces=("acc",), layouts=("nz",))
 
 TSTORE = Instruction(
     name="TSTORE",
@@ -188,7 +183,7 @@ TSTORE = Instruction(
     applies=lambda o: o.src.memory.space != "acc",
     pipe=Pipe.MTE3,
     cost_class="transfer",
-    meaning=_unchanged,
+    meaning=unchanged,
     is_lanewise=True,
     types=_STORABLE,
     rules=(*_STORE_RULES, _not_from_mat),
@@ -198,7 +193,7 @@ TSTORE = Instruction(
 TSTORE_ACC = Instruction(
     name="TSTORE",
     summary="Store an accumulator, scaled by pre_quant, converted and rectified.",
-    operands=(_STORED, _ACCUMULATOR, fixpipe.PRE_QUANT, _ATOMIC, fixpipe.RELU),
+    operands=(_STORED, fixpipe.ACCUMULATOR, fixpipe.PRE_QUANT, _ATOMIC, fixpipe.RELU),
     applies=lambda o: o.src.memory.space == "acc",
     pipe=Pipe.FIX,
     cost_class="transfer",
@@ -213,7 +208,7 @@ TSTORE_FP = replace(
     TSTORE_ACC,
     name="TSTORE_FP",
     summary="Store an accumulator, scaled by fp, converted and rectified.",
-    operands=(_STORED, _ACCUMULATOR, fixpipe.FP, _ATOMIC, fixpipe.RELU),
+    operands=(_STORED, fixpipe.ACCUMULATOR, fixpipe.FP, _ATOMIC, fixpipe.RELU),
     types=fixpipe.QUANTISED_TYPES,
     rules=_STORE_RULES,
     notes=(fixpipe.WORD, fixpipe.BY_COLUMN),
@@ -286,34 +281,28 @@ def _not_of_mat(o: Operands, target: Target) -> str | None:
     return "a tile in mat memory cannot be printed" if o.src.memory.space == "mat" else None
 
 
-_PRINTABLE, _FORMAT = (
-    types("f16,f32,ints", "f16,f32,ints", "bf16"),
-    attribute("print_format", PrintFormat, PrintFormat("8.4")),
+_FORMAT = attribute("print_format", PrintFormat, PrintFormat("8.4"))
+TPRINT = Instruction(
+    name="TPRINT",
+    summary="Print the valid region of a tile when the kernel runs.",
+    operands=(
+        source("src", None, spaces=("vec", "mat", "acc"), layouts=()),
+        _window("tmp", "tmp").optional()._replace(type=None),
+        _FORMAT,
+    ),
+    pipe=Pipe.S,
+    cost_class="scalar",
+    types=types("f16,f32,ints", "f16,f32,ints", "bf16"),
+    rules=(_not_of_mat,),
+    effects=_print_steps,
+    notes=(Note(Basis.CHOICE, "The layout of the text is ours. Under vmap, each case prints."),),
+    example={"src": {"valid": (1, 4)}},
 )
-TPRINT, TPRINT_WINDOW = (
-    Instruction(
-        name="TPRINT",
-        summary=f"Print {what} when the kernel runs.",
-        operands=(*operands, _FORMAT),
-        pipe=Pipe.S,
-        cost_class="scalar",
-        types=_PRINTABLE,
-        rules=(check,),
-        effects=_print_steps,
-        notes=(Note(Basis.CHOICE, "The layout of the text is ours. Under vmap, each case prints."),),
-        example={"src": {"valid": (1, 4)}},
-    )
-    for what, operands, check in (
-        (
-            "the valid region of a tile",
-            (
-                source("src", None, spaces=("vec", "mat", "acc"), layouts=()),
-                _window("tmp", "tmp").optional()._replace(type=None),
-            ),
-            _not_of_mat,
-        ),
-        ("a window", (_window("src", "in"),), _evenly_spaced),
-    )
+TPRINT_WINDOW = replace(
+    TPRINT,
+    summary="Print a window when the kernel runs.",
+    operands=(_window("src", "in"), _FORMAT),
+    rules=(_evenly_spaced,),
 )
 
 GET_VALUE = Instruction(

@@ -16,7 +16,7 @@ from ptojax.isa.rules import one_of, one_row
 from ptojax.isa.sizes import COLS, ROWS, WHOLE, Size
 from ptojax.isa.steps import Mode, Step, copy
 from ptojax.isa.tile import fixpipe
-from ptojax.isa.tile.views import ANYWHERE, rectangle
+from ptojax.isa.tile.views import ANYWHERE, rectangle, unchanged
 from ptojax.numerics.bits import Value, rearrange
 from ptojax.numerics.buffers import overwritten
 from ptojax.numerics.convert import nearest
@@ -25,7 +25,6 @@ from ptojax.targets import BLOCK_BYTES, CHIPS, FRACTAL_ROWS, LOCATIONS, Target, 
 
 _ALL = (WHOLE, WHOLE)
 _ORIGIN = attribute("index_row", "integer", 0), attribute("index_col", "integer", 0)
-_MOVABLE = types("numbers", "all")
 
 
 def _pipe(o: Operands) -> Pipe:
@@ -138,10 +137,6 @@ def _insert_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
     yield _moved(op, o, mode, o.src.region(), o.dst.part(o.index_row, o.index_col, o.src.shape, o.src.valid))
 
 
-def _unchanged(src: Value) -> Value:
-    return src
-
-
 def _inserted(dst: Value, src: Value, *, index_row: int, index_col: int) -> Value:
     return rearrange(partial(overwritten, start=(index_row, index_col)), dst, src)
 
@@ -154,17 +149,15 @@ def _same_shape(o: Operands, moves_whole_from: tuple[str, ...]) -> str | None:
     return f"dst is {dims(o.dst.shape)} but src is {dims(o.src.shape)}; for a part, use TEXTRACT"
 
 
-_MOVING: dict[str, Any] = {"pipe": _pipe, "cost_class": "transfer", "recipe": ("copy",)}
+_moving = partial(Instruction, pipe=_pipe, cost_class="transfer", recipe=("copy",), types=types("numbers", "all"))
 _OWN = Size("dst_rows", otherwise=ROWS.of), Size("dst_cols", otherwise=COLS.of)
 _SCALES = "mat>scale_left,scale_right"
-TMOV = Instruction(
+TMOV = _moving(
     name="TMOV",
     summary="dst = src, in another memory or layout. Within vec memory, what is valid in both moves.",
     operands=(result("dst", _OWN, **ANYWHERE), source("src", **ANYWHERE)),
     applies=lambda o: o.src.memory.space != "acc" and o.dst.memory.space != "bias",
-    **_MOVING,
-    meaning=_unchanged,
-    types=_MOVABLE,
+    meaning=unchanged,
     rules=(
         _routes("vec>vec mat>left,right,scaling", f"vec>mat {_SCALES}"),
         _same_shape,
@@ -173,14 +166,12 @@ TMOV = Instruction(
     ),
     effects=_move_steps,
 )
-TEXTRACT = Instruction(
+TEXTRACT = _moving(
     name="TEXTRACT",
     summary="dst = the rectangle of src that starts at the given row and column.",
     operands=(result("dst", **ANYWHERE), source("src", _ALL, **ANYWHERE), *_ORIGIN),
     applies=lambda o: o.src.memory.space != "acc",
-    **_MOVING,
     meaning=rectangle,
-    types=_MOVABLE,
     rules=(
         _routes("vec>vec mat>left,right", f"vec>mat {_SCALES}"),
         *_origin_rules("src", "dst"),
@@ -190,14 +181,12 @@ TEXTRACT = Instruction(
     effects=_extract_steps,
     example={"index_row": 2, "index_col": 32, "rows": 13, "cols": 30},
 )
-TINSERT = Instruction(
+TINSERT = _moving(
     name="TINSERT",
     summary="The rectangle of dst that starts at the given row and column = src.",
     operands=(result("dst", _ALL, role="inout", **ANYWHERE), source("src", **ANYWHERE), *_ORIGIN),
     applies=lambda o: o.src.memory.space != "acc",
-    **_MOVING,
     meaning=_inserted,
-    types=_MOVABLE,
     rules=(_routes("vec>vec", "vec>mat"), *_origin_rules("dst", "src"), _keeps_its_layout),
     effects=_insert_steps,
     example={"index_row": 2, "index_col": 32, "rows": 13, "cols": 30},
@@ -284,7 +273,6 @@ TMOV_SCALES = Instruction(
     example={"rows": 16, "cols": 32},
 )
 
-_ACCUMULATOR = source("src", type="S", spaces=("acc",), layouts=("nz",))
 _OUT_OF_ACC = _routes("acc>mat", "acc>vec")
 
 
@@ -305,7 +293,7 @@ def _insert_drained(
 def _out_of_acc(plain: Instruction, meaning: Any, *rules: Rule, **example: Any) -> tuple[Instruction, Instruction]:
     """The form that takes an accumulator, and the `_FP` instruction."""
     (dst, src, *origin), how = plain.operands, "The same from an accumulator, scaled by {}, converted and rectified."
-    src = _ACCUMULATOR._replace(extent=src.extent)
+    src = fixpipe.ACCUMULATOR._replace(extent=src.extent)
     drained = replace(
         plain,
         summary=how.format("pre_quant"),

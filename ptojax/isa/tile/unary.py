@@ -4,7 +4,7 @@ import numpy as np
 from jax import Array
 
 from ptojax.isa.record import SRC, TMP, Basis, Note, types
-from ptojax.isa.tile.arithmetic import BY_ZERO, DIVIDE_TYPES, MULTIPLY_TYPES, divide, floats_apart
+from ptojax.isa.tile.arithmetic import MULTIPLY_TYPES, divide, dividing, floats_apart
 from ptojax.isa.tile.lanes import PRECISION, ROUNDED_ONCE, lanewise
 from ptojax.numerics import elements, functions
 from ptojax.numerics.bits import Value, broadcast
@@ -46,16 +46,7 @@ def _reciprocal(x: Value, *, flush: bool) -> Value:
     return divide(broadcast(to_value(np.ones((), x.dtype)), x.shape), x, flush=flush)
 
 
-TRECIP = lanewise(
-    "TRECIP",
-    "dst = 1 / src.",
-    _reciprocal,
-    *(SRC, PRECISION),
-    cost="divide",
-    types=DIVIDE_TYPES,
-    rules=(floats_apart,),
-    notes=(ROUNDED_ONCE, *BY_ZERO),
-)
+TRECIP = dividing("TRECIP", "dst = 1 / src.", _reciprocal, SRC, PRECISION, rules=(floats_apart,))
 
 
 def _reciprocal_of_root(x: Array, *, in_two_steps: bool, flush: bool) -> Value:

@@ -72,6 +72,10 @@ def _same_pitch(o: Operands, target: Target) -> str | None:
     )
 
 
+def unchanged(src: Value) -> Value:
+    return src
+
+
 def rectangle(src: Value, *, index_row: int, index_col: int, shape: Any) -> Value:
     if index_row + shape[0] > src.shape[0] or index_col + shape[1] > src.shape[1]:
         raise PtoError(f"{dims(shape)} from row {index_row}, col {index_col} does not fit in {dims(src.shape)}")
