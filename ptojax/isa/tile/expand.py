@@ -8,20 +8,7 @@ import jax.numpy as jnp
 
 from ptojax.errors import dims
 from ptojax.isa.operands import TileRef
-from ptojax.isa.record import (
-    DST,
-    SCALAR,
-    TMP,
-    Basis,
-    Instruction,
-    Note,
-    Operands,
-    Pipe,
-    result,
-    rule,
-    source,
-    types,
-)
+from ptojax.isa.record import DST, SCALAR, TMP, Basis, Instruction, Note, Operands, Pipe, result, rule, source, types
 from ptojax.isa.regions import round_up
 from ptojax.isa.rules import not_empty
 from ptojax.isa.sizes import COLS, ONE, ROWS, Size

@@ -5,19 +5,7 @@ from functools import partial
 
 from jax import Array
 
-from ptojax.isa.record import (
-    SCALAR,
-    SRC0,
-    SRC1,
-    TMP,
-    Basis,
-    Instruction,
-    Note,
-    result,
-    scalar,
-    source,
-    types,
-)
+from ptojax.isa.record import SCALAR, SRC0, SRC1, TMP, Basis, Instruction, Note, result, scalar, source, types
 from ptojax.isa.rules import not_empty
 from ptojax.isa.tile.convert import saturating
 from ptojax.isa.tile.lanes import lanewise

@@ -8,19 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ptojax.isa.record import (
-    TMP,
-    Basis,
-    Instruction,
-    Note,
-    Operand,
-    Operands,
-    attribute,
-    result,
-    rule,
-    source,
-    types,
-)
+from ptojax.isa.record import TMP, Basis, Instruction, Note, Operand, Operands, attribute, result, rule, source, types
 from ptojax.isa.regions import ceil_div, round_up
 from ptojax.isa.rules import one_of
 from ptojax.isa.sizes import COLS, ONE, ROWS, Size

@@ -8,19 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ptojax.errors import dims
-from ptojax.isa.record import (
-    Basis,
-    Instruction,
-    Note,
-    Operand,
-    Operands,
-    Pipe,
-    attribute,
-    result,
-    rule,
-    source,
-    types,
-)
+from ptojax.isa.record import Basis, Instruction, Note, Operand, Operands, Pipe, attribute, result, rule, source, types
 from ptojax.isa.rules import one_of
 from ptojax.isa.sizes import Size
 from ptojax.isa.tile.gather import looked_up, scattered
