@@ -12,7 +12,7 @@ from ptojax.frontends.python.intrinsics import use
 from ptojax.isa.checks import broken_rules, rules_of
 from ptojax.isa.forms import parameters
 from ptojax.isa.operands import Layout
-from ptojax.isa.record import Pipe
+from ptojax.isa.record import Pipe, VectorOperation, Way
 from ptojax.isa.tile import FORMS, INSTRUCTIONS
 from ptojax.kernels.examples import example, form_name, signatures_of, tensor_for
 from ptojax.kernels.single import TileSpec, WindowSpec, make_operand
@@ -70,6 +70,13 @@ def test_every_instruction_with_results_has_a_function():
 def test_every_instruction_has_rules():
     assert {op.name for op in INSTRUCTIONS if not rules_of(op)} <= WITHOUT_RULES
     assert [rule.name for op in INSTRUCTIONS for rule in rules_of(op) if rule.text in ("", "None")] == []
+
+
+def test_every_vector_instruction_states_its_cost():
+    assert [op for op in INSTRUCTIONS if op.cost_class == "vector" and not op.recipe] == []
+    recipes = [op.recipe for op in INSTRUCTIONS if op.recipe]
+    assert {way for way, *_ in recipes} == set(get_args(Way))
+    assert {x for _, *operations in recipes for x in operations} == set(get_args(VectorOperation))
 
 
 def test_every_instruction_has_an_independent_test():

@@ -115,8 +115,9 @@ def _is_column_major(o: Operands, target: Target) -> str | None:
     return f"{name} is one column, so it must be col_major; or spread it over 32 bytes a row with TROWEXPAND"
 
 
-def _with_column(name: str, formula: str, element: Any, cost: Any, *after: Any, **more: Any) -> Instruction:
+def _with_column(name: str, formula: str, element: Any, cost: str, *after: Any, **more: Any) -> Instruction:
     widths = Size("cols0"), Size("cols1")
+    more["recipe"] = "broadcast", *cost.split()
     return Instruction(
         name=f"TROWEXPAND{name}",
         summary=f"dst = {formula}, where one source gives a value for each row.",
@@ -126,7 +127,6 @@ def _with_column(name: str, formula: str, element: Any, cost: Any, *after: Any, 
             TMP.optional(),
             *after,
         ),
-        recipe=("broadcast", *cost),
         meaning=partial(_expanding, element=element, axis=1),
         statics=partial(_periods, axis=1),
         rules=(_one_is_full, _is_a_column, _is_column_major),
@@ -136,8 +136,9 @@ def _with_column(name: str, formula: str, element: Any, cost: Any, *after: Any, 
     )
 
 
-def _with_row(name: str, formula: str, element: Any, cost: Any, *after: Any, **more: Any) -> Instruction:
+def _with_row(name: str, formula: str, element: Any, cost: str, *after: Any, **more: Any) -> Instruction:
     heights = Size("rows0"), Size("rows1")
+    more["recipe"] = "broadcast", *cost.split()
 
     @rule("row-shape", basis=Basis.CHOICE, on_arrays=True)
     def is_a_row(o: Operands, target: Target) -> str | None:
@@ -153,7 +154,6 @@ def _with_row(name: str, formula: str, element: Any, cost: Any, *after: Any, **m
             *(source(f"src{i}", (height, ~COLS)) for i, height in enumerate(heights)),
             *after,
         ),
-        recipe=("broadcast", *cost),
         meaning=partial(_expanding, element=element, axis=0),
         statics=partial(_periods, axis=0),
         rules=(_one_is_full, is_a_row),
@@ -168,13 +168,13 @@ EXPANDING = {
     op.name: op
     for make in (_with_column, _with_row)
     for op in (
-        make("ADD", "src0 + src1", elements.add, ["binary"], types=_ANY),
-        make("SUB", "src0 - src1", elements.subtract, ["binary"], types=_ANY),
-        make("MUL", "src0 * src1", elements.multiply, ["multiply"], types=_ANY),
-        make("DIV", "src0 / src1", elements.divide, ["divide"], PRECISION, types=_DIVISIBLE, notes=(ROUNDED_ONCE,)),
-        make("MAX", "max(src0, src1)", elements.maximum, ["binary"], types=_ANY, notes=(NAN_WINS,)),
-        make("MIN", "min(src0, src1)", elements.minimum, ["binary"], types=_ANY, notes=(NAN_WINS,)),
-        make("EXPDIF", "exp(src0 - src1)", _exp_of_difference, ["binary", "function"], types=REALS, notes=_EXP_NOTES),
+        make("ADD", "src0 + src1", elements.add, "binary", types=_ANY),
+        make("SUB", "src0 - src1", elements.subtract, "binary", types=_ANY),
+        make("MUL", "src0 * src1", elements.multiply, "multiply", types=_ANY),
+        make("DIV", "src0 / src1", elements.divide, "divide", PRECISION, types=_DIVISIBLE, notes=(ROUNDED_ONCE,)),
+        make("MAX", "max(src0, src1)", elements.maximum, "binary", types=_ANY, notes=(NAN_WINS,)),
+        make("MIN", "min(src0, src1)", elements.minimum, "binary", types=_ANY, notes=(NAN_WINS,)),
+        make("EXPDIF", "exp(src0 - src1)", _exp_of_difference, "binary function", types=REALS, notes=_EXP_NOTES),
     )
 }
 
