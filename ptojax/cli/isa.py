@@ -14,7 +14,7 @@ _WIDTH = 116
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="NAME", help="an instruction, in any letter case (default: all)")
-    parser.add_argument("--target", metavar="T", help=f"{listing(TARGETS)} (default: all)")
+    parser.add_argument("--target", metavar="T", help=f"{listing(TARGETS)} (default: all of them)")
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print one JSON object in place of the text")
     form.add_argument("--markdown", action="store_true", help="print the whole reference page")

@@ -40,10 +40,11 @@ BY_COLUMN = Note(Basis.TEST, "fp has a word for each column.")
 @rule("pre-quant", on_arrays=True)
 def needs_word(o: Operands, target: Target) -> str | None:
     """Without pre_quant, f32 becomes a float and i32 stays i32. With it, the types are those of the `_FP` form."""
-    pair, subject = (o.src.dtype, o.dst.dtype), f"from {o.src.dtype} to {o.dst.dtype} it"
+    pair = o.src.dtype, o.dst.dtype
     if o.pre_quant is None:
-        return None if pair in _PLAIN_TYPES[target] else f"{subject} needs pre_quant, a quantisation word"
-    return None if pair in QUANTISED_TYPES[target] else f"{subject} takes no pre_quant"
+        is_plain = pair in _PLAIN_TYPES[target]
+        return None if is_plain else f"from {pair[0]} to {pair[1]} it needs pre_quant, a quantisation word"
+    return None if pair in QUANTISED_TYPES[target] else f"from {pair[0]} to {pair[1]} it takes no pre_quant"
 
 
 def gradient(o: Operands) -> Any:

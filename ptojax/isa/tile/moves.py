@@ -94,10 +94,9 @@ def _origin_rules(outer_name: str, inner_name: str) -> tuple[Rule, Rule]:
         outer: TileRef = getattr(o, outer_name)
         row, column = (o.index_col, o.index_row) if outer.layout in TRANSPOSED else (o.index_row, o.index_col)
         plain = BLOCK_BYTES // outer.dtype.size if "blocks" in kept_whole else 1
-        across = ((outer.block or plain) if "fractals" in kept_whole else 1) * (8 // min(outer.dtype.bits, 8))
-        down = (
-            FRACTAL_ROWS if "fractals" in kept_whole and outer.block and o.dst.memory.space in ("left", "right") else 1
-        )
+        block = outer.block if "fractals" in kept_whole else 0
+        across = (block or plain) * (8 // min(outer.dtype.bits, 8))
+        down = FRACTAL_ROWS if block and o.dst.memory.space in ("left", "right") else 1
         if not (row % down or column % across):
             return None
         steps = dims((across, down) if outer.layout in TRANSPOSED else (down, across))
