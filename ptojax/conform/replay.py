@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ptojax.builder.tiles import usual_layout
 from ptojax.conform.cases import Case, Recorded
 from ptojax.errors import PtoError
-from ptojax.frontends.python.tile import usual_layout
 from ptojax.isa.operands import TRANSPOSED
 from ptojax.isa.regions import round_up
 from ptojax.isa.tile import FORMS, refusing

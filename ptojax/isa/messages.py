@@ -32,8 +32,12 @@ def _spelled(row: Any) -> str:
     return "".join(map(str, row.astype(int))) if row.dtype == bool else " ".join(map(str, row))
 
 
+def text_of(codes: Any) -> str:
+    return bytes(codes).rstrip(b"\0").decode()
+
+
 def _print_text(text: Any, *numbers: Any) -> None:
-    print(text.tobytes().rstrip(b"\0").decode() % tuple(number.item() for number in numbers), end="", flush=True)
+    print(text_of(np.asarray(text)) % tuple(number.item() for number in numbers), end="", flush=True)
 
 
 def _print_rows(values: Any, rows: Any, columns: Any) -> None:

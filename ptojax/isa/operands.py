@@ -68,6 +68,9 @@ class TileRef(NamedTuple):
         """Rows and columns, with two 4-bit elements counting as one."""
         return self.stored(pair)[:: -1 if self.layout in TRANSPOSED else 1] if self.dtype.bits == 4 else pair  # type: ignore[return-value]
 
+    def holds(self, valid: Pair) -> bool:
+        return 0 <= valid[0] <= self.shape[0] and 0 <= valid[1] <= self.shape[1]
+
     @property
     def pitch(self) -> int:
         """The bytes of a stored row."""
@@ -111,6 +114,10 @@ def _axes(layout: Layout, stored: Pair, size: int, block: int) -> tuple[Axis, Ax
     if layout == "nz":
         return Axis(run), Axis(size, block, rows * run)
     return Axis(run, FRACTAL_ROWS, FRACTAL_ROWS * columns * size), Axis(size, block, FRACTAL_ROWS * run)
+
+
+class OutsideView(str):
+    """How a window leaves a shape that the kernel chose, rather than that of its array."""
 
 
 class Window(NamedTuple):

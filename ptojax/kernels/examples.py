@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from jax import ShapeDtypeStruct
 
+from ptojax.builder.tiles import usual_layout
 from ptojax.errors import PtoError
 from ptojax.frontends.python import INTRINSICS, kernel
-from ptojax.frontends.python.tile import usual_layout
 from ptojax.isa.forms import parameters, read_attribute
 from ptojax.isa.operands import TRANSPOSED
 from ptojax.isa.record import REQUIRED, Instruction, Operand, Operands, Signature

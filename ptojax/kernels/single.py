@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from ptojax.builder.calls import select
 from ptojax.frontends.python import INTRINSICS, ConvTile, Tile, kernel
-from ptojax.frontends.python.intrinsics import issue, select, use
+from ptojax.frontends.python.intrinsics import held, issue, use
 from ptojax.isa.operands import Layout, Pad
 from ptojax.isa.record import Instruction
 from ptojax.isa.regions import Pair
@@ -58,7 +59,8 @@ def body_around(
         for name, tile in made.items():
             if isinstance(tile, Tile) and name in tensors:
                 issue(PRELOAD, PRELOAD.pack(tile._ref, tensors[name]._window))
-        use(*((forms[0], made | dict(attributes)) if by_name else select(forms, list(made.values()), attributes)))
+        args = [held(forms[0].name, x) for x in made.values()]
+        use(*((forms[0], made | dict(attributes)) if by_name else select(forms, args, attributes)))
         for name, tile in made.items():
             if result_name(name) in tensors:
                 issue(DUMP, DUMP.pack(tensors[result_name(name)]._window, tile._ref))

@@ -1,10 +1,11 @@
 """The object that every front end gives its users."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from copy import copy
 from typing import Any
 
+from ptojax.builder.core import CURRENT, Common, CoreBuilder
 from ptojax.check import findings
 from ptojax.cost.chips import ChipLike
 from ptojax.cost.launch import KernelEstimate, price
@@ -14,6 +15,8 @@ from ptojax.launch.arguments import Arguments
 from ptojax.launch.launch import Launch, Options
 from ptojax.numerics.host import as_integer, flushes
 from ptojax.targets import find_target
+from ptojax.trace.cores import CoreKind
+from ptojax.trace.recorder import Recorder, current_stream
 from ptojax.trace.trace import Trace
 
 MAX_CORES = 65535
@@ -26,8 +29,10 @@ class Kernel:
     It is an ordinary function to `jax.jit`, `jax.vmap` and `jax.grad`. Make one with `@ptojax.kernel`.
     """
 
+    _is_strict_by_default = True
+
     def __init__(self, _function: Callable[..., object], _wrap: Callable[[Window], Any]) -> None:
-        self._function, self._wrap, self._options = _function, _wrap, Options()
+        self._function, self._wrap, self._options = _function, _wrap, Options(is_strict=self._is_strict_by_default)
         self.__name__: str = getattr(_function, "__name__", "kernel")
         self.__doc__ = _function.__doc__
         self.__signature__ = inspect.signature(_function)
@@ -41,6 +46,7 @@ class Kernel:
         subnormals: str = _UNCHANGED,
         *,
         max_instructions: int = _UNCHANGED,
+        strict: bool = _UNCHANGED,
     ) -> "Kernel":
         """This kernel with other settings. Those not given stay as they are.
 
@@ -51,6 +57,8 @@ class Kernel:
         lowered: run what the target really executes in place of each instruction.
         subnormals: "keep" (the default), or "flush" subnormal operands and results to zero.
         max_instructions: stop a launch that issues more than this, a million by default.
+        strict: refuse what the vendor's debug build would, or warn and go on as a chip does. Python kernels are strict
+            by default, and those of the other languages are not.
         """
         settings: dict[str, tuple[Any, Callable[[Any], Any]]] = {
             "target": (target, find_target),
@@ -59,6 +67,7 @@ class Kernel:
             "lowered": (lowered, lambda given: _choice("lowered", given, True, False)),
             "flush": (subnormals, flushes),
             "max_instructions": (max_instructions, lambda given: _count("max_instructions", given, 2**63)),
+            "is_strict": (strict, lambda given: _choice("strict", given, True, False)),
         }
         configured = copy(self)
         changes = {name: check(given) for name, (given, check) in settings.items() if given is not _UNCHANGED}
@@ -86,11 +95,23 @@ class Kernel:
     def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Launch:
         arguments = Arguments(self.__name__, self.__signature__, (args, kwargs), self._wrap)
 
-        def body() -> None:
+        def body(recorder: Recorder, number: int, common: Common) -> None:
+            CURRENT.set(CoreBuilder(recorder, number, common))
             if self._function(*arguments.args, **arguments.kwargs) is not None:
                 raise PtoError(f"{self.__name__} returns a value, but a kernel gives results only by storing them")
 
-        return Launch(self.__name__, body, arguments, self._options)
+        return self._recorded(body, arguments, self._options)
+
+    def _recorded(
+        self, body: Callable[[Recorder, int, Common], None], arguments: Arguments, options: Options
+    ) -> Launch:
+        common = Common(options.is_strict, options.core_kind)
+        return Launch(self.__name__, lambda: body(*current_stream(""), common), arguments, options)
+
+
+def with_kinds(options: Options, kinds: Set[CoreKind]) -> Options:
+    """For a kernel whose source says which kinds of core it has code for."""
+    return options._replace(is_mixed=len(kinds) > 1, core_kind=min(kinds) if len(kinds) == 1 else None)
 
 
 def _count(name: str, given: Any, most: int) -> int:

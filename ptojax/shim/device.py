@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
+from ptojax.builder.fixpipe import SIGNED_RESULT
 from ptojax.errors import PtoError
 from ptojax.frontends.pypto.declarations import Namespace
 from ptojax.frontends.pypto.kernel import DEFAULTS
-from ptojax.frontends.pypto.library.fixpipe import SIGNED_RESULT
 from ptojax.isa.steps import bind, jitted
 from ptojax.launch.sharing import from_torch
 from ptojax.numerics.convert import convert

@@ -4,7 +4,6 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import lru_cache
 from types import FrameType
 
@@ -19,7 +18,6 @@ NEEDS_VALUE = (
     jax.errors.TracerArrayConversionError,
 )
 STEERED_BY_TRACER = "a value that JAX is tracing cannot steer control flow, an address or a size"
-_INTERPRETED: ContextVar[SourceLine | None] = ContextVar("interpreted line", default=None)
 
 
 def _is_users(frame: FrameType) -> bool:
@@ -31,19 +29,7 @@ def _is_users_module(module: str) -> bool:
     return module.partition(".")[0] not in _LIBRARIES or module.startswith("ptojax.kernels.")
 
 
-@contextmanager
-def on_line(line: SourceLine) -> Iterator[None]:
-    """For a front end that reads its source, so that no frame knows the line."""
-    token = _INTERPRETED.set(line)
-    try:
-        yield
-    finally:
-        _INTERPRETED.reset(token)
-
-
 def calling_line() -> SourceLine:
-    if line := _INTERPRETED.get():
-        return line
     frame = sys._getframe(1)
     while frame.f_back and not _is_users(frame):
         frame = frame.f_back

@@ -27,11 +27,12 @@ from ptojax import (
     get_buf,
     pipe_barrier,
     rls_buf,
+    set_cross_core,
     set_flag,
+    wait_cross_core,
     wait_flag,
 )
 from ptojax.check import findings
-from ptojax.frontends.python.cores import set_cross_core, wait_cross_core
 from support.check import calls, flag, only, placed, shaped
 
 X = shaped(8, 64)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ptojax.errors import PtoError, listing
 from ptojax.frontends.asm.tree import Item, Op, Word, as_pad
 from ptojax.isa.forms import read_attribute, spelling
+from ptojax.isa.messages import SHOW_TILE, SHOW_WINDOW
 from ptojax.isa.record import REQUIRED, Instruction, Operand
 from ptojax.isa.tile import FORMS
 from ptojax.isa.tile.memory import DUMP, PRELOAD
@@ -33,9 +34,9 @@ _SUFFIXES = ("mx.acc", "mx.bias", "m2l", "m2r", "m2b", "m2s", "a2v", "a2m", "v2v
 _KEYS = {key: name for name, (key, _) in ATTRIBUTES.items()} | {"isMSB": "hist_byte", "scatterOob": "oob"}
 _KEYS |= {"scatterAtomicOp": "atomic", "preQuantScalar": "pre_quant"}
 _KEYS |= {"upperOrLower": "upper", "isUpperOrLower": "upper"}
-_HINTS = "accPhase stPhase layout scatterConflict tinsertMode src1Col src0eqdst highPrecision candidates"
+_HINTS = "layout scatterConflict tinsertMode src1Col src0eqdst highPrecision candidates"
 """Attributes that change how a chip goes about an instruction, but not its result."""
-_OURS = ("event", "waits")
+_ORDERING = ("event", "waits", "accPhase", "stPhase")
 
 
 @lru_cache(maxsize=4096)
@@ -44,6 +45,7 @@ def forms_of(name: str) -> tuple[Instruction, ...]:
     known = {mnemonic(forms[0]): forms for forms in FORMS.values()} | {
         mnemonic(op): (op,) for op in (*QUEUE_INSTRUCTIONS, PRELOAD, DUMP)
     }
+    known["show"] = SHOW_TILE, SHOW_WINDOW
     stems = [name.removesuffix(f".{suffix}") + ".mx" * suffix.startswith("mx.") for suffix in _SUFFIXES]
     for stem in (name, name.replace("_", "."), name.replace(".", "_"), name.removesuffix("idx"), *stems):
         if stem in known:
@@ -88,7 +90,9 @@ def _order_of(match: Match) -> list[bool]:
 
 def _attributes(op: Op, form: Instruction, words: Sequence[Word]) -> dict[str, Any]:
     stated = {
-        key: value for key, value in op.attributes.items() if key not in (*_HINTS.split(), *_OURS) and "." not in key
+        key: value
+        for key, value in op.attributes.items()
+        if key not in (*_HINTS.split(), *_ORDERING) and "." not in key
     }
     if axes := [word for word in words if word in ("row", "col")]:
         stated["axis"] = axes[0]

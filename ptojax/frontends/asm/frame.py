@@ -7,15 +7,15 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from ptojax.builder.calls import call
+from ptojax.builder.core import CoreBuilder
+from ptojax.builder.tiles import TileHandle
 from ptojax.errors import PtoError
 from ptojax.frontends.asm.tree import Function, Item, Name, Op, Word
 from ptojax.frontends.asm.types import Type
-from ptojax.frontends.python import INTRINSICS, Event, Tile
 from ptojax.isa.operands import Window
 from ptojax.numerics.host import is_traced
 from ptojax.trace.blame import STEERED_BY_TRACER
-from ptojax.trace.cores import CoreId
-from ptojax.trace.recorder import Stream
 
 T = TypeVar("T")
 
@@ -32,28 +32,30 @@ class Unknown(Exception):
 
 @dataclass
 class Core:
-    """What one stream keeps from call to call."""
+    """What one core keeps from call to call."""
 
-    stream: Stream
+    builder: CoreBuilder
     functions: Mapping[str, Function]
+    is_as_recorded: bool
+    """The text is a printed trace. It says everything, so nothing is supplied or corrected as the assembler would."""
     shared: dict[Any, Any] = field(default_factory=dict)
-    """Common to the streams of a launch."""
+    """Common to the cores of a launch."""
     spent: Counter[Any] = field(default_factory=Counter)
     """Instructions, and trips and calls, so far."""
     settings: dict[Any, Any] = field(default_factory=dict)
-    events: dict[int, Event] = field(default_factory=dict)
+    events: dict[int, tuple[int, ...]] = field(default_factory=dict)
     is_looking_ahead: bool = False
     look_ahead: Callable[[], None] | None = None
-
-    @property
-    def core_id(self) -> CoreId:
-        return self.stream.core_id
 
 
 @dataclass
 class Frame:
     core: Core
     values: dict[str, Any]
+
+    @property
+    def builder(self) -> CoreBuilder:
+        return self.core.builder
 
     def value(self, item: Item) -> Any:
         if not isinstance(item, Name):
@@ -79,8 +81,8 @@ class Frame:
     def integers(self, items: Sequence[Item]) -> tuple[int, ...]:
         return tuple(map(self.integer, items))
 
-    def tile(self, item: Item) -> Tile:
-        return self.of_kind(item, Tile, "a tile")
+    def tile(self, item: Item) -> TileHandle:
+        return self.of_kind(item, TileHandle, "a tile")
 
     def view(self, item: Item) -> Window:
         return self.of_kind(item, Window, "a view")
@@ -88,18 +90,18 @@ class Frame:
     def pointer(self, item: Item) -> Window:
         return self.of_kind(item, Pointer, "a pointer").window
 
-    def waits(self, op: Op) -> list[Event]:
+    def waits(self, op: Op) -> tuple[int, ...]:
         numbers, events = op.attributes.get("waits", []), self.core.events
         if not isinstance(numbers, list) or not all(isinstance(x, int) and x in events for x in numbers):
             raise PtoError(f"waits must list the events of earlier instructions, not {numbers}")
-        return [events[number] for number in numbers]
+        return tuple(event for number in numbers for event in events[number])
 
-    def note(self, op: Op, event: Event) -> None:
+    def note(self, op: Op, events: tuple[int, ...]) -> None:
         if "event" in op.attributes:
-            self.core.events[integer_attribute(op.attributes, "event")] = event
+            self.core.events[integer_attribute(op.attributes, "event")] = events
 
     def call(self, op: Op, intrinsic: str, *arguments: Any) -> None:
-        self.note(op, INTRINSICS[intrinsic](*arguments, *self.waits(op)))
+        self.note(op, call(self.builder, intrinsic, arguments, waits=self.waits(op)))
 
 
 Handler = Callable[[Frame, Op], Any]
@@ -111,7 +113,7 @@ def shown(item: Item) -> str:
 
 
 def describe(value: Any) -> str:
-    nouns = {Tile: "a tile", Window: "a view", Pointer: "a pointer", int: "an integer", Word: "a word"}
+    nouns = {TileHandle: "a tile", Window: "a view", Pointer: "a pointer", int: "an integer", Word: "a word"}
     is_float = isinstance(value, float | np.generic) or is_traced(value)
     return next((noun for kind, noun in nouns.items() if isinstance(value, kind)), "a float" if is_float else "that")
 

@@ -7,16 +7,16 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from ptojax.builder.calls import as_scalar, bound, is_in_phase, scalar_type
+from ptojax.builder.leniency import CONCESSIONS, FOR_FIXED_SHAPES, Concession
+from ptojax.builder.tiles import TileHandle, unplaced
 from ptojax.errors import PtoError, dims
 from ptojax.frontends.asm.calls import Match, matches
 from ptojax.frontends.asm.frame import Frame, Pointer, shown
-from ptojax.frontends.asm.places import make_tile, part_of, retyped
+from ptojax.frontends.asm.places import make_tile, window_of
 from ptojax.frontends.asm.scalars import Counts, as_element
-from ptojax.frontends.asm.tails import reconcile
 from ptojax.frontends.asm.tree import Item, Name, Op
 from ptojax.frontends.asm.types import TileType, Type
-from ptojax.frontends.python import Tile
-from ptojax.frontends.python.intrinsics import as_scalar, issue
 from ptojax.isa.forms import read_attribute
 from ptojax.isa.operands import Scalar, TileRef, Window
 from ptojax.isa.record import REQUIRED, Instruction, Operand
@@ -27,8 +27,8 @@ from ptojax.isa.tile.shuffle import TFILLPAD
 from ptojax.isa.tile.sort import TMRGSORT_LISTS, TSORT32
 from ptojax.numerics.dtypes import U8, U16, U32, DType
 from ptojax.numerics.host import is_traced
-from ptojax.targets import A2A3, BLOCK_BYTES
-from ptojax.trace.printing.spelling import DEFAULTS, WHOLE_BLOCK, spreads_columns
+from ptojax.targets import BLOCK_BYTES
+from ptojax.trace.printing.spelling import DEFAULTS, LENIENT
 
 
 def run_instruction(frame: Frame, op: Op) -> list[Any] | None:
@@ -40,7 +40,7 @@ def run_instruction(frame: Frame, op: Op) -> list[Any] | None:
         if may_be_tile and (item.text in frame.values or not operand.is_written):
             held[name] = _place(frame, item)
     for position, operand in enumerate(x for x in form.results if x.name in match.items):
-        if not isinstance(held.get(operand.name), Tile | Window):
+        if not isinstance(held.get(operand.name), TileHandle | Window):
             item = match.items[operand.name]
             held[operand.name] = _new_result(frame, op, match, operand, held, position)
             if isinstance(item, Name) and item.text not in frame.values:
@@ -65,7 +65,9 @@ def _sort(frame: Frame, item: Item) -> str:
     value = frame.values.get(item.text)
     if isinstance(value, Pointer):
         raise PtoError(f"{shown(item)} is a pointer; give it a shape with pto.make_tensor_view", item.where)
-    return "window" if isinstance(value, Window) else "tile" if isinstance(value, Tile | Counts | None) else "value"
+    return (
+        "window" if isinstance(value, Window) else "tile" if isinstance(value, TileHandle | Counts | None) else "value"
+    )
 
 
 def _match(frame: Frame, op: Op) -> Match:
@@ -82,11 +84,11 @@ def _match(frame: Frame, op: Op) -> Match:
 def _check_types(frame: Frame, items: list[Item], types: list[Type]) -> None:
     for item, kind in zip(items, types if len(types) == len(items) else (), strict=False):
         tile = frame.values.get(item.text) if isinstance(item, Name) else None
-        if isinstance(item, Name) and isinstance(tile, Tile) and isinstance(kind, TileType):
-            has_own_shape = tile._ref.parent_end is None and not kind.counts_pairs
-            is_elsewhere = kind.loc not in (None, tile.loc, "scaling")
-            if kind.dtype is not tile._ref.dtype or is_elsewhere or (has_own_shape and kind.shape != tile.shape):
-                actual = f"{dims(tile.shape)}x{tile._ref.dtype} in {tile.loc} memory"
+        if isinstance(item, Name) and isinstance(tile, TileHandle) and isinstance(kind, TileType):
+            has_own_shape = tile.ref.parent_end is None and not kind.counts_pairs
+            is_elsewhere = kind.loc not in (None, tile.space, "scaling")
+            if kind.dtype is not tile.ref.dtype or is_elsewhere or (has_own_shape and kind.shape != tile.shape):
+                actual = f"{dims(tile.shape)}x{tile.ref.dtype} in {tile.space} memory"
                 raise PtoError(f"{shown(item)} is {actual}, but the type written here is another", item.where)
 
 
@@ -94,14 +96,14 @@ def _unfold_indices(frame: Frame, op: Op) -> None:
     """`%tile[%r, %c]` is short for three operands."""
     for items in (op.operands, op.groups.get("ins", [])):
         for position, item in enumerate(items):
-            if isinstance(item, Name) and item.indices and isinstance(frame.values.get(item.text), Tile):
+            if isinstance(item, Name) and item.indices and isinstance(frame.values.get(item.text), TileHandle):
                 items[position : position + 1] = [item._replace(indices=None), *item.indices]
 
 
 def _fitness(frame: Frame, op: Op, match: Match) -> tuple[bool, ...]:
     form = match.op
     values = {name: frame.values.get(item.text) for name, item in match.items.items() if isinstance(item, Name)}
-    tiles = {name: value._ref for name, value in values.items() if isinstance(value, Tile)}
+    tiles = {name: value.ref for name, value in values.items() if isinstance(value, TileHandle)}
     for kind in (op.result_types or op.types)[-1:]:
         if len(op.results) == 1 and isinstance(kind, TileType) and kind.loc and form.results:
             made = TileRef("", Memory(kind.loc), 0, kind.dtype, kind.shape, kind.layout or "row_major", kind.shape)
@@ -117,18 +119,20 @@ def _fitness(frame: Frame, op: Op, match: Match) -> tuple[bool, ...]:
     return is_at_home, applies
 
 
-def _new_result(frame: Frame, op: Op, match: Match, operand: Operand, held: dict[str, Any], position: int) -> Tile:
+def _new_result(
+    frame: Frame, op: Op, match: Match, operand: Operand, held: dict[str, Any], position: int
+) -> TileHandle:
     form, item = match.op, match.items[operand.name]
     if operand.name == "executed":
-        return Tile((1, BLOCK_BYTES // U16.size), U16, valid=(1, 4))
+        return TileHandle(frame.builder, unplaced(frame.builder, (1, BLOCK_BYTES // U16.size), U16), (1, 4))
     if operand.kind == "window":
         raise PtoError(f"{op.name} writes to a view, so it makes no value")
     if operand.role == "inout":
-        if not isinstance(old := frame.values.get(item if isinstance(item, str) else item.text), Tile):
+        if not isinstance(old := frame.values.get(item if isinstance(item, str) else item.text), TileHandle):
             raise PtoError(f"{op.name} reads its destination, which must exist already: name it with outs or into")
         return old
     stated = op.result_types[position : position + 1] or op.result_types[:1]
-    sources = [x for x in form.sources if isinstance(held.get(x.name), Tile)]
+    sources = [x for x in form.sources if isinstance(held.get(x.name), TileHandle)]
     if not stated and (
         not sources or (operand.type, operand.extent) == (sources[0].type, sources[0].extent) or len(op.types) == 1
     ):
@@ -139,9 +143,19 @@ def _new_result(frame: Frame, op: Op, match: Match, operand: Operand, held: dict
     if stated and isinstance(stated[0], TileType):
         tile = make_tile(frame, stated[0], loc=loc)
         if valid and None in stated[0].valid:
-            tile.set_valid(*valid)
+            tile.set_valid(valid)
         return tile
-    return _implied_tile(op, form, operand, held, valid, loc)
+    dtype = _implied_type(form, operand, held)
+    if not dtype or not valid:
+        raise PtoError(
+            f"the {'shape' if dtype else 'type'} of the result of {op.name} cannot be inferred; write its type out"
+        )
+    if valid[1] == 1 and "col_major" in operand.layouts:
+        ref = unplaced(frame.builder, (round_up(valid[0] or 1, BLOCK_BYTES // dtype.size), 1), dtype, loc, "col_major")
+    else:
+        down, across = (1, BLOCK_BYTES * 8 // dtype.bits) if loc in ("vec", "bias", "scaling") else (32, 32)
+        ref = unplaced(frame.builder, (round_up(valid[0] or 1, down), round_up(valid[1] or 1, across)), dtype, loc)
+    return TileHandle(frame.builder, ref, valid)
 
 
 def _implied_valid(match: Match, operand: Operand, held: dict[str, Any]) -> tuple[int, int] | None:
@@ -149,8 +163,8 @@ def _implied_valid(match: Match, operand: Operand, held: dict[str, Any]) -> tupl
     form = match.op
     known = {x.name: match.attributes.get(x.name, x.default) for x in form.attributes}
     for name, extent in form.shaped:
-        if isinstance(place := held.get(name), Tile | Window):
-            ref = place._ref if isinstance(place, Tile) else place
+        if isinstance(place := held.get(name), TileHandle | Window):
+            ref = place.ref if isinstance(place, TileHandle) else place
             known.setdefault("itemsize", ref.dtype.size)
             for size, count in zip(extent, ref.valid, strict=True):
                 known.setdefault(size.text, count)
@@ -163,31 +177,24 @@ def _implied_valid(match: Match, operand: Operand, held: dict[str, Any]) -> tupl
     return None
 
 
-def _implied_tile(op: Op, form: Instruction, operand: Operand, held: dict[str, Any], valid: Any, loc: str) -> Tile:
+def _implied_type(form: Instruction, operand: Operand, held: dict[str, Any]) -> DType | None:
     """For the manual's `<...>`."""
-    letters = {x.type: _dtype(held[x.name]) for x in form.typed if isinstance(held.get(x.name), Tile | Window)}
+    letters = {x.type: _dtype(held[x.name]) for x in form.typed if isinstance(held.get(x.name), TileHandle | Window)}
     rows = [dict(zip(form.letters, row, strict=True)) for table in (form.types or {}).values() for row in table]
     fitting = {row.get(str(operand.type)) for row in rows if all(row.get(str(k), x) is x for k, x in letters.items())}
     dtype: Any = U8 if operand.kind == "mask" else letters.get(operand.type, operand.type)
     if isinstance(dtype, str):
         dtype = U32 if dtype == "I" else fitting.pop() if len(fitting) == 1 else None
-    if not isinstance(dtype, DType) or not valid:
-        raise PtoError(
-            f"the {'shape' if dtype else 'type'} of the result of {op.name} cannot be inferred; write its type out"
-        )
-    if valid[1] == 1 and "col_major" in operand.layouts:
-        return Tile((round_up(valid[0] or 1, BLOCK_BYTES // dtype.size), 1), dtype, loc, "col_major", valid)
-    down, across = (1, BLOCK_BYTES * 8 // dtype.bits) if loc in ("vec", "bias", "scaling") else (32, 32)
-    return Tile((round_up(valid[0] or 1, down), round_up(valid[1] or 1, across)), dtype, loc, valid=valid)
+    return dtype if isinstance(dtype, DType) else None
 
 
-def _dtype(place: Tile | Window) -> DType:
-    return place._ref.dtype if isinstance(place, Tile) else place.dtype
+def _dtype(place: TileHandle | Window) -> DType:
+    return place.ref.dtype if isinstance(place, TileHandle) else place.dtype
 
 
 def _issue(frame: Frame, op: Op, match: Match, held: dict[str, Any]) -> None:
     form = match.op
-    given: dict[str, Any] = {name: place._ref for name, place in held.items() if isinstance(place, Tile)}
+    given: dict[str, Any] = {name: place.ref for name, place in held.items() if isinstance(place, TileHandle)}
     for operand in form.operands:
         if operand.kind == "image" and operand.name in given and not given[operand.name].image:
             raise PtoError(f"{operand.name} of {op.name} must be a tile with an image attribute")
@@ -197,56 +204,50 @@ def _issue(frame: Frame, op: Op, match: Match, held: dict[str, Any]) -> None:
     for operand in form.operands:
         if not operand.is_place and operand.name not in given and operand.role != "state":
             given[operand.name] = _number(frame, match, operand, given)
+    if not frame.core.is_as_recorded:
+        _complete(frame, op, form, given)
+    prepared = frame.builder.prepare(form, bound(form, form.pack(**given), held), _concessions(frame, op))
+    phase, waits = op.attributes.get("accPhase", op.attributes.get("stPhase")), frame.waits(op)
+    is_phased = is_in_phase(phase and str(phase).lower(), op.name)
+    frame.note(op, frame.builder.emit(prepared, waits, is_phased) if prepared else waits)
+
+
+def _concessions(frame: Frame, op: Op) -> tuple[Concession, ...]:
+    """The assembler refuses valid shapes that disagree, if it can see them."""
+    if LENIENT in op.attributes:
+        return CONCESSIONS
+    is_open = any(isinstance(kind, TileType) and None in kind.valid for kind in (*op.types, *op.result_types))
+    return frame.builder.concessions if is_open or frame.builder.common.is_strict else FOR_FIXED_SHAPES
+
+
+def _complete(frame: Frame, op: Op, form: Instruction, given: dict[str, Any]) -> None:
+    """What the assembler makes of the text before it calls the intrinsic: it supplies scratch, for one."""
     if form is TSORT32 and "tmp" not in given and given["src"].valid[1] % 32:
-        given["tmp"] = Tile((1, round_up(given["src"].shape[1], 32)), given["src"].dtype)._ref
+        given["tmp"] = unplaced(frame.builder, (1, round_up(given["src"].shape[1], 32)), given["src"].dtype)
     if form is TCVT and "tmp" not in given and given["src"].dtype.is_float and not given["dst"].dtype.is_float:
-        given["tmp"] = Tile((1, 64), U32)._ref  # the assembler supplies what the text leaves out
-    if spreads_columns(form) and frame.core.stream.recorder.target is not A2A3 and WHOLE_BLOCK not in op.attributes:
-        _take_first_column(given)
-    reconcile(frame, op, form, given)
-    operands = form.pack(**given)
-    if form.binds:
-        first = form.operands[0].name
-        held[first]._ref = form.binds(operands)
-        operands = operands._replace(**{first: held[first]._ref})
-    elif _is_idle(form, given):
-        return
-    frame.note(op, issue(form, operands, frame.waits(op)))
-
-
-def _take_first_column(given: dict[str, Any]) -> None:
-    """The assembler spreads one value over each row, where the intrinsic would repeat a block of them."""
-    if given["src0"].valid == given["dst"].valid and given["src1"].valid[1] > 1:
+        given["tmp"] = unplaced(frame.builder, (1, 64), U32)
+    repeats_block = frame.builder.target.repeats_row_blocks or "ptojax.whole_block" in op.attributes
+    # It spreads one value over each row, where the intrinsic would repeat a block of them.
+    is_spread = form.name.startswith("TROWEXPAND") and "src1" in given and not repeats_block
+    if is_spread and given["src0"].valid == given["dst"].valid and given["src1"].valid[1] > 1:
         given["src1"] = given["src1"]._replace(valid=(given["src1"].valid[0], 1))
 
 
-def _is_idle(form: Instruction, given: dict[str, Any]) -> bool:
-    """Generated code leaves an empty tail to the chip, which does nothing with it."""
-    tiles = [x for name, x in given.items() if isinstance(x, TileRef) and form.operand[name].role != "tmp"]
-    return bool(tiles) and not any(all(tile.valid) for tile in tiles)
-
-
 def _window(frame: Frame, form: Instruction, name: str, view: Window, item: Name, tiles: dict[str, Any]) -> Window:
-    operand = form.operand[name]
     partners = [tiles[x.name] for x in form.operands if x.name in tiles and x.is_place and x.role != "tmp"]
     if not partners or not isinstance(tile := partners[0], TileRef):
         return view
-    if any(x.type == operand.type and x.name in tiles for x in form.operands):
-        view = retyped(
-            view, next(tiles[x.name].dtype for x in form.operands if x.type == operand.type and x.name in tiles)
-        )
-    if form.name not in ("TLOAD", "TSTORE", "TSTORE_FP"):
+    alike = [tiles[x.name].dtype for x in form.operands if x.type == form.operand[name].type and x.name in tiles]
+    if alike and alike[0].size == view.dtype.size and not frame.core.is_as_recorded:  # as in C, only widths must agree
+        view = view._replace(dtype=alike[0])
+    if item.indices is None or form.name not in ("TLOAD", "TSTORE", "TSTORE_FP"):
         return view
-    valid, rank = tile.packed(tile.valid), len(view.shape)
-    sizes = (*[1] * rank, *valid)[-rank:] if rank != 1 else (prod(valid),)
-    if item.indices is not None:
-        offsets = frame.integers(item.indices)
-        if not 0 < len(offsets) <= rank:
-            raise PtoError(f"a {dims(view.shape)} view takes up to {rank} indices, not {len(offsets)}", item.where)
-        return part_of(view, (*[0] * rank, *offsets)[-rank:], sizes)
-    # Of a view that is larger than the valid region, only that region moves.
-    is_larger = rank > 1 and prod(view.shape[:-2]) == 1 and all(a >= b for a, b in zip(view.shape, sizes, strict=True))
-    return part_of(view, (0,) * rank, sizes) if is_larger else view
+    valid, rank, offsets = tile.packed(tile.valid), len(view.shape), frame.integers(item.indices)
+    if not 0 < len(offsets) <= rank:
+        raise PtoError(f"a {dims(view.shape)} view takes up to {rank} indices, not {len(offsets)}", item.where)
+    return window_of(
+        view, (*[0] * rank, *offsets)[-rank:], (*[1] * rank, *valid)[-rank:] if rank != 1 else (prod(valid),)
+    )
 
 
 def _number(frame: Frame, match: Match, operand: Operand, places: dict[str, Any]) -> Any:
@@ -260,9 +261,7 @@ def _number(frame: Frame, match: Match, operand: Operand, places: dict[str, Any]
         return match.attributes.get(operand.name, operand.default)
     if item is None and (item := match.attributes.get(operand.name, operand.default)) in (None, REQUIRED):
         return None
-    dtype = operand.type
-    if not isinstance(dtype, DType):
-        dtype = next(places[x.name].dtype for x in form.typed if x.type == operand.type and x.name in places)
+    dtype = scalar_type(form, operand, places)
     if operand.kind != "words":
         number = frame.value(item)
         return as_scalar(shown(item), number if is_traced(number) else as_element(shown(item), number, dtype), dtype)

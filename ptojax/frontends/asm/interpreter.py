@@ -1,17 +1,20 @@
-"""Runs control flow on the host, one stream at a time."""
+"""Runs control flow on the host, one core at a time."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from ptojax.builder.calls import as_scalar
 from ptojax.errors import PtoError
 from ptojax.frontends.asm import aggregates, places, scalars, signals
 from ptojax.frontends.asm.calls import forms_of
-from ptojax.frontends.asm.frame import Core, Frame, Handler, Unknown
+from ptojax.frontends.asm.frame import Core, Frame, Handler, Unknown, shown
 from ptojax.frontends.asm.instructions import run_instruction
 from ptojax.frontends.asm.tree import Block, Function, Op, Word
-from ptojax.trace.blame import NEEDS_VALUE, STEERED_BY_TRACER, on_line
+from ptojax.frontends.asm.types import ScalarType
+from ptojax.isa.messages import PRINTF, text_operand
+from ptojax.trace.blame import NEEDS_VALUE, STEERED_BY_TRACER
 
 RETURNS = ("return", "func.return")
 CALLS = ("call", "func.call")
@@ -66,8 +69,8 @@ def _run(frame: Frame, block: Block, arguments: Sequence[Any] = ()) -> list[Any]
                 results = [Unknown] * len(op.results)
                 _count(core, "instructions", handler_of(op.name) is run_instruction)
             else:
-                with on_line(op.where):
-                    results = handler_of(op.name)(frame, op)  # type: ignore[misc]
+                core.builder.line = op.where
+                results = handler_of(op.name)(frame, op)  # type: ignore[misc]
             results = results if type(results) is list else [] if results is None else [results]
             if op.results and len(results) != len(op.results):
                 raise PtoError(f"{op.name} gives {len(results)} values, not {len(op.results)}")
@@ -88,7 +91,7 @@ def _passed(frame: Frame, item: Any) -> Any:
 
 def _count(core: Core, what: str, more: int) -> None:
     core.spent[what] += more
-    if core.spent[what] > (limit := core.stream.recorder.limit * _ALLOWED[what]):
+    if core.spent[what] > (limit := core.builder.recorder.limit * _ALLOWED[what]):
         advice = "raise the limit with .on(max_instructions=...) or --max-instructions"
         raise _TooLong(f"the kernel takes over {limit} {what}; {advice}")
     if core.look_ahead and core.spent[what] > _LOOK_AHEAD_AFTER:
@@ -121,7 +124,7 @@ def _while(frame: Frame, op: Op) -> list[Any]:
 
 
 def _section(frame: Frame, op: Op) -> list[Any]:
-    return _run(frame, op.blocks[0]) if frame.core.core_id.kind in (None, op.name.removeprefix("section.")) else []
+    return _run(frame, op.blocks[0]) if frame.builder.core_id.kind in (None, op.name.removeprefix("section.")) else []
 
 
 def callee(op: Op) -> str:
@@ -132,7 +135,7 @@ def callee(op: Op) -> str:
 
 def _call(frame: Frame, op: Op) -> list[Any]:
     core, function = frame.core, frame.core.functions[callee(op)]
-    if core.core_id.kind and function.core_kind not in (None, core.core_id.kind):
+    if core.builder.core_id.kind and function.core_kind not in (None, core.builder.core_id.kind):
         return []
     _count(core, _TRIPS, 1)
     return _enter(Frame(core, {}), function, [_passed(frame, item) for item in op.operands[1:]])
@@ -142,6 +145,17 @@ def _trap(frame: Frame, op: Op) -> None:
     raise PtoError("the kernel reached pto.trap")
 
 
+def _printf(frame: Frame, op: Op) -> None:
+    text, items = str(op.attributes.get("format")), op.groups.get("ins", [])
+    dtypes = [kind.dtype for kind in op.types if isinstance(kind, ScalarType) and kind.dtype]
+    try:
+        numbers = [as_scalar(shown(item), frame.value(item), x) for item, x in zip(items, dtypes, strict=True)]
+        text % tuple(0 for _ in numbers)
+    except (TypeError, ValueError):
+        raise PtoError(f"the format {text!r} does not fit these operands") from None
+    frame.builder.issue(PRINTF, PRINTF.pack((text_operand(text), *numbers)))
+
+
 _ON_THE_HOST: dict[str, Handler] = scalars.HANDLERS | {
     "scf.for": _for,
     "scf.while": _while,
@@ -149,13 +163,13 @@ _ON_THE_HOST: dict[str, Handler] = scalars.HANDLERS | {
     **dict.fromkeys(("scf.execute_region", "fusion_region"), lambda frame, op: _run(frame, op.blocks[0])),
     **dict.fromkeys(("section.cube", "section.vector"), _section),
     **dict.fromkeys(CALLS, _call),
-    "get_block_idx": lambda frame, op: frame.core.core_id.block,
-    "get_block_num": lambda frame, op: frame.core.stream.recorder.core_ids[-1].block + 1,
-    "get_subblock_idx": lambda frame, op: frame.core.core_id.sub_block,
-    "get_subblock_num": lambda frame, op: 2 if frame.core.core_id.kind == "vector" else 1,
+    "get_block_idx": lambda frame, op: frame.builder.core_id.block,
+    "get_block_num": lambda frame, op: frame.builder.blocks,
+    "get_subblock_idx": lambda frame, op: frame.builder.core_id.sub_block,
+    "get_subblock_num": lambda frame, op: 2 if frame.builder.core_id.kind == "vector" else 1,
 }
 """What a look-ahead runs too."""
-_HANDLERS = _ON_THE_HOST | aggregates.HANDLERS | places.HANDLERS | signals.HANDLERS | {"trap": _trap}
+_HANDLERS = _ON_THE_HOST | aggregates.HANDLERS | places.HANDLERS | signals.HANDLERS | {"trap": _trap, "printf": _printf}
 
 
 @lru_cache(maxsize=4096)

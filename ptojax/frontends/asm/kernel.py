@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from jax import ShapeDtypeStruct
 
+from ptojax.builder.core import Common, CoreBuilder
+from ptojax.builder.tiles import TileHandle, unplaced
 from ptojax.errors import PtoError, dims
 from ptojax.frontends.asm.frame import Core, Frame, Pointer, describe, integer_attribute
 from ptojax.frontends.asm.interpreter import RETURNS, run_function
@@ -19,19 +21,17 @@ from ptojax.frontends.asm.places import make_tile, preload
 from ptojax.frontends.asm.scalars import typed
 from ptojax.frontends.asm.tree import Function, Name, as_pad
 from ptojax.frontends.asm.types import GlobalType, OtherType, ScalarType, TileType, Type, Unstated
-from ptojax.frontends.python import Tile
-from ptojax.frontends.python.intrinsics import issue
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import GLOBAL, Memory, ceil_div, round_up
 from ptojax.isa.tile.memory import DUMP
 from ptojax.launch.arguments import Arguments
-from ptojax.launch.kernel import MAX_CORES, Kernel
+from ptojax.launch.kernel import MAX_CORES, Kernel, with_kinds
 from ptojax.launch.launch import Launch
 from ptojax.numerics.dtypes import INTEGERS, DType, mismatch_hint
 from ptojax.targets import BLOCK_BYTES
-from ptojax.trace.blame import on_line
 from ptojax.trace.instr import distinct
-from ptojax.trace.recorder import current_stream
+from ptojax.trace.printing.spelling import AS_RECORDED, AUTO_SYNC
+from ptojax.trace.recorder import Recorder
 
 _TARGETS = {"a2": "a2a3", "a3": "a2a3", "a2a3": "a2a3", "a5": "a5", "cpu_sim": "cpu_sim"}
 
@@ -42,6 +42,7 @@ class AssemblyKernel(Kernel):
     def __init__(self, functions: Mapping[str, Function], program: Program) -> None:
         entry = program.entry
         assert entry.body
+        self._is_as_recorded = self._is_strict_by_default = bool(entry.attributes.get(AS_RECORDED))
         super().__init__(lambda: None, lambda window: window)
         self._functions, self._program, self.__name__, self.__doc__ = functions, program, entry.name, None
         self._types = dict(entry.body.parameters)
@@ -60,9 +61,9 @@ class AssemblyKernel(Kernel):
             if not 0 <= self._recorded_cores <= MAX_CORES:
                 raise PtoError(f"ptojax.cores cannot be {self._recorded_cores}")
             subnormals = str(entry.attributes.get("ptojax.subnormals", "keep"))
-            self._options = self.on(_target(entry.attributes), subnormals=subnormals)._options._replace(
-                is_mixed=program.is_mixed, is_synchronised_by_toolchain=not program.has_synchronisation
-            )
+            options = with_kinds(self.on(_target(entry.attributes), subnormals=subnormals)._options, program.kinds)
+            is_automatic = entry.attributes.get(AUTO_SYNC) if self._is_as_recorded else not program.has_synchronisation
+            self._options = options._replace(is_synchronised_by_toolchain=bool(is_automatic))
         except PtoError as error:
             raise error._at(entry.where) from None
 
@@ -104,33 +105,34 @@ class AssemblyKernel(Kernel):
             given[name] = 0
         shared = shared or {}
 
-        def body() -> None:
-            self._run(Core(current_stream("a kernel"), self._functions, shared), given, arguments)
+        def body(recorder: Recorder, number: int, common: Common) -> None:
+            builder = CoreBuilder(recorder, number, common)
+            self._run(Core(builder, self._functions, self._is_as_recorded, shared), given, arguments)
 
-        return Launch(self.__name__, body, arguments, options._replace(cores=self._recorded_cores or options.cores))
+        return self._recorded(body, arguments, options._replace(cores=self._recorded_cores or options.cores))
 
     def _run(self, core: Core, given: dict[str, Any], arguments: Arguments) -> None:
         entry, partner = self._program[:2]
-        function = partner if partner and core.core_id.kind == "vector" else entry
+        function = partner if partner and core.builder.core_id.kind == "vector" else entry
         assert function.body
         values = list(given.values())
         if function is partner:  # it takes the cube's arguments, and then the number of its sub-block
-            values = [*values, core.core_id.sub_block][: len(function.body.parameters)]
-        with on_line(function.where):
-            try:
-                if len(values) != len(function.body.parameters):
-                    raise PtoError(f"@{function.name} must take the arguments of @{entry.name}, and at most one more")
-                frame, pairs = Frame(core, {}), zip(function.body.parameters, values, strict=True)
-                viewed = _viewed(entry) if entry.is_fragment else set()
-                converted = [
-                    _argument(frame, f"%{name}", kind, x, entry.is_fragment and name not in viewed)
-                    for (name, kind), x in pairs
-                ]
-                frame, returned = run_function(core, function, converted)
-                for name, value in _results(function, frame, returned).items():
-                    _deliver(name, value, arguments.tensors)
-            except PtoError as error:
-                raise error._at(function.where) from None
+            values = [*values, core.builder.core_id.sub_block][: len(function.body.parameters)]
+        try:
+            if len(values) != len(function.body.parameters):
+                raise PtoError(f"@{function.name} must take the arguments of @{entry.name}, and at most one more")
+            frame, pairs = Frame(core, {}), zip(function.body.parameters, values, strict=True)
+            viewed, core.builder.line = _viewed(entry) if entry.is_fragment else set(), function.where
+            converted = [
+                _argument(frame, f"%{name}", kind, x, entry.is_fragment and name not in viewed)
+                for (name, kind), x in pairs
+            ]
+            frame, returned = run_function(core, function, converted)
+            core.builder.line = function.where
+            for name, value in _results(function, frame, returned).items():
+                _deliver(name, value, arguments.tensors)
+        except PtoError as error:
+            raise error._at(function.where) from None
 
 
 def _stated_shape(kind: Type | None) -> tuple[int, ...] | None:
@@ -234,15 +236,16 @@ def _global(name: str, kind: GlobalType, array: Window) -> Pointer | Window:
     return Window.dense(array.memory, array.start, array.dtype, shape)
 
 
-def _preloaded(frame: Frame, name: str, kind: Type | None, array: Window) -> Tile:
+def _preloaded(frame: Frame, name: str, kind: Type | None, array: Window) -> TileHandle:
     """A tile parameter takes an array of its valid shape, or of its whole shape."""
     rows, columns = array.valid
     if isinstance(kind, TileType):
         tile = make_tile(frame, kind, (rows, columns))
     else:
-        tile = Tile((rows, round_up(columns, BLOCK_BYTES // array.dtype.size)), array.dtype, valid=array.valid)
-    if array.valid not in (tile._ref.packed(tile.valid), tile._ref.packed(tile.shape)):
-        raise PtoError(f"{name} is a {dims(tile.valid)} tile, but its array is {dims(array.shape)}")
+        shape = rows, round_up(columns, BLOCK_BYTES // array.dtype.size)
+        tile = TileHandle(frame.builder, unplaced(frame.builder, shape, array.dtype), array.valid)
+    if array.valid not in (tile.ref.packed(tile.ref.valid), tile.ref.packed(tile.shape)):
+        raise PtoError(f"{name} is a {dims(tile.ref.valid)} tile, but its array is {dims(array.shape)}")
     preload(tile, array)
     frame.core.settings["argument", tile] = array
     return tile
@@ -277,15 +280,15 @@ def _results(function: Function, frame: Frame, returned: list[Any]) -> dict[str,
         names = list(unread)
     if ops and (last := function.body.ops[-1]).name in RETURNS:
         names += [item.text for item in last.operands if isinstance(item, Name)]
-    return {name: frame.values[name] for name in names if isinstance(frame.values.get(name), Tile)}
+    return {name: frame.values[name] for name in names if isinstance(frame.values.get(name), TileHandle)}
 
 
-def _deliver(name: str, tile: Tile, tensors: dict[Memory, Any]) -> None:
-    ref = tile._ref
+def _deliver(name: str, tile: TileHandle, tensors: dict[Memory, Any]) -> None:
+    ref = tile.ref
     shape = ref.packed(ref.valid)
     memory = Memory(GLOBAL, owner=name, size=prod(shape) * ref.dtype.size)
     for other in [other for other in tensors if other.owner == name and other != memory]:
         advice = f"give it an array of that shape, not {dims(tensors[other].shape)}"
         raise PtoError(f"%{name} ends with {dims(shape)} valid elements, so {advice}")
     tensors.setdefault(memory, np.zeros(shape, ref.dtype.numpy))
-    issue(DUMP, DUMP.pack(Window.dense(memory, 0, ref.dtype, shape), ref))
+    tile.builder.issue(DUMP, DUMP.pack(Window.dense(memory, 0, ref.dtype, shape), ref))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from ptojax.errors import PtoError, listing
 from ptojax.frontends.asm.calls import forms_of
@@ -12,6 +12,7 @@ from ptojax.frontends.asm.syntax import MAX_NESTING
 from ptojax.frontends.asm.tree import Block, Function, Name, Op
 from ptojax.frontends.asm.types import Type
 from ptojax.isa.tile import FORMS, MULTI_CARD
+from ptojax.trace.cores import CoreKind
 
 _REGISTER_LEVEL = re.compile(r"v[a-z]\w*|vmi\..*|p(set|ge|lt)_b\d+|(mte|copy|mad)(_.*)?|tile_buf_addr|mem_bar")
 _ORDERING_PIPES = {"record_event", "wait_event"} | {
@@ -23,7 +24,8 @@ class Program(NamedTuple):
     entry: Function
     partner: Function | None
     """The vector function that runs beside a cube `entry`."""
-    is_mixed: bool
+    kinds: set[CoreKind]
+    """Those of the cores that it has code for."""
     has_synchronisation: bool
     """Otherwise the assembler would insert it."""
 
@@ -36,7 +38,7 @@ def link(functions: Mapping[str, Function], name: str | None) -> Program:
         _Checker(functions, kinds, depths).function(function, (), 0)
     reached = (op for name in depths if (body := functions[name].body) for op in body.walk())
     has_synchronisation = any(op.name in _ORDERING_PIPES or "waits" in op.attributes for op in reached)
-    return Program(entry, partner, {"cube", "vector"} <= kinds, has_synchronisation)
+    return Program(entry, partner, {kind for kind in get_args(CoreKind) if kind in kinds}, has_synchronisation)
 
 
 def _chosen(functions: Mapping[str, Function], name: str | None) -> tuple[Function, Function | None]:

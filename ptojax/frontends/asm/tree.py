@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, get_args
 
 from ptojax.errors import SourceLine
 from ptojax.frontends.asm.types import Type
+from ptojax.trace.cores import CoreKind
 
 
 class Name(NamedTuple):
@@ -80,7 +81,6 @@ class Function:
     """In a printed trace, the numbers that it was recorded with, by parameter."""
 
     @property
-    def core_kind(self) -> str | None:
-        """ "cube" or "vector", if it is for one kind of core."""
-        kind = self.attributes.get("pto.kernel_kind")
-        return str(kind) if kind in ("cube", "vector") else None
+    def core_kind(self) -> CoreKind | None:
+        """If it is for one kind of core."""
+        return next((kind for kind in get_args(CoreKind) if kind == self.attributes.get("pto.kernel_kind")), None)

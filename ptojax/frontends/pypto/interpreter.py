@@ -16,8 +16,9 @@ from ptojax.errors import PtoError, SourceLine
 from ptojax.frontends.pypto.declarations import Builtin, Held, TileType, Unsupported
 from ptojax.frontends.pypto.limits import Budget
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
+from ptojax.frontends.pypto.printing import show
 from ptojax.frontends.pypto.scalars import SYMBOLS, at_run_time, compute, is_constant, on_integers, power
-from ptojax.frontends.pypto.source import Source, VectorFunction
+from ptojax.frontends.pypto.source import Source
 from ptojax.frontends.pypto.structs import COLLECTIONS, Array, Record, Struct, check_size
 from ptojax.frontends.pypto.syntax import TRIP, elif_of, stored_names
 from ptojax.isa.vf.integers import Expr, Runtime
@@ -105,7 +106,10 @@ class Interpreter:
                 raise _located(error, lines[statement]) from None
 
     def watch(self, line: SourceLine, values: Mapping[str, Any]) -> None:
-        self.core.watch(line, values)
+        self.core.line = line
+        for name, value in values.items():
+            if not isinstance(value, TensorValue):
+                show(self.core, f"{line}, {self.core.core_id}: {name}", value)
 
     def statement(self, node: ast.stmt) -> None:
         match node:  # a pattern without fields is several times quicker
@@ -169,7 +173,7 @@ class Interpreter:
             case ast.Subscript(slice=index), Array() as array:
                 array[self.value(index)] = value
             case ast.Subscript(slice=index), (PlacedTile() | TensorValue()) as container:
-                self.core.write(container, container.position(self.value(index)), value)
+                self.core.set(container, container.position(self.value(index)), value)
             case _:
                 raise PtoError(f"assigning to `{ast.unparse(target)}` is not supported")
 
@@ -371,7 +375,7 @@ class Interpreter:
         if isinstance(owner, PlacedTile | TensorValue):
             if any(isinstance(part, slice) for part in (index if type(index) is tuple else [index])):
                 return owner.sliced(index)
-            return self.core.read(owner, owner.position(index))
+            return self.core.get(owner, owner.position(index))
         if not hasattr(type(owner), "__getitem__") or isinstance(owner, np.ndarray):
             raise PtoError(f"indexing {describe(owner)} is not supported")
         item = _as_constant(owner[index])
@@ -442,10 +446,7 @@ class Interpreter:
             raise
 
     def inline(self, source: Source, args: list[Any], kwargs: dict[str, Any], depth: int) -> Any:
-        arguments = self.bound(source, args, kwargs)
-        if isinstance(source, VectorFunction):
-            return self.core.call_vector_function(source, arguments, depth)
-        return Interpreter(source, self.core).run(arguments, depth)
+        return type(self)(source, self.core).run(self.bound(source, args, kwargs), depth)
 
     def bound(self, source: Source, args: list[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         syntax = source.syntax

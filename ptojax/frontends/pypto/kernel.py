@@ -3,31 +3,32 @@
 import inspect
 import warnings
 from collections.abc import Callable, Container, Hashable
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TextIO
 
 import numpy as np
 
+from ptojax.builder.core import Common
 from ptojax.engine.step import reporting
 from ptojax.errors import PtoError
 from ptojax.frontends.pypto.core import Core
-from ptojax.frontends.pypto.interpreter import Interpreter, bound_arguments
+from ptojax.frontends.pypto.interpreter import bound_arguments
 from ptojax.frontends.pypto.keys import Keys
 from ptojax.frontends.pypto.launch import LaunchState, Watch
 from ptojax.frontends.pypto.limits import MAX_TRIPS, Trips
 from ptojax.frontends.pypto.parameters import parameter
-from ptojax.frontends.pypto.progress import Progress
+from ptojax.frontends.pypto.progress import Progress, shown_on, unseen
 from ptojax.frontends.pypto.source import Source, VectorFunction, surroundings
 from ptojax.frontends.pypto.variables import Variables
+from ptojax.frontends.pypto.vector_calls import KernelInterpreter
 from ptojax.launch.arguments import Arguments
-from ptojax.launch.kernel import Kernel
+from ptojax.launch.kernel import Kernel, with_kinds
 from ptojax.launch.launch import Launch
 from ptojax.launch.sharing import share_memory
 from ptojax.numerics.host import to_numpy
 from ptojax.trace.blame import calling_line
-from ptojax.trace.recorder import current_stream
+from ptojax.trace.recorder import Recorder
 from ptojax.trace.trace import Trace
 
 MAX_INSTRUCTIONS = 30_000_000
@@ -56,6 +57,8 @@ class PyptoKernel(Kernel):
 
     `kernel.on(...)` is an ordinary `Kernel`, which changes no argument.
     """
+
+    _is_strict_by_default = False
 
     def __init__(self, variables: Variables, keys: Keys, uses_mutexes: bool, refused: list[str]) -> None:
         self._source, self._variables = variables.kernel, variables
@@ -88,7 +91,7 @@ class PyptoKernel(Kernel):
             raise PtoError(f"pl.jit({option}=...) is not supported", self._source.start)
         return self._keys.chosen(()) if self._chosen is None else self._chosen
 
-    def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any], progress: Progress | None = None) -> Launch:
+    def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any], progress: Progress = unseen) -> Launch:
         source = self._source
         trips = Trips(max(self._options.max_instructions, MAX_TRIPS))
         state = LaunchState(
@@ -100,16 +103,14 @@ class PyptoKernel(Kernel):
         annotations = {name: source.annotation(name, constants) for name in given}
         kinds = state.sections(source)
 
-        def body() -> None:
-            stream = current_stream(source.name)
-            if progress:
-                progress("recording core", stream.core + 1, len(stream.recorder.core_ids))
+        def body(recorder: Recorder, number: int, common: Common) -> None:
+            progress("recording core", number + 1, len(recorder.core_ids))
             values = {name: parameter(name, annotations[name], value) for name, value in given.items()}
-            core = Core(stream, state, source.start, stream.core_id.kind or min(kinds, default=None))
-            if Interpreter(source, core).run(values) is not None:
+            core = Core(recorder, number, common, state, source.start)
+            if KernelInterpreter(source, core).run(values) is not None:
                 raise PtoError(f"{source.name} returns a value, but a kernel gives results only by storing them")
 
-        return Launch(self.__name__, body, arguments, self._options._replace(is_mixed=len(kinds) > 1))
+        return self._recorded(body, arguments, with_kinds(self._options, kinds))
 
     def _launch_in_place(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Returns the tensors written, too. For JAX arrays, which cannot change, that is the only way to get them."""
@@ -128,7 +129,7 @@ class PyptoKernel(Kernel):
         return {name: given[name] if name in hosts else value for name, value in results.items()}
 
     def _results(self, arguments: dict[str, Any], hosts: Container[str]) -> dict[str, Any]:
-        with closing(Progress(self.__name__, DEFAULTS.terminal)) as progress:
+        with shown_on(DEFAULTS.terminal, self.__name__) as progress:
             launch = self._launch((), arguments, progress)
             if DEFAULTS.inspect:
                 DEFAULTS.inspect(launch.trace)

@@ -4,8 +4,8 @@ import builtins
 from types import SimpleNamespace
 from typing import Any
 
+from ptojax.builder.signals import CrossCoreMode
 from ptojax.frontends.pypto import declarations, kernel, library, vector
-from ptojax.frontends.python.cores import CrossCoreMode
 from ptojax.isa.record import Pipe
 from ptojax.isa.tile.convert import RoundMode
 from ptojax.isa.vf import enums

@@ -15,8 +15,9 @@ from ptojax.frontends.pypto.limits import Budget, Trips
 from ptojax.frontends.pypto.source import Source
 from ptojax.frontends.pypto.syntax import TRIP, Syntax
 from ptojax.frontends.pypto.variables import Variables
+from ptojax.trace.cores import CoreKind
 
-_SECTIONS = {"section_cube": "cube", "section_vector": "vector"}
+_SECTIONS: dict[str, CoreKind] = {"section_cube": "cube", "section_vector": "vector"}
 
 
 class Watch(NamedTuple):
@@ -79,9 +80,9 @@ class LaunchState:
             self._watched[statement] = list(in_order) if is_watched and not hasattr(statement, "body") else None
         return self._watched[statement]
 
-    def sections(self, kernel: Source) -> set[str]:
+    def sections(self, kernel: Source) -> set[CoreKind]:
         """The kinds of core that have a section in `kernel` or in the functions that it calls."""
-        kinds, sources, seen = set[str](), [kernel], {kernel.function}
+        kinds, sources, seen = set[CoreKind](), [kernel], {kernel.function}
         self.scope(kernel)
         for source in sources:
             with suppress(PtoError):  # a helper without a source is refused if it is reached

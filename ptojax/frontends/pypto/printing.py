@@ -1,11 +1,12 @@
 """Prints text, tiles and tensors. They are instructions, so they print when the launch runs and in its order."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ptojax.errors import PtoError, dims
+from ptojax.frontends.pypto.core import Core
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue, TileGroup
 from ptojax.frontends.pypto.structs import Array, Record
 from ptojax.isa.messages import PRINTF, SHOW_TILE, SHOW_WINDOW, text_operand
@@ -15,13 +16,10 @@ from ptojax.isa.vf.operation import describe
 from ptojax.numerics.dtypes import F32, I32, I64
 from ptojax.numerics.host import ARRAY_TYPES, is_traced, to_scalar
 
-if TYPE_CHECKING:
-    from ptojax.frontends.pypto.core import Core
-
 _CONVERSION = re.compile(r"%([-+ #0]*\d{0,3}(?:\.\d{0,3})?)(?:ll|l|h)?(.?)", re.DOTALL)
 
 
-def print_formatted(core: "Core", template: str, *values: Any) -> None:
+def print_formatted(core: Core, template: str, *values: Any) -> None:
     """As C's printf. What is known now is formatted now, which leaves only the numbers that JAX is tracing."""
     count = sum(match[2] != "%" for match in _CONVERSION.finditer(template))
     if count != len(values):
@@ -47,24 +45,24 @@ def print_formatted(core: "Core", template: str, *values: Any) -> None:
         return f"%{options}{letter}" % (int(number) % 2**64 if letter in "ux" else number)
 
     text = text_operand(_CONVERSION.sub(formatted, template))
-    core.emit(core.use(PRINTF, PRINTF.pack((text, *traced))))
+    core.run(core.guarded(PRINTF, PRINTF.pack((text, *traced))))
 
 
-def print_line(core: "Core", text: str) -> None:
+def print_line(core: Core, text: str) -> None:
     print_formatted(core, _literal(text) + "\n")
 
 
-def show(core: "Core", title: str, value: Any, origin: Pair = (0, 0)) -> None:
+def show(core: Core, title: str, value: Any, origin: Pair = (0, 0)) -> None:
     """A tile's valid shape from `origin`, a window, a number, or a collection of such. Others show nothing."""
     if isinstance(value, PlacedTile):
         print_line(core, f"{title}: {value.space} {dims(value.shape)} {value.dtype}, valid {dims(value.ref.valid)}")
-        core.emit(core.use(SHOW_TILE, SHOW_TILE.pack(value.ref, origin)))
+        core.run(core.guarded(SHOW_TILE, SHOW_TILE.pack(value.ref, origin)))
     elif isinstance(value, Window):
         print_line(core, f"{title}: {dims(value.shape)} {value.dtype}")
         for index in np.ndindex(value.shape[:-2]):
             start = value.start + sum(i * stride for i, stride in zip(index, value.strides, strict=False))
             matrix = value._replace(start=start, shape=value.shape[-2:], strides=value.strides[-2:])
-            core.emit(core.use(SHOW_WINDOW, SHOW_WINDOW.pack(matrix)))
+            core.run(core.guarded(SHOW_WINDOW, SHOW_WINDOW.pack(matrix)))
     elif isinstance(value, (int, float, *ARRAY_TYPES)):
         print_formatted(core, f"{_literal(title)} = %{'d' if _is_whole(value) else 'f'}\n", value)
     elif isinstance(value, Record):

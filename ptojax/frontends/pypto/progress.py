@@ -1,24 +1,40 @@
-"""One line on a terminal that says how far a long launch has come."""
+"""A bar on a terminal that says how far a long launch has come."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from time import monotonic
-from typing import TextIO
+from typing import TextIO, TypeAlias
 
+import rich.progress
+from rich.console import Console
+from rich.markup import escape
+
+Progress: TypeAlias = Callable[[str, int, int], None]
+"""Is told the stage, and how much of how much is done."""
 PATIENCE = 2.0
 """Seconds for which a launch shows nothing."""
-_BETWEEN_UPDATES = 0.2
-_CLEAR = "\r\x1b[K"
 
 
-class Progress:
-    def __init__(self, name: str, terminal: TextIO | None) -> None:
-        self._name, self._terminal = name, terminal
-        self._due, self._is_shown = monotonic() + PATIENCE, False
+def unseen(stage: str, done: int, total: int) -> None:
+    pass
 
-    def __call__(self, stage: str, done: int, total: int) -> None:
-        if self._terminal and monotonic() >= self._due:
-            self._due, self._is_shown = monotonic() + _BETWEEN_UPDATES, True
-            print(f"{_CLEAR}{self._name[:40]}: {stage} {done:,} of {total:,}", end="", file=self._terminal, flush=True)
 
-    def close(self) -> None:
-        if self._is_shown:
-            print(_CLEAR, end="", file=self._terminal, flush=True)
+@contextmanager
+def shown_on(terminal: TextIO | None, name: str) -> Iterator[Progress]:
+    if terminal is None:
+        yield unseen
+        return
+    bar = rich.progress.Progress(
+        console=Console(file=terminal), transient=True, redirect_stdout=False, redirect_stderr=False
+    )
+    task, due = bar.add_task(""), monotonic() + PATIENCE
+
+    def show(stage: str, done: int, total: int) -> None:
+        if monotonic() >= due:
+            bar.update(task, description=f"{escape(name)}: {stage} {done:,} of {total:,}", completed=done, total=total)
+            bar.start()
+
+    try:
+        yield show
+    finally:
+        bar.stop()

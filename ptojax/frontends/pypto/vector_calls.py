@@ -3,15 +3,17 @@
 from collections.abc import Hashable, Mapping
 from enum import Enum
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ptojax.errors import SourceLine
+from ptojax.frontends.pypto.core import Core
+from ptojax.frontends.pypto.interpreter import Interpreter
 from ptojax.frontends.pypto.memory import PlacedTile
 from ptojax.frontends.pypto.outer_reads import outer_reads_of, still_hold
 from ptojax.frontends.pypto.scalars import exact
-from ptojax.frontends.pypto.source import Source
+from ptojax.frontends.pypto.source import Source, VectorFunction
 from ptojax.frontends.pypto.structs import Array, Record
 from ptojax.frontends.pypto.vector import Translation, VectorInterpreter
 from ptojax.isa.record import Operands
@@ -19,9 +21,6 @@ from ptojax.isa.vf.builder import Pointer
 from ptojax.isa.vf.call import SHOW_REGISTERS, VF, vf_operands
 from ptojax.isa.vf.program import Program
 from ptojax.numerics.dtypes import I32, DType
-
-if TYPE_CHECKING:
-    from ptojax.frontends.pypto.core import Core
 
 _MOST_TRANSLATIONS = 1024
 
@@ -37,37 +36,44 @@ class _Unlike(Exception):
     """An argument that cannot be compared with those of other calls."""
 
 
-def call_vector_function(core: "Core", source: Source, arguments: Mapping[str, Any], depth: int) -> None:
+class KernelInterpreter(Interpreter):
+    def inline(self, source: Source, args: list[Any], kwargs: dict[str, Any], depth: int) -> Any:
+        if isinstance(source, VectorFunction):
+            return _call(self.core, source, self.bound(source, args, kwargs), depth)
+        return super().inline(source, args, kwargs, depth)
+
+
+def _call(core: Core, source: Source, arguments: Mapping[str, Any], depth: int) -> None:
     line, tiles = core.line, list[PlacedTile]()
     locked = [x for x in arguments.values() if type(x) is PlacedTile]
     if core.launch.watches:
         watched = _translate(core, source, arguments, depth, shows=True)
         if any(instr.mnemonic == "show" for instr in watched.vf.program([]).instructions):
-            core.emit(core.use(SHOW_REGISTERS, _operands(watched), locked))
+            core.run(core.guarded(SHOW_REGISTERS, _operands(watched), locked))
     try:
         likeness = source, line, core.vector_mask, *(_likeness(x, tiles) for x in arguments.values())
     except _Unlike:
-        core.emit(core.use(VF, _operands(_translate(core, source, arguments, depth)), locked))
+        core.run(core.guarded(VF, _operands(_translate(core, source, arguments, depth)), locked))
         return
     key = likeness, *((tile.ref, tile.mutexes) for tile in tiles)
-    if key not in core.uses:
+    if key not in core.known:
         if likeness not in (translations := core.launch.translations):
             translated = _recalled(core, likeness) or _new(core, source, arguments, depth, likeness, tiles)
             _keep(translations, likeness, translated)
         operands, positions, warnings = translations[likeness]
         _warn(core, warnings)
         refs = tuple((core.special if position is None else tiles[position]).ref for position in positions)
-        core.uses[key] = core.use(VF, operands._replace(tiles=refs), locked)
-    core.emit(core.uses[key])
+        core.known[key] = core.guarded(VF, operands._replace(tiles=refs), locked)
+    core.run(core.known[key])
 
 
-def _recalled(core: "Core", likeness: Hashable) -> _Translated | None:
+def _recalled(core: Core, likeness: Hashable) -> _Translated | None:
     translated, outer_reads = core.launch.earlier_translations.get(likeness, (None, []))
     return translated if still_hold(core, outer_reads) else None
 
 
 def _new(
-    core: "Core", source: Source, arguments: Mapping[str, Any], depth: int, likeness: Hashable, tiles: list[PlacedTile]
+    core: Core, source: Source, arguments: Mapping[str, Any], depth: int, likeness: Hashable, tiles: list[PlacedTile]
 ) -> _Translated:
     translation = _translate(core, source, arguments, depth)
     positions = tuple(tiles.index(x) if x in tiles else None for x in translation.tiles.values())
@@ -84,7 +90,7 @@ def _keep(cache: dict[Hashable, Any], key: Hashable, value: Any) -> None:
 
 
 def _translate(
-    core: "Core", source: Source, arguments: Mapping[str, Any], depth: int, shows: bool = False
+    core: Core, source: Source, arguments: Mapping[str, Any], depth: int, shows: bool = False
 ) -> Translation:
     call = core.line
     translation = Translation(call, shows)
@@ -100,7 +106,7 @@ def _translate(
     return translation
 
 
-def _warn(core: "Core", warnings: list[tuple[str, SourceLine]]) -> None:
+def _warn(core: Core, warnings: list[tuple[str, SourceLine]]) -> None:
     for message, line in warnings:
         core.warn("constraint", message, line)
 

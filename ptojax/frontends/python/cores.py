@@ -1,104 +1,83 @@
-"""Which core is running, and events between cores."""
+"""Which core is running, and events and queues between cores."""
 
-from enum import StrEnum
-from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
 
+from ptojax.builder.core import current_builder
+from ptojax.builder.queues import QueueEnd
+from ptojax.builder.signals import CrossCoreMode, cross_core
 from ptojax.errors import PtoError
-from ptojax.frontends.python.intrinsics import Event, issue
-from ptojax.isa.forms import read_attribute
-from ptojax.isa.record import Pipe, attribute
-from ptojax.isa.tile.queues import SIGNAL
+from ptojax.frontends.python.intrinsics import Event, waits_for
+from ptojax.frontends.python.tile import Tile
+from ptojax.isa.record import Pipe
 from ptojax.numerics.host import as_integer
-from ptojax.targets import CROSS_CORE_IDS
-from ptojax.trace.cores import CoreId, core_ids_of
-from ptojax.trace.recorder import Stream, current_stream
+from ptojax.trace.cores import CoreKind
 
-
-class CrossCoreMode(StrEnum):
-    INTER_BLOCK = "inter_block"
-    """A wait ends once every core of its own kind has set the event."""
-    INTER_SUBBLOCK = "inter_subblock"
-    """Once both vector cores of its block have."""
-    INTRA_BLOCK = "intra_block"
-    """The cube signals, and waits for, both vector cores of its block."""
-    UNICAST_BLOCK = "unicast_block"
-    """Only the first of them or, with 16 added to the event, only the second."""
+_SPLITS = {None: None, "rows": 0, "columns": 1}
 
 
 def block_idx() -> int:
     """The number of the block that is running, from 0. Unless the kernel is mixed, a block is one core."""
-    return current_stream("block_idx").core_id.block
+    return current_builder("block_idx").core_id.block
 
 
 def block_num() -> int:
     """How many blocks run the kernel."""
-    return current_stream("block_num").recorder.core_ids[-1].block + 1
+    return current_builder("block_num").blocks
 
 
-def core_kind() -> Literal["cube", "vector"] | None:
-    """In a mixed kernel, the kind of core that is running."""
-    return current_stream("core_kind").core_id.kind
+def core_kind() -> CoreKind | None:
+    """The kind of core that is running, if the kernel is mixed or was given a kind."""
+    return current_builder("core_kind").kind
 
 
 def sub_block_idx() -> int:
     """1 on the second vector core of a mixed kernel's block, else 0."""
-    return current_stream("sub_block_idx").core_id.sub_block
+    return current_builder("sub_block_idx").core_id.sub_block
 
 
 def set_cross_core(pipe: Pipe | str, event_id: int, mode: CrossCoreMode | str = "intra_block") -> Event:
     """Signal other cores once `pipe` has finished its earlier work."""
-    return _cross_core("set_cross_core", pipe, event_id, mode)
+    builder = current_builder("set_cross_core")
+    return Event(builder, cross_core(builder, "set_cross_core", pipe, event_id, mode))
 
 
 def wait_cross_core(pipe: Pipe | str, event_id: int, mode: CrossCoreMode | str = "intra_block") -> Event:
     """Hold `pipe` until the other cores have set the event once more than this core has waited for it."""
-    return _cross_core("wait_cross_core", pipe, event_id, mode)
+    builder = current_builder("wait_cross_core")
+    return Event(builder, cross_core(builder, "wait_cross_core", pipe, event_id, mode))
 
 
-def meet_own_kind() -> None:
-    """A barrier of all the cubes, or of all the vector cores."""
-    stream = current_stream("a barrier")
-    peers = [core_id for core_id in stream.recorder.core_ids if core_id.kind == stream.core_id.kind]
-    issue(SIGNAL, SIGNAL.pack(Pipe.ALL, raises=_tokens(stream, "raises", [f"the barrier from {stream.core_id}"])))
-    issue(SIGNAL, SIGNAL.pack(Pipe.ALL, awaits=_tokens(stream, "awaits", [f"the barrier from {x}" for x in peers])))
+class Queue:
+    """Carries tiles from the cube of a block to its vector cores, or back. Each of the three cores makes its own end.
 
+    `to` is "vector" or "cube". `split` gives each vector core half of an entry's "rows" or "columns".
+    """
 
-def _cross_core(name: str, pipe: Any, event_id: Any, mode: Any) -> Event:
-    stream, side = current_stream(name), "awaits" if name == "wait_cross_core" else "raises"
-    pipe = pipe if isinstance(pipe, Pipe) else read_attribute(attribute("pipe", Pipe), pipe, name)
-    mode = mode if isinstance(mode, CrossCoreMode) else read_attribute(attribute("mode", CrossCoreMode), mode, name)
-    names = _events(name, stream.core_id, block_num(), mode, as_integer(f"{name}: event_id", event_id))
-    return issue(SIGNAL, SIGNAL.pack(pipe, **{side: _tokens(stream, side, names)}))
+    def __init__(self, to: CoreKind, *, number: int = 0, depth: int = 8, split: str | None = None) -> None:
+        if to not in ("cube", "vector") or split not in tuple(_SPLITS) or as_integer("depth", depth) < 1:
+            wanted = "to 'cube' or 'vector', with a positive depth and a split of 'rows', 'columns' or None"
+            raise PtoError(f"a queue goes {wanted}, not {to!r}, {depth} and {split!r}")
+        self._end = QueueEnd(current_builder("Queue"), as_integer("number", number), to, int(depth), _SPLITS[split])
 
+    def push(self, tile: Tile, *events: Event) -> Event:
+        """Once an entry is free, copy the valid region of `tile` into it."""
+        handle, waits = self._operands("push", tile, events)
+        return Event(self._end.builder, self._end.push(handle, handle.shape, waits))
 
-@lru_cache(maxsize=4096)
-def _events(name: str, core_id: CoreId, blocks: int, mode: CrossCoreMode, number: int) -> list[str]:
-    """Each has one sender."""
-    is_wait = name == "wait_cross_core"
-    limit = CROSS_CORE_IDS * (2 if mode is CrossCoreMode.UNICAST_BLOCK and core_id.kind == "cube" else 1)
-    if not 0 <= number < limit:
-        raise PtoError(f"{name}: event_id must be 0 to {limit - 1}, not {number}")
-    if mode is CrossCoreMode.INTER_BLOCK:
-        senders = (
-            [x for x in core_ids_of(blocks, bool(core_id.kind)) if x.kind == core_id.kind] if is_wait else [core_id]
-        )
-        return [f"event {number} from {sender} to all blocks" for sender in senders]
-    if core_id.kind is None:
-        raise PtoError(f"{name} in mode {mode} needs a mixed kernel, with a cube and two vector cores in a block")
-    vectors = [CoreId(core_id.block, "vector", sub_block) for sub_block in (0, 1)]
-    if mode is CrossCoreMode.INTER_SUBBLOCK:
-        if core_id.kind == "cube":
-            raise PtoError(f"{name} in mode {mode} joins vector cores, so it cannot run on the cube")
-        return [f"event {number} from {sender} to its pair" for sender in (vectors if is_wait else [core_id])]
-    second, number = divmod(number, CROSS_CORE_IDS)
-    ends = (
-        [core_id] if core_id.kind == "vector" else vectors if mode is CrossCoreMode.INTRA_BLOCK else [vectors[second]]
-    )
-    way = "from {} to the cube" if is_wait == (core_id.kind == "cube") else "from the cube to {}"
-    return [f"event {number} {way.format(end)}" for end in ends]
+    def pop(self, tile: Tile, *events: Event) -> Event:
+        """Once the next entry is full, copy it into the valid region of `tile`."""
+        return Event(self._end.builder, self._end.pop(*self._operands("pop", tile, events)))
 
+    def free(self, *events: Event) -> Event:
+        """Give the oldest entry that was popped back to the sender."""
+        return Event(self._end.builder, self._end.free(self._waits("free", events)))
 
-def _tokens(stream: Stream, action: str, names: list[str]) -> tuple[str, ...]:
-    """The nth wait for an event meets its nth setting."""
-    return tuple(f"{name} (time {stream.tally(action, name) + 1})" for name in names)
+    def _operands(self, user: str, tile: Any, events: tuple[Event, ...]) -> tuple[Any, tuple[int, ...]]:
+        if not isinstance(tile, Tile):
+            raise PtoError(f"{user} takes a Tile, not {type(tile).__name__}")
+        return tile._current(user), self._waits(user, events)
+
+    def _waits(self, user: str, events: tuple[Event, ...]) -> tuple[int, ...]:
+        if current_builder(user) is not self._end.builder:
+            raise PtoError(f"{user} was called on a queue of another core or launch; make queues inside the kernel")
+        return waits_for(user, self._end.builder, events)

@@ -5,11 +5,13 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ptojax.builder.calls import writing
+from ptojax.builder.core import current_builder
+from ptojax.builder.windows import advanced, cast, part_of, strided_view
 from ptojax.errors import PtoError, dims
 from ptojax.isa.operands import Window
-from ptojax.numerics.host import as_integer
-from ptojax.trace.blame import calling_line
-from ptojax.trace.recorder import current_stream
+from ptojax.numerics.dtypes import find_dtype
+from ptojax.numerics.host import as_integer, as_shape
 
 
 class GlobalTensor:
@@ -59,37 +61,31 @@ class GlobalTensor:
             raise PtoError(f"cannot reshape this {dims(self.shape)} window of {self._name}: it is not contiguous")
         return GlobalTensor(Window.dense(*window[:3], tuple(sizes))._replace(outside=window.outside))
 
+    def view(self, shape: Any, strides: Any = None, offset: int = 0, dtype: Any = None) -> "GlobalTensor":
+        """The memory from this window's first element on, as a C++ kernel would see it through a pointer.
+
+        `offset` counts this window's elements, and `strides` those of `dtype`. Without strides, the view is dense.
+        """
+        base = advanced(self._window, as_integer("offset", offset))
+        base = base if dtype is None else cast(base, find_dtype(dtype))
+        return GlobalTensor(strided_view(base, as_shape(shape), None if strides is None else as_shape(strides)))
+
     def get_value(self, *index: int) -> Any:
         """One element, for the kernel's own code to use: an `int`, or a NumPy float."""
-        element = self[index]._window
-        if element.shape:
-            raise PtoError(f"get_value takes {self.ndim} integers for this window of {self._name}")
-        recorder, core = current_stream("get_value")
-        return recorder.read(core, element, calling_line())
+        return current_builder("get_value").read(self._element("get_value", index))
+
+    def set_value(self, *index_and_value: Any) -> None:
+        """Write one element from the kernel's own code."""
+        *index, value = index_and_value or (None,)
+        current_builder("set_value").issue(*writing(self._element("set_value", tuple(index)), value))
 
     def __getitem__(self, key: Any) -> "GlobalTensor":
-        window = self._window
-        axes = iter(enumerate(zip(window.shape, window.strides, strict=True)))
-        start, outside, kept = window.start, window.outside, []
-        for item in self._spelled_out(key if isinstance(key, tuple) else (key,)):
-            if item is None:
-                kept.append((1, window.dtype.size))
-                continue
-            axis, (size, stride) = next(axes)
-            if isinstance(item, slice):
-                first, stop, step = _bounds(item, size)
-                count = len(range(first, stop, step))
-                kept.append((count, stride * step))
-                is_inside = 0 <= first <= stop and (first + (count - 1) * step < size if count else first <= size)
-            else:
-                first = as_integer(f"an index of {self._name}", item)
-                is_inside = 0 <= first < size
-            if not is_inside:
-                text = f"{first}:{stop}" if isinstance(item, slice) else first
-                outside = outside or f"{text} on axis {axis} of {self._name}, which is {dims(self.shape)} there"
-            start += first * stride
-        shape, strides = tuple(size for size, _ in kept), tuple(stride for _, stride in kept)
-        return GlobalTensor(Window(window.memory, start, window.dtype, shape, strides, outside))
+        window, items = self._window, self._spelled_out(key if isinstance(key, tuple) else (key,))
+        for axis in (axis for axis, item in enumerate(items) if item is None):
+            shape, strides = list(window.shape), list(window.strides)
+            shape[axis:axis], strides[axis:axis] = [1], [window.dtype.size]
+            window = window._replace(shape=tuple(shape), strides=tuple(strides))
+        return GlobalTensor(part_of(window, list(map(self._pick, items, window.shape))))
 
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         raise PtoError(f"{self._name} cannot be assigned to; write it with TSTORE")
@@ -110,6 +106,16 @@ class GlobalTensor:
     def _name(self) -> str:
         return str(self._window.memory.owner)
 
+    def _element(self, user: str, index: tuple[int, ...]) -> Window:
+        if (element := self[index]._window).shape:
+            raise PtoError(f"{user} takes {self.ndim} integers for this window of {self._name}")
+        return element
+
+    def _pick(self, item: Any, size: int) -> int | range:
+        if not isinstance(item, slice):
+            return range(1) if item is None else as_integer(f"an index of {self._name}", item)
+        return as_range(item, size)
+
     def _spelled_out(self, key: tuple[Any, ...]) -> tuple[Any, ...]:
         """`key` with a full slice for each axis that it leaves out."""
         if len(key) == self.ndim and set(map(type, key)) <= {int, slice}:
@@ -122,13 +128,13 @@ class GlobalTensor:
         return (*key[:gap], *[slice(None)] * missing, *key[gap + 1 :])
 
 
-def _bounds(item: slice, size: int) -> tuple[int, int, int]:
+def as_range(item: slice, size: int) -> range:
     if type(item.start) is type(item.stop) is int and item.step is None:
-        return item.start, item.stop, 1
+        return range(item.start, item.stop)
     first, stop, step = (
         default if given is None else as_integer("a slice bound", given)
         for given, default in ((item.start, 0), (item.stop, size), (item.step, 1))
     )
     if step < 1:
         raise PtoError(f"a window's step must be positive, not {step}")
-    return first, stop, step
+    return range(first, stop, step)

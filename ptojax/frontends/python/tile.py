@@ -1,40 +1,23 @@
 """Tiles, as a Python kernel holds them."""
 
+from copy import copy
 from math import prod
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
-from ptojax.errors import Finding, Kind, PtoError, dims, listing
+from ptojax.builder.calls import writing
+from ptojax.builder.core import current_builder
+from ptojax.builder.tiles import TileHandle, unplaced
+from ptojax.errors import PtoError, dims
+from ptojax.frontends.python.tensor import as_range
 from ptojax.isa.forms import read_pad
-from ptojax.isa.operands import TRANSPOSED, Image, Layout, Pad, TileRef, Window
-from ptojax.isa.regions import Memory, Pair
+from ptojax.isa.operands import Image, Layout, Pad, TileRef, Window
+from ptojax.isa.regions import Pair
 from ptojax.isa.tile.memory import stored_pad
-from ptojax.numerics.dtypes import DType, find_dtype
+from ptojax.numerics.dtypes import find_dtype
 from ptojax.numerics.host import as_integer, as_shape
-from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, LOCATIONS, Target
-from ptojax.trace.blame import calling_line
-from ptojax.trace.recorder import current_stream
-
-MAX_BYTES = 64 << 20
-"""The largest tile, and the highest address. No chip has a hundredth of it."""
-
-
-_CUBE_LAYOUTS: dict[str, Layout] = {"right": "zn", "acc": "nz", "scale_left": "zz", "scale_right": "nn"}
-
-
-def usual_layout(loc: str, shape: Pair, target: Target) -> Layout:
-    if loc == "left":
-        return target.left_layout
-    return "nz" if loc == "mat" and shape[0] > 1 else _CUBE_LAYOUTS.get(loc, "row_major")
-
-
-def usual_block(loc: str, layout: Layout, dtype: DType) -> int:
-    """How many stored elements of a fractal are contiguous: 32 bytes, but 16 in an accumulator and 2 of scales."""
-    if layout in ("row_major", "col_major"):
-        return 0
-    is_scales = loc.startswith("scale_") or (layout in ("zz", "nn") and loc != "left" and dtype.size == 1)
-    return 2 if is_scales else FRACTAL_ROWS if loc == "acc" else BLOCK_BYTES // dtype.size
+from ptojax.targets import BLOCK_BYTES
 
 
 class Tile:
@@ -52,32 +35,17 @@ class Tile:
         valid: Pair | None = None,
         pad: Pad | None = None,
         *,
-        _block: int | None = None,
+        compact: int = 0,
+        sub_block: int | None = None,
     ) -> None:
-        self._stream = current_stream("Tile")
-        shape, dtype = _pair("shape", shape), find_dtype(dtype)
-        if min(shape) < 1 or shape[0] * shape[1] * dtype.size > MAX_BYTES:
-            raise PtoError(f"a tile's shape must be positive and take at most {MAX_BYTES} bytes, not {shape}")
-        for name, given, choices in (
-            ("loc", loc, LOCATIONS),
-            ("layout", "nz" if layout is None else layout, get_args(Layout)),
-        ):
-            if not isinstance(given, str) or given not in choices:
-                raise PtoError(f"unsupported {name} {given!r}; choose {listing(choices)}")
-        layout = layout or usual_layout(loc, shape, self._stream.recorder.target)
-        if pad is not None:
-            stored_pad(pad := read_pad("pad", pad), dtype)
-        name, block = f"t{next(self._stream.recorder.tile_serials)}", _block or usual_block(loc, layout, dtype)
-        ref = TileRef(name, Memory(loc), 0, dtype, shape, layout, shape, block, pad)
-        self._ref = ref._replace(memory=Memory(loc, self._stream.owner_of(loc), name, ref.size))
-        if fault := _ragged(ref):
-            self._report("alignment", f"{fault}; make the tile larger and set a valid region [rule row-bytes]")
-        if valid is not None:
-            self.set_valid(*_pair("valid", valid))
+        builder = current_builder("Tile")
+        ref = unplaced(builder, as_pair("shape", shape), find_dtype(dtype), loc, layout, pad)
+        handle = TileHandle(builder, ref, None if valid is None else as_pair("valid", valid), compact)
+        self._handle = handle if sub_block is None else handle.on_vector_core(sub_block)
 
     @property
     def shape(self) -> Pair:
-        return self._ref.shape
+        return self._handle.shape
 
     @property
     def valid(self) -> Pair:
@@ -97,32 +65,49 @@ class Tile:
 
     def set_valid(self, rows: int, cols: int) -> None:
         """Make later instructions touch only the first `rows` rows and `cols` columns."""
-        valid = _pair("valid", (rows, cols))
-        if not all(0 <= count <= size for count, size in zip(valid, self.shape, strict=True)):
-            self._report("out-of-bounds", f"a valid shape of {valid} does not fit in {self.shape} [rule valid-fits]")
-        self._ref = self._ref._replace(valid=valid)
+        self._handle.set_valid(as_pair("valid", (rows, cols)))
 
     def get_value(self, row: int, col: int) -> Any:
         """One element, for the kernel's own code to use: an `int`, or a NumPy float."""
-        ref, (row, col) = self._current("get_value"), _pair("an index", (row, col))
-        if ref.dtype.bits == 4:
-            raise PtoError(f"get_value cannot read half a byte of {ref.dtype}; see the tile as u8 with TRESHAPE")
-        is_inside = 0 <= row < ref.shape[0] and 0 <= col < ref.shape[1]
-        outside = None if is_inside else f"element {row}, {col} of a {dims(ref.shape)} tile"
-        element = Window(ref.memory, ref.start + ref.offset_of(row, col), ref.dtype, (), (), outside)
-        return self._stream.recorder.read(self._stream.core, element, calling_line())
+        return self._handle.builder.read(self._element("get_value", row, col))
+
+    def set_value(self, row: int, col: int, value: Any) -> None:
+        """Write one element from the kernel's own code."""
+        self._handle.builder.issue(*writing(self._element("set_value", row, col), value))
+
+    def __getitem__(self, key: tuple[slice, slice]) -> "Tile":
+        """A rectangle of this tile: one of the same shape on the same bytes, of which only that much is valid."""
+        if type(key) is not tuple or len(key) != 2 or any(type(x) is not slice or x.step is not None for x in key):
+            raise PtoError("a tile's slice has the form tile[top:bottom, left:right]")
+        rows, columns = map(as_range, key, self.valid)
+        part, sizes = copy(self), (rows.stop - rows.start, columns.stop - columns.start)
+        part._handle = self._current("a slice").part((rows.start, columns.start), sizes)
+        return part
+
+    def __copy__(self) -> "Tile":
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _handle=self._handle.view())
+        return other
 
     def __repr__(self) -> str:
         return f"<Tile {self.loc} {dims(self.shape)} {self._ref.dtype}, valid {dims(self.valid)}>"
 
-    def _current(self, user: str) -> TileRef:
-        if current_stream(user) is not self._stream:
-            raise PtoError(f"{user} was given a tile of another core or launch; make tiles inside the kernel")
-        return self._ref
+    @property
+    def _ref(self) -> TileRef:
+        return self._handle.ref
 
-    def _report(self, kind: Kind, fault: str) -> None:
-        recorder = self._stream.recorder
-        recorder.report(Finding(kind, "error", f"Tile on {recorder.target}: {fault}", (calling_line(),)))
+    def _current(self, user: str) -> TileHandle:
+        if current_builder(user) is not self._handle.builder:
+            raise PtoError(f"{user} was given a tile of another core or launch; make tiles inside the kernel")
+        return self._handle
+
+    def _element(self, user: str, row: int, col: int) -> Window:
+        ref, (row, col) = self._current(user).ref, as_pair("an index", (row, col))
+        if ref.dtype.bits == 4:
+            raise PtoError(f"{user} cannot reach half a byte of {ref.dtype}; see the tile as u8 with TRESHAPE")
+        is_inside = 0 <= row < ref.shape[0] and 0 <= col < ref.shape[1]
+        outside = None if is_inside else f"element {row}, {col} of a {dims(ref.shape)} tile"
+        return Window(ref.memory, ref.start + ref.offset_of(row, col), ref.dtype, (), (), outside)
 
 
 class ConvTile(Tile):
@@ -147,26 +132,13 @@ class ConvTile(Tile):
         if len(padding := as_shape(padding)) != 4:  # type: ignore[assignment]
             raise PtoError(f"padding must be (left, right, top, bottom), not {padding}")
         super().__init__((prod(shape[:-1]), shape[-1]), dtype, "mat", "row_major")
-        walk = _pair("filter", filter), _pair("stride", stride), _pair("dilation", dilation)
+        walk = as_pair("filter", filter), as_pair("stride", stride), as_pair("dilation", dilation)
         image = Image((prod(shape[:-4]), *shape[-4:]), *walk, padding, read_pad("pad", pad))
         stored_pad(image.pad_value, element)
-        self._ref = self._ref._replace(image=image)
+        self._handle.ref = self._ref._replace(image=image)
 
 
-def _ragged(tile: TileRef) -> str | None:
-    """How the shape fails to be whole blocks, if it does."""
-    (rows, columns), title = tile.stored(tile.shape), f"a {dims(tile.shape)} {tile.dtype} tile"
-    if not tile.block:
-        line = "row" if tile.layout == "row_major" else "column"
-        return f"a {line} of {title} has {tile.pitch} bytes, not a multiple of 32" if tile.pitch % BLOCK_BYTES else None
-    has_any_rows = rows == 1 or tile.memory.space == "vec" or tile.block == 2
-    if not columns % tile.block and (has_any_rows or not rows % FRACTAL_ROWS):
-        return None
-    fractal = FRACTAL_ROWS, tile.block * (2 if tile.dtype.bits == 4 else 1)
-    return f"{title} is not whole {tile.layout} fractals of {dims(fractal[:: -1 if tile.layout in TRANSPOSED else 1])}"
-
-
-def _pair(name: str, given: Any) -> Pair:
+def as_pair(name: str, given: Any) -> Pair:
     if not isinstance(given, tuple | list) or len(given) != 2:
         raise PtoError(f"a tile's {name} must be (rows, columns), not {given!r}")
     return as_integer(name, given[0]), as_integer(name, given[1])

@@ -1,4 +1,4 @@
-"""A trace as PTO assembly that parses back to a kernel with the same results."""
+"""A trace as PTO assembly that parses back to a kernel with the same results, findings and cost."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from ptojax.errors import PtoError, listing
 from ptojax.isa.operands import Window
 from ptojax.trace.cores import CoreId
 from ptojax.trace.instr import Instr
-from ptojax.trace.printing.spelling import FORM_NAMES, TYPE_NAMES, attribute_text, identifier
+from ptojax.trace.printing.spelling import AS_RECORDED, AUTO_SYNC, FORM_NAMES, TYPE_NAMES, attribute_text, identifier
 from ptojax.trace.printing.statements import statements
 from ptojax.trace.printing.values import Names, Scope
 
@@ -21,9 +21,13 @@ def assembly(trace: "Trace", form: str) -> str:
         raise PtoError(f"form must be {listing(map(repr, FORM_NAMES))}, not {form!r}")
     names = Names(trace.parameters)
     body = list(_body(trace, names, form))
-    settings: dict[str, object] = {"pto.target_arch": trace.target.name}
+    settings: dict[str, object] = {"pto.target_arch": trace.target.name, AS_RECORDED: True}
     if blocks := trace.core_ids[-1].block:
         settings["ptojax.cores"] = blocks + 1
+    if trace.core_kind:
+        settings["pto.kernel_kind"] = trace.core_kind
+    if trace.is_synchronised_by_toolchain:
+        settings[AUTO_SYNC] = True
     if trace.flushes_subnormals:
         settings["ptojax.subnormals"] = "flush"
     parameters = [_parameter(names.parameters[name], given) for name, given in trace.parameters.items()]
@@ -48,8 +52,8 @@ def _parameter(name: str, given: Window | float) -> str:
 
 def _body(trace: "Trace", names: Names, form: str) -> Iterator[str]:
     streams: defaultdict[int, list[Instr]] = defaultdict(list)
-    for instr in trace.instrs:
-        streams[instr.core].append(instr)
+    for instr in trace.program():
+        streams[instr.core].append(instr._replace(operands=instr.stated) if instr.stated else instr)
     for core, core_id in enumerate(trace.core_ids):
         if streams[core] or (core_id.kind and not core_id.block):  # having both sections is what makes a function mixed
             lines = list(statements(streams[core], Scope(names, trace.core_ids, core, form)))

@@ -8,10 +8,10 @@ from math import copysign, isfinite, isnan
 from typing import Any
 
 from ptojax.errors import dims
-from ptojax.isa.operands import Layout, TileRef
+from ptojax.isa.operands import Layout, OutsideView, TileRef, Window
 from ptojax.isa.record import Instruction, Operand
 from ptojax.numerics.dtypes import ALL, DType, find_dtype
-from ptojax.targets import BLOCK_BYTES
+from ptojax.targets import BLOCK_BYTES, LOCATIONS
 from ptojax.trace.instr import Instr
 
 FORM_NAMES = ("dps", "ssa", "sync")
@@ -51,7 +51,9 @@ ATTRIBUTES: dict[str, tuple[str, str | None]] = {
 """The assembler's key, and the name of its enumeration, where a record's attribute is called otherwise."""
 DEFAULTS = {"cmp_mode": "EQ", "hist_byte": 1, "sat_mode": "OFF"}
 """The assembler's, where the C++ intrinsic has none or another."""
-WHOLE_BLOCK = "ptojax.whole_block"
+AS_RECORDED, AUTO_SYNC, LENIENT = "ptojax.as_recorded", "ptojax.auto_sync", "ptojax.lenient"
+OUTSIDE, OUTSIDE_VIEW = "ptojax.outside", "ptojax.outside_view"
+"""The attributes by which a printed trace says what the dialect cannot. docs/assembly.md lists them."""
 ENUM_ALIASES = {
     "atomic_add": "add",
     "atomic_none": "none",
@@ -65,10 +67,6 @@ ENUM_ALIASES = {
 def mnemonic(op: Instruction) -> str:
     name = op.name.lower()
     return name.replace("_", ".") if name.startswith(("tmatmul", "tgemv")) else name
-
-
-def spreads_columns(op: Instruction) -> bool:
-    return op.name.startswith("TROWEXPAND") and "src1" in op.operand
 
 
 def is_written_as_operand(operand: Operand) -> bool:
@@ -102,7 +100,7 @@ def shaped(shape: Sequence[object], dtype: DType) -> str:
 def tile_type(tile: TileRef, head: str, has_open_size: bool) -> str:
     """The compact syntax, which leaves out what is usual."""
     element = tile.dtype.name if tile.dtype.bits == 4 else TYPE_NAMES[tile.dtype]  # pairs could not be odd
-    fields = [tile.memory.space, f"{dims(tile.shape)}x{element}"]
+    fields = [tile.memory.space if tile.memory.space in LOCATIONS else "mat", f"{dims(tile.shape)}x{element}"]
     if has_open_size or tile.valid != tile.shape:
         fields.append(f"valid={'?x?' if has_open_size else dims(tile.valid)}")
     if tile.layout != "row_major" or tile.memory.space != "vec":
@@ -117,8 +115,7 @@ def tile_type(tile: TileRef, head: str, has_open_size: bool) -> str:
 
 def stated_attributes(instr: Instr) -> dict[str, Any]:
     """Those that a reader would not assume, under the assembler's keys."""
-    is_block = spreads_columns(instr.op) and min(instr.operands.src0.valid[1], instr.operands.src1.valid[1]) > 1
-    stated: dict[str, Any] = {WHOLE_BLOCK: True} if is_block else {}
+    stated: dict[str, Any] = {}
     for operand, value in zip(instr.op.operands, instr.operands, strict=True):
         is_assumed = value == operand.default and operand.name not in DEFAULTS
         if operand.role == "attribute" and not is_written_as_operand(operand) and not is_assumed:
@@ -128,6 +125,11 @@ def stated_attributes(instr: Instr) -> dict[str, Any]:
                 value = _Verbatim(f"#pto<{enumeration or operand.name} {word.lower() if key == 'cmpMode' else word}>")
             stated[key] = value
     return stated
+
+
+def outside_attribute(window: Window) -> dict[str, Any]:
+    key = OUTSIDE_VIEW if isinstance(window.outside, OutsideView) else OUTSIDE
+    return {key: window.outside} if window.outside else {}
 
 
 def _number(value: float) -> str:

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ptojax.isa.messages import PRINTF, text_of
 from ptojax.isa.operands import Scalar, TileRef, Window
 from ptojax.isa.record import REQUIRED, Operand
 from ptojax.isa.regions import Memory
+from ptojax.isa.tile.declaring import DECLARE
 from ptojax.isa.tile.memory import GET_VALUE
 from ptojax.isa.tile.queues import SET_VALUE
 from ptojax.isa.tile.sync import MUTEX, PIPE_BARRIER, SET_FLAG, WAIT_FLAG
@@ -15,14 +17,16 @@ from ptojax.isa.vf.call import VF
 from ptojax.trace.instr import Instr, distinct
 from ptojax.trace.printing.registers import register_statements
 from ptojax.trace.printing.spelling import (
+    LENIENT,
     TYPE_NAMES,
     attribute_text,
     in_text_order,
     is_written_as_operand,
     mnemonic,
+    outside_attribute,
     stated_attributes,
 )
-from ptojax.trace.printing.values import Scope
+from ptojax.trace.printing.values import Scope, is_whole_memory
 
 
 class _Item(NamedTuple):
@@ -36,12 +40,17 @@ def statements(instrs: Sequence[Instr], scope: Scope) -> Iterator[str]:
     for instr in instrs:
         attributes: dict[str, Any] = {"event": instr.event} if instr.event in awaited else {}
         attributes |= {"waits": instr.waits} if instr.waits else {}
-        if instr.op is VF:
+        attributes |= {LENIENT: True} if instr.stated else {}
+        if instr.op is DECLARE:
+            scope.tile(instr.operands.tile)
+            lines = []
+        elif instr.op is VF:
             lines = list(_vector_function(instr, scope, attributes))
         else:
             lines = [_special(instr, scope, attributes) or _usual(instr, scope, attributes, plain, renewable)]
         yield from (*scope.pending, *lines)
         scope.pending.clear()
+        scope.in_use.clear()
 
 
 def _survey(instrs: Sequence[Instr]) -> tuple[set[str], set[Memory], set[Memory]]:
@@ -63,7 +72,7 @@ def _survey(instrs: Sequence[Instr]) -> tuple[set[str], set[Memory], set[Memory]
     plain = {
         memory
         for memory, (tile, *others) in views.items()
-        if not others and (tile.start, tile.size) == (0, memory.size) and tile.name not in resized
+        if not others and is_whole_memory(tile) and tile.name not in resized
     }
     return resized, plain - rebound, plain - merged
 
@@ -85,18 +94,23 @@ def _special(instr: Instr, scope: Scope, attributes: dict[str, Any]) -> str | No
     if op is TASSIGN:
         address = scope.names.integer(o.address, "i64")
         return f"{prefix}tassign {scope.rebound(o.tile)}, {address}{more} : {scope.type_of(o.tile)}"
+    if op is PRINTF:
+        numbers = [item for number in o.values[1:] for item in _items(op.operands[0], number, scope)]
+        typed = f" ins({_texts(numbers)} : {_types(numbers)})" * bool(numbers)
+        return f"{prefix}printf{typed}{_spaced({'format': text_of(o.values[0].value)})}"
     if op not in (GET_VALUE, SET_VALUE):
         return None
+    more = _spaced(outside_attribute(o[0]))
     (holder, kind, position), element = scope.element(o[0]), TYPE_NAMES[o[0].dtype]
     if op is GET_VALUE:
         result = scope.names.fresh("element")
         if "ptr" in kind:
-            return f"{result} = {prefix}load_scalar {holder}[{position}] : {kind} -> {element}"
-        return f"{result} = {prefix}tgetval ins({holder}, {position} : {kind}, index) outs : {element}"
+            return f"{result} = {prefix}load_scalar {holder}[{position}]{more} : {kind} -> {element}"
+        return f"{result} = {prefix}tgetval ins({holder}, {position} : {kind}, index){more} outs : {element}"
     (number,) = scope.names.numbers(o.scalar)
     if "ptr" in kind:
-        return f"{prefix}store_scalar {number}, {holder}[{position}] : {kind}, {element}"
-    return f"{prefix}tsetval ins({position}, {number} : index, {element}) outs({holder} : {kind})"
+        return f"{prefix}store_scalar {number}, {holder}[{position}]{more} : {kind}, {element}"
+    return f"{prefix}tsetval ins({position}, {number} : index, {element}) outs({holder} : {kind}){more}"
 
 
 def _usual(instr: Instr, scope: Scope, attributes: dict[str, Any], plain: set[Memory], renewable: set[Memory]) -> str:

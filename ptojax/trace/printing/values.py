@@ -9,9 +9,9 @@ from ptojax.isa.regions import GLOBAL, Memory, ceil_div
 from ptojax.isa.tile.queues import QUEUE
 from ptojax.numerics.dtypes import FLOATS, INTEGERS, U8, UNSIGNED, DType
 from ptojax.numerics.host import is_traced, to_numpy
-from ptojax.targets import BLOCK_BYTES
+from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, LOCATIONS
 from ptojax.trace.cores import CoreId
-from ptojax.trace.printing.spelling import TYPE_NAMES, attribute_text, identifier, shaped, tile_type
+from ptojax.trace.printing.spelling import TYPE_NAMES, attribute_text, identifier, outside_attribute, shaped, tile_type
 
 
 class Names:
@@ -82,8 +82,11 @@ class Scope:
         self.pending: list[str] = []
         self.resized: set[str] = set()
         """The tiles whose valid shape changes, and so is no part of their type."""
+        self.in_use: set[str] = set()
+        """The names in the statement that is being printed."""
         self._tiles: dict[str, tuple[str, TileRef]] = {}
-        self._owners: dict[Memory, tuple[str, TileRef]] = {}
+        self._owners: dict[Memory, str] = {}
+        """For an unplaced tile's memory, a name that stands for all of it."""
 
     def type_of(self, place: TileRef | Window) -> str:
         if isinstance(place, Window):
@@ -102,6 +105,7 @@ class Scope:
         layout = f"shape = {names.integers(shape)}, strides = {names.integers(strides)}"
         whole = names.defined(f"pto.make_tensor_view {base}, {layout} : {kind}", f"{base[1:]}_view")
         part = f"offsets = {names.integers(offsets)}, sizes = {names.integers(sizes)}"
+        part += f" {attribute_text(outside_attribute(window))}" * bool(window.outside)
         return self._made("part", f"pto.partition_view {whole}, {part} : {kind} -> {self.type_of(window)}")
 
     def element(self, window: Window) -> tuple[str, str, str]:
@@ -118,12 +122,13 @@ class Scope:
 
     def tile(self, tile: TileRef) -> str:
         name, known = self._tiles.get(tile.name, ("", None))
-        if known is None or known._replace(valid=tile.valid) != tile:
+        if known is None or known._replace(valid=tile.valid) != tile or (known != tile and name in self.in_use):
             name = self._declared(tile)
         elif known.valid != tile.valid:
             rows, columns = map(self.names.integer, tile.valid)
             self.pending.append(f"pto.set_validshape {name}, {rows}, {columns} : {self.type_of(tile)}")
         self._tiles[tile.name] = name, tile
+        self.in_use.add(name)
         return name
 
     def rebound(self, tile: TileRef) -> str:
@@ -133,25 +138,28 @@ class Scope:
         memory, start, end = (before.memory, before.start, before.parent_end) if before else (own, 0, None)
         name = self.tile(tile._replace(memory=memory, start=start, parent_end=end))
         self._tiles[tile.name] = name, tile
-        self._owners = {memory: owner for memory, owner in self._owners.items() if owner[0] != name}
+        self._owners = {memory: owner for memory, owner in self._owners.items() if owner != name}
         return name
 
     def result(self, tile: TileRef) -> str:
         """A new value, which takes the place of `tile`."""
-        self._tiles[tile.name] = self._owners[tile.memory] = self.names.fresh(identifier(tile.name)), tile
-        return self._tiles[tile.name][0]
+        name = self._owners[tile.memory] = self.names.fresh(identifier(tile.name))
+        self._tiles[tile.name] = name, tile
+        return name
 
     def has_bytes_of(self, tile: TileRef) -> bool:
         return tile.memory in self._owners
 
     def _declared(self, tile: TileRef) -> str:
         words, attributes = ["pto.alloc_tile"], dict[str, object]()
-        is_owner = tile.memory not in self._owners and (tile.start, tile.size) == (0, tile.memory.size)
-        if not tile.memory.is_private:
-            words.append(f"addr = {self.names.integer(tile.start, 'i64')}")
-        elif not is_owner:
-            name, owner = self._owner(tile.memory)
-            words, attributes = ["pto.alias_tile", name], {"offset": tile.start - owner.start}
+        is_owner = tile.memory not in self._owners and is_whole_memory(tile)
+        if not is_owner:
+            words = ["pto.alias_tile", *([self._owner(tile.memory)] if tile.memory.is_private else [])]
+            attributes = {"offset": tile.start} | ({} if tile.parent_end is None else {"end": tile.parent_end})
+        if tile.memory.space not in LOCATIONS:
+            attributes["space"] = tile.memory.space
+        if tile.block not in (0, 2, FRACTAL_ROWS, BLOCK_BYTES // tile.dtype.size):
+            attributes["block"] = tile.block
         if tile.name in self.resized:
             rows, columns = map(self.names.integer, tile.valid)
             words.append(f"valid_row = {rows} valid_col = {columns}")
@@ -162,20 +170,24 @@ class Scope:
         words += [attribute_text(attributes)] * bool(attributes)
         name = self._made(identifier(tile.name), f"{' '.join(words)} : {self.type_of(tile)}")
         if is_owner:
-            self._owners[tile.memory] = name, tile
+            self._owners[tile.memory] = name
         return name
 
-    def _owner(self, memory: Memory) -> tuple[str, TileRef]:
+    def _owner(self, memory: Memory) -> str:
         if memory not in self._owners:
             shape = ceil_div(memory.size, BLOCK_BYTES), BLOCK_BYTES
             whole = TileRef("bytes", memory, 0, U8, shape, "row_major", shape)
-            self._owners[memory] = self._made("bytes", f"pto.alloc_tile : {self.type_of(whole)}"), whole
+            self._owners[memory] = self._made("bytes", f"pto.alloc_tile : {self.type_of(whole)}")
         return self._owners[memory]
 
     def _made(self, stem: str, text: str) -> str:
         name = self.names.fresh(stem)
         self.pending.append(f"{name} = {text}")
         return name
+
+
+def is_whole_memory(tile: TileRef) -> bool:
+    return (tile.start, tile.size, tile.parent_end) == (0, tile.memory.size, None)
 
 
 def _pointer(window: Window) -> str:

@@ -15,38 +15,33 @@ Function: TypeAlias = Callable[..., None]
 _GATHER_MODES = {0: "EQ", 4: "GT"}
 
 
-def _issue(core: Core, name: str, /, *operands: Any, **options: Any) -> None:
-    core.issue(name, *operands, **options)
-    core.mask_words = -1, -1  # a tile instruction sets the mask for itself
-
-
 def _form(name: str, operand: Any) -> str:
     return name if type(operand) is PlacedTile else f"{name}S"
 
 
 def _unary(name: str) -> Function:
-    return lambda core, out, src: _issue(core, name, out, src)
+    return lambda core, out, src: core.call(name, out, src)
 
 
 def _binary(name: str) -> Function:
-    return lambda core, out, lhs, rhs: _issue(core, _form(name, rhs), out, lhs, rhs)
+    return lambda core, out, lhs, rhs: core.call(_form(name, rhs), out, lhs, rhs)
 
 
 def _with_scalar(name: str) -> Function:
-    return lambda core, out, lhs, rhs: _issue(core, name, out, lhs, rhs)
+    return lambda core, out, lhs, rhs: core.call(name, out, lhs, rhs)
 
 
 def _of_tiles(name: str) -> Function:
-    return lambda core, out, src0, src1: _issue(core, name, out, src0, src1)
+    return lambda core, out, src0, src1: core.call(name, out, src0, src1)
 
 
 def _with_scratch(name: str) -> Function:
     """The later `pl.rem` passes no scratch tile, which the Ascend 950 does not use."""
-    return lambda core, out, lhs, rhs, tmp=None: _issue(core, _form(name, rhs), out, lhs, rhs, tmp or out)
+    return lambda core, out, lhs, rhs, tmp=None: core.call(_form(name, rhs), out, lhs, rhs, tmp or out)
 
 
 def _comparison(mode: str) -> Function:
-    return lambda core, out, lhs, rhs: _issue(core, _form("TCMP", rhs), out, lhs, rhs, mode)
+    return lambda core, out, lhs, rhs: core.call(_form("TCMP", rhs), out, lhs, rhs, mode)
 
 
 def _axis(dim: Any) -> str:
@@ -58,14 +53,14 @@ def _axis(dim: Any) -> str:
 def _reduction(name: str, dim: int | None = None) -> Function:
     def reduce(core: Core, out: Any, src: Any, tmp: Any, *, dim: Any = 0) -> None:
         takes_scratch = _axis(dim) == "TROW" or name in ("SUM", "ARGMAX", "ARGMIN")
-        _issue(core, _axis(dim) + name, out, src, *[tmp] * takes_scratch)
+        core.call(_axis(dim) + name, out, src, *[tmp] * takes_scratch)
 
     return reduce if dim is None else lambda core, out, src, tmp: reduce(core, out, src, tmp, dim=dim)
 
 
 def _expansion(name: str, dim: int | None = None) -> Function:
     def expand(core: Core, out: Any, src: Any, scalar: Any, *, dim: Any = 0) -> None:
-        _issue(core, f"{_axis(dim)}EXPAND{name}", out, src, scalar)
+        core.call(f"{_axis(dim)}EXPAND{name}", out, src, scalar)
 
     return expand if dim is None else lambda core, out, src, scalar: expand(core, out, src, scalar, dim=dim)
 
@@ -80,15 +75,15 @@ def _extreme(name: str) -> Function:
 
 
 def cast(core: Core, out: Any, src: Any, *, mode: Any = RoundMode.CAST_ROUND) -> None:
-    _issue(core, "TCVT", out, src, round_mode=expect("mode", mode, RoundMode))
+    core.call("TCVT", out, src, round_mode=expect("mode", mode, RoundMode))
 
 
 def _then_relu(name: str) -> Function:
     """Like all the fused operations, it is two or three instructions, and overwrites lhs."""
 
     def fused(core: Core, out: Any, lhs: Any, rhs: Any) -> None:
-        _issue(core, name, lhs, lhs, rhs)
-        _issue(core, "TRELU", out, lhs)
+        core.call(name, lhs, lhs, rhs)
+        core.call("TRELU", out, lhs)
 
     return fused
 
@@ -104,41 +99,41 @@ def _then_cast(first: Function) -> Function:
 
 
 def mul_add_dst(core: Core, out: Any, lhs: Any, rhs: Any) -> None:
-    _issue(core, "TMUL", lhs, lhs, rhs)
-    _issue(core, "TADD", out, lhs, out)
+    core.call("TMUL", lhs, lhs, rhs)
+    core.call("TADD", out, lhs, out)
 
 
 def fused_mul_add(core: Core, out: Any, lhs: Any, rhs: Any) -> None:
-    _issue(core, "TMUL", lhs, lhs, out)
-    _issue(core, "TADD", out, lhs, rhs)
+    core.call("TMUL", lhs, lhs, out)
+    core.call("TADD", out, lhs, rhs)
 
 
 def fused_mul_add_relu(core: Core, out: Any, a: Any, b: Any) -> None:
-    _issue(core, "TMUL", a, a, out)
+    core.call("TMUL", a, a, out)
     _then_relu("TADD")(core, out, a, b)
 
 
 def addc(core: Core, out: Any, a: Any, b: Any, c: Any) -> None:
     total = core.scratch(expect("out", out, PlacedTile).shape, out.ref.dtype).view(valid=out.ref.valid)
-    _issue(core, "TADD", total, a, b)
-    _issue(core, "TADD", out, total, c)
+    core.call("TADD", total, a, b)
+    core.call("TADD", out, total, c)
 
 
 def select(core: Core, out: Any, mask: Any, lhs: Any, rhs: Any, tmp: Any) -> None:
-    _issue(core, _form("TSEL", rhs), out, mask, lhs, *((rhs, tmp) if type(rhs) is PlacedTile else (tmp, rhs)))
+    core.call(_form("TSEL", rhs), out, mask, lhs, *((rhs, tmp) if type(rhs) is PlacedTile else (tmp, rhs)))
 
 
 def fillpad(core: Core, out: Any, src: Any, *, mode: Any = FillPadMode.NORMAL) -> None:
     is_plain = expect("mode", mode, FillPadMode) is FillPadMode.NORMAL
-    _issue(core, "TFILLPAD" if is_plain else f"TFILLPAD_{mode.name}", out, src)
+    core.call("TFILLPAD" if is_plain else f"TFILLPAD_{mode.name}", out, src)
 
 
 def gather(core: Core, out: Any, src: Any, idx: Any, *more: Any, cmp_mode: Any = None, offset: Any = 0) -> None:
     """By indices, with an optional tmp; or by comparison with `idx`, and then `more` is the counts and tmp."""
     if cmp_mode is None and len(more) < 2:
-        _issue(core, "TGATHER", out, src, idx, *more or [idx])
+        core.call("TGATHER", out, src, idx, *more or [idx])
     elif len(more) == 2 and (cmp_mode or 0) in _GATHER_MODES:
-        _issue(core, "TGATHER", out, src, idx, *more, offset, _GATHER_MODES[cmp_mode or 0])
+        core.call("TGATHER", out, src, idx, *more, offset, _GATHER_MODES[cmp_mode or 0])
     else:
         raise PtoError("pl.gather by comparison takes out, src, k_value, cdst and tmp, and a cmp_mode of 0 or 4")
 
@@ -146,23 +141,23 @@ def gather(core: Core, out: Any, src: Any, idx: Any, *more: Any, cmp_mode: Any =
 def gathermask(core: Core, out: Any, src: Any, *, pattern_mode: Any) -> None:
     if pattern_mode not in range(1, len(MaskPattern) + 1):
         raise PtoError(f"pattern_mode must be 1 to {len(MaskPattern)}, not {pattern_mode!r}")
-    _issue(core, "TGATHER", out, src, list(MaskPattern)[pattern_mode - 1])
+    core.call("TGATHER", out, src, list(MaskPattern)[pattern_mode - 1])
 
 
 def mrgsort2(core: Core, src0: Any, src1: Any, dst: Any, tmp: Any, *more: Any, exhausted: Any = False) -> None:
-    _issue(core, "TMRGSORT", dst, core.scratch((1, 16), U16), tmp, src0, src1, *more, exhausted=exhausted)
+    core.call("TMRGSORT", dst, core.scratch((1, 16), U16), tmp, src0, src1, *more, exhausted=exhausted)
 
 
 def sort32(core: Core, dst: Any, src: Any, idx: Any, tmp: Any = None) -> None:
-    _issue(core, "TSORT32", dst, src, idx, tmp)
+    core.call("TSORT32", dst, src, idx, tmp)
 
 
 def histogram(core: Core, dst: Any, src: Any, idx: Any, *, is_msb: Any) -> None:
-    _issue(core, "THISTOGRAM", dst, src, idx, expect("src", src, PlacedTile).dtype.size - 1 if is_msb else 0)
+    core.call("THISTOGRAM", dst, src, idx, expect("src", src, PlacedTile).dtype.size - 1 if is_msb else 0)
 
 
 def quant(core: Core, out: Any, src: Any, scale: Any, *, mode: Any = QuantMode.SYM, offset: Any = None) -> None:
-    _issue(core, "TQUANT", out, src, scale, offset=offset, quant_type=f"INT8_{expect('mode', mode, QuantMode).name}")
+    core.call("TQUANT", out, src, scale, offset=offset, quant_type=f"INT8_{expect('mode', mode, QuantMode).name}")
 
 
 _WITH_EITHER = {"add": "TADD", "sub": "TSUB", "mul": "TMUL", "div": "TDIV", "shl": "TSHL", "shr": "TSHR"}
@@ -198,12 +193,12 @@ FUNCTIONS: dict[str, Function] = {
     "add_relu_cast": _then_cast(_then_relu("TADD")),
     "sub_relu_cast": _then_cast(_then_relu("TSUB")),
     "mul_cast": _then_cast(_binary("TMUL")),
-    "axpy": lambda core, out, src, alpha: _issue(core, "TAXPY", out, src, alpha),
-    "expands": lambda core, out, scalar: _issue(core, "TEXPANDS", out, scalar),
-    "fill_index": lambda core, out, start: _issue(core, "TCI", out, start),
-    "transpose": lambda core, out, src: _issue(core, "TTRANS", out, src, src),
-    "gatherb": lambda core, out, src, offsets: _issue(core, "TGATHERB", out, src, offsets),
-    "scatter": lambda core, out, src, idx: _issue(core, "TSCATTER", out, src, idx),
-    "mrgsort": lambda core, dst, src, *, block_len: _issue(core, "TMRGSORT", dst, src, block_len),
-    "dequant": lambda core, out, src, scale, offset: _issue(core, "TDEQUANT", out, src, scale, offset),
+    "axpy": lambda core, out, src, alpha: core.call("TAXPY", out, src, alpha),
+    "expands": lambda core, out, scalar: core.call("TEXPANDS", out, scalar),
+    "fill_index": lambda core, out, start: core.call("TCI", out, start),
+    "transpose": lambda core, out, src: core.call("TTRANS", out, src, src),
+    "gatherb": lambda core, out, src, offsets: core.call("TGATHERB", out, src, offsets),
+    "scatter": lambda core, out, src, idx: core.call("TSCATTER", out, src, idx),
+    "mrgsort": lambda core, dst, src, *, block_len: core.call("TMRGSORT", dst, src, block_len),
+    "dequant": lambda core, out, src, scale, offset: core.call("TDEQUANT", out, src, scale, offset),
 }

@@ -14,7 +14,7 @@ from ptojax.targets import MX_GROUP
 
 def _multiply(core: Core, name: str, phase: Any, *tiles: Any) -> None:
     is_phased = expect("phase", phase or AccPhase.Unspecified, AccPhase) is not AccPhase.Unspecified
-    core.issue(name, *tiles, in_phase=expect("dst_tile", tiles[0], PlacedTile) if is_phased else None)
+    core.call(name, *tiles, is_in_phase=is_phased)
 
 
 def matmul(
@@ -135,7 +135,7 @@ def _columns(tile: Any, first: int, count: int) -> Any:
 def _staged(core: Core, stage: Any, tile: PlacedTile, origin: Pair, valid: Pair) -> PlacedTile:
     staged: PlacedTile = stage.next() if isinstance(stage, TileGroup) else expect("a stage", stage, PlacedTile)
     staged.set_valid(valid)
-    core.issue("TEXTRACT", staged, tile, *origin)
+    core.call("TEXTRACT", staged, tile, *origin)
     return staged
 
 

@@ -1,41 +1,36 @@
-"""How an accumulator is scaled and rectified on its way out, which stores and moves say alike."""
+"""The `scale` and `relu_pre_mode` of a store or a move."""
 
 from typing import Any
 
 import numpy as np
 
+from ptojax.builder import fixpipe
 from ptojax.errors import PtoError, dims
 from ptojax.frontends.pypto.declarations import ReluPreMode, expect
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
 from ptojax.isa.vf.integers import Runtime
 from ptojax.isa.vf.operation import describe
-from ptojax.numerics.dtypes import BF16, I8, I64, U8, U64, DType
+from ptojax.numerics.dtypes import BF16, I64, U8, U64, DType
 
-SIGNED_RESULT = 1 << 46
 _MOST_COLUMNS = 512
 
 
 def draining(name: str, src: PlacedTile, dtype: DType, scale: Any, relu_pre_mode: Any) -> tuple[str, dict[str, Any]]:
     """The intrinsic, `name` or its `_FP` form, and its options for a result of `dtype`."""
     is_rectified = expect("relu_pre_mode", relu_pre_mode or ReluPreMode.NoRelu, ReluPreMode) is ReluPreMode.NormalRelu
-    options: dict[str, Any] = {"relu": True} if is_rectified else {}
     if src.space != "acc" and (is_rectified or scale is not None):
         raise PtoError(f"scale and relu_pre_mode need a tile in Acc memory, not in {src.space}")
-    if scale is None:
-        return name, options
-    if dtype in (U8, BF16):
+    if scale is not None and dtype in (U8, BF16):
         raise PtoError("with a scale, the vendor's compiler takes no UINT8 or BF16 result")
-    if isinstance(scale, PlacedTile):
-        return f"{name}_FP", options | {"fp": _words(scale)}
-    return name, options | {"pre_quant": _word(scale) | SIGNED_RESULT * (dtype is I8)}
+    words = None if scale is None else _words(scale) if isinstance(scale, PlacedTile) else _word(scale)
+    return fixpipe.draining(name, dtype, words, is_rectified)
 
 
 def _word(scale: Any) -> int:
     if isinstance(scale, Runtime):  # it already is the word
         return scale % 2**64
     if isinstance(scale, int | float | np.float32):
-        with np.errstate(over="ignore"):
-            return int(np.float32(scale).view(np.uint32))
+        return fixpipe.scale_bits(scale)
     advice = "; load it, and move it to a tile in MemorySpace.Scaling" if isinstance(scale, TensorValue) else ""
     given = f"a run-time {scale.dtype}" if hasattr(scale, "ndim") else describe(scale)
     raise PtoError(f"scale must be a constant, a run-time f32 or integer, or a tile, not {given}{advice}")

@@ -38,15 +38,15 @@ def move(
     if (origin and is_larger) or (stored is not dst and stored.shape == src.shape):
         return insert(core, dst, src, origin or (0, 0))
     if origin:
-        return core.issue("TEXTRACT", dst, src, *origin)
+        return core.call("TEXTRACT", dst, src, *origin)
     if dst.shape != src.shape:
         raise PtoError(f"dst_tile is {dims(dst.shape)} but src_tile is {dims(src.shape)}; for a part, give an offset")
-    return core.issue("TMOV", dst, src)
+    return core.call("TMOV", dst, src)
 
 
 def insert(core: Core, dst_tile: Any, src_tile: Any, offset: Any) -> None:
     dst, src = expect("dst_tile", dst_tile, PlacedTile), expect("src_tile", src_tile, PlacedTile)
-    core.issue("TINSERT", _seen_as_stored(dst, src), src, *pair("offset", offset))
+    core.call("TINSERT", _seen_as_stored(dst, src), src, *pair("offset", offset))
 
 
 def _seen_as_stored(dst: PlacedTile, src: PlacedTile) -> PlacedTile:
@@ -75,15 +75,10 @@ def _drain(
         parts = {int(mode is AccToVecMode.SingleModeVec1): (top, left)}
     if rows > dst.shape[0] or columns > dst.shape[1]:
         raise PtoError(f"{dims((rows, columns))} of the accumulator go to dst_tile, which is only {dims(dst.shape)}")
-    memory = dst.ref.memory
     for sub_block, (row, column) in parts.items():
-        if core.core_id.kind == "cube":
-            memory = memory._replace(core=core.stream.owner_of("vec") + sub_block)
-        elif sub_block:
-            continue  # with no vector section, nothing could read it
-        core.issue(
-            name, dst.view(valid=(rows, columns), memory=memory), src, index_row=row, index_col=column, **options
-        )
+        if core.core_id.kind == "cube" or not sub_block:  # with no vector section, nothing could read the second
+            part = dst.on_vector_core(sub_block) if core.core_id.kind == "cube" else dst
+            core.call(name, part.view(valid=(rows, columns)), src, index_row=row, index_col=column, **options)
 
 
 FUNCTIONS = {"move": move, "insert": insert}

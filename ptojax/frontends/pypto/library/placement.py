@@ -3,6 +3,9 @@
 from math import prod
 from typing import Any
 
+from ptojax.builder.calls import call
+from ptojax.builder.tiles import unplaced, usual_block
+from ptojax.builder.windows import cast, strided_view
 from ptojax.errors import PtoError, dims
 from ptojax.frontends.pypto.core import Core
 from ptojax.frontends.pypto.declarations import (
@@ -16,12 +19,9 @@ from ptojax.frontends.pypto.declarations import (
 )
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue, TileGroup, integers, pair
 from ptojax.frontends.pypto.scalars import is_constant
-from ptojax.frontends.python import INTRINSICS, Tile
-from ptojax.frontends.python.tile import usual_block
-from ptojax.isa.operands import Layout, Window
+from ptojax.isa.operands import Layout
 from ptojax.numerics.host import as_integer
 from ptojax.targets import FRACTAL_ROWS, MUTEX_IDS
-from ptojax.trace.blame import on_line
 
 MAX_DEPTH = 1024
 _LAYOUTS: dict[TensorLayout, Layout] = dict(
@@ -80,10 +80,9 @@ def _placed(core: Core, kind: TileType, address: Any, mutexes: tuple[int, ...] =
     if kind.fractal == 1024 and layout in ("nz", "zn"):
         block = kind.fractal // FRACTAL_ROWS // dtype.size if space != "acc" else FRACTAL_ROWS
     pad = TilePad(kind.pad or 0)
-    with on_line(core.line):
-        tile = Tile(shape, stored_as(dtype), space, layout, pad=None if pad is TilePad.null else pad.name, _block=block)  # type: ignore[arg-type]
-        INTRINSICS["TASSIGN"](tile, address)
-    placed = PlacedTile(tile, dtype, kind.compact or 0, mutexes)
+    ref = unplaced(core, shape, stored_as(dtype), space, layout, None if pad is TilePad.null else pad.name, block)  # type: ignore[arg-type]
+    placed = PlacedTile(core, ref, dtype, kind.compact or 0, mutexes)
+    call(core, "TASSIGN", (placed, address))
     if kind.valid_shape is not None:
         rows, columns = pair("valid_shape", tuple(kind.valid_shape))
         placed.set_valid((shape[0] if rows == -1 else rows, shape[1] if columns == -1 else columns))
@@ -115,20 +114,14 @@ def reinterpret(core: Core, tile: Any, *, dtype: Any = None, shape: Any = None, 
 
 def make_ptr(core: Core, ptr: Any, dtype: Any = None) -> TensorValue:
     base = expect("ptr", ptr, TensorValue, "a pointer or tensor").window
-    element = base.dtype if dtype is None else stored_as(data_type("dtype", dtype))
-    if base.start % element.size:
-        raise PtoError(f"the pointer is at byte {base.start}, so it is not on an element of {element}")
-    return TensorValue(base._replace(dtype=element), None)
+    return TensorValue(base if dtype is None else cast(base, stored_as(data_type("dtype", dtype))), None)
 
 
 def make_tensor(core: Core, ptr: Any, shape: Any, stride: Any = None, dtype: Any = None) -> TensorValue:
-    base = make_ptr(core, ptr, dtype).window
-    window = Window.dense(base.memory, base.start, base.dtype, tuple(integers("shape", shape)))
-    if stride is not None:
-        window = window._replace(strides=tuple(step * base.dtype.size for step in integers("stride", stride)))
-    if len(window.strides) != len(shape) or min(window.shape + window.strides, default=-1) < 0:
-        raise PtoError("shape and stride must be equally long, and not negative")
-    return TensorValue(window, tuple(shape))
+    if not (sizes := integers("shape", shape)):
+        raise PtoError("a tensor's shape needs at least one size")
+    strides = None if stride is None else integers("stride", stride)
+    return TensorValue(strided_view(make_ptr(core, ptr, dtype).window, sizes, strides), tuple(shape))
 
 
 def addptr(core: Core, ptr: Any, offset: Any) -> Any:

@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
+from ptojax.builder.signals import CrossCoreMode, barrier, cross_core
 from ptojax.errors import PtoError
 from ptojax.frontends.pypto.core import Core
 from ptojax.frontends.pypto.declarations import CacheLine, DcciDst, SyncAllMode, SyncCoreType, expect
 from ptojax.frontends.pypto.interpreter import Section
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
-from ptojax.frontends.python import cores
-from ptojax.frontends.python.cores import CrossCoreMode
 from ptojax.isa.record import Pipe
 from ptojax.isa.vf.integers import Runtime
 from ptojax.numerics.host import as_integer
-from ptojax.trace.blame import on_line
+from ptojax.trace.cores import CoreKind
+
+_KINDS: dict[str, CoreKind] = {"AIV_ONLY": "vector", "AIC_ONLY": "cube"}
 
 
 def _pipe(name: str, given: Any) -> Any:
@@ -22,13 +23,13 @@ def _pipe(name: str, given: Any) -> Any:
 
 def _flag(name: str) -> Callable[..., None]:
     def signal(core: Core, *, set_pipe: Any, wait_pipe: Any, event_id: Any) -> None:
-        core.issue(name, _pipe("set_pipe", set_pipe), _pipe("wait_pipe", wait_pipe), event_id)
+        core.call(name, _pipe("set_pipe", set_pipe), _pipe("wait_pipe", wait_pipe), event_id)
 
     return signal
 
 
 def _barrier(pipe: Pipe) -> Callable[[Core], None]:
-    return lambda core: core.issue("pipe_barrier", pipe)
+    return lambda core: core.call("pipe_barrier", pipe)
 
 
 def _mutex(name: str) -> Callable[..., None]:
@@ -38,16 +39,15 @@ def _mutex(name: str) -> Callable[..., None]:
         """The last two only tell the vendor's compiler which ids a run-time `mutex_id` may be."""
         if mode != 0:
             raise PtoError(f"a mutex with mode={mode} is not supported, only mode 0")
-        core.issue(name, _pipe("pipe", pipe), mutex_id)
+        core.call(name, _pipe("pipe", pipe), mutex_id)
 
     return lock
 
 
-def _cross_core(intrinsic: Callable[..., Any]) -> Callable[..., None]:
+def _cross_core(name: str) -> Callable[..., None]:
     def signal(core: Core, *, pipe: Any, event_id: Any, sync_mode: Any = CrossCoreMode.INTRA_BLOCK) -> None:
         mode = expect("sync_mode", sync_mode, CrossCoreMode, "a pl.CrossCoreSyncMode")
-        with on_line(core.line):
-            intrinsic(_pipe("pipe", pipe), event_id, mode)
+        cross_core(core, name, _pipe("pipe", pipe), event_id, mode)
 
     return signal
 
@@ -57,12 +57,7 @@ def sync_all(
 ) -> None:
     if bool(workspaces) != (expect("mode", mode, SyncAllMode) is SyncAllMode.SOFT):
         raise PtoError("sync_all takes workspaces in SOFT mode, and only then")
-    kind = {"AIV_ONLY": "vector", "AIC_ONLY": "cube"}.get(expect("core_type", core_type, SyncCoreType).name)
-    if kind is None or core.core_id.kind is None:
-        core.issue("SYNCALL")
-    elif kind == core.core_id.kind:
-        with on_line(core.line):
-            cores.meet_own_kind()
+    barrier(core, _KINDS.get(expect("core_type", core_type, SyncCoreType).name))
 
 
 def dcci(
@@ -99,9 +94,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{function.__name__: function for function in (get_subblock_num, get_block_idx, set_vec_mask)},
     "section_vector": lambda core: Section(core.core_id.kind != "cube"),
     "section_cube": lambda core: Section(core.core_id.kind != "vector"),
-    "get_block_num": lambda core: Runtime(cores.block_num()),
+    "get_block_num": lambda core: Runtime(core.blocks),
     "get_subblock_idx": lambda core: Runtime(core.core_id.sub_block),
-    "get_spr": lambda core: core.read(core.special, 0),
+    "get_spr": lambda core: core.get(core.special, 0),
     "reset_mask": lambda core: set_vec_mask(core, -1, -1),
     "set_mask_count": lambda core: setattr(core, "counts_lanes", True),
     "set_mask_norm": lambda core: setattr(core, "counts_lanes", False),
@@ -113,6 +108,5 @@ SYSTEM: dict[str, Callable[..., Any]] = {
     "sync_dst": _flag("wait_flag"),
     "mutex_lock": _mutex("get_buf"),
     "mutex_unlock": _mutex("rls_buf"),
-    "set_cross_core": _cross_core(cores.set_cross_core),
-    "wait_cross_core": _cross_core(cores.wait_cross_core),
+    **{name: _cross_core(name) for name in ("set_cross_core", "wait_cross_core")},
 }

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from math import prod
 from typing import Any
 
+from ptojax.builder.windows import part_of
 from ptojax.errors import PtoError, dims
 from ptojax.frontends.pypto.core import Core
 from ptojax.frontends.pypto.declarations import AtomicType, STPhase, expect
@@ -13,14 +14,11 @@ from ptojax.isa.operands import Window
 from ptojax.numerics.dtypes import F8E8M0
 from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS
 
-_ALLOCATION_BYTES = 512
-"""torch rounds a device allocation up to a multiple of this."""
-
 
 def _load(by_tile: bool) -> Callable[..., None]:
     def load(core: Core, dst_tile: Any, src_tensor: Any, offsets: Any, *, order: Any = None) -> None:
-        tile = _within_array(core, expect("the tile", dst_tile, PlacedTile), src_tensor, offsets)
-        core.issue("TLOAD", tile, _window(tile, src_tensor, offsets, order, by_tile))
+        tile = expect("the tile", dst_tile, PlacedTile)
+        core.call("TLOAD", tile, _window(tile, src_tensor, offsets, order, by_tile))
 
     return load
 
@@ -38,23 +36,24 @@ def _store(by_tile: bool) -> Callable[..., None]:
         atomic: Any = AtomicType.AtomicNone,
         phase: Any = None,
     ) -> None:
-        tile = _within_array(core, expect("the tile", src_tile, PlacedTile), dst_tensor, offsets)
+        tile, dtype = expect("the tile", src_tile, PlacedTile), expect("the tensor", dst_tensor, TensorValue).dtype
         if order is not None and integers("order", order) != sorted(order):
             raise PtoError(f"a store cannot transpose, so order must be ascending, not {list(order)}")
         if isinstance(scale, PlacedTile) and (relu_pre_mode or phase):
             raise PtoError("a store with a tile of scales takes neither relu_pre_mode nor phase")
-        name, options = draining("TSTORE", tile, dst_tensor.dtype, scale, relu_pre_mode)
+        name, options = draining("TSTORE", tile, dtype, scale, relu_pre_mode)
         if expect("atomic", atomic, AtomicType) is AtomicType.AtomicAdd:
             options["atomic"] = "add"
-        if expect("phase", phase or STPhase.Unspecified, STPhase) is not STPhase.Unspecified:
-            options["in_phase"] = tile
-        core.issue(name, _window(tile, dst_tensor, offsets, order, by_tile), tile, **options)
+        options["is_in_phase"] = expect("phase", phase or STPhase.Unspecified, STPhase) is not STPhase.Unspecified
+        core.call(name, _window(tile, dst_tensor, offsets, order, by_tile), tile, **options)
 
     return store
 
 
 def _window(tile: PlacedTile, tensor: TensorValue, offsets: Any, order: Any, by_tile: bool) -> Window:
     """The window of the tile's valid shape at `offsets`, which count elements or tiles."""
+    if expect("the tensor", tensor, TensorValue).shape is None:
+        raise PtoError("a pointer has no shape; give it one with pl.make_tensor")
     ref, whole, starts = tile.ref, tensor.window, integers("offsets", offsets)
     shape, strides = whole.shape, whole.strides
     if len(starts) != len(shape):
@@ -79,18 +78,12 @@ def _window(tile: PlacedTile, tensor: TensorValue, offsets: Any, order: Any, by_
     counts, steps = ref.packed(ref.valid), tensor.steps or (strides[axes[0]], strides[axes[1]])
     if is_paired:
         counts = (counts[0], -(-counts[1] // 2)) if ref.layout == "zz" else (-(-counts[0] // 2), counts[1])
-    start = whole.start + sum(first * stride for first, stride in zip(starts, strides, strict=True))
-    outside = None if tensor.steps else _outside(whole, shape, starts, dict(zip(axes, counts, strict=True)))
-    dtype = whole.dtype if tile.space == "acc" else ref.dtype
-    return Window(whole.memory, start, dtype, counts + (2,) * is_paired, steps + (1,) * is_paired, outside)
-
-
-def _outside(whole: Window, shape: tuple[int, ...], starts: list[int], counts: dict[int, int]) -> str | None:
-    for axis, (first, size) in enumerate(zip(starts, shape, strict=True)):
-        stop = first + counts.get(axis, 1)
-        if not 0 <= first <= stop <= size and all(counts.values()):
-            return f"{first}:{stop} on axis {axis} of {whole.memory.owner}, which is {dims(shape)}"
-    return None
+    picks: list[int | range] = list(starts)
+    for axis, count in zip(axes, counts, strict=True):
+        picks[axis] = range(starts[axis], starts[axis] + count)
+    part = part_of(whole._replace(shape=shape, strides=strides), picks)
+    outside, dtype = None if tensor.steps else part.outside, whole.dtype if tile.space == "acc" else ref.dtype
+    return Window(whole.memory, part.start, dtype, counts + (2,) * is_paired, steps + (1,) * is_paired, outside)
 
 
 def _in_fractals(tile: PlacedTile, whole: Window, starts: list[int]) -> Window:
@@ -101,26 +94,6 @@ def _in_fractals(tile: PlacedTile, whole: Window, starts: list[int]) -> Window:
         )
     shape = whole.shape[1] // block, whole.shape[0] // FRACTAL_ROWS, FRACTAL_ROWS, block
     return whole._replace(shape=shape, strides=tuple(size * prod(shape[axis + 1 :]) for axis in range(4)))
-
-
-def _within_array(core: Core, tile: PlacedTile, tensor: Any, offsets: Any) -> PlacedTile:
-    """A tile may be a whole small array and more, since on a chip the excess stays inside the array's allocation."""
-    if expect("the tensor", tensor, TensorValue).shape is None:
-        raise PtoError("a pointer has no shape; give it one with pl.make_tensor")
-    (rows, columns), whole = tile.ref.valid, tensor.window
-    if (
-        rows * columns * whole.dtype.size > _ALLOCATION_BYTES
-        or len(whole.shape) > 2
-        or any(integers("offsets", offsets))
-    ):
-        return tile
-    have = (1, *whole.shape)[-2:]
-    is_whole_array = 0 < prod(have) * whole.dtype.size == whole.memory.size and tile.dtype.bits > 4
-    if not (is_whole_array and (rows == have[0] == 1 or columns == have[1]) and prod(have) < rows * columns):
-        return tile
-    fault = f"the tile's valid shape is {dims((rows, columns))} but {whole.memory.owner} is {dims(have)}"
-    core.warn("out-of-bounds", f"{fault}; only that much moves")
-    return tile.view(valid=have)
 
 
 FUNCTIONS = {"load": _load(False), "load_tile": _load(True), "store": _store(False), "store_tile": _store(True)}

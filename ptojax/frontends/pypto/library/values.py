@@ -64,16 +64,16 @@ def make_tuple(core: Core, /, **fields: Any) -> Record:
 
 
 def getval(core: Core, container: Any, offset: Any) -> Any:
-    return core.read(container, as_integer("offset", offset))
+    return core.get(container, as_integer("offset", offset))
 
 
 def setval(core: Core, container: Any, offset: Any, value: Any) -> None:
-    core.write(container, as_integer("offset", offset), value)
+    core.set(container, as_integer("offset", offset), value)
 
 
 def _in_ssbuf(core: Core, record: Any, offset: Any) -> Iterator[tuple[TensorValue, Any, Callable[[Any], None]]]:
     """For each number of a struct laid out as in C: where it lies in the block's buffer, its value, and its setter."""
-    memory, start = Memory("ssbuf", core.stream.owner_of("mat")), as_integer("offset", offset)
+    memory, start = Memory("ssbuf", core.owner_of("mat")), as_integer("offset", offset)
     for field, held in expect("struct_var", record, Struct).fields.items():
         if record.types[field] is None:
             raise PtoError(f"{record.name}.{field} is no number, so it cannot go through the SSBUF")
@@ -89,12 +89,12 @@ def _in_ssbuf(core: Core, record: Any, offset: Any) -> Iterator[tuple[TensorValu
 
 def ssbuf_store(core: Core, struct_var: Any, offset: Any) -> None:
     for place, value, _ in _in_ssbuf(core, struct_var, offset):
-        core.write(place, 0, value)
+        core.set(place, 0, value)
 
 
 def ssbuf_load(core: Core, struct_var: Any, offset: Any) -> None:
     for place, _, setter in _in_ssbuf(core, struct_var, offset):
-        setter(core.read(place, 0))
+        setter(core.get(place, 0))
 
 
 def printf(core: Core, format_str: Any, *args: Any, loc: Any = False) -> None:

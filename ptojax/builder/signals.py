@@ -1,0 +1,72 @@
+"""Events and barriers between cores. Each becomes signals, of which every one has a single sender."""
+
+from enum import StrEnum
+from functools import lru_cache
+from typing import Any
+
+from ptojax.builder.calls import call
+from ptojax.builder.core import CoreBuilder
+from ptojax.errors import PtoError
+from ptojax.isa.forms import read_attribute
+from ptojax.isa.record import Pipe, attribute
+from ptojax.isa.tile.queues import SIGNAL
+from ptojax.numerics.host import as_integer
+from ptojax.targets import CROSS_CORE_IDS
+from ptojax.trace.cores import CoreId, CoreKind, core_ids_of
+
+
+class CrossCoreMode(StrEnum):
+    INTER_BLOCK = "inter_block"
+    """A wait ends once every core of its own kind has set the event."""
+    INTER_SUBBLOCK = "inter_subblock"
+    """Once both vector cores of its block have."""
+    INTRA_BLOCK = "intra_block"
+    """The cube signals, and waits for, both vector cores of its block."""
+    UNICAST_BLOCK = "unicast_block"
+    """Only the first of them or, with 16 added to the event, only the second."""
+
+
+def barrier(builder: CoreBuilder, kind: CoreKind | None, waits: tuple[int, ...] = ()) -> tuple[int, ...]:
+    """Of all the cores of one kind, or with None of all cores. Cores of the other kind pass it by."""
+    if kind is None or builder.core_id.kind is None:
+        return call(builder, "SYNCALL", (), waits=waits)
+    if kind != builder.core_id.kind:
+        return waits
+    peers = (core_id for core_id in builder.recorder.core_ids if core_id.kind == kind)
+    builder.issue(SIGNAL, SIGNAL.pack(Pipe.ALL, raises=(f"the barrier from {builder.core_id}",)), waits)
+    return builder.issue(SIGNAL, SIGNAL.pack(Pipe.ALL, awaits=tuple(f"the barrier from {peer}" for peer in peers)))
+
+
+def cross_core(builder: CoreBuilder, name: str, pipe: Any, event_id: Any, mode: Any) -> tuple[int, ...]:
+    """`name` is "set_cross_core" or "wait_cross_core"."""
+    side = "awaits" if name == "wait_cross_core" else "raises"
+    pipe = pipe if isinstance(pipe, Pipe) else read_attribute(attribute("pipe", Pipe), pipe, name)
+    mode = mode if isinstance(mode, CrossCoreMode) else read_attribute(attribute("mode", CrossCoreMode), mode, name)
+    names = _events(name, builder.core_id, builder.blocks, mode, as_integer(f"{name}: event_id", event_id))
+    return builder.issue(SIGNAL, SIGNAL.pack(pipe, **{side: tuple(names)}))
+
+
+@lru_cache(maxsize=4096)
+def _events(name: str, core_id: CoreId, blocks: int, mode: CrossCoreMode, number: int) -> list[str]:
+    is_wait = name == "wait_cross_core"
+    limit = CROSS_CORE_IDS * (2 if mode is CrossCoreMode.UNICAST_BLOCK and core_id.kind == "cube" else 1)
+    if not 0 <= number < limit:
+        raise PtoError(f"{name}: event_id must be 0 to {limit - 1}, not {number}")
+    if mode is CrossCoreMode.INTER_BLOCK:
+        senders = (
+            [x for x in core_ids_of(blocks, bool(core_id.kind)) if x.kind == core_id.kind] if is_wait else [core_id]
+        )
+        return [f"event {number} from {sender} to all blocks" for sender in senders]
+    if core_id.kind is None:
+        raise PtoError(f"{name} in mode {mode} needs a mixed kernel, with a cube and two vector cores in a block")
+    vectors = [CoreId(core_id.block, "vector", sub_block) for sub_block in (0, 1)]
+    if mode is CrossCoreMode.INTER_SUBBLOCK:
+        if core_id.kind == "cube":
+            raise PtoError(f"{name} in mode {mode} joins vector cores, so it cannot run on the cube")
+        return [f"event {number} from {sender} to its pair" for sender in (vectors if is_wait else [core_id])]
+    second, number = divmod(number, CROSS_CORE_IDS)
+    ends = (
+        [core_id] if core_id.kind == "vector" else vectors if mode is CrossCoreMode.INTRA_BLOCK else [vectors[second]]
+    )
+    way = "from {} to the cube" if is_wait == (core_id.kind == "cube") else "from the cube to {}"
+    return [f"event {number} {way.format(end)}" for end in ends]

@@ -1,0 +1,60 @@
+"""Pointers into global tensors, strided views of them, and windows of those. A pointer is a window with no axes."""
+
+from collections.abc import Sequence
+from math import prod
+
+from ptojax.errors import PtoError, dims
+from ptojax.isa.operands import OutsideView, Window
+from ptojax.numerics.dtypes import DType
+
+
+def advanced(base: Window, elements: int) -> Window:
+    return base._replace(start=base.start + elements * base.dtype.size)
+
+
+def element_at(base: Window, position: int) -> Window:
+    return Window(base.memory, base.start + position * base.dtype.size, base.dtype, (), ())
+
+
+def cast(base: Window, dtype: DType) -> Window:
+    if base.start % dtype.size:
+        raise PtoError(f"the pointer is at byte {base.start}, so it is not on an element of {dtype}")
+    return base._replace(dtype=dtype)
+
+
+def strided_view(base: Window, shape: Sequence[int], strides: Sequence[int] | None = None) -> Window:
+    """`strides` count elements. Without them, the view is dense."""
+    view = Window.dense(base.memory, base.start, base.dtype, tuple(shape))
+    if strides is not None:
+        view = view._replace(strides=tuple(stride * base.dtype.size for stride in strides))
+    if len(view.strides) != len(shape) or min(view.shape + view.strides, default=0) < 0:
+        given = f"{list(shape)}{'' if strides is None else f' and {list(strides)}'}"
+        raise PtoError(f"a view's shape and strides must be equally long, and not negative, unlike {given}")
+    return view
+
+
+def part_of(view: Window, picks: Sequence[int | range], has_own_shape: bool = False) -> Window:
+    """For each axis, an index, which drops it, or a range. Leaving the view is a fault only once the part is used.
+
+    A view `has_own_shape` even if it holds all of its array, where the kernel was given only a pointer.
+    """
+    start, outside, is_backwards, shape, strides = view.start, None, False, [], []
+    for axis, (pick, size, stride) in enumerate(zip(picks, view.shape, view.strides, strict=True)):
+        if isinstance(pick, range):
+            first, is_backwards = pick.start, is_backwards or pick.stop < pick.start
+            is_inside = 0 <= first <= pick.stop and (not pick or pick[-1] < size)
+            shape.append(len(pick))
+            strides.append(stride * pick.step)
+        else:
+            first, is_inside = pick, 0 <= pick < size
+        if not (is_inside or outside):
+            outside = _leaving(view, axis, pick, has_own_shape)
+        start += first * stride
+    outside = view.outside or (outside if all(shape) or is_backwards else None)  # an empty tail touches nothing
+    return Window(view.memory, start, view.dtype, tuple(shape), tuple(strides), outside)
+
+
+def _leaving(view: Window, axis: int, pick: int | range, has_own_shape: bool) -> str:
+    where = f"{f'{pick.start}:{pick.stop}' if isinstance(pick, range) else pick} on axis {axis} of"
+    text = f"{where} {view.memory.owner}, which is {dims(view.shape)} there"
+    return OutsideView(text) if has_own_shape or prod(view.shape) * view.dtype.size != view.memory.size else text

@@ -1,0 +1,42 @@
+"""What a tile must be, whatever is done with it."""
+
+from ptojax.errors import dims
+from ptojax.isa.operands import TRANSPOSED, TileRef
+from ptojax.isa.record import Instruction, Operands, Pipe, result, rule
+from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, Target
+
+
+def ragged(tile: TileRef) -> str | None:
+    """How the shape fails to be whole blocks, if it does."""
+    (rows, columns), title = tile.stored(tile.shape), f"a {dims(tile.shape)} {tile.dtype} tile"
+    if not tile.block:
+        line = "row" if tile.layout == "row_major" else "column"
+        return f"a {line} of {title} has {tile.pitch} bytes, not a multiple of 32" if tile.pitch % BLOCK_BYTES else None
+    has_any_rows = rows == 1 or tile.memory.space == "vec" or tile.block == 2
+    if not columns % tile.block and (has_any_rows or not rows % FRACTAL_ROWS):
+        return None
+    fractal = FRACTAL_ROWS, tile.block * (2 if tile.dtype.bits == 4 else 1)
+    return f"{title} is not whole {tile.layout} fractals of {dims(fractal[:: -1 if tile.layout in TRANSPOSED else 1])}"
+
+
+@rule("row-bytes", kind="alignment")
+def _has_whole_blocks(o: Operands, target: Target) -> str | None:
+    """Its shape is whole blocks."""
+    return (fault := ragged(o.tile)) and f"{fault}; make the tile larger and set a valid region"
+
+
+@rule("valid-fits", kind="out-of-bounds")
+def _valid_fits(o: Operands, target: Target) -> str | None:
+    """Its valid shape fits in its shape."""
+    valid, shape = o.tile.valid, o.tile.shape
+    return None if o.tile.holds(valid) else f"a valid shape of {valid} does not fit in {shape}"
+
+
+DECLARE = Instruction(
+    name="Tile",
+    summary="Stands where a faulty tile was made or resized, so that the trace holds it even if nothing uses it.",
+    operands=(result("tile", None, None, spaces=(), layouts=()),),
+    pipe=Pipe.S,
+    cost_class="none",
+    rules=(_has_whole_blocks, _valid_fits),
+)
