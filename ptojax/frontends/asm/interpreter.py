@@ -1,5 +1,6 @@
 """Runs control flow on the host, one core at a time."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -149,6 +150,7 @@ def _printf(frame: Frame, op: Op) -> None:
     text, items = str(op.attributes.get("format")), op.groups.get("ins", [])
     dtypes = [kind.dtype for kind in op.types if isinstance(kind, ScalarType) and kind.dtype]
     try:
+        text = json.loads(f'"{text}"')
         numbers = [as_scalar(shown(item), frame.value(item), x) for item, x in zip(items, dtypes, strict=True)]
         text % tuple(0 for _ in numbers)
     except (TypeError, ValueError):

@@ -37,4 +37,5 @@ def shown_on(terminal: TextIO | None, name: str) -> Iterator[Progress]:
     try:
         yield show
     finally:
-        bar.stop()
+        if bar.live.is_started:
+            bar.stop()

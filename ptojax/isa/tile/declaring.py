@@ -29,7 +29,7 @@ def _has_whole_blocks(o: Operands, target: Target) -> str | None:
 def _valid_fits(o: Operands, target: Target) -> str | None:
     """Its valid shape fits in its shape."""
     valid, shape = o.tile.valid, o.tile.shape
-    return None if o.tile.holds(valid) else f"a valid shape of {valid} does not fit in {shape}"
+    return None if o.tile.holds(valid) else f"a valid shape of {dims(valid)} does not fit in a {dims(shape)} tile"
 
 
 DECLARE = Instruction(

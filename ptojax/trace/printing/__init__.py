@@ -1,11 +1,14 @@
 """A trace as PTO assembly that parses back to a kernel with the same results, findings and cost."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ptojax.errors import PtoError, listing
 from ptojax.isa.operands import Window
+from ptojax.isa.record import Pipe
+from ptojax.isa.tile.queues import SIGNALLING
+from ptojax.isa.tile.sync import MUTEX
 from ptojax.trace.cores import CoreId
 from ptojax.trace.instr import Instr
 from ptojax.trace.printing.spelling import AS_RECORDED, AUTO_SYNC, FORM_NAMES, TYPE_NAMES, attribute_text, identifier
@@ -52,7 +55,7 @@ def _parameter(name: str, given: Window | float) -> str:
 
 def _body(trace: "Trace", names: Names, form: str) -> Iterator[str]:
     streams: defaultdict[int, list[Instr]] = defaultdict(list)
-    for instr in trace.program():
+    for instr in _in_order(trace):
         streams[instr.core].append(instr._replace(operands=instr.stated) if instr.stated else instr)
     for core, core_id in enumerate(trace.core_ids):
         if streams[core] or (core_id.kind and not core_id.block):  # having both sections is what makes a function mixed
@@ -60,6 +63,20 @@ def _body(trace: "Trace", names: Names, form: str) -> Iterator[str]:
             for opening in _guards(core_id, trace.core_ids[-1].block > 0, names):
                 lines = [f"{opening} {{", *(f"  {line}" for line in lines), "}"]
             yield from lines
+
+
+def _in_order(trace: "Trace") -> list[Instr]:
+    """As they run, but none passes one whose place in the program matters to other pipes than its own."""
+    times, stretches, keyed = {instr.event: time for time, instr in enumerate(trace.instrs)}, Counter[int](), []
+    time = 0
+    for instr in reversed(list(trace.program())):
+        is_fixed = instr.pipe in (Pipe.S, Pipe.ALL) or instr.op in (*MUTEX, *SIGNALLING)
+        time = (
+            time if instr.event is None else times.get(instr.event, len(trace.instrs))
+        )  # a lowering's parts go together
+        keyed.append(((stretches[instr.core] - is_fixed, time), instr))
+        stretches[instr.core] -= 2 * is_fixed
+    return [instr for _, instr in sorted(keyed[::-1], key=lambda pair: pair[0])]
 
 
 def _guards(core_id: CoreId, has_several_blocks: bool, names: Names) -> Iterator[str]:

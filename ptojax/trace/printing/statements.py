@@ -120,13 +120,15 @@ def _usual(instr: Instr, scope: Scope, attributes: dict[str, Any], plain: set[Me
     ins = [item for operand, value in given if not operand.is_written for item in _items(operand, value, scope)]
     written, more = [pair for pair in given if pair[0].is_written], _spaced(stated_attributes(instr) | attributes)
 
-    def is_new(operand: Operand, tile: Any) -> bool:
+    def is_value(operand: Operand, tile: Any) -> bool:
         is_plain = operand.role == "out" and operand.default is REQUIRED and tile.memory in plain
-        return is_plain and (tile.memory in renewable or not scope.has_bytes_of(tile))
+        return is_plain and (not scope.has_bytes_of(tile) or (tile.memory in renewable and len(written) == 1))
 
-    if scope.form != "dps" and written and all(is_new(*pair) for pair in written):
+    if scope.form != "dps" and written and all(is_value(*pair) for pair in written):
+        # A value that takes the place of another keeps its bytes, so it still waits for that one's readers.
+        into = f" into({scope.tile(written[0][1])})" if scope.has_bytes_of(written[0][1]) else ""
         outs = [_Item(scope.result(tile), scope.type_of(tile)) for _, tile in written]
-        return f"{_texts(outs)} = {name}{f' {_texts(ins)}' * bool(ins)}{more}{_signature(ins, outs, scope.form)}"
+        return f"{_texts(outs)} = {name}{f' {_texts(ins)}' * bool(ins)}{into}{more}{_signature(ins, outs, scope.form)}"
     if op.binds:
         outs = [_Item(scope.rebound(instr.operands[0]), scope.type_of(instr.operands[0]))]
     else:

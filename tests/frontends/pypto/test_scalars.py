@@ -209,11 +209,12 @@ def test_a_watched_line_shows_its_registers_tiles_and_numbers(monkeypatch, capsy
 @pytest.mark.parametrize("patience", [0, 1e9])
 def test_progress_shows_only_after_a_while_and_clears_its_line(monkeypatch, patience):
     monkeypatch.setattr(launching.DEFAULTS, "terminal", terminal := io.StringIO())
+    monkeypatch.setenv("FORCE_COLOR", "1")  # rich then takes any file for a terminal
+    monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(progress, "PATIENCE", patience)
     quadruple[3](np.ones((1, 64), np.int32), 0)
     shown = terminal.getvalue()
-    assert (shown.startswith("\r\x1b[Kquadruple: recording core 1 of 3") and shown.endswith("\r\x1b[K")) or not shown
-    assert bool(shown) == (patience == 0)
+    assert ("quadruple: recording core 1 of 3" in shown and shown.endswith("\x1b[2K")) if patience == 0 else not shown
 
 
 def test_a_function_with_no_parameters_stays_python():
