@@ -7,6 +7,7 @@ import numpy as np
 import ptojax
 from support.round_trip import assert_survives_printing
 
+PHASES = ("", ", phase='final'")
 PIPES = ("V", "MTE2", "MTE3", "S")
 ARGUMENTS = {"x": np.arange(512, dtype=np.float32).reshape(32, 16) % 7, "out": np.zeros((32, 16), np.float32)}
 
@@ -20,11 +21,11 @@ class Writer:
         self.risk = self.pick([0, 0, 0.03, 0.1])
         self.settings = {"target": self.pick(["a5", "a2a3"]), "cores": self.pick([1, 1, 2])}
         self.settings["strict"] = self.pick([True, False])
-        self.cores = self.pick([{}, {}, {"kind": "vector"}, {"kind": "cube"}, {"mixed": True}])
+        self.cores = self.pick([{}, {}, {}, {}, {"kind": "vector"}, {"kind": "cube"}, {"mixed": True}, {"mixed": True}])
         self.is_placed = self.pick([0, 0.5, 1])
 
-    def either(self, right, *wrong):
-        return self.pick(wrong) if self.random.random() < self.risk else right
+    def either(self, right, *wrong, times=1):
+        return self.pick(wrong) if self.random.random() < times * self.risk else right
 
     def tile(self):
         return self.either(self.pick("abc"), "a[0:2, :]", "b[2:6, 8:]", "c[:, 1:]", "a[0:4, 0:8]")
@@ -57,8 +58,8 @@ class Writer:
                 lambda: [f"TSUBVIEW(part, {pick('abc')}, {pick([0, 4])}, {self.either(0, 1)})", "TNEG(part, part)"],
                 lambda: [f"Tile((2, {self.either(8, 7)}), 'f32')"],
                 lambda: [f"{pick(['a', 'out'])}.set_value(1, {self.either(2, 17)}, x.get_value(3, 3))"],
-                lambda: [f"set_flag({flag})", f"wait_flag({flag})"][:: self.either(1, -1, 2, -2)],
-                lambda: [f"get_buf({mutex})", *self.statement(), self.either(f"rls_buf({mutex})", "pass")],
+                lambda: [f"set_flag({flag})", f"wait_flag({flag})"][:: self.either(1, -1, 2, -2, times=8)],
+                lambda: [f"get_buf({mutex})", *self.statement(), self.either(f"rls_buf({mutex})", "pass", times=8)],
                 lambda: [self.either(f"pipe_barrier('{pick([*PIPES[:3], 'ALL'])}')", "SYNCALL()")],
                 lambda: ["TMATMUL(total, left, right, phase='final')", f"TSTORE(out[:16], total{pick(PHASES)})"],
                 self.between_cores,
@@ -68,7 +69,7 @@ class Writer:
     def between_cores(self):
         if not self.cores.get("mixed") or self.random.random() < 0.5:
             return ["set_cross_core('MTE3', 1, 'inter_block')", "wait_cross_core('MTE2', 1, 'inter_block')"]
-        taken = f"queue.pop(half); TSTORE(out[16:][8 * sub_block_idx() :][:8], half); {self.either('queue.free()', '')}"
+        taken = f"queue.pop(half); TSTORE(out[16:][8 * sub_block_idx() :][:8], half); {self.either('queue.free()', '', times=8)}"
         return ["if core_kind() == 'cube': TMATMUL(total, left, right); queue.push(total)", f"else: {taken}"]
 
     def source(self):
@@ -85,9 +86,6 @@ class Writer:
         lines += ["TLOAD(staged, x[:16]); TMOV(left, staged); TMOV(right, staged)", "pipe_barrier('ALL')"]
         lines += [line for _ in range(self.random.randrange(1, 10)) for line in self.statement()]
         return "def program(x, out):\n" + "".join(f"    {line}\n" for line in lines)
-
-
-PHASES = ("", ", phase='final'")
 
 
 def test_values_findings_and_cost_survive_printing_and_parsing(request):

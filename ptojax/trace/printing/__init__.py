@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from math import inf
 from typing import TYPE_CHECKING
 
 from ptojax.errors import PtoError, listing
@@ -67,16 +68,15 @@ def _body(trace: "Trace", names: Names, form: str) -> Iterator[str]:
 
 def _in_order(trace: "Trace") -> list[Instr]:
     """As they run, but none passes one whose place in the program matters to other pipes than its own."""
-    times, stretches, keyed = {instr.event: time for time, instr in enumerate(trace.instrs)}, Counter[int](), []
-    time = 0
-    for instr in reversed(list(trace.program())):
-        is_fixed = instr.pipe in (Pipe.S, Pipe.ALL) or instr.op in (*MUTEX, *SIGNALLING)
-        time = (
-            time if instr.event is None else times.get(instr.event, len(trace.instrs))
-        )  # a lowering's parts go together
-        keyed.append(((stretches[instr.core] - is_fixed, time), instr))
-        stretches[instr.core] -= 2 * is_fixed
-    return [instr for _, instr in sorted(keyed[::-1], key=lambda pair: pair[0])]
+    times = {instr.event: time for time, instr in enumerate(trace.instrs)}
+    stretches, uses, parts = Counter[int](), [], []
+    for instr in trace.program():
+        parts.append(instr)
+        if instr.event is not None:  # of a lowering's parts, only the last has one
+            is_fixed = instr.pipe in (Pipe.S, Pipe.ALL) or instr.op in (*MUTEX, *SIGNALLING)
+            uses.append(((stretches[instr.core] + is_fixed, times.get(instr.event, inf)), parts))
+            stretches[instr.core], parts = stretches[instr.core] + 2 * is_fixed, []
+    return [part for _, parts in sorted(uses, key=lambda use: use[0]) for part in parts]
 
 
 def _guards(core_id: CoreId, has_several_blocks: bool, names: Names) -> Iterator[str]:
