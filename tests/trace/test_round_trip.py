@@ -69,7 +69,8 @@ class Writer:
     def between_cores(self):
         if not self.cores.get("mixed") or self.random.random() < 0.5:
             return ["set_cross_core('MTE3', 1, 'inter_block')", "wait_cross_core('MTE2', 1, 'inter_block')"]
-        taken = f"queue.pop(half); TSTORE(out[16:][8 * sub_block_idx() :][:8], half); {self.either('queue.free()', '', times=8)}"
+        freed = self.either("queue.free()", "", times=8)
+        taken = f"queue.pop(half); TSTORE(out[16:][8 * sub_block_idx() :][:8], half); {freed}"
         return ["if core_kind() == 'cube': TMATMUL(total, left, right); queue.push(total)", f"else: {taken}"]
 
     def source(self):
