@@ -10,9 +10,9 @@ import ptojax
 from ptojax.cli import main
 from ptojax.sweep.base.subject import Job
 from ptojax.sweep.base.tally import Tally
-from ptojax.sweep.builtin.subject import BuiltIn
+from ptojax.sweep.builtin.subject import BuiltInSubject
 from ptojax.sweep.builtin.suite import SWEEPS
-from ptojax.sweep.declaring.subject import _Variant
+from ptojax.sweep.declaring.subject import UserVariant
 from ptojax.sweep.storing import corrections
 from release import surface
 from release.freeze import SWEEP, interrupt, report
@@ -42,7 +42,7 @@ def cases_run(monkeypatch):
 
         return counted
 
-    for cls in (BuiltIn, _Variant):
+    for cls in (BuiltInSubject, UserVariant):
         monkeypatch.setattr(cls, "run", counting(cls.run))
     return lambda: {name: len(counts.pop(name)) for name in list(counts)}
 
@@ -122,7 +122,7 @@ def test_a_correction_reruns_only_what_it_touches(project, cases_run, monkeypatc
 
 
 def test_a_built_in_sweep_that_failed_in_the_release_is_rerun():
-    job = Job(BuiltIn(SWEEPS["tprelu-f16-64x64"]), range(1), 0)
+    job = Job(BuiltInSubject(SWEEPS["tprelu-f16-64x64"]), range(1), 0)
     touched = [corrections.touching(job, Tally(cases=1, mismatches=count), since=1) for count in (0, 1)]
     assert list(map(bool, touched)) == [False, True]
 

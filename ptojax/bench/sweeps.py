@@ -18,7 +18,7 @@ from ptojax.bench.measure import Benchmark, Measurement, best_time
 from ptojax.bench.numpy_sweeps import prelu as numpy_prelu
 from ptojax.kernels.prelu import prelu
 from ptojax.sweep.base.subject import Job
-from ptojax.sweep.builtin.subject import BuiltIn
+from ptojax.sweep.builtin.subject import BuiltInSubject
 from ptojax.sweep.builtin.suite import SWEEPS
 from ptojax.sweep.running.run import run_jobs, run_sweep
 from ptojax.targets import A5
@@ -61,7 +61,7 @@ def sweep_speed(
     """The sweep as it is, and with one reading. NumPy runs a sixteenth of the elements."""
     whole = SWEEPS[name]
     for title, sweep in ((name, whole), (f"{name}, a5 direct only", replace(whole, targets=(A5,), has_lowering=False))):
-        job, mismatches = Job(BuiltIn(sweep), range(elements // sweep.lanes), seed=0), list[int]()
+        job, mismatches = Job(BuiltInSubject(sweep), range(elements // sweep.lanes), seed=0), list[int]()
         mismatches.append(run_jobs([job])[0].mismatches)  # which compiles it
         ours = best_time(lambda: mismatches.append(run_jobs([job])[0].mismatches), runs=3)  # noqa: B023
         baseline = 16 * best_time(lambda: mismatches.append(in_numpy(elements // 16, sweep is whole)), runs=3)  # noqa: B023

@@ -103,7 +103,7 @@ def _declared(spec: str, target: Target | None) -> list[Subject]:
 def _built_in(name: str, target: Target | None) -> list[Subject]:
     from ptojax.isa.tile import refusing
     from ptojax.sweep.builtin.instructions import NAMES, instruction_sweeps, similar_names
-    from ptojax.sweep.builtin.subject import BuiltIn
+    from ptojax.sweep.builtin.subject import BuiltInSubject
     from ptojax.sweep.running.lookup import BUILT_IN
 
     if name.endswith(".pto"):
@@ -112,7 +112,7 @@ def _built_in(name: str, target: Target | None) -> list[Subject]:
         refuse()
     sweeps = _on(target, [BUILT_IN[match] for match in fnmatch.filter(BUILT_IN, name)], is_named=True)
     if not (sweeps and "-" in name):
-        sweeps += [BuiltIn(sweep, sweep.targets) for sweep in instruction_sweeps(name, target)]
+        sweeps += [BuiltInSubject(sweep, sweep.targets) for sweep in instruction_sweeps(name, target)]
     if not sweeps:
         advice = "see 'ptojax sweep --list', and 'ptojax isa NAME' for an instruction's types"
         raise unknown("sweep", name, [*BUILT_IN, *NAMES, *similar_names(name, target)], advice)
@@ -121,7 +121,7 @@ def _built_in(name: str, target: Target | None) -> list[Subject]:
 
 def _on(target: Target | None, sweeps: list[FixedSweep], is_named: bool) -> list[Subject]:
     from ptojax.isa.vf.operation import lacks_registers
-    from ptojax.sweep.builtin.subject import BuiltIn
+    from ptojax.sweep.builtin.subject import BuiltInSubject
 
     fault = target and lacks_registers(target)
     unfit = [sweep.name for sweep in sweeps if fault and target not in sweep.targets]
@@ -129,7 +129,7 @@ def _on(target: Target | None, sweeps: list[FixedSweep], is_named: bool) -> list
         raise PtoError(f"{listing(unfit, 'and')} cannot run on {target}: {fault}")
     if unfit:
         print(f"leaving out {listing(unfit, 'and')}: {fault}", file=sys.stderr)
-    return [BuiltIn(sweep, [target] if target else []) for sweep in sweeps if sweep.name not in unfit]
+    return [BuiltInSubject(sweep, [target] if target else []) for sweep in sweeps if sweep.name not in unfit]
 
 
 def _export(jobs: list[Job], options: argparse.Namespace) -> int:

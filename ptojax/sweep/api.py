@@ -6,7 +6,7 @@ from typing import Any
 
 from ptojax.sweep.base.subject import MAX_CASES, setting_text
 from ptojax.sweep.declaring.declaration import Declaration, integer_within
-from ptojax.sweep.declaring.subject import Declared
+from ptojax.sweep.declaring.subject import UserSubject
 from ptojax.sweep.reporting.outcome import Outcome
 from ptojax.sweep.running.run import make_job, run_jobs
 
@@ -46,7 +46,7 @@ class Sweep(Declaration):
             for name, given, most in (("cases", cases, MAX_CASES), ("threads", threads, 4096), ("chunk", chunk, 2**20))
         )
         first, seed = integer_within("first", first, 0, MAX_CASES - 1), integer_within("seed", seed, 0, 2**32 - 1)
-        job = make_job(Declared(self), cases, first, seed, chunk)
+        job = make_job(UserSubject(self), cases, first, seed, chunk)
         return run_jobs([job], None if out is None else Path(out), scheduler, threads)[0]
 
     def verify(self, cases: int | None = None, seed: int = 0, **options: Any) -> None:

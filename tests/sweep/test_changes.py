@@ -12,9 +12,9 @@ import pytest
 import ptojax
 from ptojax import PtoError
 from ptojax.sweep.base.subject import Job
-from ptojax.sweep.declaring.subject import Declared, _Variant
+from ptojax.sweep.declaring.subject import UserSubject, UserVariant
 from ptojax.sweep.running import run
-from ptojax.sweep.running.cluster import _confirmed, _Order, _work
+from ptojax.sweep.running.cluster import _confirmed, _RemoteJob, _work
 from ptojax.sweep.running.replay import replay
 from ptojax.sweep.storing import fingerprint
 from ptojax.sweep.storing.dependencies import Dependencies
@@ -52,9 +52,9 @@ def project(tmp_path, monkeypatch):
 
 @pytest.fixture
 def cases_run(monkeypatch):
-    seen, original = [], _Variant.run
+    seen, original = [], UserVariant.run
     monkeypatch.setattr(
-        _Variant, "run", lambda self, job, cases, size: seen.extend(cases) or original(self, job, cases, size)
+        UserVariant, "run", lambda self, job, cases, size: seen.extend(cases) or original(self, job, cases, size)
     )
     return seen
 
@@ -72,7 +72,7 @@ def declared(setup="", kernel="2.0", reference="2.0"):
 
 
 def test_the_late_variant_is_outside_the_sample():
-    subject = Declared(declared()["sweep"])
+    subject = UserSubject(declared()["sweep"])
     assert [subject.number_of(case) for case in range(20)].index(8) >= fingerprint.SAMPLED_VARIANTS
 
 
@@ -126,11 +126,11 @@ def test_whatever_carries_a_value_counts(carrier, monkeypatch):
         return Dependencies([module(text.replace("$", value))["reference"]])
 
     first, again, changed = found("2.0"), found("2.0", "# moved down\n\n"), found("3.0")
-    assert first.digest == again.digest != changed.digest and first.unseen is None
+    assert first.digest == again.digest != changed.digest and first.untracked is None
 
 
 @pytest.mark.parametrize(
-    ("body", "unseen"),
+    ("body", "untracked"),
     [
         ("return open('a').read()", "open"),
         ("return np.load(x)", "numpy.load"),
@@ -144,9 +144,9 @@ def test_whatever_carries_a_value_counts(carrier, monkeypatch):
         ("with LOCK, open('log', 'a') as log: print(x, file=log); print(x, file=sys.stderr)", None),
     ],
 )
-def test_what_cannot_be_followed_is_named(body, unseen):
+def test_what_cannot_be_followed_is_named(body, untracked):
     setup = "STREAM, LOCK, UFUNC = (x for x in [1]), threading.Lock(), np.frompyfunc(abs, 1, 1)"
-    assert Dependencies([module(f"{setup}\ndef f(x):\n {body}\n")["f"]]).unseen == unseen
+    assert Dependencies([module(f"{setup}\ndef f(x):\n {body}\n")["f"]]).untracked == untracked
 
 
 def test_code_that_runs_counts_and_not_the_file_as_it_now_is():
@@ -170,7 +170,7 @@ def k(x: pl.Tensor[[1, %s], pl.DT_FP32]):
     scale(tile)
 """
     found = [Dependencies([module(text % values)["k"]]) for values in [(2, 64), (2, 64), (3, 64), (2, 32)]]
-    assert [x.digest == found[0].digest for x in found] == [True, True, False, False] and found[0].unseen is None
+    assert [x.digest == found[0].digest for x in found] == [True, True, False, False] and found[0].untracked is None
 
 
 @pytest.mark.parametrize("expression", ["A['b']", "float(Path('factor').read_text())"])
@@ -255,7 +255,7 @@ def test_another_ptojax_or_other_libraries_keep_the_results(cases_run, monkeypat
 def test_a_worker_with_another_value_is_found_out(side, expression, message, tmp_path):
     def subject(value):
         Path("factor").write_text(value)
-        return Declared(declared(f"A = {{'b': {value}}}", **{side: expression})["sweep"])
+        return UserSubject(declared(f"A = {{'b': {value}}}", **{side: expression})["sweep"])
 
     job = Job(subject("2.0"), range(CASES), 0)
     with fingerprint.fingerprints([job]) as (known,):
@@ -264,7 +264,7 @@ def test_a_worker_with_another_value_is_found_out(side, expression, message, tmp
     def late_case(value):
         subject(value)
         words = str(tmp_path), job.subject.origin, (), *job[1:], fingerprint.product_version(), known
-        answer = _work(_Order(f"{tmp_path}{value}", *words), range(late, late + 1))
+        answer = _work(_RemoteJob(f"{tmp_path}{value}", *words), range(late, late + 1))
         Path("factor").write_text("2.0")
         return next(_confirmed(job, iter([answer]))).tally
 

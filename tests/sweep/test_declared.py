@@ -12,9 +12,9 @@ import torch
 import ptojax
 from ptojax import TADDS, TSTORE, Input, Output, PtoError, Sweep
 from ptojax.kernels import abs_sub
-from ptojax.sweep.base.compare import Comparison, bar_label
+from ptojax.sweep.base.compare import Comparison, bin_label
 from ptojax.sweep.base.tally import LaneMap, Tally, count
-from ptojax.sweep.declaring.interop import conformed
+from ptojax.sweep.declaring.interop import converted
 from support import BF16, Compilations, bits, pairs
 from support.sweeps import AXES, SHAPE, arguments, by_maximum, cases_in_tmp_path, loaded, passing, prelu_plus_one, right  # noqa: F401
 
@@ -117,7 +117,7 @@ def test_a_kernel_that_steers_by_its_data_runs_on_the_step_engine():
 def test_writing_too_little_or_too_much_fails_whatever_the_tolerance(rows, bar):
     outcome = Sweep(right, prelu_plus_one, arguments(5, 64) | {"rows": rows}, atol=1e9).run(2)
     ((_, failed),) = outcome._tally.histograms.values()
-    assert {bar_label(at): lanes for at, lanes in enumerate(failed) if lanes} == {bar: 2 * 64}
+    assert {bin_label(at): lanes for at, lanes in enumerate(failed) if lanes} == {bar: 2 * 64}
     assert outcome._tally.maps["out"].counts.nonzero()[0].tolist() == [max(rows, 5) - 1] * 64
 
 
@@ -159,7 +159,7 @@ def test_ulps_count_the_numbers_in_between(dtype, rng):
     second = np.clip(first + rng.integers(-9, 10, 2000), 0, len(numbers) - 1)
     bars, fail = Comparison(ulps=4).judge(numbers[first].astype(dtype), numbers[second].astype(dtype))
     labels = ["same bits", "1", "2", *["up to 4"] * 2, *["up to 8"] * 4, "up to 16"]
-    assert list(map(bar_label, bars)) == [labels[apart] for apart in abs(first - second)]
+    assert list(map(bin_label, bars)) == [labels[apart] for apart in abs(first - second)]
     assert (fail == (abs(first - second) > 4)).all()
 
 
@@ -181,7 +181,7 @@ def test_zeros_nans_and_64_bit_limits():
 
 def test_a_wider_reference_is_rounded_once():
     above_a_tie = float(1 + Fraction(1, 2**8) + Fraction(1, 2**40))
-    assert conformed("it", np.array([above_a_tie, 1 + 2**-8]), np.dtype(BF16)).tolist() == [1 + 2**-7, 1]
+    assert converted("it", np.array([above_a_tie, 1 + 2**-8]), np.dtype(BF16)).tolist() == [1 + 2**-7, 1]
 
 
 def test_tallies_add_up_however_the_cases_are_cut(rng):
@@ -258,7 +258,7 @@ def test_a_bad_declaration_is_refused(changes, message):
         (lambda: Input(4, "f32").choice([]), "one or more numbers"),
         (lambda: Input((2**20, 2**20), "f32"), "at most 2.31 elements"),
         (lambda: Output((4, 4), "f32", valid=(5, 4)), "5x4 does not fit"),
-        (lambda: conformed("it", np.array([300]), np.dtype(np.int8)), "holds 300, which is no i8"),
+        (lambda: converted("it", np.array([300]), np.dtype(np.int8)), "holds 300, which is no i8"),
     ],
 )
 def test_a_bad_tensor_is_refused(make, message):

@@ -13,7 +13,7 @@ import pytest
 from ptojax import Input, PtoError, Sweep
 from ptojax.cli import main
 from ptojax.sweep.declaring import subject as declared
-from ptojax.sweep.declaring.subject import Declared
+from ptojax.sweep.declaring.subject import UserSubject
 from ptojax.sweep.running import run
 from support.sweeps import __file__ as SUPPORT
 from support.sweeps import arguments, by_maximum, prelu_plus_one, right
@@ -61,7 +61,7 @@ def test_a_sweep_keeps_only_so_many_of_the_kernels_that_it_makes():
         alive.add(made := right.on("a5"))
         return made
 
-    subject = Declared(Sweep(kernel, prelu_plus_one, arguments(), axes={"size": range(500)}))
+    subject = UserSubject(Sweep(kernel, prelu_plus_one, arguments(), axes={"size": range(500)}))
     for number in range(500):
         subject.variant(number)
     gc.collect()

@@ -15,7 +15,7 @@ import pytest
 
 from ptojax import PtoError, Sweep
 from ptojax.cli import main
-from ptojax.sweep.declaring.subject import _Variant
+from ptojax.sweep.declaring.subject import UserVariant
 from ptojax.sweep.running import cluster, run
 from support import sweeps as sweep_support
 from support.sweeps import arguments, by_maximum, prelu_plus_one, right, sweep_json
@@ -47,9 +47,9 @@ def unbroken(tmp_path_factory):
 @pytest.fixture
 def cases_run(monkeypatch):
     """Every case that this process runs."""
-    seen, original = [], _Variant.run
+    seen, original = [], UserVariant.run
     monkeypatch.setattr(
-        _Variant, "run", lambda self, job, cases, size: seen.extend(cases) or original(self, job, cases, size)
+        UserVariant, "run", lambda self, job, cases, size: seen.extend(cases) or original(self, job, cases, size)
     )
     return seen
 

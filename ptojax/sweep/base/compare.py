@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from ptojax.errors import PtoError
 
-# The bars of a histogram, from best to worst. Those between ONE_ULP and NAN each reach twice as far as the last.
+# The bins of a histogram, from best to worst. Those between ONE_ULP and NAN each reach twice as far as the last.
 SAME_BITS, SAME_VALUE, ONE_ULP, NAN, STRAY = 0, 1, 2, 67, 68
-BARS = STRAY + 1
-_NAMED_BARS = {SAME_BITS: "same bits", SAME_VALUE: "0, other bits", NAN: "NaN against a number", STRAY: "stray write"}
+BINS = STRAY + 1
+_NAMED_BINS = {SAME_BITS: "same bits", SAME_VALUE: "0, other bits", NAN: "NaN against a number", STRAY: "stray write"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Comparison:
         return f"within {' or '.join(filter(None, limits))}" if any(limits) else "bit for bit"
 
     def judge(self, got: NDArray[Any], want: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-        """For each lane, its bar and whether it fails."""
+        """For each lane, its bin and whether it fails."""
         apart, is_same = ulps_apart(got, want), bits_of(got) == bits_of(want)
         with np.errstate(all="ignore"):
             got_nan, want_nan = np.isnan(got), np.isnan(want)
@@ -53,20 +53,20 @@ class Comparison:
                 error = apart if want.dtype.kind in "iu" else abs(got.astype(np.float64) - wanted)
                 limit = (self.atol or 0) + (self.rtol or 0) * abs(wanted)
                 passes |= np.isfinite(error) & (error <= limit)
-        bars = np.where(apart == 0, SAME_VALUE, ONE_ULP + np.frexp(apart.astype(np.float64) - 1)[1])
-        bars = np.where(got_nan | want_nan, np.where(got_nan & want_nan, SAME_VALUE, NAN), bars.clip(max=NAN - 1))
+        bins = np.where(apart == 0, SAME_VALUE, ONE_ULP + np.frexp(apart.astype(np.float64) - 1)[1])
+        bins = np.where(got_nan | want_nan, np.where(got_nan & want_nan, SAME_VALUE, NAN), bins.clip(max=NAN - 1))
         passes = np.where(got_nan | want_nan, got_nan & want_nan & (not self.nan_bits), passes)
-        return np.where(is_same, SAME_BITS, bars), ~(passes | is_same)
+        return np.where(is_same, SAME_BITS, bins), ~(passes | is_same)
 
 
 def is_number(given: object) -> bool:
     return isinstance(given, int | float | np.integer | np.floating) and not isinstance(given, bool)
 
 
-def bar_label(bar: int) -> str:
-    if bar in _NAMED_BARS:
-        return _NAMED_BARS[bar]
-    power = bar - ONE_ULP
+def bin_label(number: int) -> str:
+    if number in _NAMED_BINS:
+        return _NAMED_BINS[number]
+    power = number - ONE_ULP
     return str(2**power) if power < 2 else f"up to {2**power:,}" if power < 17 else f"up to 2^{power}"
 
 

@@ -77,7 +77,7 @@ def generate(seed: Array, case: Array, operand: int, dtype: DType, shape: tuple[
     return (first.astype(UNSIGNED[dtype.size].numpy),)
 
 
-def generate_tamer(seed: Array, case: Array, operand: int, dtype: DType, shape: tuple[int, ...]) -> Words:
+def generate_mostly_tame(seed: Array, case: Array, operand: int, dtype: DType, shape: tuple[int, ...]) -> Words:
     """For results that depend on many elements, nearly all of which would otherwise be NaN.
 
     Of four cases, one is as `generate` makes it, one keeps a 64th of those floats, and two have only numbers near 1.

@@ -27,8 +27,8 @@ Task: TypeAlias = Literal["compare", "compare and digest", "digest"]
 """A digest of the inputs and the reference's results shows later, without the kernel, whether they have changed."""
 
 
-class Reading(NamedTuple):
-    """One way to run a sweep's kernel."""
+class RunConfig(NamedTuple):
+    """One way to run a sweep's kernel: on a target, by the direct meaning or by the lowering."""
 
     target: Target
     lowered: bool
@@ -36,7 +36,7 @@ class Reading(NamedTuple):
     def __str__(self) -> str:
         return f"{self.target} {'lowered' if self.lowered else 'direct'}"
 
-    def of(self, kernel: Kernel, engine: str) -> Kernel:
+    def apply(self, kernel: Kernel, engine: str) -> Kernel:
         return kernel.on(self.target.name, engine=engine, lowered=self.lowered)
 
 
@@ -56,13 +56,13 @@ class Variant(ABC):
     settings: Mapping[str, str] = {}
     """The value of each axis, as text."""
     kernel: Kernel
-    rival: Kernel | None = None
+    reference_kernel: Kernel | None = None
     """The reference, if that is a kernel."""
     arguments: Mapping[str, Any]
     """The kernel's, with a `ShapeDtypeStruct` for each input and output."""
     valid: Mapping[str, Shape] = {}
     """For some outputs, the corner outside which nothing may be written."""
-    readings: Sequence[Reading]
+    configs: Sequence[RunConfig]
     comparison: Comparison = Comparison()
     lanes: int
     """How much work a case is."""
@@ -84,7 +84,7 @@ class Variant(ABC):
         """What stands against `expected`, from what the kernel returned."""
 
     @abstractmethod
-    def behind(self, inputs: Arrays, output: str, lane: Shape) -> dict[str, Any]:
+    def inputs_at_lane(self, inputs: Arrays, output: str, lane: Shape) -> dict[str, Any]:
         """The elements of the inputs that are worth showing beside one lane of an output."""
 
     @abstractmethod
@@ -103,11 +103,11 @@ class Variant(ABC):
         return {name: inputs[name] if name in inputs else concrete(x) for name, x in self.arguments.items()}
 
     def launches(self, inputs: Arrays) -> list[tuple[Kernel, dict[str, Any]]]:
-        """Each reading with its arguments, and last the reference, if that is a kernel."""
-        return [(reading.of(self.kernel, "step"), self.launched_with(inputs)) for reading in self.readings]
+        """Each configured kernel with its arguments, and last the reference, if that is a kernel."""
+        return [(config.apply(self.kernel, "step"), self.launched_with(inputs)) for config in self.configs]
 
-    def result(self, inputs: Arrays, reading: Reading, engine: str) -> Arrays:
-        return self.compared(written_by(reading.of(self.kernel, engine), self.launched_with(inputs)))
+    def result(self, inputs: Arrays, config: RunConfig, engine: str) -> Arrays:
+        return self.compared(written_by(config.apply(self.kernel, engine), self.launched_with(inputs)))
 
     @property
     def where(self) -> str:
@@ -134,12 +134,12 @@ class Subject(ABC):
     def variant(self, number: int) -> Variant:
         """Variants are numbered as the product of the axes is ordered."""
 
-    def refuse_if_idle(self) -> None:  # noqa: B027
+    def refuse_if_vacuous(self) -> None:  # noqa: B027
         """Raise if it could pass without checking what it seems to."""
 
     @property
     def targets(self) -> list[str]:
-        return list(dict.fromkeys(reading.target.name for reading in self.variant(0).readings))
+        return list(dict.fromkeys(config.target.name for config in self.variant(0).configs))
 
     @cached_property
     def variants(self) -> int:
@@ -179,12 +179,12 @@ def written_by(kernel: Kernel, arguments: dict[str, Any]) -> Arrays:
     return {name: to_numpy(array) for name, array in kernel._launch((), arguments).results().items()}
 
 
-def unwritten(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
+def poisoned(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
     return np.full(prod(shape) * np.dtype(dtype).itemsize, POISON_BYTE, np.uint8).view(dtype).reshape(shape)
 
 
 def concrete(argument: Any) -> Any:
-    return unwritten(argument.shape, argument.dtype) if isinstance(argument, ShapeDtypeStruct) else argument
+    return poisoned(argument.shape, argument.dtype) if isinstance(argument, ShapeDtypeStruct) else argument
 
 
 def traced_arguments(arguments: Mapping[str, Any], inputs: Mapping[str, Words]) -> dict[str, Any]:

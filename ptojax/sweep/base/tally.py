@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ptojax.isa.regions import Pair, ceil_div
 from ptojax.numerics.dtypes import find_dtype
-from ptojax.sweep.base.compare import BARS, SAME_BITS, STRAY, Comparison, bits_of
+from ptojax.sweep.base.compare import BINS, SAME_BITS, STRAY, Comparison, bits_of
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 Shape: TypeAlias = tuple[int, ...]
@@ -60,11 +60,11 @@ class Tally:
     cases: int = 0
     elements: int = 0
     mismatches: int = 0
-    """Lanes on which any reading fails."""
+    """Lanes on which any result fails."""
     failed_cases: int = 0
     first_bad_case: int | None = None
     histograms: Mapping[str, NDArray[np.int64]] = field(default_factory=dict)
-    """For each output and type: the lanes in each bar, and those of them that fail."""
+    """For each output and type: the lanes in each bin, and those of them that fail."""
     maps: Mapping[str, LaneMap] = field(default_factory=dict)
     by_setting: Mapping[tuple[str, str], NDArray[np.int64]] = field(default_factory=dict)
     """For each value of each axis: its cases, and those of them that fail."""
@@ -125,7 +125,7 @@ class Differences(NamedTuple):
     """The lanes of one output, counted flat, on which some result has other bits than the reference."""
 
     lanes: NDArray[Any]
-    bars: NDArray[Any]
+    bins: NDArray[Any]
     """That of the worst result."""
     fail: NDArray[np.bool_]
 
@@ -136,11 +136,11 @@ def differences(comparison: Comparison, want: NDArray[Any], results: Sequence[An
     if not len(lanes):
         return Differences(lanes, lanes, np.zeros(0, bool))
     wanted = want.reshape(-1)[lanes]
-    bars, fails = zip(*(comparison.judge(got.reshape(-1)[lanes], wanted) for got in results), strict=True)
+    bins, fails = zip(*(comparison.judge(got.reshape(-1)[lanes], wanted) for got in results), strict=True)
     is_stray = np.zeros(len(lanes), bool)
     for index, size in zip(np.unravel_index(lanes, want.shape)[::-1] if valid else (), valid[::-1], strict=False):
         is_stray |= index >= size
-    return Differences(lanes, np.where(is_stray, STRAY, np.max(bars, 0)), is_stray | np.any(fails, 0))
+    return Differences(lanes, np.where(is_stray, STRAY, np.max(bins, 0)), is_stray | np.any(fails, 0))
 
 
 def count(
@@ -151,8 +151,8 @@ def count(
     failed = np.zeros(len(cases), bool)
     for name, want in expected.items():
         shape, gots = want.shape[1:], [result[name][: len(cases)] for result in results]
-        lanes, bars, fail = differences(comparison, want[: len(cases)], gots, valid.get(name, ()))
-        histogram = np.stack([np.bincount(x, minlength=BARS) for x in (bars, bars[fail])])
+        lanes, bins, fail = differences(comparison, want[: len(cases)], gots, valid.get(name, ()))
+        histogram = np.stack([np.bincount(x, minlength=BINS) for x in (bins, bins[fail])])
         inside = len(cases) * prod(valid.get(name, shape))
         histogram[0, SAME_BITS] = inside - histogram[0, :STRAY].sum()
         histograms[_label(name, want.dtype)], elements = histogram, elements + inside
@@ -167,7 +167,7 @@ def count(
 
 def all_same(cases: int, outputs: Mapping[str, tuple[np.dtype[Any], int]]) -> Tally:
     """What `count` would give for cases without any difference. `outputs` has the type and the lanes of each."""
-    histograms = {_label(name, dtype): np.zeros((2, BARS), np.int64) for name, (dtype, _) in outputs.items()}
+    histograms = {_label(name, dtype): np.zeros((2, BINS), np.int64) for name, (dtype, _) in outputs.items()}
     for histogram, (_, lanes) in zip(histograms.values(), outputs.values(), strict=True):
         histogram[0, SAME_BITS] = cases * lanes
     return Tally(cases, cases * sum(lanes for _, lanes in outputs.values()), histograms=histograms)

@@ -17,10 +17,11 @@ from ptojax.isa.pure import pure_function, pure_signature
 from ptojax.isa.record import REQUIRED, Instruction, Operand, Signature, measure
 from ptojax.isa.regions import Pair
 from ptojax.isa.tile import FORMS, INSTRUCTIONS
-from ptojax.kernels.examples import Example, example, form_name, packed_axis, signatures_of, tensor_for
+from ptojax.kernels import examples
+from ptojax.kernels.examples import Example, form_name, packed_axis, signatures_of, tensor_for
 from ptojax.kernels.single import TileSpec, WindowSpec, result_name
 from ptojax.numerics.dtypes import F32, U8, U32, DType
-from ptojax.sweep.base.inputs import Words, from_words, generate, generate_tamer, indices, to_words
+from ptojax.sweep.base.inputs import Words, from_words, generate, generate_mostly_tame, indices, to_words
 from ptojax.sweep.builtin.suite import OUTPUT, FixedSweep
 from ptojax.targets import CHIPS, CPU_SIM, Target
 
@@ -38,15 +39,15 @@ def instruction_sweeps(pattern: str, target: Target | None) -> list[FixedSweep]:
     for op, where in _runs(forms, target):
         signatures = signatures_of(op, where)
         wanted = [x for x in signatures if fnmatchcase("-".join(map(str, x)), types)] if dash else signatures
-        uses = {}
+        found = {}
         for signature in wanted:
             try:
-                uses[signature] = example(op, where, signature)
+                found[signature] = examples.example(op, where, signature)
             except PtoError as error:  # a rule may forbid some combinations of the listed types
                 faults.append(error)
-        if wanted and not uses and not dash:
+        if wanted and not found and not dash:
             raise faults[-1]
-        sweeps += [_sweep(_name(op, x), uses[x]) for x in (uses if dash else _representatives(list(uses)))]
+        sweeps += [_sweep(_name(op, x), found[x]) for x in (found if dash else _representatives(list(found)))]
     if faults and not sweeps:
         raise faults[0]
     return sweeps
@@ -78,81 +79,83 @@ def _representatives(signatures: list[Signature]) -> list[Signature]:
     return list(dict.fromkeys([signatures[0], *with_f32[:1], signatures[-1]]))
 
 
-def _sweep(name: str, use: Example) -> FixedSweep:
-    op, operands = use.op, use.recorded()
+def _sweep(name: str, example: Example) -> FixedSweep:
+    op, operands = example.op, example.recorded()
     if op.meaning is None:
-        return _undisturbed_copy(name, use)
+        return _undisturbed_copy(name, example)
     # The pure function has no tmp, so where giving one changes the result, the kernel goes without too.
-    if "tmp" in op.operand and op.statics(operands, use.target) != op.statics(operands._replace(tmp=None), use.target):
-        use = use._replace(operands={**use.operands, "tmp": None})
-    return _Comparison(use).sweep(name)
+    if "tmp" in op.operand and op.statics(operands, example.target) != op.statics(
+        operands._replace(tmp=None), example.target
+    ):
+        example = example._replace(operands={**example.operands, "tmp": None})
+    return _AgainstPureFunction(example).sweep(name)
 
 
-def _undisturbed_copy(name: str, use: Example) -> FixedSweep:
+def _undisturbed_copy(name: str, example: Example) -> FixedSweep:
     def copy(x: GlobalTensor, out: GlobalTensor, **tensors: Any) -> None:
         tile = Tile((16, 64), F32, valid=(13, 61))
         INTRINSICS["TLOAD"](tile, x)
-        use.issue(**tensors)
+        example.issue(**tensors)
         INTRINSICS["TSTORE"](out, tile)
 
     array = ShapeDtypeStruct((13, 61), F32.numpy)
     return FixedSweep(
         name,
         kernel(copy),
-        {"x": array, OUTPUT: array, **use.windows},
+        {"x": array, OUTPUT: array, **example.windows},
         lambda seed, case: {"x": generate(seed, case, 0, F32, array.shape)},
         lambda x: {OUTPUT: x},
         lambda inputs, lane: {"x": inputs["x"][lane]},
-        (use.target,),
+        (example.target,),
         cases=_CASES,
-        has_lowering=_is_lowered(use),
+        has_lowering=_is_lowered(example),
     )
 
 
-def _is_lowered(use: Example) -> bool:
-    direct, lowered = (use.kernel.on(lowered=choice).trace(**use.windows).instrs for choice in (False, True))
+def _is_lowered(example: Example) -> bool:
+    direct, lowered = (example.kernel.on(lowered=choice).trace(**example.windows).instrs for choice in (False, True))
     return [instr.op for instr in direct] != [instr.op for instr in lowered]
 
 
-class _Comparison:
+class _AgainstPureFunction:
     """Tiles are filled to their edges, so that whatever lies past a valid region can show in a result."""
 
-    def __init__(self, use: Example) -> None:
-        self._op, self._hints, self._operands = use.op, use.op.example, use.recorded()
-        self._use, self._sizes = use, use.op.sizes(self._operands)
-        given = [x for x in use.op.sources if use.operands[x.name] is not None]
+    def __init__(self, example: Example) -> None:
+        self._op, self._hints, self._operands = example.op, example.op.example, example.recorded()
+        self._example, self._sizes = example, example.op.sizes(self._operands)
+        given = [x for x in example.op.sources if example.operands[x.name] is not None]
         self._arrays = [x for x in given if x.is_place and x.role != "merge"]
         self._numbers = [x for x in given if not x.is_place and isinstance(self._hints.get(x.name, {}), Mapping)]
-        self._results = [x for x in use.op.results if x.default is REQUIRED]
-        self._inputs = {x.name: tensor_for(use.operands[x.name]) for x in self._arrays}
+        self._results = [x for x in example.op.results if x.default is REQUIRED]
+        self._inputs = {x.name: tensor_for(example.operands[x.name]) for x in self._arrays}
         for x in self._numbers:
             for name in self._words_of(x):
                 self._inputs[name] = ShapeDtypeStruct((), self._dtype(x.name).numpy)
 
     def sweep(self, name: str) -> FixedSweep:
-        specs = [(x.name, self._use.operands[x.name]) for x in self._results]
+        specs = [(x.name, self._example.operands[x.name]) for x in self._results]
         after = {result_name(name): tensor_for(spec, spec.valid) for name, spec in specs if isinstance(spec, TileSpec)}
         return FixedSweep(
             name,
             kernel(self._issue),
-            self._use.windows | self._inputs | after,
+            self._example.windows | self._inputs | after,
             self._generate,
             self._expected,
             self._describe_lane,
-            (self._use.target,),
+            (self._example.target,),
             cases=_CASES,
-            has_lowering=_is_lowered(self._use),
+            has_lowering=_is_lowered(self._example),
             outputs=self._outputs,
             compared=sum(prod(self._extent(x)) for x in self._results),
             most_at_once=_MOST_AT_ONCE,
         )
 
     def _issue(self, **tensors: Any) -> None:
-        self._use.issue(**(tensors | {x.name: self._number(x, tensors) for x in self._numbers}))
+        self._example.issue(**(tensors | {x.name: self._number(x, tensors) for x in self._numbers}))
 
     def _words_of(self, x: Operand) -> list[str]:
         """A kernel would take an array of words for a tensor, so each is an argument of its own."""
-        return [f"{x.name}[{i}]" for i in range(len(self._use.operands[x.name]))] if x.kind == "words" else [x.name]
+        return [f"{x.name}[{i}]" for i in range(len(self._example.operands[x.name]))] if x.kind == "words" else [x.name]
 
     def _number(self, x: Operand, values: Mapping[str, Any]) -> Any:
         return tuple(values[name] for name in self._words_of(x)) if x.kind == "words" else values[x.name]
@@ -162,7 +165,7 @@ class _Comparison:
         return dtype
 
     def _extent(self, x: Operand) -> Pair:
-        spec = self._use.operands[x.name]
+        spec = self._example.operands[x.name]
         return measure(x.extent, getattr(self._operands, x.name), self._sizes) if x.extent else spec.valid
 
     def _generate(self, seed: Array, case: Array) -> dict[str, Words]:
@@ -170,13 +173,13 @@ class _Comparison:
             where, hint = (seed, case, position, self._dtype(name), self._inputs[name].shape), self._hints.get(name, {})
             if "below" in hint:
                 return indices(*where, range(0, hint["below"], hint.get("multiple", 1)))
-            return generate(*where) if self._op.is_lanewise else generate_tamer(*where)
+            return generate(*where) if self._op.is_lanewise else generate_mostly_tame(*where)
 
         return {name: made(position, name) for position, name in enumerate(self._inputs)}
 
     def _touched(self, x: Operand, words: Words) -> Words:
         """From an operand's tensor, the array that the pure function takes or gives."""
-        spec = self._use.operands[x.name]
+        spec = self._example.operands[x.name]
         if x.kind == "image":
             return words
         rows, columns = self._extent(x)
@@ -191,7 +194,7 @@ class _Comparison:
         """Without the spare bits of a mask, which are the target's business, or those above a 4-bit code."""
         if x.kind == "mask":
             return (words[0] & jnp.packbits(jnp.ones(self._sizes["cols"], bool), bitorder="little"),)
-        return (words[0] & 15,) if self._use.operands[x.name].dtype.bits == 4 else words
+        return (words[0] & 15,) if self._example.operands[x.name].dtype.bits == 4 else words
 
     def _outputs(self, written: dict[str, Any]) -> dict[str, Words]:
         tensors = {x: written[x.name if x.kind == "window" else result_name(x.name)] for x in self._results}
@@ -200,18 +203,18 @@ class _Comparison:
     def _expected(self, **inputs: Words) -> dict[str, Words]:
         inputs |= {x.name: self._touched(x, inputs[x.name]) for x in self._arrays}
         values = {name: from_words(words, self._dtype(name)) for name, words in inputs.items()}
-        offered = {**self._use.operands, **values} | {x.name: self._number(x, values) for x in self._numbers}
+        offered = {**self._example.operands, **values} | {x.name: self._number(x, values) for x in self._numbers}
         offered |= {
             x.name: getattr(self._operands, x.name) for x in self._op.attributes
         } | self._about_types_and_shape()
         arguments = {name: offered[name] for name in pure_signature(self._op).parameters if name in offered}
-        results = pure_function((self._op,))(**arguments, target=self._use.target.name)
+        results = pure_function((self._op,))(**arguments, target=self._example.target.name)
         named = zip(self._results, results if isinstance(results, tuple) else (results,), strict=True)
         narrowed = ((x, y.astype(self._dtype(x.name).numpy) if x.type == "I" else y) for x, y in named)
         return {x.name: self._meaningful(x, to_words(result)) for x, result in narrowed}
 
     def _about_types_and_shape(self) -> dict[str, Any]:
-        first, specs = self._results[0], self._use.operands
+        first, specs = self._results[0], self._example.operands
         sourced = {x.type for x in self._arrays}
         stated = next((x for x in self._results if isinstance(x.type, str) and x.type not in sourced), first)
         codes = [specs[x.name].dtype for x in self._arrays if x.type in self._op.letters]
@@ -227,7 +230,7 @@ class _Comparison:
         """The numbers, and those arrays in which the result's position means something."""
         shown = {name: bits[()] for name, bits in inputs.items() if not bits.shape}
         is_aligned = self._op.is_lanewise and all(x.kind != "mask" for x in self._results)
-        plain = [x.name for x in self._arrays if x.kind != "mask" and self._use.operands[x.name].dtype.bits > 4]
+        plain = [x.name for x in self._arrays if x.kind != "mask" and self._example.operands[x.name].dtype.bits > 4]
         return {name: inputs[name][lane] for name in plain if is_aligned} | shown
 
 

@@ -1,4 +1,4 @@
-"""Runs a built-in sweep: its reference and all its readings are one compiled function."""
+"""Runs a built-in sweep: its reference and its kernel in every configuration are one compiled function."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -13,13 +13,13 @@ from ptojax.kernels.single import result_name
 from ptojax.numerics.host import to_value
 from ptojax.sweep.base.inputs import Words
 from ptojax.sweep.base.origins import Origin
-from ptojax.sweep.base.subject import Job, Reading, Subject, Variant, as_words, on_host, traced_arguments
+from ptojax.sweep.base.subject import Job, RunConfig, Subject, Variant, as_words, on_host, traced_arguments
 from ptojax.sweep.base.tally import Arrays, Shape, Tally, all_same, count
 from ptojax.sweep.builtin.suite import FixedSweep
 from ptojax.targets import Target
 
 
-class BuiltIn(Subject, Variant):
+class BuiltInSubject(Subject, Variant):
     """It has no axes, so it is its own only variant."""
 
     def __init__(self, sweep: FixedSweep, targets: Sequence[Target] = ()) -> None:
@@ -28,7 +28,7 @@ class BuiltIn(Subject, Variant):
         self.kernel, self.arguments, self.lanes = sweep.kernel, sweep.arguments, sweep.lanes
         forms = (False, True) if sweep.has_lowering else (False,)
         self.chosen_targets = targets
-        self.readings = [Reading(target, lowered) for target in targets or sweep.targets for lowered in forms]
+        self.configs = [RunConfig(target, lowered) for target in targets or sweep.targets for lowered in forms]
         # Compiled as one, XLA would generate the inputs again inside everything that reads them.
         self._draw_chunk = jax.jit(jax.vmap(sweep.inputs, (None, 0)))
         self._run_chunk = jax.jit(self._run_cases, static_argnums=1)
@@ -55,7 +55,7 @@ class BuiltIn(Subject, Variant):
     def compared(self, written: Arrays) -> Arrays:
         return self._typed(self._sweep.outputs({name: to_value(array) for name, array in written.items()}))
 
-    def behind(self, inputs: Arrays, output: str, lane: Shape) -> dict[str, Any]:
+    def inputs_at_lane(self, inputs: Arrays, output: str, lane: Shape) -> dict[str, Any]:
         return self._sweep.describe_lane(inputs, lane)
 
     def simplest(self, name: str) -> NDArray[Any]:
@@ -66,7 +66,7 @@ class BuiltIn(Subject, Variant):
     def _run_cases(self, inputs: dict[str, Words], size: int) -> tuple[Any, Any]:
         def run_case(inputs: dict[str, Words]) -> Any:
             arguments = traced_arguments(self.arguments, inputs)
-            written = [reading.of(self.kernel, "graph")(**arguments) for reading in self.readings]
+            written = [config.apply(self.kernel, "graph")(**arguments) for config in self.configs]
             expected = self._sweep.expected(**inputs)
             self._shapes = {name: words[0].shape for name, words in expected.items()}
             # Flat, or XLA would make an inner loop of each short row.

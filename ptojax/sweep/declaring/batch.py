@@ -31,20 +31,20 @@ def _conversions_of(tensors: Hashable, size: int) -> _Conversions:
 
 class Batch:
     def __init__(
-        self, kernel: Kernel, arguments: Mapping[str, Any], size: int, is_alone: bool, tensors: Hashable
+        self, kernel: Kernel, arguments: Mapping[str, Any], size: int, is_specialised: bool, tensors: Hashable
     ) -> None:
-        """A launch that `is_alone` is compiled for its own valid sizes and constants.
+        """A launch that `is_specialised` is compiled for its own valid sizes and constants.
 
         Otherwise it is recorded anew for each chunk, with no `jit` around it. The engine then takes valid sizes and
         scalars at run time, so all launches that differ only in them meet the same compiled code. `tensors` gives the
         shapes and types.
         """
         self._kernel, self._arguments, self._size = copy(kernel), arguments, size
-        self._kernel._options = kernel._options._replace(specialise=is_alone)
+        self._kernel._options = kernel._options._replace(specialise=is_specialised)
         self._conversions = _conversions_of(tensors, size)
         self._types: dict[str, Any] = {}
         batched = jax.vmap(self._launch, axis_size=size)
-        self._run = jax.jit(batched) if is_alone else batched
+        self._run = jax.jit(batched) if is_specialised else batched
 
     def __call__(self, inputs: Arrays) -> Arrays:
         """A short chunk is padded, and so are its results."""

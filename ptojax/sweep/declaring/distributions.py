@@ -21,7 +21,7 @@ from ptojax.sweep.base.compare import ordinals, sign_of
 from ptojax.sweep.base.inputs import Words, finite, generate, mix, noise
 from ptojax.sweep.base.subject import as_words, on_host
 from ptojax.sweep.base.tally import Shape
-from ptojax.sweep.declaring.interop import conformed
+from ptojax.sweep.declaring.interop import converted
 
 Kind: TypeAlias = Literal["edges", "finite", "quantiles", "integers", "choice"]
 _ROWS, _WIDTH = 64, 1024
@@ -76,7 +76,7 @@ class Drawn:
     def draw(self, seed: int, cases: Sequence[int], operand: int, shape: Shape) -> NDArray[Any]:
         drawn = np.empty((len(cases), *shape), self.dtype.numpy)
         for row, case in enumerate(cases):
-            array = conformed(
+            array = converted(
                 "a drawn input", self.function(np.random.default_rng([seed, case, operand]), shape), drawn.dtype
             )
             if array.shape != shape:
@@ -119,7 +119,7 @@ def _of_quantiles(dtype: DType, name: str, *parameters: str) -> OnDevice:
     quantiles = np.linspace(first, second, 2**_QUANTILE_BITS + 1) if is_uniform else first + second * _standard_normal()
     if not dtype.is_float or dtype is F8E8M0:
         raise PtoError(f"{dtype} has no {name} distribution; use choice or drawn{', or uniform' * (dtype in INTEGERS)}")
-    table = conformed("a quantile", quantiles, dtype.numpy)
+    table = converted("a quantile", quantiles, dtype.numpy)
     if not np.isfinite(table).all():
         raise PtoError(f"this {name} distribution reaches {abs(quantiles).max():g}, which {dtype} does not hold")
     return OnDevice("quantiles", dtype, table.tobytes())

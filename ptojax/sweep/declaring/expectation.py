@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ptojax.errors import PtoError, dims, listing
-from ptojax.sweep.base.subject import unwritten
+from ptojax.sweep.base.subject import poisoned
 from ptojax.sweep.base.tally import Arrays, Shape, corner
-from ptojax.sweep.declaring.interop import conformed
+from ptojax.sweep.declaring.interop import converted
 from ptojax.sweep.declaring.tensors import Output
 
 
@@ -40,7 +40,7 @@ class Expectation(NamedTuple):
         if name not in self.tensors:
             raise PtoError(f"the reference returned {name!r}, which is not one of the sweep's tensors")
         tensor = self.tensors[name]
-        array = conformed(f"the reference's {name}", given, tensor.dtype)
+        array = converted(f"the reference's {name}", given, tensor.dtype)
         if array.shape not in (shapes := dict.fromkeys([tensor.shape, self.valid.get(name, tensor.shape)])):
             raise PtoError(f"the reference's {name} is {dims(array.shape)}, not {listing(map(dims, shapes))}")
         return array
@@ -51,12 +51,12 @@ class Expectation(NamedTuple):
             raise PtoError("the reference gives no result, so there is nothing to compare")
         for name, valid in self.valid.items():
             given = expected[name]
-            expected[name] = unwritten((*batch, *self.outputs[name].shape), given.dtype)
+            expected[name] = poisoned((*batch, *self.outputs[name].shape), given.dtype)
             expected[name][corner(valid)] = given[corner(valid)]
         return expected
 
 
-def against(expected: Arrays, results: Arrays, batch: Shape = ()) -> Arrays:
+def matched_results(expected: Arrays, results: Arrays, batch: Shape = ()) -> Arrays:
     """Those of a kernel's results that are expected, which must be of the same shapes and types."""
     for name, want in expected.items():
         if name not in results:

@@ -75,7 +75,7 @@ def _to_torch(array: NDArray[Any]) -> Any:
     return torch.from_numpy(array.view(f"u{array.itemsize}").copy()).view(getattr(torch, array.dtype.name))
 
 
-def conformed(what: str, given: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+def converted(what: str, given: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     """A result as an array of `dtype`. Floats are rounded once; integers must fit."""
     try:
         array = to_numpy(from_torch(what, given))

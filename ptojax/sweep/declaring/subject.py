@@ -24,21 +24,21 @@ from ptojax.sweep.base.inputs import Words
 from ptojax.sweep.base.origins import Origin, origin_in, users_code
 from ptojax.sweep.base.subject import (
     Job,
-    Reading,
+    RunConfig,
     Subject,
     Variant,
     as_words,
     concrete,
+    poisoned,
     setting_text,
     traced_arguments,
-    unwritten,
     written_by,
 )
 from ptojax.sweep.base.tally import Arrays, Shape, Tally, count, digest_of
 from ptojax.sweep.declaring.batch import Batch
 from ptojax.sweep.declaring.declaration import Declaration
 from ptojax.sweep.declaring.distributions import Drawn, OnDevice
-from ptojax.sweep.declaring.expectation import Expectation, against
+from ptojax.sweep.declaring.expectation import Expectation, matched_results
 from ptojax.sweep.declaring.interop import names_taken, on_arrays, parameters_from
 from ptojax.sweep.declaring.tensors import Input, Output
 from ptojax.targets import Target
@@ -51,28 +51,34 @@ _KEPT = 64
 """So many variants are kept with their compiled code, and so many kernels and references that they share."""
 
 
-class Declared(Subject):
+class UserSubject(Subject):
     def __init__(self, sweep: Declaration, origin: Origin | None = None, targets: Sequence[Target] = ()) -> None:
         self.origin = origin or origin_in(sweep._module, lambda value: value is sweep)
         self.name = sweep._name or (self.origin.name if self.origin else setting_text(sweep._kernel))
         self.sweep, self.axes, self.cases = sweep, sweep._axes, sweep._cases
         self.chosen_targets = targets
         self.texts = {axis: _told_apart(list(map(setting_text, values))) for axis, values in self.axes.items()}
-        self._variant = lru_cache(maxsize=_KEPT)(lambda number: _Variant(self, number))
+        self._variant = lru_cache(maxsize=_KEPT)(lambda number: UserVariant(self, number))
         self._slot = lru_cache(maxsize=_KEPT)(lambda key: list[Any]())
         self._engines: dict[tuple[int, int], str] = {}
 
-    def refuse_if_idle(self) -> None:
+    def refuse_if_vacuous(self) -> None:
         sweep, variant = self.sweep, self.variant(0)
         functions = (x for x in (sweep._kernel, sweep._arguments, sweep._reference) if callable(x))
         taken = {name for x in functions if not isinstance(x, Kernel) for name in names_taken(x, self.axes)}
-        taken |= {name for kernel in filter(None, (variant.kernel, variant.rival)) for name in variant.taken_by(kernel)}
-        if idle := [axis for axis in self.axes if axis not in taken]:
-            raise PtoError(f"in sweep {self.name}, no kernel or function has a parameter for the axis {listing(idle)}")
-        if isinstance(sweep._reference, Target) and variant.readings == [Reading(sweep._reference, False)]:
+        taken |= {
+            name
+            for kernel in filter(None, (variant.kernel, variant.reference_kernel))
+            for name in variant.taken_by(kernel)
+        }
+        if unused := [axis for axis in self.axes if axis not in taken]:
+            raise PtoError(
+                f"in sweep {self.name}, no kernel or function has a parameter for the axis {listing(unused)}"
+            )
+        if isinstance(sweep._reference, Target) and variant.configs == [RunConfig(sweep._reference, False)]:
             raise PtoError(f"sweep {self.name} would compare its kernel on {sweep._reference} with itself")
 
-    def variant(self, number: int) -> "_Variant":
+    def variant(self, number: int) -> "UserVariant":
         return self._variant(number)
 
     def made(self, key: Hashable, make: Callable[[], Any]) -> Any:
@@ -82,7 +88,7 @@ class Declared(Subject):
             slot.append(make())
         return slot[0]
 
-    def engine(self, job: Job, variant: "_Variant") -> str:
+    def engine(self, job: Job, variant: "UserVariant") -> str:
         """The quicker one, which does not depend on how the job is shared out."""
         if (chosen := variant.kernel._options.engine) != "auto":
             return chosen
@@ -101,7 +107,7 @@ class Declared(Subject):
         key = alike[0], len(job.cases)
         return self._engines.get(key) or self._engines.setdefault(key, choose())
 
-    def is_alone(self, variant: "_Variant") -> bool:
+    def is_specialised(self, variant: "UserVariant") -> bool:
         return len(self._groups[variant.tensors]) == 1
 
     @cached_property
@@ -109,7 +115,7 @@ class Declared(Subject):
         """The variants that have each set of tensors' shapes and types."""
         groups: dict[Hashable, list[int]] = defaultdict(list)
         for number in range(self.variants):
-            groups[_Variant(self, number).tensors].append(number)
+            groups[UserVariant(self, number).tensors].append(number)
         return dict(groups)
 
 
@@ -118,8 +124,8 @@ def _told_apart(texts: list[str]) -> list[str]:
     return [text if repeats[text] == 1 else f"{text} #{position}" for position, text in enumerate(texts, 1)]
 
 
-class _Variant(Variant):
-    def __init__(self, subject: Declared, number: int) -> None:
+class UserVariant(Variant):
+    def __init__(self, subject: UserSubject, number: int) -> None:
         sweep, positions = subject.sweep, subject.positions(number)
         self._subject, self._positions, self.number, self.comparison = subject, positions, number, sweep._comparison
         self._values = {axis: subject.axes[axis][position] for axis, position in positions.items()}
@@ -145,14 +151,14 @@ class _Variant(Variant):
 
         own, reference = self.kernel._options, sweep._reference
         forms = (False, True) if sweep._lowered else (own.lowered,)
-        self.readings = [
-            Reading(target, form)
+        self.configs = [
+            RunConfig(target, form)
             for target in subject.chosen_targets or sweep._targets or [own.target]
             for form in forms
         ]
         if isinstance(reference, Kernel | Target):
-            self.rival = (
-                reference if isinstance(reference, Kernel) else Reading(reference, False).of(self.kernel, "auto")
+            self.reference_kernel = (
+                reference if isinstance(reference, Kernel) else RunConfig(reference, False).apply(self.kernel, "auto")
             )
 
     def run(self, job: Job, cases: range, size: int) -> Tally:
@@ -166,19 +172,19 @@ class _Variant(Variant):
     def digest(self, seed: int, cases: range) -> int:
         with self._blaming():
             inputs = self._draw(seed, cases)
-        return self._digest(cases, inputs, {} if self.rival else self._expected_of_each(cases, inputs))
+        return self._digest(cases, inputs, {} if self.reference_kernel else self._expected_of_each(cases, inputs))
 
     def _digest(self, cases: range, inputs: Arrays, expected: Arrays) -> int:
-        """Of what the user's functions give. Other inputs follow from the arguments, and a rival is a kernel."""
+        """Of what the user's functions give. Other inputs follow from the arguments, and kernels count elsewhere."""
         drawn = {name: x for name, x in inputs.items() if isinstance(self._inputs[name]._distribution, Drawn)}
-        return digest_of(cases, drawn, {} if self.rival else expected)
+        return digest_of(cases, drawn, {} if self.reference_kernel else expected)
 
     def dependencies(self) -> tuple[list[Any], list[Any], tuple[Any, ...]]:
         """Its kernels, the functions behind its inputs and expected results, and a description of its arguments."""
         sweep = self._subject.sweep
         drawing = [x._distribution.function for x in self._inputs.values() if isinstance(x._distribution, Drawn)]
         arguments = tuple((name, _described(x)) for name, x in self._declared.items())
-        if self.rival:
+        if self.reference_kernel:
             return [self.kernel, sweep._reference], drawing, arguments
         return [self.kernel], [sweep._reference, sweep._library, *drawing], arguments
 
@@ -192,19 +198,19 @@ class _Variant(Variant):
 
     def compared(self, written: Arrays, batch: Shape = ()) -> Arrays:
         never = {
-            name: unwritten((*batch, *x.shape), x.dtype) for name, x in self._outputs.items() if name not in written
+            name: poisoned((*batch, *x.shape), x.dtype) for name, x in self._outputs.items() if name not in written
         }
         return written | never
 
     def launches(self, inputs: Arrays) -> list[tuple[Kernel, dict[str, Any]]]:
-        return super().launches(inputs) + ([self._rival_launch(inputs)] if self.rival else [])
+        return super().launches(inputs) + ([self._reference_launch(inputs)] if self.reference_kernel else [])
 
-    def result(self, inputs: Arrays, reading: Reading, engine: str) -> Arrays:
+    def result(self, inputs: Arrays, config: RunConfig, engine: str) -> Arrays:
         """An input that the kernel leaves alone may be expected to change."""
         with users_code():
-            return inputs | super().result(inputs, reading, engine)
+            return inputs | super().result(inputs, config, engine)
 
-    def behind(self, inputs: Arrays, output: str, lane: Shape) -> dict[str, Any]:
+    def inputs_at_lane(self, inputs: Arrays, output: str, lane: Shape) -> dict[str, Any]:
         shapes = (), getattr(self._offered.get(output), "shape", ())
         return {name: array[lane[: array.ndim]] for name, array in inputs.items() if array.shape in shapes}
 
@@ -220,7 +226,7 @@ class _Variant(Variant):
         lengths = []
 
         def record(words: dict[str, Words]) -> None:
-            for kernel in filter(None, (self.readings[0].of(self.kernel, "graph"), self.rival)):
+            for kernel in filter(None, (self.configs[0].apply(self.kernel, "graph"), self.reference_kernel)):
                 lengths.append(len(kernel.trace(**traced_arguments(self.taken_by(kernel), words)).instrs))
 
         with suppress(Exception):  # if that is not the reason, the step engine meets the same error
@@ -254,8 +260,8 @@ class _Variant(Variant):
 
     def _on_step(self, cases: range, inputs: Arrays, size: int) -> tuple[Arrays, list[Arrays]]:
         def run_case(inputs: Arrays) -> list[Arrays]:
-            results, expected = [self.result(inputs, how, "step") for how in self.readings], self._expected(inputs)
-            return [expected, *(against(expected, result) for result in results)]
+            results, expected = [self.result(inputs, config, "step") for config in self.configs], self._expected(inputs)
+            return [expected, *(matched_results(expected, result) for result in results)]
 
         expected, *results = self._one_by_one(run_case, cases, inputs)
         return expected, results
@@ -263,15 +269,18 @@ class _Variant(Variant):
     def _on_graph(self, cases: range, inputs: Arrays, size: int) -> tuple[Arrays, list[Arrays]]:
         with self._blaming():
             written = [
-                self._batch(how, how.of(self.kernel, "graph"), self.arguments, inputs, size) for how in self.readings
+                self._batch(config, config.apply(self.kernel, "graph"), self.arguments, inputs, size)
+                for config in self.configs
             ]
-            if self.rival:
-                theirs = self._batch(None, self.rival.on(engine="graph"), self.taken_by(self.rival), inputs, size)
+            if self.reference_kernel:
+                theirs = self._batch(
+                    None, self.reference_kernel.on(engine="graph"), self.taken_by(self.reference_kernel), inputs, size
+                )
                 expected = self._expectation.of_kernel(theirs, (size,))
-        if not self.rival:
+        if not self.reference_kernel:
             expected = self._expected_of_each(cases, inputs)
         with self._blaming():
-            return expected, [against(expected, inputs | self.compared(x, (size,)), (size,)) for x in written]
+            return expected, [matched_results(expected, inputs | self.compared(x, (size,)), (size,)) for x in written]
 
     def _expected_of_each(self, cases: range, inputs: Arrays) -> Arrays:
         return self._one_by_one(lambda inputs: [self._expected(inputs)], cases, inputs)[0]
@@ -286,20 +295,20 @@ class _Variant(Variant):
         return [{name: np.stack([x[name] for x in rows]) for name in rows[0]} for rows in zip(*given, strict=True)]
 
     def _batch(self, key: Hashable, kernel: Kernel, arguments: Mapping[str, Any], inputs: Arrays, size: int) -> Arrays:
-        is_alone = self._subject.is_alone(self)
-        batch = self._batches.get((key, size)) or Batch(kernel, arguments, size, is_alone, self.tensors)
-        return (self._batches.setdefault((key, size), batch) if is_alone else batch)(inputs)
+        is_specialised = self._subject.is_specialised(self)
+        batch = self._batches.get((key, size)) or Batch(kernel, arguments, size, is_specialised, self.tensors)
+        return (self._batches.setdefault((key, size), batch) if is_specialised else batch)(inputs)
 
-    def _rival_launch(self, inputs: Arrays) -> tuple[Kernel, dict[str, Any]]:
-        assert self.rival
-        arguments = self.taken_by(self.rival)
-        return self.rival.on(engine="step"), {
+    def _reference_launch(self, inputs: Arrays) -> tuple[Kernel, dict[str, Any]]:
+        assert self.reference_kernel
+        arguments = self.taken_by(self.reference_kernel)
+        return self.reference_kernel.on(engine="step"), {
             name: inputs[name] if name in inputs else concrete(x) for name, x in arguments.items()
         }
 
     def _expected(self, inputs: Arrays) -> Arrays:
-        if self.rival:
-            return self._expectation.of_kernel(written_by(*self._rival_launch(inputs)))
+        if self.reference_kernel:
+            return self._expectation.of_kernel(written_by(*self._reference_launch(inputs)))
         function, names = self._reference
         return self._expectation.of_function(function(**{name: inputs[name] for name in names}))
 
@@ -349,8 +358,8 @@ def _exactly(given: Any) -> tuple[Any, ...] | None:
 def _described(given: Any) -> Any:
     """An argument, without the classes that hold it, which may change from one release to the next."""
     if isinstance(given, Input):
-        how = given._distribution
-        return "input", given.shape, given._type, *((how.kind, how.table) if isinstance(how, OnDevice) else ())
+        drawn = given._distribution
+        return "input", given.shape, given._type, *((drawn.kind, drawn.table) if isinstance(drawn, OnDevice) else ())
     return ("output", given.shape, given._type, given.valid) if isinstance(given, Output) else given
 
 

@@ -27,7 +27,7 @@ from ptojax.numerics.dtypes import find_dtype
 from ptojax.numerics.host import ARRAY_TYPES, to_numpy
 from ptojax.sweep.base.compare import Comparison
 from ptojax.sweep.base.origins import Origin, origin_in
-from ptojax.sweep.base.subject import Job, Reading, Variant
+from ptojax.sweep.base.subject import Job, RunConfig, Variant
 from ptojax.sweep.base.tally import Arrays, Shape, corner
 from ptojax.sweep.diagnosing.shrink import Failure
 from ptojax.sweep.storing.folder import write
@@ -43,7 +43,7 @@ class Case(NamedTuple):
     settings: Mapping[str, str]
     origins: list[Origin]
     """Where to look for the sweep or its kernel, best first."""
-    reading: Reading
+    config: RunConfig
     options: Mapping[str, Any]
     """For `Kernel.on`."""
     comparison: Comparison
@@ -73,8 +73,8 @@ def save(path: Path, job: Job, number: int, failure: Failure) -> None:
         "shrunk_from": {"seed": job.seed, "case": number},
         "settings": dict(variant.settings),
         "origins": list(dict.fromkeys(_origins(job.subject.origin, variant.kernel))),
-        "target": failure.reading.target.name,
-        "lowered": failure.reading.lowered,
+        "target": failure.config.target.name,
+        "lowered": failure.config.lowered,
         "options": {
             "engine": failure.engine,
             "cores": options.cores,
@@ -86,7 +86,9 @@ def save(path: Path, job: Job, number: int, failure: Failure) -> None:
         "expected": {name: stored(array) for name, array in failure.expected.items()},
         "valid": dict(variant.valid),
     }
-    trace = failure.reading.of(variant.kernel, "step").on(lowered=False).trace(**variant.launched_with(failure.inputs))
+    trace = (
+        failure.config.apply(variant.kernel, "step").on(lowered=False).trace(**variant.launched_with(failure.inputs))
+    )
     # Vector functions print, but in a form that cannot be read back.
     if len(trace.instrs) <= _MAX_INSTRUCTIONS and all(instr.op is not VF for instr in trace.instrs):
         files[ASSEMBLY] = trace.assembly().encode()
@@ -149,7 +151,7 @@ def _case(manifest: Any, archive: zipfile.ZipFile) -> Case:
         str(manifest["sweep"]),
         dict(manifest["settings"]),
         [Origin(file and str(file), str(name)) for file, name in manifest["origins"]],
-        Reading(find_target(manifest["target"]), manifest["lowered"]),
+        RunConfig(find_target(manifest["target"]), manifest["lowered"]),
         {name: manifest["options"][name] for name in ("engine", "cores", "subnormals")},
         Comparison(**manifest["comparison"]),
         inputs,

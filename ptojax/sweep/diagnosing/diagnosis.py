@@ -9,11 +9,11 @@ import numpy as np
 
 from ptojax.errors import PtoError
 from ptojax.sweep.base.compare import bits_of
-from ptojax.sweep.base.subject import Job, Reading
+from ptojax.sweep.base.subject import Job, RunConfig
 from ptojax.sweep.base.tally import Arrays, Shape
 from ptojax.sweep.diagnosing.cases import export, save
-from ptojax.sweep.diagnosing.divergence import MAX_BYTES, Side, TooLong, parting
-from ptojax.sweep.diagnosing.shrink import FEW, Failure, Shrinker, failure_of, telling
+from ptojax.sweep.diagnosing.divergence import MAX_BYTES, Execution, ResultsTooLarge, first_divergence
+from ptojax.sweep.diagnosing.shrink import FEW, Failure, Shrinker, failure_of, nontrivial_elements
 
 
 def diagnose(job: Job, case: int, stem: Path) -> dict[str, Any]:
@@ -25,7 +25,7 @@ def diagnose(job: Job, case: int, stem: Path) -> dict[str, Any]:
     expected = variant.expected(inputs)
     for engine in ("step", "graph"):
         try:
-            failures = {how: failure_of(variant, inputs, how, engine, expected) for how in variant.readings}
+            failures = {config: failure_of(variant, inputs, config, engine, expected) for config in variant.configs}
         except PtoError as error:  # where the step engine stops, compiled code gives poison
             report.setdefault("note", str(error))
             continue
@@ -33,10 +33,10 @@ def diagnose(job: Job, case: int, stem: Path) -> dict[str, Any]:
             break
     else:
         return {"note": "it did not fail when it ran again alone"} | report
-    results = {how: x.got if x else variant.result(inputs, how, engine) for how, x in failures.items()}
+    results = {config: x.got if x else variant.result(inputs, config, engine) for config, x in failures.items()}
     report |= _at_lane(failure, results)
     if engine == "step":
-        report |= _parting(failure, results)
+        report |= _divergence(failure, results)
     small = Shrinker(job, case, failure).shrunk()
     file = stem.with_name(f"{stem.name}.case")
     save(file, job, case, small)
@@ -44,17 +44,17 @@ def diagnose(job: Job, case: int, stem: Path) -> dict[str, Any]:
     return report | {"shrunk": _shrunk(small) | {"file": str(file), "export": str(stem)}}
 
 
-def _at_lane(failure: Failure, results: Mapping[Reading, Arrays]) -> dict[str, Any]:
+def _at_lane(failure: Failure, results: Mapping[RunConfig, Arrays]) -> dict[str, Any]:
     output, lane = failure.output, failure.lane
-    inputs = failure.variant.behind(failure.inputs, output, lane)
-    given = {how: result[output][lane] for how, result in results.items()}
+    inputs = failure.variant.inputs_at_lane(failure.inputs, output, lane)
+    given = {config: result[output][lane] for config, result in results.items()}
     return lane_report(output, lane, inputs, failure.expected[output][lane], given)
 
 
 def lane_report(
-    output: str, lane: Shape, inputs: Mapping[str, Any], reference: Any, results: Mapping[Reading, Any]
+    output: str, lane: Shape, inputs: Mapping[str, Any], reference: Any, results: Mapping[RunConfig, Any]
 ) -> dict[str, Any]:
-    given = {str(reading): value for reading, value in results.items()}
+    given = {str(config): value for config, value in results.items()}
     return {
         "output": output,
         "lane": list(lane),
@@ -85,28 +85,30 @@ def _reproduce(job: Job, case: int) -> str:
     return shlex.join(words)
 
 
-def _parting(failure: Failure, results: Mapping[Reading, Arrays]) -> dict[str, Any]:
+def _divergence(failure: Failure, results: Mapping[RunConfig, Arrays]) -> dict[str, Any]:
     """Against the direct meaning if only the lowering is wrong, else a reference kernel, else another target."""
-    variant, inputs, reading, _, output, lane, got, _ = failure
-    direct = reading._replace(lowered=False)
+    variant, inputs, config, _, output, lane, got, _ = failure
+    direct = config._replace(lowered=False)
     results = {direct: variant.result(inputs, direct, "step"), **results}
-    others = [how for how, x in results.items() if bits_of(x[output])[lane] != bits_of(got[output])[lane]]
+    others = [config for config, x in results.items() if bits_of(x[output])[lane] != bits_of(got[output])[lane]]
     arguments = variant.launched_with(inputs)
-    if variant.rival and direct not in others:
+    if variant.reference_kernel and direct not in others:
         theirs = "reference", *variant.launches(inputs)[-1]
     elif others:
-        theirs = str(others[0]), others[0].of(variant.kernel, "step"), arguments
+        theirs = str(others[0]), others[0].apply(variant.kernel, "step"), arguments
     else:
         return {}
     try:
-        found = parting(Side(str(reading), reading.of(variant.kernel, "step"), arguments), Side(*theirs), output, lane)
-    except TooLong:
+        found = first_divergence(
+            Execution(str(config), config.apply(variant.kernel, "step"), arguments), Execution(*theirs), output, lane
+        )
+    except ResultsTooLarge:
         return {"note": f"the instructions' results exceed {MAX_BYTES >> 20} MiB, too much to find where they part"}
     return {"parting": found} if found else {}
 
 
 def _shrunk(failure: Failure) -> dict[str, Any]:
-    elements, inputs = telling(failure), failure.inputs
+    elements, inputs = nontrivial_elements(failure), failure.inputs
     left = sum(len(x) for _, x in elements) + sum(x.size for name, x in inputs.items() if name not in dict(elements))
     shown = {}
     for name, some in elements if left <= FEW else ():
@@ -119,5 +121,5 @@ def _shrunk(failure: Failure) -> dict[str, Any]:
         "telling": left,
         "values": {label: f"{value!s} ({_hexadecimal(value)})" for label, value in shown.items()},
         "others": {name: str(failure.variant.simplest(name)[0]) for name, _ in elements},
-        **_at_lane(failure, {failure.reading: failure.got}),
+        **_at_lane(failure, {failure.config: failure.got}),
     }

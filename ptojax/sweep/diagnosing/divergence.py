@@ -1,4 +1,4 @@
-"""Finds the first instruction at which two kernels, or a kernel and its lowering, part.
+"""Finds the first divergence: the instruction at which two kernels, or a kernel and its lowering, begin to differ.
 
 Both run on the step engine, keeping every result. From the store of a lane on which they differ, the search goes back
 through the instructions that fed it, for as long as the other side did not compute the same.
@@ -31,7 +31,7 @@ MAX_BYTES = 1 << 29
 _WORD = 8
 
 
-class TooLong(Exception):
+class ResultsTooLarge(Exception):
     pass
 
 
@@ -48,7 +48,9 @@ class _Event(NamedTuple):
     """The events whose results it reads."""
 
 
-class Side:
+class Execution:
+    """One side's run, with the result of every instruction."""
+
     def __init__(self, label: str, kernel: Kernel, arguments: Mapping[str, Any]) -> None:
         launch, self.label = kernel.on(lowered=False)._launch((), dict(arguments)), label
         self.events: list[_Event] = []
@@ -62,7 +64,7 @@ class Side:
                 reads = [region for step in steps for region in step.reads if isinstance(region, Region)]
                 self._add(position, instr, parts, reads, writes)
                 if (kept := kept + sum(result.nbytes for result in self.events[-1].results)) > MAX_BYTES:
-                    raise TooLong
+                    raise ResultsTooLarge
 
     def _add(self, position: int, instr: Instr, parts: list[Instr], reads: list[Region], writes: list[Region]) -> None:
         written = (region for region in reads if region.memory in self._writers and all(region.valid))
@@ -85,20 +87,22 @@ class Side:
     def stored(self) -> dict[str, NDArray[Any]]:
         return {str(x.owner): bits_of(self._machine.tensor(x)) for x in self._writers if x.space == GLOBAL}
 
-    def first_astray(self, tensor: str, byte: int, is_shared: Callable[[int], bool]) -> int | None:
+    def first_diverging(self, tensor: str, byte: int, is_shared: Callable[[int], bool]) -> int | None:
         """None if nothing wrote that byte of the tensor."""
         tensors = {memory.owner: writers for memory, writers in self._writers.items() if memory.space == GLOBAL}
         if (last := int(tensors[tensor][byte]) if tensor in tensors else -1) < 0:
             return None
-        astray, unvisited = {last}, [last]
+        diverging, unvisited = {last}, [last]
         while unvisited:
-            earlier = [event for event in self.events[unvisited.pop()].sources - astray if not is_shared(event)]
-            astray.update(earlier)
+            earlier = [event for event in self.events[unvisited.pop()].sources - diverging if not is_shared(event)]
+            diverging.update(earlier)
             unvisited += earlier
-        return min(astray)
+        return min(diverging)
 
 
-def parting(ours: Side, theirs: Side, output: str, lane: tuple[int, ...]) -> list[dict[str, Any]] | None:
+def first_divergence(
+    ours: Execution, theirs: Execution, output: str, lane: tuple[int, ...]
+) -> list[dict[str, Any]] | None:
     """What each side does there. None if they store the same."""
     if not (place := _place(ours.stored, theirs.stored, output, lane)):
         return None
@@ -107,10 +111,10 @@ def parting(ours: Side, theirs: Side, output: str, lane: tuple[int, ...]) -> lis
         def is_alike(number: int) -> bool:
             return all(map(np.array_equal, ours.events[number].results, theirs.events[number].results))
 
-        found = [side.first_astray(*place, is_alike) for side in (ours, theirs)]
+        found = [side.first_diverging(*place, is_alike) for side in (ours, theirs)]
         found = [min((number for number in found if number is not None), default=None)] * 2
     else:
-        found = [a.first_astray(*place, _occurs_in(b, a.events)) for a, b in ((ours, theirs), (theirs, ours))]
+        found = [a.first_diverging(*place, _occurs_in(b, a.events)) for a, b in ((ours, theirs), (theirs, ours))]
     mine, other = (
         None if number is None else side.events[number] for side, number in zip((ours, theirs), found, strict=True)
     )
@@ -131,7 +135,7 @@ def _place(
     return None
 
 
-def _occurs_in(other: Side, events: Sequence[_Event]) -> Callable[[int], bool]:
+def _occurs_in(other: Execution, events: Sequence[_Event]) -> Callable[[int], bool]:
     """For kernels that are built differently: whether the other side computed every eight bytes of an event's rows."""
     known = np.unique(np.concatenate([np.zeros(1, np.uint64), *map(_words, other.events)]))
 

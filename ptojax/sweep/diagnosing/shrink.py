@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from ptojax.errors import PtoError
 from ptojax.sweep.base.compare import bits_of
-from ptojax.sweep.base.subject import Job, Reading, Variant
+from ptojax.sweep.base.subject import Job, RunConfig, Variant
 from ptojax.sweep.base.tally import Arrays, Shape, corner, differences
-from ptojax.sweep.declaring.expectation import against
+from ptojax.sweep.declaring.expectation import matched_results
 
 FEW = 8
 """So many elements are worth simplifying, and showing, one by one."""
@@ -27,7 +27,7 @@ class Failure(NamedTuple):
 
     variant: Variant
     inputs: Arrays
-    reading: Reading
+    config: RunConfig
     engine: str
     output: str
     lane: Shape
@@ -35,17 +35,17 @@ class Failure(NamedTuple):
     expected: Arrays
 
 
-def failure_of(variant: Variant, inputs: Arrays, reading: Reading, engine: str, expected: Arrays) -> Failure | None:
-    got = against(expected, variant.result(inputs, reading, engine))
+def failure_of(variant: Variant, inputs: Arrays, config: RunConfig, engine: str, expected: Arrays) -> Failure | None:
+    got = matched_results(expected, variant.result(inputs, config, engine))
     for name, want in expected.items():
         lanes, _, fail = differences(variant.comparison, want, [got[name]], variant.valid.get(name, ()))
         if fail.any():
             lane = tuple(map(int, np.unravel_index(lanes[fail.argmax()], want.shape)))
-            return Failure(variant, inputs, reading, engine, name, lane, got, expected)
+            return Failure(variant, inputs, config, engine, name, lane, got, expected)
     return None
 
 
-def telling(failure: Failure) -> list[tuple[str, NDArray[Any]]]:
+def nontrivial_elements(failure: Failure) -> list[tuple[str, NDArray[Any]]]:
     """For each input that has a plainest value: the elements, counted flat, that have another."""
     plain = {name: values[:1] for name in failure.inputs if len(values := failure.variant.simplest(name))}
     return [(name, np.flatnonzero(bits_of(failure.inputs[name]) != bits_of(value))) for name, value in plain.items()]
@@ -72,7 +72,7 @@ class Shrinker:
         if self._tries < 0:
             return False
         try:
-            found = failure_of(variant, inputs, self._best.reading, self._best.engine, variant.expected(inputs))
+            found = failure_of(variant, inputs, self._best.config, self._best.engine, variant.expected(inputs))
         except PtoError:  # that is another fault than the one being shrunk
             return False
         self._best = found or self._best
@@ -116,18 +116,20 @@ class Shrinker:
         best = self._best
         shape = best.expected[best.output].shape
         lane = np.ravel_multi_index(best.lane, shape) if shape else 0
-        self._sets([(name, x[x != lane]) for name, x in telling(best) if best.inputs[name].shape == shape])
+        self._sets([(name, x[x != lane]) for name, x in nontrivial_elements(best) if best.inputs[name].shape == shape])
 
     def _blank(self) -> None:
         """Makes whole inputs plain, or else halves of them, and so on."""
-        stretches = deque(telling(self._best))
+        stretches = deque(nontrivial_elements(self._best))
         while stretches and self._tries > 0:
             name, elements = stretches.popleft()
             if not self._sets([(name, elements)]) and len(elements) > 1:
                 stretches += [(name, half) for half in np.array_split(elements, 2)]
 
     def _simplify(self) -> None:
-        left = [(name, element) for name, elements in telling(self._best) for element in elements[: FEW + 1]]
+        left = [
+            (name, element) for name, elements in nontrivial_elements(self._best) for element in elements[: FEW + 1]
+        ]
         for name, element in left if len(left) <= FEW else ():
             for rank, value in enumerate(bits_of(self._best.variant.simplest(name))):
                 is_so = bits_of(self._best.inputs[name]).flat[element] == value

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.errors import dims
-from ptojax.sweep.base.compare import ONE_ULP, SAME_BITS, bar_label
+from ptojax.sweep.base.compare import ONE_ULP, SAME_BITS, bin_label
 from ptojax.sweep.base.tally import LaneMap, Tally
 from ptojax.sweep.reporting.markup import element, table
 
@@ -42,7 +42,7 @@ def _histogram(label: str, counts: NDArray[Any]) -> Element:
     bars = [bar for bar, count in enumerate(lanes) if count or bar == SAME_BITS or ONE_ULP <= bar < furthest]
     rows = (
         [
-            bar_label(bar),
+            bin_label(bar),
             _bar(log1p(lanes[bar]) / log1p(max(*lanes, 1)), lanes[bar], failed[bar]),
             f"{lanes[bar]:,}",
             f"{failed[bar]:,}",

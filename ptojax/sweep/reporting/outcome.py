@@ -52,12 +52,12 @@ class Outcome:
 
     def _section(self) -> Iterator[Element]:
         subject, verdict = self._job.subject, self._verdict
-        readings = ", ".join(map(str, subject.variant(0).readings))
+        configs = ", ".join(map(str, subject.variant(0).configs))
         yield element("h2", self.name)
         yield element(
             "p",
             element("b", f"{verdict[0].upper()}{verdict[1:]}. ", class_="pass" if self else "fail"),
-            f"Ran {readings}, seed {self._job.seed}" + ("." if self else f". Results must agree {self._comparison}."),
+            f"Ran {configs}, seed {self._job.seed}" + ("." if self else f". Results must agree {self._comparison}."),
         )
         yield from [element("pre", "\n".join(self._details()))] if self.first_mismatch else ()
         yield charts(self._tally, subject.texts)
@@ -69,7 +69,7 @@ class Outcome:
         yield f"{self.name}: first mismatch in case {found['case']}{place}{_with(found.get('settings'))}"
         yield from lane_lines(found) if "lane" in found else ()
         yield from (f"  {line}" for line in found.get("note", "").splitlines())
-        yield from _parting_lines(found["parting"]) if "parting" in found else ()
+        yield from _divergence_lines(found["parting"]) if "parting" in found else ()
         yield from _shrunk_lines(found["shrunk"]) if "shrunk" in found else ()
         yield f"  reproduce with: {found['reproduce']}"
 
@@ -86,7 +86,7 @@ def lane_lines(found: Mapping[str, Any], indent: str = "  ") -> Iterator[str]:
         yield f"{indent}{label:<{labels}}  {number:>{widest}}  {bits}{'  <- differs' * differs}"
 
 
-def _parting_lines(sides: list[dict[str, Any]]) -> Iterator[str]:
+def _divergence_lines(sides: list[dict[str, Any]]) -> Iterator[str]:
     yield f"  {sides[0]['side']} and {sides[1]['side']} first part at:"
     for side in sides:
         if side["instruction"] is None:

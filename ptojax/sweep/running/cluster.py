@@ -17,7 +17,7 @@ from ptojax.sweep.base.origins import Origin
 from ptojax.sweep.base.subject import Job, Task
 from ptojax.sweep.base.tally import Tally
 from ptojax.sweep.running.lookup import subject_at
-from ptojax.sweep.running.units import Part, Runner, chunk_size, in_order, units
+from ptojax.sweep.running.units import Runner, UnitResult, chunk_size, in_order, units
 from ptojax.sweep.storing.fingerprint import Fingerprint, fingerprints, product_version
 from ptojax.targets import find_target
 
@@ -25,7 +25,7 @@ CONNECT_SECONDS = 10
 _KEPT_RUNNERS = 16
 
 
-class _Order(NamedTuple):
+class _RemoteJob(NamedTuple):
     """A job, in words that another process understands."""
 
     run: str
@@ -57,15 +57,15 @@ def connected(address: str) -> Iterator[Any]:
 
 
 @contextmanager
-def on_workers(client: Any, job: Job, fingerprint: Fingerprint | None, places: range) -> Iterator[Iterator[Part]]:
-    """The parts, in the order of their units. The scheduler gives a lost worker's units to the others."""
+def on_workers(client: Any, job: Job, fingerprint: Fingerprint | None, places: range) -> Iterator[Iterator[UnitResult]]:
+    """The results, in the order of their units. The scheduler gives a lost worker's units to the others."""
     from distributed import KilledWorker
 
     subject = job.subject
     if subject.origin is None:
         raise PtoError(f"workers cannot find the sweep {subject.name}: declare it at the top level of a Python file")
     targets = tuple(target.name for target in subject.chosen_targets)
-    order = _Order(uuid4().hex, os.getcwd(), subject.origin, targets, *job[1:], product_version(), fingerprint)
+    remote = _RemoteJob(uuid4().hex, os.getcwd(), subject.origin, targets, *job[1:], product_version(), fingerprint)
 
     @lru_cache(maxsize=1)
     def threads(second: int) -> int:
@@ -74,28 +74,28 @@ def on_workers(client: Any, job: Job, fingerprint: Fingerprint | None, places: r
     try:
         if not threads(0):
             print("waiting for a worker to join the scheduler", file=sys.stderr, flush=True)
-        submit = partial(client.submit, _work, order, pure=False)
+        submit = partial(client.submit, _work, remote, pure=False)
         yield _confirmed(job, in_order(submit, units(job, places, 256), lambda: 16 + 4 * threads(int(monotonic()))))
     except (KilledWorker, CancelledError, OSError) as error:
         raise PtoError(f"the cluster gave up on {subject.name}: {str(error) or type(error).__name__}") from None
 
 
-def _confirmed(job: Job, answers: Iterator[tuple[Part, range | None]]) -> Iterator[Part]:
+def _confirmed(job: Job, answers: Iterator[tuple[UnitResult, range | None]]) -> Iterator[UnitResult]:
     """Where a worker cannot tell that it has this machine's reference, that runs here too."""
     name, is_first = job.subject.name, True
-    for part, unit in answers:
+    for result, unit in answers:
         if unit:
             if is_first:
                 print(f"the workers may have another reference for {name}, so it runs here too", file=sys.stderr)
             variant, is_first = job.subject.variant_of(unit[0]), False
             size = chunk_size(job, variant)
             tallies = (Tally(digest=variant.digest(job.seed, unit[at : at + size])) for at in range(0, len(unit), size))
-            if sum(tallies, Tally()).digest != part.tally.digest:
+            if sum(tallies, Tally()).digest != result.tally.digest:
                 raise PtoError(f"a worker's inputs or reference for {name} are not the same as this machine's")
-        yield part
+        yield result
 
 
-class _Taken(NamedTuple):
+class _AcceptedJob(NamedTuple):
     runner: Runner
     is_in_doubt: bool
     """Whether the reference may differ from the client's."""
@@ -105,32 +105,32 @@ class _Worker:
     """What a worker's process keeps from one unit to the next."""
 
     def __init__(self) -> None:
-        self._lock, self._runners, self._imported = threading.Lock(), dict[str, _Taken](), set[str]()
+        self._lock, self._runners, self._imported = threading.Lock(), dict[str, _AcceptedJob](), set[str]()
 
-    def taken(self, order: _Order) -> _Taken:
+    def accepted(self, remote: _RemoteJob) -> _AcceptedJob:
         with self._lock:
-            taken = self._runners.pop(order.run, None) or self._take(order)
-            self._runners[order.run] = taken
+            accepted = self._runners.pop(remote.run, None) or self._accept(remote)
+            self._runners[remote.run] = accepted
             if len(self._runners) > _KEPT_RUNNERS:
                 self._runners.pop(next(iter(self._runners))).runner.close()
-            return taken
+            return accepted
 
-    def _take(self, order: _Order) -> _Taken:
-        if order.version != product_version():
+    def _accept(self, remote: _RemoteJob) -> _AcceptedJob:
+        if remote.version != product_version():
             raise PtoError("its ptojax is not the same as this machine's")
         for name in self._imported:  # the user may have changed them since an earlier sweep
             sys.modules.pop(name, None)
-        before, file = set(sys.modules), order.origin.file and str(Path(order.folder, order.origin.file))
+        before, file = set(sys.modules), remote.origin.file and str(Path(remote.folder, remote.origin.file))
         try:
-            with chdir(order.folder if Path(order.folder).is_dir() else "."):
-                subject = subject_at(order.origin._replace(file=file), list(map(find_target, order.targets)))
-                job = Job(subject, order.cases, order.seed, order.chunk, order.task)
+            with chdir(remote.folder if Path(remote.folder).is_dir() else "."):
+                subject = subject_at(remote.origin._replace(file=file), list(map(find_target, remote.targets)))
+                job = Job(subject, remote.cases, remote.seed, remote.chunk, remote.task)
                 with fingerprints([job]) as (ours,):
-                    is_in_doubt = _is_in_doubt(ours, order.fingerprint)
+                    is_in_doubt = _is_in_doubt(ours, remote.fingerprint)
         finally:
             self._imported = {name for name in set(sys.modules) - before if file and _is_beside(name, Path(file))}
         needs_digest = is_in_doubt and job.task == "compare"
-        return _Taken(Runner(job._replace(task="compare and digest") if needs_digest else job), is_in_doubt)
+        return _AcceptedJob(Runner(job._replace(task="compare and digest") if needs_digest else job), is_in_doubt)
 
 
 def _is_in_doubt(ours: Fingerprint | None, theirs: Fingerprint | None) -> bool:
@@ -155,10 +155,10 @@ def _is_beside(module: str, file: Path) -> bool:
 _WORKER = _Worker()
 
 
-def _work(order: _Order, unit: range) -> tuple[Part, range | None]:
-    """The part, and the unit if the client must confirm it."""
+def _work(remote: _RemoteJob, unit: range) -> tuple[UnitResult, range | None]:
+    """The result, and the unit if the client must confirm it."""
     try:
-        runner, is_in_doubt = _WORKER.taken(order)
+        runner, is_in_doubt = _WORKER.accepted(remote)
     except PtoError as error:
-        raise PtoError(f"a worker cannot take on {order.origin.name}: {error._message}", *error._sources) from None
+        raise PtoError(f"a worker cannot take on {remote.origin.name}: {error._message}", *error._sources) from None
     return runner.run(unit), unit if is_in_doubt else None

@@ -9,21 +9,21 @@ from ptojax.sweep.base.origins import Origin, named_values, run_file
 from ptojax.sweep.base.subject import Subject
 from ptojax.sweep.builtin.instructions import instruction_sweeps
 from ptojax.sweep.builtin.relu import RELU_SWEEPS
-from ptojax.sweep.builtin.subject import BuiltIn
+from ptojax.sweep.builtin.subject import BuiltInSubject
 from ptojax.sweep.builtin.suite import SWEEPS
 from ptojax.sweep.declaring.declaration import Declaration
-from ptojax.sweep.declaring.subject import Declared
+from ptojax.sweep.declaring.subject import UserSubject
 from ptojax.targets import Target
 
 BUILT_IN = SWEEPS | {sweep.name: sweep for sweep in RELU_SWEEPS}
 
 
-def sweeps_in(file: str, module: Mapping[str, Any], targets: Sequence[Target] = ()) -> list[Declared]:
+def sweeps_in(file: str, module: Mapping[str, Any], targets: Sequence[Target] = ()) -> list[UserSubject]:
     """Each once, under the first name that it has."""
-    found: dict[Declaration, Declared] = {}
+    found: dict[Declaration, UserSubject] = {}
     for name, value in named_values(module):
         if isinstance(value, Declaration) and value not in found:
-            found[value] = Declared(value, Origin(file, name), targets)
+            found[value] = UserSubject(value, Origin(file, name), targets)
     return list(found.values())
 
 
@@ -33,10 +33,10 @@ def subject_at(origin: Origin, targets: Sequence[Target] = ()) -> Subject:
     if origin.file is not None:
         found = [x for x in sweeps_in(origin.file, run_file(Path(origin.file)), targets) if x.origin == origin]
     elif sweep := BUILT_IN.get(origin.name):
-        found = [BuiltIn(sweep, targets)]
+        found = [BuiltInSubject(sweep, targets)]
     else:
         found = [
-            BuiltIn(x, targets)
+            BuiltInSubject(x, targets)
             for x in instruction_sweeps(origin.name, next(iter(targets), None))
             if x.name == origin.name
         ]

@@ -19,8 +19,8 @@ from ptojax.sweep.base.origins import named_values, run_file, users_code
 from ptojax.sweep.base.subject import Subject, Variant, concrete, written_by
 from ptojax.sweep.base.tally import Arrays, differences
 from ptojax.sweep.declaring.declaration import Declaration
-from ptojax.sweep.declaring.expectation import against
-from ptojax.sweep.declaring.subject import Declared
+from ptojax.sweep.declaring.expectation import matched_results
+from ptojax.sweep.declaring.subject import UserSubject
 from ptojax.sweep.diagnosing.cases import Case, load
 from ptojax.sweep.diagnosing.diagnosis import lane_report
 from ptojax.sweep.reporting.outcome import lane_lines
@@ -47,8 +47,10 @@ def replay(path: Path, as_json: bool = False) -> int:
         case, found = current, found._replace(arguments={**found.variant.arguments, **case.inputs})
     arguments = {name: concrete(x) for name, x in found.arguments.items()}
     with users_code(), redirect_stdout(sys.stderr):
-        written = written_by(case.reading.of(found.kernel, case.options["engine"]), arguments)
-    report = {"kernel": found.where} | _verdict(case, against(case.expected, case.inputs | found.compared(written)))
+        written = written_by(case.config.apply(found.kernel, case.options["engine"]), arguments)
+    report = {"kernel": found.where} | _verdict(
+        case, matched_results(case.expected, case.inputs | found.compared(written))
+    )
     print(json.dumps(report) if as_json else "\n".join(_lines(case, report, reference)))
     return 1 if report["mismatches"] else 0
 
@@ -83,12 +85,12 @@ def _verdict(case: Case, results: Arrays) -> dict[str, Any]:
         if fail.any() and "first_mismatch" not in report:
             lane = tuple(map(int, np.unravel_index(lanes[fail.argmax()], want.shape)))
             inputs = {key: x[lane[: x.ndim]] for key, x in case.inputs.items() if x.shape in (want.shape, ())}
-            report["first_mismatch"] = lane_report(name, lane, inputs, want[lane], {case.reading: results[name][lane]})
+            report["first_mismatch"] = lane_report(name, lane, inputs, want[lane], {case.config: results[name][lane]})
     return report
 
 
 def _lines(case: Case, report: Mapping[str, Any], reference: str) -> list[str]:
-    title, elements = f"{case.sweep} ({report['kernel']}, {case.reading})", f"{report['elements']:,} elements"
+    title, elements = f"{case.sweep} ({report['kernel']}, {case.config})", f"{report['elements']:,} elements"
     if not (first := report.get("first_mismatch")):
         return [f"{title}: all {elements} equal {reference}, {case.comparison}"]
     place = f"lane {first['lane']} of {first['output']}"
@@ -100,13 +102,13 @@ def _find(case: Case) -> _Found:
     names_in = cache(lambda file: dict(named_values(run_file(file))))
     for origin in case.origins:
         if origin.file is None:
-            return _from_sweep(subject_at(origin, [case.reading.target]), case, "built in")
+            return _from_sweep(subject_at(origin, [case.config.target]), case, "built in")
         if not os.path.isfile(origin.file):
             continue
         file, where = Path(origin.file).resolve(), f"{origin.file}:{origin.name}"
         found = names_in(file).get(origin.name) if file.suffix == ".py" else _in_assembly(origin.file, origin.name)
         if isinstance(found, Declaration):
-            return _from_sweep(Declared(found, origin), case, where)
+            return _from_sweep(UserSubject(found, origin), case, where)
         if isinstance(found, Kernel):
             return _Found(where, found.on(**case.options), case.others | case.inputs)
     places = listing(f"{file}:{name}" for file, name in case.origins) if case.origins else "any file"
@@ -135,5 +137,5 @@ def _from_sweep(subject: Subject, case: Case, where: str) -> _Found:
         raise PtoError(f"the axes of {where} no longer have the case's values, {dict(case.settings)}") from None
     arguments = {**variant.arguments, **case.others, **case.inputs}
     return _Found(
-        where, variant.kernel, arguments, variant.compared, variant if isinstance(subject, Declared) else None
+        where, variant.kernel, arguments, variant.compared, variant if isinstance(subject, UserSubject) else None
     )

@@ -14,14 +14,14 @@ from ptojax.errors import PtoError
 from ptojax.sweep.base.subject import Job, Subject, Task
 from ptojax.sweep.base.tally import Tally
 from ptojax.sweep.builtin import suite
-from ptojax.sweep.builtin.subject import BuiltIn
+from ptojax.sweep.builtin.subject import BuiltInSubject
 from ptojax.sweep.diagnosing.cases import export
 from ptojax.sweep.diagnosing.diagnosis import diagnose
 from ptojax.sweep.reporting import page
 from ptojax.sweep.reporting.junit import junit
 from ptojax.sweep.reporting.outcome import Outcome
 from ptojax.sweep.running.cluster import connected, on_workers
-from ptojax.sweep.running.units import Part, locally
+from ptojax.sweep.running.units import UnitResult, locally
 from ptojax.sweep.storing.fingerprint import fingerprints
 from ptojax.sweep.storing.folder import CASES, JUNIT, REPORT, opened, write
 from ptojax.sweep.storing.record import Progress
@@ -32,7 +32,7 @@ SAVE_SECONDS = 1.0
 
 
 def make_job(subject: Subject, cases: int | None, first: int = 0, seed: int = 0, chunk: int | None = None) -> Job:
-    subject.refuse_if_idle()
+    subject.refuse_if_vacuous()
     count = cases or max(min(subject.cases, subject.max_cases - first), 1)
     if first + count > subject.max_cases:
         reach = f"but --first and --cases reach {first + count - 1}"
@@ -41,7 +41,7 @@ def make_job(subject: Subject, cases: int | None, first: int = 0, seed: int = 0,
 
 
 def run_sweep(sweep: suite.FixedSweep, cases: range, seed: int) -> Outcome:
-    return run_jobs([Job(BuiltIn(sweep), cases, seed)])[0]
+    return run_jobs([Job(BuiltInSubject(sweep), cases, seed)])[0]
 
 
 def run_jobs(
@@ -55,13 +55,13 @@ def run_jobs(
         client = None if scheduler is None else stack.enter_context(connected(scheduler))
         known = stack.enter_context(fingerprints(jobs)) if out or client else [None] * len(jobs)
 
-        def parts_of(position: int, task: Task, places: range) -> AbstractContextManager[Iterator[Part]]:
+        def results_of(position: int, task: Task, places: range) -> AbstractContextManager[Iterator[UnitResult]]:
             job = jobs[position]._replace(task=task)
             return on_workers(client, job, known[position], places) if client else locally(job, places, threads)
 
         def digest(job: Job, count: int) -> int:
-            with parts_of(jobs.index(job), "digest", range(count)) as parts:
-                return sum((part.tally for part in parts), Tally()).digest
+            with results_of(jobs.index(job), "digest", range(count)) as results:
+                return sum((result.tally for result in results), Tally()).digest
 
         folder = None if out is None else stack.enter_context(opened(out, jobs, known, digest))
         progress, save = (folder.progress, folder.save) if folder else ([Progress()] * len(jobs), lambda: None)
@@ -70,10 +70,10 @@ def run_jobs(
         for position, (job, stem) in enumerate(zip(jobs, _stems(jobs), strict=True)):
             with watch(position) as advance:
                 advance(done := progress[position].tally.cases)
-                with parts_of(
+                with results_of(
                     position, "compare and digest" if out else "compare", range(done, len(job.cases))
-                ) as parts:
-                    _follow(parts, progress, position, advance, save)
+                ) as results:
+                    _follow(results, progress, position, advance, save)
                 bad = progress[position].tally.first_bad_case
                 found = None if bad is None else diagnose(job, bad, cases() / stem)
             outcomes.append(Outcome(job, progress[position], found))
@@ -90,7 +90,7 @@ def _temporary_folder() -> Path:
 
 
 def _follow(
-    parts: Iterator[Part],
+    results: Iterator[UnitResult],
     progress: list[Progress],
     position: int,
     advance: Callable[[int], None],
@@ -100,12 +100,12 @@ def _follow(
     before, busy, compiling = progress[position], 1e-9, 0.0
     started = saved = perf_counter()
     try:
-        for part in parts:
-            busy, compiling, wall = busy + part.seconds, compiling + part.compile_seconds, perf_counter() - started
+        for result in results:
+            busy, compiling, wall = busy + result.seconds, compiling + result.compile_seconds, perf_counter() - started
             share = min(compiling / busy, 1)
             times = before.seconds + wall * (1 - share), before.compile_seconds + wall * share
-            progress[position] = Progress(progress[position].tally + part.tally, *times)
-            advance(part.tally.cases)
+            progress[position] = Progress(progress[position].tally + result.tally, *times)
+            advance(result.tally.cases)
             if perf_counter() - saved > SAVE_SECONDS:
                 save()
                 saved = perf_counter()

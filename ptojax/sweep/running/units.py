@@ -25,7 +25,7 @@ _UNITS = 128
 """A job is cut into at least about this many, if it has the chunks."""
 
 
-class Part(NamedTuple):
+class UnitResult(NamedTuple):
     """What one unit found, how long it took, and how much of that JAX spent compiling."""
 
     tally: Tally
@@ -75,7 +75,7 @@ class Runner:
             for thread in self._threads:
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt))
 
-    def run(self, unit: range) -> Part:
+    def run(self, unit: range) -> UnitResult:
         try:
             with self._lock:
                 self._threads.add(threading.get_ident())
@@ -84,7 +84,7 @@ class Runner:
             with self._lock:
                 self._threads.discard(threading.get_ident())
 
-    def _run(self, unit: range) -> Part:
+    def _run(self, unit: range) -> UnitResult:
         job, started = self._job, time()
         variant = job.subject.variant_of(unit[0])
         size, tally = chunk_size(job, variant), Tally()
@@ -97,7 +97,7 @@ class Runner:
                 tally += Tally(digest=variant.digest(job.seed, chunk)) if is_digest else variant.run(job, chunk, size)
         counts = np.array([tally.cases, tally.failed_cases])
         tally = replace(tally, by_setting=dict.fromkeys(variant.settings.items(), counts))
-        return Part(tally, time() - started, self._compiling_since(started))
+        return UnitResult(tally, time() - started, self._compiling_since(started))
 
     def _listen(self, event: str, start_time: float, end_time: float, **_: Any) -> None:
         if event.startswith("/jax/core/compile/"):
@@ -113,8 +113,8 @@ class Runner:
 
 
 @contextmanager
-def locally(job: Job, places: range, threads: int | None) -> Iterator[Iterator[Part]]:
-    """The parts, in the order of their units."""
+def locally(job: Job, places: range, threads: int | None) -> Iterator[Iterator[UnitResult]]:
+    """The results, in the order of their units."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = threads or max(cores, jax.local_device_count())
     pool, runner = ThreadPoolExecutor(threads), Runner(job)

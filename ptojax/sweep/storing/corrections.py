@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ptojax.sweep.base.subject import Job
 from ptojax.sweep.base.tally import Tally
-from ptojax.sweep.builtin.subject import BuiltIn
+from ptojax.sweep.builtin.subject import BuiltInSubject
 
 
 class Correction(NamedTuple):
@@ -19,7 +19,7 @@ class Correction(NamedTuple):
 
 
 def _is_users(job: Job, tally: Tally) -> bool:
-    return not isinstance(job.subject, BuiltIn)
+    return not isinstance(job.subject, BuiltInSubject)
 
 
 def _is_users_or_failed(job: Job, tally: Tally) -> bool:

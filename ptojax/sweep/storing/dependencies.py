@@ -1,6 +1,6 @@
 """A digest of values, with all the code and data that they reach.
 
-It may differ for values that behave alike. It is the same for values that do not only if it names something `unseen`.
+It may differ for values that behave alike. Unlike values share one only if it names something `untracked`.
 """
 
 import dataclasses
@@ -30,7 +30,7 @@ from ptojax.frontends.pypto.kernel import PyptoKernel
 from ptojax.launch.kernel import Kernel
 from ptojax.numerics.dtypes import DType
 from ptojax.sweep.storing.libraries import PATH_READERS, READERS, WRITERS, is_library, is_self_contained, package_of
-from ptojax.sweep.storing.source import Source, Use, source_of
+from ptojax.sweep.storing.source import NameAccess, Source, source_of
 from ptojax.targets import Target
 
 MAX_VALUES = 1_000_000
@@ -40,7 +40,7 @@ _WRITING_MODES = {mode + form for mode in "awx" for form in ("", "b", "t")}
 
 class Dependencies:
     def __init__(self, values: Iterable[Any] = ()) -> None:
-        self.unseen: str | None = None
+        self.untracked: str | None = None
         """The first thing met whose behaviour the digest does not pin down."""
         self._hash, self._sources = sha256(), dict[int, tuple[CodeType, Source]]()
         self._own_packages = set[str]()
@@ -63,17 +63,17 @@ class Dependencies:
                 pending += reversed(parts)
             self._hash.update(b"%d:" % len(plain))
             self._hash.update(plain)
-        self._cannot_see(f"over {MAX_VALUES:,} values")
+        self._cannot_track(f"over {MAX_VALUES:,} values")
 
-    def add_passing(self, value: Any) -> None:
+    def add_transient(self, value: Any) -> None:
         """One of very many. It is not kept, so what it shares with the next counts anew, unless `add` has met that."""
         kept = len(self._met)
         self.add(value)
         while len(self._met) > kept:
             self._met.popitem()
 
-    def _cannot_see(self, what: str) -> None:
-        self.unseen = self.unseen or what
+    def _cannot_track(self, what: str) -> None:
+        self.untracked = self.untracked or what
 
     def _opened(self, value: Any) -> tuple[bytes, list[Any]]:
         """A heading, and the values inside."""
@@ -85,7 +85,7 @@ class Dependencies:
         try:
             parts = list(self._parts(value))
         except Exception:  # any object may refuse in its own way
-            self._cannot_see(f"an object of type {type(value).__name__}")
+            self._cannot_track(f"an object of type {type(value).__name__}")
             parts = []
         return b"object %d" % len(parts), parts
 
@@ -119,7 +119,7 @@ class Dependencies:
         return self._library_object(value)
 
     def _summary(self, other: "Dependencies") -> str:
-        self.unseen = self.unseen or other.unseen
+        self.untracked = self.untracked or other.untracked
         return other.digest
 
     def _is_own(self, namespace: Mapping[str, Any]) -> bool:
@@ -160,35 +160,35 @@ class Dependencies:
         yield source.text, function.__defaults__, function.__kwdefaults__, *vars(function).items()
         for name in source.imports:
             if not is_self_contained(name) or name.rpartition(".")[2] in READERS:
-                self._cannot_see(f"an import of {name} inside {function.__name__}")
+                self._cannot_track(f"an import of {name} inside {function.__name__}")
         # A method called `load` is the user's own, unless its object may be a module that cannot be followed.
         readers = PATH_READERS if source.is_exact and not source.imports else READERS
-        for use in source.uses:
-            yield from self._used(use, scope, readers)
+        for access in source.accesses:
+            yield from self._accessed(access, scope, readers)
 
-    def _used(self, use: Use, scope: Mapping[str, Any], readers: set[str]) -> Iterator[Any]:
+    def _accessed(self, access: NameAccess, scope: Mapping[str, Any], readers: set[str]) -> Iterator[Any]:
         """Of a module, only the member that is named counts."""
-        value, names = scope.get(use.root or ""), list(use.attributes)
-        if use.root in READERS and use.root not in scope:  # it is built in
-            names, readers = [use.root], READERS
+        value, names = scope.get(access.root or ""), list(access.attributes)
+        if access.root in READERS and access.root not in scope:  # it is built in
+            names, readers = [access.root], READERS
         while isinstance(value, ModuleType) and names:
             if (value.__name__, names[0]) in WRITERS:
                 return
             value = getattr(value, names.pop(0), None)
         is_lookup = value is os.getenv or (value is os.environ and names in ([], ["get"]))
-        if is_lookup and use.texts and use.texts[0]:
-            value = os.environ.get(use.texts[0])
+        if is_lookup and access.texts and access.texts[0]:
+            value = os.environ.get(access.texts[0])
         for name in sorted(readers.intersection(names)):
-            if name != "open" or not _WRITING_MODES.intersection(use.texts[not use.attributes :]):
-                self._cannot_see(name)
-        if use.root in scope:
-            yield use.root, value
+            if name != "open" or not _WRITING_MODES.intersection(access.texts[not access.attributes :]):
+                self._cannot_track(name)
+        if access.root in scope:
+            yield access.root, value
 
     def _module(self, module: ModuleType) -> Iterable[Any]:
         if self._is_own(vars(module)):
             return [(name, x) for name, x in vars(module).items() if not _is_special(name) or name == "__getattr__"]
         if not is_self_contained(module.__name__):
-            self._cannot_see(module.__name__)
+            self._cannot_track(module.__name__)
         return [module.__name__]
 
     def _class(self, cls: type) -> Iterator[Any]:
@@ -214,7 +214,7 @@ class Dependencies:
         """Where in its package it lies is the library's own business."""
         package = package_of(module).removeprefix("_")
         if not is_self_contained(package) or name in READERS:
-            self._cannot_see(f"{package}.{name}")
+            self._cannot_track(f"{package}.{name}")
         return [package, name]
 
     def _library_object(self, value: Any) -> Iterable[Any]:
@@ -249,7 +249,7 @@ class Dependencies:
         if isinstance(value, io.IOBase) and not value.readable():
             return ["stream"]
         if value is os.environ:
-            self._cannot_see("os.environ")
+            self._cannot_track("os.environ")
             return []
         return type(value), *_reduced(value)
 

@@ -15,7 +15,7 @@ import ptojax
 import ptojax_lowering
 from ptojax.sweep.base.origins import users_code
 from ptojax.sweep.base.subject import Job, Subject
-from ptojax.sweep.declaring.subject import Declared
+from ptojax.sweep.declaring.subject import UserSubject
 from ptojax.sweep.storing.dependencies import Dependencies
 from ptojax.sweep.storing.libraries import versions
 
@@ -23,20 +23,20 @@ SAMPLED_VARIANTS = 16
 _KEPT_STATES = 1024
 
 
-class Side(NamedTuple):
+class CodeDigest(NamedTuple):
     """The code and data behind the kernels, or behind the inputs and the reference."""
 
     digest: str
-    unseen: str | None
+    untracked: str | None
     """Something else that they use, such as a file."""
 
-    def is_surely(self, other: "Side") -> bool:
-        return self == other and not self.unseen
+    def is_surely(self, other: "CodeDigest") -> bool:
+        return self == other and not self.untracked
 
 
 class Fingerprint(NamedTuple):
-    kernel: Side
-    reference: Side
+    kernel: CodeDigest
+    reference: CodeDigest
     sample: str
     """Of the comparison, the axes, and the first cases' inputs and reference results."""
     traces: str
@@ -52,7 +52,7 @@ class Fingerprint(NamedTuple):
 
     @classmethod
     def from_json(cls, data: Any) -> "Fingerprint":
-        return cls(**data | {side: Side(*data[side]) for side in ("kernel", "reference")})
+        return cls(**data | {side: CodeDigest(*data[side]) for side in ("kernel", "reference")})
 
 
 @cache
@@ -62,17 +62,17 @@ def product_version() -> str:
     return sha256(b"".join(file.read_bytes() for root in roots for file in sorted(root.rglob("*.py")))).hexdigest()
 
 
-class _States:
+class _StartingStates:
     """A sweep's own code may fill a memo or count its calls. What running it leads to stands for what it started as."""
 
     def __init__(self) -> None:
         self._lock, self._starts = Lock(), dict[str, str]()
 
-    def side(self, values: list[Any]) -> Side:
+    def digest_of(self, values: list[Any]) -> CodeDigest:
         now = Dependencies(values)
-        return Side(self._starts.get(now.digest, now.digest), now.unseen)
+        return CodeDigest(self._starts.get(now.digest, now.digest), now.untracked)
 
-    def note(self, values: list[Any], start: Side) -> None:
+    def note(self, values: list[Any], start: CodeDigest) -> None:
         digest = Dependencies(values).digest
         with self._lock:
             self._starts[digest] = start.digest
@@ -80,14 +80,14 @@ class _States:
                 del self._starts[next(iter(self._starts))]
 
 
-_STATES = _States()
+_STATES = _StartingStates()
 
 
 @contextmanager
 def fingerprints(jobs: Sequence[Job]) -> Iterator[list[Fingerprint | None]]:
     """To be entered around the run. A built-in sweep has none, as its name says all."""
-    users = {at: _dependencies(job) for at, job in enumerate(jobs) if isinstance(job.subject, Declared)}
-    sides = {at: list(map(_STATES.side, values)) for at, values in users.items()}  # before any reference has run
+    users = {at: _dependencies(job) for at, job in enumerate(jobs) if isinstance(job.subject, UserSubject)}
+    sides = {at: list(map(_STATES.digest_of, values)) for at, values in users.items()}  # before any reference has run
     try:
         yield [_fingerprint(job, *sides[at]) if at in sides else None for at, job in enumerate(jobs)]
     finally:
@@ -99,7 +99,7 @@ def fingerprints(jobs: Sequence[Job]) -> Iterator[list[Fingerprint | None]]:
 def _dependencies(job: Job) -> tuple[list[Any], list[Any]]:
     """Of the two sides. The functions of the axes count by what they return."""
     subject = job.subject
-    assert isinstance(subject, Declared)
+    assert isinstance(subject, UserSubject)
     arguments = Dependencies([_declared(subject), *subject.axes.values()])
     kernels, references = dict[int, Any](), dict[int, Any]()
 
@@ -108,24 +108,24 @@ def _dependencies(job: Job) -> tuple[list[Any], list[Any]]:
 
     for case in job.cases[: subject.variants]:
         own_kernels, own_references, own_arguments = subject.variant(subject.number_of(case)).dependencies()
-        arguments.add_passing((numbered(kernels, own_kernels), numbered(references, own_references), own_arguments))
+        arguments.add_transient((numbered(kernels, own_kernels), numbered(references, own_references), own_arguments))
     return [arguments, *kernels.values()], [arguments, *references.values()]
 
 
 def _declared(subject: Subject) -> tuple[Any, ...]:
     first = subject.variant(0)
     limits, axes = first.comparison, {axis: tuple(texts) for axis, texts in subject.texts.items()}
-    return limits.ulps, limits.rtol, limits.atol, limits.nan_bits, [x.lowered for x in first.readings], axes
+    return limits.ulps, limits.rtol, limits.atol, limits.nan_bits, [x.lowered for x in first.configs], axes
 
 
-def _fingerprint(job: Job, kernel: Side, reference: Side) -> Fingerprint:
+def _fingerprint(job: Job, kernel: CodeDigest, reference: CodeDigest) -> Fingerprint:
     subject = job.subject
     sample = [(subject.variant_of(case), case) for case in job.cases[: min(subject.variants, SAMPLED_VARIANTS)]]
     behaviour = Dependencies([_declared(subject)])
     for variant, case in sample:
-        behaviour.add_passing((variant.draw(job.seed, case), variant.digest(job.seed, range(case, case + 1))))
+        behaviour.add_transient((variant.draw(job.seed, case), variant.digest(job.seed, range(case, case + 1))))
     # Where the kernel reads a file, the instructions of every variant are all that a worker can be held to.
-    traces = _traces(job, job.cases[: subject.variants if kernel.unseen else len(sample)])
+    traces = _traces(job, job.cases[: subject.variants if kernel.untracked else len(sample)])
     return Fingerprint(kernel, reference, behaviour.digest, traces, product_version(), versions())
 
 

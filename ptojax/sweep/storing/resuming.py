@@ -64,8 +64,8 @@ def _reason_to_rerun(old: Entry, new: Entry, job: Job, digest: Digester) -> str 
         return None
     if not now.behaves_unlike(then):
         if not now.kernel.is_surely(then.kernel):
-            unseen = now.kernel.unseen
-            return f"the kernel {f'uses {unseen}, so it' if unseen else 'or its arguments'} may have changed"
+            untracked = now.kernel.untracked
+            return f"the kernel {f'uses {untracked}, so it' if untracked else 'or its arguments'} may have changed"
         if now.has_reference_of(then):
             return None
         print(f"checking that the reference of {name} still gives the stored results", file=sys.stderr, flush=True)

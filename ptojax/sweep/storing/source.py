@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 _Definition: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
-class Use(NamedTuple):
+class NameAccess(NamedTuple):
     """As in `os.environ.get("NAME")`."""
 
     root: str | None
@@ -25,10 +25,10 @@ class Use(NamedTuple):
 class Source(NamedTuple):
     text: str
     """Without comments, docstrings or layout."""
-    uses: list[Use]
+    accesses: list[NameAccess]
     imports: list[str]
     is_exact: bool = True
-    """Whether `uses` says what each attribute belongs to."""
+    """Whether `accesses` says what each attribute belongs to."""
 
 
 def source_of(code: CodeType) -> Source:
@@ -43,9 +43,9 @@ def source_of(code: CodeType) -> Source:
     outer = {*code.co_freevars, *(name for inner in _codes(code) for name in inner.co_names)}
     own = {name for inner in _codes(code) for name in (*inner.co_varnames, *inner.co_cellvars)} - outer
     bodies = [x for node in found for x in (node.body if isinstance(node.body, list) else [node.body])]
-    uses = (x._replace(root=None) if x.root in own else x for body in bodies for x in _uses(body))
+    accesses = (x._replace(root=None) if x.root in own else x for body in bodies for x in _accesses(body))
     imports = [name for body in bodies for node in ast.walk(body) for name in _imports(node)]
-    return Source(f"{on_line.index(code)} of {_text(found)}", list(dict.fromkeys(uses)), imports)
+    return Source(f"{on_line.index(code)} of {_text(found)}", list(dict.fromkeys(accesses)), imports)
 
 
 @lru_cache(maxsize=16)
@@ -83,23 +83,23 @@ def _is_docstring(node: Any) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _uses(node: ast.AST, given: tuple[ast.expr, ...] = ()) -> Iterator[Use]:
+def _accesses(node: ast.AST, given: tuple[ast.expr, ...] = ()) -> Iterator[NameAccess]:
     if isinstance(node, ast.Call | ast.Subscript):
         head = node.func if isinstance(node, ast.Call) else node.value
         rest = (*node.args, *(x.value for x in node.keywords)) if isinstance(node, ast.Call) else (node.slice,)
-        yield from _uses(head, rest)
-        yield from (use for x in rest for use in _uses(x))
+        yield from _accesses(head, rest)
+        yield from (access for x in rest for access in _accesses(x))
         return
     attributes: tuple[str, ...] = ()
     while isinstance(node, ast.Attribute):
         attributes, node = (node.attr, *attributes), node.value
     texts = tuple(x.value if isinstance(x, ast.Constant) and isinstance(x.value, str) else None for x in given)
     if attributes or isinstance(node, ast.Name):
-        yield Use(node.id if isinstance(node, ast.Name) else None, attributes, texts)
+        yield NameAccess(node.id if isinstance(node, ast.Name) else None, attributes, texts)
     if attributes and not isinstance(node, ast.Name):
-        yield from _uses(node)
+        yield from _accesses(node)
     else:
-        yield from (use for child in ast.iter_child_nodes(node) for use in _uses(child))
+        yield from (access for child in ast.iter_child_nodes(node) for access in _accesses(child))
 
 
 def _imports(node: ast.AST) -> list[str]:
@@ -117,8 +117,8 @@ def _from_bytecode(code: CodeType) -> Source:
         for x in codes
     ]
     is_importing = any(opmap["IMPORT_NAME"] in x.co_code[::2] for x in codes)
-    uses = [use for name in names for use in (Use(name), Use(None, (name,)))]
-    return Source(ascii(text), uses, ["a module"] * is_importing, is_exact=False)
+    accesses = [access for name in names for access in (NameAccess(name), NameAccess(None, (name,)))]
+    return Source(ascii(text), accesses, ["a module"] * is_importing, is_exact=False)
 
 
 def _constants(values: tuple[Any, ...]) -> list[Any]:
