@@ -20,7 +20,7 @@ from ptojax.kernels.prelu import prelu
 from ptojax.sweep.base.subject import Job
 from ptojax.sweep.builtin.subject import BuiltInSubject
 from ptojax.sweep.builtin.suite import SWEEPS
-from ptojax.sweep.running.run import run_jobs, run_sweep
+from ptojax.sweep.running.run import run_jobs
 from ptojax.targets import A5
 
 
@@ -70,7 +70,7 @@ def sweep_speed(
 
 def exhaustive_speed() -> Iterator[Measurement]:
     sweep = SWEEPS["tprelu-f16-exhaustive"]
-    outcome = run_sweep(sweep, range(sweep.cases), seed=0)
+    (outcome,) = run_jobs([Job(BuiltInSubject(sweep), range(sweep.cases), seed=0)])
     # NumPy gets every x against 128 evenly spaced slopes.
     codes = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     x, s = (np.ascontiguousarray(array) for array in np.meshgrid(codes, codes[1::512]))

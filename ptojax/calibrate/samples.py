@@ -94,9 +94,7 @@ def _named(name: str | None, target: str | None) -> str:
 
 def _of_instruction(row: Row) -> Sample:
     chip, shape = _chip(row), (row.size("rows"), row.size("cols"))
-    valid = [
-        row.size(key) if key in row.cells else x for key, x in zip(("valid_rows", "valid_cols"), shape, strict=True)
-    ]
+    valid = [row.size(f"valid_{axis}" if f"valid_{axis}" in row.cells else axis) for axis in ("rows", "cols")]
     if strangers := [key for key in row.params if key not in _PARAMS]:
         raise row.error(f"an instruction has no parameter {strangers[0]!r}; choose {listing(PARAMS)}")
     params: dict[str, Any] = {_PARAMS[key]: value for key, value in row.params.items()}
@@ -131,10 +129,8 @@ def _of_kernel(row: Row) -> Sample:
     if any(share > 1 for share in busy.values()):
         raise row.error("a busy share must be at most 1, or a percentage with its sign")
     series = f", {params['series']}" if "series" in params else ""
-    group, shape = (
-        f"{chip.target} {row.word('kernel')} {row.word('dtype')}".strip() + series,
-        (name, *map(dict(settings).get, "mkn")),
-    )
+    group = f"{chip.target} {row.word('kernel')} {row.word('dtype')}".strip() + series
+    shape = name, *map(dict(settings).get, "mkn")
     return Sample(row, group, shape, chip, row.number("time_us") * chip.clock_mhz, busy, priced.on)
 
 

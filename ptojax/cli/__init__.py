@@ -10,6 +10,7 @@ from ptojax.cli import bench, calibrate, check, conform, cost, exec, isa, lower,
 from ptojax.cli.shortages import require_room_for_xla, shortage
 from ptojax.cli.streams import complain, watching_streams
 from ptojax.errors import PtoError
+from ptojax.targets import find_target
 
 _COMMANDS = {
     module.__name__.rpartition(".")[2]: module
@@ -28,6 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with watching_streams():
             options = _parse(sys.argv[1:] if argv is None else argv)
+            if getattr(options, "target", None) is not None:
+                find_target(options.target)  # to refuse a bad one before JAX has to load
             if options.run in _RUN_XLA:
                 require_room_for_xla()
             status: int = options.run(options)

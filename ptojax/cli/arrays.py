@@ -20,17 +20,8 @@ from ptojax.errors import PtoError
 from ptojax.numerics.dtypes import BF16, F8E4M3, F8E5M2, F8E8M0, DType, find_dtype
 
 _UNNAMED_BY_NUMPY = (BF16, F8E4M3, F8E5M2, F8E8M0)
-_UNREADABLE = (
-    OSError,
-    ValueError,
-    OverflowError,
-    SyntaxError,
-    EOFError,
-    TokenError,
-    BadZipFile,
-    zlib.error,
-    RuntimeError,
-)
+_BAD_ARCHIVE = (BadZipFile, zlib.error, EOFError, RuntimeError)
+_BAD_HEADER = (ValueError, OverflowError, SyntaxError, TokenError)
 _LONGEST_HEADER, _CHUNK_BYTES = 1 << 14, 1 << 20
 _E5M2 = re.compile(rb"(?<='descr': ')[<>|]f1(?=')")
 """NumPy saves e5m2 under this name, and then cannot load it."""
@@ -94,7 +85,7 @@ def write_array(array: NDArray[Any], suffix: str, file: IO[bytes]) -> None:
 def _reading(what: str) -> Iterator[None]:
     try:
         yield
-    except _UNREADABLE as error:
+    except (OSError, *_BAD_ARCHIVE, *_BAD_HEADER) as error:
         raise PtoError(f"cannot read {what}: {getattr(error, 'strerror', None) or error}") from None
 
 

@@ -87,13 +87,12 @@ def _errors(results: list[tuple[Any, float, float | None]]) -> dict[str, dict[st
         groups[sample.group].append(error)
         if "kernel" in sample.row.cells:
             groups["all kernels"] = [*groups.pop("all kernels", ()), error]
+    statistics: dict[str, Any] = {"median": median, "mean": mean, "worst": max}
     summaries = {}
     for group, errors in groups.items():
         known = [error for error in errors if error is not None]
-        figures: dict[str, Any] = {"median": median, "mean": mean, "worst": max}
-        summaries[group] = {"rows": len(errors)} | {
-            x: round(f(known), 4) if known else None for x, f in figures.items()
-        }
+        figures = {name: round(of(known), 4) if known else None for name, of in statistics.items()}
+        summaries[group] = {"rows": len(errors)} | figures
     return summaries
 
 

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from typing import Any
 
-from ptojax.cli.common import add_kernel_arguments, refuse_bad_target
+from ptojax.cli.common import add_kernel_arguments
 from ptojax.errors import Finding
 
 JSON_VERSION = 1
@@ -17,13 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    refuse_bad_target(options)
     from ptojax.check import findings
-    from ptojax.cli.kernels import chosen_kernel, running_users_code
+    from ptojax.cli.kernels import chosen_kernel, traced
 
-    kernel, arguments = chosen_kernel(options)
-    with running_users_code():
-        trace = kernel.trace(**arguments)
+    trace = traced(*chosen_kernel(options))
     found = findings(trace)
     counts = Counter(finding.severity for finding in found)
     if options.json:
@@ -34,9 +31,8 @@ def run(options: argparse.Namespace) -> int:
         for finding in found:
             print(finding, end="\n\n")
         errors, warnings = (_counted(counts[severity], severity) for severity in ("error", "warning"))
-        print(
-            f"{trace.name} on {trace.target}: {errors} and {warnings} in {_counted(len(trace.instrs), 'instruction')}"
-        )
+        length = _counted(len(trace.instrs), "instruction")
+        print(f"{trace.name} on {trace.target}: {errors} and {warnings} in {length}")
     return 1 if counts["error"] else 0
 
 

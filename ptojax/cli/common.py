@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from difflib import get_close_matches
 
 from rich import box
@@ -13,18 +13,15 @@ from rich.progress import Progress
 from rich.table import Table
 
 from ptojax.errors import PtoError
-from ptojax.targets import find_target
 
 
 def integer(least: int, most: int) -> Callable[[str], int]:
     """An argparse type."""
 
     def parse(text: str) -> int:
-        try:
+        with suppress(ValueError):
             if least <= int(text) <= most:
                 return int(text)
-        except ValueError:
-            pass
         raise argparse.ArgumentTypeError(f"must be a whole number from {least} to {most}, not {text!r}")
 
     return parse
@@ -40,12 +37,6 @@ def add_kernel_arguments(parser: argparse.ArgumentParser, values: str = "a numbe
     add("--func", metavar="NAME", help="which function of the file")
     add("--max-instructions", type=limit, metavar="N", help="stop a longer launch (default: a million)")
     add("--max-bytes", type=limit, metavar="N", help="refuse a larger .pto file (default: 32 MiB)")
-
-
-def refuse_bad_target(options: argparse.Namespace) -> None:
-    """Before JAX has to load."""
-    if options.target is not None:
-        find_target(options.target)
 
 
 def unknown(kind: str, name: str, known: Iterable[str], advice: str) -> PtoError:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from ptojax.cli.common import print_table, progress
 from ptojax.errors import PtoError
-from ptojax.targets import find_target
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,9 +24,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    settings = {"engine": options.engine, "lowered": options.lowered}
-    if options.target is not None:
-        settings["target"] = find_target(options.target).name
     from ptojax.conform.cases import read_cases, vector_files
     from ptojax.conform.replay import replay
 
@@ -38,6 +34,7 @@ def run(options: argparse.Namespace) -> int:
     chosen = [path for path in files if any(fnmatchcase(path.stem.lower(), x.lower()) for x in options.names or "*")]
     cases = [case for path in chosen for case in read_cases(path)]
     wanted = [case for case in cases if case.is_required or options.disputed]
+    settings = {name: x for name in ("target", "engine", "lowered") if (x := getattr(options, name)) is not None}
     failures = []
     # Compiling takes most of the time, and threads can share it.
     with progress(f"replaying {len(wanted)} cases", len(wanted)) as advance, ThreadPoolExecutor(os.cpu_count()) as pool:

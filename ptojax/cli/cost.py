@@ -10,7 +10,7 @@ from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ptojax.cli.common import add_kernel_arguments, integer, print_table, refuse_bad_target
+from ptojax.cli.common import add_kernel_arguments, integer, print_table
 from ptojax.cli.shortages import shortage
 from ptojax.errors import PtoError, SourceLine, listing, text_of
 from ptojax.files import csv_bytes, require_writable, write_atomically
@@ -41,7 +41,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    refuse_bad_target(options)
     from ptojax.cli.kernels import input_files
 
     require_writable([options.csv, options.perfetto], [*input_files(options), *filter(None, [options.chip])])
@@ -84,16 +83,14 @@ def _find(options: argparse.Namespace, point: Mapping[str, str]) -> "tuple[Kerne
 
 
 def _estimate(options: argparse.Namespace, kernel: "Kernel", arguments: dict[str, Any]) -> "KernelEstimate":
-    from ptojax.cli.kernels import running_users_code
+    from ptojax.cli.kernels import traced
     from ptojax.cost import chip, price
     from ptojax.kernels import sampling
 
     priced = chip(options.chip, kernel._options.target.name)
     if options.kernel in sampling.LOOPS:
         return sampling.estimate(options.kernel, kernel, arguments, priced, options.whole or bool(options.perfetto))
-    with running_users_code():
-        trace = kernel.trace(**arguments)
-    return price(trace, priced)
+    return price(traced(kernel, arguments), priced)
 
 
 def _summary(estimate: "KernelEstimate") -> dict[str, Any]:

@@ -9,13 +9,13 @@ import runpy
 import sys
 import traceback
 from collections.abc import Hashable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ptojax.cli.shortages import shortage
 from ptojax.errors import Finding, PtoError
-from ptojax.targets import find_target
 
 if TYPE_CHECKING:
     from ptojax.trace.trace import Trace
@@ -38,8 +38,6 @@ def run(options: argparse.Namespace) -> int:
     command = (options.module or []) + options.script
     if not command:
         raise PtoError("give a script, or -m and a module (see 'ptojax exec --help')")
-    if options.target is not None:
-        find_target(options.target)
     if options.module is None and not os.path.isfile(command[0]):
         raise PtoError(f"cannot run {command[0]!r}: no such file")
     watches = [_watched_line(text) for text in options.watch]
@@ -61,38 +59,29 @@ def run(options: argparse.Namespace) -> int:
     sys.path.insert(0, os.getcwd() if options.module else str(Path(command[0]).resolve().parent))
     if options.module and not (command[0].strip(".") == command[0] != "" and find_spec(command[0].partition(".")[0])):
         raise PtoError(f"no module is named {command[0]!r}")
-    findings = _Findings()
-    DEFAULTS.inspect = findings.add if options.check else None
+    findings: dict[Hashable, Finding] = {}
+    DEFAULTS.inspect = partial(_add_findings, findings) if options.check else None
     try:
         status = _run_code(command, is_module=bool(options.module))
     except SystemExit as ending:
-        if ending.code or not findings.has_errors:
+        if ending.code or not _has_errors(findings):
             raise
         status = 0
-    finally:
-        findings.show()
-    return status or int(findings.has_errors)
-
-
-class _Findings:
-    """What `--check` has found, once for each cause. They are printed at the end, when pytest no longer captures."""
-
-    def __init__(self) -> None:
-        self._by_cause: dict[Hashable, Finding] = {}
-
-    def add(self, trace: "Trace") -> None:
-        from ptojax.check import findings
-
-        for finding in findings(trace):
-            self._by_cause.setdefault((finding.kind, finding.severity, finding._sources), finding)
-
-    @property
-    def has_errors(self) -> bool:
-        return any(finding.severity == "error" for finding in self._by_cause.values())
-
-    def show(self) -> None:
-        for finding in self._by_cause.values():
+    finally:  # at the end, since pytest captures what is printed earlier
+        for finding in findings.values():
             print(finding, file=sys.stderr)
+    return status or int(_has_errors(findings))
+
+
+def _add_findings(by_cause: dict[Hashable, Finding], trace: "Trace") -> None:
+    from ptojax.check import findings
+
+    for finding in findings(trace):
+        by_cause.setdefault((finding.kind, finding.severity, finding._sources), finding)
+
+
+def _has_errors(by_cause: dict[Hashable, Finding]) -> bool:
+    return any(finding.severity == "error" for finding in by_cause.values())
 
 
 def _run_code(command: list[str], is_module: bool) -> int:

@@ -3,9 +3,7 @@
 import argparse
 import inspect
 import re
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +17,9 @@ from ptojax.frontends.asm import MAX_BYTES, load
 from ptojax.frontends.asm.kernel import AssemblyKernel
 from ptojax.kernels import PROBLEMS, Problem
 from ptojax.launch.kernel import Kernel
-from ptojax.sweep.base.origins import run_file, users_code
+from ptojax.sweep.base.origins import run_file, running_users_code
 from ptojax.sweep.builtin.suite import SWEEPS
+from ptojax.trace.trace import Trace
 
 _FILE = re.compile(r"(.*\.(?:py|pto))(?::([^:]*))?", re.IGNORECASE | re.DOTALL)
 
@@ -87,13 +86,6 @@ def _made(values: Mapping[str, Any], fills: Mapping[str, Fill], seed: int | None
     return {**values, **make({name: (fills[name].kind, values[name]) for name in wanted}, seed or 0)}
 
 
-@contextmanager
-def running_users_code() -> Iterator[None]:
-    """What it raises becomes one message, and what it prints stays out of the command's own output."""
-    with users_code(), redirect_stdout(sys.stderr):
-        yield
-
-
 def _by_name(settings: Sequence[str]) -> dict[str, str]:
     texts: dict[str, str] = {}
     for setting in settings:
@@ -130,3 +122,8 @@ def _from_file(path: Path, name: str) -> Kernel:
         fault = f"has no kernel {name!r}" if name else "has several kernels"
         raise PtoError(f"{path} {fault}; choose {listing(f'{path}:{key}' for key in kernels)}")
     return kernels[name]
+
+
+def traced(kernel: Kernel, arguments: Mapping[str, Any]) -> Trace:
+    with running_users_code():
+        return kernel.trace(**arguments)

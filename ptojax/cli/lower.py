@@ -2,7 +2,7 @@
 
 import argparse
 
-from ptojax.cli.common import add_kernel_arguments, refuse_bad_target
+from ptojax.cli.common import add_kernel_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,12 +12,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    refuse_bad_target(options)
-    from ptojax.cli.kernels import chosen_kernel, running_users_code
+    from ptojax.cli.kernels import chosen_kernel, traced
 
     kernel, arguments = chosen_kernel(options)
-    with running_users_code():
-        trace = kernel.on(lowered=not options.direct).trace(**arguments)
+    trace = traced(kernel.on(lowered=not options.direct), arguments)
     if trace.first_error:
         raise trace.first_error._as_error()
     print(trace.assembly(options.form))

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ptojax.cli.common import add_kernel_arguments, integer, print_table, refuse_bad_target
+from ptojax.cli.common import add_kernel_arguments, integer, print_table
 from ptojax.cli.shortages import start_xla
 from ptojax.errors import PtoError, dims
 from ptojax.files import write_atomically
@@ -30,11 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.kernel.endswith(".case"):
         return _replay(options)
-    refuse_bad_target(options)
     if options.out and options.out.exists() and not options.out.is_dir():
         raise PtoError(f"--out {options.out} is not a folder")
-    from ptojax.cli.kernels import chosen_kernel, input_files, running_users_code
+    from ptojax.cli.kernels import chosen_kernel, input_files
     from ptojax.numerics.host import to_numpy
+    from ptojax.sweep.base.origins import running_users_code
 
     start_xla()
     kernel, arguments = chosen_kernel(options, seed=options.seed)

@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 import argparse
-import fnmatch
 import json
 import os
 import sys
-import textwrap
 from collections.abc import Callable
 from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from ptojax.cli.common import integer, print_table, progress, unknown
+from ptojax.cli.common import integer, print_table, progress
 from ptojax.errors import PtoError, listing
-from ptojax.targets import Target, find_target
 
 if TYPE_CHECKING:
-    from ptojax.sweep.base.subject import Job, Subject
-    from ptojax.sweep.builtin.suite import FixedSweep
+    from ptojax.sweep.base.subject import Job
     from ptojax.sweep.reporting.outcome import Outcome
 
 MAX_EXPORTS = 10_000
@@ -50,14 +46,15 @@ def run(options: argparse.Namespace) -> int:
     for pair in (("export", "out"), ("export", "scheduler"), ("threads", "scheduler")):
         if all(getattr(options, name) is not None for name in pair):
             raise PtoError("--{} and --{} cannot be given together".format(*pair))
-    subjects = _selected(options)
-    if options.list:
-        _print_list(subjects, options.json, with_instructions=not options.names)
-        return 0
     import jax
 
+    from ptojax.cli.subjects import chosen_sweeps, print_sweeps
     from ptojax.sweep.running.run import make_job, run_jobs
 
+    subjects = chosen_sweeps(options)
+    if options.list:
+        print_sweeps(subjects, options.json, with_instructions=not options.names)
+        return 0
     cases = options.cases or (1 if options.export else None)
     jobs = [make_job(subject, cases, options.first, options.seed, options.chunk) for subject in subjects]
     if options.export:
@@ -73,65 +70,6 @@ def run(options: argparse.Namespace) -> int:
     return 0 if all(outcomes) else 1
 
 
-def _selected(options: argparse.Namespace) -> list[Subject]:
-    target = None if options.target is None else find_target(options.target)
-    from ptojax.sweep.builtin.suite import DEFAULT_SUITE
-    from ptojax.sweep.running.lookup import BUILT_IN
-
-    if not options.names:
-        return _on(target, list(BUILT_IN.values() if options.list else DEFAULT_SUITE), is_named=False)
-    subjects = (x for name in options.names for x in (_declared(name, target) or _built_in(name, target)))
-    return list({(subject.origin, *subject.targets): subject for subject in subjects}.values())
-
-
-def _declared(spec: str, target: Target | None) -> list[Subject]:
-    """None if `spec` is not a Python file."""
-    from ptojax.sweep.base.origins import run_file
-    from ptojax.sweep.running.lookup import sweeps_in
-
-    stem, colon, name = spec.partition(".py:")
-    if not (file := f"{stem}.py" if colon else spec).endswith(".py"):
-        return []
-    if not (sweeps := sweeps_in(file, run_file(Path(file)), [target] if target else [])):
-        raise PtoError(f"{file} declares no sweep; assign a ptojax.Sweep(...) to a name at its top level")
-    chosen: list[Subject] = [x for x in sweeps if not colon or name in (x.name, x.origin and x.origin.name)]
-    if not (chosen := chosen or [x for x in sweeps if fnmatch.fnmatchcase(x.name, name)]):
-        raise unknown("sweep", name, [x.name for x in sweeps], f"{file} has {listing((x.name for x in sweeps), 'and')}")
-    return chosen
-
-
-def _built_in(name: str, target: Target | None) -> list[Subject]:
-    from ptojax.isa.tile import refusing
-    from ptojax.sweep.builtin.instructions import NAMES, instruction_sweeps, similar_names
-    from ptojax.sweep.builtin.subject import BuiltInSubject
-    from ptojax.sweep.running.lookup import BUILT_IN
-
-    if name.endswith(".pto"):
-        raise PtoError(f"{name} has no reference; declare ptojax.Sweep(ptojax.load(...), ...) in a Python file")
-    if refuse := refusing(name.partition("-")[0].upper()):
-        refuse()
-    sweeps = _on(target, [BUILT_IN[match] for match in fnmatch.filter(BUILT_IN, name)], is_named=True)
-    if not (sweeps and "-" in name):
-        sweeps += [BuiltInSubject(sweep, sweep.targets) for sweep in instruction_sweeps(name, target)]
-    if not sweeps:
-        advice = "see 'ptojax sweep --list', and 'ptojax isa NAME' for an instruction's types"
-        raise unknown("sweep", name, [*BUILT_IN, *NAMES, *similar_names(name, target)], advice)
-    return sweeps
-
-
-def _on(target: Target | None, sweeps: list[FixedSweep], is_named: bool) -> list[Subject]:
-    from ptojax.isa.vf.operation import lacks_registers
-    from ptojax.sweep.builtin.subject import BuiltInSubject
-
-    fault = target and lacks_registers(target)
-    unfit = [sweep.name for sweep in sweeps if fault and target not in sweep.targets]
-    if unfit and is_named:
-        raise PtoError(f"{listing(unfit, 'and')} cannot run on {target}: {fault}")
-    if unfit:
-        print(f"leaving out {listing(unfit, 'and')}: {fault}", file=sys.stderr)
-    return [BuiltInSubject(sweep, [target] if target else []) for sweep in sweeps if sweep.name not in unfit]
-
-
 def _export(jobs: list[Job], options: argparse.Namespace) -> int:
     from ptojax.sweep.running.run import export_jobs
 
@@ -144,7 +82,7 @@ def _export(jobs: list[Job], options: argparse.Namespace) -> int:
 
 
 def _print_outcomes(outcomes: list[Outcome], options: argparse.Namespace) -> None:
-    from ptojax.sweep.reporting.outcome import FIGURES
+    from ptojax.sweep.reporting.outcome import FIGURES, HEADINGS, figure_cells
     from ptojax.sweep.storing.folder import REPORT
 
     reports = [outcome._json() for outcome in outcomes]
@@ -152,15 +90,8 @@ def _print_outcomes(outcomes: list[Outcome], options: argparse.Namespace) -> Non
     if options.json:
         print(json.dumps(totals | {"seed": options.seed, "sweeps": reports}))
         return
-    rows = [
-        [
-            row["name"],
-            " ".join(row["targets"]),
-            *(f"{row[f]:,.1f}" if "seconds" in f else f"{row[f]:,}" for f in FIGURES),
-        ]
-        for row in [*reports, totals | {"name": "total", "targets": []}]
-    ]
-    print_table(["sweep", "targets", "cases", "elements", "mismatches", "run s", "compile s"], rows, text_columns=2)
+    rows = [[x["name"], " ".join(x["targets"]), *figure_cells(x)] for x in reports]
+    print_table(["sweep", "targets", *HEADINGS], [*rows, ["total", "", *figure_cells(totals)]], text_columns=2)
     for outcome in outcomes:
         if not outcome:
             print("", *outcome._details(), sep="\n")
@@ -169,37 +100,3 @@ def _print_outcomes(outcomes: list[Outcome], options: argparse.Namespace) -> Non
         print(f"\nNo mismatch: every result equals the reference, {listing(ways)}.")
     if options.out:
         print(f"\nThe report is in {options.out / REPORT}")
-
-
-def _print_list(subjects: list[Subject], as_json: bool, with_instructions: bool) -> None:
-    from ptojax.sweep.builtin.instructions import NAMES
-    from ptojax.sweep.builtin.suite import DEFAULT_SUITE
-
-    usual = {(None, sweep.name) for sweep in DEFAULT_SUITE}
-    entries: list[dict[str, Any]] = [
-        {
-            "name": x.name,
-            "targets": x.targets,
-            "default": x.origin in usual,
-            "cases": x.cases,
-            "lanes": x.variant(0).lanes,
-        }
-        for x in subjects
-    ]
-    if as_json:
-        print(json.dumps({"sweeps": entries} | ({"instructions": sorted(NAMES)} if with_instructions else {})))
-        return
-    rows = [
-        [
-            e["name"],
-            " ".join(e["targets"]),
-            "default" if e["default"] else "by name",
-            f"{e['cases']:,}",
-            f"{e['lanes']:,}",
-        ]
-        for e in entries
-    ]
-    print_table(["sweep", "targets", "runs", "cases", "elements each"], rows, text_columns=3)
-    if with_instructions:
-        print("\nEach instruction has sweeps too, as in tadd or tadd-i16:")
-        print(textwrap.fill(" ".join(sorted(NAMES)), 100, initial_indent="  ", subsequent_indent="  "))

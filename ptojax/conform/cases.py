@@ -46,10 +46,8 @@ class Case(NamedTuple):
 
 
 def vector_files(folder: Path) -> list[Path]:
-    try:
+    with _blaming(folder):
         files = sorted(path for path in folder.iterdir() if path.suffix == ".json")
-    except OSError as error:
-        raise PtoError(f"cannot read {str(folder)!r}: {error.strerror}") from None
     if not files:
         raise PtoError(f"{str(folder)!r} holds no vectors: there is no .json file in it")
     return files

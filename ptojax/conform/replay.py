@@ -34,7 +34,9 @@ def replay(case: Case, **options: Any) -> str | None:
 def _run(case: Case, options: dict[str, Any]) -> dict[str, NDArray[Any]]:
     name = case.op.upper()
     if name not in FORMS:
-        (refusing(name) or _unknown)(case.op)
+        if refuse := refusing(name):
+            refuse()
+        raise PtoError(f"unknown instruction {case.op!r}")
     specs, tensors, target = {}, dict[str, Any](), find_target(options["target"])
     for operand in case.operands:
         specs[operand.name] = spec = _spec(operand, name, target)
@@ -49,10 +51,6 @@ def _run(case: Case, options: dict[str, Any]) -> dict[str, NDArray[Any]]:
             raise PtoError(f"{operand.name} has an expected result, but {name} does not write it")
         results[operand.name] = _unpacked(to_numpy(written[key]).view(UNSIGNED[operand.dtype.size].numpy), spec)
     return results
-
-
-def _unknown(op: str) -> None:
-    raise PtoError(f"unknown instruction {op!r}")
 
 
 def _spec(operand: Recorded, instruction: str, target: Any) -> Any:

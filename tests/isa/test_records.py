@@ -18,8 +18,8 @@ from ptojax.kernels.examples import example, form_name, signatures_of, tensor_fo
 from ptojax.kernels.single import TileSpec, WindowSpec, make_operand
 from ptojax.numerics.dtypes import ALL, I32, U8
 from ptojax.sweep.builtin.instructions import instruction_sweeps
-from ptojax.sweep.running.run import run_sweep
 from ptojax.targets import LOCATIONS, TARGETS
+from support.builtin_sweeps import run_sweep
 
 # The 131 of the vendor's manifest, and 12 more that its simulator has.
 NAMES = """

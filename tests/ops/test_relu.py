@@ -17,9 +17,9 @@ from ptojax.isa.operands import TileRef
 from ptojax.ops import relu, relu_kernel, relu_tiling
 from ptojax.ops.strategies import STRATEGIES
 from ptojax.sweep.builtin.relu import RELU_SWEEPS
-from ptojax.sweep.running.run import run_sweep
 from ptojax.targets import A5
 from support import BF16, CHIPS, assert_same_bits, edge_values, random_values
+from support.builtin_sweeps import run_sweep
 from support.order import hazards, spare_synchronisation
 
 COEFFICIENTS = {np.float32: 8, np.float16: 4, BF16: 12, np.int8: 4, np.int16: 12, np.int32: 8, np.int64: 32}

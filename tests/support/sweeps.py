@@ -2,12 +2,10 @@
 
 import json
 import os
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 import ptojax
 from ptojax import TADDS, TLOAD, TMAX, TMUL, TPRELU, TSTORE, Input, Output, Sweep, Tile
@@ -65,11 +63,6 @@ def gated(x, slope):
 AXES = {"rows": [1, 5, 16], "cols": [7, 64]}
 passing = Sweep(right, prelu_plus_one, arguments, axes=AXES, cases=12)
 failing = Sweep(by_maximum.on(engine="graph"), gated, arguments, axes=AXES, cases=144)
-
-
-@pytest.fixture
-def cases_in_tmp_path(monkeypatch, tmp_path):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
 
 
 def sweep_json(capsys, *words):

@@ -20,7 +20,7 @@ from ptojax.sweep.builtin.suite import DEFAULT_SUITE, SWEEPS
 from ptojax.sweep.running.replay import replay
 from ptojax_lowering import a2a3, a5, int64
 from support import assert_same_bits, bits, pairs
-from support.sweeps import cases_in_tmp_path, sweep_json  # noqa: F401
+from support.sweeps import sweep_json
 
 pytestmark = pytest.mark.usefixtures("cases_in_tmp_path")
 

@@ -12,7 +12,7 @@ import pytest
 import ptojax
 from ptojax import PtoError
 from ptojax.sweep.base.subject import Job
-from ptojax.sweep.declaring.subject import UserSubject, UserVariant
+from ptojax.sweep.declaring.subject import UserSubject
 from ptojax.sweep.running import run
 from ptojax.sweep.running.cluster import _confirmed, _RemoteJob, _work
 from ptojax.sweep.running.replay import replay
@@ -48,15 +48,6 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-
-
-@pytest.fixture
-def cases_run(monkeypatch):
-    seen, original = [], UserVariant.run
-    monkeypatch.setattr(
-        UserVariant, "run", lambda self, job, cases, size: seen.extend(cases) or original(self, job, cases, size)
-    )
-    return seen
 
 
 def module(text):

@@ -16,7 +16,7 @@ from ptojax.sweep.base.compare import Comparison, bin_label
 from ptojax.sweep.base.tally import LaneMap, Tally, count
 from ptojax.sweep.declaring.interop import converted
 from support import BF16, Compilations, bits, pairs
-from support.sweeps import AXES, SHAPE, arguments, by_maximum, cases_in_tmp_path, loaded, passing, prelu_plus_one, right  # noqa: F401
+from support.sweeps import AXES, SHAPE, arguments, by_maximum, loaded, passing, prelu_plus_one, right
 
 pytestmark = pytest.mark.usefixtures("cases_in_tmp_path")
 

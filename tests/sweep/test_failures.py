@@ -19,7 +19,7 @@ from ptojax.sweep.running.replay import replay
 from support import assert_same_bits, line_of
 from support import sweeps as sweep_support
 from support.asm import LEAKY
-from support.sweeps import SHAPE, arguments, by_maximum, cases_in_tmp_path, loaded, prelu_plus_one, right, sweep_json  # noqa: F401
+from support.sweeps import SHAPE, arguments, by_maximum, loaded, prelu_plus_one, right, sweep_json
 
 pytestmark = pytest.mark.usefixtures("cases_in_tmp_path")
 USERS_FILE = """

@@ -15,7 +15,6 @@ import pytest
 
 from ptojax import PtoError, Sweep
 from ptojax.cli import main
-from ptojax.sweep.declaring.subject import UserVariant
 from ptojax.sweep.running import cluster, run
 from support import sweeps as sweep_support
 from support.sweeps import arguments, by_maximum, prelu_plus_one, right, sweep_json
@@ -42,16 +41,6 @@ def unbroken(tmp_path_factory):
     assert sweep_into(folder, "--chunk", 4) == 1
     assert tally_in(folder)["cases"] == 144 > tally_in(folder)["failed_cases"] > 0
     return result_in(folder)
-
-
-@pytest.fixture
-def cases_run(monkeypatch):
-    """Every case that this process runs."""
-    seen, original = [], UserVariant.run
-    monkeypatch.setattr(
-        UserVariant, "run", lambda self, job, cases, size: seen.extend(cases) or original(self, job, cases, size)
-    )
-    return seen
 
 
 @contextmanager

@@ -1,1 +1,1 @@
-"""What all the parts of a sweep share: how a sweep looks to them, its inputs, the comparison and the counts."""
+"""What the parts of a sweep share: the interface of a sweep, its inputs and arrays, the comparison and the counts."""

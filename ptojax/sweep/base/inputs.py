@@ -1,32 +1,17 @@
 """Inputs, made on the device by hashing (seed, case, operand, lane). A case is the same in whatever chunk it runs."""
 
 from math import prod
-from typing import TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
-from ptojax.numerics.bits import Value, to_bits
-from ptojax.numerics.dtypes import BF16, F8E4M3, F8E5M2, F8E8M0, F16, F32, I64, INTEGERS, UNSIGNED, DType
-from ptojax.numerics.int64 import Int64Pair
+from ptojax.numerics.dtypes import BF16, F8E4M3, F8E5M2, F8E8M0, F16, F32, INTEGERS, UNSIGNED, DType
+from ptojax.sweep.base.arrays import Words
 from ptojax.sweep.base.ieee import HALF, SINGLE, Binary
-
-Words: TypeAlias = tuple[Array, ...]
-"""An array as unsigned bit patterns, low word first. Only 64-bit types take two."""
 
 _GOLDEN_RATIO = np.uint32(0x9E3779B9)
 _FORMATS = {F16: HALF, BF16: Binary(8, 7), F32: SINGLE, F8E4M3: Binary(4, 3), F8E5M2: Binary(5, 2)}
-
-
-def from_words(words: Words, dtype: DType) -> Value:
-    if len(words) == 2:
-        return Int64Pair(words[0], words[1], dtype is I64)
-    return lax.bitcast_convert_type(words[0], dtype.numpy)
-
-
-def to_words(value: Value) -> Words:
-    return (value.low, value.high) if isinstance(value, Int64Pair) else (to_bits(value),)
 
 
 def mix(x: Array) -> Array:

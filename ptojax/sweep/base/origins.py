@@ -32,10 +32,9 @@ def named_values(module: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     public = {name: value for name, value in module.items() if not name.startswith("__")}
     yield from public.items()
     for name, value in public.items():
-        items = (
-            value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list | tuple) else ()
-        )
-        yield from ((f"{name}[{key}]", item) for key, item in items)
+        if isinstance(value, dict | list | tuple):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            yield from ((f"{name}[{key}]", item) for key, item in items)
 
 
 def origin_in(module: Mapping[str, Any], is_wanted: Callable[[Any], bool]) -> Origin | None:
@@ -56,7 +55,7 @@ def run_file(path: Path) -> dict[str, Any]:
     folder = str(path.resolve().parent)  # goes first, as with `python file.py`, for the file's own imports
     sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
     install_pypto()
-    with users_code(), redirect_stdout(sys.stderr):
+    with running_users_code():
         return runpy.run_path(str(path))
 
 
@@ -71,3 +70,10 @@ def users_code() -> Iterator[None]:
         if (source := failing_line(error)) is None:
             raise
         raise PtoError(f"{type(error).__name__}: {error}", source) from error
+
+
+@contextmanager
+def running_users_code() -> Iterator[None]:
+    """As `users_code`, and what it prints stays out of a command's own output."""
+    with users_code(), redirect_stdout(sys.stderr):
+        yield

@@ -8,18 +8,13 @@ from itertools import count
 from math import gcd, prod
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-import numpy as np
-from jax import ShapeDtypeStruct
 from numpy.typing import NDArray
 
 from ptojax.launch.kernel import Kernel
-from ptojax.numerics.bits import POISON_BYTE, poison
-from ptojax.numerics.dtypes import find_dtype
-from ptojax.numerics.host import to_numpy
+from ptojax.sweep.base.arrays import Arrays, Shape, host_arguments, written_by
 from ptojax.sweep.base.compare import Comparison
-from ptojax.sweep.base.inputs import Words, from_words
 from ptojax.sweep.base.origins import Origin
-from ptojax.sweep.base.tally import Arrays, Shape, Tally
+from ptojax.sweep.base.tally import Tally
 from ptojax.targets import Target
 
 MAX_CASES = 2**32
@@ -99,20 +94,12 @@ class Variant(ABC):
         """Equal in two variants if elements of an input in one may stand in the other."""
         return None
 
-    def launched_with(self, inputs: Arrays) -> dict[str, Any]:
-        return {name: inputs[name] if name in inputs else concrete(x) for name, x in self.arguments.items()}
-
     def launches(self, inputs: Arrays) -> list[tuple[Kernel, dict[str, Any]]]:
         """Each configured kernel with its arguments, and last the reference, if that is a kernel."""
-        return [(config.apply(self.kernel, "step"), self.launched_with(inputs)) for config in self.configs]
+        return [(config.apply(self.kernel, "step"), host_arguments(self.arguments, inputs)) for config in self.configs]
 
     def result(self, inputs: Arrays, config: RunConfig, engine: str) -> Arrays:
-        return self.compared(written_by(config.apply(self.kernel, engine), self.launched_with(inputs)))
-
-    @property
-    def where(self) -> str:
-        """`dtype=f16, rows=3`."""
-        return ", ".join(f"{axis}={value}" for axis, value in self.settings.items())
+        return self.compared(written_by(config.apply(self.kernel, engine), host_arguments(self.arguments, inputs)))
 
 
 class Subject(ABC):
@@ -172,41 +159,3 @@ class Subject(ABC):
 def setting_text(value: Any) -> str:
     """An axis's value, in the same words in every process."""
     return re.sub(r" at 0x[0-9a-fA-F]+", "", str(getattr(value, "__name__", value)))
-
-
-def written_by(kernel: Kernel, arguments: dict[str, Any]) -> Arrays:
-    """Calling the kernel would give JAX arrays, and making those compiles a copy for each new shape."""
-    return {name: to_numpy(array) for name, array in kernel._launch((), arguments).results().items()}
-
-
-def poisoned(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
-    return np.full(prod(shape) * np.dtype(dtype).itemsize, POISON_BYTE, np.uint8).view(dtype).reshape(shape)
-
-
-def concrete(argument: Any) -> Any:
-    return poisoned(argument.shape, argument.dtype) if isinstance(argument, ShapeDtypeStruct) else argument
-
-
-def traced_arguments(arguments: Mapping[str, Any], inputs: Mapping[str, Words]) -> dict[str, Any]:
-    """As `Variant.launched_with`, under a JAX transformation."""
-
-    def argument(name: str, given: Any) -> Any:
-        if name in inputs:
-            return from_words(inputs[name], find_dtype(given.dtype))
-        return poison(given.shape, find_dtype(given.dtype)) if isinstance(given, ShapeDtypeStruct) else given
-
-    return {name: argument(name, given) for name, given in arguments.items()}
-
-
-def on_host(words: Words, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """On a CPU this copies nothing, unless there are two words to join."""
-    if len(words) == 1:
-        return to_numpy(words[0]).view(dtype)
-    return np.stack([to_numpy(word) for word in words], axis=-1).view(dtype)[..., 0]
-
-
-def as_words(array: NDArray[Any]) -> Any:
-    """The inverse of `on_host`."""
-    if array.itemsize < 8:
-        return (array.view(f"u{array.itemsize}"),)
-    return array.astype(np.uint32), (array >> 32).astype(np.uint32)

@@ -6,7 +6,7 @@ from functools import reduce
 from hashlib import blake2b
 from math import prod
 from operator import add
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from zlib import crc32
 
 import numpy as np
@@ -14,10 +14,9 @@ from numpy.typing import NDArray
 
 from ptojax.isa.regions import Pair, ceil_div
 from ptojax.numerics.dtypes import find_dtype
+from ptojax.sweep.base.arrays import Arrays, Shape
 from ptojax.sweep.base.compare import BINS, SAME_BITS, STRAY, Comparison, bits_of
 
-Arrays: TypeAlias = dict[str, NDArray[Any]]
-Shape: TypeAlias = tuple[int, ...]
 Key = TypeVar("Key")
 Count = TypeVar("Count")
 _MAP_BITS = 6

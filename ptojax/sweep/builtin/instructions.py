@@ -21,7 +21,8 @@ from ptojax.kernels import examples
 from ptojax.kernels.examples import Example, form_name, packed_axis, signatures_of, tensor_for
 from ptojax.kernels.single import TileSpec, WindowSpec, result_name
 from ptojax.numerics.dtypes import F32, U8, U32, DType
-from ptojax.sweep.base.inputs import Words, from_words, generate, generate_mostly_tame, indices, to_words
+from ptojax.sweep.base.arrays import Words, from_words, to_words
+from ptojax.sweep.base.inputs import generate, generate_mostly_tame, indices
 from ptojax.sweep.builtin.suite import OUTPUT, FixedSweep
 from ptojax.targets import CHIPS, CPU_SIM, Target
 
@@ -80,13 +81,11 @@ def _representatives(signatures: list[Signature]) -> list[Signature]:
 
 
 def _sweep(name: str, example: Example) -> FixedSweep:
-    op, operands = example.op, example.recorded()
+    op, operands, target = example.op, example.recorded(), example.target
     if op.meaning is None:
         return _undisturbed_copy(name, example)
     # The pure function has no tmp, so where giving one changes the result, the kernel goes without too.
-    if "tmp" in op.operand and op.statics(operands, example.target) != op.statics(
-        operands._replace(tmp=None), example.target
-    ):
+    if "tmp" in op.operand and op.statics(operands, target) != op.statics(operands._replace(tmp=None), target):
         example = example._replace(operands={**example.operands, "tmp": None})
     return _AgainstPureFunction(example).sweep(name)
 
@@ -204,9 +203,8 @@ class _AgainstPureFunction:
         inputs |= {x.name: self._touched(x, inputs[x.name]) for x in self._arrays}
         values = {name: from_words(words, self._dtype(name)) for name, words in inputs.items()}
         offered = {**self._example.operands, **values} | {x.name: self._number(x, values) for x in self._numbers}
-        offered |= {
-            x.name: getattr(self._operands, x.name) for x in self._op.attributes
-        } | self._about_types_and_shape()
+        offered |= {x.name: getattr(self._operands, x.name) for x in self._op.attributes}
+        offered |= self._about_types_and_shape()
         arguments = {name: offered[name] for name in pure_signature(self._op).parameters if name in offered}
         results = pure_function((self._op,))(**arguments, target=self._example.target.name)
         named = zip(self._results, results if isinstance(results, tuple) else (results,), strict=True)

@@ -12,7 +12,8 @@ from ptojax.numerics.dtypes import DType
 from ptojax.ops import relu_tiling
 from ptojax.ops.pipeline import stream
 from ptojax.ops.strategies import STRATEGIES
-from ptojax.sweep.base.inputs import Words, finite, generate
+from ptojax.sweep.base.arrays import Words
+from ptojax.sweep.base.inputs import finite, generate
 from ptojax.sweep.builtin.suite import OUTPUT, FixedSweep
 from ptojax.targets import CHIPS
 

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from ptojax.kernels.single import result_name
 from ptojax.numerics.host import to_value
-from ptojax.sweep.base.inputs import Words
+from ptojax.sweep.base.arrays import Arrays, Shape, Words, as_words, on_host, traced_arguments
 from ptojax.sweep.base.origins import Origin
-from ptojax.sweep.base.subject import Job, RunConfig, Subject, Variant, as_words, on_host, traced_arguments
-from ptojax.sweep.base.tally import Arrays, Shape, Tally, all_same, count
+from ptojax.sweep.base.subject import Job, RunConfig, Subject, Variant
+from ptojax.sweep.base.tally import Tally, all_same, count
 from ptojax.sweep.builtin.suite import FixedSweep
 from ptojax.targets import Target
 

@@ -13,7 +13,8 @@ from ptojax.isa.regions import round_up
 from ptojax.kernels import abs_sub, full, prelu
 from ptojax.launch.kernel import Kernel
 from ptojax.numerics.dtypes import ALL, F16, F32, HIF8, I4, I64, NUMBERS, DType, find_dtype
-from ptojax.sweep.base.inputs import Words, generate, to_words
+from ptojax.sweep.base.arrays import Words, to_words
+from ptojax.sweep.base.inputs import generate
 from ptojax.sweep.base.subject import MAX_CASES
 from ptojax.sweep.builtin import reference
 from ptojax.targets import A5, BLOCK_BYTES, CHIPS, Target
@@ -115,11 +116,8 @@ def _full_sweep(dtype: DType) -> FixedSweep:
 
     def describe_lane(inputs: dict[str, Any], lane: tuple[int, ...]) -> dict[str, Any]:
         form, row, column = lane
-        source = (
-            ("lowest", inputs["src"][row, 0]),
-            ("highest", inputs["src"][row, -1]),
-            ("scalar", inputs["scalar"][()]),
-        )
+        src = inputs["src"][row]
+        source = ("lowest", src[0]), ("highest", src[-1]), ("scalar", inputs["scalar"][()])
         return dict([source[form], ("mask", reference.active_lanes(inputs["mask"], lanes).view("uint8")[row, column])])
 
     inputs = partial(_random_inputs, arguments)

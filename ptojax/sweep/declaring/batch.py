@@ -1,6 +1,6 @@
 """A kernel over a chunk of cases on the graph engine."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from copy import copy
 from functools import lru_cache
 from typing import Any
@@ -10,23 +10,17 @@ import numpy as np
 
 from ptojax.launch.kernel import Kernel
 from ptojax.numerics.host import to_value
-from ptojax.sweep.base.inputs import Words, to_words
-from ptojax.sweep.base.subject import as_words, on_host, traced_arguments
-from ptojax.sweep.base.tally import Arrays
-
-
-class _Conversions:
-    """From words to a kernel's tensors, and back."""
-
-    def __init__(self) -> None:
-        self.to_tensors = jax.jit(lambda inputs, shapes: traced_arguments(dict(shapes), inputs), static_argnums=1)
-        self.to_words = jax.jit(lambda written: {name: to_words(to_value(x)) for name, x in written.items()})
+from ptojax.sweep.base.arrays import Arrays, Words, as_words, on_host, to_words, traced_arguments
 
 
 @lru_cache(maxsize=64)
-def _conversions_of(tensors: Hashable, size: int) -> _Conversions:
-    """Their compiled code goes when the entry does. JAX would keep that of bare operations for every shape."""
-    return _Conversions()
+def _conversions(tensors: Hashable, size: int) -> tuple[Callable[..., Any], Callable[..., dict[str, Words]]]:
+    """From words to a kernel's tensors, and back.
+
+    Their compiled code goes when the entry does. JAX would keep that of bare operations for every shape.
+    """
+    to_tensors = jax.jit(lambda inputs, shapes: traced_arguments(dict(shapes), inputs), static_argnums=1)
+    return to_tensors, jax.jit(lambda written: {name: to_words(to_value(x)) for name, x in written.items()})
 
 
 class Batch:
@@ -41,7 +35,7 @@ class Batch:
         """
         self._kernel, self._arguments, self._size = copy(kernel), arguments, size
         self._kernel._options = kernel._options._replace(specialise=is_specialised)
-        self._conversions = _conversions_of(tensors, size)
+        self._to_tensors, self._to_words = _conversions(tensors, size)
         self._types: dict[str, Any] = {}
         batched = jax.vmap(self._launch, axis_size=size)
         self._run = jax.jit(batched) if is_specialised else batched
@@ -57,7 +51,6 @@ class Batch:
 
     def _launch(self, inputs: dict[str, Words]) -> dict[str, Words]:
         shapes = tuple((name, x) for name, x in self._arguments.items() if isinstance(x, jax.ShapeDtypeStruct))
-        written = self._kernel(**{**self._arguments, **self._conversions.to_tensors(inputs, shapes)})
+        written = self._kernel(**{**self._arguments, **self._to_tensors(inputs, shapes)})
         self._types |= {name: array.dtype for name, array in written.items()}
-        words: dict[str, Words] = self._conversions.to_words(written)
-        return words
+        return self._to_words(written)

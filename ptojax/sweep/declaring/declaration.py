@@ -55,13 +55,8 @@ class Declaration:
                 limit = f"and the limit is {MAX_VARIANTS:,}"
                 raise PtoError(f"the axes up to {axis} have {variants:,} combinations, {limit}")
         self._cases = max(1024, variants) if cases is None else integer_within("cases", cases, 1, MAX_CASES)
-        names = (
-            []
-            if targets is None
-            else [targets]
-            if isinstance(targets, str) or not isinstance(targets, Iterable)
-            else list(targets)
-        )
+        is_one = isinstance(targets, str) or not isinstance(targets, Iterable)
+        names: list[Any] = [] if targets is None else [targets] if is_one else list(targets)
         _require(targets is None or names != [], "targets", "one or more targets", targets)
         self._targets = tuple(dict.fromkeys(map(find_target, names)))
         self._module = running_module()
@@ -80,10 +75,8 @@ def integer_within(name: str, given: Any, least: int, most: int) -> int:
 
 def _axis(name: str, values: Any) -> tuple[Any, ...]:
     _require(isinstance(name, str), "axis", "named by a string", name)
-    # A set has another order in each process.
-    _require(
-        isinstance(values, Iterable) and not isinstance(values, str | set | frozenset), f"axis {name}", "a list", values
-    )
+    is_list_like = not isinstance(values, str | set | frozenset)  # a set has another order in each process
+    _require(isinstance(values, Iterable) and is_list_like, f"axis {name}", "a list", values)
     listed = tuple(value for value, _ in zip(values, range(MAX_VARIANTS + 1), strict=False))
     if not 1 <= len(listed) <= MAX_VARIANTS:
         raise PtoError(f"the axis {name} must have from 1 to {MAX_VARIANTS:,} values")

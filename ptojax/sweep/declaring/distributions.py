@@ -17,10 +17,9 @@ from ptojax.errors import PtoError, dims
 from ptojax.isa.regions import ceil_div
 from ptojax.numerics.dtypes import F8E8M0, INTEGERS, UNSIGNED, DType
 from ptojax.numerics.host import to_scalar
+from ptojax.sweep.base.arrays import Shape, Words, as_words, on_host
 from ptojax.sweep.base.compare import ordinals, sign_of
-from ptojax.sweep.base.inputs import Words, finite, generate, mix, noise
-from ptojax.sweep.base.subject import as_words, on_host
-from ptojax.sweep.base.tally import Shape
+from ptojax.sweep.base.inputs import finite, generate, mix, noise
 from ptojax.sweep.declaring.interop import converted
 
 Kind: TypeAlias = Literal["edges", "finite", "quantiles", "integers", "choice"]

@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from inspect import Parameter
 from math import prod
 from statistics import fmean
 from typing import Any
@@ -20,21 +19,19 @@ from ptojax.isa.regions import ceil_div
 from ptojax.launch.kernel import Kernel
 from ptojax.launch.sharing import from_torch
 from ptojax.numerics.host import ARRAY_TYPES
-from ptojax.sweep.base.inputs import Words
-from ptojax.sweep.base.origins import Origin, origin_in, users_code
-from ptojax.sweep.base.subject import (
-    Job,
-    RunConfig,
-    Subject,
-    Variant,
+from ptojax.sweep.base.arrays import (
+    Arrays,
+    Shape,
+    Words,
     as_words,
-    concrete,
+    host_arguments,
     poisoned,
-    setting_text,
     traced_arguments,
     written_by,
 )
-from ptojax.sweep.base.tally import Arrays, Shape, Tally, count, digest_of
+from ptojax.sweep.base.origins import Origin, origin_in, users_code
+from ptojax.sweep.base.subject import Job, RunConfig, Subject, Variant, setting_text
+from ptojax.sweep.base.tally import Tally, count, digest_of
 from ptojax.sweep.declaring.batch import Batch
 from ptojax.sweep.declaring.declaration import Declaration
 from ptojax.sweep.declaring.distributions import Drawn, OnDevice
@@ -66,15 +63,10 @@ class UserSubject(Subject):
         sweep, variant = self.sweep, self.variant(0)
         functions = (x for x in (sweep._kernel, sweep._arguments, sweep._reference) if callable(x))
         taken = {name for x in functions if not isinstance(x, Kernel) for name in names_taken(x, self.axes)}
-        taken |= {
-            name
-            for kernel in filter(None, (variant.kernel, variant.reference_kernel))
-            for name in variant.taken_by(kernel)
-        }
+        taken |= {name for kernel in variant.kernels for name in variant.taken_by(kernel)}
         if unused := [axis for axis in self.axes if axis not in taken]:
-            raise PtoError(
-                f"in sweep {self.name}, no kernel or function has a parameter for the axis {listing(unused)}"
-            )
+            fault = f"no kernel or function has a parameter for the axis {listing(unused)}"
+            raise PtoError(f"in sweep {self.name}, {fault}")
         if isinstance(sweep._reference, Target) and variant.configs == [RunConfig(sweep._reference, False)]:
             raise PtoError(f"sweep {self.name} would compare its kernel on {sweep._reference} with itself")
 
@@ -132,34 +124,28 @@ class UserVariant(Variant):
         self.settings = {axis: subject.texts[axis][position] for axis, position in positions.items()}
         with self._blaming():
             self.kernel = self._resolved("kernel", sweep._kernel, Kernel)
-            declared = {
-                name: _checked(name, x) for name, x in self._resolved("arguments", sweep._arguments, Mapping).items()
-            }
+            given = self._resolved("arguments", sweep._arguments, Mapping)
+            declared = {name: _checked(name, x) for name, x in given.items()}
         self._declared, self._batches = declared, dict[Hashable, Batch]()
         self._inputs = {name: x for name, x in declared.items() if isinstance(x, Input)}
         self._outputs = {name: x for name, x in declared.items() if isinstance(x, Output)}
-        drawn_or_written = {
-            name: ShapeDtypeStruct(x.shape, x.dtype) for name, x in (self._inputs | self._outputs).items()
-        }
-        self._offered = self._values | declared | drawn_or_written
+        shaped = {name: ShapeDtypeStruct(x.shape, x.dtype) for name, x in (self._inputs | self._outputs).items()}
+        self._offered = self._values | declared | shaped
         self.arguments = self.taken_by(self.kernel, declared)
 
         tensors = {name: x for name, x in self._offered.items() if name in self._outputs or _is_tensor(x)}
         self._expectation = Expectation(tensors, self._outputs)
-        self.tensors = tuple((name, x.shape, x.dtype) for name, x in (tensors | drawn_or_written).items())
-        self.valid, self.lanes = self._expectation.valid, max([1, *(prod(x.shape) for x in drawn_or_written.values())])
+        self.tensors = tuple((name, x.shape, x.dtype) for name, x in (tensors | shaped).items())
+        self.valid, self.lanes = self._expectation.valid, max([1, *(prod(x.shape) for x in shaped.values())])
 
         own, reference = self.kernel._options, sweep._reference
         forms = (False, True) if sweep._lowered else (own.lowered,)
-        self.configs = [
-            RunConfig(target, form)
-            for target in subject.chosen_targets or sweep._targets or [own.target]
-            for form in forms
-        ]
-        if isinstance(reference, Kernel | Target):
-            self.reference_kernel = (
-                reference if isinstance(reference, Kernel) else RunConfig(reference, False).apply(self.kernel, "auto")
-            )
+        targets = subject.chosen_targets or sweep._targets or [own.target]
+        self.configs = [RunConfig(target, form) for target in targets for form in forms]
+        if isinstance(reference, Target):
+            reference = RunConfig(reference, False).apply(self.kernel, "auto")
+        self.reference_kernel = reference if isinstance(reference, Kernel) else None
+        self.kernels = list(filter(None, (self.kernel, self.reference_kernel)))
 
     def run(self, job: Job, cases: range, size: int) -> Tally:
         run_chunk = self._on_graph if self._subject.engine(job, self) == "graph" else self._on_step
@@ -197,10 +183,8 @@ class UserVariant(Variant):
             return self._expected(inputs)
 
     def compared(self, written: Arrays, batch: Shape = ()) -> Arrays:
-        never = {
-            name: poisoned((*batch, *x.shape), x.dtype) for name, x in self._outputs.items() if name not in written
-        }
-        return written | never
+        unwritten = {name: x for name, x in self._outputs.items() if name not in written}
+        return written | {name: poisoned((*batch, *x.shape), x.dtype) for name, x in unwritten.items()}
 
     def launches(self, inputs: Arrays) -> list[tuple[Kernel, dict[str, Any]]]:
         return super().launches(inputs) + ([self._reference_launch(inputs)] if self.reference_kernel else [])
@@ -248,9 +232,7 @@ class UserVariant(Variant):
 
     def taken_by(self, kernel: Kernel, declared: Iterable[str] = ()) -> dict[str, Any]:
         """What it has parameters for, and all that is `declared`, but for results of assembly that are no parameter."""
-        parameters = kernel.__signature__.parameters
-        takes_any = any(x.kind is Parameter.VAR_KEYWORD for x in parameters.values())
-        names = {*parameters, *getattr(kernel, "_aliases", ()), *(self._offered if takes_any else ())}
+        names = {*names_taken(kernel, self._offered), *getattr(kernel, "_aliases", ())}
         names |= {name for name in declared if name not in self._outputs}
         return {name: given for name, given in self._offered.items() if name in names}
 
@@ -268,14 +250,9 @@ class UserVariant(Variant):
 
     def _on_graph(self, cases: range, inputs: Arrays, size: int) -> tuple[Arrays, list[Arrays]]:
         with self._blaming():
-            written = [
-                self._batch(config, config.apply(self.kernel, "graph"), self.arguments, inputs, size)
-                for config in self.configs
-            ]
+            written = [self._batch(x, x.apply(self.kernel, "graph"), inputs, size) for x in self.configs]
             if self.reference_kernel:
-                theirs = self._batch(
-                    None, self.reference_kernel.on(engine="graph"), self.taken_by(self.reference_kernel), inputs, size
-                )
+                theirs = self._batch(None, self.reference_kernel.on(engine="graph"), inputs, size)
                 expected = self._expectation.of_kernel(theirs, (size,))
         if not self.reference_kernel:
             expected = self._expected_of_each(cases, inputs)
@@ -294,17 +271,16 @@ class UserVariant(Variant):
                     raise PtoError(f"the reference gives other tensors than in case {cases[0]}")
         return [{name: np.stack([x[name] for x in rows]) for name in rows[0]} for rows in zip(*given, strict=True)]
 
-    def _batch(self, key: Hashable, kernel: Kernel, arguments: Mapping[str, Any], inputs: Arrays, size: int) -> Arrays:
+    def _batch(self, config: RunConfig | None, kernel: Kernel, inputs: Arrays, size: int) -> Arrays:
+        """The reference kernel has no `config`."""
+        arguments = self.arguments if config else self.taken_by(kernel)
         is_specialised = self._subject.is_specialised(self)
-        batch = self._batches.get((key, size)) or Batch(kernel, arguments, size, is_specialised, self.tensors)
-        return (self._batches.setdefault((key, size), batch) if is_specialised else batch)(inputs)
+        batch = self._batches.get((config, size)) or Batch(kernel, arguments, size, is_specialised, self.tensors)
+        return (self._batches.setdefault((config, size), batch) if is_specialised else batch)(inputs)
 
     def _reference_launch(self, inputs: Arrays) -> tuple[Kernel, dict[str, Any]]:
         assert self.reference_kernel
-        arguments = self.taken_by(self.reference_kernel)
-        return self.reference_kernel.on(engine="step"), {
-            name: inputs[name] if name in inputs else concrete(x) for name, x in arguments.items()
-        }
+        return self.reference_kernel.on(engine="step"), host_arguments(self.taken_by(self.reference_kernel), inputs)
 
     def _expected(self, inputs: Arrays) -> Arrays:
         if self.reference_kernel:
@@ -331,7 +307,8 @@ class UserVariant(Variant):
             with users_code():
                 yield
         except PtoError as error:
-            where = ", ".join(filter(None, [self._subject.name, "" if case is None else f"case {case}", self.where]))
+            settings = (f"{axis}={value}" for axis, value in self.settings.items())
+            where = ", ".join([self._subject.name, *([] if case is None else [f"case {case}"]), *settings])
             raise PtoError(f"{error._message} (in sweep {where})", *error._sources) from error.__cause__
 
 

@@ -25,10 +25,11 @@ from ptojax.launch.kernel import Kernel
 from ptojax.launch.sharing import from_torch
 from ptojax.numerics.dtypes import find_dtype
 from ptojax.numerics.host import ARRAY_TYPES, to_numpy
+from ptojax.sweep.base.arrays import Arrays, Shape, host_arguments
 from ptojax.sweep.base.compare import Comparison
 from ptojax.sweep.base.origins import Origin, origin_in
 from ptojax.sweep.base.subject import Job, RunConfig, Variant
-from ptojax.sweep.base.tally import Arrays, Shape, corner
+from ptojax.sweep.base.tally import corner
 from ptojax.sweep.diagnosing.shrink import Failure
 from ptojax.sweep.storing.folder import write
 from ptojax.targets import find_target
@@ -36,6 +37,8 @@ from ptojax.targets import find_target
 FORMAT, VERSION = "ptojax case", 1
 MANIFEST, ASSEMBLY = "case.json", "kernel.pto"
 MAX_ELEMENTS, _MAX_INSTRUCTIONS = 1 << 33, 20_000
+_BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+_BAD_MANIFEST = (LookupError, ValueError, TypeError, AttributeError, SyntaxError)
 
 
 class Case(NamedTuple):
@@ -86,9 +89,8 @@ def save(path: Path, job: Job, number: int, failure: Failure) -> None:
         "expected": {name: stored(array) for name, array in failure.expected.items()},
         "valid": dict(variant.valid),
     }
-    trace = (
-        failure.config.apply(variant.kernel, "step").on(lowered=False).trace(**variant.launched_with(failure.inputs))
-    )
+    kernel = failure.config._replace(lowered=False).apply(variant.kernel, "step")
+    trace = kernel.trace(**host_arguments(variant.arguments, failure.inputs))
     # Vector functions print, but in a form that cannot be read back.
     if len(trace.instrs) <= _MAX_INSTRUCTIONS and all(instr.op is not VF for instr in trace.instrs):
         files[ASSEMBLY] = trace.assembly().encode()
@@ -108,17 +110,7 @@ def load(path: Path) -> Case:
             return _case(manifest, archive)
     except OSError as error:
         raise PtoError(f"cannot read {str(path)!r}: {error.strerror or error}") from None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        LookupError,
-        ValueError,
-        TypeError,
-        AttributeError,
-        RuntimeError,
-        SyntaxError,
-    ) as error:
+    except (*_BAD_ARCHIVE, *_BAD_MANIFEST) as error:
         raise PtoError(f"{path} cannot be read as a saved case: {error}") from None
 
 
@@ -130,10 +122,8 @@ def _text(archive: zipfile.ZipFile, name: str) -> bytes:
 
 def _case(manifest: Any, archive: zipfile.ZipFile) -> Case:
     groups = [manifest[group] for group in ("inputs", "others", "expected")]
-    if (
-        sum(prod(abs(int(x)) for x in entry.get("shape", ())) for group in groups for entry in group.values())
-        > MAX_ELEMENTS
-    ):
+    shapes = (entry.get("shape", ()) for group in groups for entry in group.values())
+    if sum(prod(abs(int(x)) for x in shape) for shape in shapes) > MAX_ELEMENTS:
         raise ValueError(f"it holds over {MAX_ELEMENTS:,} elements")
 
     def restored(entry: Any) -> Any:

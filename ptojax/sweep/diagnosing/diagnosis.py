@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ptojax.errors import PtoError
+from ptojax.sweep.base.arrays import Arrays, Shape, host_arguments
 from ptojax.sweep.base.compare import bits_of
 from ptojax.sweep.base.subject import Job, RunConfig
-from ptojax.sweep.base.tally import Arrays, Shape
 from ptojax.sweep.diagnosing.cases import export, save
 from ptojax.sweep.diagnosing.divergence import MAX_BYTES, Execution, ResultsTooLarge, first_divergence
 from ptojax.sweep.diagnosing.shrink import FEW, Failure, Shrinker, failure_of, nontrivial_elements
@@ -91,7 +91,8 @@ def _divergence(failure: Failure, results: Mapping[RunConfig, Arrays]) -> dict[s
     direct = config._replace(lowered=False)
     results = {direct: variant.result(inputs, direct, "step"), **results}
     others = [config for config, x in results.items() if bits_of(x[output])[lane] != bits_of(got[output])[lane]]
-    arguments = variant.launched_with(inputs)
+    arguments = host_arguments(variant.arguments, inputs)
+    ours = str(config), config.apply(variant.kernel, "step"), arguments
     if variant.reference_kernel and direct not in others:
         theirs = "reference", *variant.launches(inputs)[-1]
     elif others:
@@ -99,9 +100,7 @@ def _divergence(failure: Failure, results: Mapping[RunConfig, Arrays]) -> dict[s
     else:
         return {}
     try:
-        found = first_divergence(
-            Execution(str(config), config.apply(variant.kernel, "step"), arguments), Execution(*theirs), output, lane
-        )
+        found = first_divergence(Execution(*ours), Execution(*theirs), output, lane)
     except ResultsTooLarge:
         return {"note": f"the instructions' results exceed {MAX_BYTES >> 20} MiB, too much to find where they part"}
     return {"parting": found} if found else {}

@@ -115,9 +115,7 @@ def first_divergence(
         found = [min((number for number in found if number is not None), default=None)] * 2
     else:
         found = [a.first_diverging(*place, _occurs_in(b, a.events)) for a, b in ((ours, theirs), (theirs, ours))]
-    mine, other = (
-        None if number is None else side.events[number] for side, number in zip((ours, theirs), found, strict=True)
-    )
+    mine, other = (None if at is None else x.events[at] for x, at in zip((ours, theirs), found, strict=True))
     return [{"side": ours.label} | _described(mine, other), {"side": theirs.label} | _described(other, mine)]
 
 

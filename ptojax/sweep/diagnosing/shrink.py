@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.errors import PtoError
+from ptojax.sweep.base.arrays import Arrays, Shape
 from ptojax.sweep.base.compare import bits_of
 from ptojax.sweep.base.subject import Job, RunConfig, Variant
-from ptojax.sweep.base.tally import Arrays, Shape, corner, differences
+from ptojax.sweep.base.tally import corner, differences
 from ptojax.sweep.declaring.expectation import matched_results
 
 FEW = 8
@@ -127,9 +128,7 @@ class Shrinker:
                 stretches += [(name, half) for half in np.array_split(elements, 2)]
 
     def _simplify(self) -> None:
-        left = [
-            (name, element) for name, elements in nontrivial_elements(self._best) for element in elements[: FEW + 1]
-        ]
+        left = [(name, x) for name, elements in nontrivial_elements(self._best) for x in elements[: FEW + 1]]
         for name, element in left if len(left) <= FEW else ():
             for rank, value in enumerate(bits_of(self._best.variant.simplest(name))):
                 is_so = bits_of(self._best.inputs[name]).flat[element] == value

@@ -27,32 +27,21 @@ def _figure(title: str, note: str, content: Element) -> Element:
     return element("figure", element("figcaption", title, element("small", note)), content)
 
 
-def _bar(length: float, count: int, failed: int) -> Element:
-    shares = (("pass", count - failed), ("fail", failed))
-    spans = (
-        element("span", class_=kind, style=f"width:max({100 * length * x / count:.1f}%,2px)") for kind, x in shares if x
-    )
-    return element("div", *spans, class_="bar")
+def _row(label: str, length: float, count: int, failed: int) -> list[Element | str]:
+    """With a bar of this `length`, up to 1, whose colours show the share that failed."""
+    widths = {kind: 100 * length * x / count for kind, x in (("pass", count - failed), ("fail", failed)) if x}
+    spans = (element("span", class_=kind, style=f"width:max({x:.1f}%,2px)") for kind, x in widths.items())
+    return [label, element("div", *spans, class_="bar"), f"{count:,}", f"{failed:,}"]
 
 
 def _histogram(label: str, counts: NDArray[Any]) -> Element:
-    """Empty bars are left out, but for those among the first few ULPs that lie below a full one."""
+    """Empty bins are left out, but for those among the first few ULPs that lie below a full one."""
     lanes, failed = counts.tolist()
-    furthest = max((bar for bar in range(ONE_ULP, ONE_ULP + 4) if lanes[bar]), default=0)
-    bars = [bar for bar, count in enumerate(lanes) if count or bar == SAME_BITS or ONE_ULP <= bar < furthest]
-    rows = (
-        [
-            bin_label(bar),
-            _bar(log1p(lanes[bar]) / log1p(max(*lanes, 1)), lanes[bar], failed[bar]),
-            f"{lanes[bar]:,}",
-            f"{failed[bar]:,}",
-        ]
-        for bar in bars
-    )
-    content = table(["ULPs", "", "elements", "fail"], rows, 2)
-    return _figure(
-        f"Distance from the reference: {label}", "The worst result on each lane. Bars are logarithmic.", content
-    )
+    furthest = max((at for at in range(ONE_ULP, ONE_ULP + 4) if lanes[at]), default=0)
+    bins = [at for at, count in enumerate(lanes) if count or at == SAME_BITS or ONE_ULP <= at < furthest]
+    rows = (_row(bin_label(at), log1p(lanes[at]) / log1p(max(*lanes, 1)), lanes[at], failed[at]) for at in bins)
+    note = "The worst result on each lane. Bars are logarithmic."
+    return _figure(f"Distance from the reference: {label}", note, table(["ULPs", "", "elements", "fail"], rows, 2))
 
 
 def _map(name: str, lanes: LaneMap) -> Element:
@@ -78,14 +67,11 @@ def _map(name: str, lanes: LaneMap) -> Element:
         aria_label=f"Failing lanes of {name}",
     )
     each = "a lane" if lanes.cell == (1, 1) else f"{dims(lanes.cell)} lanes"
-    note = (
-        f"Rows down and columns across, over {dims(lanes.extent)}. A cell is {each}; the darkest failed {most:,} times."
-    )
-    return _figure(f"Failing lanes: {name}", note, grid)
+    scale = f"A cell is {each}; the darkest failed {most:,} times."
+    return _figure(f"Failing lanes: {name}", f"Rows down and columns across, over {dims(lanes.extent)}. {scale}", grid)
 
 
 def _axis(axis: str, texts: Sequence[str], by_setting: Any) -> Element:
-    counts = {text: by_setting[axis, text].tolist() for text in texts if (axis, text) in by_setting}
-    rows = ([text, _bar(1, cases, failed), f"{cases:,}", f"{failed:,}"] for text, (cases, failed) in counts.items())
+    rows = (_row(text, 1, *by_setting[axis, text].tolist()) for text in texts if (axis, text) in by_setting)
     content = element("div", table([axis, "", "cases", "fail"], rows, 2), class_="values")
     return _figure(f"Failing cases by {axis}", "Bars show the share that fails.", content)

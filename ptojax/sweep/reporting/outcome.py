@@ -12,6 +12,7 @@ from ptojax.sweep.reporting.markup import element, html, styled
 from ptojax.sweep.storing.record import Progress
 
 FIGURES = ("cases", "elements", "mismatches", "seconds", "compile_seconds")
+HEADINGS = ("cases", "elements", "mismatches", "run s", "compile s")
 
 
 class Outcome:
@@ -72,6 +73,11 @@ class Outcome:
         yield from _divergence_lines(found["parting"]) if "parting" in found else ()
         yield from _shrunk_lines(found["shrunk"]) if "shrunk" in found else ()
         yield f"  reproduce with: {found['reproduce']}"
+
+
+def figure_cells(report: Mapping[str, Any]) -> list[str]:
+    """What stands under `HEADINGS` in a table of sweeps."""
+    return [format(report[figure], ",.1f" if "seconds" in figure else ",") for figure in FIGURES]
 
 
 def lane_lines(found: Mapping[str, Any], indent: str = "  ") -> Iterator[str]:

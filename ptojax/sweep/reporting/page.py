@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from ptojax.sweep.reporting.markup import element, html, styled, table
-from ptojax.sweep.reporting.outcome import Outcome
+from ptojax.sweep.reporting.outcome import HEADINGS, Outcome, figure_cells
 
 
 def page(outcomes: Sequence[Outcome]) -> bytes:
@@ -29,9 +29,8 @@ def _summary(outcomes: Sequence[Outcome]) -> Element:
             element("a", x.name, href=f"#sweep-{number}"),
             " ".join(x._job.subject.targets),
             element("b", "passed" if x else "FAILED", class_="pass" if x else "fail"),
-            *(f"{count:,}" for count in (x.cases, x.elements, x.mismatches)),
-            *(f"{seconds:,.1f}" for seconds in (x.seconds, x.compile_seconds)),
+            *figure_cells(x._json()),
         ]
         for number, x in enumerate(outcomes)
     )
-    return table(["sweep", "targets", "result", "cases", "elements", "mismatches", "run s", "compile s"], rows, 3)
+    return table(["sweep", "targets", "result", *HEADINGS], rows, 3)

@@ -144,11 +144,8 @@ def _is_in_doubt(ours: Fingerprint | None, theirs: Fingerprint | None) -> bool:
 def _is_beside(module: str, file: Path) -> bool:
     with suppress(KeyError, AttributeError, TypeError):
         path = Path(sys.modules[module].__file__)  # type: ignore[arg-type]
-        return (
-            path.is_relative_to(file.resolve().parent)
-            and "site-packages" not in path.parts
-            and not module.startswith("ptojax")
-        )
+        is_installed = "site-packages" in path.parts or module.startswith("ptojax")
+        return path.is_relative_to(file.resolve().parent) and not is_installed
     return False
 
 

@@ -35,11 +35,8 @@ def subject_at(origin: Origin, targets: Sequence[Target] = ()) -> Subject:
     elif sweep := BUILT_IN.get(origin.name):
         found = [BuiltInSubject(sweep, targets)]
     else:
-        found = [
-            BuiltInSubject(x, targets)
-            for x in instruction_sweeps(origin.name, next(iter(targets), None))
-            if x.name == origin.name
-        ]
+        sweeps = instruction_sweeps(origin.name, next(iter(targets), None))
+        found = [BuiltInSubject(x, targets) for x in sweeps if x.name == origin.name]
     if not found:
         raise PtoError(f"{origin.file or 'ptojax'} has no sweep {origin.name!r}")
     return found[0]

@@ -15,9 +15,10 @@ from ptojax.errors import PtoError, listing
 from ptojax.frontends import asm
 from ptojax.frontends.asm.kernel import AssemblyKernel
 from ptojax.launch.kernel import Kernel
-from ptojax.sweep.base.origins import named_values, run_file, users_code
-from ptojax.sweep.base.subject import Subject, Variant, concrete, written_by
-from ptojax.sweep.base.tally import Arrays, differences
+from ptojax.sweep.base.arrays import Arrays, host_arguments, written_by
+from ptojax.sweep.base.origins import named_values, run_file, running_users_code
+from ptojax.sweep.base.subject import Subject, Variant
+from ptojax.sweep.base.tally import differences
 from ptojax.sweep.declaring.declaration import Declaration
 from ptojax.sweep.declaring.expectation import matched_results
 from ptojax.sweep.declaring.subject import UserSubject
@@ -45,12 +46,11 @@ def replay(path: Path, as_json: bool = False) -> int:
             print(f"{found.where} has changed since the case was saved, and judges it as it now is", file=sys.stderr)
             reference = "the sweep's reference"
         case, found = current, found._replace(arguments={**found.variant.arguments, **case.inputs})
-    arguments = {name: concrete(x) for name, x in found.arguments.items()}
-    with users_code(), redirect_stdout(sys.stderr):
+    arguments = host_arguments(found.arguments, case.inputs)
+    with running_users_code():
         written = written_by(case.config.apply(found.kernel, case.options["engine"]), arguments)
-    report = {"kernel": found.where} | _verdict(
-        case, matched_results(case.expected, case.inputs | found.compared(written))
-    )
+    results = matched_results(case.expected, case.inputs | found.compared(written))
+    report = {"kernel": found.where} | _verdict(case, results)
     print(json.dumps(report) if as_json else "\n".join(_lines(case, report, reference)))
     return 1 if report["mismatches"] else 0
 
@@ -117,9 +117,8 @@ def _find(case: Case) -> _Found:
     print(f"the kernel is not in {places}, so this runs the assembly that was saved with the case", file=sys.stderr)
     saved = asm.parse(case.assembly)
     assert isinstance(saved, AssemblyKernel)
-    return _Found(
-        "as saved", saved, {name: x for name, x in (case.others | case.inputs).items() if name in saved._aliases}
-    )
+    given = case.others | case.inputs
+    return _Found("as saved", saved, {name: x for name, x in given.items() if name in saved._aliases})
 
 
 def _in_assembly(file: str, name: str) -> Kernel:
@@ -136,6 +135,5 @@ def _from_sweep(subject: Subject, case: Case, where: str) -> _Found:
     except (KeyError, ValueError):
         raise PtoError(f"the axes of {where} no longer have the case's values, {dict(case.settings)}") from None
     arguments = {**variant.arguments, **case.others, **case.inputs}
-    return _Found(
-        where, variant.kernel, arguments, variant.compared, variant if isinstance(subject, UserSubject) else None
-    )
+    users_variant = variant if isinstance(subject, UserSubject) else None
+    return _Found(where, variant.kernel, arguments, variant.compared, users_variant)

@@ -13,8 +13,6 @@ from typing import TypeAlias
 from ptojax.errors import PtoError
 from ptojax.sweep.base.subject import Job, Subject, Task
 from ptojax.sweep.base.tally import Tally
-from ptojax.sweep.builtin import suite
-from ptojax.sweep.builtin.subject import BuiltInSubject
 from ptojax.sweep.diagnosing.cases import export
 from ptojax.sweep.diagnosing.diagnosis import diagnose
 from ptojax.sweep.reporting import page
@@ -40,10 +38,6 @@ def make_job(subject: Subject, cases: int | None, first: int = 0, seed: int = 0,
     return Job(subject, range(first, first + count), seed, chunk)
 
 
-def run_sweep(sweep: suite.FixedSweep, cases: range, seed: int) -> Outcome:
-    return run_jobs([Job(BuiltInSubject(sweep), cases, seed)])[0]
-
-
 def run_jobs(
     jobs: Sequence[Job],
     out: Path | None = None,
@@ -66,13 +60,12 @@ def run_jobs(
         folder = None if out is None else stack.enter_context(opened(out, jobs, known, digest))
         progress, save = (folder.progress, folder.save) if folder else ([Progress()] * len(jobs), lambda: None)
         cases = cache(lambda: out / CASES if out else _temporary_folder())
+        task: Task = "compare and digest" if out else "compare"
         outcomes = []
         for position, (job, stem) in enumerate(zip(jobs, _stems(jobs), strict=True)):
             with watch(position) as advance:
                 advance(done := progress[position].tally.cases)
-                with results_of(
-                    position, "compare and digest" if out else "compare", range(done, len(job.cases))
-                ) as results:
+                with results_of(position, task, range(done, len(job.cases))) as results:
                     _follow(results, progress, position, advance, save)
                 bad = progress[position].tally.first_bad_case
                 found = None if bad is None else diagnose(job, bad, cases() / stem)
@@ -115,11 +108,8 @@ def _follow(
 
 def export_jobs(jobs: Sequence[Job], folder: Path) -> list[Path]:
     """Each case to a new folder of its own, without running the kernel."""
-    planned = [
-        (job, case, folder / f"{stem}-{case}")
-        for job, stem in zip(jobs, _stems(jobs), strict=True)
-        for case in job.cases
-    ]
+    named = zip(jobs, _stems(jobs), strict=True)
+    planned = [(job, case, folder / f"{stem}-{case}") for job, stem in named for case in job.cases]
     if taken := next((path for _, _, path in planned if path.exists()), None):
         raise PtoError(f"{taken} already exists; choose another folder")
     for job, case, path in planned:

@@ -108,12 +108,10 @@ class Dependencies:
             return self._module(value)
         if isinstance(value, FunctionType) and self._is_own(value.__globals__):
             return self._function(value, _scope(value))
+        if isinstance(value, type) and self._is_own_class(value):
+            return self._class(value)
         if isinstance(value, type):
-            return (
-                self._class(value)
-                if self._is_own_class(value)
-                else self._library_name(value.__module__, value.__name__)
-            )
+            return self._library_name(value.__module__, value.__name__)
         if self._is_own_class(type(value)):
             return self._instance(value)
         return self._library_object(value)

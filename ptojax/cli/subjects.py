@@ -1,0 +1,82 @@
+"""Finds and lists the sweeps that a command line names."""
+
+import argparse
+import fnmatch
+import json
+import sys
+import textwrap
+from pathlib import Path
+
+from ptojax.cli.common import print_table, unknown
+from ptojax.errors import PtoError, listing
+from ptojax.isa.tile import refusing
+from ptojax.isa.vf.operation import lacks_registers
+from ptojax.sweep.base.origins import run_file
+from ptojax.sweep.base.subject import Subject
+from ptojax.sweep.builtin.instructions import NAMES, instruction_sweeps, similar_names
+from ptojax.sweep.builtin.subject import BuiltInSubject
+from ptojax.sweep.builtin.suite import DEFAULT_SUITE, FixedSweep
+from ptojax.sweep.running.lookup import BUILT_IN, sweeps_in
+from ptojax.targets import Target, find_target
+
+
+def chosen_sweeps(options: argparse.Namespace) -> list[Subject]:
+    target = None if options.target is None else find_target(options.target)
+    if not options.names:
+        return _on(target, list(BUILT_IN.values() if options.list else DEFAULT_SUITE), is_named=False)
+    subjects = (x for name in options.names for x in (_declared(name, target) or _built_in(name, target)))
+    return list({(subject.origin, *subject.targets): subject for subject in subjects}.values())
+
+
+def _declared(spec: str, target: Target | None) -> list[Subject]:
+    """None if `spec` is not a Python file."""
+    stem, colon, name = spec.partition(".py:")
+    if not (file := f"{stem}.py" if colon else spec).endswith(".py"):
+        return []
+    if not (sweeps := sweeps_in(file, run_file(Path(file)), [target] if target else [])):
+        raise PtoError(f"{file} declares no sweep; assign a ptojax.Sweep(...) to a name at its top level")
+    chosen: list[Subject] = [x for x in sweeps if not colon or name in (x.name, x.origin and x.origin.name)]
+    if not (chosen := chosen or [x for x in sweeps if fnmatch.fnmatchcase(x.name, name)]):
+        raise unknown("sweep", name, [x.name for x in sweeps], f"{file} has {listing((x.name for x in sweeps), 'and')}")
+    return chosen
+
+
+def _built_in(name: str, target: Target | None) -> list[Subject]:
+    if name.endswith(".pto"):
+        raise PtoError(f"{name} has no reference; declare ptojax.Sweep(ptojax.load(...), ...) in a Python file")
+    if refuse := refusing(name.partition("-")[0].upper()):
+        refuse()
+    sweeps = _on(target, [BUILT_IN[match] for match in fnmatch.filter(BUILT_IN, name)], is_named=True)
+    if not (sweeps and "-" in name):
+        sweeps += [BuiltInSubject(sweep, sweep.targets) for sweep in instruction_sweeps(name, target)]
+    if not sweeps:
+        advice = "see 'ptojax sweep --list', and 'ptojax isa NAME' for an instruction's types"
+        raise unknown("sweep", name, [*BUILT_IN, *NAMES, *similar_names(name, target)], advice)
+    return sweeps
+
+
+def _on(target: Target | None, sweeps: list[FixedSweep], is_named: bool) -> list[Subject]:
+    fault = target and lacks_registers(target)
+    unfit = [sweep.name for sweep in sweeps if fault and target not in sweep.targets]
+    if unfit and is_named:
+        raise PtoError(f"{listing(unfit, 'and')} cannot run on {target}: {fault}")
+    if unfit:
+        print(f"leaving out {listing(unfit, 'and')}: {fault}", file=sys.stderr)
+    return [BuiltInSubject(sweep, [target] if target else []) for sweep in sweeps if sweep.name not in unfit]
+
+
+def print_sweeps(subjects: list[Subject], as_json: bool, with_instructions: bool) -> None:
+    usual = {(None, sweep.name) for sweep in DEFAULT_SUITE}
+    entries = [(x.name, x.targets, x.origin in usual, x.cases, x.variant(0).lanes) for x in subjects]
+    if as_json:
+        sweeps = [dict(zip(("name", "targets", "default", "cases", "lanes"), x, strict=True)) for x in entries]
+        print(json.dumps({"sweeps": sweeps} | ({"instructions": sorted(NAMES)} if with_instructions else {})))
+        return
+    rows = (
+        [name, " ".join(targets), "default" if is_default else "by name", f"{cases:,}", f"{lanes:,}"]
+        for name, targets, is_default, cases, lanes in entries
+    )
+    print_table(["sweep", "targets", "runs", "cases", "elements each"], rows, text_columns=3)
+    if with_instructions:
+        print("\nEach instruction has sweeps too, as in tadd or tadd-i16:")
+        print(textwrap.fill(" ".join(sorted(NAMES)), 100, initial_indent="  ", subsequent_indent="  "))
