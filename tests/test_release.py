@@ -1,7 +1,9 @@
 """What was written against a release keeps working, and what it stored still opens. The release made the fixtures."""
 
 import json
+import pkgutil
 import shutil
+from enum import Enum
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,7 @@ from ptojax.sweep.builtin.subject import BuiltInSubject
 from ptojax.sweep.builtin.suite import SWEEPS
 from ptojax.sweep.declaring.subject import UserVariant
 from ptojax.sweep.storing import corrections
+from ptojax.sweep.storing.dependencies import Dependencies
 from release import surface
 from release.freeze import SWEEP, interrupt, report
 
@@ -89,6 +92,25 @@ def test_a_record_of_version_2_keeps_users_results_in_later_releases(project, ca
     monkeypatch.setattr(corrections, "CORRECTIONS", [x for x in corrections.CORRECTIONS if x.revision <= 2])
     shutil.copytree(FIXTURES / "record-2", "out")
     assert holds(report(*SWEEP, "--out", "out"), REPORTED["sweep"]) and cases_run() == {"tprelu-f16-64x64": 10}
+
+
+def test_public_names_keep_the_digests_that_records_of_version_2_hold():
+    """Wherever they are defined. Otherwise every stored sweep whose kernel uses one would run again."""
+    ptojax.install_pypto()
+    found = {module: Dependencies() for module in surface.MODULES}
+    for name in surface.parse((FROZEN / "surface.txt").read_text()):
+        if modules := [x for x in found if name.startswith(f"{x}.")]:
+            owner = pkgutil.resolve_name(name.rpartition(".")[0])
+            if not isinstance(owner, type) or issubclass(owner, Enum):
+                found[max(modules, key=len)].add_transient(pkgutil.resolve_name(name))
+    assert {module: x.digest[:16] for module, x in found.items()} == {
+        "ptojax": "f1f4edf760066037",
+        "ptojax.isa": "06a195fd6cf8ca6c",
+        "ptojax.isa.vf": "31f59e9c40130b0e",
+        "ptojax.ops": "788019bb1dda17e2",
+        "ptojax.cost": "66b05b598886b762",
+        "pypto_pro.language": "66dbb7e42f74395d",
+    }
 
 
 def test_the_releases_folder_does_not_pass_a_changed_reference(project):

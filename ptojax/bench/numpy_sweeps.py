@@ -1,4 +1,4 @@
-"""Two built-in sweeps as one would write them in NumPy: generate, run each reading, and compare."""
+"""Two built-in sweeps as one would write them in NumPy: generate, run each implementation, and compare."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -20,7 +20,7 @@ def prelu(x: Array, slope: Array) -> Array:
 
 
 def prelu_sweep(elements: int, is_whole: bool) -> int:
-    """The mismatches. A whole sweep has four readings: each chip's, direct and lowered."""
+    """The mismatches. A whole sweep has four implementations: each chip's, direct and lowered."""
 
     def reference(x: Array, slope: Array) -> Array:
         return prelu(x.astype(np.float32), slope.astype(np.float32)).astype(np.float16)
@@ -58,7 +58,7 @@ def _abs_sub_on_words(a: Array, b: Array, mask: Array) -> Array:
 def _sweep(
     elements: int,
     generate: Callable[[np.random.Generator], list[Array]],
-    readings: Sequence[Callable[..., Array]],
+    implementations: Sequence[Callable[..., Array]],
     reference: Callable[..., Array],
     differ: Callable[[Array, Array], Array],
 ) -> int:
@@ -67,7 +67,7 @@ def _sweep(
         for _ in range(elements // _CHUNK):
             inputs = generate(rng)
             want = reference(*inputs)
-            mismatches += sum(int(np.count_nonzero(differ(reading(*inputs), want))) for reading in readings)
+            mismatches += sum(int(np.count_nonzero(differ(run(*inputs), want))) for run in implementations)
     return mismatches
 
 

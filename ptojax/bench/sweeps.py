@@ -58,7 +58,7 @@ def kernel_speed(
 def sweep_speed(
     name: str, in_numpy: Callable[[int, bool], int], at_least: float, elements: int = 1 << 26
 ) -> Iterator[Measurement]:
-    """The sweep as it is, and with one reading. NumPy runs a sixteenth of the elements."""
+    """The sweep as it is, and with one configuration. NumPy runs a sixteenth of the elements."""
     whole = SWEEPS[name]
     for title, sweep in ((name, whole), (f"{name}, a5 direct only", replace(whole, targets=(A5,), has_lowering=False))):
         job, mismatches = Job(BuiltInSubject(sweep), range(elements // sweep.lanes), seed=0), list[int]()

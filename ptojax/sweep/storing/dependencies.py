@@ -128,6 +128,7 @@ class Dependencies:
         return self._is_own({"__name__": cls.__module__} if home is None else vars(home))
 
     def _kernel(self, kernel: Kernel) -> Iterator[Any]:
+        """Stored records hold these digests, so a further setting counts only where it is not the default."""
         options = kernel._options
         yield options.target, options.cores, options.engine, options.lowered, options.flush
         if isinstance(kernel, AssemblyKernel):
@@ -144,6 +145,7 @@ class Dependencies:
             yield from ((name, x) for name, values in kept for x in values.values() if x is not now.get(name))
         else:
             yield kernel._function, options.is_mixed
+            yield from [options.core_kind] if options.core_kind else ()
 
     def _pypto_function(self, source: pypto.Source, scope: Mapping[str, Any]) -> Iterator[Any]:
         yield from self._function(source.function, scope)
