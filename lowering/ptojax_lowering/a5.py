@@ -11,9 +11,9 @@ from ptojax.isa.record import Instruction, Operands
 from ptojax.isa.regions import ceil_div
 from ptojax.isa.tile import arithmetic as tile
 from ptojax.isa.tile import bitwise, fused, unary
-from ptojax.isa.vf.addresses import MAX_COUNTER
 from ptojax.isa.vf.builder import Builder, Pointer
 from ptojax.isa.vf.call import VF, vf_operands
+from ptojax.isa.vf.control_flow import MAX_COUNTER
 from ptojax.isa.vf.integers import Runtime
 from ptojax.isa.vf.ops import arithmetic, logic
 from ptojax.isa.vf.ops.loads import load_align

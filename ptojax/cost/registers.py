@@ -12,8 +12,8 @@ from ptojax.cost.constants import CONSTANTS
 from ptojax.cost.inputs import CostInputs, data_operands
 from ptojax.cost.work import Count, Work, either, spend
 from ptojax.isa.regions import ceil_div
-from ptojax.isa.vf.integers import on_host
-from ptojax.isa.vf.program import Assign, Block, Branch, Loop, Mask, Program, RegInstr, Register, Table, walk
+from ptojax.isa.vf.control_flow import follow
+from ptojax.isa.vf.program import Block, Mask, Program, RegInstr, Register, Table, walk
 from ptojax.targets import A5, REGISTER_BYTES
 
 _KINDS = {
@@ -170,52 +170,29 @@ def body_of(program: Program) -> Body:
 
 @lru_cache(maxsize=4096)
 def function_work(program: Program, sizes: tuple[int, ...]) -> Work:
-    run = _Run(dict(zip(program.sizes, sizes, strict=True)))
-    run.block(program.body, is_repeated=False, is_nested=False)
+    blocks: dict[int, Block] = {}
+    # For each block: its trips, those inside nested loops, and those after the first of each entry.
+    times, nested_times, returns = Counter[int](), Counter[int](), Counter[int]()
+    inner_entries = 0
+
+    def count(block: Block, trips: int, depth: int) -> None:
+        nonlocal inner_entries
+        blocks[key := id(block)] = block
+        times[key] += trips
+        if depth + (trips > 1) > 1:
+            nested_times[key] += trips
+        if trips > 1:
+            returns[key] += trips - 1
+            inner_entries += depth > 0
+
+    follow(program.body, dict(zip(program.sizes, sizes, strict=True)), on_block=count)
     ports, nested_loads = Ports(), 0
-    for key, block in run.blocks.items():
+    for key, block in blocks.items():
         once = Body(_ports(x for x in block if isinstance(x, RegInstr)), ())
-        ports = ports.plus(once.ports, run.times[key])
-        nested_loads += once.loads * run.nested_times[key]
-    carried = [_waited(chain).times(run.returns[key]) for key in run.returns if (chain := _carried(run.blocks[key]))]
-    return _call(body_of(program).chain, ports, run.entries, nested_loads, carried)
-
-
-class _Run:
-    """Counts how often each block runs, by following the function's integers."""
-
-    def __init__(self, variables: dict[str, int]) -> None:
-        self.blocks: dict[int, Block] = {}
-        self.times: Counter[int] = Counter()
-        self.nested_times: Counter[int] = Counter()
-        self.returns: Counter[int] = Counter()
-        """A loop body's trips after the first of each entry."""
-        self.entries = 0
-        self._variables = variables
-
-    def block(self, block: Block, is_repeated: bool, is_nested: bool, times: int = 1) -> None:
-        self.blocks[id(block)] = block
-        self.times[id(block)] += times
-        self.nested_times[id(block)] += times * is_nested
-        for statement in block:
-            if isinstance(statement, Assign):
-                self._variables[statement.name] = on_host(statement.value, self._variables)
-            elif isinstance(statement, Branch):
-                is_taken = on_host(statement.condition, self._variables)
-                self.block(statement.then if is_taken else statement.otherwise, is_repeated, is_nested)
-            elif isinstance(statement, Loop):
-                self._loop(statement, is_repeated, is_nested)
-
-    def _loop(self, loop: Loop, is_repeated: bool, is_nested: bool) -> None:
-        counters = range(*(on_host(bound, self._variables) for bound in loop.bounds))
-        if len(counters) > 1:
-            self.entries += is_repeated
-            self.returns[id(loop.body)] += len(counters) - 1
-            is_repeated, is_nested = True, is_repeated
-        is_straight = all(isinstance(statement, RegInstr) for statement in loop.body)
-        for counter in counters[-1:] if is_straight else counters:
-            self._variables[loop.counter] = counter
-            self.block(loop.body, is_repeated, is_nested, len(counters) if is_straight else 1)
+        ports = ports.plus(once.ports, times[key])
+        nested_loads += once.loads * nested_times[key]
+    carried = [_waited(chain).times(returns[key]) for key in returns if (chain := _carried(blocks[key]))]
+    return _call(body_of(program).chain, ports, inner_entries, nested_loads, carried)
 
 
 def _ports(instrs: Iterable[RegInstr]) -> Ports:

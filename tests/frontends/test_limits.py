@@ -164,7 +164,7 @@ def test_the_deepest_vector_loops_can_be_traced_checked_priced_and_printed(kerne
 
 @pytest.mark.parametrize("body", ["pass", DOUBLE])
 def test_too_many_vector_trips_are_refused_before_any_is_followed(kernel, monkeypatch, body):
-    monkeypatch.setattr(addresses._Walker, "_instruction", None)
+    monkeypatch.setattr(addresses, "on_host", None)  # which only instructions need there
     loops = "for i in pl.range(60000):\n for j in pl.range(60000):\n  m = i + j\n  for k in pl.range(m): "
     endless = kernel("f(t, n)", function("f", loops + body, True))
     assert any("over 1048576 trips" in str(finding) for finding in endless.check(ONES))

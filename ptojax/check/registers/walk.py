@@ -1,9 +1,8 @@
 """Follows one call of a vector function, trip by trip, without data."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +17,10 @@ from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Operands
 from ptojax.isa.regions import Memory
 from ptojax.isa.vf.addresses import reach
+from ptojax.isa.vf.call import end_of
+from ptojax.isa.vf.control_flow import follow
 from ptojax.isa.vf.integers import on_host
-from ptojax.isa.vf.program import Assign, Block, Branch, Mask, Number, Program, RegInstr, Register, Span, Table
+from ptojax.isa.vf.program import Mask, Number, Program, RegInstr, Register, Span, Table
 from ptojax.numerics.host import is_traced
 
 MAX_FOLLOWED = 100_000
@@ -50,18 +51,17 @@ class Call(NamedTuple):
 
 def laid_out(o: Operands) -> tuple[Call, list[Area]]:
     tiles: dict[str, TileRef] = dict(zip(o.program.tiles, o.tiles, strict=True))
-    ends = {name: min(x.start + x.size, x.parent_end or x.start + x.size) for name, x in tiles.items()}
     reached: dict[Memory, list[int]] = {}
-    for name, tile in tiles.items():
-        reached.setdefault(tile.memory, []).extend((tile.start, ends[name]))
-    for _, place, first, last in reach(o.program, o.sizes).extents:
-        tile, length = tiles[place.tile], place.count * place.dtype.size if isinstance(place, Span) else 0
-        reached[tile.memory] += tile.start + first, tile.start + last + length
+    for tile in tiles.values():
+        reached.setdefault(tile.memory, []).extend((tile.start, end_of(tile)))
+    for _, place, first, _, stop in reach(o.program, o.sizes).extents:
+        tile = tiles[place.tile]
+        reached[tile.memory] += tile.start + first, tile.start + stop
     areas, length = [], 0
     for memory, addresses in reached.items():
         areas.append(Area(memory, min(addresses), slice(length, length := length + max(addresses) - min(addresses))))
     shifts = {area.memory: area.where.start - area.start for area in areas}
-    bounds = tuple((x.start + shifts[x.memory], ends[name] + shifts[x.memory]) for name, x in tiles.items())
+    bounds = tuple((x.start + shifts[x.memory], end_of(x) + shifts[x.memory]) for x in tiles.values())
     return Call(o.program, o.sizes, counts_of(o), bounds, tuple(area.where.stop for area in areas)), areas
 
 
@@ -109,41 +109,23 @@ class Outline(NamedTuple):
 
 @lru_cache(maxsize=32)
 def walk(call: Call) -> Walk:
-    return _Walker(call).run()
+    return _Recorder(call).run()
 
 
 @lru_cache(maxsize=4096)
 def outline(call: Call) -> Outline | None:
     """None if it runs more than `MAX_FOLLOWED` instructions."""
-    if next(islice(_executed(call.program.body, _parameters(call)), MAX_FOLLOWED, None), None):
+    if reach(call.program, call.sizes).executed > MAX_FOLLOWED:
         return None
     found, areas = walk(call), list(pairwise((0, *call.ends)))
     reads, writes = ([Runs.where(x[start:end]) for start, end in areas] for x in (found.is_read, found.is_written))
     return Outline(reads, writes, bool(found.blanks), found.remarks)
 
 
-def _parameters(call: Call) -> dict[str, int]:
-    return dict(zip(call.program.sizes, call.sizes, strict=True)) | dict(call.counts)
-
-
-def _executed(block: Block, variables: dict[str, int]) -> Iterator[RegInstr]:
-    for statement in block:
-        if isinstance(statement, RegInstr):
-            yield statement
-        elif isinstance(statement, Assign):
-            variables[statement.name] = on_host(statement.value, variables)
-        elif isinstance(statement, Branch):
-            taken = statement.then if on_host(statement.condition, variables) else statement.otherwise
-            yield from _executed(taken, variables)
-        else:
-            for counter in range(*(on_host(bound, variables) for bound in statement.bounds)):
-                variables[statement.counter] = counter
-                yield from _executed(statement.body, variables)
-
-
-class _Walker:
+class _Recorder:
     def __init__(self, call: Call) -> None:
-        self._program, self._variables, self._tape = call.program, _parameters(call), Tape()
+        self._program, self._tape = call.program, Tape()
+        self._integers = dict(zip(call.program.sizes, call.sizes, strict=True)) | dict(call.counts)
         self._tiles = dict(zip(call.program.tiles, call.tiles, strict=True))
         length = max(call.ends, default=0)
         before, unset = self._tape.leaves(length), np.zeros(length, bool)
@@ -154,8 +136,7 @@ class _Walker:
         """Each counts only if one of its nodes, where it has any, is part of something stored."""
 
     def run(self) -> Walk:
-        for instr in _executed(self._program.body, self._variables):
-            self._instruction(instr)
+        follow(self._program.body, self._integers, self._instruction)
         found = self._walk
         is_used = self._tape.ancestors(found.after[found.is_written])
         found.is_read = is_used[found.before]
@@ -185,7 +166,7 @@ class _Walker:
             return self._load(argument, instr)
         if isinstance(argument, Number):
             is_scalar = argument.value.op in self._program.scalars
-            return self._variables.get(argument.value.op) if is_scalar else on_host(argument.value, self._variables)
+            return self._integers.get(argument.value.op) if is_scalar else on_host(argument.value, self._integers)
         if argument.name in self._registers:
             return self._registers[argument.name]
         blank = int(self._tape.leaves(1)[0])
@@ -194,8 +175,8 @@ class _Walker:
 
     def _bytes(self, place: Span | Table) -> slice:
         start, end = self._tiles[place.tile]
-        start += on_host(place.offset, self._variables)
-        return slice(start, start + place.count * place.dtype.size if isinstance(place, Span) else max(start, end))
+        start += on_host(place.offset, self._integers)
+        return slice(start, start + place.size if isinstance(place, Span) else max(start, end))
 
     def _load(self, place: Span | Table, instr: RegInstr) -> Nodes:
         where, found = self._bytes(place), self._walk

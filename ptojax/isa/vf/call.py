@@ -35,17 +35,17 @@ class _Buffer(NamedTuple):
         )
 
 
-def _end(tile: TileRef) -> int:
+def end_of(tile: TileRef) -> int:
     return min(tile.start + tile.size, tile.parent_end or tile.start + tile.size)
 
 
 def _buffers(o: Operands, tiles: dict[str, TileRef]) -> list[_Buffer]:
     """Each tile's bytes, widened by whole registers where the function reaches past them, joined where they meet."""
-    bounds = {name: (tile.start, _end(tile)) for name, tile in tiles.items()}
-    for _, place, first, last in reach(o.program, o.sizes).extents:
+    bounds = {name: (tile.start, end_of(tile)) for name, tile in tiles.items()}
+    for _, place, first, _, stop in reach(o.program, o.sizes).extents:
         tile, (start, end) = tiles[place.tile], bounds[place.tile]
-        stop = tile.start + last + (place.count * place.dtype.size if isinstance(place, Span) else 0)
-        before, after = (round_up(max(gap, 0), REGISTER_BYTES) for gap in (start - tile.start - first, stop - end))
+        gaps = start - tile.start - first, tile.start + stop - end
+        before, after = (round_up(max(gap, 0), REGISTER_BYTES) for gap in gaps)
         bounds[place.tile] = max(start - before, 0), end + after
     written = {place.tile for i in o.program.instructions for place in i.accesses if place in i.results}
     buffers: list[_Buffer] = []
@@ -77,7 +77,7 @@ def _effects(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
         dtype = buffer_type(o.program, names, tiles[min(names)].dtype)
         row = (1, (end - start) // dtype.size)
         regions.append(Region.rows(memory, start, dtype, end - start, row, row))
-        anchors |= {name: Anchor(number, tiles[name].start - start, _end(tiles[name]) - start) for name in names}
+        anchors |= {name: Anchor(number, tiles[name].start - start, end_of(tiles[name]) - start) for name in names}
     written = tuple(number for number, buffer in enumerate(buffers) if buffer.is_written)
     function = bind(
         execute, program=o.program, anchors=tuple(map(anchors.get, tiles)), written=written, flush=mode.flush
@@ -90,7 +90,7 @@ def _outside_memory(o: Operands, target: Target) -> Iterator[Fault]:
     """An access may run on past its tile, as a masked tail does, but must start inside vector memory."""
     tiles = dict(zip(o.program.tiles, o.tiles, strict=True))
     capacity = (target.capacity or {}).get("vec", 1 << 26)
-    for instr, place, first, last in reach(o.program, o.sizes).extents:
+    for instr, place, first, last, _ in reach(o.program, o.sizes).extents:
         start = tiles[place.tile].start
         if start + first < 0 or start + last >= capacity:
             where = f"byte {first if start + first < 0 else last} of {place.tile}"

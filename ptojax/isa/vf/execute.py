@@ -233,7 +233,7 @@ class Machine:
         number, start, _ = self.anchors[span.tile]
         unit = self.layouts[number][1].size
         offset = jnp.asarray(start + on_device(span.offset, self.names), jnp.int32)
-        return number, offset >> unit.bit_length() - 1, span.count * span.dtype.size // unit
+        return number, offset >> unit.bit_length() - 1, span.size // unit
 
     def _positions(self, table: Table, instr: RegInstr, indices: Array, active: Array) -> tuple[int, Array, Array]:
         """The buffer, the elements of it that make up each indexed one, and which lanes stay inside the tile."""

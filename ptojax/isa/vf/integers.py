@@ -86,6 +86,8 @@ def on_host(expr: Integer, variables: Mapping[str, int]) -> int:
     if not isinstance(expr, Expr):
         value = expr
     elif not expr.operands:
+        if expr.op not in variables:
+            raise PtoError(f"{expr.op} is read before anything has been assigned to it")
         value = variables[expr.op]
     elif expr.op == "if":
         value = on_host(expr.operands[1 if on_host(expr.operands[0], variables) else 2], variables)

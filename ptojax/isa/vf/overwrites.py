@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 
 from ptojax.isa.regions import Pair, Region
 from ptojax.isa.steps import Bound, Step, bind
+from ptojax.isa.vf.control_flow import follow
 from ptojax.isa.vf.execute import Anchor, execute, mask_at
 from ptojax.isa.vf.integers import on_host
-from ptojax.isa.vf.program import Assign, Block, Branch, Mask, Number, Program, RegInstr, Register, Span, lanes
+from ptojax.isa.vf.program import Mask, Number, Program, RegInstr, Register, Span, lanes
 from ptojax.numerics.bits import Value, fit, poison, rearrange
 
 
@@ -63,8 +64,7 @@ def _overwritten(
 ) -> tuple[_Rectangle | None, ...]:
     """`buffers` gives the number, the length and the element size of each that is written."""
     flags = {number: np.zeros(length * size, bool) for number, length, size in buffers}
-    follower = _Follower(program, anchors, sizes, flags)
-    follower.run(program.body)
+    _mark_written(program, dict(zip(program.tiles, anchors, strict=True)), sizes, flags)
     return tuple(_rectangle(flags[number], size) if number in flags else None for number, _, size in buffers)
 
 
@@ -77,54 +77,40 @@ def _rectangle(flags: NDArray[np.bool_], size: int) -> _Rectangle | None:
     return _Rectangle(int(starts[0]), max(pitches or lengths), (len(starts), max(lengths)))
 
 
-class _Follower:
-    def __init__(
-        self, program: Program, anchors: tuple[Anchor, ...], sizes: tuple[int, ...], flags: dict[int, NDArray[np.bool_]]
-    ) -> None:
-        """`flags` marks the bytes written, by buffer. One whose old contents may matter is dropped from it."""
-        self._anchors, self._flags = dict(zip(program.tiles, anchors, strict=True)), flags
-        self._integers, self._scalars = dict(zip(program.sizes, sizes, strict=True)), program.scalars
-        self._masks: dict[str, bytes | None] = {}
+def _mark_written(
+    program: Program, anchors: dict[str, Anchor], sizes: tuple[int, ...], flags: dict[int, NDArray[np.bool_]]
+) -> None:
+    """`flags` has one for each byte, by buffer. A buffer whose old contents may matter is dropped from it."""
+    integers, masks = dict(zip(program.sizes, sizes, strict=True)), dict[str, bytes | None]()
 
-    def run(self, block: Block) -> None:
-        for statement in block:
-            if isinstance(statement, RegInstr):
-                self._instruction(statement)
-            elif isinstance(statement, Assign):
-                self._integers[statement.name] = on_host(statement.value, self._integers)
-            elif isinstance(statement, Branch):
-                self.run(statement.then if on_host(statement.condition, self._integers) else statement.otherwise)
-            else:
-                for counter in range(*(on_host(bound, self._integers) for bound in statement.bounds)):
-                    self._integers[statement.counter] = counter
-                    self.run(statement.body)
+    def value_of(argument: Any) -> bytes | int | None:
+        if isinstance(argument, Number) and argument.value.op not in program.scalars and not argument.dtype.is_float:
+            return on_host(argument.value, integers) if argument.dtype.size < 8 else None
+        return masks.get(argument.name) if isinstance(argument, Mask) else None
 
-    def _instruction(self, instr: RegInstr) -> None:
+    def flags_of(span: Span) -> NDArray[np.bool_]:
+        number, start, _ = anchors[span.tile]
+        start += on_host(span.offset, integers)
+        return flags.get(number, np.ones(0, bool))[start : start + span.size]
+
+    def visit(instr: RegInstr) -> None:
         for argument in instr.arguments:
-            if isinstance(argument, Span) and not self._bytes(argument).all():
-                self._flags.pop(self._anchors[argument.tile].buffer, None)
+            if isinstance(argument, Span) and not flags_of(argument).all():
+                flags.pop(anchors[argument.tile].buffer, None)
         if all(isinstance(place, Register) for place in instr.results):
             return
         is_store = all(isinstance(place, Span) for place in instr.results)
-        known = tuple(0 if is_store and isinstance(x, Register) else self._known(x) for x in instr.arguments)
+        known = tuple(0 if is_store and isinstance(x, Register) else value_of(x) for x in instr.arguments)
         outcomes: list[Any] = [None] * len(instr.results) if None in known else _lanes(instr, known)
         for place, active in zip(instr.results, outcomes, strict=True):
             if isinstance(place, Mask):
-                self._masks[place.name] = None if active is None else active.tobytes()
+                masks[place.name] = None if active is None else active.tobytes()
             elif isinstance(place, Span) and active is None:
-                self._flags.pop(self._anchors[place.tile].buffer, None)
-            elif isinstance(place, Span) and len(flags := self._bytes(place)):
-                flags |= active[: len(flags)]
+                flags.pop(anchors[place.tile].buffer, None)
+            elif isinstance(place, Span) and len(written := flags_of(place)):
+                written |= active[: len(written)]
 
-    def _known(self, argument: Any) -> bytes | int | None:
-        if isinstance(argument, Number) and argument.value.op not in self._scalars and not argument.dtype.is_float:
-            return on_host(argument.value, self._integers) if argument.dtype.size < 8 else None
-        return self._masks.get(argument.name) if isinstance(argument, Mask) else None
-
-    def _bytes(self, span: Span) -> NDArray[np.bool_]:
-        number, start, _ = self._anchors[span.tile]
-        start += on_host(span.offset, self._integers)
-        return self._flags.get(number, np.ones(0, bool))[start : start + span.count * span.dtype.size]
+    follow(program.body, integers, visit)
 
 
 @lru_cache(maxsize=4096)

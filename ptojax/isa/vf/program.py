@@ -79,6 +79,10 @@ class Span:
     may_be_skipped: bool = False
     """A mask can keep the instruction from touching even its first byte."""
 
+    @property
+    def size(self) -> int:
+        return self.count * self.dtype.size
+
     def __str__(self) -> str:
         return f"%{self.tile}[{self.offset}]"
 

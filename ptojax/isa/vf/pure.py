@@ -18,7 +18,7 @@ from ptojax.isa.vf.builder import FULL_VECTOR_MASK, Builder, Pointer
 from ptojax.isa.vf.call import buffer_type, lookup_faults
 from ptojax.isa.vf.execute import Anchor, Machine, mask_at
 from ptojax.isa.vf.operation import Operation, lacks_registers
-from ptojax.isa.vf.program import Mask, Program, Register, Span, lanes
+from ptojax.isa.vf.program import Mask, Program, Register, lanes
 from ptojax.numerics.bits import Value, broadcast, dtype_of, rearrange, refuse_gradient, reinterpret
 from ptojax.numerics.dtypes import DType, find_dtype
 from ptojax.numerics.host import ARRAY_TYPES, as_array, as_integer, element_type, in_form_of, is_traced, to_value
@@ -131,11 +131,10 @@ class _Call:
             any(len(x.shape) > 1 for x in self._arrays.values()) and "use jax.vmap for a batch"
         ):
             raise PtoError(f"{self._title}: {misfit}")
-        extents, faults = reach(program, ())
+        extents, faults, _ = reach(program, ())
         for fault in faults:
             raise PtoError(f"{self._title}: {fault.message}")
-        for _, place, first, last in extents:
-            stop = last + (place.count * place.dtype.size if isinstance(place, Span) else 0)
+        for _, _, first, _, stop in extents:
             if first < 0 or stop > size:
                 raise PtoError(f"{self._title}: it reaches bytes {first} to {stop}, but the array has {size}")
         arrays = {name: to_value(array) for name, array in self._arrays.items()}
