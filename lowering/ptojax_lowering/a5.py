@@ -136,7 +136,7 @@ def _native(block: Block) -> Iterator[Statement]:
             yield replace(statement, body=tuple(_native(statement.body)))
         elif isinstance(statement, Branch):
             yield replace(statement, then=tuple(_native(statement.then)), otherwise=tuple(_native(statement.otherwise)))
-        elif isinstance(statement, RegInstr) and statement.mnemonic == arithmetic.WIDE_ABS_SUB:
+        elif isinstance(statement, RegInstr) and statement.op is arithmetic.WIDE_ABS_SUB:
             yield from int64.abs_sub(statement)
         else:
             yield statement

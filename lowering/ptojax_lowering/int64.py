@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ptojax.isa.vf.builder import Builder
 from ptojax.isa.vf.integers import ZERO
-from ptojax.isa.vf.ops.arithmetic import carry_chain
+from ptojax.isa.vf.ops.arithmetic import VSUBC, VSUBCS, with_carry
 from ptojax.isa.vf.ops.logic import lt, select
 from ptojax.isa.vf.ops.masks import create_mask
 from ptojax.isa.vf.ops.shuffles import de_interleave, full, interleave, pack
@@ -26,13 +26,13 @@ def abs_sub(instr: RegInstr) -> Block:
     b_low, b_high = de_interleave(vf, b.seen_as(U32), zeros())
 
     every = create_mask(vf)
-    carry, low = carry_chain(vf, True, a_low, b_low, every)
-    _, high = carry_chain(vf, True, a_high, b_high, carry, every)
+    carry, low = with_carry(vf, VSUBC, a_low, b_low, every)
+    _, high = with_carry(vf, VSUBCS, a_high, b_high, carry, every)
 
     zero = zeros()
     negative = lt(vf, high, zero, every, cmp_dtype=I32)
-    carry, minus_low = carry_chain(vf, True, zero, low, negative)
-    _, minus_high = carry_chain(vf, True, zero, high, carry, negative)
+    carry, minus_low = with_carry(vf, VSUBC, zero, low, negative)
+    _, minus_high = with_carry(vf, VSUBCS, zero, high, carry, negative)
     joined, _ = interleave(vf, select(vf, minus_low, low, negative), select(vf, minus_high, high, negative))
 
     packed = pack(vf, mask)

@@ -13,29 +13,16 @@ from ptojax.cost.inputs import CostInputs, data_operands
 from ptojax.cost.work import Count, Work, either, spend
 from ptojax.isa.regions import ceil_div
 from ptojax.isa.vf.control_flow import follow
-from ptojax.isa.vf.program import Block, Mask, Program, RegInstr, Register, Table, walk
+from ptojax.isa.vf.program import Block, Mask, Program, RegInstr, Register, walk
 from ptojax.targets import A5, REGISTER_BYTES
 
-_KINDS = {
-    mnemonic: kind
-    for kind, mnemonics in {
-        "binary": "vadd vadds vsub vsubs vmax vmaxs vmin vmins",
-        "multiply": "vmul vmuls",
-        "convert": "vcvt",
-        "function": "vdiv vexp vexpdif vln vsqrt",
-        "reduce": "vcadd vcmax vcmin vcpadd vcgadd vcgmax vcgmin",
-        "name": "bitcast undefined",  # no instruction on the chip
-    }.items()
-    for mnemonic in mnemonics.split()
-}
 _LATENCIES = {
-    "binary": "simple_latency",
-    "multiply": "multiply_latency",
-    "convert": "convert_latency",
-    "divide": "function_latency",
-    "function": "function_latency",
-    "reduce": "reduce_latency",
+    **dict.fromkeys(("simple", "binary"), "simple_latency"),
+    **dict.fromkeys(("function", "divide"), "function_latency"),
+    **dict.fromkeys(("other", "scalar", "unary", "compare", "select"), "other_latency"),
+    **{kind: f"{kind}_latency" for kind in ("multiply", "convert", "reduce")},
 }
+"""By a register instruction's cost class, or an operation of a tile instruction's recipe."""
 Chain = tuple[str, ...]
 """The latencies of results that wait for each other."""
 
@@ -63,6 +50,16 @@ class Body(NamedTuple):
         return self.ports.load.bounds[0].get("load_issue", 0)
 
 
+_WITHOUT_LATENCY = {
+    "load": Ports(load=spend(load_issue=1)),
+    "store": Ports(store=spend(store_issue=1)),
+    "gather": Ports(load=spend(gather_register=1)),
+    "scatter": Ports(store=spend(gather_register=1)),
+    "none": Ports(),
+}
+"""The other cost classes. The wait for memory is part of a function's start-up."""
+
+
 def _call(chain: Chain, ports: Ports, entries: Count, nested_loads: Count, carried: Iterable[Work] = ()) -> Work:
     issued = spend(loop_entry=entries) + (ports.load | ports.store | ports.alu)
     busiest = Work(tuple(terms for work in (issued, ports.function, *carried) for terms in work.bounds))
@@ -74,15 +71,13 @@ def _waited(chain: Chain) -> Work:
 
 
 def _operation(kind: str, bits: int) -> Ports:
+    if kind in _WITHOUT_LATENCY:
+        return _WITHOUT_LATENCY[kind]
     if kind in ("divide", "function"):
         return Ports(function=spend(function_issue=32 / bits, wide_issue=bits == 64))
     if kind == "reduce":
         return Ports(alu=spend(reduce_issue=1, wide_issue=bits == 64))
     return Ports(alu=spend(wide_issue=1) if bits == 64 else spend(alu_issue=1))
-
-
-def _latency(kind: str) -> str:
-    return _LATENCIES.get(kind, "other_latency")
 
 
 # Tile instructions
@@ -131,7 +126,7 @@ def _body(sources: int, operations: tuple[str, ...], bits: int) -> Body:
     ports = Ports(spend(load_issue=sources), spend(store_issue=1), spend(alu_issue=1))  # the last makes the mask
     for kind in operations:
         ports = ports.plus(_operation(kind, bits))
-    return Body(ports, tuple(map(_latency, operations)))
+    return Body(ports, tuple(_LATENCIES[kind] for kind in operations))
 
 
 def _conversion(use: CostInputs, bits: int) -> Work:
@@ -198,14 +193,8 @@ def function_work(program: Program, sizes: tuple[int, ...]) -> Work:
 def _ports(instrs: Iterable[RegInstr]) -> Ports:
     total = Ports()
     for instr in instrs:
-        kind = _KINDS.get(instr.mnemonic, "other")
-        if instr.accesses:
-            is_indexed = any(isinstance(place, Table) for place in instr.accesses)
-            port = "store" if instr.accesses[-1] in instr.results else "load"
-            total = total.plus(Ports(**{port: spend(**{"gather_register" if is_indexed else f"{port}_issue": 1})}))
-        elif kind != "name":
-            computes = instr.dtype is not None and any(isinstance(x, Register) for x in instr.arguments)
-            total = total.plus(_operation(kind, instr.dtype.bits if instr.dtype and computes else 32))
+        bits = next((x.dtype.bits for x in instr.arguments if isinstance(x, Register)), 32)
+        total = total.plus(_operation(instr.op.cost_class, bits))
     return total
 
 
@@ -223,9 +212,8 @@ def _chains(block: Block, ready: dict[str, Chain]) -> dict[str, Chain]:
     ready = dict(ready)
     for instr in (x for x in walk(block) if isinstance(x, RegInstr)):
         chain = _longest(ready.get(x.name, ()) for x in instr.arguments if isinstance(x, Register | Mask))
-        kind = _KINDS.get(instr.mnemonic, "other")
-        if kind != "name" and not instr.accesses and any(isinstance(x, Register) for x in instr.arguments):
-            chain = (*chain, _latency(kind))
+        if instr.op.cost_class in _LATENCIES and any(isinstance(x, Register) for x in instr.arguments):
+            chain = (*chain, _LATENCIES[instr.op.cost_class])
         ready |= {x.name: chain for x in instr.results if isinstance(x, Register | Mask)}
     return ready
 

@@ -80,6 +80,21 @@ def test_a5_by_hand(call, constants, expected):
     assert instruction(*call, chip=only("950", **constants)).cycles == expected
 
 
+@pytest.mark.parametrize(
+    ("constant", "dtype", "names"),
+    [
+        ("multiply_latency", "f32", "mul muls mul_add_dst mul_dst_add axpy neg tmuladddst tfusedmuladd taxpy"),
+        ("multiply_latency", "i32", "mull"),
+        ("simple_latency", "i32", "add abs relu and_ or_ xor not_ shift_left shift_right addc subc tand tshls"),
+        ("convert_latency", "f32", "truncate"),
+        ("other_latency", "f32", "prelu leaky_relu select squeeze"),
+    ],
+)
+def test_a5_latencies(constant, dtype, names):
+    for name in names.split():
+        assert instruction(name, dtype, (1, 64), chip=only("950", **{constant: 7})).cycles == 7, name
+
+
 def test_the_parameters_of_a_measurement():
     chip = only(load_start=100, strided_row=1, mat_load_byte=1, mat_cut_byte=3, cube_block=1, drain_byte=2)
 

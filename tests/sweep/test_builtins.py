@@ -1,6 +1,7 @@
 """The sweeps: their reference, their inputs, and that they catch faults."""
 
 import shlex
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -103,10 +104,10 @@ def test_no_mismatch(capsys, name):
 
 
 def drop_the_borrow(monkeypatch):
-    def forgetful(vf, subtracts, a, b, *masks):
-        return arithmetic.carry_chain(vf, subtracts, a, b, masks[-1])
+    def forgetful(vf, op, a, b, *masks):
+        return arithmetic.with_carry(vf, arithmetic.VSUBC, a, b, masks[-1])
 
-    monkeypatch.setattr(int64, "carry_chain", forgetful)
+    monkeypatch.setattr(int64, "with_carry", forgetful)
 
 
 def swap_the_tile_select(monkeypatch):
@@ -121,7 +122,7 @@ def flush_in_the_register_loop(monkeypatch):
         return elements.prelu(x, slope, flush=True)
 
     def body(vf, x, slope, mask):
-        return arithmetic.lanewise(vf, "v", flushing, [x, slope], mask)
+        return arithmetic.lanewise(vf, arithmetic.elementwise("v", flushing, "other"), [x, slope], mask)
 
     monkeypatch.setitem(a5.LOWERINGS, TPRELU, partial(a5.register_loop, TPRELU, body))
 
@@ -133,7 +134,7 @@ def skip_the_last_register(monkeypatch):
 @pytest.mark.parametrize(
     ("plant", "name", "target", "instruction"),
     [
-        (drop_the_borrow, "abs_sub-i64", "a5", arithmetic.WIDE_ABS_SUB),
+        (drop_the_borrow, "abs_sub-i64", "a5", "abs_sub"),
         (swap_the_tile_select, "tprelu-f16-64x63", "a2a3", "TPRELU"),
         (flush_in_the_register_loop, "tprelu-f32-63x63", "a5", "TPRELU"),
         (skip_the_last_register, "tprelu-f32-63x63", "a5", "TPRELU"),
@@ -171,8 +172,10 @@ def test_a_planted_fault_is_caught_named_shrunk_and_replayed(monkeypatch, capsys
 
 
 def test_the_full_sweep_catches_the_wrong_lane(monkeypatch, capsys):
-    fill = shuffles._fill
-    monkeypatch.setattr(shuffles, "_fill", lambda *given, lane, **rest: fill(*given, lane=lane and -2, **rest))
+    def wrong(*given, lane, **rest):
+        return shuffles._fill(*given, lane=lane and -2, **rest)
+
+    monkeypatch.setattr(shuffles, "VDUP", replace(shuffles.VDUP, meaning=wrong))
     assert main(["sweep", "full-u8", "--cases", "2"]) == 1
     lines = [line.split() for line in capsys.readouterr().out.partition("first mismatch")[2].splitlines()]
     assert "[1," in lines[0] and lines[1][0] == "highest" and lines[3] == ["reference", *lines[1][1:]]

@@ -10,23 +10,23 @@ from numpy.typing import NDArray
 
 from ptojax.check.footprints import Runs
 from ptojax.check.registers.fences import Fences, Remark
-from ptojax.check.registers.lanes import Use, filled, rule_for
-from ptojax.check.registers.tape import CONSTANT, ONE, ZERO, Nodes, Tape
+from ptojax.check.registers.tape import Tape
 from ptojax.errors import SourceLine
 from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Operands
 from ptojax.isa.regions import Memory
 from ptojax.isa.vf.addresses import reach
+from ptojax.isa.vf.builder import UNDEFINED
 from ptojax.isa.vf.call import end_of
 from ptojax.isa.vf.control_flow import follow
+from ptojax.isa.vf.flow import CONSTANT, ONE, ZERO, Flow, Nodes, filled
 from ptojax.isa.vf.integers import on_host
+from ptojax.isa.vf.ops.loads import MEM_BAR
 from ptojax.isa.vf.program import Mask, Number, Program, RegInstr, Register, Span, Table
 from ptojax.numerics.host import is_traced
 
 MAX_FOLLOWED = 100_000
 """Register instructions in one call."""
-_COUNTING = ("plt", "vstus")
-"""The instructions whose number says which lanes are active."""
 
 
 class Area(NamedTuple):
@@ -73,8 +73,7 @@ def counts_of(o: Operands) -> tuple[tuple[str, int], ...]:
 
 @lru_cache(maxsize=1024)
 def _counting_scalars(program: Program) -> list[tuple[int, str]]:
-    arguments = (x for instr in program.instructions if instr.mnemonic in _COUNTING for x in instr.arguments)
-    names = {x.value.op for x in arguments if isinstance(x, Number)}
+    names = {x.value.op for i in program.instructions for x in i.arguments if isinstance(x, Number) and x.counts_lanes}
     return [(position, name) for position, name in enumerate(program.scalars) if name in names]
 
 
@@ -147,13 +146,13 @@ class _Recorder:
 
     def _instruction(self, instr: RegInstr) -> None:
         options = dict(instr.function.keywords)
-        if instr.mnemonic == "mem_bar":
+        if instr.op is MEM_BAR:
             self._fences.bar(str(options["mode"]))
-        elif instr.mnemonic == "undefined":
+        elif instr.op is UNDEFINED:
             self._registers.pop(instr.results[0].name, None)  # type: ignore[union-attr]
         elif instr.results:
             values = [self._read(argument, instr) for argument in instr.arguments]
-            results = rule_for(instr)(Use(self._tape, instr, options), *values)
+            results = instr.op.flow(Flow(self._tape, instr, options), *values)
             for place, result in zip(instr.results, results if isinstance(results, list) else [results], strict=False):
                 if isinstance(place, Register | Mask):
                     self._registers[place.name] = result

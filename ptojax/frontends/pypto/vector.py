@@ -13,8 +13,8 @@ from ptojax.frontends.pypto.interpreter import Interpreter, Lazy, Range
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
 from ptojax.frontends.pypto.scalars import exact
 from ptojax.frontends.pypto.source import Source, VectorFunction
-from ptojax.isa.messages import show_register
 from ptojax.isa.vf.builder import AddressRegister, Builder, Pointer
+from ptojax.isa.vf.call import SHOW
 from ptojax.isa.vf.integers import OPERATORS, Expr, Integer
 from ptojax.isa.vf.operation import Operation, describe
 from ptojax.isa.vf.ops import OPERATIONS
@@ -95,7 +95,7 @@ class VectorInterpreter(Interpreter):
     def watch(self, line: SourceLine, values: Mapping[str, Any]) -> None:
         for name, value in values.items():
             if isinstance(value, Register | Mask) and self._translation.shows:
-                self._vf.emit("show", show_register, [value], title=f"{line}: {name}")
+                self._vf.emit(SHOW, [value], title=f"{line}: {name}")
 
     def kernel_statement(self, node: ast.stmt) -> None:
         raise PtoError(f"`{ast.unparse(node).splitlines()[0]}` is not supported in a vector function")

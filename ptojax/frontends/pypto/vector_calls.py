@@ -18,7 +18,7 @@ from ptojax.frontends.pypto.structs import Array, Record
 from ptojax.frontends.pypto.vector import Translation, VectorInterpreter
 from ptojax.isa.record import Operands
 from ptojax.isa.vf.builder import Pointer
-from ptojax.isa.vf.call import SHOW_REGISTERS, VF, vf_operands
+from ptojax.isa.vf.call import SHOW, SHOW_REGISTERS, VF, vf_operands
 from ptojax.isa.vf.program import Program
 from ptojax.numerics.dtypes import I32, DType
 
@@ -48,7 +48,7 @@ def _call(core: Core, source: Source, arguments: Mapping[str, Any], depth: int) 
     locked = [x for x in arguments.values() if type(x) is PlacedTile]
     if core.launch.watches:
         watched = _translate(core, source, arguments, depth, shows=True)
-        if any(instr.mnemonic == "show" for instr in watched.vf.program([]).instructions):
+        if any(instr.op is SHOW for instr in watched.vf.program([]).instructions):
             core.run(core.guarded(SHOW_REGISTERS, _operands(watched), locked))
     try:
         likeness = source, line, core.vector_mask, *(_likeness(x, tiles) for x in arguments.values())

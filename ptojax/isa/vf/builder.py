@@ -12,6 +12,7 @@ import numpy as np
 from ptojax.errors import PtoError, SourceLine
 from ptojax.isa.operands import Scalar
 from ptojax.isa.steps import bind
+from ptojax.isa.vf.flow import nothing
 from ptojax.isa.vf.integers import OPERATORS, Expr, Integer, Runtime
 from ptojax.isa.vf.program import (
     Argument,
@@ -28,6 +29,7 @@ from ptojax.isa.vf.program import (
     Table,
     lanes,
 )
+from ptojax.isa.vf.record import RegInstruction
 from ptojax.numerics.bits import Value, poison
 from ptojax.numerics.dtypes import BF16, F16, F32, DType
 from ptojax.numerics.host import is_traced, to_scalar
@@ -120,12 +122,12 @@ class Builder:
 
     def emit(
         self,
-        mnemonic: str,
-        function: Callable[..., Any],
+        op: RegInstruction,
         arguments: Sequence[Argument],
         /,
         *results: DType | MaskOf | Span | Table,
-        **keywords: Hashable,
+        keeps_lanes: bool = False,
+        **options: Hashable,
     ) -> Any:
         """Write one instruction, and return the register or registers that it gives."""
         wanted = [result for result in results if isinstance(result, DType | MaskOf)]
@@ -136,7 +138,8 @@ class Builder:
         places = (*registers, *(result for result in results if isinstance(result, Span | Table)))
         types = [x.dtype for x in (*arguments, *results) if isinstance(x, Register | Span | Table)]
         dtype = [*types, *(x if isinstance(x, DType) else x.dtype for x in results), None][0]
-        self.add(RegInstr(mnemonic, dtype, bind(function, **keywords), places, tuple(arguments), self.source))
+        function = bind(op.meaning, **options, **op.options)
+        self.add(RegInstr(op, dtype, function, places, tuple(arguments), self.source, keeps_lanes))
         return registers[0] if len(registers) == 1 else tuple(registers) or None
 
     def fresh(self, stem: str) -> str:
@@ -157,7 +160,7 @@ class Builder:
     def merged(self, dtype: DType) -> Register:
         """The target, for an operation that keeps some of its lanes. A new one holds poison."""
         if self.target is None:
-            undefined: Register = self.emit("undefined", _undefined, (), dtype, dtype=dtype)
+            undefined: Register = self.emit(UNDEFINED, (), dtype, dtype=dtype)
             return undefined
         self._declare(self.targets[0], dtype)
         return Register(self.targets[0], dtype)
@@ -222,3 +225,6 @@ class Builder:
 
 def _undefined(*, dtype: DType, flush: bool) -> Value:
     return poison((lanes(dtype),), dtype)
+
+
+UNDEFINED = RegInstruction("undefined", _undefined, nothing, "none")

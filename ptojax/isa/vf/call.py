@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ptojax.errors import Finding, SourceLine
+from ptojax.isa.messages import show_register
 from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Instruction, Operands, Rule, attribute, scalar, source
 from ptojax.isa.regions import Memory, Region, round_up
@@ -12,8 +13,10 @@ from ptojax.isa.steps import Bound, Mode, Step, bind
 from ptojax.isa.vf.addresses import Fault, reach
 from ptojax.isa.vf.builder import Builder
 from ptojax.isa.vf.execute import Anchor, execute
+from ptojax.isa.vf.flow import nothing
 from ptojax.isa.vf.operation import lacks_registers
 from ptojax.isa.vf.program import Program, Span
+from ptojax.isa.vf.record import RegInstruction
 from ptojax.numerics.dtypes import UNSIGNED, DType
 from ptojax.targets import REGISTER_BYTES, Target
 
@@ -139,6 +142,7 @@ def _without_results(*operands: Any, run: Bound) -> tuple[()]:
     return ()
 
 
+SHOW = RegInstruction("show", show_register, nothing, "none")
 SHOW_REGISTERS = replace(
     VF, summary="Run a vector function only for what it prints. Its stores are lost.", effects=_printing_steps
 )

@@ -4,25 +4,14 @@ Materialising every stored register would be safe (see `numerics/buffers.py`), b
 needs none if each lane comes only from the element that it replaces, and from buffers that nothing writes.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from typing import TypeAlias
 
 from ptojax.isa.vf.program import Argument, Block, Branch, Loop, Mask, RegInstr, Register, Span, Table, walk
 
 _Origins: TypeAlias = frozenset[Span | None]
 """The spans of written buffers that a register's lanes come from, each from its own element. None is any element."""
 _ANYWHERE: _Origins = frozenset([None])
-
-
-@dataclass(frozen=True)
-class Lanewise:
-    """Marks the function of a register instruction: each lane of its result comes from that lane of its operands."""
-
-    function: Callable[..., Any]
-
-    def __call__(self, *args: Any, **keywords: Any) -> Any:
-        return self.function(*args, **keywords)
 
 
 def find_hazards(body: Block, units: Mapping[str, int]) -> set[RegInstr]:
@@ -62,7 +51,7 @@ def _is_hazard(instr: RegInstr, origins: dict[str, _Origins], units: Mapping[str
 
     found: _Origins = frozenset().union(*map(origins_of, instr.arguments))
     sizes = {x.dtype.size for x in (*instr.arguments, *instr.results, *found) if isinstance(x, Register | Span)}
-    keeps_lanes = isinstance(instr.function.function, Lanewise) and len(sizes) == 1
+    keeps_lanes = instr.keeps_lanes and len(sizes) == 1
     stores_elsewhere = any(found - {place} for place in instr.results if isinstance(place, Span))
     is_hazard = bool(found) and (stores_elsewhere or not keeps_lanes)
     origins.update(

@@ -9,8 +9,10 @@ from typing import Any, Literal, get_args
 
 from ptojax.errors import PtoError, listing
 from ptojax.isa.vf.builder import AddressRegister, Builder, Pointer, UnalignRegister
+from ptojax.isa.vf.enums import MergeMode
 from ptojax.isa.vf.integers import Expr
 from ptojax.isa.vf.program import Mask, Register
+from ptojax.isa.vf.record import RegInstruction
 from ptojax.numerics.dtypes import I32, I64, DType, mismatch_hint
 from ptojax.targets import Target
 
@@ -44,6 +46,9 @@ class Operation:
     is_lanewise: bool = False
     extras: tuple[Extra, ...] = ()
     """Keywords that only the pure function has, for what a kernel would know from its context."""
+    may_merge: bool = False
+    defines: tuple[RegInstruction, ...] = ()
+    """The instructions that were made with it, and so have no name in its module."""
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -85,6 +90,8 @@ class Operation:
                 if kind in _NOUNS or issubclass(kind, Enum)
             ]
             raise PtoError(f"{name} must be {listing(dict.fromkeys(nouns))}, not {describe(value)}")
+        if value is MergeMode.MERGING and not self.may_merge:
+            raise PtoError("it supports only MergeMode.ZEROING, not MERGING")
         return True
 
 
@@ -96,9 +103,11 @@ def describe(value: Any) -> str:
     return _NOUNS.get(type(value)) or getattr(type(value), "noun", f"a {type(value).__name__}")
 
 
-def operation(*extras: Extra, lanewise: bool = False) -> Callable[[Callable[..., Any]], Operation]:
+def operation(
+    *extras: Extra, lanewise: bool = False, may_merge: bool = False
+) -> Callable[[Callable[..., Any]], Operation]:
     """Makes the record from a function's name and docstring."""
-    return lambda build: Operation(build.__name__, inspect.getdoc(build) or "", build, lanewise, extras)
+    return lambda build: Operation(build.__name__, inspect.getdoc(build) or "", build, lanewise, extras, may_merge)
 
 
 def one_type(types: tuple[DType, ...], **registers: Register | Pointer) -> DType:

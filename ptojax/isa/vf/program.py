@@ -8,7 +8,8 @@ from typing import TypeAlias
 from ptojax.errors import SourceLine
 from ptojax.isa.steps import Bound
 from ptojax.isa.vf.integers import Expr, Integer
-from ptojax.numerics.dtypes import DType
+from ptojax.isa.vf.record import RegInstruction
+from ptojax.numerics.dtypes import UNSIGNED, DType
 from ptojax.targets import REGISTER_BYTES
 
 MASK_BYTES = REGISTER_BYTES // 8
@@ -43,6 +44,11 @@ class Mask:
     name: str
     lanes: int | None
 
+    @property
+    def dtype(self) -> DType:
+        """An unsigned type as wide as its lanes."""
+        return UNSIGNED[REGISTER_BYTES // (self.lanes or REGISTER_BYTES)]
+
     def of(self, dtype: DType) -> "Mask":
         return Mask(self.name, lanes(dtype))
 
@@ -60,8 +66,9 @@ class Number:
 
     value: Expr
     dtype: DType
+    counts_lanes: bool = False
     most: int | None = None
-    """If the integer counts lanes, how many there are."""
+    """The greatest count that is legal."""
 
     def __str__(self) -> str:
         return str(self.value)
@@ -109,14 +116,20 @@ Argument: TypeAlias = Place | Number
 
 @dataclass(frozen=True)
 class RegInstr:
-    """`results = function(*arguments, flush=...)`."""
+    """One use of `op`: `results = function(*arguments, flush=...)`."""
 
-    mnemonic: str
+    op: RegInstruction
     dtype: DType | None
     function: Bound
     results: tuple[Place, ...]
     arguments: tuple[Argument, ...]
     source: SourceLine
+    keeps_lanes: bool
+    """Whether `hazards.py` may count on each lane of a result coming from that lane of the arguments."""
+
+    @property
+    def mnemonic(self) -> str:
+        return self.op.mnemonic
 
     @cached_property
     def accesses(self) -> tuple[Span | Table, ...]:

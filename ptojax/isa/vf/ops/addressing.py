@@ -5,10 +5,12 @@ from contextlib import contextmanager
 from typing import TypeAlias
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from ptojax.errors import PtoError
 from ptojax.isa.vf.builder import AddressRegister, Builder, Pointer, UnalignRegister
+from ptojax.isa.vf.flow import ONE, Nodes
 from ptojax.isa.vf.integers import Expr, Integer
 from ptojax.isa.vf.program import Span
 from ptojax.numerics.bits import Value
@@ -54,6 +56,12 @@ def blocks(vf: Builder, pointer: Pointer, start: Integer, stride: Integer, dtype
 def active_blocks(mask: Array) -> Array:
     """A block counts if any of its mask bits is set."""
     return mask.reshape(BLOCKS, -1).any(axis=1)
+
+
+def active_block_bytes(mask: Nodes) -> Nodes:
+    """The flow of `active_blocks`, with a node for each byte."""
+    bits = mask.reshape(BLOCKS, -1)
+    return np.where((bits == ONE).any(axis=1), ONE, bits.max(axis=1)).repeat(BLOCK_BYTES)
 
 
 def as_positions(indices: Value, count: int) -> Array:

@@ -3,16 +3,19 @@
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from ptojax.errors import PtoError, SourceLine, listing
 from ptojax.isa.vf.builder import Builder, Numeric
 from ptojax.isa.vf.enums import CastLayout, MergeMode, SaturateMode
+from ptojax.isa.vf.flow import Flow, Nodes, spaced_rows
 from ptojax.isa.vf.operation import among, one_type, operation
-from ptojax.isa.vf.ops.arithmetic import REALS, ZEROING, zeroing_only
-from ptojax.isa.vf.ops.logic import unchanged
+from ptojax.isa.vf.ops.arithmetic import REALS, ZEROING
+from ptojax.isa.vf.ops.logic import choice_flow, choose
 from ptojax.isa.vf.ops.shuffles import spaced
 from ptojax.isa.vf.program import Mask, Register
+from ptojax.isa.vf.record import RegInstruction
 from ptojax.numerics import elements, functions
 from ptojax.numerics.bits import Value, broadcast, keep, rearrange, refuse_gradient
 from ptojax.numerics.convert import WHOLE_NUMBERS, convert, pack_nibbles, unpack_nibbles
@@ -103,6 +106,23 @@ def _cast(
     return spaced(result, source.bits // target.bits, position) if source.bits > target.bits else result
 
 
+def _cast_flow(flow: Flow, *values: Any) -> Nodes:
+    source, target = flow.instr.arguments[0].dtype, flow.instr.results[0].dtype
+    position, step = flow.options["position"], max(source.bits, target.bits) // min(source.bits, target.bits)
+    group, mask = step * min(source, target, key=lambda dtype: dtype.bits).size, values[-1]
+    sources = [nodes.reshape(-1, group) for nodes in values[:-1] if isinstance(nodes, np.ndarray)]
+    if source.bits >= target.bits:
+        lanes = flow.graph.where(mask[::group], flow.graph.any_of(*sources))
+        return spaced_rows(lanes[:, None].repeat(target.size, axis=1), step, position % step)
+    first = position * source.size
+    mixed = flow.graph.any_of(*(lanes[:, first : first + source.size] for lanes in sources))
+    return flow.graph.where(mask[first if flow.size(-1) < group else 0 :: group], mixed).repeat(group)
+
+
+VCVT = RegInstruction("vcvt", _cast, _cast_flow, "convert")
+BITCAST = RegInstruction("bitcast", choose, choice_flow, "none")
+
+
 @operation("src_dtype")
 def astype(
     vf: Builder,
@@ -115,33 +135,27 @@ def astype(
     mode: MergeMode = ZEROING,
 ) -> Any:
     """Convert the active source lanes. Between widths, `layout` picks the narrow lanes, and the others are zero."""
-    zeroing_only(mode)
     source = one_type(tuple(_TARGETS), src=src)
     modes = _round_modes(source, among(_TARGETS[source], f"from {source}, dtype", dtype))
     if round_mode not in (None, *modes):
         raise PtoError(f"from {source} to {dtype}, round_mode must be {listing(modes)}, not {round_mode}")
-    return vf.emit(
-        "vcvt",
-        _cast,
-        [src, mask.of(source)],
-        dtype,
-        types=(source, dtype),
-        position=_position(layout, source, dtype),
-        line=vf.source,
-        mode=round_mode or modes[0],
-        saturate=_saturates(source, dtype, saturate),
-    )
+    options: dict[str, Any] = {"types": (source, dtype), "position": _position(layout, source, dtype)}
+    options |= {"mode": round_mode or modes[0], "saturate": _saturates(source, dtype, saturate)}
+    return vf.emit(VCVT, [src, mask.of(source)], dtype, line=vf.source, **options)
 
 
 @operation()
 def bit_cast(vf: Builder, src: Register, dtype: DType) -> Any:
     """The same 256 bytes as another type."""
-    return vf.emit("bitcast", unchanged, [src], dtype)
+    return vf.emit(BITCAST, [src], dtype)
 
 
 def _scaled_to_half(src: Value, scalar: Value, mask: Array, *, position: int, flush: bool) -> Value:
     product = elements.multiply(keep(mask, src), keep(mask, broadcast(scalar, mask.shape)), flush=flush)
     return spaced(keep(mask, convert(product, F32, F16, VFRoundMode.CAST_ROUND, False, flush)), 2, position)
+
+
+VMULSCVT = RegInstruction("vmulscvt", _scaled_to_half, _cast_flow, "other")
 
 
 @operation()
@@ -150,9 +164,7 @@ def muls_cast(
 ) -> Any:
     """src * scalar in f32, converted to f16 with ties away from zero."""
     arguments = src, vf.number("scalar", scalar, one_type((F32,), src=src)), mask.of(F32)
-    return vf.emit(
-        "vmulscvt", _scaled_to_half, arguments, among((F16,), "dtype", dtype), position=_position(layout, F32, F16)
-    )
+    return vf.emit(VMULSCVT, arguments, among((F16,), "dtype", dtype), position=_position(layout, F32, F16))
 
 
 def _exp_of_difference(a: Value, b: Value, mask: Array, *, position: int, flush: bool) -> Value:
@@ -162,8 +174,11 @@ def _exp_of_difference(a: Value, b: Value, mask: Array, *, position: int, flush:
     return keep(mask, functions.exp(jnp.asarray(difference), flush=flush))
 
 
+VEXPDIF = RegInstruction("vexpdif", _exp_of_difference, _cast_flow, "function")
+
+
 @operation()
 def exp_sub(vf: Builder, src0: Register, src1: Register, mask: Mask, layout: CastLayout = CastLayout.ZERO) -> Any:
     """exp(src0 - src1) in f32. From f16, `layout` picks the even or odd lanes, and the even lanes' mask bits count."""
     one_type(REALS, src0=src0, src1=src1)
-    return vf.emit("vexpdif", _exp_of_difference, [src0, src1, mask.of(F32)], F32, position=_position(layout, F16, F32))
+    return vf.emit(VEXPDIF, [src0, src1, mask.of(F32)], F32, position=_position(layout, F16, F32))

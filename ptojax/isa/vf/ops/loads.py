@@ -1,20 +1,23 @@
 """From a tile into registers."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from ptojax.errors import PtoError, listing
 from ptojax.isa.vf.builder import AddressRegister, Builder, MaskOf, Pointer, UnalignRegister
 from ptojax.isa.vf.enums import DataCopyMode, LoadDist, MemBarMode
-from ptojax.isa.vf.hazards import Lanewise
+from ptojax.isa.vf.flow import CONSTANT, Flow, Nodes, filled, nothing, spaced_rows
 from ptojax.isa.vf.integers import Integer
 from ptojax.isa.vf.operation import among, one_type, operation
 from ptojax.isa.vf.ops.addressing import (
     BLOCKS,
     Offset,
+    active_block_bytes,
     active_blocks,
     addressed,
     as_positions,
@@ -23,9 +26,10 @@ from ptojax.isa.vf.ops.addressing import (
     lane_type,
     require_direction,
 )
-from ptojax.isa.vf.ops.logic import unchanged, width_of
+from ptojax.isa.vf.ops.logic import choice_flow, choose
 from ptojax.isa.vf.ops.shuffles import spaced
 from ptojax.isa.vf.program import MASK_BYTES, Mask, Register, Span, Table, lanes
+from ptojax.isa.vf.record import RegInstruction
 from ptojax.numerics.bits import Value, keep, rearrange, unpack_mask
 from ptojax.numerics.dtypes import F32, I8, I16, NUMBERS, U8, U16, U32, U64, UNSIGNED, DType
 from ptojax.targets import BLOCK_BYTES, REGISTER_BYTES
@@ -62,6 +66,19 @@ def _distribute(window: Value, *, dist: str, flush: bool) -> Any:
     return rearrange(_DISTRIBUTIONS[dist].spread, window)
 
 
+def _distribute_flow(flow: Flow, window: Nodes) -> Nodes | list[Nodes]:
+    elements, dist = window.reshape(-1, flow.size(0)), flow.options["dist"]
+    if dist in ("DINTLV", "DS"):
+        return [elements[which::2].ravel() for which in range(len(flow.instr.results))]
+    copies = REGISTER_BYTES // len(window)
+    if dist.startswith("UNPK"):
+        return spaced_rows(elements, copies)
+    return np.tile(window, copies) if dist == "BLK" else elements.repeat(copies, axis=0).ravel()
+
+
+VLDS = RegInstruction("vlds", _distribute, _distribute_flow, "load")
+
+
 def _load_registers(vf: Builder, src: Pointer, start: Integer, dtype: DType, dist: LoadDist | None) -> Any:
     name, _, bits = (dist.name if dist else "DINTLV" if len(vf.targets) == 2 else "NORM").partition("_B")
     size = int(bits) // 8 if bits else 1 if name == "UNPK4" else min(dtype.size, 4) if name == "DINTLV" else dtype.size
@@ -69,8 +86,7 @@ def _load_registers(vf: Builder, src: Pointer, start: Integer, dtype: DType, dis
         raise PtoError(f"LoadDist.{name} takes elements of {listing(8 * x for x in sizes)} bits, not {dtype}")
     read = _DISTRIBUTIONS[name].size(size)
     span = Span(src.tile, start, lane_type(dtype, size), read // size, min(read, BLOCK_BYTES))
-    function = Lanewise(_distribute) if name == "NORM" else _distribute
-    return vf.emit("vlds", function, [span], *[dtype] * (2 if name == "DINTLV" else 1), dist=name)
+    return vf.emit(VLDS, [span], *[dtype] * (2 if name == "DINTLV" else 1), keeps_lanes=name == "NORM", dist=name)
 
 
 def _mask_bits(packed: Array, flush: bool) -> Array:
@@ -78,19 +94,35 @@ def _mask_bits(packed: Array, flush: bool) -> Array:
     return jnp.repeat(bits, 2) if len(bits) < REGISTER_BYTES else bits[:: len(bits) // REGISTER_BYTES]
 
 
+def _mask_bits_flow(flow: Flow, packed: Nodes) -> Nodes:
+    bits = flow.graph.any_of(packed).repeat(8)
+    return bits.repeat(2) if len(bits) < REGISTER_BYTES else bits[:: len(bits) // REGISTER_BYTES]
+
+
+PLDS = RegInstruction("plds", _mask_bits, _mask_bits_flow, "load")
+
+
 def _load_mask(vf: Builder, src: Pointer, start: Integer, target: Mask, dist: LoadDist) -> Any:
     if dist.name not in _MASK_BYTES_READ:
         raise PtoError(f"for a mask, dist must be {listing(_MASK_BYTES_READ)}, not {dist.name}")
     read = _MASK_BYTES_READ[dist.name]
-    return vf.emit(
-        "plds", _mask_bits, [Span(src.tile, start, U8, read, min(read, BLOCK_BYTES))], MaskOf(width_of(target))
-    )
+    return vf.emit(PLDS, [Span(src.tile, start, U8, read, min(read, BLOCK_BYTES))], MaskOf(target.dtype))
 
 
 def _join_blocks(*values: Any, flush: bool) -> Value:
     *windows, mask = values
     joined = rearrange(lambda *parts: jnp.concatenate(parts), *windows)
     return keep(jnp.repeat(active_blocks(mask), windows[0].shape[0]), joined)
+
+
+def _join_blocks_flow(flow: Flow, *values: Nodes) -> Nodes:
+    return flow.graph.where(active_block_bytes(values[-1]), np.concatenate(values[:-1]))
+
+
+VSLDB = RegInstruction("vsldb", _join_blocks, _join_blocks_flow, "load")
+VLDUS = RegInstruction("vldus", choose, choice_flow, "load")
+VLDAS = RegInstruction("vldas", nothing, nothing, "load")
+MEM_BAR = RegInstruction("mem_bar", nothing, nothing, "other")
 
 
 def _loaded_type(vf: Builder, src: Pointer, dtype: DType | None) -> DType:
@@ -118,7 +150,7 @@ def load_align(
             raise PtoError(f"block mode has no dist, but {dist} is given")
         step = vf.compute("*", repeat_stride, BLOCK_BYTES) if post_update else 0
         with addressed(vf, src, step, post_update) as start:
-            return vf.emit("vsldb", _join_blocks, [*blocks(vf, src, start, block_stride, dtype), offset.whole], dtype)
+            return vf.emit(VSLDB, [*blocks(vf, src, start, block_stride, dtype), offset.whole], dtype)
     with addressed(vf, src, in_bytes(vf, src, offset, 1 if isinstance(target, Mask) else None), post_update) as start:
         if isinstance(target, Mask):
             return _load_mask(vf, src, start, target, dist or LoadDist.NORM)
@@ -128,7 +160,7 @@ def load_align(
 def _load_anywhere(vf: Builder, src: Pointer, stride: Integer | None, dtype: DType | None) -> Any:
     dtype = _loaded_type(vf, src, dtype)
     with addressed(vf, src, in_bytes(vf, src, stride or 0, dtype.size), stride is not None) as start:
-        return vf.emit("vldus", unchanged, [Span(src.tile, start, dtype, lanes(dtype), dtype.size)], dtype)
+        return vf.emit(VLDUS, [Span(src.tile, start, dtype, lanes(dtype), dtype.size)], dtype)
 
 
 @operation("at")
@@ -158,7 +190,7 @@ def load_unalign_pre(vf: Builder, ureg: UnalignRegister, src: Pointer) -> None:
     """Prepare `ureg` for unaligned loads that start at src."""
     require_direction(ureg, is_for_store=False)
     ureg.is_primed = True
-    vf.emit("vldas", nothing, [Span(src.tile, vf.address(src), src.dtype, 1, src.dtype.size)])
+    vf.emit(VLDAS, [Span(src.tile, vf.address(src), src.dtype, 1, src.dtype.size)])
 
 
 @operation("at")
@@ -192,6 +224,19 @@ def _blocks_from_table(take: Callable[..., Value], offsets: Array, mask: Array, 
     return take(indices, mask)
 
 
+def _lookup_flow(flow: Flow, table: Nodes, indices: Nodes, mask: Nodes | None = None, by_block: bool = False) -> Nodes:
+    count = BLOCKS if by_block else REGISTER_BYTES // flow.size(-1)
+    entry = flow.graph.every_of(table[None])[0] if len(table) else CONSTANT
+    taken = flow.graph.any_of(indices.reshape(-1, flow.size(1))[:count], filled(entry, count))
+    taken = taken.repeat(REGISTER_BYTES // count)
+    return taken if mask is None else flow.masked(mask, taken)
+
+
+VSELR = RegInstruction("vselr", _from_register, _lookup_flow, "other")
+VGATHER2 = RegInstruction("vgather2", _from_table, _lookup_flow, "gather")
+VGATHERB = RegInstruction("vgatherb", _blocks_from_table, partial(_lookup_flow, by_block=True), "gather")
+
+
 def index_types(dtype: DType) -> tuple[DType, ...]:
     return {1: (U16,), 2: (U16,), 4: (U32,), 8: (U32, U64)}[dtype.size]
 
@@ -213,16 +258,16 @@ def gather(
         if mask or data_copy_mode is not DataCopyMode.NORM or dtype.size == 8:
             raise PtoError("from a register it takes no mask, no data_copy_mode and no 64-bit type")
         among(tuple(x for x in NUMBERS if not x.is_float and x.size == dtype.size), "indices", indices.dtype)
-        return vf.emit("vselr", _from_register, [src, indices.seen_as(UNSIGNED[dtype.size])], dtype)
+        return vf.emit(VSELR, [src, indices.seen_as(UNSIGNED[dtype.size])], dtype)
     if mask is None or data_copy_mode is DataCopyMode.DATA_BLOCK_COPY:
         raise PtoError("from a tile it needs a mask, and a data_copy_mode of NORM or DATA_BLOCK_LOAD")
     table = Table(src.tile, vf.address(src), dtype, BLOCK_BYTES)
     if data_copy_mode is DataCopyMode.DATA_BLOCK_LOAD:
         one_type((U32,), indices=indices)
-        return vf.emit("vgatherb", _blocks_from_table, [table, indices, mask.of(dtype)], dtype, size=dtype.size)
+        return vf.emit(VGATHERB, [table, indices, mask.of(dtype)], dtype, size=dtype.size)
     index_type = one_type(index_types(dtype) + ((U32,) if dtype.size == 2 else ()), indices=indices)
     arguments = table, indices, mask.of(index_type if index_type.size > dtype.size else dtype)
-    return vf.emit("vgather2", _from_table, arguments, {I8: I16, U8: U16}.get(dtype, dtype), count=lanes(dtype))
+    return vf.emit(VGATHER2, arguments, {I8: I16, U8: U16}.get(dtype, dtype), count=lanes(dtype))
 
 
 @operation()
@@ -245,11 +290,7 @@ def create_addr_reg(
     return AddressRegister(vf.compute("*", elements, dtype.size))
 
 
-def nothing(*values: Any, flush: bool, mode: str = "") -> tuple[()]:
-    return ()
-
-
 @operation()
 def mem_bar(vf: Builder, mode: MemBarMode = MemBarMode.VST_VLD) -> None:
     """Order accesses to memory. Here they always run in program order."""
-    vf.emit("mem_bar", nothing, (), mode=mode.name)
+    vf.emit(MEM_BAR, (), mode=mode.name)

@@ -1,5 +1,6 @@
 """Sums, extremes and histograms across a register."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
@@ -7,13 +8,15 @@ from jax import Array
 
 from ptojax.isa.vf.builder import Builder
 from ptojax.isa.vf.enums import BinType, HistType, MergeMode
+from ptojax.isa.vf.flow import Flow, Nodes, filled, zero_extended
 from ptojax.isa.vf.operation import Operation, one_type, operation
-from ptojax.isa.vf.ops.arithmetic import REALS, ZEROING, zeroing_only
+from ptojax.isa.vf.ops.arithmetic import REALS, ZEROING
 from ptojax.isa.vf.program import Mask, Register
+from ptojax.isa.vf.record import RegInstruction
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, broadcast, dtype_of, keep, rearrange, reinterpret, select
 from ptojax.numerics.convert import convert
-from ptojax.numerics.dtypes import F16, F32, I16, I32, I64, U8, U16, U32, U64, UNSIGNED, DType
+from ptojax.numerics.dtypes import F16, F32, I16, I32, I64, U8, U16, U32, U64, UNSIGNED
 from ptojax.numerics.formats import VFRoundMode
 from ptojax.numerics.host import pad_value, to_value
 from ptojax.numerics.reduce import first_best
@@ -51,32 +54,37 @@ def _extremes(src: Value, mask: Array, *, groups: int, is_max: bool, flush: bool
     return _at_the_front(best, len(mask))
 
 
-def _reduction(name: str, suffix: str, summary: str, **keywords: bool) -> Operation:
+def _reduction_flow(flow: Flow, src: Nodes, mask: Nodes) -> Nodes:
+    size, groups = flow.size(1), flow.options["groups"]
+    has_index = groups == 1 and "is_max" in flow.options
+    totals = flow.graph.any_of(flow.masked(mask, src).reshape(groups, -1))
+    return zero_extended(totals.repeat(2 * size if has_index else size))
+
+
+def _reduction(name: str, stem: str, summary: str, meaning: Callable[..., Value], **options: bool) -> Operation:
+    whole, by_block = (RegInstruction(x + stem, meaning, _reduction_flow, "reduce", options) for x in ("vc", "vcg"))
+
     def build(vf: Builder, src: Register, mask: Mask, datablock: bool = False, merge_mode: MergeMode = ZEROING) -> Any:
-        zeroing_only(merge_mode)
-        dtype: DType = one_type(_BLOCK_TYPES if datablock else (*_BLOCK_TYPES, I64, U64), src=src)
-        mnemonic, groups = (f"vcg{suffix}", REGISTER_BYTES // BLOCK_BYTES) if datablock else (f"vc{suffix}", 1)
-        function = _extremes if keywords else _sums
-        return vf.emit(mnemonic, function, [src, mask.of(dtype)], dtype, groups=groups, **keywords)
+        dtype = one_type(_BLOCK_TYPES if datablock else (*_BLOCK_TYPES, I64, U64), src=src)
+        op, groups = (by_block, REGISTER_BYTES // BLOCK_BYTES) if datablock else (whole, 1)
+        return vf.emit(op, [src, mask.of(dtype)], dtype, groups=groups)
 
-    return Operation(name, f"{summary} With `datablock`, lanes 0 to 7 get one result for each 32 bytes.", build)
+    summary += " With `datablock`, lanes 0 to 7 get one result for each 32 bytes."
+    return Operation(name, summary, build, defines=(whole, by_block))
 
 
-reduce_sum = _reduction("reduce_sum", "add", "Lane 0 gets the sum of the active lanes, added as a binary tree.")
-reduce_max = _reduction(
-    "reduce_max", "max", "Lane 0 gets the maximum, and lane 1 its index as an integer.", is_max=True
-)
-reduce_min = _reduction(
-    "reduce_min", "min", "Lane 0 gets the minimum, and lane 1 its index as an integer.", is_max=False
-)
+_EXTREME = "Lane 0 gets the {}, and lane 1 its index as an integer."
+reduce_sum = _reduction("reduce_sum", "add", "Lane 0 gets the sum of the active lanes, added as a binary tree.", _sums)
+reduce_max = _reduction("reduce_max", "max", _EXTREME.format("maximum"), _extremes, is_max=True)
+reduce_min = _reduction("reduce_min", "min", _EXTREME.format("minimum"), _extremes, is_max=False)
+VCPADD = RegInstruction("vcpadd", _sums, _reduction_flow, "reduce")
 
 
 @operation()
 def pair_reduce_sum(vf: Builder, src: Register, mask: Mask, mode: MergeMode = ZEROING) -> Any:
     """The lower half gets the sums of neighbouring lanes."""
-    zeroing_only(mode)
     dtype = one_type(REALS, src=src)
-    return vf.emit("vcpadd", _sums, [src, mask.of(dtype)], dtype, groups=REGISTER_BYTES // dtype.size // 2)
+    return vf.emit(VCPADD, [src, mask.of(dtype)], dtype, groups=REGISTER_BYTES // dtype.size // 2)
 
 
 def _count(counts: Array, src: Array, mask: Array, *, first: int, is_cumulative: bool, flush: bool) -> Array:
@@ -84,13 +92,18 @@ def _count(counts: Array, src: Array, mask: Array, *, first: int, is_cumulative:
     return counts + (((src <= bins) if is_cumulative else (src == bins)) & mask).sum(axis=1, dtype=jnp.uint16)
 
 
+def _count_flow(flow: Flow, counts: Nodes, src: Nodes, mask: Nodes) -> Nodes:
+    return flow.graph.any_of(counts, filled(flow.graph.any_of(flow.masked(mask, src)[None])[0]))
+
+
+CHISTV2 = RegInstruction("chistv2", _count, _count_flow, "other", {"is_cumulative": True})
+DHISTV2 = RegInstruction("dhistv2", _count, _count_flow, "other", {"is_cumulative": False})
+
+
 @operation("dst")
 def histograms(
     vf: Builder, src: Register, mask: Mask, bin_type: BinType = BinType.BIN0, hist_type: HistType = HistType.ACCUMULATE
 ) -> Any:
     """Add to lane n of dst how many active bytes are at most n (ACCUMULATE) or equal n. For BIN1, read n + 128."""
-    is_cumulative, first = hist_type is HistType.ACCUMULATE, 0 if bin_type is BinType.BIN0 else 128
-    arguments = vf.accumulator(U16), src.seen_as(U8), mask.of(U8)
-    return vf.emit(
-        "chistv2" if is_cumulative else "dhistv2", _count, arguments, U16, first=first, is_cumulative=is_cumulative
-    )
+    op, first = CHISTV2 if hist_type is HistType.ACCUMULATE else DHISTV2, 0 if bin_type is BinType.BIN0 else 128
+    return vf.emit(op, [vf.accumulator(U16), src.seen_as(U8), mask.of(U8)], U16, first=first)

@@ -10,10 +10,12 @@ from ptojax.errors import PtoError
 from ptojax.isa.vf.builder import Builder, MaskOf, Numeric
 from ptojax.isa.vf.enums import DuplicatePos, IndexOrder, MergeMode, PackPart, SqueezeMode
 from ptojax.isa.vf.execute import mask_at
+from ptojax.isa.vf.flow import CONSTANT, ONE, Flow, Nodes, as_mask, constant_flow, filled, nothing, zero_extended
 from ptojax.isa.vf.operation import Operation, among, one_type, operation
-from ptojax.isa.vf.ops.arithmetic import ZEROING, zeroing_only
-from ptojax.isa.vf.ops.logic import all_of_a_kind, width_of
-from ptojax.isa.vf.program import Argument, Mask, Register, Span, lanes
+from ptojax.isa.vf.ops.arithmetic import ZEROING
+from ptojax.isa.vf.ops.logic import all_of_a_kind
+from ptojax.isa.vf.program import Mask, Register, Span, lanes
+from ptojax.isa.vf.record import RegInstruction
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, broadcast, dtype_of, keep, rearrange
 from ptojax.numerics.convert import convert
@@ -43,6 +45,15 @@ def _fill(value: Value, *mask: Array, lane: int | None, count: int, flush: bool)
     return keep(mask[0], filled) if mask else filled
 
 
+def _fill_flow(flow: Flow, src: Any, mask: Nodes) -> Nodes:
+    size, lane = flow.size(1), flow.options["lane"]
+    return flow.masked(mask, CONSTANT if lane is None else np.tile(src.reshape(-1, size)[lane], len(src) // size))
+
+
+VDUP = RegInstruction("vdup", _fill, _fill_flow, "other")
+VBR = RegInstruction("vbr", _fill, constant_flow, "other")
+
+
 @operation("src_dtype", lanewise=True)
 def full(
     vf: Builder,
@@ -53,24 +64,21 @@ def full(
     pos: DuplicatePos | None = None,
 ) -> Any:
     """A scalar in every active lane, or the LOWEST or HIGHEST lane of a register, whether that is active or not."""
-    zeroing_only(mode)
     if isinstance(src, Register):
         if mask is None:
             raise PtoError("broadcasting a register (tensor mode) needs a mask")
         if dtype not in (None, src.dtype):
             raise PtoError(f"dtype is {dtype} but src is {src.dtype}; they must have one type")
         dtype, lane = one_type(tuple(x for x in ALL if x is not I4), src=src), -1 if pos is DuplicatePos.HIGHEST else 0
-        return vf.emit("vdup", _fill, [src, mask.of(dtype)], dtype, lane=lane, count=lanes(dtype))
+        return vf.emit(VDUP, [src, mask.of(dtype)], dtype, lane=lane, count=lanes(dtype))
     if pos is not None:
         raise PtoError("pos picks a lane of a register (tensor mode), but src is a scalar")
     if dtype is None:
         dtype = vf.target.dtype if isinstance(vf.target, Register) else _type_of(src)
         vf.warnings.append((f"vf.full of a scalar should state its dtype; {dtype} is inferred", vf.source))
-    arguments: list[Argument] = [
-        vf.number("src", src, among(NUMBERS, "dtype", dtype)),
-        *([mask.of(dtype)] if mask else []),
-    ]
-    return vf.emit("vdup" if mask else "vbr", _fill, arguments, dtype, lane=None, count=lanes(dtype))
+    number = vf.number("src", src, among(NUMBERS, "dtype", dtype))
+    op, arguments = (VDUP, (number, mask.of(dtype))) if mask else (VBR, (number,))
+    return vf.emit(op, arguments, dtype, lane=None, count=lanes(dtype))
 
 
 def _type_of(scalar: Any) -> DType:
@@ -82,13 +90,16 @@ def _count_from(start: Value, *, steps: range, flush: bool) -> Value:
     return elements.add(broadcast(start, (len(steps),)), offsets, flush=flush)
 
 
+VCI = RegInstruction("vci", _count_from, constant_flow, "other")
+
+
 @operation()
 def arange(vf: Builder, start: Numeric, dtype: DType, index_order: IndexOrder = IndexOrder.INCREASE_ORDER) -> Any:
     """start, start + 1, ... Decreasing gives these in reverse, but 64-bit types count down from start."""
     count = lanes(among(tuple(x for x in NUMBERS if x is not BF16), "dtype", dtype))
     downwards = range(0, -count, -1) if dtype.size == 8 else range(count)[::-1]
     steps = range(count) if index_order is IndexOrder.INCREASE_ORDER else downwards
-    return vf.emit("vci", _count_from, [vf.number("start", start, dtype)], dtype, steps=steps)
+    return vf.emit(VCI, [vf.number("start", start, dtype)], dtype, steps=steps)
 
 
 def _weave(a: Any, b: Any, *, count: int, apart: bool, flush: bool) -> tuple[Any, ...]:
@@ -103,23 +114,29 @@ def _weave(a: Any, b: Any, *, count: int, apart: bool, flush: bool) -> tuple[Any
     return tuple(rearrange(lambda a, b, which=which: half(a, b, which), a, b) for which in (0, 1))
 
 
-def _weaving(name: str, stem: str, summary: str) -> Operation:
+def _weave_flow(flow: Flow, a: Nodes, b: Nodes) -> list[Nodes]:
+    halves = np.stack([a, b]).reshape(2, flow.options["count"], -1)
+    if flow.options["apart"]:
+        return [np.concatenate(halves)[which::2].ravel() for which in (0, 1)]
+    return list(halves.transpose(1, 0, 2).reshape(2, -1))
+
+
+def _weaving(name: str, stem: str, summary: str, apart: bool) -> Operation:
+    forms = tuple(RegInstruction(prefix + stem, _weave, _weave_flow, "other", {"apart": apart}) for prefix in "vp")
+
     def build(vf: Builder, src0: Register | Mask, src1: Register | Mask, dtype: DType | None = None) -> Any:
         registers, masks = all_of_a_kind(src0=src0, src1=src1)
-        result: DType | MaskOf
         if masks:
-            dtype = dtype or (width_of(masks[0]) if vf.is_one_operation else F32)
-            mnemonic, result, arguments = f"p{stem}", MaskOf(dtype), [mask.whole for mask in masks]
-            return vf.emit(mnemonic, _weave, arguments, result, result, count=lanes(dtype), apart=stem == "dintlv")
+            dtype = dtype or (masks[0].dtype if vf.is_one_operation else F32)
+            return vf.emit(forms[1], [mask.whole for mask in masks], MaskOf(dtype), MaskOf(dtype), count=lanes(dtype))
         dtype = dtype or one_type(ALL, **registers)
-        sources = [register.seen_as(dtype) for register in registers.values()]
-        return vf.emit(f"v{stem}", _weave, sources, dtype, dtype, count=lanes(dtype), apart=stem == "dintlv")
+        return vf.emit(forms[0], [x.seen_as(dtype) for x in registers.values()], dtype, dtype, count=lanes(dtype))
 
-    return Operation(name, f"{summary} For masks, `dtype` gives the width of a lane.", build)
+    return Operation(name, f"{summary} For masks, `dtype` gives the width of a lane.", build, defines=forms)
 
 
-interleave = _weaving("interleave", "intlv", "Lanes of src0 and src1 in turn, filling two registers or masks.")
-de_interleave = _weaving("de_interleave", "dintlv", "The even lanes of src0 and src1, then the odd ones.")
+interleave = _weaving("interleave", "intlv", "Lanes of src0 and src1 in turn, filling two registers or masks.", False)
+de_interleave = _weaving("de_interleave", "dintlv", "The even lanes of src0 and src1, then the odd ones.", True)
 
 
 def _pack(src: Array, *, is_upper: bool, flush: bool) -> Array:
@@ -127,11 +144,25 @@ def _pack(src: Array, *, is_upper: bool, flush: bool) -> Array:
     return (_stacked(zeros, kept, 0) if is_upper else _stacked(kept, zeros, 0)).ravel()
 
 
+def _pack_flow(flow: Flow, src: Nodes) -> Nodes:
+    packed = zero_extended(src.reshape(-1, flow.size(0))[::2].ravel())
+    return np.roll(packed, REGISTER_BYTES // 2) if flow.options["is_upper"] else packed
+
+
 def _unpack(src: Array, *, is_upper: bool, dtype: DType | None, flush: bool) -> Value:
     half = src[len(src) // 2 :] if is_upper else src[: len(src) // 2]
     if dtype is None:
         return half
     return convert(half, dtype_of(src), dtype, VFRoundMode.CAST_RINT, saturate=False, flush=False)
+
+
+def _unpack_flow(flow: Flow, src: Nodes) -> Nodes:
+    half, size = src.reshape(2, -1)[int(flow.options["is_upper"])], flow.size(0)
+    return flow.graph.any_of(half.reshape(-1, size)).repeat(2 * size) if flow.options["dtype"] else as_mask(half)
+
+
+VPACK, PPACK = (RegInstruction(name, _pack, _pack_flow, "other") for name in ("vpack", "ppack"))
+VUNPACK, PUNPACK = (RegInstruction(name, _unpack, _unpack_flow, "other") for name in ("vunpack", "punpack"))
 
 
 def _resized(src: Register, dtype: DType | None, size: float) -> DType:
@@ -146,20 +177,20 @@ def _resized(src: Register, dtype: DType | None, size: float) -> DType:
 def pack(vf: Builder, src: Register | Mask, dtype: DType | None = None, part: PackPart = PackPart.LOWER) -> Any:
     """The low half of each lane, or every second bit of a mask, in the LOWER or UPPER half. The rest is zero."""
     if isinstance(src, Mask):
-        narrower = MaskOf(UNSIGNED[max(width_of(src).size // 2, 1)])
-        return vf.emit("ppack", _pack, [src.of(U8)], narrower, is_upper=part is PackPart.UPPER)
+        narrower = MaskOf(UNSIGNED[max(src.dtype.size // 2, 1)])
+        return vf.emit(PPACK, [src.of(U8)], narrower, is_upper=part is PackPart.UPPER)
     dtype = _resized(src, dtype, src.dtype.size / 2)
-    return vf.emit("vpack", _pack, [src.seen_as(dtype)], dtype, is_upper=part is PackPart.UPPER)
+    return vf.emit(VPACK, [src.seen_as(dtype)], dtype, is_upper=part is PackPart.UPPER)
 
 
 @operation()
 def unpack(vf: Builder, src: Register | Mask, dtype: DType | None = None, part: PackPart = PackPart.LOWER) -> Any:
     """The LOWER or UPPER half of a register or mask, with each lane twice as wide. Signed types keep their sign."""
     if isinstance(src, Mask):
-        wider = MaskOf(UNSIGNED[min(width_of(src).size * 2, 8)])
-        return vf.emit("punpack", _unpack, [src.of(U8)], wider, is_upper=part is PackPart.UPPER, dtype=None)
+        wider = MaskOf(UNSIGNED[min(src.dtype.size * 2, 8)])
+        return vf.emit(PUNPACK, [src.of(U8)], wider, is_upper=part is PackPart.UPPER, dtype=None)
     dtype = _resized(src, dtype, src.dtype.size * 2)
-    return vf.emit("vunpack", _unpack, [src], dtype, is_upper=part is PackPart.UPPER, dtype=dtype)
+    return vf.emit(VUNPACK, [src], dtype, is_upper=part is PackPart.UPPER, dtype=dtype)
 
 
 def _squeeze(src: Value, mask: Array, *special: Array, flush: bool) -> Any:
@@ -169,6 +200,22 @@ def _squeeze(src: Value, mask: Array, *special: Array, flush: bool) -> Any:
         return squeezed
     added = count * (REGISTER_BYTES // len(mask))
     return squeezed, (jnp.stack([special[0][0] + added, added]), True)
+
+
+def _squeeze_flow(flow: Flow, src: Nodes, mask: Nodes, *special: Nodes) -> Nodes:
+    """Its count, in the AR register, is not followed."""
+    active = mask[:: flow.size(1)].repeat(flow.size(1))
+    if active.max() <= ONE:
+        return zero_extended(src[active == ONE])
+    return filled(flow.graph.any_of(flow.graph.where(active, src)[None])[0])
+
+
+def _cleared(flush: bool) -> tuple[Array, bool]:
+    return jnp.zeros(2, jnp.int32), True
+
+
+VSQZ = RegInstruction("vsqz", _squeeze, _squeeze_flow, "other")
+SPRCLR = RegInstruction("sprclr", _cleared, nothing, "other")
 
 
 def address_register(vf: Builder) -> Span:
@@ -185,15 +232,11 @@ def squeeze(
     """The active lanes side by side, then zeros. Unless NO_STORE_REG is given, their bytes are counted in AR."""
     dtype = among(tuple(x for x in NUMBERS if x.size < 8 and x is not BF16), "src", dtype or src.dtype)
     special = [address_register(vf)] if gather_mode is SqueezeMode.STORE_REG and vf.special else []
-    return vf.emit("vsqz", _squeeze, [src.seen_as(dtype), mask.of(dtype), *special], dtype, *special)
-
-
-def _cleared(flush: bool) -> tuple[Array, bool]:
-    return jnp.zeros(2, jnp.int32), True
+    return vf.emit(VSQZ, [src.seen_as(dtype), mask.of(dtype), *special], dtype, *special)
 
 
 @operation()
 def clear_spr(vf: Builder) -> None:
     """Set the AR special register to zero."""
     if vf.special:
-        vf.emit("sprclr", _cleared, (), address_register(vf))
+        vf.emit(SPRCLR, (), address_register(vf))

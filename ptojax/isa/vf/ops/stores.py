@@ -4,17 +4,19 @@ from dataclasses import replace
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from ptojax.errors import PtoError
 from ptojax.isa.vf.builder import AddressRegister, Builder, Pointer, UnalignRegister
 from ptojax.isa.vf.enums import DataCopyMode, StoreDist
-from ptojax.isa.vf.hazards import Lanewise
+from ptojax.isa.vf.flow import CONSTANT, ONE, Flow, Nodes, filled, nothing
 from ptojax.isa.vf.integers import Expr, Integer
 from ptojax.isa.vf.operation import one_type, operation
 from ptojax.isa.vf.ops.addressing import (
     BLOCKS,
     Offset,
+    active_block_bytes,
     active_blocks,
     addressed,
     as_positions,
@@ -23,29 +25,40 @@ from ptojax.isa.vf.ops.addressing import (
     lane_type,
     require_direction,
 )
-from ptojax.isa.vf.ops.loads import index_types, nothing
+from ptojax.isa.vf.ops.loads import index_types
 from ptojax.isa.vf.ops.masks import first_lanes
 from ptojax.isa.vf.ops.shuffles import address_register, interleaved
 from ptojax.isa.vf.program import MASK_BYTES, Mask, Register, Span, Table, lanes
+from ptojax.isa.vf.record import RegInstruction
 from ptojax.numerics.bits import Value, pack_mask, rearrange
 from ptojax.numerics.dtypes import ALL, NUMBERS, U8, U16, U32, UNSIGNED
 from ptojax.targets import BLOCK_BYTES
 
 
-def _every(src: Value, mask: Array, *, step: int, flush: bool) -> tuple[Value, Array]:
-    return rearrange(lambda x: x[::step], src), mask
+def _stored(src: Value, other: Any = None, *, step: int = 0, flush: bool) -> tuple[Value, Any]:
+    """Every `step`th lane under a mask, or else the lanes of two registers in turn, or else the first lane."""
+    if step:
+        return rearrange(lambda x: x[::step], src), other
+    return rearrange(lambda x: x[:1], src) if other is None else rearrange(interleaved, src, other), True
 
 
-def _first(src: Value, flush: bool) -> tuple[Value, bool]:
-    return rearrange(lambda x: x[:1], src), True
-
-
-def _in_turn(a: Value, b: Value, flush: bool) -> tuple[Value, bool]:
-    return rearrange(interleaved, a, b), True
+def _stored_flow(flow: Flow, src: Nodes, other: Any = None) -> tuple[Nodes, Nodes]:
+    size = flow.size(0)
+    if "step" in flow.options:
+        return src.reshape(-1, size)[:: flow.options["step"]].ravel(), other[:: flow.size(1)].repeat(size)
+    stored = src[:size] if other is None else np.hstack([src.reshape(-1, size), other.reshape(-1, size)]).ravel()
+    return stored, filled(ONE, len(stored))
 
 
 def _bits(mask: Array, flush: bool) -> tuple[Array, bool]:
     return pack_mask(mask), True
+
+
+def _bits_flow(flow: Flow, mask: Nodes) -> tuple[Nodes, Nodes]:
+    """A byte that holds both good and spoilt bits counts as good."""
+    bits = mask[:: flow.size(0)].reshape(-1, 8)
+    packed = flow.graph.every_of(np.where(bits > CONSTANT, bits, bits.max(axis=1, keepdims=True)))
+    return packed, filled(ONE, len(packed))
 
 
 def _by_block(src: Value, mask: Array, flush: bool) -> list[tuple[Value, Array]]:
@@ -53,10 +66,19 @@ def _by_block(src: Value, mask: Array, flush: bool) -> list[tuple[Value, Array]]
     return [(rearrange(lambda x, i=i: x[i], rows), active[i]) for i in range(BLOCKS)]
 
 
+def _by_block_flow(flow: Flow, src: Nodes, mask: Nodes) -> list[tuple[Nodes, Nodes]]:
+    return list(zip(src.reshape(BLOCKS, -1), active_block_bytes(mask).reshape(BLOCKS, -1), strict=True))
+
+
+VSTS = RegInstruction("vsts", _stored, _stored_flow, "store")
+PSTS, PSTU = (RegInstruction(name, _bits, _bits_flow, "store") for name in ("psts", "pstu"))
+VSSTB = RegInstruction("vsstb", _by_block, _by_block_flow, "store")
+
+
 def _store_register(vf: Builder, dst: Pointer, start: Integer, src: Register, mask: Mask, dist: StoreDist) -> None:
     dtype = src.dtype
     if dist is StoreDist.FIRST_ELEMENT:
-        vf.emit("vsts", _first, [src], Span(dst.tile, start, dtype, 1, dtype.size))
+        vf.emit(VSTS, [src], Span(dst.tile, start, dtype, 1, dtype.size))
         return
     # The bytes of a lane, and how many of them are stored.
     size, kept = {
@@ -67,15 +89,14 @@ def _store_register(vf: Builder, dst: Pointer, start: Integer, src: Register, ma
     }[dist.name]
     stored = lane_type(dtype, kept)
     span = Span(dst.tile, start, stored, lanes(UNSIGNED[size]), BLOCK_BYTES)
-    function = Lanewise(_every) if size == kept else _every
-    vf.emit("vsts", function, [src.seen_as(stored), mask.of(UNSIGNED[size])], span, step=size // kept)
+    vf.emit(VSTS, [src.seen_as(stored), mask.of(UNSIGNED[size])], span, keeps_lanes=size == kept, step=size // kept)
 
 
 def _store_pair(vf: Builder, dst: Pointer, even: Register, odd: Register, dist: StoreDist) -> None:
     dtype = one_type(ALL, src=even, second=odd)
     lane = lane_type(dtype, 4) if dist is StoreDist.INTLV_B32 or dtype.size == 8 else dtype
     span = Span(dst.tile, vf.address(dst), lane, 2 * lanes(lane), BLOCK_BYTES)
-    vf.emit("vsts", _in_turn, [even.seen_as(lane), odd.seen_as(lane)], span)
+    vf.emit(VSTS, [even.seen_as(lane), odd.seen_as(lane)], span)
 
 
 def _store_mask(vf: Builder, dst: Pointer, src: Mask, offset: Offset, dist: StoreDist, post_update: bool) -> None:
@@ -85,7 +106,7 @@ def _store_mask(vf: Builder, dst: Pointer, src: Mask, offset: Offset, dist: Stor
         raise PtoError("a mask takes an integer offset only as a post-update; use tile + offset")
     size, seen = (MASK_BYTES, U8) if dist is StoreDist.NORM else (MASK_BYTES // 2, U16)
     with addressed(vf, dst, in_bytes(vf, dst, offset, unit=1), post_update) as start:
-        vf.emit("psts", _bits, [src.of(seen)], Span(dst.tile, start, U8, size, size))
+        vf.emit(PSTS, [src.of(seen)], Span(dst.tile, start, U8, size, size))
 
 
 @operation("at")
@@ -128,7 +149,7 @@ def store_align(
         with addressed(
             vf, dst, vf.compute("*", repeat_stride, BLOCK_BYTES) if post_update else 0, post_update
         ) as start:
-            vf.emit("vsstb", _by_block, [src, mask.whole], *blocks(vf, dst, start, stride, src.dtype))
+            vf.emit(VSSTB, [src, mask.whole], *blocks(vf, dst, start, stride, src.dtype))
     else:
         with addressed(vf, dst, in_bytes(vf, dst, offset), post_update) as start:
             _store_register(vf, dst, start, src, mask, dist)
@@ -138,11 +159,18 @@ def _leading(src: Value, count: Array, flush: bool) -> tuple[Value, Array]:
     return src, first_lanes(count, total=src.shape[0], flush=flush)
 
 
+def _leading_flow(flow: Flow, src: Nodes, count: int | None) -> tuple[Nodes, Nodes]:
+    return src, filled(CONSTANT) if count is None else (np.arange(len(src)) < count * flow.size(0)).astype(np.int32)
+
+
+VSTUS = RegInstruction("vstus", _leading, _leading_flow, "store")
+
+
 def _store_anywhere(vf: Builder, dst: Pointer, start: Integer, src: Register, count: Integer) -> None:
     if isinstance(count, int) and not 0 <= count <= lanes(src.dtype):
         raise PtoError(f"it stores 0 to {lanes(src.dtype)} elements of {src.dtype}, not {count}")
     span = Span(dst.tile, start, src.dtype, lanes(src.dtype), src.dtype.size, may_be_skipped=True)
-    vf.emit("vstus", _leading, [src, replace(vf.number("count", count, U32), most=lanes(src.dtype))], span)
+    vf.emit(VSTUS, [src, replace(vf.number("count", count, U32), counts_lanes=True, most=lanes(src.dtype))], span)
 
 
 @operation("at")
@@ -174,6 +202,14 @@ def _append_squeezed(src: Value, special: Array, flush: bool) -> tuple[Array, Va
     return (special[0] - special[1]) // size + lane, src, lane < special[1] // size
 
 
+def _append_squeezed_flow(flow: Flow, src: Nodes, special: Nodes) -> tuple[Nodes, Nodes]:
+    return flow.graph.any_of(src[None]), filled(CONSTANT, 1)
+
+
+VSTUR = RegInstruction("vstur", _append_squeezed, _append_squeezed_flow, "store")
+VSTAS = RegInstruction("vstas", nothing, nothing, "store")
+
+
 @operation("at")
 def store_unalign(
     vf: Builder,
@@ -191,13 +227,11 @@ def store_unalign(
     align_reg.unflushed, start = vf.source, vf.address(dst, vf.cursor(dst))
     if isinstance(src, Mask):
         size = lanes(one_type(tuple(x for x in NUMBERS if x.size in (2, 4)), dst=dst)) // 8
-        vf.emit("pstu", _bits, [src.of(dst.dtype)], Span(dst.tile, start, U8, size, dst.dtype.size))
+        vf.emit(PSTU, [src.of(dst.dtype)], Span(dst.tile, start, U8, size, dst.dtype.size))
         if not vf.is_one_operation:
             vf.advance(dst, size)
     elif stride is None:
-        vf.emit(
-            "vstur", _append_squeezed, [src, address_register(vf)], Table(dst.tile, start, src.dtype, src.dtype.size)
-        )
+        vf.emit(VSTUR, [src, address_register(vf)], Table(dst.tile, start, src.dtype, src.dtype.size))
     else:
         _store_anywhere(vf, dst, start, src, stride)
         if post_update:
@@ -211,7 +245,7 @@ def store_unalign_post(
     """End a run of store_unalign. A post-update then moves the cursor by `stride` elements."""
     require_direction(align_reg, is_for_store=True)
     align_reg.unflushed = None
-    vf.emit("vstas", nothing, ())
+    vf.emit(VSTAS, ())
     if post_update:
         vf.advance(dst, in_bytes(vf, dst, stride))
 
@@ -220,10 +254,21 @@ def _scattered(src: Value, indices: Value, mask: Array, flush: bool) -> tuple[Ar
     return as_positions(indices, len(mask)), rearrange(lambda x: x[:: len(x) // len(mask)], src), mask
 
 
+def _scattered_flow(flow: Flow, src: Nodes, indices: Nodes, mask: Nodes) -> tuple[Nodes, Nodes]:
+    """Any byte of the table may get any active lane."""
+    size = flow.size(2)
+    values = src.reshape(-1, size)[:, : flow.size(0)]
+    mixed = flow.graph.any_of(values, indices.reshape(-1, flow.size(1))[: len(values)])
+    return flow.graph.any_of(flow.graph.where(mask[::size], mixed)[None]), filled(CONSTANT, 1)
+
+
+VSCATTER = RegInstruction("vscatter", _scattered, _scattered_flow, "scatter")
+
+
 @operation("at")
 def scatter(vf: Builder, dst: Pointer, src: Register, index: Register, mask: Mask) -> Any:
     """Store each active lane at its index; of equal indices, the last wins. 8-bit types store only their even lanes."""
     dtype = one_type(NUMBERS, src=src)
     one_type(index_types(dtype), index=index)
     table = Table(dst.tile, vf.address(dst), dtype, BLOCK_BYTES)
-    vf.emit("vscatter", _scattered, [src, index, mask.of(U16 if dtype.size == 1 else dtype)], table)
+    vf.emit(VSCATTER, [src, index, mask.of(U16 if dtype.size == 1 else dtype)], table)
