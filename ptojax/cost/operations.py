@@ -41,7 +41,7 @@ def operation_body(operation: Operation, dtype: DType, dst_dtype: DType | None) 
 
 
 def _kinds(operation: Operation, name: str) -> Iterator[Any]:
-    for kind in operation.kinds(name):
+    for kind in operation.kinds[name]:
         if kind in (Register, Mask, Pointer, DType, int, UnalignRegister, type(None)):
             yield from (kind, "indices") if kind is Register else (kind,)
         elif isinstance(kind, type) and issubclass(kind, Enum):

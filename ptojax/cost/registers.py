@@ -198,13 +198,9 @@ def _ports(instrs: Iterable[RegInstr]) -> Ports:
     return total
 
 
-def _length(chain: Chain) -> float:
-    """By the starting values, so that the choice of chain does not depend on a chip."""
-    return sum(CONSTANTS[A5][name].start for name in chain)
-
-
 def _longest(chains: Iterable[Chain]) -> Chain:
-    return max(chains, key=_length, default=())
+    """By the starting values, so that the choice of chain does not depend on a chip."""
+    return max(chains, key=lambda chain: sum(CONSTANTS[A5][name].start for name in chain), default=())
 
 
 def _chains(block: Block, ready: dict[str, Chain]) -> dict[str, Chain]:

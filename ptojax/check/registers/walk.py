@@ -152,7 +152,7 @@ class _Recorder:
             self._registers.pop(instr.results[0].name, None)  # type: ignore[union-attr]
         elif instr.results:
             values = [self._read(argument, instr) for argument in instr.arguments]
-            results = instr.op.flow(Flow(self._tape, instr, options), *values)
+            results = instr.op.flow(Flow(self._tape, instr), *values, **options)
             for place, result in zip(instr.results, results if isinstance(results, list) else [results], strict=False):
                 if isinstance(place, Register | Mask):
                     self._registers[place.name] = result

@@ -8,17 +8,10 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from ptojax.errors import Kind, PtoError, Severity, SourceLine
+from ptojax.errors import Finding, PtoError
 from ptojax.isa.vf.control_flow import TooManyTrips, follow
 from ptojax.isa.vf.integers import on_host, variables_of
 from ptojax.isa.vf.program import Assign, Block, Branch, Loop, Number, Program, RegInstr, Span, Statement, Table
-
-
-class Fault(NamedTuple):
-    kind: Kind
-    message: str
-    source: SourceLine
-    severity: Severity = "error"
 
 
 class Extent(NamedTuple):
@@ -33,7 +26,7 @@ class Extent(NamedTuple):
 
 class Reach(NamedTuple):
     extents: tuple[Extent, ...]
-    faults: tuple[Fault, ...]
+    faults: tuple[Finding, ...]
     executed: int
     """How many instructions run."""
 
@@ -42,7 +35,7 @@ class Reach(NamedTuple):
 def reach(program: Program, sizes: tuple[int, ...]) -> Reach:
     integers, scalars = dict(zip(program.sizes, sizes, strict=True)), set(program.scalars)
     offsets: dict[int, tuple[RegInstr, Span | Table, set[int]]] = {}
-    faults: dict[Hashable, Fault] = {}
+    faults: dict[Hashable, Finding] = {}
     executed = 0
 
     def visit(instr: RegInstr) -> None:
@@ -53,7 +46,7 @@ def reach(program: Program, sizes: tuple[int, ...]) -> Reach:
             offsets.setdefault(id(place), (instr, place, set()))[2].add(offset)
             if offset % place.alignment:
                 fault = f"{instr.mnemonic} at byte {offset} of {place.tile} needs a multiple of {place.alignment}"
-                faults.setdefault(id(instr), Fault("alignment", fault, instr.source))
+                faults.setdefault(id(instr), Finding("alignment", "error", fault, (instr.source,)))
         for argument in instr.arguments:
             if isinstance(argument, Number) and argument.value.op not in scalars:
                 count = on_host(argument.value, integers)
@@ -64,7 +57,7 @@ def reach(program: Program, sizes: tuple[int, ...]) -> Reach:
         _refuse_too_many_trips(program, dict(integers))
         follow(program.body, integers, visit)
     except PtoError as error:
-        faults[None] = Fault("constraint", error._message, error._sources[0])
+        faults[None] = Finding("constraint", "error", error._message, error._sources[:1])
     extents = (
         Extent(instr, place, min(seen), max(seen), max(seen) + (place.size if isinstance(place, Span) else 0))
         for instr, place, seen in offsets.values()

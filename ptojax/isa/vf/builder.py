@@ -63,6 +63,11 @@ class UnalignRegister:
     is_primed: bool = False
     unflushed: SourceLine | None = None
 
+    def require(self, is_for_store: bool) -> None:
+        if self.is_for_store != is_for_store:
+            maker = "unalign_reg_for_store" if is_for_store else "load_unalign_init"
+            raise PtoError(f"its register must come from vf.{maker}")
+
 
 @dataclass(frozen=True)
 class MaskOf:
@@ -188,9 +193,8 @@ class Builder:
             value = np.array(value % 2**dtype.bits, f"uint{dtype.bits}").view(dtype.numpy)
         variable = self.fresh("c")
         # A traced f32 is rounded where it is used, so that its gradient adds up in f32.
-        held = (
-            F32 if dtype in (F16, BF16) and is_traced(value) and getattr(value, "dtype", None) == F32.numpy else dtype
-        )
+        is_traced_f32 = is_traced(value) and getattr(value, "dtype", None) == F32.numpy
+        held = F32 if is_traced_f32 and dtype in (F16, BF16) else dtype
         self.scalars[variable] = Scalar(held, to_scalar(name, value, held))
         return Number(Expr(variable), dtype)
 

@@ -10,7 +10,7 @@ from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Instruction, Operands, Rule, attribute, scalar, source
 from ptojax.isa.regions import Memory, Region, round_up
 from ptojax.isa.steps import Bound, Mode, Step, bind
-from ptojax.isa.vf.addresses import Fault, reach
+from ptojax.isa.vf.addresses import reach
 from ptojax.isa.vf.builder import Builder
 from ptojax.isa.vf.execute import Anchor, execute
 from ptojax.isa.vf.flow import nothing
@@ -89,7 +89,7 @@ def _effects(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
     yield Step(function, (*regions, *o.scalars), writes, o.sizes, faults=lookup_faults(o.program))
 
 
-def _outside_memory(o: Operands, target: Target) -> Iterator[Fault]:
+def _outside_memory(o: Operands, target: Target) -> Iterator[Finding]:
     """An access may run on past its tile, as a masked tail does, but must start inside vector memory."""
     tiles = dict(zip(o.program.tiles, o.tiles, strict=True))
     capacity = (target.capacity or {}).get("vec", 1 << 26)
@@ -99,12 +99,12 @@ def _outside_memory(o: Operands, target: Target) -> Iterator[Fault]:
             where = f"byte {first if start + first < 0 else last} of {place.tile}"
             is_doubtful = isinstance(place, Span) and place.may_be_skipped and start + first >= 0
             fault = f"{instr.mnemonic} at {where} is outside the {capacity} bytes of vec memory"
-            yield Fault("out-of-bounds", fault, instr.source, "warning" if is_doubtful else "error")
+            yield Finding("out-of-bounds", "warning" if is_doubtful else "error", fault, (instr.source,))
 
 
 def _inspect(o: Operands, target: Target, call: SourceLine) -> Iterator[Finding]:
-    for kind, message, line, severity in (*reach(o.program, o.sizes).faults, *_outside_memory(o, target)):
-        yield Finding(kind, severity, f"vf on {target}: {message}", (line, call))
+    for fault in (*reach(o.program, o.sizes).faults, *_outside_memory(o, target)):
+        yield replace(fault, _message=f"vf on {target}: {fault._message}", _sources=(*fault._sources, call))
 
 
 def _misplaced(o: Operands, target: Target) -> str | None:

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ptojax.errors import SourceLine
 from ptojax.isa.vf.hazards import find_hazards
 from ptojax.isa.vf.integers import on_device
 from ptojax.isa.vf.program import (
@@ -131,10 +132,8 @@ class Machine:
 
     def _loop(self, loop: Loop) -> None:
         start, stop, step = (on_device(bound, self.names) for bound in loop.bounds)
-        trips = (
-            stop if type(start) is type(step) is int and (start, step) == (0, 1) else (stop - start + step - 1) // step
-        )
-
+        counts_from_zero = type(start) is type(step) is int and (start, step) == (0, 1)
+        trips = stop if counts_from_zero else (stop - start + step - 1) // step
         outside = sharing((self.names, self.buffers))
 
         def trip(number: Array, state: Any) -> Any:
@@ -185,11 +184,9 @@ class Machine:
     def _lookup(self, register: Register | Mask) -> Any:
         if register.name in self.names:
             return self.names[register.name]
-        return (
-            poison((lanes(register.dtype),), register.dtype)
-            if isinstance(register, Register)
-            else jnp.ones(REGISTER_BYTES, bool)
-        )
+        if isinstance(register, Mask):
+            return jnp.ones(REGISTER_BYTES, bool)
+        return poison((lanes(register.dtype),), register.dtype)
 
     def _instruction(self, instr: RegInstr) -> None:
         widths = [len(self._lookup(x)) for x in instr.arguments if isinstance(x, Mask)]
@@ -202,7 +199,7 @@ class Machine:
 
     def _read(self, argument: Argument, instr: RegInstr, finest: int) -> Any:
         if isinstance(argument, Register):
-            return _seen_as(self._lookup(argument), argument.dtype, instr)
+            return seen_as(self._lookup(argument), argument.dtype, instr)
         if isinstance(argument, Mask):
             return mask_at(self._lookup(argument), argument.lanes or finest)
         if isinstance(argument, Number):
@@ -214,18 +211,18 @@ class Machine:
             return partial(self._take, argument, instr)
         number, start, count = self._window(argument)
         cut = partial(lax.dynamic_slice_in_dim, start_index=start, slice_size=count, allow_negative_indices=False)
-        return _seen_as(release(jax.tree.map(cut, self.buffers[number])), argument.dtype, instr)
+        return seen_as(release(jax.tree.map(cut, self.buffers[number])), argument.dtype, instr)
 
     def _write(self, place: Place, result: Any, instr: RegInstr) -> None:
         if isinstance(place, Register | Mask):
-            self.names[place.name] = result if isinstance(place, Mask) else _seen_as(result, place.dtype, instr)
+            self.names[place.name] = result if isinstance(place, Mask) else seen_as(result, place.dtype, instr)
         elif isinstance(place, Table):
             self._put(place, instr, *result)
         else:
             (values, active), (number, start, _) = result, self._window(place)
-            merged = select(active, _seen_as(values, place.dtype, instr), self._read(place, instr, 0))
+            merged = select(active, seen_as(values, place.dtype, instr), self._read(place, instr, 0))
             paste = partial(lax.dynamic_update_slice_in_dim, start_index=start, axis=0, allow_negative_indices=False)
-            held = hold(_seen_as(merged, self.layouts[number][1], instr))
+            held = hold(seen_as(merged, self.layouts[number][1], instr))
             self.buffers[number] = jax.tree.map(paste, self.buffers[number], held)
 
     def _window(self, span: Span) -> tuple[int, Any, int]:
@@ -249,7 +246,7 @@ class Machine:
     def _take(self, table: Table, instr: RegInstr, indices: Array, active: Array) -> Value:
         number, positions, live = self._positions(table, instr, indices, active)
         taken = release(jax.tree.map(lambda buffer: buffer[positions], self.buffers[number]))
-        return keep(live, _seen_as(taken, table.dtype, instr))
+        return keep(live, seen_as(taken, table.dtype, instr))
 
     def _put(self, table: Table, instr: RegInstr, indices: Array, values: Value, active: Array) -> None:
         number, positions, live = self._positions(table, instr, indices, active)
@@ -259,7 +256,7 @@ class Machine:
         def scatter(buffer: Array, new: Array) -> Array:
             return buffer.at[jnp.where(stays, positions, len(buffer))].set(new, mode="drop")
 
-        held = hold(_seen_as(values, self.layouts[number][1], instr))
+        held = hold(seen_as(values, self.layouts[number][1], instr))
         self.buffers[number] = jax.tree.map(scatter, self.buffers[number], held)
 
 
@@ -267,11 +264,11 @@ def _apart(result: Any) -> Any:
     return rearrange(materialised, result) if isinstance(result, Array) else result
 
 
-def _seen_as(value: Value, dtype: DType, instr: RegInstr) -> Value:
+def seen_as(value: Value, dtype: DType, user: RegInstr | SourceLine) -> Value:
+    """The same bytes as `dtype`. Differentiating through that is an error, which blames `user`."""
     if value.dtype == dtype.numpy:
         return value
     if dtype_of(value).is_float:
-        value = refuse_gradient(
-            f"{instr.mnemonic} takes the bytes of {dtype_of(value)} as {dtype}", instr.source, value
-        )
+        name, source = (user.mnemonic, user.source) if isinstance(user, RegInstr) else ("it", user)
+        value = refuse_gradient(f"{name} takes the bytes of {dtype_of(value)} as {dtype}", source, value)
     return reinterpret(value, dtype)

@@ -3,8 +3,8 @@
 Moving lanes about only rearranges such an array. A mask has a node for each bit, so it has 256 as a register does, and
 the nodes `ZERO` and `ONE` say what is known of its value.
 
-An instruction's flow takes a `Flow` and each argument's nodes, or a number's value, or None if that is not known. It
-gives a result's nodes, or a list for several. A result in memory is a pair: the nodes, and a mask with one for each.
+An instruction's flow takes a `Flow`, each argument's nodes, and its options. For a number it takes the value, or None
+if that is not known. It gives a result's nodes, or a list for several. A result in memory is a pair: nodes and a mask.
 """
 
 from collections.abc import Sequence
@@ -69,7 +69,6 @@ class Flow(NamedTuple):
 
     graph: ByteGraph
     instr: RegInstr
-    options: dict[str, Any]
 
     def size(self, position: int) -> int:
         """The bytes in a lane of an argument."""
@@ -100,9 +99,9 @@ def zero_extended(nodes: Nodes) -> Nodes:
     return np.concatenate([nodes, filled(ZERO, REGISTER_BYTES - len(nodes))])
 
 
-def lanewise_flow(flow: Flow, *values: Any) -> list[Nodes]:
+def lanewise_flow(flow: Flow, *values: Any, merges: bool = False, **_: Any) -> list[Nodes]:
     """The last argument is the mask. If it merges, the first is the old target."""
-    size, first = flow.size(-1), int(flow.options.get("merges", False))
+    size, first = flow.size(-1), int(merges)
     sources = [
         nodes.reshape(-1, size) if isinstance(argument, Register) else nodes[::size]
         for argument, nodes in zip(flow.instr.arguments[first:-1], values[first:], strict=False)
@@ -112,12 +111,12 @@ def lanewise_flow(flow: Flow, *values: Any) -> list[Nodes]:
     return [
         as_mask(flow.graph.where(mask[::size], mixed))
         if isinstance(result, Mask)
-        else flow.masked(mask, mixed.repeat(size), values[0] if first else ZERO)
+        else flow.masked(mask, mixed.repeat(size), values[0] if merges else ZERO)
         for result in flow.instr.results
     ]
 
 
-def constant_flow(flow: Flow, *numbers: Any) -> Nodes:
+def constant_flow(flow: Flow, *numbers: Any, **_: Any) -> Nodes:
     return filled(CONSTANT)
 
 

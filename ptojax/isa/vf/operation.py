@@ -55,11 +55,8 @@ class Operation:
         return inspect.Signature(list(inspect.signature(self.build).parameters.values())[1:])
 
     @cached_property
-    def _kinds(self) -> dict[str, tuple[Any, ...]]:
+    def kinds(self) -> dict[str, tuple[Any, ...]]:
         return {name: get_args(x.annotation) or (x.annotation,) for name, x in self.signature.parameters.items()}
-
-    def kinds(self, name: str) -> tuple[Any, ...]:
-        return self._kinds[name]
 
     def __call__(self, vf: Builder, /, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -82,7 +79,7 @@ class Operation:
         """False for a None that stands for the default. Raises if `value` is of the wrong kind."""
         if value is None and self.signature.parameters[name].default is not inspect.Parameter.empty:
             return False
-        kinds = self.kinds(name)
+        kinds = self.kinds[name]
         if not isinstance(value, kinds):
             nouns = [
                 _NOUNS.get(kind) or f"a pl.{kind.__name__}"

@@ -16,10 +16,10 @@ from ptojax.isa.steps import Mode, bind, jitted
 from ptojax.isa.vf.addresses import reach
 from ptojax.isa.vf.builder import FULL_VECTOR_MASK, Builder, Pointer
 from ptojax.isa.vf.call import buffer_type, lookup_faults
-from ptojax.isa.vf.execute import Anchor, Machine, mask_at
+from ptojax.isa.vf.execute import Anchor, Machine, mask_at, seen_as
 from ptojax.isa.vf.operation import Operation, lacks_registers
 from ptojax.isa.vf.program import Mask, Program, Register, lanes
-from ptojax.numerics.bits import Value, broadcast, dtype_of, rearrange, refuse_gradient, reinterpret
+from ptojax.numerics.bits import Value, broadcast, dtype_of, rearrange
 from ptojax.numerics.dtypes import DType, find_dtype
 from ptojax.numerics.host import ARRAY_TYPES, as_array, as_integer, element_type, in_form_of, is_traced, to_value
 from ptojax.targets import REGISTER_BYTES
@@ -67,7 +67,7 @@ class _Call:
         return shaped if len(shaped) > 1 else shaped[0]
 
     def _operand(self, name: str, value: Any) -> Any:
-        kinds = self._op.kinds(name)
+        kinds = self._op.kinds[name]
         choices = next((kind for kind in kinds if issubclass(kind, Enum)), None)
         if choices and isinstance(value, str):
             if value not in choices.__members__:
@@ -133,7 +133,7 @@ class _Call:
             raise PtoError(f"{self._title}: {misfit}")
         extents, faults, _ = reach(program, ())
         for fault in faults:
-            raise PtoError(f"{self._title}: {fault.message}")
+            raise PtoError(f"{self._title}: {fault._message}")
         for _, _, first, _, stop in extents:
             if first < 0 or stop > size:
                 raise PtoError(f"{self._title}: it reaches bytes {first} to {stop}, but the array has {size}")
@@ -200,13 +200,9 @@ def _with_memory(
     """The results of a load, or the memory after a store."""
     dtype, flat = dtype_of(memory), rearrange(jnp.ravel, memory)
     size, unit = flat.shape[0] * dtype.size, buffer_type(program, frozenset([_MEMORY]), dtype)
-    if unit is not dtype and dtype.is_float:
-        flat = refuse_gradient(f"it takes the bytes of {dtype} as {unit}", _NOWHERE, flat)
-    padded = reinterpret(rearrange(lambda x: jnp.pad(x, (0, -size % 8 // dtype.size)), flat), unit)
+    padded = seen_as(rearrange(lambda x: jnp.pad(x, (0, -size % 8 // dtype.size)), flat), unit, _NOWHERE)
     machine = Machine.start(program, (Anchor(0, 0, size),), [padded], names, flush)
     if loaded := _results(machine, results):
         return loaded, machine.fault
-    stored = machine.contents(0)
-    if unit is not dtype and unit.is_float:
-        stored = refuse_gradient(f"it takes the bytes of {unit} as {dtype}", _NOWHERE, stored)
-    return [rearrange(lambda x: x[: flat.shape[0]].reshape(memory.shape), reinterpret(stored, dtype))], machine.fault
+    stored = seen_as(machine.contents(0), dtype, _NOWHERE)
+    return [rearrange(lambda x: x[: flat.shape[0]].reshape(memory.shape), stored)], machine.fault

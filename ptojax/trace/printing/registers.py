@@ -13,12 +13,10 @@ def register_statements(block: Block, indent: str) -> Iterator[str]:
             yield from register_statements(statement.body, indent + "  ")
             yield f"{indent}}}"
         elif isinstance(statement, Branch):
-            for opening, side in (
-                (f"scf.if {statement.condition} {{", statement.then),
-                ("} else {", statement.otherwise),
-            ):
-                yield indent + opening
-                yield from register_statements(side, indent + "  ")
+            yield f"{indent}scf.if {statement.condition} {{"
+            yield from register_statements(statement.then, indent + "  ")
+            yield f"{indent}}} else {{"
+            yield from register_statements(statement.otherwise, indent + "  ")
             yield f"{indent}}}"
         elif isinstance(statement, Assign):
             yield f"{indent}%{statement.name} = {statement.value}"

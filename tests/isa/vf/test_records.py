@@ -35,7 +35,7 @@ def tile(dtype):
 
 def choices(operation, name):
     """The kinds of operand to try. Most options choose no other instruction, so only their first values are tried."""
-    for kind in operation.kinds(name):
+    for kind in operation.kinds[name]:
         if kind in (Register, Mask, Pointer, DType, UnalignRegister, int, type(None)):
             yield kind
         elif kind is bool:
@@ -85,7 +85,7 @@ def test_every_instruction_says_where_each_byte_of_its_registers_comes_from():
         graph = ByteGraph()
         sizes = [x.size if isinstance(x, Span) else 256 for x in instr.arguments]
         given = [1 if isinstance(x, Number) else graph.leaves(n) for x, n in zip(instr.arguments, sizes, strict=True)]
-        results = op.flow(Flow(graph, instr, dict(instr.function.keywords)), *given)
+        results = op.flow(Flow(graph, instr), *given, **dict(instr.function.keywords))
         shapes = [x.shape for x in (results if isinstance(results, list) else [results]) if not isinstance(x, tuple)]
         registers = [x for x in instr.results if isinstance(x, Register | Mask) and op is not UNDEFINED]
         assert shapes == [(256,)] * len(registers), op

@@ -1,19 +1,20 @@
-"""What loads and stores share: offsets, post-updates and strided blocks."""
+"""What loads and stores share: offsets, post-updates, and the block mode, which moves eight strided blocks."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from ptojax.errors import PtoError
-from ptojax.isa.vf.builder import AddressRegister, Builder, Pointer, UnalignRegister
-from ptojax.isa.vf.flow import ONE, Nodes
+from ptojax.isa.vf.builder import AddressRegister, Builder, Pointer
+from ptojax.isa.vf.flow import ONE, Flow, Nodes
 from ptojax.isa.vf.integers import Expr, Integer
-from ptojax.isa.vf.program import Span
-from ptojax.numerics.bits import Value
+from ptojax.isa.vf.program import Mask, Register, Span
+from ptojax.isa.vf.record import RegInstruction
+from ptojax.numerics.bits import Value, keep, rearrange
 from ptojax.numerics.dtypes import UNSIGNED, DType
 from ptojax.numerics.int64 import Int64Pair
 from ptojax.targets import BLOCK_BYTES, REGISTER_BYTES
@@ -46,24 +47,6 @@ def lane_type(dtype: DType, size: int) -> DType:
     return dtype if dtype.size == size else UNSIGNED[size]
 
 
-def blocks(vf: Builder, pointer: Pointer, start: Integer, stride: Integer, dtype: DType) -> list[Span]:
-    if dtype.size == 8:
-        raise PtoError(f"block mode does not take {dtype}")
-    offsets = (vf.integer(vf.compute("+", start, vf.compute("*", stride, BLOCK_BYTES * i))) for i in range(BLOCKS))
-    return [Span(pointer.tile, x, dtype, BLOCK_BYTES // dtype.size, BLOCK_BYTES, i > 0) for i, x in enumerate(offsets)]
-
-
-def active_blocks(mask: Array) -> Array:
-    """A block counts if any of its mask bits is set."""
-    return mask.reshape(BLOCKS, -1).any(axis=1)
-
-
-def active_block_bytes(mask: Nodes) -> Nodes:
-    """The flow of `active_blocks`, with a node for each byte."""
-    bits = mask.reshape(BLOCKS, -1)
-    return np.where((bits == ONE).any(axis=1), ONE, bits.max(axis=1)).repeat(BLOCK_BYTES)
-
-
 def as_positions(indices: Value, count: int) -> Array:
     """The first `count` indices as u32. One that needs more bits stays out of range."""
     if isinstance(indices, Int64Pair):
@@ -71,8 +54,50 @@ def as_positions(indices: Value, count: int) -> Array:
     return indices[:count].astype(jnp.uint32)
 
 
-def require_direction(register: UnalignRegister, is_for_store: bool) -> None:
-    if register.is_for_store != is_for_store:
-        raise PtoError(
-            f"its register must come from vf.{'unalign_reg_for_store' if is_for_store else 'load_unalign_init'}"
-        )
+def _active_blocks(mask: Array) -> Array:
+    """A block counts if any of its mask bits is set."""
+    return mask.reshape(BLOCKS, -1).any(axis=1)
+
+
+def _active_blocks_flow(mask: Nodes) -> Nodes:
+    """A node for each byte."""
+    bits = mask.reshape(BLOCKS, -1)
+    return np.where((bits == ONE).any(axis=1), ONE, bits.max(axis=1)).repeat(BLOCK_BYTES)
+
+
+def _join(*values: Any, flush: bool) -> Value:
+    *windows, mask = values
+    joined = rearrange(lambda *parts: jnp.concatenate(parts), *windows)
+    return keep(jnp.repeat(_active_blocks(mask), windows[0].shape[0]), joined)
+
+
+def _join_flow(flow: Flow, *values: Nodes) -> Nodes:
+    return flow.graph.where(_active_blocks_flow(values[-1]), np.concatenate(values[:-1]))
+
+
+def _split(src: Value, mask: Array, flush: bool) -> list[tuple[Value, Array]]:
+    rows, active = rearrange(lambda x: x.reshape(BLOCKS, -1), src), _active_blocks(mask)
+    return [(rearrange(lambda x, i=i: x[i], rows), active[i]) for i in range(BLOCKS)]
+
+
+def _split_flow(flow: Flow, src: Nodes, mask: Nodes) -> list[tuple[Nodes, Nodes]]:
+    return list(zip(src.reshape(BLOCKS, -1), _active_blocks_flow(mask).reshape(BLOCKS, -1), strict=True))
+
+
+VSLDB = RegInstruction("vsldb", _join, _join_flow, "load")
+VSSTB = RegInstruction("vsstb", _split, _split_flow, "store")
+
+
+def move_blocks(
+    vf: Builder, tile: Pointer, src: Register | DType, mask: Mask, strides: tuple[Integer, Integer], post_update: bool
+) -> Any:
+    """Store the register `src`, or load one of that type. `strides` count blocks: between two, and of a post-update."""
+    dtype = src.dtype if isinstance(src, Register) else src
+    if dtype.size == 8:
+        raise PtoError(f"block mode does not take {dtype}")
+    with addressed(vf, tile, vf.compute("*", strides[1], BLOCK_BYTES) if post_update else 0, post_update) as start:
+        at = (vf.integer(vf.compute("+", start, vf.compute("*", strides[0], BLOCK_BYTES * i))) for i in range(BLOCKS))
+        spans = [Span(tile.tile, x, dtype, BLOCK_BYTES // dtype.size, BLOCK_BYTES, i > 0) for i, x in enumerate(at)]
+        if isinstance(src, Register):
+            return vf.emit(VSSTB, [src, mask.whole], *spans)
+        return vf.emit(VSLDB, [*spans, mask.whole], dtype)

@@ -79,16 +79,7 @@ def _position(layout: CastLayout, source: DType, target: DType) -> int:
     return int(layout.value)
 
 
-def _cast(
-    src: Value,
-    mask: Array,
-    *,
-    types: tuple[DType, DType],
-    position: int,
-    line: SourceLine,
-    flush: bool,
-    **rounding: Any,
-) -> Value:
+def _cast(src: Value, mask: Array, *, types: tuple[DType, DType], position: int, line: SourceLine, **how: Any) -> Value:
     source, target = types
     if source.is_float and target not in (*FLOATS, *WHOLE_NUMBERS):
         src = refuse_gradient(f"it converts to {target}", line, src)
@@ -99,16 +90,28 @@ def _cast(
         src, mask = rearrange(lambda x: x[position::step], src), mask[position::step]
         if source.bits == 4:
             src, mask = unpack_nibbles(jnp.asarray(src)), jnp.repeat(mask, 2)
-    result = convert(keep(mask, src), source, target, flush=flush, **rounding)
+    result = convert(keep(mask, src), source, target, **how)
     if target.bits == 4:
-        result, mask = pack_nibbles(jnp.asarray(convert(src, source, target, flush=flush, **rounding))), mask[0::2]
+        result, mask = pack_nibbles(jnp.asarray(convert(src, source, target, **how))), mask[0::2]
     result = keep(mask, result)
     return spaced(result, source.bits // target.bits, position) if source.bits > target.bits else result
 
 
-def _cast_flow(flow: Flow, *values: Any) -> Nodes:
+def _scaled_to_half(src: Value, scalar: Value, mask: Array, *, position: int, flush: bool) -> Value:
+    product = elements.multiply(keep(mask, src), keep(mask, broadcast(scalar, mask.shape)), flush=flush)
+    return spaced(keep(mask, convert(product, F32, F16, VFRoundMode.CAST_ROUND, False, flush)), 2, position)
+
+
+def _exp_of_difference(a: Value, b: Value, mask: Array, *, position: int, flush: bool) -> Value:
+    if a.dtype == F16.numpy:
+        a, b = (convert(rearrange(lambda x: x[position::2], x), F16, F32, RINT, False, flush) for x in (a, b))
+    difference = elements.subtract(keep(mask, a), keep(mask, b), flush=flush)
+    return keep(mask, functions.exp(jnp.asarray(difference), flush=flush))
+
+
+def _cast_flow(flow: Flow, *values: Any, position: int, **_: Any) -> Nodes:
     source, target = flow.instr.arguments[0].dtype, flow.instr.results[0].dtype
-    position, step = flow.options["position"], max(source.bits, target.bits) // min(source.bits, target.bits)
+    step = max(source.bits, target.bits) // min(source.bits, target.bits)
     group, mask = step * min(source, target, key=lambda dtype: dtype.bits).size, values[-1]
     sources = [nodes.reshape(-1, group) for nodes in values[:-1] if isinstance(nodes, np.ndarray)]
     if source.bits >= target.bits:
@@ -120,6 +123,8 @@ def _cast_flow(flow: Flow, *values: Any) -> Nodes:
 
 
 VCVT = RegInstruction("vcvt", _cast, _cast_flow, "convert")
+VMULSCVT = RegInstruction("vmulscvt", _scaled_to_half, _cast_flow, "other")
+VEXPDIF = RegInstruction("vexpdif", _exp_of_difference, _cast_flow, "function")
 BITCAST = RegInstruction("bitcast", choose, choice_flow, "none")
 
 
@@ -150,14 +155,6 @@ def bit_cast(vf: Builder, src: Register, dtype: DType) -> Any:
     return vf.emit(BITCAST, [src], dtype)
 
 
-def _scaled_to_half(src: Value, scalar: Value, mask: Array, *, position: int, flush: bool) -> Value:
-    product = elements.multiply(keep(mask, src), keep(mask, broadcast(scalar, mask.shape)), flush=flush)
-    return spaced(keep(mask, convert(product, F32, F16, VFRoundMode.CAST_ROUND, False, flush)), 2, position)
-
-
-VMULSCVT = RegInstruction("vmulscvt", _scaled_to_half, _cast_flow, "other")
-
-
 @operation()
 def muls_cast(
     vf: Builder, src: Register, scalar: Numeric, mask: Mask, dtype: DType, layout: CastLayout = CastLayout.ZERO
@@ -165,16 +162,6 @@ def muls_cast(
     """src * scalar in f32, converted to f16 with ties away from zero."""
     arguments = src, vf.number("scalar", scalar, one_type((F32,), src=src)), mask.of(F32)
     return vf.emit(VMULSCVT, arguments, among((F16,), "dtype", dtype), position=_position(layout, F32, F16))
-
-
-def _exp_of_difference(a: Value, b: Value, mask: Array, *, position: int, flush: bool) -> Value:
-    if a.dtype == F16.numpy:
-        a, b = (convert(rearrange(lambda x: x[position::2], x), F16, F32, RINT, False, flush) for x in (a, b))
-    difference = elements.subtract(keep(mask, a), keep(mask, b), flush=flush)
-    return keep(mask, functions.exp(jnp.asarray(difference), flush=flush))
-
-
-VEXPDIF = RegInstruction("vexpdif", _exp_of_difference, _cast_flow, "function")
 
 
 @operation()

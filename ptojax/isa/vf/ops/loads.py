@@ -14,23 +14,12 @@ from ptojax.isa.vf.enums import DataCopyMode, LoadDist, MemBarMode
 from ptojax.isa.vf.flow import CONSTANT, Flow, Nodes, filled, nothing, spaced_rows
 from ptojax.isa.vf.integers import Integer
 from ptojax.isa.vf.operation import among, one_type, operation
-from ptojax.isa.vf.ops.addressing import (
-    BLOCKS,
-    Offset,
-    active_block_bytes,
-    active_blocks,
-    addressed,
-    as_positions,
-    blocks,
-    in_bytes,
-    lane_type,
-    require_direction,
-)
+from ptojax.isa.vf.ops.addressing import BLOCKS, Offset, addressed, as_positions, in_bytes, lane_type, move_blocks
 from ptojax.isa.vf.ops.logic import choice_flow, choose
 from ptojax.isa.vf.ops.shuffles import spaced
 from ptojax.isa.vf.program import MASK_BYTES, Mask, Register, Span, Table, lanes
 from ptojax.isa.vf.record import RegInstruction
-from ptojax.numerics.bits import Value, keep, rearrange, unpack_mask
+from ptojax.numerics.bits import Value, rearrange, unpack_mask
 from ptojax.numerics.dtypes import F32, I8, I16, NUMBERS, U8, U16, U32, U64, UNSIGNED, DType
 from ptojax.targets import BLOCK_BYTES, REGISTER_BYTES
 
@@ -66,17 +55,19 @@ def _distribute(window: Value, *, dist: str, flush: bool) -> Any:
     return rearrange(_DISTRIBUTIONS[dist].spread, window)
 
 
-def _distribute_flow(flow: Flow, window: Nodes) -> Nodes | list[Nodes]:
-    elements, dist = window.reshape(-1, flow.size(0)), flow.options["dist"]
+def _distribute_flow(flow: Flow, window: Nodes, *, dist: str) -> Nodes | list[Nodes]:
+    elements, copies = window.reshape(-1, flow.size(0)), REGISTER_BYTES // len(window)
     if dist in ("DINTLV", "DS"):
         return [elements[which::2].ravel() for which in range(len(flow.instr.results))]
-    copies = REGISTER_BYTES // len(window)
     if dist.startswith("UNPK"):
         return spaced_rows(elements, copies)
     return np.tile(window, copies) if dist == "BLK" else elements.repeat(copies, axis=0).ravel()
 
 
 VLDS = RegInstruction("vlds", _distribute, _distribute_flow, "load")
+VLDUS = RegInstruction("vldus", choose, choice_flow, "load")
+VLDAS = RegInstruction("vldas", nothing, nothing, "load")
+MEM_BAR = RegInstruction("mem_bar", nothing, nothing, "other")
 
 
 def _load_registers(vf: Builder, src: Pointer, start: Integer, dtype: DType, dist: LoadDist | None) -> Any:
@@ -109,22 +100,6 @@ def _load_mask(vf: Builder, src: Pointer, start: Integer, target: Mask, dist: Lo
     return vf.emit(PLDS, [Span(src.tile, start, U8, read, min(read, BLOCK_BYTES))], MaskOf(target.dtype))
 
 
-def _join_blocks(*values: Any, flush: bool) -> Value:
-    *windows, mask = values
-    joined = rearrange(lambda *parts: jnp.concatenate(parts), *windows)
-    return keep(jnp.repeat(active_blocks(mask), windows[0].shape[0]), joined)
-
-
-def _join_blocks_flow(flow: Flow, *values: Nodes) -> Nodes:
-    return flow.graph.where(active_block_bytes(values[-1]), np.concatenate(values[:-1]))
-
-
-VSLDB = RegInstruction("vsldb", _join_blocks, _join_blocks_flow, "load")
-VLDUS = RegInstruction("vldus", choose, choice_flow, "load")
-VLDAS = RegInstruction("vldas", nothing, nothing, "load")
-MEM_BAR = RegInstruction("mem_bar", nothing, nothing, "other")
-
-
 def _loaded_type(vf: Builder, src: Pointer, dtype: DType | None) -> DType:
     return dtype or (vf.target.dtype if isinstance(vf.target, Register) else src.dtype)
 
@@ -148,9 +123,7 @@ def load_align(
     if isinstance(offset, Mask):
         if dist not in (None, LoadDist.NORM):
             raise PtoError(f"block mode has no dist, but {dist} is given")
-        step = vf.compute("*", repeat_stride, BLOCK_BYTES) if post_update else 0
-        with addressed(vf, src, step, post_update) as start:
-            return vf.emit(VSLDB, [*blocks(vf, src, start, block_stride, dtype), offset.whole], dtype)
+        return move_blocks(vf, src, dtype, offset, (block_stride, repeat_stride), post_update)
     with addressed(vf, src, in_bytes(vf, src, offset, 1 if isinstance(target, Mask) else None), post_update) as start:
         if isinstance(target, Mask):
             return _load_mask(vf, src, start, target, dist or LoadDist.NORM)
@@ -188,7 +161,7 @@ def load_unalign_init(vf: Builder) -> UnalignRegister:
 @operation("at")
 def load_unalign_pre(vf: Builder, ureg: UnalignRegister, src: Pointer) -> None:
     """Prepare `ureg` for unaligned loads that start at src."""
-    require_direction(ureg, is_for_store=False)
+    ureg.require(is_for_store=False)
     ureg.is_primed = True
     vf.emit(VLDAS, [Span(src.tile, vf.address(src), src.dtype, 1, src.dtype.size)])
 
@@ -203,7 +176,7 @@ def load_unalign(
     dtype: DType | None = None,
 ) -> Any:
     """As load, after load_unalign_pre."""
-    require_direction(ureg, is_for_store=False)
+    ureg.require(is_for_store=False)
     if not ureg.is_primed:
         raise PtoError("vf.load_unalign_pre must come first")
     return _load_anywhere(vf, src, stride, dtype)
@@ -224,7 +197,9 @@ def _blocks_from_table(take: Callable[..., Value], offsets: Array, mask: Array, 
     return take(indices, mask)
 
 
-def _lookup_flow(flow: Flow, table: Nodes, indices: Nodes, mask: Nodes | None = None, by_block: bool = False) -> Nodes:
+def _lookup_flow(
+    flow: Flow, table: Nodes, indices: Nodes, mask: Any = None, *, by_block: bool = False, **_: int
+) -> Nodes:
     count = BLOCKS if by_block else REGISTER_BYTES // flow.size(-1)
     entry = flow.graph.every_of(table[None])[0] if len(table) else CONSTANT
     taken = flow.graph.any_of(indices.reshape(-1, flow.size(1))[:count], filled(entry, count))

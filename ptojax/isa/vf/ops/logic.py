@@ -34,13 +34,12 @@ def all_of_a_kind(**operands: Register | Mask) -> tuple[dict[str, Register], lis
 
 def _bitwise(*values: Any, function: Callable[..., Array], flush: bool) -> Value:
     *operands, mask = values
-    return (
-        bits.keep(mask, jax.tree.map(function, *operands)) if operands[0].dtype != bool else function(*operands) & mask
-    )
+    result = jax.tree.map(function, *operands)
+    return result & mask if result.dtype == bool else bits.keep(mask, result)
 
 
-def _mask_logic_flow(flow: Flow, a: Nodes, *others: Nodes) -> Nodes:
-    where, b, function = flow.graph.where, others[0], flow.options["function"]
+def _mask_logic_flow(flow: Flow, a: Nodes, *others: Nodes, function: Callable[..., Array]) -> Nodes:
+    where, b = flow.graph.where, others[0]
     if function is operator.xor:
         return where(others[-1], where(a, where(b, ZERO, ONE), b))
     # Where both are data, each surely counts, so the second is among the mask's parents too.

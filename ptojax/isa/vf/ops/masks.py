@@ -27,9 +27,9 @@ def _pattern(*, pattern: str, count: int, flush: bool) -> Array:
     return jnp.asarray(lane < (named[pattern] if pattern in named else int(pattern.removeprefix("VL"))))
 
 
-def _pattern_flow(flow: Flow) -> Nodes:
+def _pattern_flow(flow: Flow, **options: Any) -> Nodes:
     with jax.ensure_compile_time_eval():
-        return as_mask(_pattern(**flow.options, flush=False))
+        return as_mask(_pattern(**options, flush=False))
 
 
 PSET = RegInstruction("pset", _pattern, _pattern_flow, "other")
@@ -45,8 +45,7 @@ def first_lanes(count: Array, *, total: int, flush: bool) -> Array:
     return jnp.arange(total, dtype=jnp.uint32) < count
 
 
-def _first_lanes_flow(flow: Flow, count: int | None) -> Nodes:
-    total = flow.options["total"]
+def _first_lanes_flow(flow: Flow, count: int | None, *, total: int) -> Nodes:
     return as_mask(filled(CONSTANT, total) if count is None else np.arange(total) < count % 2**32)
 
 
@@ -70,8 +69,7 @@ def _spread(*words: Array, first: int, size: int, flush: bool) -> Array:
     return jnp.repeat(unpack_mask(packed, 8 * len(packed))[first : first + 256 // size], size)
 
 
-def _spread_flow(flow: Flow, src: Nodes) -> Nodes:
-    first, size = flow.options["first"], flow.options["size"]
+def _spread_flow(flow: Flow, src: Nodes, *, first: int, size: int) -> Nodes:
     return flow.graph.any_of(src).repeat(8)[first : first + 256 // size].repeat(size)
 
 
@@ -100,9 +98,9 @@ def _active_before(mask: Array, *, dtype: DType, flush: bool) -> Array:
     return (jnp.cumsum(mask, dtype=jnp.int32) - mask).astype(dtype.numpy)
 
 
-def _active_before_flow(flow: Flow, mask: Nodes) -> Nodes:
-    bits = mask[:: flow.size(0)]
-    return flow.graph.any_of(np.tril(np.tile(bits, (len(bits), 1)), -1)).repeat(flow.size(0))
+def _active_before_flow(flow: Flow, mask: Nodes, *, dtype: DType) -> Nodes:
+    bits = mask[:: dtype.size]
+    return flow.graph.any_of(np.tril(np.tile(bits, (len(bits), 1)), -1)).repeat(dtype.size)
 
 
 VUSQZ = RegInstruction("vusqz", _active_before, _active_before_flow, "other")

@@ -54,9 +54,8 @@ def _extremes(src: Value, mask: Array, *, groups: int, is_max: bool, flush: bool
     return _at_the_front(best, len(mask))
 
 
-def _reduction_flow(flow: Flow, src: Nodes, mask: Nodes) -> Nodes:
-    size, groups = flow.size(1), flow.options["groups"]
-    has_index = groups == 1 and "is_max" in flow.options
+def _reduction_flow(flow: Flow, src: Nodes, mask: Nodes, *, groups: int, is_max: bool | None = None) -> Nodes:
+    size, has_index = flow.size(1), groups == 1 and is_max is not None
     totals = flow.graph.any_of(flow.masked(mask, src).reshape(groups, -1))
     return zero_extended(totals.repeat(2 * size if has_index else size))
 
@@ -92,7 +91,7 @@ def _count(counts: Array, src: Array, mask: Array, *, first: int, is_cumulative:
     return counts + (((src <= bins) if is_cumulative else (src == bins)) & mask).sum(axis=1, dtype=jnp.uint16)
 
 
-def _count_flow(flow: Flow, counts: Nodes, src: Nodes, mask: Nodes) -> Nodes:
+def _count_flow(flow: Flow, counts: Nodes, src: Nodes, mask: Nodes, **_: Any) -> Nodes:
     return flow.graph.any_of(counts, filled(flow.graph.any_of(flow.masked(mask, src)[None])[0]))
 
 

@@ -45,13 +45,18 @@ def _fill(value: Value, *mask: Array, lane: int | None, count: int, flush: bool)
     return keep(mask[0], filled) if mask else filled
 
 
-def _fill_flow(flow: Flow, src: Any, mask: Nodes) -> Nodes:
-    size, lane = flow.size(1), flow.options["lane"]
-    return flow.masked(mask, CONSTANT if lane is None else np.tile(src.reshape(-1, size)[lane], len(src) // size))
+def _fill_flow(flow: Flow, src: Any, mask: Nodes, *, lane: int | None, count: int) -> Nodes:
+    return flow.masked(mask, CONSTANT if lane is None else np.tile(src.reshape(count, -1)[lane], count))
+
+
+def _count_from(start: Value, *, steps: range, flush: bool) -> Value:
+    offsets = to_value(np.array(steps).astype(start.dtype))
+    return elements.add(broadcast(start, (len(steps),)), offsets, flush=flush)
 
 
 VDUP = RegInstruction("vdup", _fill, _fill_flow, "other")
 VBR = RegInstruction("vbr", _fill, constant_flow, "other")
+VCI = RegInstruction("vci", _count_from, constant_flow, "other")
 
 
 @operation("src_dtype", lanewise=True)
@@ -85,14 +90,6 @@ def _type_of(scalar: Any) -> DType:
     return F32 if isinstance(scalar, float) else find_dtype(getattr(scalar, "dtype", I64))
 
 
-def _count_from(start: Value, *, steps: range, flush: bool) -> Value:
-    offsets = to_value(np.array(steps).astype(start.dtype))
-    return elements.add(broadcast(start, (len(steps),)), offsets, flush=flush)
-
-
-VCI = RegInstruction("vci", _count_from, constant_flow, "other")
-
-
 @operation()
 def arange(vf: Builder, start: Numeric, dtype: DType, index_order: IndexOrder = IndexOrder.INCREASE_ORDER) -> Any:
     """start, start + 1, ... Decreasing gives these in reverse, but 64-bit types count down from start."""
@@ -114,9 +111,9 @@ def _weave(a: Any, b: Any, *, count: int, apart: bool, flush: bool) -> tuple[Any
     return tuple(rearrange(lambda a, b, which=which: half(a, b, which), a, b) for which in (0, 1))
 
 
-def _weave_flow(flow: Flow, a: Nodes, b: Nodes) -> list[Nodes]:
-    halves = np.stack([a, b]).reshape(2, flow.options["count"], -1)
-    if flow.options["apart"]:
+def _weave_flow(flow: Flow, a: Nodes, b: Nodes, *, count: int, apart: bool) -> list[Nodes]:
+    halves = np.stack([a, b]).reshape(2, count, -1)
+    if apart:
         return [np.concatenate(halves)[which::2].ravel() for which in (0, 1)]
     return list(halves.transpose(1, 0, 2).reshape(2, -1))
 
@@ -144,9 +141,9 @@ def _pack(src: Array, *, is_upper: bool, flush: bool) -> Array:
     return (_stacked(zeros, kept, 0) if is_upper else _stacked(kept, zeros, 0)).ravel()
 
 
-def _pack_flow(flow: Flow, src: Nodes) -> Nodes:
+def _pack_flow(flow: Flow, src: Nodes, *, is_upper: bool) -> Nodes:
     packed = zero_extended(src.reshape(-1, flow.size(0))[::2].ravel())
-    return np.roll(packed, REGISTER_BYTES // 2) if flow.options["is_upper"] else packed
+    return np.roll(packed, REGISTER_BYTES // 2) if is_upper else packed
 
 
 def _unpack(src: Array, *, is_upper: bool, dtype: DType | None, flush: bool) -> Value:
@@ -156,9 +153,9 @@ def _unpack(src: Array, *, is_upper: bool, dtype: DType | None, flush: bool) -> 
     return convert(half, dtype_of(src), dtype, VFRoundMode.CAST_RINT, saturate=False, flush=False)
 
 
-def _unpack_flow(flow: Flow, src: Nodes) -> Nodes:
-    half, size = src.reshape(2, -1)[int(flow.options["is_upper"])], flow.size(0)
-    return flow.graph.any_of(half.reshape(-1, size)).repeat(2 * size) if flow.options["dtype"] else as_mask(half)
+def _unpack_flow(flow: Flow, src: Nodes, *, is_upper: bool, dtype: DType | None) -> Nodes:
+    half = src.reshape(2, -1)[int(is_upper)]
+    return flow.graph.any_of(half.reshape(-1, flow.size(0))).repeat(dtype.size) if dtype else as_mask(half)
 
 
 VPACK, PPACK = (RegInstruction(name, _pack, _pack_flow, "other") for name in ("vpack", "ppack"))

@@ -13,18 +13,7 @@ from ptojax.isa.vf.enums import DataCopyMode, StoreDist
 from ptojax.isa.vf.flow import CONSTANT, ONE, Flow, Nodes, filled, nothing
 from ptojax.isa.vf.integers import Expr, Integer
 from ptojax.isa.vf.operation import one_type, operation
-from ptojax.isa.vf.ops.addressing import (
-    BLOCKS,
-    Offset,
-    active_block_bytes,
-    active_blocks,
-    addressed,
-    as_positions,
-    blocks,
-    in_bytes,
-    lane_type,
-    require_direction,
-)
+from ptojax.isa.vf.ops.addressing import Offset, addressed, as_positions, in_bytes, lane_type, move_blocks
 from ptojax.isa.vf.ops.loads import index_types
 from ptojax.isa.vf.ops.masks import first_lanes
 from ptojax.isa.vf.ops.shuffles import address_register, interleaved
@@ -42,10 +31,10 @@ def _stored(src: Value, other: Any = None, *, step: int = 0, flush: bool) -> tup
     return rearrange(lambda x: x[:1], src) if other is None else rearrange(interleaved, src, other), True
 
 
-def _stored_flow(flow: Flow, src: Nodes, other: Any = None) -> tuple[Nodes, Nodes]:
+def _stored_flow(flow: Flow, src: Nodes, other: Any = None, *, step: int = 0) -> tuple[Nodes, Nodes]:
     size = flow.size(0)
-    if "step" in flow.options:
-        return src.reshape(-1, size)[:: flow.options["step"]].ravel(), other[:: flow.size(1)].repeat(size)
+    if step:
+        return src.reshape(-1, size)[::step].ravel(), other[:: flow.size(1)].repeat(size)
     stored = src[:size] if other is None else np.hstack([src.reshape(-1, size), other.reshape(-1, size)]).ravel()
     return stored, filled(ONE, len(stored))
 
@@ -61,18 +50,8 @@ def _bits_flow(flow: Flow, mask: Nodes) -> tuple[Nodes, Nodes]:
     return packed, filled(ONE, len(packed))
 
 
-def _by_block(src: Value, mask: Array, flush: bool) -> list[tuple[Value, Array]]:
-    rows, active = rearrange(lambda x: x.reshape(BLOCKS, -1), src), active_blocks(mask)
-    return [(rearrange(lambda x, i=i: x[i], rows), active[i]) for i in range(BLOCKS)]
-
-
-def _by_block_flow(flow: Flow, src: Nodes, mask: Nodes) -> list[tuple[Nodes, Nodes]]:
-    return list(zip(src.reshape(BLOCKS, -1), active_block_bytes(mask).reshape(BLOCKS, -1), strict=True))
-
-
 VSTS = RegInstruction("vsts", _stored, _stored_flow, "store")
 PSTS, PSTU = (RegInstruction(name, _bits, _bits_flow, "store") for name in ("psts", "pstu"))
-VSSTB = RegInstruction("vsstb", _by_block, _by_block_flow, "store")
 
 
 def _store_register(vf: Builder, dst: Pointer, start: Integer, src: Register, mask: Mask, dist: StoreDist) -> None:
@@ -146,10 +125,7 @@ def store_align(
         stride = offset if block_stride is None else block_stride
         if not isinstance(stride, int | Expr):
             raise PtoError("block_stride must be an integer")
-        with addressed(
-            vf, dst, vf.compute("*", repeat_stride, BLOCK_BYTES) if post_update else 0, post_update
-        ) as start:
-            vf.emit(VSSTB, [src, mask.whole], *blocks(vf, dst, start, stride, src.dtype))
+        move_blocks(vf, dst, src, mask, (stride, repeat_stride), post_update)
     else:
         with addressed(vf, dst, in_bytes(vf, dst, offset), post_update) as start:
             _store_register(vf, dst, start, src, mask, dist)
@@ -223,7 +199,7 @@ def store_unalign(
 
     A mask is stored as one bit for each lane of the tile's type, and always moves the cursor.
     """
-    require_direction(align_reg, is_for_store=True)
+    align_reg.require(is_for_store=True)
     align_reg.unflushed, start = vf.source, vf.address(dst, vf.cursor(dst))
     if isinstance(src, Mask):
         size = lanes(one_type(tuple(x for x in NUMBERS if x.size in (2, 4)), dst=dst)) // 8
@@ -243,7 +219,7 @@ def store_unalign_post(
     vf: Builder, dst: Pointer, align_reg: UnalignRegister, stride: Integer = 0, post_update: bool = False
 ) -> None:
     """End a run of store_unalign. A post-update then moves the cursor by `stride` elements."""
-    require_direction(align_reg, is_for_store=True)
+    align_reg.require(is_for_store=True)
     align_reg.unflushed = None
     vf.emit(VSTAS, ())
     if post_update:
