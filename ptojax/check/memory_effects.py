@@ -1,4 +1,4 @@
-"""What each instruction of a trace does to memory. Loops repeat themselves, so most of it is worked out once."""
+"""What each instruction of a trace does to memory."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ptojax.check.footprints import Footprint
 from ptojax.check.registers.fences import Remark
 from ptojax.check.registers.walk import MAX_FOLLOWED, Area, Call, counts_of, laid_out, outline
+from ptojax.errors import SourceLine
 from ptojax.isa.checks import broken_rules
 from ptojax.isa.effects import steps_of
 from ptojax.isa.operands import Scalar, TileRef, Window
@@ -19,6 +20,7 @@ from ptojax.isa.tile.memory import GET_VALUE, Atomic
 from ptojax.isa.vf.call import VF
 from ptojax.targets import Target
 from ptojax.trace.instr import Instr
+from ptojax.trace.table import Row
 from ptojax.trace.trace import Trace
 
 
@@ -40,6 +42,10 @@ WRITING = (AccessKind.WRITE, AccessKind.ADD, AccessKind.SCATTER)
 class Access(NamedTuple):
     kind: AccessKind
     footprint: Footprint
+
+    def moved(self, offset: int) -> "Access":
+        memory, base, runs = self.footprint
+        return Access(self.kind, Footprint(memory, base + offset, runs)) if offset and memory.space == GLOBAL else self
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,59 +74,36 @@ class MemoryEffects:
         return {place.memory for place in (*(x.footprint for x in self.accesses), *areas, *self.assumed_written)}
 
 
-class Execution(NamedTuple):
-    instr: Instr
-    effects: MemoryEffects | None
-    """None if it touches no memory."""
-    shift: int = 0
-    """What to add to the effects' addresses in global memory."""
-
-    def placed(self, footprint: Footprint) -> Footprint:
-        memory, base, runs = footprint
-        return Footprint(memory, base + self.shift, runs) if memory.space == GLOBAL else footprint
-
-
-def executions_of(trace: Trace) -> list[Execution]:
-    mode, known = Mode(trace.target, flush=False), dict[Hashable, MemoryEffects]()
-    suspects = {line for finding in trace.findings if finding.severity == "error" for line in finding._sources}
-    executions = []
-    for instr in trace.instrs:
-        op = instr.op
+def effects_of(trace: Trace) -> dict[Row, MemoryEffects]:
+    """Of the rows that touch memory. Those that differ only in their numbers share them."""
+    mode, known, found = Mode(trace.target, flush=False), dict[Hashable, MemoryEffects](), {}
+    has_errors = trace.first_error is not None
+    for row in trace.instrs.distinct_rows():
+        op = row.op
         if op is not GET_VALUE and (op.binds or not (op.meaning or op.effects)):
-            executions.append(Execution(instr, None))
-        elif suspects and _is_broken(instr, trace.target, instr.source in suspects):
-            executions.append(Execution(instr, _guessed(instr, trace.target)))
-        else:
-            operands, shift = _from_start(instr.operands)
-            if (effects := known.get(key := (op, *_without_numbers(operands, op is VF)))) is None:
-                effects = known[key] = _effects(instr._replace(operands=operands), mode)
-            executions.append(Execution(instr, effects, shift))
-    return executions
-
-
-def _from_start(o: Operands) -> tuple[Operands, int]:
-    """The operands with their one window, if there is just one, moved to byte 0, and where it was."""
-    windows = [position for position, x in enumerate(o) if type(x) is Window and x.memory.space == GLOBAL]
-    if len(windows) != 1:
-        return o, 0
-    moved, window = list(o), o[windows[0]]
-    moved[windows[0]] = Window(window.memory, 0, *window[2:])
-    return o._make(moved), window.start
+            continue
+        if has_errors and _is_broken(row, trace.target):
+            found[row] = _guessed(row)
+            continue
+        if (key := (op, *_without_numbers(row.operands, op is VF))) not in known:
+            known[key] = _effects(row, mode)
+        found[row] = known[key]
+    return found
 
 
 def _without_numbers(o: Operands, is_call: bool) -> Iterable[Hashable]:
     return (o.program, o.tiles, o.sizes, counts_of(o)) if is_call else [x.dtype if type(x) is Scalar else x for x in o]
 
 
-def _effects(instr: Instr, mode: Mode) -> MemoryEffects:
-    op, o = instr.op, instr.operands
+def _effects(row: Row, mode: Mode) -> MemoryEffects:
+    op, o = row.op, row.operands
     if op is VF:
-        return _call(instr)
+        return _call(row)
     if op is GET_VALUE:
         steps = [Step(None, (o.src.region(),), ())]
     else:
-        steps = [_within_valid(step, instr) for step in steps_of(op, o, mode)]
-    accesses = (_access(instr, region, is_write) for region, is_write in _regions(steps))
+        steps = [_within_valid(step, row) for step in steps_of(op, o, mode)]
+    accesses = (_access(row, region, is_write) for region, is_write in _regions(steps))
     return MemoryEffects(tuple(dict.fromkeys(filter(None, accesses))), steps)
 
 
@@ -130,11 +113,11 @@ def _regions(steps: Sequence[Step]) -> Iterator[tuple[Region, bool]]:
         yield from ((write, True) for write in step.writes)
 
 
-def _within_valid(step: Step, instr: Instr) -> Step:
+def _within_valid(step: Step, row: Row) -> Step:
     """A comparison may run on past the valid columns, but only into bits that mean nothing."""
-    if not (step.is_piecewise_constant and instr.op.results[0].kind == "mask" and instr.op.is_lanewise):
+    if not (step.is_piecewise_constant and row.op.results[0].kind == "mask" and row.op.is_lanewise):
         return step
-    columns = getattr(instr.operands, instr.op.sources[0].name).valid[1]
+    columns = getattr(row.operands, row.op.sources[0].name).valid[1]
 
     def cut(read: Region) -> Region:
         return read._replace(valid=(read.valid[0], min(read.valid[1], max(columns - read.origin[1], 0))))
@@ -142,22 +125,22 @@ def _within_valid(step: Step, instr: Instr) -> Step:
     return step._replace(reads=tuple(cut(read) if isinstance(read, Region) else read for read in step.reads))
 
 
-def _access(instr: Instr, region: Region, is_write: bool) -> Access | None:
+def _access(row: Row, region: Region, is_write: bool) -> Access | None:
     kind = AccessKind.WRITE if is_write else AccessKind.READ
     if region.memory.space == GLOBAL:
-        operand = operand_at(instr, region.memory, region.base, is_write)[0]
-        if instr.op.fault and operand and operand.name != "indices":
+        operand = operand_at(row, region.memory, region.base, is_write)[0]
+        if row.op.fault and operand and operand.name != "indices":
             kind = AccessKind.SCATTER if operand.is_written else AccessKind.GATHER
-        elif operand and operand.is_written and getattr(instr.operands, "atomic", Atomic.NONE) is not Atomic.NONE:
+        elif operand and operand.is_written and getattr(row.operands, "atomic", Atomic.NONE) is not Atomic.NONE:
             kind = AccessKind.ADD
     return Access(kind, Footprint.of(region)) if all(region.valid) else None
 
 
-def _call(instr: Instr) -> MemoryEffects:
-    call, areas = laid_out(instr.operands)
+def _call(row: Row) -> MemoryEffects:
+    call, areas = laid_out(row.operands)
     if (found := outline(call)) is None:
         text = f"it runs over {MAX_FOLLOWED} register instructions, so its races and unwritten reads are not checked"
-        assumed_written = [tile.footprint for tile in instr.operands.tiles]
+        assumed_written = [tile.footprint for tile in row.operands.tiles]
         return MemoryEffects((), assumed_written=assumed_written, remarks=[Remark("constraint", "warning", text, ())])
     accesses = (
         Access(kind, Footprint(area.memory, area.start, runs))
@@ -168,7 +151,7 @@ def _call(instr: Instr) -> MemoryEffects:
     return MemoryEffects(tuple(accesses), call=(call, areas), has_blanks=found.has_blanks, remarks=found.remarks)
 
 
-def _places(instr: Instr) -> Iterator[tuple[Operand, str, TileRef | Window]]:
+def _places(instr: Instr | Row) -> Iterator[tuple[Operand, str, TileRef | Window]]:
     if instr.op is VF:
         named = zip(instr.operands.program.tiles, instr.operands.tiles, strict=True)
         yield from ((VF.operand["tiles"], name, tile) for name, tile in named)
@@ -177,7 +160,7 @@ def _places(instr: Instr) -> Iterator[tuple[Operand, str, TileRef | Window]]:
             yield operand, operand.name, given
 
 
-def operand_at(instr: Instr, memory: Memory, byte: int, is_write: bool) -> tuple[Operand | None, str, Any]:
+def operand_at(instr: Instr | Row, memory: Memory, byte: int, is_write: bool) -> tuple[Operand | None, str, Any]:
     """The operand through which `instr` most likely touches a byte, with its name and what it was given."""
 
     def rank(found: tuple[Operand, str, TileRef | Window]) -> tuple[bool, bool, int]:
@@ -195,24 +178,22 @@ def _is_sound(place: TileRef | Window) -> bool:
     return is_whole and place.start >= 0 and all(0 <= a <= b for a, b in zip(place.valid, place.shape, strict=True))
 
 
-def _is_broken(instr: Instr, target: Target, is_suspect: bool) -> bool:
+def _is_broken(row: Row, target: Target) -> bool:
     """Only an instruction that keeps its rules has steps."""
-    op, o = instr.op, instr.operands
-    if not all(_is_sound(place) for _, _, place in _places(instr)):
-        return True
-    return is_suspect and (
-        any(rule.severity == "error" for rule, _ in broken_rules(op, o, target))
-        or any(finding.severity == "error" for finding in op.inspect(o, target, instr.source))
+    return (
+        not all(_is_sound(place) for _, _, place in _places(row))
+        or any(rule.severity == "error" for rule, _ in broken_rules(row.op, row.operands, target))
+        or any(finding._stops_run for finding in row.op.inspect(row.operands, target, SourceLine("", 0)))
     )
 
 
-def _guessed(instr: Instr, target: Target) -> MemoryEffects:
+def _guessed(row: Row) -> MemoryEffects:
     """It still races on the valid regions of its tiles."""
-    tiles = [(operand, x) for operand, _, x in _places(instr) if isinstance(x, TileRef) and x.start >= 0]
+    tiles = [(operand, x) for operand, _, x in _places(row) if isinstance(x, TileRef) and x.start >= 0]
     accesses = (
         Access(AccessKind.WRITE if operand.is_written else AccessKind.READ, Footprint.of(tile.region()))
         for operand, tile in tiles
-        if instr.op is not VF and operand.role != "tmp" and _is_sound(tile) and all(tile.valid)
+        if row.op is not VF and operand.role != "tmp" and _is_sound(tile) and all(tile.valid)
     )
-    written = [tile for operand, tile in tiles if operand.is_written or instr.op is VF]
+    written = [tile for operand, tile in tiles if operand.is_written or row.op is VF]
     return MemoryEffects(tuple(accesses), assumed_written=[tile.region(valid=tile.shape) for tile in written])

@@ -1,7 +1,7 @@
 """Pairs of accesses to the same bytes, one of them a write, that nothing puts in order."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from ptojax.check.footprints import Footprint, Integers, cells
 from ptojax.check.happens_before import PIPES, Epoch, HappensBefore
-from ptojax.check.memory_effects import WRITING, Access, AccessKind, Execution, MemoryEffects
+from ptojax.check.memory_effects import WRITING, Access, AccessKind, MemoryEffects
 from ptojax.check.messages import between, place_name
 from ptojax.errors import Finding, Severity
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import GLOBAL, Memory
-from ptojax.isa.tile.queues import QUEUE
-from ptojax.trace.instr import Instr
+from ptojax.trace.table import Row
+from ptojax.trace.toolchain import is_managed
 from ptojax.trace.trace import Trace
 
 _CONFLICTS = {
@@ -70,56 +70,44 @@ class _Cells(NamedTuple):
 
 
 class Races:
-    def __init__(self, trace: Trace, executions: Sequence[Execution]) -> None:
+    def __init__(self, trace: Trace, effects: Mapping[Row, MemoryEffects]) -> None:
         self.findings: list[tuple[int, Finding]] = []
         self.pipes: set[tuple[Pipe, Pipe]] = set()
         """Those between which a flag is missing."""
         self.early_reads: set[int] = set()
         """The times of the reads that race with a later write."""
-        self._target, self._core_ids, self._executions = trace.target, trace.core_ids, executions
+        self._target, self._core_ids, self._instrs = trace.target, trace.core_ids, trace.instrs
         self._causes: set[Hashable] = set()
-        all_effects = {execution.effects for execution in executions if execution.effects}
-        self._automatic = {x for x in all_effects if all(_is_managed(memory) for memory in x.memories)}
-        self._is_serial = trace.is_synchronised_by_toolchain or self._automatic == all_effects
+        automatic = {row for row, x in effects.items() if all(map(is_managed, x.memories))}
+        self._is_automatic = [row in automatic for row in trace.instrs.rows()]
+        self._is_serial = trace.is_synchronised_by_toolchain or len(automatic) == len(effects)
         self._order = HappensBefore(trace, self._is_serial)
         self._overlapping = () if self._is_serial else [PIPES.index(Pipe(x)) for x in trace.target.overlapping_pipes]
-        self._watched = self._shared_accesses(all_effects, is_alone=trace.cores == 1)
+        self._watched = self._shared_accesses(effects, is_alone=trace.cores == 1)
         self._cells = self._cut_into_cells()
-        for time, execution in enumerate(executions):
-            self._visit(time, execution)
+        for epoch, row, offset in self._order.walk() if self._cells else ():
+            if accesses := self._watched.get(row):
+                self._compare(epoch, [access.moved(offset) for access in accesses])
 
-    def _shared_accesses(self, all_effects: set[MemoryEffects], is_alone: bool) -> dict[MemoryEffects, list[Access]]:
-        """The accesses to the memories in which a race is possible."""
-        written = {x.footprint.memory for effects in all_effects for x in effects.accesses if x.kind in WRITING}
+    def _shared_accesses(self, effects: Mapping[Row, MemoryEffects], is_alone: bool) -> dict[Row, list[Access]]:
+        """Each row's accesses to the memories in which a race is possible."""
+        written = {x.footprint.memory for each in effects.values() for x in each.accesses if x.kind in WRITING}
         if self._is_serial:
             written = {memory for memory in written if memory.space == GLOBAL and not is_alone}
         written = {memory for memory in written if not memory.is_private}
-        return {effects: [x for x in effects.accesses if x.footprint.memory in written] for effects in all_effects}
+        return {row: [x for x in each.accesses if x.footprint.memory in written] for row, each in effects.items()}
 
     def _cut_into_cells(self) -> dict[Footprint, _Cells]:
         distinct: defaultdict[Memory, dict[Footprint, None]] = defaultdict(dict)
-        for execution in self._executions:
-            for _, footprint in self._watched[execution.effects] if execution.effects else ():
-                distinct[footprint.memory][execution.placed(footprint)] = None
+        for _, row, _, offset in self._instrs.uses():
+            for access in self._watched.get(row, ()):
+                distinct[access.footprint.memory][access.moved(offset).footprint] = None
         found: dict[Footprint, _Cells] = {}
         for footprints in map(list, distinct.values()):
             count, numbers = cells(footprints)
             histories = np.full(count, _UNTOUCHED, object)
             found |= {footprint: _Cells(histories, own) for footprint, own in zip(footprints, numbers, strict=True)}
         return found
-
-    def _visit(self, time: int, execution: Execution) -> None:
-        instr, order = execution.instr, self._order
-        epoch = order.start(instr, time)
-        unplaced = [] if self._is_serial or not execution.effects else _unplaced(execution.effects)
-        for memory, is_write in unplaced:  # the toolchain orders their uses, and with them whatever came before
-            order.take((memory, is_write), epoch, instr)
-        if execution.effects and (accesses := self._watched[execution.effects]):
-            self._compare(epoch, [Access(kind, execution.placed(footprint)) for kind, footprint in accesses])
-        order.finish(instr, epoch)
-        for memory, is_write in unplaced:
-            for to_writers in (True, False) if is_write else (True,):
-                order.leave((memory, to_writers), epoch)
 
     def _compare(self, epoch: Epoch, accesses: list[Access]) -> None:
         events, lane, may_overtake = [_TimedAccess(epoch, x) for x in accesses], epoch[1:], self._order.may_overtake
@@ -144,23 +132,20 @@ class Races:
             return False
         if earlier.pipe == later.pipe and later.pipe not in self._overlapping:
             return True
-        return {self._executions[earlier.time].effects, self._executions[later.time].effects} <= self._automatic
-
-    def _instr(self, event: _TimedAccess) -> Instr:
-        return self._executions[event.epoch.time].instr
+        return self._is_automatic[earlier.time] and self._is_automatic[later.time]
 
     def _report(self, earlier: _TimedAccess, later: _TimedAccess) -> None:
-        first, second = self._instr(earlier), self._instr(later)
+        first, second = self._instrs[earlier.epoch.time], self._instrs[later.epoch.time]
         severity, pipes = _severity(earlier, later), (first.pipe, second.pipe)
         causes: set[Hashable]
         if first.core != second.core:
             causes = {(instr.source, severity, earlier.access.footprint.memory[::2]) for instr in (first, second)}
             if severity == "error":
-                self._order.assume_event(earlier.epoch, later.epoch, second)
+                self._order.assume_event(earlier.epoch, later.epoch)
         else:
             causes = {("from", first.source, severity, pipes), ("to", second.source, severity, pipes)}
             if severity == "error" or first.pipe is second.pipe:
-                self._order.assume_flag(earlier.epoch.pipe, later.epoch, second)
+                self._order.assume_flag(earlier.epoch.pipe, later.epoch)
         if self._causes.isdisjoint(causes):
             finding = Finding("race", severity, self._text(earlier, later), (first.source, second.source))
             self.findings.append((later.epoch.time, finding))
@@ -171,7 +156,7 @@ class Races:
             self.early_reads.add(earlier.epoch.time)
 
     def _text(self, earlier: _TimedAccess, later: _TimedAccess) -> str:
-        first, second = self._instr(earlier), self._instr(later)
+        first, second = self._instrs[earlier.epoch.time], self._instrs[later.epoch.time]
         start, stop = earlier.access.footprint.shared_with(later.access.footprint)
         memory, sides, words = later.access.footprint.memory, [], []
         for instr, kind in ((second, later.access.kind), (first, earlier.access.kind)):
@@ -198,12 +183,3 @@ def _severity(earlier: _TimedAccess, later: _TimedAccess) -> Severity:
     (_, core, pipe), kind = earlier.epoch, earlier.access.kind
     is_scalar_read = PIPES[pipe] is Pipe.S and kind is AccessKind.READ
     return "warning" if core == later.epoch.core and (pipe == later.epoch.pipe or is_scalar_read) else "error"
-
-
-def _is_managed(memory: Memory) -> bool:
-    return memory.owner is not None
-
-
-def _unplaced(effects: MemoryEffects) -> list[tuple[Memory, bool]]:
-    accesses = ((footprint.memory, kind in WRITING) for kind, footprint in effects.accesses)
-    return [access for access in accesses if access[0].is_private and access[0].space != QUEUE]

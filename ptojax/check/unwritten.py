@@ -1,12 +1,11 @@
 """Bytes that nothing wrote, followed from the instruction that first reads them to a result that is stored."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence, Set
+from collections.abc import Hashable, Iterable, Mapping, Set
 from typing import NamedTuple
 
 import numpy as np
 
-from ptojax.check.memory_effects import Execution, MemoryEffects, operand_at
+from ptojax.check.memory_effects import MemoryEffects, operand_at
 from ptojax.check.messages import elements, place_name
 from ptojax.check.registers.tape import Labels
 from ptojax.check.registers.walk import Area, Call, Walk, walk
@@ -17,8 +16,9 @@ from ptojax.isa.operands import Scalar, TileRef
 from ptojax.isa.regions import GLOBAL, Memory, Region
 from ptojax.isa.steps import Step
 from ptojax.numerics.bits import POISON_BYTE
-from ptojax.targets import Target
 from ptojax.trace.instr import Instr
+from ptojax.trace.table import Row
+from ptojax.trace.trace import Trace
 
 MAX_ORIGINS = np.iinfo(np.uint16).max
 _REMEMBERED_CALLS = 64
@@ -36,20 +36,20 @@ class _Origin(NamedTuple):
 
 
 class Unwritten:
-    def __init__(self, target: Target, executions: Sequence[Execution], excused: Set[int]) -> None:
+    def __init__(self, trace: Trace, effects: Mapping[Row, MemoryEffects], excused: Set[int]) -> None:
         """What is read at the `excused` times is another finding's business."""
         self.findings: list[tuple[int, Finding]] = []
-        self._target, self._excused = target, excused
+        self._target, self._instrs, self._excused = trace.target, trace.instrs, excused
         self._shadows: dict[Memory, Shadow] = {}
         self._origins = [_Origin("", ()), _Origin("nothing has written", (), is_read=False)]
         self._labels: dict[Hashable, int] = {}
         self._causes: set[Hashable] = set()
         self._calls: dict[Hashable, Labels] = {}
         self._time = 0
-        endings = _endings(executions)
-        for instr, effects, _ in executions:
-            if effects:
-                self._visit(instr, effects)
+        endings = trace.instrs.last_uses(lambda row: effects[row].memories if row in effects else ())
+        for row, source in zip(trace.instrs.rows(), trace.instrs.sources(), strict=True):
+            if row in effects:
+                self._visit(row, source, effects[row])
             for memory in endings.get(self._time, ()):
                 self._shadows.pop(memory, None)
             self._time += 1
@@ -67,19 +67,19 @@ class Unwritten:
             self._origins.append(origin)
         return self._labels[key]
 
-    def _visit(self, instr: Instr, effects: MemoryEffects) -> None:
+    def _visit(self, row: Row, source: SourceLine, effects: MemoryEffects) -> None:
         self._fill(effects.assumed_written, 0)
         if effects.call:
             reads, writes = effects.regions
             if self._are_clean(reads) and not effects.has_blanks:
                 self._fill(writes, 0)
             else:
-                self._call(instr, *effects.call)
+                self._call(self._instrs[self._time], *effects.call)
         for step in effects.steps:
             if self._are_clean(step.reads):
-                self._fill(step.writes, self._leftover(instr) if _spoils(instr, step) else 0)
+                self._fill(step.writes, self._leftover(row, source) if _spoils(row, step) else 0)
             elif not step.is_output:
-                self._step(instr, step)
+                self._step(self._instrs[self._time], step)
 
     def _are_clean(self, reads: Iterable[Region | Scalar]) -> bool:
         regions = (read for read in reads if isinstance(read, Region) and read.memory.space != GLOBAL)
@@ -90,9 +90,9 @@ class Unwritten:
             if region.memory.space != GLOBAL:
                 self._shadow(region.memory).fill(region, label)
 
-    def _leftover(self, instr: Instr) -> int:
-        text = f"{instr.op} on line {instr.source.number} has used as scratch"
-        return self._label(("scratch", instr.source), _Origin(text, (instr.source,), is_read=False))
+    def _leftover(self, row: Row, source: SourceLine) -> int:
+        text = f"{row.op} on line {source.number} has used as scratch"
+        return self._label(("scratch", source), _Origin(text, (source,), is_read=False))
 
     def _step(self, instr: Instr, step: Step) -> None:
         labels = [self._read(instr, read) if isinstance(read, Region) else None for read in step.reads]
@@ -172,18 +172,8 @@ class Unwritten:
         self._causes |= causes
 
 
-def _endings(executions: Sequence[Execution]) -> dict[int, list[Memory]]:
-    """By time, the memories that are never used again. A kernel may make a new tile on every trip."""
-    last = {execution.effects: time for time, execution in enumerate(executions) if execution.effects}
-    last_uses = {memory: last[x] for x in sorted(last, key=last.__getitem__) for memory in x.memories}
-    endings = defaultdict(list)
-    for memory, time in last_uses.items():
-        endings[time].append(memory)
-    return endings
-
-
-def _spoils(instr: Instr, step: Step) -> bool:
-    if step.function or not (instr.op.scratch or instr.op.spoils):
+def _spoils(row: Row, step: Step) -> bool:
+    if step.function or not (row.op.scratch or row.op.spoils):
         return False
     return isinstance(step.reads[0], Scalar) and set(np.asarray(step.reads[0].value).tobytes()) == {POISON_BYTE}
 

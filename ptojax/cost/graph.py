@@ -1,6 +1,6 @@
 """Turns a trace into a graph of what waits for what. No constant has a value yet."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
@@ -8,25 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.cost.constants import CONSTANTS
-from ptojax.cost.hazards import Hazards
 from ptojax.cost.inputs import cost_inputs
 from ptojax.cost.registers import function_work
 from ptojax.cost.rules import SIZED, control_work, moved_bytes, work_of
 from ptojax.cost.work import Work, spend
-from ptojax.errors import PtoError
+from ptojax.errors import PtoError, SourceLine
 from ptojax.isa.operands import Window
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import GLOBAL, Memory
-from ptojax.isa.tile.queues import SIGNALLING
-from ptojax.isa.tile.sync import GET_BUF, RLS_BUF, SET_FLAG, SYNCALL, WAIT_FLAG
 from ptojax.isa.vf.call import VF
-from ptojax.trace.instr import Instr
+from ptojax.trace.edges import EdgeKind
+from ptojax.trace.table import Row
+from ptojax.trace.toolchain import toolchain_edges
 from ptojax.trace.trace import Trace
-from ptojax_lowering import lower
+from ptojax_lowering import parts_of
 
 Stream = tuple[int, Pipe]
 """A pipe of one of the chip's cores."""
 _SIGNALS_WAY = 1
+_BETWEEN_CORES = (EdgeKind.SIGNAL, EdgeKind.MEETING)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,24 +40,31 @@ class Graph:
     """Each node's row of `counts`. Row 0, which takes no time, is for nodes that only join others."""
     counts: NDArray[np.float64]
     """How often each bound of each kind of work spends each constant."""
-    instrs: list[Instr | None]
+    times: list[int | None]
+    """Where each node's instruction stands in the trace."""
     streams: dict[Stream, list[int]]
     traffic: Counter[Memory]
     """The bytes moved to and from each tensor."""
     busiest_traffic: float
     """The most of them that one stream moves."""
 
+    def uses(self) -> list[tuple[Row, int, SourceLine]]:
+        """By time, each instruction with its core and line."""
+        instrs = self.trace.instrs
+        return list(zip(instrs.rows(), instrs.column(instrs.table.core), instrs.sources(), strict=True))
+
 
 def cores_needed(trace: Trace) -> str:
     """The kind of core of which each block takes one."""
     is_mixed = trace.core_ids[0].kind is not None
-    return "cube" if is_mixed or any(instr.op.cost_class == "cube" for instr in trace.instrs) else "vector"
+    return "cube" if is_mixed or any(row.op.cost_class == "cube" for row in trace.instrs.distinct_rows()) else "vector"
 
 
 def graph_of(trace: Trace, blocks_at_once: int) -> Graph:
     builder = _Builder(trace, blocks_at_once)
-    for instr in trace.instrs:
-        builder.add(instr)
+    edges = zip(trace.edges.into(trace.instrs), toolchain_edges(trace), strict=True)
+    for (time, row, core, _), (stated, added) in zip(trace.instrs.uses(), edges, strict=True):
+        builder.add(time, row, core, stated, added)
     return builder.finish()
 
 
@@ -65,13 +72,9 @@ def graph_of(trace: Trace, blocks_at_once: int) -> Graph:
 class _Core:
     place: int
     """The chip's core on which it runs."""
-    hazards: Hazards
     gate: int = 0
     """The scalar pipe's last node. That pipe issues the others' work, so nothing passes it."""
     last: dict[Pipe, int] = field(default_factory=dict)
-    flags: defaultdict[Hashable, deque[int]] = field(default_factory=lambda: defaultdict(deque))
-    mutexes: dict[int, int] = field(default_factory=dict)
-    meetings: int = 0
 
 
 class _Builder:
@@ -79,56 +82,46 @@ class _Builder:
         self._trace, self._blocks_at_once = trace, blocks_at_once
         self._cores_in_block = len(trace.core_ids) // (trace.core_ids[-1].block + 1)
         self._first, self._second, self._kinds = [0], [0], [0]
-        self._instrs: list[Instr | None] = [None]
+        self._times: list[int | None] = [None]
         self._works, self._bytes = [Work(), spend(cross_core=1)], [0.0, 0.0]
         self._known: dict[Hashable, int] = {}
         self._cores: dict[int, _Core] = {}
         self._occupants: dict[int, int] = {}
-        self._nodes: dict[Hashable, int] = {}
-        """By event, signal and meeting of all cores."""
+        self._priced: dict[Row, tuple[int, Pipe, bool]] = {}
+        self._nodes: list[int] = []
+        self._pipes: list[Pipe] = []
+        """Both by time."""
+        self._arrivals: dict[int, int] = {}
+        """By the time of an edge's start, the node at which a signal has arrived, or all cores have met."""
         self._streams: defaultdict[Stream, list[int]] = defaultdict(list)
         self._traffic: Counter[Memory] = Counter()
 
-    def add(self, instr: Instr) -> None:
-        op, operands, pipe = instr.op, instr.operands, instr.pipe
-        core = self._core(instr)
-        awaited = [self._nodes[event] for event in instr.waits]
-        if op is WAIT_FLAG:
-            awaited.append(core.flags[operands].popleft())
-        elif op is GET_BUF:
-            awaited.append(core.mutexes.get(operands.mutex_id, 0))
-        elif op is SYNCALL:
-            awaited.append(self._meeting(core, instr))
-        elif op in SIGNALLING:
-            awaited += [self._nodes[signal] for signal in self._trace.signals[instr.event].awaits]
-        if pipe is Pipe.ALL:
-            awaited += core.last.values()
-            pipe = Pipe.S
-        accesses = core.hazards.accesses(instr) if op.cost_class not in ("sync", "none") else ()
-        if accesses:
-            awaited += core.hazards.conflicts(accesses, pipe)
+    def add(self, time: int, row: Row, number: int, edges: list[tuple[int, int]], toolchains: list[int]) -> None:
+        core, awaited = self._core(number, time), []
+        if (priced := self._priced.get(row)) is None:
+            pipe: Pipe = Pipe.S if row.pipe is Pipe.ALL else row.pipe
+            priced = self._priced[row] = self._kind(row, time), pipe, bool(getattr(row.operands, "raises", ()))
+        kind, pipe, sends = priced
+        for earlier, why in edges:
+            if why == EdgeKind.MEETING and earlier == time:
+                self._arrivals[time] = self._meeting(time)
+            awaited.append(self._arrivals[earlier] if why in _BETWEEN_CORES else self._nodes[earlier])
+        if toolchains:  # here a pipe does one thing at a time anyway
+            awaited += [self._nodes[earlier] for earlier in toolchains if self._pipes[earlier] is not pipe]
         previous = core.last.get(pipe, 0)
         if core.gate > previous:
             awaited.append(core.gate)
 
-        kind = self._kind(instr)
-        node = core.last[pipe] = self._node(previous, self._join(awaited), kind, instr)
+        node = core.last[pipe] = self._node(previous, self._join(awaited), kind, time)
         self._streams[core.place, pipe].append(node)
-        self._nodes[instr.event] = node
+        self._nodes.append(node)
+        self._pipes.append(pipe)
         if pipe is Pipe.S:
             core.gate = node
-        if accesses:
-            core.hazards.record(accesses, pipe, node)
-        if op is SET_FLAG:
-            core.flags[operands].append(node)
-        elif op is RLS_BUF:
-            core.mutexes[operands.mutex_id] = node
-        elif op in SIGNALLING and operands.raises:  # the pipe goes on while the signal is on its way
-            self._nodes.update(
-                dict.fromkeys(self._trace.signals[instr.event].raises, self._node(node, 0, _SIGNALS_WAY, instr))
-            )
+        if sends:  # the pipe goes on while the signal is on its way
+            self._arrivals[time] = self._node(node, 0, _SIGNALS_WAY, time)
         if self._bytes[kind]:
-            window = operands.src if isinstance(operands.src, Window) else operands.dst
+            window = row.operands.src if isinstance(row.operands.src, Window) else row.operands.dst
             self._traffic[window.memory] += self._bytes[kind]  # type: ignore[assignment]
 
     def finish(self) -> Graph:
@@ -142,36 +135,33 @@ class _Builder:
         moved = np.array(self._bytes)[self._kinds]
         busiest = max((float(moved[nodes].sum()) for nodes in self._streams.values()), default=0.0)
         nodes = self._first, self._second, self._kinds
-        return Graph(self._trace, *nodes, counts, self._instrs, dict(self._streams), self._traffic, busiest)
+        return Graph(self._trace, *nodes, counts, self._times, dict(self._streams), self._traffic, busiest)
 
-    def _core(self, instr: Instr) -> _Core:
+    def _core(self, number: int, time: int) -> _Core:
         """Blocks for which the chip has no room start as earlier ones end."""
-        place = instr.core % (self._blocks_at_once * self._cores_in_block)
-        occupant = self._occupants.setdefault(place, instr.core)
-        if instr.core not in self._cores:
-            gate = self._join(self._ends([self._cores[occupant]])) if occupant != instr.core else 0
-            self._cores[instr.core] = _Core(place, Hazards(self._trace), gate)
-            self._occupants[place] = instr.core
-        elif occupant != instr.core:
-            raise self._crowded_out(instr)
-        return self._cores[instr.core]
+        place = number % (self._blocks_at_once * self._cores_in_block)
+        occupant = self._occupants.setdefault(place, number)
+        if number not in self._cores:
+            gate = self._join(self._ends([self._cores[occupant]])) if occupant != number else 0
+            self._cores[number] = _Core(place, gate)
+            self._occupants[place] = number
+        elif occupant != number:
+            raise self._crowded_out(time)
+        return self._cores[number]
 
-    def _meeting(self, core: _Core, instr: Instr) -> int:
+    def _meeting(self, time: int) -> int:
         """A trace issues a SYNCALL only once every core has issued all that comes before its own."""
         if self._trace.core_ids[-1].block >= self._blocks_at_once:
-            raise self._crowded_out(instr)
-        core.meetings += 1
-        if (SYNCALL, core.meetings) not in self._nodes:
-            self._nodes[SYNCALL, core.meetings] = self._join(self._ends(self._cores.values()))
-        return self._nodes[SYNCALL, core.meetings]
+            raise self._crowded_out(time)
+        return self._join(self._ends(self._cores.values()))
 
-    def _crowded_out(self, instr: Instr) -> PtoError:
+    def _crowded_out(self, time: int) -> PtoError:
         blocks = self._trace.core_ids[-1].block + 1
         fault = f"the {blocks} blocks wait for each other, but the chip runs only {self._blocks_at_once} at once"
-        return PtoError(fault, instr.source)
+        return PtoError(fault, self._trace.instrs[time].source)
 
-    def _kind(self, instr: Instr) -> int:
-        op, operands = instr.op, instr.operands
+    def _kind(self, row: Row, time: int) -> int:
+        op, operands = row.op, row.operands
         key: Hashable
         if op is VF:
             key = operands.program, operands.sizes
@@ -182,8 +172,8 @@ class _Builder:
         if key not in self._known:
             self._known[key], moved = len(self._works), 0.0
             if op is VF:
-                (native,) = lower([instr], self._trace.target)
-                work = function_work(native.operands.program, operands.sizes)
+                ((_, native),) = parts_of(VF, operands, self._trace.instrs[time].source, self._trace.target)
+                work = function_work(native.program, operands.sizes)
             elif op.cost_class in SIZED:
                 work, moved = work_of(use, self._trace.target), moved_bytes(use) * (GLOBAL in use.route)
             else:
@@ -201,9 +191,9 @@ class _Builder:
             joined = self._node(joined, node, 0, None) if node != joined else joined
         return joined
 
-    def _node(self, first: int, second: int, kind: int, instr: Instr | None) -> int:
+    def _node(self, first: int, second: int, kind: int, time: int | None) -> int:
         self._first.append(first)
         self._second.append(second)
         self._kinds.append(kind)
-        self._instrs.append(instr)
+        self._times.append(time)
         return len(self._kinds) - 1

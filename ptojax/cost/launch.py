@@ -136,11 +136,13 @@ class KernelEstimate(Estimate):
         names: defaultdict[SourceLine, dict[str, None]] = defaultdict(dict)
         for part, _, durations, ends in self._schedules:
             weighted, on_path = (part.weight * durations).tolist(), set(paths.critical_path(part.graph, ends))
-            for node, (instr, kind) in enumerate(zip(part.graph.instrs, part.graph.kinds, strict=True)):
-                if instr:
-                    line = SourceLine(*instr.source[:2])
-                    names[line][instr.op.name] = None
-                    busy[line][instr.core] += weighted[kind]
+            uses = part.graph.uses()
+            for node, (time, kind) in enumerate(zip(part.graph.times, part.graph.kinds, strict=True)):
+                if time is not None:
+                    row, core, source = uses[time]
+                    line = SourceLine(*source[:2])
+                    names[line][row.op.name] = None
+                    busy[line][core] += weighted[kind]
                     critical[line] += weighted[kind] * (node in on_path)
         lines = (Line(*x[:2], tuple(names[x]), critical[x], max(busy[x].values())) for x in names)
         return sorted(lines, key=lambda line: (-line.cycles, -line.busy_cycles))
@@ -153,13 +155,12 @@ class KernelEstimate(Estimate):
             raise PtoError("an estimate from samples has no timeline")
         ((part, _, durations, ends),) = self._schedules
         graph, cores, cycles = part.graph, [str(core_id) for core_id in part.graph.trace.core_ids], durations.tolist()
-        spans = []
+        spans, uses = [], graph.uses()
         for node, pipe in sorted((node, pipe) for (_, pipe), nodes in graph.streams.items() for node in nodes):
-            instr, start = graph.instrs[node], max(ends[graph.first[node]], ends[graph.second[node]])
-            assert instr
-            spans.append(
-                Span(cores[instr.core], pipe.name, instr.op.name, start, cycles[graph.kinds[node]], *instr.source[:2])
-            )
+            time, start = graph.times[node], max(ends[graph.first[node]], ends[graph.second[node]])
+            assert time is not None
+            row, core, source = uses[time]
+            spans.append(Span(cores[core], pipe.name, row.op.name, start, cycles[graph.kinds[node]], *source[:2]))
         return spans
 
     def perfetto(self) -> dict[str, Any]:

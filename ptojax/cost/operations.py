@@ -20,8 +20,7 @@ from ptojax.isa.vf.ops.stores import store_align
 from ptojax.isa.vf.program import Mask, Register, lanes
 from ptojax.numerics.dtypes import U16, UNSIGNED, DType
 from ptojax.targets import A5
-from ptojax.trace.instr import Instr
-from ptojax_lowering import lower
+from ptojax_lowering import parts_of
 
 _LINE = SourceLine(__file__, 0)
 
@@ -72,8 +71,8 @@ def _body(operation: Operation, kinds: dict[str, Any], reads_target: bool, dtype
             store_align(vf, _tile(result.dtype), result, mask)
     shape = 1, lanes(dtype)
     call = vf_operands(vf, {"tile": TileRef("tile", Memory("vec"), 0, dtype, shape, "row_major", shape)})
-    (lowered,) = lower([Instr(VF, call, 0, _LINE, None)], A5)
-    return body_of(lowered.operands.program)
+    ((_, lowered),) = parts_of(VF, call, _LINE, A5)
+    return body_of(lowered.program)
 
 
 def _tile(dtype: DType) -> Pointer:

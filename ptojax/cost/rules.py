@@ -15,8 +15,7 @@ from ptojax.isa.tile.sync import PIPE_BARRIER, SYNCALL, TSYNC
 from ptojax.isa.vf.call import VF
 from ptojax.numerics.dtypes import F32, U8, DType
 from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, Target
-from ptojax.trace.instr import Instr
-from ptojax_lowering import LOWERINGS, lower
+from ptojax_lowering import LOWERINGS, parts_of
 from ptojax_lowering.common import constant
 
 SIZED = ("vector", "transfer", "cube")
@@ -61,11 +60,11 @@ def _lowered(
     """The parts do not depend on the shape, so one specimen serves every use, and shapes that JAX is tracing."""
     operands = specimen(op, {x.name: dst_dtype for x in op.results}, dtype)._replace(**dict.fromkeys(absent))
     parts: list[registers.Body | CostInputs | Work] = []
-    for part in lower([Instr(op, operands, 0, SourceLine(__file__, 0), None)], target):
-        if part.op is VF:
-            parts.append(registers.body_of(part.operands.program))
-        elif part.op.cost_class != "none":
-            parts.append(cost_inputs(part.op, part.operands) if part.op.cost_class in SIZED else control_work(part.op))
+    for part, given in parts_of(op, operands, SourceLine(__file__, 0), target):
+        if part is VF:
+            parts.append(registers.body_of(given.program))
+        elif part.cost_class != "none":
+            parts.append(cost_inputs(part, given) if part.cost_class in SIZED else control_work(part))
     return parts
 
 

@@ -1,6 +1,5 @@
 """The step engine: memory is NumPy bytes, and each computation is one compiled call. It cannot be traced."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.engine.blocks import Block, blocks_of
-from ptojax.engine.repeats import Repeats, is_idle
 from ptojax.errors import PtoError
+from ptojax.isa.effects import steps_of
 from ptojax.isa.operands import Scalar, TileRef
 from ptojax.isa.regions import GLOBAL, Memory, Pair, Region
 from ptojax.isa.steps import Bound, Mode, Step, jitted
@@ -23,11 +22,12 @@ from ptojax.numerics.dtypes import UNSIGNED
 from ptojax.numerics.host import is_traced, to_numpy
 from ptojax.numerics.int64 import Int64Pair
 from ptojax.trace.instr import Instr
+from ptojax.trace.table import Instrs, Row, TableWriter
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Is told how many of a launch's instructions have run, and how many there are."""
 _PROGRESS: ContextVar[Progress | None] = ContextVar("progress", default=None)
-_BETWEEN_REPORTS = 4096
+_BETWEEN_REPORTS, _MOST_PREPARED = 4096, 1 << 14
 
 
 @contextmanager
@@ -66,26 +66,25 @@ class Machine:
     def __init__(self, tensors: Mapping[Memory, Any], mode: Mode, refusal: str) -> None:
         """`refusal` is the error to give on meeting a value that JAX is tracing."""
         self._tensors, self._refusal = tensors, refusal
-        self._actions = Repeats(mode, partial(_prepare, refusal=refusal))
+        self._actions = lru_cache(_MOST_PREPARED)(partial(_actions, mode=mode, refusal=refusal))
+        self._writer = TableWriter()
         self._bytes: dict[Memory, NDArray[np.uint8]] = {}
         self._copied: set[Memory] = set()
 
     def run(self, instrs: Sequence[Instr], is_last: bool) -> None:
         """Only the last run prints, reports progress, and frees unplaced tiles as they fall out of use."""
-        expiring = _last_uses(instrs) if is_last else {}
+        instrs = instrs if isinstance(instrs, Instrs) else self._writer.tabulated(instrs)
+        expiring = instrs.last_uses(_unplaced_tiles) if is_last else {}
         progress = _PROGRESS.get() if is_last else None
-        for position, instr in enumerate(instrs):
+        for position, row, _, shift in instrs.uses():
             if progress and position and not position % _BETWEEN_REPORTS:
                 progress(position, len(instrs))
-            if is_idle(instr.op):
-                continue
             try:
-                actions, shift = self._actions.steps(instr)
-                for action in actions:
+                for action in self._actions(row):
                     if is_last or not action.step.is_output:
                         self._perform(action, shift)
             except PtoError as error:
-                raise error._at(instr.source) from None
+                raise error._at(instrs[position].source) from None
             for memory in expiring.get(position, ()):
                 self._bytes.pop(memory, None)
         if progress:
@@ -168,6 +167,10 @@ class Machine:
         return held
 
 
+def _actions(row: Row, mode: Mode, refusal: str) -> list[_Action]:
+    return [_prepare(step, refusal) for step in steps_of(row.op, row.operands, mode)]
+
+
 def _prepare(step: Step, refusal: str) -> _Action:
     reads = [_concrete(x.value, refusal) if isinstance(x, Scalar) else _Access.of(x) for x in step.reads]
     return _Action(step, reads, [*map(_Access.of, step.writes)])
@@ -179,21 +182,9 @@ def _concrete(array: Any, refusal: str) -> NDArray[Any]:
     return to_numpy(array)
 
 
-def _last_uses(instrs: Sequence[Instr]) -> dict[int, list[Memory]]:
-    """The unplaced tiles that each instruction is the last to use, by its position."""
-    last = {
-        tile.memory: position
-        for position, instr in enumerate(instrs)
-        if not is_idle(instr.op)
-        for given in instr.operands
-        for tile in (given if type(given) is tuple else (given,))
-        if type(tile) is TileRef and tile.memory.owner is not None
-    }
-    expiring = defaultdict(list)
-    for memory, position in last.items():
-        if memory.is_private:
-            expiring[position].append(memory)
-    return expiring
+def _unplaced_tiles(row: Row) -> list[Memory]:
+    operands = (x for given in row.operands for x in (given if type(given) is tuple else (given,)))
+    return [x.memory for x in operands if type(x) is TileRef and x.memory.is_private]
 
 
 def _compiled(function: Bound, operands: list[Any]) -> Callable[..., Any]:

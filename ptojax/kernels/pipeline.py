@@ -11,19 +11,19 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 from ptojax import TASSIGN, pipe_barrier, set_flag, wait_flag
+from ptojax.builder.core import current_builder
 from ptojax.frontends.python import Tile
 from ptojax.isa.operands import Layout
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import Pair
 from ptojax.targets import Target
-from ptojax.trace.recorder import current_stream
 
 BUFFERS = 2
 _Part = TypeVar("_Part")
 
 
 def current_target() -> Target:
-    return current_stream("a kernel").recorder.target
+    return current_builder("a kernel").target
 
 
 class Workspace:

@@ -16,7 +16,7 @@ from ptojax.launch.launch import Launch, Options
 from ptojax.numerics.host import as_integer, flushes
 from ptojax.targets import find_target
 from ptojax.trace.cores import CoreKind
-from ptojax.trace.recorder import Recorder, current_stream
+from ptojax.trace.recorder import Recorder
 from ptojax.trace.trace import Trace
 
 MAX_CORES = 65535
@@ -100,13 +100,7 @@ class Kernel:
             if self._function(*arguments.args, **arguments.kwargs) is not None:
                 raise PtoError(f"{self.__name__} returns a value, but a kernel gives results only by storing them")
 
-        return self._recorded(body, arguments, self._options)
-
-    def _recorded(
-        self, body: Callable[[Recorder, int, Common], None], arguments: Arguments, options: Options
-    ) -> Launch:
-        common = Common(options.is_strict, options.core_kind)
-        return Launch(self.__name__, lambda: body(*current_stream(""), common), arguments, options)
+        return Launch(self.__name__, body, arguments, self._options)
 
 
 def with_kinds(options: Options, kinds: Set[CoreKind]) -> Options:

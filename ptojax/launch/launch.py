@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import jax
 
+from ptojax.builder.core import Common
 from ptojax.engine import graph
 from ptojax.engine.step import Machine
 from ptojax.errors import PtoError
@@ -19,10 +20,13 @@ from ptojax.numerics.settings import usual_settings
 from ptojax.targets import DEFAULT, Target
 from ptojax.trace.blame import STEERED_BY_TRACER, blaming_user
 from ptojax.trace.cores import CoreKind, core_ids_of
-from ptojax.trace.instr import Instr, distinct
 from ptojax.trace.recorder import Recorder
+from ptojax.trace.table import Instrs, Row
 from ptojax.trace.trace import Trace
-from ptojax_lowering import lower
+from ptojax_lowering import lower, lower_trace
+
+Body: TypeAlias = Callable[[Recorder, int, Common], None]
+"""Runs the program of the core with that number, on a `CoreBuilder` made from these."""
 
 
 class Options(NamedTuple):
@@ -42,14 +46,15 @@ class Options(NamedTuple):
 
 
 class Launch:
-    def __init__(self, name: str, body: Callable[[], None], arguments: Arguments, options: Options) -> None:
+    def __init__(self, name: str, body: Body, arguments: Arguments, options: Options) -> None:
         self._tensors, self._detached, self._options = arguments.tensors, arguments.detached, options
         self._mode = Mode(options.target, options.flush)
-        self._reader = _Reader(self._tensors, self._mode, self._as_run)
+        self._reader = _Reader(self._tensors, self._mode, options.lowered)
+        common = Common(options.is_strict, options.core_kind)
 
-        def blamed() -> None:
+        def blamed(number: int) -> None:
             with blaming_user():
-                body()
+                body(recorder, number, common)
 
         core_ids = core_ids_of(options.cores, options.is_mixed)
         recorder = Recorder(
@@ -62,7 +67,7 @@ class Launch:
             core_kind=options.core_kind,
             is_synchronised_by_toolchain=options.is_synchronised_by_toolchain,
         )
-        self.trace: Trace = trace if trace.first_error else replace(trace, instrs=self._as_run(trace.instrs))
+        self.trace: Trace = lower_trace(trace) if options.lowered and not trace.first_error else trace
 
     def run(self) -> dict[str, Any]:
         warn_of_lost_gradients(self._detached)
@@ -79,14 +84,10 @@ class Launch:
             raise error._as_error()
         _require_data(self._tensors)
         instrs = self.trace.instrs
-        stored = _stored(instrs)
+        rows = instrs.distinct_rows()
+        stored = _stored(rows)
         results = [memory for memory in self._tensors if memory in stored]
-        operands = (
-            x
-            for instr in distinct(instrs)
-            for given in instr.operands
-            for x in (given if type(given) is tuple else [given])
-        )
+        operands = (x for row in rows for given in row.operands for x in (given if type(given) is tuple else [given]))
         scalars = [operand.value for operand in operands if isinstance(operand, Scalar)]
         traced = is_traced(list(self._tensors.values()), scalars)
         values: Sequence[Any]
@@ -99,32 +100,28 @@ class Launch:
             values = [machine.tensor(memory) for memory in results]
         return {str(memory.owner): value for memory, value in zip(results, values, strict=True)}
 
-    def _as_run(self, instrs: Sequence[Instr]) -> tuple[Instr, ...]:
-        return tuple(lower(instrs, self._options.target) if self._options.lowered else instrs)
-
 
 class _Reader:
     """Answers a kernel that reads memory while it is being recorded, running no more of it than it must."""
 
-    def __init__(
-        self, tensors: Mapping[Memory, Any], mode: Mode, as_run: Callable[[Sequence[Instr]], Sequence[Instr]]
-    ) -> None:
-        self._tensors, self._as_run = tensors, as_run
+    def __init__(self, tensors: Mapping[Memory, Any], mode: Mode, is_lowered: bool) -> None:
+        self._tensors, self._target, self._is_lowered = tensors, mode.target, is_lowered
         self._machine = Machine(tensors, mode, f"{STEERED_BY_TRACER}, so get_value cannot depend on it")
         self._stored: set[Memory] = set()
         self._scanned = self._executed = 0
 
     @usual_settings()
-    def read(self, issued: Sequence[Instr], element: Window) -> Any:
+    def read(self, issued: Instrs, element: Window) -> Any:
         memory = element.memory
-        self._stored |= _stored(issued[self._scanned :])
+        self._stored |= _stored(issued[self._scanned :].distinct_rows())
         self._scanned = len(issued)
         if memory.space == GLOBAL and memory not in self._stored:
             _require_data({memory: self._tensors[memory]})
         else:
             _require_data(self._tensors)
             try:
-                self._machine.run(self._as_run(issued[self._executed :]), is_last=False)
+                fresh = issued[self._executed :]
+                self._machine.run(list(lower(fresh, self._target)) if self._is_lowered else fresh, is_last=False)
             except PtoError as error:
                 raise PtoError(error._message) from None  # the line at fault is the one that reads
             self._executed = len(issued)
@@ -134,12 +131,12 @@ class _Reader:
         return value[0, 0] if element.dtype.is_float else int(value[0, 0])
 
 
-def _stored(instrs: Sequence[Instr]) -> set[Memory]:
-    """The tensors that `instrs` write."""
+def _stored(rows: Sequence[Row]) -> set[Memory]:
+    """The tensors that `rows` write."""
     return {
         given.memory
-        for instr in distinct(instrs)
-        for operand, given in zip(instr.op.operands, instr.operands, strict=True)
+        for row in rows
+        for operand, given in zip(row.op.operands, row.operands, strict=True)
         if operand.is_written and isinstance(given, Window)
     }
 

@@ -6,21 +6,13 @@ from typing import NamedTuple
 from ptojax.errors import SourceLine
 from ptojax.isa.record import Instruction, Operands, Pipe
 
-Signal = tuple[str, int]
-"""A name, and which time it is raised, from 1."""
-
-
-class Signals(NamedTuple):
-    awaits: tuple[Signal, ...]
-    raises: tuple[Signal, ...]
-
 
 class Instr(NamedTuple):
     op: Instruction
     operands: Operands
     core: int
     source: SourceLine
-    event: int | None
+    event: int
     """The number by which later instructions wait for this one."""
     waits: tuple[int, ...] = ()
     stated: Operands | None = None
@@ -32,5 +24,5 @@ class Instr(NamedTuple):
 
 
 def distinct(instrs: Iterable[Instr]) -> list[Instr]:
-    """One use for each object of operands. The recorder gives repeats of a use the same one."""
+    """One use for each object of operands. In a trace, repeats share theirs unless their windows have moved."""
     return list({id(instr.operands): instr for instr in instrs}.values())

@@ -1,14 +1,13 @@
 """The reference kernels raise no alarm, and raise one as soon as any of their synchronisation is taken away."""
 
 from collections import Counter, defaultdict
-from dataclasses import replace
 
 import pytest
 
 from ptojax.check import findings
 from ptojax.kernels import PROBLEMS
 from ptojax.ops import relu_kernel
-from support.check import shaped
+from support.check import shaped, without
 
 CHIPS = ("a2a3", "a5")
 
@@ -42,10 +41,6 @@ def synchronisations(trace):
             counts[instr.core, instr.op, instr.operands] += 1
             groups[instr.core, instr.operands, counts[instr.core, instr.op, instr.operands]].append(position)
     return list(groups.values())
-
-
-def without(trace, positions):
-    return replace(trace, instrs=tuple(instr for at, instr in enumerate(trace.instrs) if at not in positions))
 
 
 @pytest.mark.parametrize("name", PROBLEMS)

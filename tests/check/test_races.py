@@ -33,7 +33,7 @@ from ptojax import (
     wait_flag,
 )
 from ptojax.check import findings
-from support.check import calls, flag, only, placed, shaped
+from support.check import calls, flag, only, placed, shaped, without
 
 X = shaped(8, 64)
 
@@ -75,7 +75,7 @@ def test_one_missing_flag_is_one_finding_however_often_it_is_missed(pipes, hazar
 
 def test_each_missing_flag_is_a_finding_of_its_own():
     trace = ptojax.kernel(streaming).trace(shaped(80, 64), shaped(80, 64))
-    bare = replace(trace, instrs=tuple(instr for instr in trace.instrs if "flag" not in instr.op.name))
+    bare = without(trace, {time for time, instr in enumerate(trace.instrs) if "flag" in instr.op.name})
     assert [finding.kind for finding in findings(bare)] == ["race"] * 4
     assert findings(replace(bare, is_synchronised_by_toolchain=True)) == []
 

@@ -16,11 +16,11 @@ from ptojax.isa.regions import Memory
 from ptojax.isa.steps import Mode
 from ptojax.numerics.bits import Value
 from ptojax.numerics.host import to_value
-from ptojax.trace.instr import Instr
+from ptojax.trace.table import Instrs
 
 
 def run(
-    instrs: Sequence[Instr], tensors: Mapping[Memory, Any], results: Sequence[Memory], mode: Mode, is_traced: bool
+    instrs: Instrs, tensors: Mapping[Memory, Any], results: Sequence[Memory], mode: Mode, is_traced: bool
 ) -> tuple[Value, ...]:
     """The final contents of the tensors in `results`."""
     plan, inputs, sizes = make_plan(instrs, tensors, results, mode, specialise=is_traced)

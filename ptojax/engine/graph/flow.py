@@ -10,13 +10,15 @@ import numpy as np
 
 from ptojax.engine.graph.cells import Cells
 from ptojax.engine.graph.history import History, Write
-from ptojax.engine.repeats import Repeats, is_idle
+from ptojax.errors import SourceLine
+from ptojax.isa.effects import steps_of
 from ptojax.isa.operands import Scalar
+from ptojax.isa.record import Instruction
 from ptojax.isa.regions import GLOBAL, Memory, Region
 from ptojax.isa.steps import Mode, Step
 from ptojax.isa.vf.call import VF
 from ptojax.isa.vf.overwrites import without_stale_reads
-from ptojax.trace.instr import Instr
+from ptojax.trace.table import Instrs
 
 _MOST_PIECES, _MOST_SLACK = 16, 8
 
@@ -32,7 +34,8 @@ class ReachingWrites(NamedTuple):
 
 
 class FlowStep(NamedTuple):
-    instr: Instr
+    op: Instruction
+    source: SourceLine
     step: Step
     reads: list[ReachingWrites | Scalar]
 
@@ -47,10 +50,11 @@ class Flow(NamedTuple):
     highest layer that a read sees, laid down layer by layer, leave that read's bytes as it saw them."""
 
 
-def find_flow(instrs: Sequence[Instr], results: Sequence[Region], mode: Mode, specialise: bool) -> Flow:
+def find_flow(instrs: Instrs, results: Sequence[Region], mode: Mode, specialise: bool) -> Flow:
     history, uses = History(), []
-    for instr, step in _steps(instrs, mode, specialise):
-        uses.append(FlowStep(instr, step, [_reaching(history, x) if isinstance(x, Region) else x for x in step.reads]))
+    for op, source, step in _steps(instrs, mode, specialise):
+        reads = [_reaching(history, x) if isinstance(x, Region) else x for x in step.reads]
+        uses.append(FlowStep(op, source, step, reads))
         for result, region in enumerate(step.writes):
             history.add(Write(len(uses) - 1, result, region))
     finals = [_reaching(history, region) for region in results]
@@ -66,15 +70,17 @@ def find_flow(instrs: Sequence[Instr], results: Sequence[Region], mode: Mode, sp
     return Flow(live, finals, layers)
 
 
-def _steps(instrs: Sequence[Instr], mode: Mode, specialise: bool) -> Iterator[tuple[Instr, Step]]:
+def _steps(instrs: Instrs, mode: Mode, specialise: bool) -> Iterator[tuple[Instruction, SourceLine, Step]]:
     # What a vector function overwrites depends on valid sizes, and is worth finding only if it may be called again.
-    narrows = specialise and sum(instr.op is VF for instr in instrs) > 1
-    repeats = Repeats(mode, without_stale_reads if narrows else lambda step: step)
-    for instr in instrs:
-        if not is_idle(instr.op):
-            steps, shift = repeats.steps(instr)
-            for step in steps:
-                yield instr, step._replace(reads=_moved(step.reads, shift), writes=_moved(step.writes, shift))
+    narrows = specialise and sum(row.op is VF for row in instrs.rows()) > 1
+    steps = {
+        row: [without_stale_reads(step) if narrows else step for step in steps_of(row.op, row.operands, mode)]
+        for row in instrs.distinct_rows()
+    }
+    for (_, row, _, shift), source in zip(instrs.uses(), instrs.sources(), strict=True):
+        for step in steps[row]:
+            moved = step._replace(reads=_moved(step.reads, shift), writes=_moved(step.writes, shift)) if shift else step
+            yield row.op, source, moved
 
 
 def _moved(operands: tuple[Any, ...], shift: int) -> tuple[Any, ...]:

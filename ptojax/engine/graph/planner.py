@@ -13,21 +13,19 @@ from ptojax.engine.graph.flow import Flow, FlowStep, ReachingWrites, find_flow
 from ptojax.engine.graph.grouping import Seat, canvas_of, find_groups
 from ptojax.engine.graph.history import Write
 from ptojax.engine.graph.plan import Count, Group, Input, Numbers, Piece, Plan, Read, Size, View
-from ptojax.garbage import left_uncollected
 from ptojax.isa.operands import Scalar
 from ptojax.isa.regions import Memory, Region
 from ptojax.isa.steps import Mode
 from ptojax.numerics.dtypes import find_dtype
 from ptojax.numerics.host import is_traced, to_numpy
-from ptojax.trace.instr import Instr
+from ptojax.trace.table import Instrs
 
 _MOST_STORE_SHAPES = 8
 """Stores of one valid shape are laid down row by row. With more shapes than this, all go element by element."""
 
 
-@left_uncollected()
 def make_plan(
-    instrs: Sequence[Instr], tensors: Mapping[Memory, Any], results: Sequence[Memory], mode: Mode, specialise: bool
+    instrs: Instrs, tensors: Mapping[Memory, Any], results: Sequence[Memory], mode: Mode, specialise: bool
 ) -> tuple[Plan, list[Any], list[int]]:
     """The plan, its inputs and its run-time sizes.
 
@@ -57,13 +55,13 @@ class _Planner:
         self._layers, self._seats, self._specialise = flow.layers, seats, specialise
 
     def group(self, uses: list[FlowStep]) -> Group:
-        instr, step, _ = uses[0]
+        op, source, step, _ = uses[0]
         operands: Any = zip(*(use.reads for use in uses), strict=True)
         reads = tuple(self._numbers(each) if isinstance(each[0], Scalar) else self.read(each) for each in operands)
         sizes = step.sizes if self._specialise else tuple(self._size([size]) for size in step.sizes)
         box = step.writes[0].box if step.writes else (0, 0)
-        traits = instr.op.is_lanewise, step.is_piecewise_constant, step.refusal
-        return Group(len(uses), step.function, reads, sizes, box, *traits, instr.source)
+        traits = op.is_lanewise, step.is_piecewise_constant, step.refusal
+        return Group(len(uses), step.function, reads, sizes, box, *traits, source)
 
     def read(self, reads: Sequence[ReachingWrites]) -> Read:
         """One operand of a group, from what each member sees."""

@@ -29,7 +29,6 @@ from ptojax.launch.kernel import MAX_CORES, Kernel, with_kinds
 from ptojax.launch.launch import Launch
 from ptojax.numerics.dtypes import INTEGERS, DType, mismatch_hint
 from ptojax.targets import BLOCK_BYTES
-from ptojax.trace.instr import distinct
 from ptojax.trace.printing.spelling import AS_RECORDED, AUTO_SYNC
 from ptojax.trace.recorder import Recorder
 
@@ -80,7 +79,7 @@ class AssemblyKernel(Kernel):
         vast = {name: ShapeDtypeStruct(stated[name] or (1 << 48,), dtypes[name].numpy) for name in names}
         shared: dict[Any, Any] = {"views": []}
         trace = self._launch((), others | vast, shared).trace
-        windows = [*shared["views"], *(x for i in distinct(trace.instrs) for x in i.operands if isinstance(x, Window))]
+        windows = [*shared["views"], *(x for instr in trace.instrs for x in instr.operands if isinstance(x, Window))]
         for name in (name for name in names if not stated[name]):
             widest = max((x for x in windows if x.memory.owner == name), key=lambda x: x.end, default=None)
             count = ceil_div(widest.end, dtypes[name].size) if widest else 1
@@ -109,7 +108,7 @@ class AssemblyKernel(Kernel):
             builder = CoreBuilder(recorder, number, common)
             self._run(Core(builder, self._functions, self._is_as_recorded, shared), given, arguments)
 
-        return self._recorded(body, arguments, options._replace(cores=self._recorded_cores or options.cores))
+        return Launch(self.__name__, body, arguments, options._replace(cores=self._recorded_cores or options.cores))
 
     def _run(self, core: Core, given: dict[str, Any], arguments: Arguments) -> None:
         entry, partner = self._program[:2]

@@ -10,7 +10,6 @@ from ptojax.errors import PtoError
 from ptojax.frontends.asm.tokens import Token, tokenise
 from ptojax.frontends.asm.tree import Bits, Block, Function, Item, Name, Op, Word
 from ptojax.frontends.asm.types import OtherType, Type, read_type, scalar_type
-from ptojax.garbage import left_uncollected
 
 MAX_NESTING = 64
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -22,7 +21,6 @@ _MAX_RESULTS = 1024
 
 
 @lru_cache(maxsize=1)  # a file of many functions is loaded once for each
-@left_uncollected()
 def parse_functions(text: str, file: str) -> list[Function]:
     return _Parser(list(tokenise(text, file))).file()
 

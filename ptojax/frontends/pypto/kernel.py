@@ -110,7 +110,7 @@ class PyptoKernel(Kernel):
             if KernelInterpreter(source, core).run(values) is not None:
                 raise PtoError(f"{source.name} returns a value, but a kernel gives results only by storing them")
 
-        return self._recorded(body, arguments, with_kinds(self._options, kinds))
+        return Launch(self.__name__, body, arguments, with_kinds(self._options, kinds))
 
     def _launch_in_place(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Returns the tensors written, too. For JAX arrays, which cannot change, that is the only way to get them."""

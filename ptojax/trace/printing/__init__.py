@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from math import inf
-from typing import TYPE_CHECKING
+from operator import itemgetter
 
 from ptojax.errors import PtoError, listing
 from ptojax.isa.operands import Window
@@ -15,12 +15,10 @@ from ptojax.trace.instr import Instr
 from ptojax.trace.printing.spelling import AS_RECORDED, AUTO_SYNC, FORM_NAMES, TYPE_NAMES, attribute_text, identifier
 from ptojax.trace.printing.statements import statements
 from ptojax.trace.printing.values import Names, Scope
-
-if TYPE_CHECKING:
-    from ptojax.trace.trace import Trace
+from ptojax.trace.recording import Recording
 
 
-def assembly(trace: "Trace", form: str) -> str:
+def assembly(trace: Recording, form: str) -> str:
     if form not in FORM_NAMES:
         raise PtoError(f"form must be {listing(map(repr, FORM_NAMES))}, not {form!r}")
     names = Names(trace.parameters)
@@ -54,7 +52,7 @@ def _parameter(name: str, given: Window | float) -> str:
     return f"{name}: {'index' if isinstance(given, int) else 'f32'} {attribute_text({'ptojax.fixed': given})}"
 
 
-def _body(trace: "Trace", names: Names, form: str) -> Iterator[str]:
+def _body(trace: Recording, names: Names, form: str) -> Iterator[str]:
     streams: defaultdict[int, list[Instr]] = defaultdict(list)
     for instr in _in_order(trace):
         streams[instr.core].append(instr._replace(operands=instr.stated) if instr.stated else instr)
@@ -66,17 +64,17 @@ def _body(trace: "Trace", names: Names, form: str) -> Iterator[str]:
             yield from lines
 
 
-def _in_order(trace: "Trace") -> list[Instr]:
+def _in_order(trace: Recording) -> list[Instr]:
     """As they run, but none passes one whose place in the program matters to other pipes than its own."""
-    times = {instr.event: time for time, instr in enumerate(trace.instrs)}
-    stretches, uses, parts = Counter[int](), [], []
-    for instr in trace.program():
-        parts.append(instr)
-        if instr.event is not None:  # of a lowering's parts, only the last has one
-            is_fixed = instr.pipe in (Pipe.S, Pipe.ALL) or instr.op in (*MUTEX, *SIGNALLING)
-            uses.append(((stretches[instr.core] + is_fixed, times.get(instr.event, inf)), parts))
-            stretches[instr.core], parts = stretches[instr.core] + 2 * is_fixed, []
-    return [part for _, parts in sorted(uses, key=lambda use: use[0]) for part in parts]
+    times = {event: time for time, event in enumerate(trace.instrs.events)}
+    stretches = Counter[int]()
+
+    def place(instr: Instr) -> tuple[int, float]:
+        is_fixed = instr.pipe in (Pipe.S, Pipe.ALL) or instr.op in (*MUTEX, *SIGNALLING)
+        stretches[instr.core] += 2 * is_fixed
+        return stretches[instr.core] - is_fixed, times.get(instr.event, inf)
+
+    return [instr for _, instr in sorted(((place(x), x) for x in trace.program()), key=itemgetter(0))]
 
 
 def _guards(core_id: CoreId, has_several_blocks: bool, names: Names) -> Iterator[str]:

@@ -1,0 +1,47 @@
+"""All that is recorded of a launch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ptojax.errors import Finding
+from ptojax.isa.operands import Window
+from ptojax.targets import Target
+from ptojax.trace.cores import CoreId, CoreKind
+from ptojax.trace.edges import Edges
+from ptojax.trace.pairing import Unpaired
+from ptojax.trace.table import Instrs
+
+
+@dataclass(frozen=True, repr=False)
+class Recording:
+    name: str
+    target: Target
+    core_ids: tuple[CoreId, ...]
+    instrs: Instrs
+    """In an order that can run."""
+    edges: Edges
+    findings: tuple[Finding, ...]
+    unpaired: tuple[Unpaired, ...]
+    parameters: Mapping[str, Window | float] = field(default_factory=dict)
+    flushes_subnormals: bool = False
+    is_synchronised_by_toolchain: bool = False
+    """The program leaves it to the assembler to order each core's pipes, placed tiles or not."""
+    core_kind: CoreKind | None = None
+    """That of every core, where the launch is not mixed. None has the pipes of both kinds."""
+
+    def program(self) -> Instrs:
+        """Every recorded instruction, in the order in which the program gave them, even if a deadlock held it back."""
+        return Instrs(self.instrs.table, range(len(self.instrs.table)))
+
+    @property
+    def cores(self) -> int:
+        return len(self.core_ids)
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} on {self.target}" + (f", {self.cores} cores" if self.cores > 1 else "")
+
+    @property
+    def first_error(self) -> Finding | None:
+        """The first finding that keeps it from running."""
+        return next((finding for finding in self.findings if finding._stops_run), None)

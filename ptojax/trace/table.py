@@ -1,0 +1,180 @@
+"""Holds a program as a table of its distinct instructions, and columns of integers that say where each is used.
+
+Loops issue the same instructions again and again, but for where their windows start. So whatever follows from an
+instruction alone is worked out once for its row, and a use adds its offset to the addresses in global memory.
+"""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, overload
+
+import numpy as np
+
+from ptojax.errors import SourceLine
+from ptojax.isa.operands import Scalar, Window
+from ptojax.isa.record import Instruction, Operands, Pipe
+from ptojax.isa.regions import GLOBAL, Memory
+from ptojax.targets import BLOCK_BYTES
+from ptojax.trace.instr import Instr
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Row:
+    """Its windows are moved back by whole blocks, and only within their arrays, so its uses break the same rules."""
+
+    op: Instruction
+    operands: Operands
+    stated: Operands | None
+    pipe: Pipe
+
+
+class Table:
+    """Each column has an entry for each use, in program order. A use's position there is its event."""
+
+    def __init__(self) -> None:
+        self.rows: list[Row] = []
+        self.sources: list[SourceLine] = []
+        self.distances: list[tuple[int, ...]] = [()]
+        """How far back the events lie for which a use waits."""
+        self.row, self.source, self.distance = array("I"), array("I"), array("I")
+        """Indices into those three lists."""
+        self.core, self.offset = array("I"), array("q")
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def waits(self, event: int) -> tuple[int, ...]:
+        number = self.distance[event]
+        return tuple(event - distance for distance in self.distances[number]) if number else ()
+
+    def instr(self, event: int) -> Instr:
+        row, offset, source = self.rows[self.row[event]], self.offset[event], self.sources[self.source[event]]
+        operands, stated = _moved(row.operands, offset), row.stated and _moved(row.stated, offset)
+        return Instr(row.op, operands, self.core[event], source, event, self.waits(event), stated)
+
+
+class Instrs(Sequence[Instr]):
+    """Uses from a table, in some order. An `Instr` is made each time that one is asked for; a time is an index here."""
+
+    def __init__(self, table: Table, events: Sequence[int]) -> None:
+        self.table, self.events = table, events
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    @overload
+    def __getitem__(self, time: int) -> Instr: ...
+    @overload
+    def __getitem__(self, time: slice) -> "Instrs": ...
+    def __getitem__(self, time: int | slice) -> "Instr | Instrs":
+        return Instrs(self.table, self.events[time]) if isinstance(time, slice) else self.table.instr(self.events[time])
+
+    def __iter__(self) -> Iterator[Instr]:
+        return map(self.table.instr, self.events)
+
+    def column(self, column: Sequence[int]) -> Iterator[int]:
+        return map(column.__getitem__, self.events)
+
+    def rows(self) -> Iterator[Row]:
+        return map(self.table.rows.__getitem__, self.column(self.table.row))
+
+    def sources(self) -> Iterator[SourceLine]:
+        return map(self.table.sources.__getitem__, self.column(self.table.source))
+
+    def uses(self) -> Iterator[tuple[int, Row, int, int]]:
+        """The time, row, core and offset of each."""
+        return zip(count(), self.rows(), self.column(self.table.core), self.column(self.table.offset))
+
+    def distinct_rows(self) -> list[Row]:
+        return list(dict.fromkeys(self.rows()))
+
+    def last_uses(self, memories: Callable[[Row], Iterable[Memory]]) -> dict[int, list[Memory]]:
+        """By time, those of the rows' `memories` that are never used again. A kernel may make a tile on every trip."""
+        times, found = dict(zip(self.rows(), count())), defaultdict(list)
+        last = {memory: times[row] for row in sorted(times, key=times.__getitem__) for memory in memories(row)}
+        for memory, time in last.items():
+            found[time].append(memory)
+        return found
+
+
+class TableWriter:
+    """Fills a table. It holds the indexes that find repeats, which a finished trace can do without."""
+
+    def __init__(self) -> None:
+        self.table = Table()
+        self._rows: dict[Hashable, int] = {}
+        self._by_identity: dict[int, int] = {}
+        """For a front end that passes the same operands again, which a row keeps alive."""
+        self._sources: dict[SourceLine, int] = {}
+        self._distances: dict[tuple[int, ...], int] = {(): 0}
+
+    def row_of(self, op: Instruction, operands: Operands, stated: Operands | None = None) -> tuple[int, int]:
+        """The number of the row, and the offset."""
+        rows, number = self.table.rows, self._by_identity.get(id(operands))
+        if number is not None and rows[number].op is op and rows[number].stated is stated:
+            return number, 0
+        offset = _offset(operands)
+        key = op, stated and _likeness(stated, offset), _likeness(operands, offset)
+        if (number := self._rows.setdefault(key, len(rows))) == len(rows):
+            rows.append(Row(op, _moved(operands, -offset), stated and _moved(stated, -offset), op.pipe_of(operands)))
+            self._by_identity[id(rows[number].operands)] = number
+        return number, offset
+
+    def append(self, row: int, offset: int, core: int, source: SourceLine, waits: tuple[int, ...]) -> None:
+        table = self.table
+        if (line := self._sources.get(source)) is None:
+            line = _added(source, self._sources, table.sources)
+        back = waits and tuple(len(table) - event for event in waits)
+        if (distance := self._distances.get(back)) is None:
+            distance = _added(back, self._distances, table.distances)
+        table.distance.append(distance)
+        table.row.append(row)
+        table.source.append(line)
+        table.core.append(core)
+        table.offset.append(offset)
+
+    def tabulated(self, instrs: Iterable[Instr]) -> Instrs:
+        """Appends `instrs`, without their events."""
+        start = len(self.table)
+        for instr in instrs:
+            self.append(*self.row_of(instr.op, instr.operands), instr.core, instr.source, ())
+        return Instrs(self.table, range(start, len(self.table)))
+
+
+def _added(value: Any, numbers: dict[Any, int], values: list[Any]) -> int:
+    numbers[value] = len(values)
+    values.append(value)
+    return numbers[value]
+
+
+def _is_global(given: Any) -> bool:
+    return type(given) is Window and given.memory.space == GLOBAL
+
+
+def _offset(operands: Operands) -> int:
+    starts = [0 if x.overrun else x.start for x in operands if type(x) is Window and x.memory.space == GLOBAL]
+    start = min(starts) if starts else 0
+    return start - start % BLOCK_BYTES if 0 < start < 1 << 63 else 0  # an empty window may start anywhere
+
+
+def _moved(operands: Operands, offset: int) -> Operands:
+    if not offset:
+        return operands
+    return operands._make([Window(x[0], x[1] + offset, *x[2:]) if _is_global(x) else x for x in operands])
+
+
+def _likeness(operands: Operands, offset: int) -> Hashable:
+    return tuple([_compared(x, offset) if type(x) in (Window, Scalar, tuple) else x for x in operands])
+
+
+def _compared(given: Any, offset: int) -> Hashable:
+    """A scalar counts by its bytes or, if JAX holds it, by its identity. Its row keeps it alive."""
+    if type(given) is Window:
+        return given[0], given[1] - offset * (given.memory.space == GLOBAL), *given[2:]
+    if type(given) is not Scalar:
+        return _likeness(given, offset)
+    value = given.value
+    return given.dtype, (value.shape, value.tobytes()) if isinstance(value, np.ndarray) else id(value)

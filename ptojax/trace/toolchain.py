@@ -1,0 +1,132 @@
+"""The order that the toolchain adds within a core: among uses of unplaced tiles, or of all memory if it is asked to."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ptojax.isa.operands import TileRef, Window
+from ptojax.isa.record import Pipe
+from ptojax.isa.regions import GLOBAL, Memory
+from ptojax.isa.tile.queues import QUEUE
+from ptojax.targets import Target
+from ptojax.trace.recording import Recording
+from ptojax.trace.table import Row
+
+_REMEMBERED = 8
+
+
+class _Access(NamedTuple):
+    memory: Memory
+    is_write: bool
+    start: int
+    end: int
+    pitch: int = 0
+    width: int = 0
+    """With a pitch, only so many bytes of each row are touched."""
+
+    def moved(self, offset: int) -> "_Access":
+        memory, is_write, start, end, pitch, width = self
+        if not offset or memory.space != GLOBAL:
+            return self
+        return _Access(memory, is_write, start + offset, end + offset, pitch, width)
+
+    def meets(self, other: "_Access") -> bool:
+        if self.start >= other.end or other.start >= self.end:
+            return False
+        if not self.pitch or self.pitch != other.pitch:
+            return True
+        return (other.start - self.start) % self.pitch < self.width or (
+            self.start - other.start
+        ) % self.pitch < other.width
+
+
+class _History:
+    """One pipe's reads, or writes, of one memory. The older ones merge, which keeps the search short."""
+
+    def __init__(self) -> None:
+        self._recent: deque[tuple[_Access, int]] = deque()
+
+    def add(self, access: _Access, time: int) -> None:
+        if self._recent and self._recent[0][0] == access:
+            self._recent.popleft()
+        self._recent.appendleft((access, time))
+        if len(self._recent) > _REMEMBERED:
+            (oldest, _), (old, old_time) = self._recent.pop(), self._recent.pop()
+            hull = _Access(old.memory, old.is_write, min(old.start, oldest.start), max(old.end, oldest.end))
+            self._recent.append((hull, old_time))
+
+    def latest(self, access: _Access) -> int | None:
+        """A pipe runs in order, so waiting for this one covers the earlier ones."""
+        for other, time in self._recent:
+            if access.meets(other):
+                return time
+        return None
+
+
+def unplaced(row: Row, target: Target) -> list[Memory]:
+    """The memories whose uses the scheduler keeps in program order, as the toolchain would."""
+    places = () if row.op.binds else row.op.places(row.operands, target)
+    return [place.memory for _, place in places if place.memory.is_private]
+
+
+def is_managed(memory: Memory) -> bool:
+    """Two instructions of a core that touch only such memories cannot race."""
+    return memory.owner is not None
+
+
+def toolchain_edges(trace: Recording, tiles_only: bool = False) -> Iterator[list[int]]:
+    """For each instruction, the time of the last one on each pipe that shares bytes with it, where either writes.
+
+    A plain run has no use for these, so they are not stored.
+    """
+    accesses = {row: _accesses(row, trace, tiles_only) for row in trace.instrs.distinct_rows()}
+    histories: defaultdict[tuple[int, Memory], dict[tuple[Pipe, bool], _History]] = defaultdict(dict)
+    for time, row, core, offset in trace.instrs.uses():
+        if not accesses[row]:
+            yield []
+            continue
+        own, latest = [(x.moved(offset), histories[core, x.memory]) for x in accesses[row]], dict[Pipe, int]()
+        for access, known in own:
+            for (pipe, is_write), history in known.items():
+                if (is_write or access.is_write) and (earlier := history.latest(access)) is not None:
+                    latest[pipe] = max(earlier, latest.get(pipe, 0))
+        for access, known in own:
+            if (key := (row.pipe, access.is_write)) not in known:
+                known[key] = _History()
+            known[key].add(access, time)
+        yield list(latest.values())
+
+
+def _accesses(row: Row, trace: Recording, tiles_only: bool) -> list[_Access]:
+    """Those of unplaced tiles, and of the windows that such tiles are moved to or from."""
+    tiles, windows, orders_all = [], [], trace.is_synchronised_by_toolchain
+    for name, place in () if row.op.cost_class in ("sync", "none") else row.op.places(row.operands, trace.target):
+        operand = row.op.operand.get(name)
+        is_write = operand.role != "in" if operand else _is_stored(row, name)
+        if isinstance(place, Window):
+            windows.append(_of_window(place, is_write))
+        elif orders_all or place.memory.is_private:
+            tiles.append(_Access(place.memory, is_write, place.start, _end(place)))
+    found = [*tiles, *(x for x in windows if tiles or orders_all or x.memory.is_private)]
+    return [x for x in found if not (tiles_only and x.memory.space in (GLOBAL, QUEUE))]
+
+
+def _end(tile: TileRef) -> int:
+    if tile.parent_end is not None:
+        return tile.footprint.end
+    return tile.start + (tile.memory.size if tile.memory.is_private else tile.size)
+
+
+def _is_stored(row: Row, name: str) -> bool:
+    """Whether a vector function writes `tiles[n]`."""
+    program = row.operands.program
+    tile = program.tiles[int(name.removeprefix("tiles[")[:-1])]
+    return any(place.tile == tile and place in x.results for x in program.instructions for place in x.accesses)
+
+
+def _of_window(window: Window, is_write: bool) -> _Access:
+    axes = sorted((stride, size) for size, stride in zip(window.shape, window.strides, strict=True) if size != 1)
+    end = window.start + sum((size - 1) * stride for stride, size in axes) + window.dtype.size
+    if len(axes) != 2:
+        return _Access(window.memory, is_write, window.start, end)
+    return _Access(window.memory, is_write, window.start, end, axes[1][0], axes[0][0] * axes[0][1])
