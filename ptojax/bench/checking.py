@@ -1,6 +1,9 @@
-"""What `check` costs beside recording, and how that grows with the trace."""
+"""What a long trace takes in memory, and what `check` costs beside recording it."""
 
+import gc
+import tracemalloc
 from collections.abc import Callable, Iterator
+from functools import partial
 from math import ceil
 from time import process_time
 from typing import Any
@@ -55,9 +58,27 @@ def _blocks(size: int) -> tuple[Kernel, dict[str, Any]]:
     return gemm.problem(m=128 * size, k=1000, n=500, tile_m=128)
 
 
-def both() -> Iterator[Measurement]:
-    yield from checking_speed("softmax", _rows, cores=8)
-    yield from checking_speed("gemm", _blocks, cores=24)
+def trace_size() -> Iterator[Measurement]:
+    for name, problem, cores in _PROBLEMS:
+        kernel, arguments = problem(_size_for(INSTRUCTIONS, problem, cores))
+        trace, compact = _with_size(partial(kernel.on("a2a3", cores=cores).trace, **arguments))
+        objects, spelled_out = _with_size(partial(list, trace.instrs))
+        title = f"a trace of {name}, {len(objects):,} instructions"
+        yield Measurement(title, "an object for each", "bytes", compact, spelled_out, at_most=0.33)
 
 
-BENCHMARKS: dict[str, Benchmark] = {"check": both}
+def _with_size(make: Callable[[], Any]) -> tuple[Any, int]:
+    """What it makes, and the bytes that stay allocated."""
+    tracemalloc.start()
+    made = make()
+    gc.collect()
+    size = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    return made, size
+
+
+_PROBLEMS = ("softmax", _rows, 8), ("gemm", _blocks, 24)
+BENCHMARKS: dict[str, Benchmark] = {
+    "trace": trace_size,
+    "check": lambda: (measurement for problem in _PROBLEMS for measurement in checking_speed(*problem)),
+}

@@ -145,11 +145,11 @@ def test_code_that_runs_counts_and_not_the_file_as_it_now_is():
     assert Dependencies([old]).digest != Dependencies([new]).digest
 
 
-def test_the_kind_of_core_counts():
-    kernels = [ptojax.kernel(abs) for _ in range(3)]
-    for kernel, kind in zip(kernels, (None, "cube", "vector"), strict=True):
-        kernel._options = kernel._options._replace(core_kind=kind)
-    assert len({Dependencies([kernel]).digest for kernel in kernels}) == 3
+def test_the_kind_of_core_and_strictness_count():
+    plain, *others = (ptojax.kernel(abs, kind=kind) for kind in (None, "cube", "vector"))
+    kernels = plain, *others, plain.on(strict=False)
+    assert len({Dependencies([kernel]).digest for kernel in kernels}) == 4
+    assert Dependencies([plain.on(strict=True)]).digest == Dependencies([plain]).digest
 
 
 def test_a_pypto_kernel_counts_with_its_vector_functions_and_their_settings():

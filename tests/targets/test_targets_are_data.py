@@ -58,9 +58,8 @@ def test_the_scan_sees(source):
     assert len(list(identity_tests(source))) == 1
 
 
-@pytest.mark.parametrize("in_asm", [False, pytest.param(True, marks=pytest.mark.xfail(strict=True))])
-def test_no_code_asks_which_target_it_has(in_asm):
-    paths = [path for root in ROOTS for path in root.rglob("*.py") if (path.parent.name == "asm") == in_asm]
+def test_no_code_asks_which_target_it_has():
+    paths = [path for root in ROOTS for path in root.rglob("*.py")]
     assert paths
     assert [f"{path}:{line}" for path in paths for line in identity_tests(path.read_text(encoding="utf-8"))] == []
 

@@ -33,6 +33,8 @@ CORRECTIONS = (
     Correction(2, "sums and products of one term", _is_users_or_failed),
     Correction(2, "outer values in vector functions", _is_users),
     Correction(2, "how a changed sweep is noticed", _is_users),
+    Correction(3, "which valid shape decides where they disagree", _is_users),
+    Correction(3, "the order of work behind a mutex", _is_users),
 )
 
 

@@ -131,6 +131,8 @@ class Dependencies:
         """Stored records hold these digests, so a further setting counts only where it is not the default."""
         options = kernel._options
         yield options.target, options.cores, options.engine, options.lowered, options.flush
+        if options.is_strict != kernel._is_strict_by_default:
+            yield "strict", options.is_strict
         if isinstance(kernel, AssemblyKernel):
             lines = linecache.getlines(kernel._program.entry.where.file)
             yield kernel.__name__, " ".join(word for line in lines for word in line.partition("//")[0].split())
