@@ -8,8 +8,7 @@ from ptojax.errors import SourceLine
 from ptojax.isa.record import Instruction, Operands
 from ptojax.targets import A2A3, A5, CPU_SIM, Target
 from ptojax.trace.edges import Edges
-from ptojax.trace.instr import Instr
-from ptojax.trace.table import Instrs, Row, TableWriter
+from ptojax.trace.table import Instr, Instrs, Row, TableWriter
 from ptojax.trace.trace import Trace
 from ptojax_lowering import a2a3, a5
 from ptojax_lowering.common import Lowering, Use

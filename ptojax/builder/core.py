@@ -28,6 +28,7 @@ _OWNERS: dict[Pipe, CoreKind] = {
 class Common:
     """What the cores of one launch have in common."""
 
+    recorder: Recorder
     is_strict: bool
     """As the vendor's debug build is. Otherwise it makes the concessions of `leniency`."""
     core_kind: CoreKind | None
@@ -47,10 +48,10 @@ class Prepared(NamedTuple):
 
 
 class CoreBuilder:
-    def __init__(self, recorder: Recorder, number: int, common: Common) -> None:
-        self.recorder, self.number, self.common = recorder, number, common
-        self.target, self.core_id = recorder.target, recorder.core_ids[number]
-        self.blocks = recorder.core_ids[-1].block + 1
+    def __init__(self, common: Common, number: int) -> None:
+        self.recorder, self.number, self.common = common.recorder, number, common
+        self.target, self.core_id = self.recorder.target, self.recorder.core_ids[number]
+        self.blocks = self.recorder.core_ids[-1].block + 1
         self.kind = self.core_id.kind or common.core_kind
         """None has every pipe."""
         self.line: SourceLine | None = None

@@ -19,8 +19,7 @@ from ptojax.isa.steps import Mode, Step
 from ptojax.isa.tile.memory import GET_VALUE, Atomic
 from ptojax.isa.vf.call import VF
 from ptojax.targets import Target
-from ptojax.trace.instr import Instr
-from ptojax.trace.table import Row
+from ptojax.trace.table import Instr, Row
 from ptojax.trace.trace import Trace
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ptojax.check.memory_effects import operand_at
 from ptojax.isa.operands import TileRef
 from ptojax.isa.regions import Memory, Pair
-from ptojax.trace.instr import Instr
+from ptojax.trace.table import Instr
 
 
 def place_name(instr: Instr, memory: Memory, byte: int, is_write: bool) -> str:

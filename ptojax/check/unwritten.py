@@ -16,8 +16,7 @@ from ptojax.isa.operands import Scalar, TileRef
 from ptojax.isa.regions import GLOBAL, Memory, Region
 from ptojax.isa.steps import Step
 from ptojax.numerics.bits import POISON_BYTE
-from ptojax.trace.instr import Instr
-from ptojax.trace.table import Row
+from ptojax.trace.table import Instr, Row
 from ptojax.trace.trace import Trace
 
 MAX_ORIGINS = np.iinfo(np.uint16).max

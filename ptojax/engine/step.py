@@ -21,8 +21,7 @@ from ptojax.numerics.bits import POISON_BYTE
 from ptojax.numerics.dtypes import UNSIGNED
 from ptojax.numerics.host import is_traced, to_numpy
 from ptojax.numerics.int64 import Int64Pair
-from ptojax.trace.instr import Instr
-from ptojax.trace.table import Instrs, Row, TableWriter
+from ptojax.trace.table import Instr, Instrs, Row, TableWriter
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Is told how many of a launch's instructions have run, and how many there are."""

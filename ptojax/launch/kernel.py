@@ -16,7 +16,6 @@ from ptojax.launch.launch import Launch, Options
 from ptojax.numerics.host import as_integer, flushes
 from ptojax.targets import find_target
 from ptojax.trace.cores import CoreKind
-from ptojax.trace.recorder import Recorder
 from ptojax.trace.trace import Trace
 
 MAX_CORES = 65535
@@ -95,8 +94,8 @@ class Kernel:
     def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Launch:
         arguments = Arguments(self.__name__, self.__signature__, (args, kwargs), self._wrap)
 
-        def body(recorder: Recorder, number: int, common: Common) -> None:
-            CURRENT.set(CoreBuilder(recorder, number, common))
+        def body(common: Common, number: int) -> None:
+            CURRENT.set(CoreBuilder(common, number))
             if self._function(*arguments.args, **arguments.kwargs) is not None:
                 raise PtoError(f"{self.__name__} returns a value, but a kernel gives results only by storing them")
 

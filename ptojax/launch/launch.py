@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple, TypeAlias
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 import jax
 
@@ -25,9 +26,6 @@ from ptojax.trace.table import Instrs, Row
 from ptojax.trace.trace import Trace
 from ptojax_lowering import lower, lower_trace
 
-Body: TypeAlias = Callable[[Recorder, int, Common], None]
-"""Runs the program of the core with that number, on a `CoreBuilder` made from these."""
-
 
 class Options(NamedTuple):
     target: Target = DEFAULT
@@ -46,26 +44,20 @@ class Options(NamedTuple):
 
 
 class Launch:
-    def __init__(self, name: str, body: Body, arguments: Arguments, options: Options) -> None:
+    def __init__(self, name: str, body: Callable[[Common, int], None], arguments: Arguments, options: Options) -> None:
+        """`body` runs the program of the core with that number, on a `CoreBuilder`."""
         self._tensors, self._detached, self._options = arguments.tensors, arguments.detached, options
         self._mode = Mode(options.target, options.flush)
         self._reader = _Reader(self._tensors, self._mode, options.lowered)
-        common = Common(options.is_strict, options.core_kind)
-
-        def blamed(number: int) -> None:
-            with blaming_user():
-                body(recorder, number, common)
-
-        core_ids = core_ids_of(options.cores, options.is_mixed)
-        recorder = Recorder(
-            options.target, core_ids, options.max_instructions, self._reader.read, options.is_synchronised_by_toolchain
-        )
+        core_ids, is_serial = core_ids_of(options.cores, options.is_mixed), options.is_synchronised_by_toolchain
+        recorder = Recorder(options.target, core_ids, options.max_instructions, self._reader.read, is_serial)
+        common = Common(recorder, options.is_strict, options.core_kind)
         trace = replace(
-            recorder.record(name, blamed),
+            recorder.record(name, blaming_user()(partial(body, common))),
             parameters=arguments.parameters,
             flushes_subnormals=options.flush,
             core_kind=options.core_kind,
-            is_synchronised_by_toolchain=options.is_synchronised_by_toolchain,
+            is_synchronised_by_toolchain=is_serial,
         )
         self.trace: Trace = lower_trace(trace) if options.lowered and not trace.first_error else trace
 

@@ -14,8 +14,7 @@ from ptojax.isa.tile.sync import GET_BUF, MUTEX, RLS_BUF, SET_FLAG, WAIT_FLAG
 from ptojax.targets import Target
 from ptojax.trace.cores import CoreId
 from ptojax.trace.edges import EdgeKind
-from ptojax.trace.instr import Instr
-from ptojax.trace.table import Row, Table
+from ptojax.trace.table import Instr, Row, Table
 
 Token: TypeAlias = Any
 Tokens: TypeAlias = tuple[EdgeKind, Sequence[Token], Sequence[Token]]

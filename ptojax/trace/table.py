@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
@@ -18,7 +18,24 @@ from ptojax.isa.operands import Scalar, Window
 from ptojax.isa.record import Instruction, Operands, Pipe
 from ptojax.isa.regions import GLOBAL, Memory
 from ptojax.targets import BLOCK_BYTES
-from ptojax.trace.instr import Instr
+
+
+class Instr(NamedTuple):
+    """One use of an instruction."""
+
+    op: Instruction
+    operands: Operands
+    core: int
+    source: SourceLine
+    event: int
+    """The number by which later instructions wait for this one."""
+    waits: tuple[int, ...] = ()
+    stated: Operands | None = None
+    """The operands as the program gave them, where a launch that is not strict has changed them."""
+
+    @property
+    def pipe(self) -> Pipe:
+        return self.op.pipe_of(self.operands)
 
 
 @dataclass(frozen=True, eq=False, slots=True)

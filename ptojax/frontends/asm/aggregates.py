@@ -3,8 +3,8 @@
 from typing import Any
 
 from ptojax.errors import PtoError
-from ptojax.frontends.asm.frame import Frame, Handler, Pointer, last_type, operands, shown
-from ptojax.frontends.asm.tree import Item, Name, Op
+from ptojax.frontends.asm.frame import Frame, Handler, Pointer
+from ptojax.frontends.asm.tree import Item, Name, Op, shown
 from ptojax.frontends.asm.types import GlobalType
 from ptojax.isa.operands import Window
 
@@ -24,7 +24,7 @@ def _member(frame: Frame, item: Item) -> tuple[_Aggregate, tuple[int, ...]]:
 
 
 def _get(frame: Frame, op: Op) -> Any:
-    (item,) = operands(op, 1)
+    (item,) = op.inputs(1)
     aggregate, index = _member(frame, item)
     if index not in aggregate:
         raise PtoError(f"{shown(item)}{list(index)} is read but was never set")
@@ -32,20 +32,20 @@ def _get(frame: Frame, op: Op) -> Any:
 
 
 def _set(frame: Frame, op: Op) -> None:
-    item, value = operands(op, 2)
+    item, value = op.inputs(2)
     aggregate, index = _member(frame, item)
     aggregate[index] = frame.value(value)
 
 
 def _to_integer(frame: Frame, op: Op) -> int:
-    pointer, memories = frame.pointer(operands(op, 1)[0]), frame.core.settings.setdefault("addressed", [])
+    pointer, memories = frame.pointer(op.inputs(1)[0]), frame.core.settings.setdefault("addressed", [])
     if pointer.memory not in memories:
         memories.append(pointer.memory)
     return int((memories.index(pointer.memory) + 1) * _TENSOR_SPACING + pointer.start)
 
 
 def _to_pointer(frame: Frame, op: Op) -> Pointer:
-    address, dtype = frame.integer(operands(op, 1)[0]), last_type(op, GlobalType, "a pointer type").dtype
+    address, dtype = frame.integer(op.inputs(1)[0]), op.last_type(GlobalType, "a pointer type").dtype
     (number, start), memories = divmod(address, _TENSOR_SPACING), frame.core.settings.get("addressed", [])
     if not 0 < number <= len(memories) or start % dtype.size:
         raise PtoError(f"{address:#x} is not the address of an element of a tensor; it must come from pto.ptrtoint")

@@ -1,4 +1,4 @@
-"""One running function: its values, and checked access to an operation's operands."""
+"""One running function: its values, and the core that it runs on."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -11,8 +11,7 @@ from ptojax.builder.calls import call
 from ptojax.builder.core import CoreBuilder
 from ptojax.builder.tiles import TileHandle
 from ptojax.errors import PtoError
-from ptojax.frontends.asm.tree import Function, Item, Name, Op, Word
-from ptojax.frontends.asm.types import Type
+from ptojax.frontends.asm.tree import Function, Item, Name, Op, Word, shown
 from ptojax.isa.operands import Window
 from ptojax.numerics.host import is_traced
 from ptojax.trace.blame import STEERED_BY_TRACER
@@ -108,44 +107,10 @@ Handler = Callable[[Frame, Op], Any]
 """Gives the operation's result, a list of them, or None."""
 
 
-def shown(item: Item) -> str:
-    return f"%{item.text}" if isinstance(item, Name) else repr(item)
-
-
 def describe(value: Any) -> str:
     nouns = {TileHandle: "a tile", Window: "a view", Pointer: "a pointer", int: "an integer", Word: "a word"}
     is_float = isinstance(value, float | np.generic) or is_traced(value)
     return next((noun for kind, noun in nouns.items() if isinstance(value, kind)), "a float" if is_float else "that")
-
-
-def operands(op: Op, count: int, most: int | None = None) -> list[Item]:
-    """Whether bare or in `ins(...)`."""
-    items = op.operands + op.groups.get("ins", [])
-    if not count <= len(items) <= (most or count):
-        raise PtoError(f"{op.name} takes {count}{f' to {most}' if most else ''} operands, not {len(items)}")
-    return items
-
-
-def group(op: Op, key: str, count: int | None = None) -> list[Item]:
-    if key not in op.groups:
-        raise PtoError(f"{op.name} needs {key}")
-    if count is not None and len(op.groups[key]) != count:
-        raise PtoError(f"{key} must have {count} entries here, not {len(op.groups[key])}")
-    return op.groups[key]
-
-
-def indices(op: Op, item: Item, count: int) -> tuple[Item, ...]:
-    if not isinstance(item, Name) or item.indices is None or len(item.indices) != count:
-        raise PtoError(f"{op.name} needs {count} in brackets behind {shown(item)}")
-    return item.indices
-
-
-def last_type(op: Op, kind: type[T], noun: str) -> T:
-    """That of the result."""
-    stated: list[Type] = (op.result_types or op.types)[-1:]
-    if not stated or not isinstance(stated[0], kind):
-        raise PtoError(f"{op.name} must end with {noun}")
-    return stated[0]
 
 
 def integer_attribute(attributes: Mapping[str, Any], key: str, default: int | None = None) -> int:

@@ -12,10 +12,10 @@ from ptojax.builder.leniency import CONCESSIONS, FOR_FIXED_SHAPES, Concession
 from ptojax.builder.tiles import TileHandle, unplaced
 from ptojax.errors import PtoError, dims
 from ptojax.frontends.asm.calls import Match, matches
-from ptojax.frontends.asm.frame import Frame, Pointer, shown
+from ptojax.frontends.asm.frame import Frame, Pointer
 from ptojax.frontends.asm.places import make_tile, window_of
 from ptojax.frontends.asm.scalars import Counts, as_element
-from ptojax.frontends.asm.tree import Item, Name, Op
+from ptojax.frontends.asm.tree import Item, Name, Op, shown
 from ptojax.frontends.asm.types import TileType, Type
 from ptojax.isa.forms import read_attribute
 from ptojax.isa.operands import Scalar, TileRef, Window

@@ -10,9 +10,9 @@ from ptojax.builder.calls import as_scalar
 from ptojax.errors import PtoError
 from ptojax.frontends.asm import aggregates, places, scalars, signals
 from ptojax.frontends.asm.calls import forms_of
-from ptojax.frontends.asm.frame import Core, Frame, Handler, Unknown, shown
+from ptojax.frontends.asm.frame import Core, Frame, Handler, Unknown
 from ptojax.frontends.asm.instructions import run_instruction
-from ptojax.frontends.asm.tree import Block, Function, Op, Word
+from ptojax.frontends.asm.tree import Block, Function, Op, Word, shown
 from ptojax.frontends.asm.types import ScalarType
 from ptojax.isa.messages import PRINTF, text_operand
 from ptojax.trace.blame import NEEDS_VALUE, STEERED_BY_TRACER

@@ -30,7 +30,6 @@ from ptojax.launch.launch import Launch
 from ptojax.numerics.dtypes import INTEGERS, DType, mismatch_hint
 from ptojax.targets import BLOCK_BYTES
 from ptojax.trace.printing.spelling import AS_RECORDED, AUTO_SYNC
-from ptojax.trace.recorder import Recorder
 
 _TARGETS = {"a2": "a2a3", "a3": "a2a3", "a2a3": "a2a3", "a5": "a5", "cpu_sim": "cpu_sim"}
 
@@ -104,8 +103,8 @@ class AssemblyKernel(Kernel):
             given[name] = 0
         shared = shared or {}
 
-        def body(recorder: Recorder, number: int, common: Common) -> None:
-            builder = CoreBuilder(recorder, number, common)
+        def body(common: Common, number: int) -> None:
+            builder = CoreBuilder(common, number)
             self._run(Core(builder, self._functions, self._is_as_recorded, shared), given, arguments)
 
         return Launch(self.__name__, body, arguments, options._replace(cores=self._recorded_cores or options.cores))

@@ -8,19 +8,9 @@ from ptojax.builder.calls import call, writing
 from ptojax.builder.tiles import MAX_BYTES, TileHandle, unplaced, usual_layout
 from ptojax.builder.windows import advanced, cast, part_of, strided_view
 from ptojax.errors import PtoError, dims
-from ptojax.frontends.asm.frame import (
-    Frame,
-    Handler,
-    Pointer,
-    group,
-    indices,
-    integer_attribute,
-    last_type,
-    operands,
-    shown,
-)
+from ptojax.frontends.asm.frame import Frame, Handler, Pointer, integer_attribute
 from ptojax.frontends.asm.scalars import Counts, as_element, wrapped
-from ptojax.frontends.asm.tree import Op, Word, as_pad
+from ptojax.frontends.asm.tree import Op, Word, as_pad, shown
 from ptojax.frontends.asm.types import GlobalType, Size, TileType, Type, Unstated
 from ptojax.isa.forms import read_pad
 from ptojax.isa.operands import TRANSPOSED, Image, Layout, OutsideView, TileRef, Window
@@ -64,7 +54,7 @@ def _scales(kind: Type | None, layout: Layout) -> Pair:
 def _tile_type(op: Op) -> TileType:
     if op.types and isinstance((op.result_types or op.types)[-1], Unstated):
         raise PtoError(f"{op.name} needs a whole tile type, as nothing else says what the tile is")
-    return last_type(op, TileType, "a tile type")
+    return op.last_type(TileType, "a tile type")
 
 
 def _declared(frame: Frame, op: Op) -> TileRef:
@@ -72,7 +62,7 @@ def _declared(frame: Frame, op: Op) -> TileRef:
     for key, stated in zip(("valid_row", "valid_col"), kind.valid, strict=True):
         if (stated is None) != (key in op.groups) and op.name == "alloc_tile":
             raise PtoError(f"{key} must be given if the type has ? for that size, and only then")
-        valid.append(frame.integer(group(op, key, 1)[0]) if key in op.groups else None)
+        valid.append(frame.integer(op.group(key, 1)[0]) if key in op.groups else None)
     ref = _described(frame, kind, (valid[0], valid[1]))
     if "block" in op.attributes and ref.block:
         ref = ref._replace(block=max(integer_attribute(op.attributes, "block"), 1))
@@ -84,7 +74,7 @@ def _declared(frame: Frame, op: Op) -> TileRef:
 def _allocate(frame: Frame, op: Op, position: int = 0) -> TileHandle:
     tile = TileHandle(frame.builder, ref := _declared(frame, op), ref.valid)
     if "addr" in op.groups:
-        call(frame.builder, "TASSIGN", (tile, frame.integer(group(op, "addr", 1)[0]) + position * ref.size))
+        call(frame.builder, "TASSIGN", (tile, frame.integer(op.group("addr", 1)[0]) + position * ref.size))
     return tile
 
 
@@ -107,15 +97,15 @@ def _allocate_several(frame: Frame, op: Op) -> Any:
 
 
 def _one_of_several(frame: Frame, op: Op) -> Any:
-    (item,) = operands(op, 1)
-    tiles, position = frame.of_kind(item, tuple, "a multi-buffer"), frame.integer(indices(op, item, 1)[0])
+    (item,) = op.inputs(1)
+    tiles, position = frame.of_kind(item, tuple, "a multi-buffer"), frame.integer(op.indices(item, 1)[0])
     if not 0 <= position < len(tiles) or not isinstance(tiles[0], TileHandle):
         raise PtoError(f"{shown(item)} has no buffer {position}")
     return tiles[position]
 
 
 def _assign(frame: Frame, op: Op) -> TileHandle | None:
-    item, *rest = (item for item in operands(op, 2, 3) if item != Word("tile"))  # as in `@tile(0x400)`
+    item, *rest = (item for item in op.inputs(2, 3) if item != Word("tile"))  # as in `@tile(0x400)`
     if len(rest) != 1:
         raise PtoError("tassign takes a tile and an address")
     frame.call(op, "TASSIGN", tile := frame.tile(item), frame.integer(rest[0]))
@@ -132,25 +122,25 @@ def preload(tile: TileHandle, array: Window) -> None:
 
 
 def _set_valid(frame: Frame, op: Op) -> None:
-    item, *sizes = operands(op, 3)
+    item, *sizes = op.inputs(3)
     tile = frame.tile(item)
     rows, columns = map(mul, frame.integers(sizes), _scales([*op.types, None][0], tile.ref.layout))
     tile.set_valid((rows, columns))
 
 
 def _valid_shape(frame: Frame, op: Op) -> list[int]:
-    ref = frame.tile(operands(op, 1)[0]).ref
+    ref = frame.tile(op.inputs(1)[0]).ref
     sizes = list(map(ceil_div, ref.valid, _scales([*op.types, None][0], ref.layout)))
     return {"tile_valid_rows": sizes[:1], "tile_valid_cols": sizes[1:]}.get(op.name, sizes)
 
 
 def _part_of_tile(frame: Frame, op: Op) -> Any:
-    (item,) = operands(op, 1)
+    (item,) = op.inputs(1)
     if isinstance(frame.value(item), Window):
         return _partition(frame, op)
-    parent, (row, column) = frame.tile(item), frame.integers(indices(op, item, 2))
-    (height, width), stated = frame.integers(group(op, "sizes", 2)), _tile_type(op).valid
-    valid = frame.integers(group(op, "valid", 2)) if "valid" in op.groups else (stated[0] or height, stated[1] or width)
+    parent, (row, column) = frame.tile(item), frame.integers(op.indices(item, 2))
+    (height, width), stated = frame.integers(op.group("sizes", 2)), _tile_type(op).valid
+    valid = frame.integers(op.group("valid", 2)) if "valid" in op.groups else (stated[0] or height, stated[1] or width)
     ref = parent.part((row, column), (height, width)).ref
     # A part steps from row to row as its parent does, so it has its own shape only where that comes to the same.
     own = ref._replace(shape=(height, width))
@@ -163,8 +153,8 @@ def _part_of_tile(frame: Frame, op: Op) -> Any:
 
 
 def _reshape(frame: Frame, op: Op) -> TileHandle | None:
-    parent = frame.tile(operands(op, 1)[0])
-    tile = frame.tile(group(op, "outs", 1)[0]) if "outs" in op.groups else make_tile(frame, _tile_type(op))
+    parent = frame.tile(op.inputs(1)[0])
+    tile = frame.tile(op.group("outs", 1)[0]) if "outs" in op.groups else make_tile(frame, _tile_type(op))
     is_alike = tile.shape == parent.shape or (tile.shape == parent.shape[::-1] and 1 in tile.shape)
     if is_alike and "outs" not in op.groups and None in _tile_type(op).valid:
         tile.set_valid(parent.ref.valid if tile.shape == parent.shape else parent.ref.valid[::-1])
@@ -174,7 +164,7 @@ def _reshape(frame: Frame, op: Op) -> TileHandle | None:
 
 def _alias(frame: Frame, op: Op) -> TileHandle:
     """A view that no instruction made, so no rule binds it: of an unplaced tile, or else of its location's memory."""
-    ref, parents = _declared(frame, op), [frame.tile(item).ref for item in operands(op, 0, 1)]
+    ref, parents = _declared(frame, op), [frame.tile(item).ref for item in op.inputs(0, 1)]
     placed = Memory(str(op.attributes.get("space", ref.memory.space)), ref.memory.core)
     memory, start = (parents[0].memory, parents[0].start) if parents else (placed, 0)
     if memory.space not in (ref.memory.space, "ssbuf") and not parents:
@@ -188,7 +178,7 @@ def _alias(frame: Frame, op: Op) -> TileHandle:
 
 
 def _global_type(op: Op) -> GlobalType:
-    kind = last_type(op, GlobalType, "a pointer or view type")
+    kind = op.last_type(GlobalType, "a pointer or view type")
     if kind.space != "gm":
         raise PtoError(
             f"a pointer into {kind.space} memory belongs to the register-level VPTO dialect, which is not supported"
@@ -197,8 +187,8 @@ def _global_type(op: Op) -> GlobalType:
 
 
 def _make_view(frame: Frame, op: Op) -> Window:
-    base, shape = frame.pointer(operands(op, 1)[0]), frame.integers(group(op, "shape"))
-    view = strided_view(base, shape, frame.integers(group(op, "strides", len(shape))))
+    base, shape = frame.pointer(op.inputs(1)[0]), frame.integers(op.group("shape"))
+    view = strided_view(base, shape, frame.integers(op.group("strides", len(shape))))
     if "views" in frame.core.shared:
         frame.core.shared["views"].append(view)
     return view
@@ -211,9 +201,9 @@ def window_of(view: Window, offsets: tuple[int, ...], sizes: tuple[int, ...]) ->
 
 
 def _partition(frame: Frame, op: Op) -> Window:
-    view = frame.view(operands(op, 1)[0])
+    view = frame.view(op.inputs(1)[0])
     return _as_marked(
-        op, window_of(view, *(frame.integers(group(op, key, len(view.shape))) for key in ("offsets", "sizes")))
+        op, window_of(view, *(frame.integers(op.group(key, len(view.shape))) for key in ("offsets", "sizes")))
     )
 
 
@@ -225,7 +215,7 @@ def _as_marked(op: Op, window: Window) -> Window:
 
 
 def _of_view(frame: Frame, op: Op) -> int:
-    item, number = operands(op, 2)
+    item, number = op.inputs(2)
     view, axis = frame.view(item), frame.integer(number)
     if not 0 <= axis < len(view.shape):
         raise PtoError(f"a {dims(view.shape)} view has no axis {axis}")
@@ -233,12 +223,12 @@ def _of_view(frame: Frame, op: Op) -> int:
 
 
 def _add_to_pointer(frame: Frame, op: Op) -> Pointer:
-    item, count = operands(op, 2)
+    item, count = op.inputs(2)
     return Pointer(advanced(frame.pointer(item), frame.integer(count)))
 
 
 def _cast_pointer(frame: Frame, op: Op) -> Pointer:
-    return Pointer(cast(frame.pointer(operands(op, 1)[0]), _global_type(op).dtype))
+    return Pointer(cast(frame.pointer(op.inputs(1)[0]), _global_type(op).dtype))
 
 
 def _read(frame: Frame, op: Op, element: Window) -> Any:
@@ -252,29 +242,29 @@ def _write(frame: Frame, op: Op, item: Any, element: Window) -> None:
 
 
 def _pointed_at(frame: Frame, op: Op, item: Any) -> Window:
-    return advanced(frame.pointer(item), frame.integer(indices(op, item, 1)[0]))
+    return advanced(frame.pointer(item), frame.integer(op.indices(item, 1)[0]))
 
 
 def _get_from_tile(frame: Frame, op: Op) -> Any:
-    item, position = operands(op, 2)
+    item, position = op.inputs(2)
     return _read(frame, op, frame.tile(item).element(frame.integer(position)))
 
 
 def _set_in_tile(frame: Frame, op: Op) -> None:
-    position, item = operands(op, 2)
-    _write(frame, op, item, frame.tile(group(op, "outs", 1)[0]).element(frame.integer(position)))
+    position, item = op.inputs(2)
+    _write(frame, op, item, frame.tile(op.group("outs", 1)[0]).element(frame.integer(position)))
 
 
 def _store_scalar(frame: Frame, op: Op) -> None:
-    item, pointer = operands(op, 2)
+    item, pointer = op.inputs(2)
     _write(frame, op, item, _pointed_at(frame, op, pointer))
 
 
 def _get_count(frame: Frame, op: Op) -> Any:
-    (item,) = operands(op, 1)
+    (item,) = op.inputs(1)
     if (tile := frame.of_kind(item, Counts, "a vector<4xi16>").tile) is None:
         raise PtoError(f"{shown(item)} has not been filled by tmrgsort, and other vectors are not supported")
-    return _read(frame, op, tile.element(frame.integer(indices(op, item, 1)[0])))
+    return _read(frame, op, tile.element(frame.integer(op.indices(item, 1)[0])))
 
 
 HANDLERS: dict[str, Handler] = {
@@ -293,7 +283,7 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("get_tensor_view_dim", "get_tensor_view_stride"), _of_view),
     "addptr": _add_to_pointer,
     "castptr": _cast_pointer,
-    "load_scalar": lambda frame, op: _read(frame, op, _pointed_at(frame, op, operands(op, 1)[0])),
+    "load_scalar": lambda frame, op: _read(frame, op, _pointed_at(frame, op, op.inputs(1)[0])),
     "store_scalar": _store_scalar,
     "tgetval": _get_from_tile,
     "tsetval": _set_in_tile,

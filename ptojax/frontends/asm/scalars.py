@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from ptojax.errors import PtoError
-from ptojax.frontends.asm.frame import Frame, Handler, describe, last_type, operands, shown
-from ptojax.frontends.asm.tree import Bits, Item, Op, Word
+from ptojax.frontends.asm.frame import Frame, Handler, describe
+from ptojax.frontends.asm.tree import Bits, Item, Op, Word, shown
 from ptojax.frontends.asm.types import INDEX, OtherType, ScalarType
 from ptojax.numerics import elements, functions
 from ptojax.numerics.dtypes import FLOATS, UNSIGNED, DType
@@ -60,11 +60,11 @@ def typed(name: str, number: Any, kind: ScalarType) -> Any:
 
 
 def _scalar_type(op: Op) -> ScalarType:
-    return last_type(op, ScalarType, "a scalar type")
+    return op.last_type(ScalarType, "a scalar type")
 
 
 def _constant(frame: Frame, op: Op) -> Any:
-    (literal,) = operands(op, 1)
+    (literal,) = op.inputs(1)
     if isinstance(literal, Word) and literal.startswith("dense<") and op.types == [OtherType("vector")]:
         return Counts()
     return typed("the constant", literal, _BOOLEAN if isinstance(literal, bool) else _scalar_type(op))
@@ -118,7 +118,7 @@ def _predicate(op: Op, word: Item, prefixes: str) -> Callable[[Any, Any], Any]:
 
 
 def _compare_integers(frame: Frame, op: Op) -> int:
-    word, *items = operands(op, 3)
+    word, *items = op.inputs(3)
     (a, b), modulus = frame.integers(items), 1 << _scalar_type(op).bits
     return -int(_predicate(op, word, "su")(*((a % modulus, b % modulus) if str(word)[:1] == "u" else (a, b))))
 
@@ -131,7 +131,7 @@ def _float(frame: Frame, item: Item) -> Any:
 
 
 def _compare_floats(frame: Frame, op: Op) -> int:
-    word, *items = operands(op, 3)
+    word, *items = op.inputs(3)
     a, b = (float(_float(frame, item)) for item in items)
     holds = _predicate(op, word, "ou")(a, b)
     return -int(str(word)[:1] == "u" if math.isnan(a) or math.isnan(b) else holds)
@@ -149,7 +149,7 @@ def _of_floats(function: Callable[..., Any], count: int, frame: Frame, op: Op) -
 
 
 def _convert(frame: Frame, op: Op) -> Any:
-    (item,), source, target = operands(op, 1), [INDEX, *op.types][-1], _scalar_type(op)
+    (item,), source, target = op.inputs(1), [INDEX, *op.types][-1], _scalar_type(op)
     if not isinstance(source, ScalarType):
         raise PtoError(f"{op.name} converts only scalars")
     if op.name == "arith.bitcast" and source.is_float != target.is_float and source.bits == target.bits:
@@ -167,13 +167,13 @@ def _convert(frame: Frame, op: Op) -> Any:
 
 
 def _select(frame: Frame, op: Op) -> Any:
-    condition, first, second = operands(op, 3)
+    condition, first, second = op.inputs(3)
     return frame.value(first if frame.integer(condition) else second)
 
 
 def _reinterpret(frame: Frame, op: Op) -> Any:
     """Between integers that differ only in whether they have a sign."""
-    return wrapped(int(frame.integer(operands(op, 1)[0])), _scalar_type(op).bits)
+    return wrapped(int(frame.integer(op.inputs(1)[0])), _scalar_type(op).bits)
 
 
 _CONVERSIONS = "index_cast index_castui extsi extui trunci sitofp uitofp fptosi fptoui extf truncf bitcast"

@@ -7,9 +7,9 @@ from ptojax.builder.queues import QueueEnd, drained
 from ptojax.builder.signals import CrossCoreMode, barrier, cross_core
 from ptojax.builder.tiles import TileHandle
 from ptojax.errors import PtoError
-from ptojax.frontends.asm.frame import Frame, Handler, Pointer, integer_attribute, last_type, operands, shown
+from ptojax.frontends.asm.frame import Frame, Handler, Pointer, integer_attribute
 from ptojax.frontends.asm.places import make_tile
-from ptojax.frontends.asm.tree import Item, Op, Word
+from ptojax.frontends.asm.tree import Item, Op, Word, shown
 from ptojax.frontends.asm.types import GlobalType, TileType
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import Memory, Pair
@@ -47,13 +47,13 @@ def _id(frame: Frame, item: Item) -> int:
 
 
 def _flag(frame: Frame, op: Op) -> None:
-    source, destination, number = operands(op, 3)
+    source, destination, number = op.inputs(3)
     name = "wait_flag" if op.name.startswith("wait") else "set_flag"
     frame.call(op, name, _pipe(source), _pipe(destination), _id(frame, number))
 
 
 def _barrier(frame: Frame, op: Op) -> None:
-    frame.call(op, "pipe_barrier", _pipe(operands(op, 1)[0]))
+    frame.call(op, "pipe_barrier", _pipe(op.inputs(1)[0]))
 
 
 def _sync_all(frame: Frame, op: Op) -> None:
@@ -64,12 +64,12 @@ def _sync_all(frame: Frame, op: Op) -> None:
 
 
 def _mutex(frame: Frame, op: Op) -> None:
-    pipe, number, *_ = operands(op, 2, 3)
+    pipe, number, *_ = op.inputs(2, 3)
     frame.call(op, op.name.removesuffix("_dyn"), _pipe(pipe), frame.integer(number))
 
 
 def _between_cores(frame: Frame, op: Op) -> None:
-    pipe, number = operands(op, 2)
+    pipe, number = op.inputs(2)
     mode = CrossCoreMode.UNICAST_BLOCK
     if "intra" not in op.name and ("cross" in op.name or not frame.builder.target.has_intra_block_links):
         is_block = op.name.startswith("sync.")
@@ -101,14 +101,14 @@ def _queue(frame: Frame, op: Op) -> QueueEnd:
 
 
 def _entry_type(op: Op) -> tuple[Pair, DType]:
-    kind = last_type(op, GlobalType, "a tile or view type")
+    kind = op.last_type(GlobalType, "a tile or view type")
     if kind.shape is None or len(kind.shape) != 2 or None in kind.shape:
         raise PtoError("only a view of two fixed sizes is supported as a queue's entry")
     return (kind.shape[0] or 0, kind.shape[1] or 0), kind.dtype
 
 
 def _push(frame: Frame, op: Op) -> None:
-    queue, (item,) = _queue(frame, op), operands(op, 1)
+    queue, (item,) = _queue(frame, op), op.inputs(1)
     if isinstance(frame.value(item), Window):
         queue.commit()
         return
@@ -126,7 +126,7 @@ def _finished(frame: Frame, number: int, tile: TileHandle) -> TileHandle:
     pops = [x for x in ops if x.name == "tpop_from_aic" and x.attributes.get("id", 0) == number]
     if not pops:
         raise PtoError(f"nothing pops from queue {number}, so the type of its entries is not known")
-    dtype, scale = last_type(pops[0], TileType, "a tile type").dtype, None
+    dtype, scale = pops[0].last_type(TileType, "a tile type").dtype, None
     if str(epilogue.get("quant")).endswith(("_scalar", "_vec")):
         if (scale := core.settings.get(("quant", number))) is None:
             raise PtoError(f"queue {number} quantises, so set_quant_scalar or set_quant_vector must come first")
@@ -135,14 +135,14 @@ def _finished(frame: Frame, number: int, tile: TileHandle) -> TileHandle:
 
 
 def _set_quantisation(frame: Frame, op: Op) -> None:
-    frame.core.settings["quant", integer_attribute(op.attributes, "id", 0)] = frame.value(operands(op, 1)[0])
+    frame.core.settings["quant", integer_attribute(op.attributes, "id", 0)] = frame.value(op.inputs(1)[0])
 
 
 def _pop(frame: Frame, op: Op) -> Any:
     queue = _queue(frame, op)
     if not op.result_types or not isinstance(kind := op.result_types[0], TileType):
         return queue.front(*_entry_type(op))
-    rows, columns = frame.integers(operands(op, 2)) if op.operands else (None, None)
+    rows, columns = frame.integers(op.inputs(2)) if op.operands else (None, None)
     queue.pop(tile := make_tile(frame, kind, (rows, columns)))
     return tile
 
@@ -155,7 +155,7 @@ def _printed_entry(frame: Frame, op: Op) -> Pointer:
     memory = Memory(QUEUE, None, str(op.attributes.get("name")), integer_attribute(op.attributes, "size"))
     if not 0 < memory.size <= 1 << 26:
         raise PtoError(f"an entry has 1 to {1 << 26} bytes, not {memory.size}")
-    return Pointer(Window(memory, 0, last_type(op, GlobalType, "a pointer type").dtype, (), ()))
+    return Pointer(Window(memory, 0, op.last_type(GlobalType, "a pointer type").dtype, (), ()))
 
 
 HANDLERS: dict[str, Handler] = {

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias, get_args
+from typing import Any, NamedTuple, TypeAlias, TypeVar, get_args
 
-from ptojax.errors import SourceLine
+from ptojax.errors import PtoError, SourceLine
 from ptojax.frontends.asm.types import Type
 from ptojax.trace.cores import CoreKind
 
@@ -25,7 +25,12 @@ class Word(str):
     """A keyword, string, symbol or member of an enumeration."""
 
 
+T = TypeVar("T")
 Item: TypeAlias = Name | Word | int | float
+
+
+def shown(item: Item) -> str:
+    return f"%{item.text}" if isinstance(item, Name) else repr(item)
 
 
 def as_pad(item: Any) -> Any:
@@ -65,6 +70,32 @@ class Op:
             if isinstance(item, Name):
                 yield item
                 items += item.indices or ()
+
+    def inputs(self, count: int, most: int | None = None) -> list[Item]:
+        """Whether bare or in `ins(...)`. Like the accessors below, it refuses text that has another form."""
+        items = self.operands + self.groups.get("ins", [])
+        if not count <= len(items) <= (most or count):
+            raise PtoError(f"{self.name} takes {count}{f' to {most}' if most else ''} operands, not {len(items)}")
+        return items
+
+    def group(self, key: str, count: int | None = None) -> list[Item]:
+        if key not in self.groups:
+            raise PtoError(f"{self.name} needs {key}")
+        if count is not None and len(self.groups[key]) != count:
+            raise PtoError(f"{key} must have {count} entries here, not {len(self.groups[key])}")
+        return self.groups[key]
+
+    def indices(self, item: Item, count: int) -> tuple[Item, ...]:
+        if not isinstance(item, Name) or item.indices is None or len(item.indices) != count:
+            raise PtoError(f"{self.name} needs {count} in brackets behind {shown(item)}")
+        return item.indices
+
+    def last_type(self, kind: type[T], noun: str) -> T:
+        """That of the result."""
+        stated = (self.result_types or self.types)[-1:]
+        if not stated or not isinstance(stated[0], kind):
+            raise PtoError(f"{self.name} must end with {noun}")
+        return stated[0]
 
 
 @dataclass(eq=False)

@@ -23,7 +23,6 @@ from ptojax.isa.vf.integers import Runtime
 from ptojax.numerics.dtypes import I32, NUMBERS, DType
 from ptojax.targets import MUTEX_IDS
 from ptojax.trace.cores import CoreKind
-from ptojax.trace.recorder import Recorder
 
 _LOCKS = {key: (GET_BUF.pack(*key), RLS_BUF.pack(*key)) for key in product(Pipe, range(MUTEX_IDS))}
 
@@ -39,8 +38,8 @@ class Guarded(NamedTuple):
 class Core(CoreBuilder):
     line: SourceLine
 
-    def __init__(self, recorder: Recorder, number: int, common: Common, launch: LaunchState, line: SourceLine) -> None:
-        super().__init__(recorder, number, common)
+    def __init__(self, common: Common, number: int, launch: LaunchState, line: SourceLine) -> None:
+        super().__init__(common, number)
         self.launch, self.line, self.budget = launch, line, Budget(launch.trips)
         self.known: dict[Hashable, Guarded] = {}
         self._automatic_mutexes = cycle(reversed(range(MUTEX_IDS)))

@@ -28,7 +28,6 @@ from ptojax.launch.launch import Launch
 from ptojax.launch.sharing import share_memory
 from ptojax.numerics.host import to_numpy
 from ptojax.trace.blame import calling_line
-from ptojax.trace.recorder import Recorder
 from ptojax.trace.trace import Trace
 
 MAX_INSTRUCTIONS = 30_000_000
@@ -99,14 +98,13 @@ class PyptoKernel(Kernel):
         )
         arguments = Arguments(self.__name__, self.__signature__, (args, kwargs), self._wrap)
         given = bound_arguments(source.name, self.__signature__, list(arguments.args), arguments.kwargs)
-        constants = state.constants(source)
-        annotations = {name: source.annotation(name, constants) for name in given}
+        annotations = {name: source.annotation(name, state.scope(source).constants) for name in given}
         kinds = state.sections(source)
 
-        def body(recorder: Recorder, number: int, common: Common) -> None:
-            progress("recording core", number + 1, len(recorder.core_ids))
+        def body(common: Common, number: int) -> None:
+            progress("recording core", number + 1, len(common.recorder.core_ids))
             values = {name: parameter(name, annotations[name], value) for name, value in given.items()}
-            core = Core(recorder, number, common, state, source.start)
+            core = Core(common, number, state, source.start)
             if KernelInterpreter(source, core).run(values) is not None:
                 raise PtoError(f"{source.name} returns a value, but a kernel gives results only by storing them")
 

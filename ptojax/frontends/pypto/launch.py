@@ -4,10 +4,10 @@ import ast
 import inspect
 import os
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 from ptojax.errors import PtoError
@@ -47,38 +47,12 @@ class LaunchState:
     translations: dict[Hashable, Any] = field(default_factory=dict)
     """Those of vector functions that hold in this launch."""
     operands: dict[Hashable, Any] = field(default_factory=dict)
-    _scopes: dict[Source, Scope] = field(default_factory=dict)
-    _helpers: dict[Callable[..., Any], Source] = field(default_factory=dict)
-    _signatures: dict[Source, inspect.Signature] = field(default_factory=dict)
-    _watched: dict[ast.stmt, list[str] | None] = field(default_factory=dict)
 
-    def scope(self, source: Source) -> Scope:
-        if source not in self._scopes:
-            self._scopes[source] = Scope(source.syntax, self.constants(source), {})
-        return self._scopes[source]
-
-    def constants(self, source: Source) -> Mapping[str, Any]:
-        return ChainMap(*filter(None, (dict(self.keys), *self.variables.seen_by(source).maps)))
-
-    def signature(self, source: Source) -> inspect.Signature:
-        if source not in self._signatures:
-            self._signatures[source] = inspect.signature(source.function)
-        return self._signatures[source]
-
-    def helper(self, function: Callable[..., Any]) -> Source:
-        if function not in self._helpers:
-            self._helpers[function] = Source(function)
-        return self._helpers[function]
-
-    def watched(self, source: Source, statement: ast.stmt) -> list[str] | None:
-        """The names in a simple statement, if any of its lines is watched."""
-        if statement not in self._watched:
-            file, lines = os.path.realpath(source.start.file), range(statement.lineno, (statement.end_lineno or 0) + 1)
-            is_watched = any(watch.file == file and watch.number in lines for watch in self.watches)
-            names = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
-            in_order = dict.fromkeys(node.id for node in sorted(names, key=lambda x: (x.lineno, x.col_offset)))
-            self._watched[statement] = list(in_order) if is_watched and not hasattr(statement, "body") else None
-        return self._watched[statement]
+    def __post_init__(self) -> None:
+        """These caches end with the launch, and hold no more than its source does."""
+        self.scope, self.helper = cache(partial(_scope, self.keys, self.variables)), cache(Source)
+        self.signature = cache(lambda source: inspect.signature(source.function))
+        self.watched = cache(partial(_names_if_watched, self.watches))
 
     def sections(self, kernel: Source) -> set[CoreKind]:
         """The kinds of core that have a section in `kernel` or in the functions that it calls."""
@@ -94,6 +68,19 @@ class LaunchState:
                         seen.add(callee)
                         sources.append(self.helper(callee))
         return kinds
+
+
+def _scope(keys: Mapping[str, Any], variables: Variables, source: Source) -> Scope:
+    return Scope(source.syntax, ChainMap(*filter(None, (dict(keys), *variables.seen_by(source).maps))), {})
+
+
+def _names_if_watched(watches: tuple[Watch, ...], source: Source, statement: ast.stmt) -> list[str] | None:
+    """The names in a simple statement, if any of its lines is watched."""
+    file, lines = os.path.realpath(source.start.file), range(statement.lineno, (statement.end_lineno or 0) + 1)
+    if hasattr(statement, "body") or not any(watch.file == file and watch.number in lines for watch in watches):
+        return None
+    names = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
+    return list(dict.fromkeys(node.id for node in sorted(names, key=lambda x: (x.lineno, x.col_offset))))
 
 
 def _reachable(scope: Scope, budget: Budget) -> Iterator[ast.Attribute | ast.Name]:

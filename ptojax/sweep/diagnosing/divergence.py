@@ -23,7 +23,7 @@ from ptojax.launch.kernel import Kernel
 from ptojax.numerics.bits import POISON_BYTE
 from ptojax.numerics.host import to_numpy
 from ptojax.sweep.base.compare import bits_of
-from ptojax.trace.instr import Instr
+from ptojax.trace.table import Instr
 from ptojax_lowering import lower
 
 MAX_BYTES = 1 << 29

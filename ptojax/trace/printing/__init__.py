@@ -11,11 +11,11 @@ from ptojax.isa.record import Pipe
 from ptojax.isa.tile.queues import SIGNALLING
 from ptojax.isa.tile.sync import MUTEX
 from ptojax.trace.cores import CoreId
-from ptojax.trace.instr import Instr
 from ptojax.trace.printing.spelling import AS_RECORDED, AUTO_SYNC, FORM_NAMES, TYPE_NAMES, attribute_text, identifier
 from ptojax.trace.printing.statements import statements
 from ptojax.trace.printing.values import Names, Scope
 from ptojax.trace.recording import Recording
+from ptojax.trace.table import Instr
 
 
 def assembly(trace: Recording, form: str) -> str:

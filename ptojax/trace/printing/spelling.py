@@ -12,7 +12,7 @@ from ptojax.isa.operands import Layout, OutsideView, TileRef, Window
 from ptojax.isa.record import Instruction, Operand
 from ptojax.numerics.dtypes import ALL, DType, find_dtype
 from ptojax.targets import BLOCK_BYTES, LOCATIONS
-from ptojax.trace.instr import Instr
+from ptojax.trace.table import Instr
 
 FORM_NAMES = ("dps", "ssa", "sync")
 _RESPELLED = {"u8": "ui8", "u16": "ui16", "u32": "ui32", "u64": "ui64", "f8e4m3": "f8E4M3FN", "f8e5m2": "f8E5M2"}

@@ -14,7 +14,6 @@ from ptojax.isa.tile.queues import SET_VALUE
 from ptojax.isa.tile.sync import MUTEX, PIPE_BARRIER, SET_FLAG, WAIT_FLAG
 from ptojax.isa.tile.views import TASSIGN
 from ptojax.isa.vf.call import VF
-from ptojax.trace.instr import Instr, distinct
 from ptojax.trace.printing.registers import register_statements
 from ptojax.trace.printing.spelling import (
     LENIENT,
@@ -27,6 +26,7 @@ from ptojax.trace.printing.spelling import (
     stated_attributes,
 )
 from ptojax.trace.printing.values import Scope, is_whole_memory
+from ptojax.trace.table import Instr
 
 
 class _Item(NamedTuple):
@@ -59,7 +59,7 @@ def _survey(instrs: Sequence[Instr]) -> tuple[set[str], set[Memory], set[Memory]
     sizes: defaultdict[str, set[Any]] = defaultdict(set)
     views: defaultdict[Memory, set[TileRef]] = defaultdict(set)
     merged, rebound = set[Memory](), set[Memory]()
-    for instr in distinct(instrs):
+    for instr in {id(x.operands): x for x in instrs}.values():  # repeats share their operands
         for operand, given in zip(instr.op.operands, instr.operands, strict=True):
             for tile in given if type(given) is tuple else [given]:
                 if isinstance(tile, TileRef):
