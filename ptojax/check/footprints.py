@@ -1,6 +1,6 @@
 """Sets of bytes, exact whatever their strides, and the cells into which many of them cut a memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple, TypeAlias
@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ptojax.isa.blocks import cut_into_blocks
 from ptojax.isa.regions import Axis, Memory, Pair, Region
 from ptojax.numerics.dtypes import U8
 
@@ -60,31 +61,10 @@ class Footprint(NamedTuple):
         return int(edges[both[0]]), int(edges[both[-1] + 1])
 
 
-class Block(NamedTuple):
-    """A rectangle of a region whose elements are evenly spaced along (row block, row, column block, column)."""
-
-    where: tuple[slice, slice]
-    offset: int
-    shape: tuple[int, int, int, int]
-    strides: tuple[int, int, int, int]
-
-
-def blocks(axes: tuple[Axis, Axis], origin: Pair, valid: Pair) -> Iterator[Block]:
-    down, across = axes
-    for top, row_blocks, rows in down.runs(origin[0], valid[0]):
-        for left, column_blocks, columns in across.runs(origin[1], valid[1]):
-            yield Block(
-                (slice(top, top + row_blocks * rows), slice(left, left + column_blocks * columns)),
-                down.offset(origin[0] + top) + across.offset(origin[1] + left),
-                (row_blocks, rows, column_blocks, columns),
-                (down.jump, down.stride, across.jump, across.stride),
-            )
-
-
 @lru_cache(maxsize=4096)
 def _runs(axes: tuple[Axis, Axis], origin: Pair, valid: Pair, size: int) -> Runs:
     starts, stops = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
-    for block in blocks(axes, origin, valid):
+    for block in cut_into_blocks(axes, origin, valid, size)[0]:
         firsts, length = np.array([block.offset]), size
         for stride, count in sorted(zip(block.strides, block.shape, strict=True)):
             if 0 <= stride <= length:

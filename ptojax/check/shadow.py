@@ -4,8 +4,8 @@ from functools import reduce
 
 import numpy as np
 
-from ptojax.check.footprints import blocks
 from ptojax.check.registers.tape import Labels
+from ptojax.isa.blocks import blocks_of
 from ptojax.isa.regions import Region
 
 NEVER_WRITTEN = 1
@@ -44,16 +44,12 @@ class Shadow:
                 view[..., byte] = part
 
     def _views(self, region: Region) -> list[tuple[tuple[slice, slice], Labels]]:
-        """The region in rectangles, as `Region.views` gives them, with one more axis for an element's bytes."""
+        """The region's blocks, with one more axis for an element's bytes."""
         if (views := self._known.get(region)) is None:
-            views, parts, size = [], list(blocks(region.axes, region.origin, region.valid)), region.dtype.size
-            ends = (x.offset + sum((n - 1) * step for n, step in zip(x.shape, x.strides, strict=True)) for x in parts)
-            self.stretch(0, region.base + max(ends, default=0) + size)
-            for where, offset, shape, strides in parts:
-                unit = self._labels.itemsize
-                steps = [unit * stride for stride in (*strides, 1)]
-                views.append(
-                    (where, np.ndarray((*shape, size), np.uint16, self._labels, unit * (region.base + offset), steps))
-                )
-            self._known[region] = views
+            blocks, span = blocks_of(region)
+            labels, unit = self.stretch(0, region.base + span), self._labels.itemsize
+            views = self._known[region] = []
+            for where, shape, offset, strides in blocks:
+                start, steps = unit * (region.base + offset), [unit * stride for stride in (*strides, 1)]
+                views.append((where, np.ndarray((*shape, region.dtype.size), np.uint16, labels, start, steps)))
         return views

@@ -11,8 +11,8 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from ptojax.engine.blocks import Block, blocks_of
 from ptojax.errors import PtoError
+from ptojax.isa.blocks import Block, blocks_of
 from ptojax.isa.effects import steps_of
 from ptojax.isa.operands import Scalar, TileRef
 from ptojax.isa.regions import GLOBAL, Memory, Pair, Region

@@ -6,7 +6,7 @@ from math import gcd
 import numpy as np
 from numpy.typing import NDArray
 
-from ptojax.engine.blocks import blocks_of
+from ptojax.isa.blocks import blocks_of
 from ptojax.isa.regions import Region, ceil_div
 
 _NUMBER = np.dtype(np.int32)

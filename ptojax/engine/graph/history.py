@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from ptojax.engine.blocks import blocks_of
 from ptojax.engine.graph.cells import Cells, may_overlap_itself
+from ptojax.isa.blocks import blocks_of
 from ptojax.isa.regions import GLOBAL, Memory, Region
 
 _MOST_RECENT = 16
