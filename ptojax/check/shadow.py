@@ -1,13 +1,16 @@
 """A label for each byte of one on-chip memory."""
 
 from functools import reduce
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ptojax.check.registers.tape import Labels
 from ptojax.isa.blocks import blocks_of
 from ptojax.isa.regions import Region
 
+Labels: TypeAlias = NDArray[np.uint16]
+"""For each byte or element, 0 if all that it is made of was written, or else a number for what was not."""
 NEVER_WRITTEN = 1
 
 

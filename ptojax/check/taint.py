@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import jax
 import numpy as np
 
-from ptojax.check.registers.tape import Labels
+from ptojax.check.shadow import Labels
 from ptojax.isa.operands import Scalar
 from ptojax.isa.record import Instruction, Operand, Operands
 from ptojax.isa.regions import GLOBAL, Pair, Region

@@ -7,9 +7,8 @@ import numpy as np
 
 from ptojax.check.memory_effects import MemoryEffects, operand_at
 from ptojax.check.messages import elements, place_name
-from ptojax.check.registers.tape import Labels
 from ptojax.check.registers.walk import Area, Call, Walk, walk
-from ptojax.check.shadow import Shadow
+from ptojax.check.shadow import Labels, Shadow
 from ptojax.check.taint import propagate
 from ptojax.errors import Finding, PtoError, SourceLine
 from ptojax.isa.operands import Scalar, TileRef
@@ -153,12 +152,12 @@ class Unwritten:
                 part = _lanes(tile, is_loaded[start:end]) if is_loaded[start:end].any() else "bytes outside"
                 text = f"{found.loads[positions[0]][0].mnemonic} loads {part} {name}"
                 before[is_loaded] = self._first_read((name, part), text, (line, instr.source), label, tile[1:3])
-        labels = np.zeros(found.tape.size, np.uint16)
+        labels = np.zeros(found.graph.size, np.uint16)
         labels[found.before] = before
         for node, (name, line) in found.blanks.items():
             origin = _Origin(f"register {name} keeps lanes that nothing has written", (line, instr.source), line)
             labels[node] = self._label((name, line), origin)
-        found.tape.spread(labels)
+        found.graph.spread(labels)
         return labels[found.after]
 
     def _report(self, instr: Instr, labels: Labels, sink: str) -> None:

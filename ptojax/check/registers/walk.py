@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from ptojax.check.footprints import Runs
 from ptojax.check.registers.fences import Fences, Remark
-from ptojax.check.registers.tape import Tape
 from ptojax.errors import SourceLine
 from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Operands
@@ -19,7 +18,7 @@ from ptojax.isa.vf.addresses import reach
 from ptojax.isa.vf.builder import UNDEFINED
 from ptojax.isa.vf.call import end_of
 from ptojax.isa.vf.control_flow import follow
-from ptojax.isa.vf.flow import CONSTANT, ONE, ZERO, Flow, Nodes, filled
+from ptojax.isa.vf.flow import CONSTANT, ONE, ZERO, ByteGraph, Flow, Nodes, filled
 from ptojax.isa.vf.integers import on_host
 from ptojax.isa.vf.ops.loads import MEM_BAR
 from ptojax.isa.vf.program import Mask, Number, Program, RegInstr, Register, Span, Table
@@ -81,7 +80,7 @@ def _counting_scalars(program: Program) -> list[tuple[int, str]]:
 class Walk:
     """What a call does. Arrays have an entry for each byte of its areas."""
 
-    tape: Tape
+    graph: ByteGraph
     before: Nodes
     after: Nodes
     is_written: NDArray[np.bool_]
@@ -123,12 +122,12 @@ def outline(call: Call) -> Outline | None:
 
 class _Recorder:
     def __init__(self, call: Call) -> None:
-        self._program, self._tape = call.program, Tape()
+        self._program, self._graph = call.program, ByteGraph()
         self._integers = dict(zip(call.program.sizes, call.sizes, strict=True)) | dict(call.counts)
         self._tiles = dict(zip(call.program.tiles, call.tiles, strict=True))
         length = max(call.ends, default=0)
-        before, unset = self._tape.leaves(length), np.zeros(length, bool)
-        self._walk = Walk(self._tape, before, before.copy(), unset, unset, filled(-1, length))
+        before, unset = self._graph.leaves(length), np.zeros(length, bool)
+        self._walk = Walk(self._graph, before, before.copy(), unset, unset, filled(-1, length))
         self._registers: dict[str, Nodes] = {}
         self._fences = Fences(length)
         self._remarks: list[tuple[Remark, Nodes | None]] = []
@@ -137,7 +136,7 @@ class _Recorder:
     def run(self) -> Walk:
         follow(self._program.body, self._integers, self._instruction)
         found = self._walk
-        is_used = self._tape.ancestors(found.after[found.is_written])
+        is_used = self._graph.ancestors(found.after[found.is_written])
         found.is_read = is_used[found.before]
         found.blanks = {node: blank for node, blank in found.blanks.items() if is_used[node]}
         remarks = [remark for remark, nodes in self._remarks if nodes is None or is_used[nodes].any()]
@@ -152,7 +151,7 @@ class _Recorder:
             self._registers.pop(instr.results[0].name, None)  # type: ignore[union-attr]
         elif instr.results:
             values = [self._read(argument, instr) for argument in instr.arguments]
-            results = instr.op.flow(Flow(self._tape, instr), *values, **options)
+            results = instr.op.flow(Flow(self._graph, instr), *values, **options)
             for place, result in zip(instr.results, results if isinstance(results, list) else [results], strict=False):
                 if isinstance(place, Register | Mask):
                     self._registers[place.name] = result
@@ -168,7 +167,7 @@ class _Recorder:
             return self._integers.get(argument.value.op) if is_scalar else on_host(argument.value, self._integers)
         if argument.name in self._registers:
             return self._registers[argument.name]
-        blank = int(self._tape.leaves(1)[0])
+        blank = int(self._graph.leaves(1)[0])
         self._walk.blanks[blank] = argument.name, instr.source
         return filled(blank)
 
@@ -185,7 +184,7 @@ class _Recorder:
         if isinstance(place, Span):
             if hazard := self._fences.overtaken("VST", "VLD", instr, place.tile, where):
                 remark, is_early = hazard
-                nodes[is_early] = self._tape.watched(nodes[is_early])
+                nodes[is_early] = self._graph.watched(nodes[is_early])
                 self._remarks.append((remark, nodes[is_early]))
             self._fences.record("VLD", instr, where)
         return nodes
@@ -194,7 +193,7 @@ class _Recorder:
         """Under a mask that is data, every byte counts as written."""
         where, found = self._bytes(place), self._walk
         is_touched = np.broadcast_to(active != ZERO, where.stop - where.start)
-        stored = self._tape.where(active, nodes, CONSTANT) if isinstance(place, Span) else nodes
+        stored = self._graph.where(active, nodes, CONSTANT) if isinstance(place, Span) else nodes
         old = found.after[where].copy()
         np.copyto(found.after[where], stored, where=is_touched)
         found.is_written[where] |= is_touched

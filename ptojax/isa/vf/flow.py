@@ -48,6 +48,24 @@ class ByteGraph:
             chosen[is_open] = self.any_of(mask[is_open], *map(self._perhaps, sides))
         return chosen
 
+    def watched(self, nodes: Nodes) -> Nodes:
+        """New nodes for the same bytes, so that `ancestors` can tell whether this use of them matters."""
+        return self._layer(nodes[:, None], "any")
+
+    def ancestors(self, nodes: Nodes) -> NDArray[np.bool_]:
+        """A flag for each node: whether `nodes` are it or are computed from it."""
+        is_used = np.zeros(self.size, bool)
+        is_used[nodes] = True
+        for layer, parents, kind in reversed(self.layers):
+            if kind != "gate":
+                is_used[parents[is_used[layer]]] = True
+        return is_used
+
+    def spread(self, labels: NDArray[np.uint16]) -> None:
+        """Fill in the label of every node from those of the leaves."""
+        for layer, parents, kind in self.layers:
+            labels[layer] = labels[parents].max(axis=1) if kind == "any" else labels[parents].min(axis=1)
+
     def _perhaps(self, nodes: Nodes) -> Nodes:
         """Lanes that data picks among count only if all are spoilt: a mask is the usual way to leave out a tail."""
         nodes, is_data = nodes.astype(np.int32), nodes > CONSTANT
@@ -58,8 +76,9 @@ class ByteGraph:
 
     def _add(self, columns: Sequence[Nodes], kind: _Kind) -> Nodes:
         parents = np.column_stack(columns)
-        if parents.max() <= CONSTANT:
-            return filled(CONSTANT, len(parents))
+        return filled(CONSTANT, len(parents)) if parents.max() <= CONSTANT else self._layer(parents, kind)
+
+    def _layer(self, parents: Nodes, kind: _Kind) -> Nodes:
         self.layers.append((slice(self.size, self.size + len(parents)), parents, kind))
         return self.leaves(len(parents))
 
