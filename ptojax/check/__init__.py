@@ -27,7 +27,8 @@ def findings(trace: Trace) -> list[Finding]:
 def _inside_calls(trace: Trace, effects: Mapping[Row, MemoryEffects]) -> Iterator[tuple[int, Finding]]:
     causes = set()
     for time, (row, source) in enumerate(zip(trace.instrs.rows(), trace.instrs.sources(), strict=True)):
-        for kind, severity, text, sources in effects[row].remarks if row in effects else ():
-            if (cause := (kind, sources or source)) not in causes:
+        for remark in effects[row].remarks if row in effects else ():
+            if (cause := (remark.kind, remark._sources or source)) not in causes:
                 causes.add(cause)
-                yield time, Finding(kind, severity, f"{row.op} on {trace.target}: {text}", (*sources, source))
+                text = f"{row.op} on {trace.target}: {remark._message}"
+                yield time, Finding(remark.kind, remark.severity, text, (*remark._sources, source))

@@ -7,9 +7,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from ptojax.check.footprints import Footprint
-from ptojax.check.registers.fences import Remark
 from ptojax.check.registers.walk import MAX_FOLLOWED, Area, Call, counts_of, laid_out, outline
-from ptojax.errors import SourceLine
+from ptojax.errors import Finding, SourceLine
 from ptojax.isa.checks import broken_rules
 from ptojax.isa.effects import steps_of
 from ptojax.isa.operands import Scalar, TileRef, Window
@@ -57,7 +56,8 @@ class MemoryEffects:
     """The function stores lanes of a register that had no value."""
     assumed_written: Sequence[Region] = ()
     """For an instruction that cannot be followed: what to take as written, so that its fault is not reported twice."""
-    remarks: Sequence[Remark] = ()
+    remarks: Sequence[Finding] = ()
+    """Findings that have yet to learn their target and the line of the call."""
 
     @cached_property
     def regions(self) -> tuple[list[Region], list[Region]]:
@@ -140,7 +140,7 @@ def _call(row: Row) -> MemoryEffects:
     if (found := outline(call)) is None:
         text = f"it runs over {MAX_FOLLOWED} register instructions, so its races and unwritten reads are not checked"
         assumed_written = [tile.footprint for tile in row.operands.tiles]
-        return MemoryEffects((), assumed_written=assumed_written, remarks=[Remark("constraint", "warning", text, ())])
+        return MemoryEffects((), assumed_written=assumed_written, remarks=[Finding("constraint", "warning", text, ())])
     accesses = (
         Access(kind, Footprint(area.memory, area.start, runs))
         for kind, by_area in ((AccessKind.READ, found.reads), (AccessKind.WRITE, found.writes))

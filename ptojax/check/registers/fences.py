@@ -1,12 +1,12 @@
 """Loads and stores within one vector function that may overtake each other, for want of a mem_bar."""
 
 from itertools import product
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ptojax.errors import Kind, Severity, SourceLine
+from ptojax.errors import Finding
 from ptojax.isa.vf.program import Mask, RegInstr, Register
 
 Sort: TypeAlias = Literal["VLD", "VST"]
@@ -18,15 +18,7 @@ _ORDERS: dict[str, list[tuple[Sort, Sort]]] = {
     "VST_VST": [("VST", "VST")],
     "VV_ALL": list(product(_SORTS, _SORTS)),
 }
-
-
-class Remark(NamedTuple):
-    """A finding that has yet to learn its target and the line of the call."""
-
-    kind: Kind
-    severity: Severity
-    text: str
-    sources: tuple[SourceLine, ...]
+"""By a mem_bar's mode. The other modes are for the scalar unit, and order none of these."""
 
 
 class Fences:
@@ -53,7 +45,7 @@ class Fences:
 
     def overtaken(
         self, earlier: Sort, later: Sort, instr: RegInstr, tile: str, where: slice, among: Any = True
-    ) -> tuple[Remark, NDArray[np.bool_]] | None:
+    ) -> tuple[Finding, NDArray[np.bool_]] | None:
         """An access of the `earlier` sort that `instr` may overtake, and on which of its bytes."""
         last = self._last[earlier][where]
         first_open = max(self._fenced[earlier, later], self._waits_for(instr) + 1 if earlier == "VLD" else 0)
@@ -66,7 +58,7 @@ class Fences:
                 fault = f"{instr.mnemonic} may {_VERBS[later][0]} bytes of {tile} before {other.mnemonic} has"
                 cure = f"add vf.mem_bar with MemBarMode.{earlier}_{later} between the two"
                 text, sources = f"{fault} {_VERBS[earlier][1]} them; {cure}", (other.source, instr.source)
-                return Remark("race", "error" if is_sure else "warning", text, sources), (last == number) & among
+                return Finding("race", "error" if is_sure else "warning", text, sources), (last == number) & among
         return None
 
     def _waits_for(self, instr: RegInstr) -> int:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.check.footprints import Runs
-from ptojax.check.registers.fences import Fences, Remark
-from ptojax.errors import SourceLine
+from ptojax.check.registers.fences import Fences
+from ptojax.errors import Finding, SourceLine
 from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Operands
 from ptojax.isa.regions import Memory
@@ -92,7 +92,7 @@ class Walk:
     """With the name of the tile."""
     blanks: dict[int, tuple[str, SourceLine]] = field(default_factory=dict)
     """By node: the registers whose lanes had no value, yet are part of something stored."""
-    remarks: list[Remark] = field(default_factory=list)
+    remarks: list[Finding] = field(default_factory=list)
 
 
 class Outline(NamedTuple):
@@ -102,7 +102,7 @@ class Outline(NamedTuple):
     """For each area."""
     writes: list[Runs]
     has_blanks: bool
-    remarks: list[Remark]
+    remarks: list[Finding]
 
 
 @lru_cache(maxsize=32)
@@ -130,7 +130,7 @@ class _Recorder:
         self._walk = Walk(self._graph, before, before.copy(), unset, unset, filled(-1, length))
         self._registers: dict[str, Nodes] = {}
         self._fences = Fences(length)
-        self._remarks: list[tuple[Remark, Nodes | None]] = []
+        self._remarks: list[tuple[Finding, Nodes | None]] = []
         """Each counts only if one of its nodes, where it has any, is part of something stored."""
 
     def run(self) -> Walk:
@@ -140,7 +140,7 @@ class _Recorder:
         found.is_read = is_used[found.before]
         found.blanks = {node: blank for node, blank in found.blanks.items() if is_used[node]}
         remarks = [remark for remark, nodes in self._remarks if nodes is None or is_used[nodes].any()]
-        found.remarks = list({(remark.kind, remark.sources): remark for remark in reversed(remarks)}.values())[::-1]
+        found.remarks = list({(remark.kind, remark._sources): remark for remark in reversed(remarks)}.values())[::-1]
         return found
 
     def _instruction(self, instr: RegInstr) -> None:
@@ -209,4 +209,4 @@ class _Recorder:
         if where.start < start or is_sure[max(end - where.start, 0) :].any():
             text = f"{instr.mnemonic} at byte {where.start - start} of {place.tile} stores active lanes outside its"
             text += f" {end - start} bytes; mask them off, or make the tile larger"
-            self._remarks.append((Remark("out-of-bounds", "warning", text, (instr.source,)), None))
+            self._remarks.append((Finding("out-of-bounds", "warning", text, (instr.source,)), None))
