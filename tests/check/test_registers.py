@@ -239,9 +239,9 @@ def test_the_lanes_that_check_follows_are_those_that_change_when_it_runs(rng):
     for lane in range(128):
         other = x.copy()
         other[0, lane] += np.float32(3.001)
-        labels = np.zeros(found.tape.size, np.uint16)
+        labels = np.zeros(found.graph.size, np.uint16)
         labels[found.before[source + 4 * lane : source + 4 * lane + 4]] = 1
-        found.tape.spread(labels)
+        found.graph.spread(labels)
         predicted = labels[found.after[result:end]].reshape(ROWS, 128, 2).any(axis=2)
         changed = kernel(other, out)["out"].view(np.uint16) != usual
         assert not (changed & ~predicted).any(), lane
