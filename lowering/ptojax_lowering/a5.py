@@ -20,7 +20,8 @@ from ptojax.isa.vf.ops.loads import load_align
 from ptojax.isa.vf.ops.masks import update_mask
 from ptojax.isa.vf.ops.shuffles import full
 from ptojax.isa.vf.ops.stores import store_align
-from ptojax.isa.vf.program import Block, Branch, Loop, Mask, RegInstr, Register, Statement, lanes
+from ptojax.isa.vf.program import Block, Branch, Loop, Statement
+from ptojax.isa.vf.record import Mask, RegInstr, Register, lanes
 from ptojax.numerics.dtypes import BF16
 from ptojax_lowering import common, int64
 from ptojax_lowering.common import Lowering, Use

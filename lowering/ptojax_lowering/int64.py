@@ -8,7 +8,8 @@ from ptojax.isa.vf.ops.arithmetic import VSUBC, VSUBCS, with_carry
 from ptojax.isa.vf.ops.logic import lt, select
 from ptojax.isa.vf.ops.masks import create_mask
 from ptojax.isa.vf.ops.shuffles import de_interleave, full, interleave, pack
-from ptojax.isa.vf.program import Block, Mask, RegInstr, Register
+from ptojax.isa.vf.program import Block
+from ptojax.isa.vf.record import Mask, RegInstr, Register
 from ptojax.numerics.dtypes import I32, U32
 
 

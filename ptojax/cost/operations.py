@@ -17,7 +17,7 @@ from ptojax.isa.vf.operation import Operation
 from ptojax.isa.vf.ops.loads import load_align
 from ptojax.isa.vf.ops.masks import create_mask
 from ptojax.isa.vf.ops.stores import store_align
-from ptojax.isa.vf.program import Mask, Register, lanes
+from ptojax.isa.vf.record import Mask, Register, lanes
 from ptojax.numerics.dtypes import U16, UNSIGNED, DType
 from ptojax.targets import A5
 from ptojax_lowering import parts_of

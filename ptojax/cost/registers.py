@@ -13,7 +13,8 @@ from ptojax.cost.inputs import CostInputs, data_operands
 from ptojax.cost.work import Count, Work, either, spend
 from ptojax.isa.regions import ceil_div
 from ptojax.isa.vf.control_flow import follow
-from ptojax.isa.vf.program import Block, Mask, Program, RegInstr, Register, walk
+from ptojax.isa.vf.program import Block, Program, walk
+from ptojax.isa.vf.record import Mask, RegInstr, Register
 from ptojax.targets import A5, REGISTER_BYTES
 
 _LATENCIES = {

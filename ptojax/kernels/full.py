@@ -7,7 +7,7 @@ from jax import ShapeDtypeStruct
 
 from ptojax.frontends.pypto import language as pl
 from ptojax.frontends.pypto.language import Vf as vf
-from ptojax.isa.vf.program import MASK_BYTES, lanes
+from ptojax.isa.vf.record import MASK_BYTES, lanes
 from ptojax.launch.kernel import Kernel
 from ptojax.numerics.dtypes import NUMBERS, U8, find_dtype
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.errors import Finding
-from ptojax.isa.vf.program import Mask, RegInstr, Register
+from ptojax.isa.vf.record import Mask, RegInstr, Register
 
 Sort: TypeAlias = Literal["VLD", "VST"]
 _SORTS: tuple[Sort, Sort] = ("VLD", "VST")

@@ -21,7 +21,8 @@ from ptojax.isa.vf.control_flow import follow
 from ptojax.isa.vf.flow import CONSTANT, ONE, ZERO, ByteGraph, Flow, Nodes, filled
 from ptojax.isa.vf.integers import on_host
 from ptojax.isa.vf.ops.loads import MEM_BAR
-from ptojax.isa.vf.program import Mask, Number, Program, RegInstr, Register, Span, Table
+from ptojax.isa.vf.program import Program
+from ptojax.isa.vf.record import Mask, Number, RegInstr, Register, Span, Table
 from ptojax.numerics.host import is_traced
 
 MAX_FOLLOWED = 100_000

@@ -19,7 +19,8 @@ from ptojax.isa.vf.integers import OPERATORS, Expr, Integer
 from ptojax.isa.vf.operation import Operation, describe
 from ptojax.isa.vf.ops import OPERATIONS
 from ptojax.isa.vf.ops.logic import move
-from ptojax.isa.vf.program import Assign, Branch, Mask, Register
+from ptojax.isa.vf.program import Assign, Branch
+from ptojax.isa.vf.record import Mask, Register
 from ptojax.numerics.host import is_traced
 
 VF_NAMESPACE = Namespace("vf", **OPERATIONS)

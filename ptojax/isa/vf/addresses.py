@@ -11,7 +11,8 @@ from typing import NamedTuple
 from ptojax.errors import Finding, PtoError
 from ptojax.isa.vf.control_flow import TooManyTrips, follow
 from ptojax.isa.vf.integers import on_host, variables_of
-from ptojax.isa.vf.program import Assign, Block, Branch, Loop, Number, Program, RegInstr, Span, Statement, Table
+from ptojax.isa.vf.program import Assign, Block, Branch, Loop, Program, Statement
+from ptojax.isa.vf.record import Number, RegInstr, Span, Table
 
 
 class Extent(NamedTuple):

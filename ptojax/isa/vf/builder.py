@@ -14,22 +14,8 @@ from ptojax.isa.operands import Scalar
 from ptojax.isa.steps import bind
 from ptojax.isa.vf.flow import nothing
 from ptojax.isa.vf.integers import OPERATORS, Expr, Integer, Runtime
-from ptojax.isa.vf.program import (
-    Argument,
-    Assign,
-    Block,
-    Loop,
-    Mask,
-    Number,
-    Program,
-    RegInstr,
-    Register,
-    Span,
-    Statement,
-    Table,
-    lanes,
-)
-from ptojax.isa.vf.record import RegInstruction
+from ptojax.isa.vf.program import Assign, Block, Loop, Program, Statement
+from ptojax.isa.vf.record import Argument, Mask, Number, RegInstr, RegInstruction, Register, Span, Table, lanes
 from ptojax.numerics.bits import Value, poison
 from ptojax.numerics.dtypes import BF16, F16, F32, DType
 from ptojax.numerics.host import is_traced, to_scalar

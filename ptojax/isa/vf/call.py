@@ -15,8 +15,8 @@ from ptojax.isa.vf.builder import Builder
 from ptojax.isa.vf.execute import Anchor, execute
 from ptojax.isa.vf.flow import nothing
 from ptojax.isa.vf.operation import lacks_registers
-from ptojax.isa.vf.program import Program, Span
-from ptojax.isa.vf.record import RegInstruction
+from ptojax.isa.vf.program import Program
+from ptojax.isa.vf.record import RegInstruction, Span
 from ptojax.numerics.dtypes import UNSIGNED, DType
 from ptojax.targets import REGISTER_BYTES, Target
 

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from ptojax.errors import PtoError
 from ptojax.isa.vf.integers import on_host
-from ptojax.isa.vf.program import Assign, Block, Branch, Loop, RegInstr
+from ptojax.isa.vf.program import Assign, Block, Branch, Loop
+from ptojax.isa.vf.record import RegInstr
 
 MAX_COUNTER = 65535
 MAX_TRIPS = 1 << 20

@@ -8,40 +8,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ptojax.errors import SourceLine
 from ptojax.isa.vf.hazards import find_hazards
 from ptojax.isa.vf.integers import on_device
-from ptojax.isa.vf.program import (
-    Argument,
-    Assign,
-    Block,
-    Branch,
-    Loop,
-    Mask,
-    Number,
-    Place,
-    Program,
-    RegInstr,
-    Register,
-    Span,
-    Table,
-    lanes,
-    walk,
-)
-from ptojax.numerics.bits import (
-    Held,
-    Value,
-    dtype_of,
-    hold,
-    keep,
-    poison,
-    rearrange,
-    refuse_gradient,
-    reinterpret,
-    release,
-    select,
-    sharing,
-)
+from ptojax.isa.vf.program import Assign, Block, Branch, Loop, Program, walk
+from ptojax.isa.vf.record import Argument, Mask, Number, Place, RegInstr, Register, Span, Table, lanes, mask_at, seen_as
+from ptojax.numerics.bits import Held, Value, dtype_of, hold, keep, poison, rearrange, release, select, sharing
 from ptojax.numerics.buffers import materialised
 from ptojax.numerics.convert import convert, nearest
 from ptojax.numerics.dtypes import I32, DType
@@ -72,13 +43,6 @@ def execute(
     machine.run(program.body)
     results = [rearrange(jnp.atleast_2d, machine.contents(number)) for number in written]
     return (*results, machine.fault) if program.lookups else tuple(results)
-
-
-def mask_at(mask: Array, count: int) -> Array:
-    """A mask of any width as `count` lanes. A lane is active if the first of its bits is set."""
-    if len(mask) >= count:
-        return mask[:: len(mask) // count]
-    return jnp.pad(mask[:, None], ((0, 0), (0, count // len(mask) - 1))).ravel()
 
 
 @dataclass
@@ -262,13 +226,3 @@ class Machine:
 
 def _apart(result: Any) -> Any:
     return rearrange(materialised, result) if isinstance(result, Array) else result
-
-
-def seen_as(value: Value, dtype: DType, user: RegInstr | SourceLine) -> Value:
-    """The same bytes as `dtype`. Differentiating through that is an error, which blames `user`."""
-    if value.dtype == dtype.numpy:
-        return value
-    if dtype_of(value).is_float:
-        name, source = (user.mnemonic, user.source) if isinstance(user, RegInstr) else ("it", user)
-        value = refuse_gradient(f"{name} takes the bytes of {dtype_of(value)} as {dtype}", source, value)
-    return reinterpret(value, dtype)

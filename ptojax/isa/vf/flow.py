@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ptojax.isa.vf.program import Mask, RegInstr, Register
+from ptojax.isa.vf.record import Mask, RegInstr, Register
 from ptojax.targets import REGISTER_BYTES
 
 Nodes: TypeAlias = NDArray[np.int32]

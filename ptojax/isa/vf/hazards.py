@@ -7,7 +7,8 @@ needs none if each lane comes only from the element that it replaces, and from b
 from collections.abc import Mapping
 from typing import TypeAlias
 
-from ptojax.isa.vf.program import Argument, Block, Branch, Loop, Mask, RegInstr, Register, Span, Table, walk
+from ptojax.isa.vf.program import Block, Branch, Loop, walk
+from ptojax.isa.vf.record import Argument, Mask, RegInstr, Register, Span, Table
 
 _Origins: TypeAlias = frozenset[Span | None]
 """The spans of written buffers that a register's lanes come from, each from its own element. None is any element."""

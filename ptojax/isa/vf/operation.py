@@ -11,8 +11,7 @@ from ptojax.errors import PtoError, listing
 from ptojax.isa.vf.builder import AddressRegister, Builder, Pointer, UnalignRegister
 from ptojax.isa.vf.enums import MergeMode
 from ptojax.isa.vf.integers import Expr
-from ptojax.isa.vf.program import Mask, Register
-from ptojax.isa.vf.record import RegInstruction
+from ptojax.isa.vf.record import Mask, RegInstruction, Register
 from ptojax.numerics.dtypes import I32, I64, DType, mismatch_hint
 from ptojax.targets import Target
 

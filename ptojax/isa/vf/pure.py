@@ -16,9 +16,10 @@ from ptojax.isa.steps import Mode, bind, jitted
 from ptojax.isa.vf.addresses import reach
 from ptojax.isa.vf.builder import FULL_VECTOR_MASK, Builder, Pointer
 from ptojax.isa.vf.call import buffer_type, lookup_faults
-from ptojax.isa.vf.execute import Anchor, Machine, mask_at, seen_as
+from ptojax.isa.vf.execute import Anchor, Machine
 from ptojax.isa.vf.operation import Operation, lacks_registers
-from ptojax.isa.vf.program import Mask, Program, Register, lanes
+from ptojax.isa.vf.program import Program
+from ptojax.isa.vf.record import Mask, Register, lanes, mask_at, seen_as
 from ptojax.numerics.bits import Value, broadcast, dtype_of, rearrange
 from ptojax.numerics.dtypes import DType, find_dtype
 from ptojax.numerics.host import ARRAY_TYPES, as_array, as_integer, element_type, in_form_of, is_traced, to_value

@@ -18,7 +18,7 @@ from ptojax.isa.operands import Scalar
 from ptojax.isa.regions import GLOBAL, Memory, Region, round_up
 from ptojax.isa.steps import Step
 from ptojax.isa.vf.call import VF
-from ptojax.isa.vf.program import RegInstr
+from ptojax.isa.vf.record import RegInstr
 from ptojax.launch.kernel import Kernel
 from ptojax.numerics.bits import POISON_BYTE
 from ptojax.numerics.host import to_numpy

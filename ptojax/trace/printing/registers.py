@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from ptojax.isa.vf.program import Assign, Block, Branch, Loop, Mask, RegInstr, Register
+from ptojax.isa.vf.program import Assign, Block, Branch, Loop
+from ptojax.isa.vf.record import Mask, RegInstr, Register
 
 
 def register_statements(block: Block, indent: str) -> Iterator[str]:

@@ -18,8 +18,8 @@ from ptojax.isa.vf.flow import ByteGraph, Flow
 from ptojax.isa.vf.ops import OPERATIONS, REG_INSTRUCTIONS
 from ptojax.isa.vf.ops.loads import load_align
 from ptojax.isa.vf.ops.masks import create_mask
-from ptojax.isa.vf.program import Mask, Number, Program, Register, Span
-from ptojax.isa.vf.record import CostClass, RegInstruction
+from ptojax.isa.vf.program import Program
+from ptojax.isa.vf.record import CostClass, Mask, Number, RegInstruction, Register, Span
 from ptojax.numerics.dtypes import F16, F32, I32, I64, U16, U32, DType
 from ptojax_lowering import a5
 from ptojax_lowering.common import constant

@@ -12,8 +12,7 @@ from ptojax.errors import PtoError
 from ptojax.isa.vf.builder import AddressRegister, Builder, Pointer
 from ptojax.isa.vf.flow import ONE, Flow, Nodes
 from ptojax.isa.vf.integers import Expr, Integer
-from ptojax.isa.vf.program import Mask, Register, Span
-from ptojax.isa.vf.record import RegInstruction
+from ptojax.isa.vf.record import Mask, RegInstruction, Register, Span
 from ptojax.numerics.bits import Value, keep, rearrange
 from ptojax.numerics.dtypes import UNSIGNED, DType
 from ptojax.numerics.int64 import Int64Pair

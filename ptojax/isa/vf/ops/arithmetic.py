@@ -12,8 +12,7 @@ from ptojax.isa.vf.builder import Builder, MaskOf, Numeric
 from ptojax.isa.vf.enums import MergeMode
 from ptojax.isa.vf.flow import lanewise_flow
 from ptojax.isa.vf.operation import Operation, one_type, operation
-from ptojax.isa.vf.program import Argument, Mask, Register
-from ptojax.isa.vf.record import CostClass, RegInstruction
+from ptojax.isa.vf.record import Argument, CostClass, Mask, RegInstruction, Register
 from ptojax.numerics import elements, functions, int64
 from ptojax.numerics.bits import Value, broadcast, keep, select, to_bits
 from ptojax.numerics.dtypes import BF16, F16, F32, FLOATS, I8, I16, I32, I64, NUMBERS, U32, U64, DType

@@ -14,8 +14,7 @@ from ptojax.isa.vf.operation import among, one_type, operation
 from ptojax.isa.vf.ops.arithmetic import REALS, ZEROING
 from ptojax.isa.vf.ops.logic import choice_flow, choose
 from ptojax.isa.vf.ops.shuffles import spaced
-from ptojax.isa.vf.program import Mask, Register
-from ptojax.isa.vf.record import RegInstruction
+from ptojax.isa.vf.record import Mask, RegInstruction, Register
 from ptojax.numerics import elements, functions
 from ptojax.numerics.bits import Value, broadcast, keep, rearrange, refuse_gradient
 from ptojax.numerics.convert import WHOLE_NUMBERS, convert, pack_nibbles, unpack_nibbles

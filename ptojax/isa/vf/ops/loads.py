@@ -17,8 +17,7 @@ from ptojax.isa.vf.operation import among, one_type, operation
 from ptojax.isa.vf.ops.addressing import BLOCKS, Offset, addressed, as_positions, in_bytes, lane_type, move_blocks
 from ptojax.isa.vf.ops.logic import choice_flow, choose
 from ptojax.isa.vf.ops.shuffles import spaced
-from ptojax.isa.vf.program import MASK_BYTES, Mask, Register, Span, Table, lanes
-from ptojax.isa.vf.record import RegInstruction
+from ptojax.isa.vf.record import MASK_BYTES, Mask, RegInstruction, Register, Span, Table, lanes
 from ptojax.numerics.bits import Value, rearrange, unpack_mask
 from ptojax.numerics.dtypes import F32, I8, I16, NUMBERS, U8, U16, U32, U64, UNSIGNED, DType
 from ptojax.targets import BLOCK_BYTES, REGISTER_BYTES

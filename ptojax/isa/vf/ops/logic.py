@@ -16,8 +16,7 @@ from ptojax.isa.vf.enums import MergeMode
 from ptojax.isa.vf.flow import ONE, ZERO, Flow, Nodes, lanewise_flow
 from ptojax.isa.vf.operation import Operation, among, one_type, operation
 from ptojax.isa.vf.ops.arithmetic import ZEROING, elementwise, lanewise
-from ptojax.isa.vf.program import Mask, Register
-from ptojax.isa.vf.record import RegInstruction
+from ptojax.isa.vf.record import Mask, RegInstruction, Register
 from ptojax.numerics import bits, elements
 from ptojax.numerics.bits import Value
 from ptojax.numerics.dtypes import BF16, EIGHT_BIT_FLOATS, I16, INTEGERS, NUMBERS, UNSIGNED, DType

@@ -13,8 +13,7 @@ from ptojax.isa.vf.builder import Builder, MaskOf, Numeric
 from ptojax.isa.vf.enums import MaskPattern, MaskWidth
 from ptojax.isa.vf.flow import CONSTANT, Flow, Nodes, as_mask, constant_flow, filled
 from ptojax.isa.vf.operation import among, one_type, operation
-from ptojax.isa.vf.program import Mask, Register, lanes
-from ptojax.isa.vf.record import RegInstruction
+from ptojax.isa.vf.record import Mask, RegInstruction, Register, lanes
 from ptojax.numerics.bits import reinterpret, unpack_mask
 from ptojax.numerics.dtypes import F32, INTEGERS, NUMBERS, U8, U16, U32, DType
 

@@ -11,8 +11,7 @@ from ptojax.isa.vf.enums import BinType, HistType, MergeMode
 from ptojax.isa.vf.flow import Flow, Nodes, filled, zero_extended
 from ptojax.isa.vf.operation import Operation, one_type, operation
 from ptojax.isa.vf.ops.arithmetic import REALS, ZEROING
-from ptojax.isa.vf.program import Mask, Register
-from ptojax.isa.vf.record import RegInstruction
+from ptojax.isa.vf.record import Mask, RegInstruction, Register
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, broadcast, dtype_of, keep, rearrange, reinterpret, select
 from ptojax.numerics.convert import convert

@@ -9,13 +9,11 @@ from jax import Array
 from ptojax.errors import PtoError
 from ptojax.isa.vf.builder import Builder, MaskOf, Numeric
 from ptojax.isa.vf.enums import DuplicatePos, IndexOrder, MergeMode, PackPart, SqueezeMode
-from ptojax.isa.vf.execute import mask_at
 from ptojax.isa.vf.flow import CONSTANT, ONE, Flow, Nodes, as_mask, constant_flow, filled, nothing, zero_extended
 from ptojax.isa.vf.operation import Operation, among, one_type, operation
 from ptojax.isa.vf.ops.arithmetic import ZEROING
 from ptojax.isa.vf.ops.logic import all_of_a_kind
-from ptojax.isa.vf.program import Mask, Register, Span, lanes
-from ptojax.isa.vf.record import RegInstruction
+from ptojax.isa.vf.record import Mask, RegInstruction, Register, Span, lanes, mask_at
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, broadcast, dtype_of, keep, rearrange
 from ptojax.numerics.convert import convert

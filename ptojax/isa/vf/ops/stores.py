@@ -17,8 +17,7 @@ from ptojax.isa.vf.ops.addressing import Offset, addressed, as_positions, in_byt
 from ptojax.isa.vf.ops.loads import index_types
 from ptojax.isa.vf.ops.masks import first_lanes
 from ptojax.isa.vf.ops.shuffles import address_register, interleaved
-from ptojax.isa.vf.program import MASK_BYTES, Mask, Register, Span, Table, lanes
-from ptojax.isa.vf.record import RegInstruction
+from ptojax.isa.vf.record import MASK_BYTES, Mask, RegInstruction, Register, Span, Table, lanes
 from ptojax.numerics.bits import Value, pack_mask, rearrange
 from ptojax.numerics.dtypes import ALL, NUMBERS, U8, U16, U32, UNSIGNED
 from ptojax.targets import BLOCK_BYTES
