@@ -58,7 +58,7 @@ def _body(operation: Operation, kinds: dict[str, Any], reads_target: bool, dtype
         Pointer: lambda: _tile(dtype),
         DType: lambda: dst_dtype,
         int: lambda: 1,
-        UnalignRegister: lambda: UnalignRegister("store" in operation.name, is_primed=True),
+        UnalignRegister: lambda: UnalignRegister("dst" in operation.kinds, is_primed=True),
         type(None): lambda: None,
     }
     operands = {name: made[kind]() if kind in made else kind for name, kind in kinds.items()}

@@ -209,7 +209,7 @@ def _chains(block: Block, ready: dict[str, Chain]) -> dict[str, Chain]:
     ready = dict(ready)
     for instr in (x for x in walk(block) if isinstance(x, RegInstr)):
         chain = _longest(ready.get(x.name, ()) for x in instr.arguments if isinstance(x, Register | Mask))
-        if instr.op.cost_class in _LATENCIES and any(isinstance(x, Register) for x in instr.arguments):
+        if instr.op.cost_class not in _WITHOUT_LATENCY and any(isinstance(x, Register) for x in instr.arguments):
             chain = (*chain, _LATENCIES[instr.op.cost_class])
         ready |= {x.name: chain for x in instr.results if isinstance(x, Register | Mask)}
     return ready

@@ -19,7 +19,7 @@ def find_hazards(body: Block, units: Mapping[str, int]) -> set[RegInstr]:
     """The instructions whose results must be materialised. `units` gives each written tile's buffer's element size."""
     hazards: set[RegInstr] = set()
 
-    def follow(block: Block, origins: dict[str, _Origins]) -> None:
+    def scan(block: Block, origins: dict[str, _Origins]) -> None:
         for statement in block:
             if isinstance(statement, RegInstr):
                 if _is_hazard(statement, origins, units):
@@ -30,12 +30,12 @@ def find_hazards(body: Block, units: Mapping[str, int]) -> set[RegInstr]:
             inner = (x for x in walk((statement,)) if isinstance(x, RegInstr))
             origins.update({x.name: _ANYWHERE for i in inner for x in i.results if isinstance(x, Register | Mask)})
             if isinstance(statement, Loop):
-                follow(statement.body, dict(origins))
+                scan(statement.body, dict(origins))
             elif isinstance(statement, Branch):
-                follow(statement.then, dict(origins))
-                follow(statement.otherwise, dict(origins))
+                scan(statement.then, dict(origins))
+                scan(statement.otherwise, dict(origins))
 
-    follow(body, {})
+    scan(body, {})
     return hazards
 
 

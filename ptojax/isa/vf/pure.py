@@ -57,7 +57,7 @@ class _Call:
         made = self._op(vf, **operands)
         results = tuple(x for x in (made if isinstance(made, tuple) else [made]) if isinstance(x, Register | Mask))
         program = Program(() if self._memory is None else (_MEMORY,), (), tuple(vf.scalars), vf.block)
-        if self._memory is not None and (results or self._op.name.startswith(("store", "scatter"))):
+        if self._memory is not None and (results or "dst" in operands):  # a load, or a store
             values = self._on_memory(program, results)
         elif results:
             values = self._on_registers(program, results)
