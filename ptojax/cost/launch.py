@@ -1,7 +1,7 @@
 """The cost of a whole launch."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -79,7 +79,7 @@ class KernelEstimate(Estimate):
     """What `Kernel.cost` gives. `cycles` includes the launch overhead."""
 
     def __init__(self, _workload: Workload, chip: Chip) -> None:
-        self._workload, self.chip = _workload, chip
+        self._workload, self._parts, self.chip = _workload, _workload.parts, chip
         self._names = list(CONSTANTS[_workload.parts[0].graph.trace.target])
         crowding = {"shared_byte": _workload.crowd, "memory_byte": _workload.crowd * _workload.fresh}
         self._scales = np.array([crowding.get(name, 1.0) for name in self._names])
@@ -179,10 +179,6 @@ class KernelEstimate(Estimate):
             total += part.weight * (uses @ counts)
         return dict(zip(self._names, (total * self._scales).tolist(), strict=True)) | {"launch": float(pipe is None)}
 
-    @property
-    def _parts(self) -> Sequence[Part]:
-        return self._workload.parts
-
     @cached_property
     def _is_for_host(self) -> bool:
         return not any(isinstance(x, jax.Array) or getattr(x, "ndim", 0) for x in self.chip.constants.values())
@@ -200,13 +196,12 @@ class KernelEstimate(Estimate):
 
     @cached_property
     def _schedules(self) -> list[_Schedule]:
-        return list(self._scheduled(np.asarray(self._values, float)))
-
-    def _scheduled(self, values: NDArray[np.float64]) -> Iterator[_Schedule]:
+        values, schedules = np.asarray(self._values, float), []
         for part in self._parts:
             bounds = part.graph.counts @ values
             counts, durations = part.graph.counts[np.arange(len(bounds)), bounds.argmax(axis=1)], bounds.max(axis=1)
-            yield _Schedule(part, counts, durations, paths.end_times(part.graph, durations.tolist()))
+            schedules.append(_Schedule(part, counts, durations, paths.end_times(part.graph, durations.tolist())))
+        return schedules
 
 
 def price(trace: Trace, chip: ChipLike = None) -> KernelEstimate:

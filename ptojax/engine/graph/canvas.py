@@ -20,7 +20,7 @@ Valid: TypeAlias = tuple[Any, Any] | None
 def extract(canvas: Value, view: View, unit: DType) -> Value:
     """The box of `view`, or of each member if it has shifts or tiles. Only the valid corner means anything."""
     if view.form == "columns":
-        return rearrange(_transposed, extract(canvas, view.T, unit))
+        return rearrange(jnp.matrix_transpose, extract(canvas, view.T, unit))
     if view.tiles:
         return rearrange(partial(_cut_up, tiles=view.tiles), extract(canvas, _together(view, view.tiles), unit))
     if view.form == "rows" and not view.shifts:
@@ -31,7 +31,7 @@ def extract(canvas: Value, view: View, unit: DType) -> Value:
 def deposit(canvas: Value, value: Value, view: View, unit: DType, valid: Valid) -> Value:
     """`canvas` with the valid corner of `value` written at `view`. With shifts or tiles, `value` is a batch."""
     if view.form == "columns":
-        return deposit(canvas, rearrange(_transposed, value), view.T, unit, valid and valid[::-1])
+        return deposit(canvas, rearrange(jnp.matrix_transpose, value), view.T, unit, valid and valid[::-1])
     if view.tiles:
         value, view = rearrange(partial(_joined, tiles=view.tiles), value), _together(view, view.tiles)
     put = _put_rows if view.form == "rows" and not view.shifts else scatter
@@ -50,10 +50,6 @@ def _cut_up(x: Array, tiles: Pair) -> Array:
 
 def _joined(x: Array, tiles: Pair) -> Array:
     return x.reshape(*tiles, *x.shape[1:]).swapaxes(1, 2).reshape(tiles[0] * x.shape[1], -1)
-
-
-def _transposed(x: Array) -> Array:
-    return x.mT
 
 
 def _take_rows(canvas: Array, view: View, unit: int) -> Array:

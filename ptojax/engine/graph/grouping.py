@@ -22,12 +22,6 @@ class Seat(NamedTuple):
     member: int
 
 
-class Grouping(NamedTuple):
-    groups: list[list[FlowStep]]
-    seats: dict[int, Seat]
-    """By step number. Steps that compute the same value, such as two loads of one window, share a seat."""
-
-
 class Canvas(NamedTuple):
     """The stretch of memory on which a read is put together from the writes that it sees."""
 
@@ -36,7 +30,8 @@ class Canvas(NamedTuple):
     unit: DType
 
 
-def find_groups(flow: Flow) -> Grouping:
+def find_groups(flow: Flow) -> tuple[list[list[FlowStep]], dict[int, Seat]]:
+    """The groups, and each step's seat. Steps that compute the same value, such as two loads of a window, share one."""
     numbers: dict[Hashable, int] = {}
     members: list[dict[Hashable, tuple[int, FlowStep]]] = []
     seats: dict[int, Seat] = {}
@@ -50,7 +45,8 @@ def find_groups(flow: Flow) -> Grouping:
             members.append({})
         member, _ = members[group].setdefault(tuple(own for _, own in reads), (len(members[group]), use))
         seats[number] = Seat(group, member)
-    return _in_address_order([[use for _, use in group.values()] for group in members], seats)
+    groups = [[use for _, use in group.values()] for group in members]
+    return groups, _sort_by_address(groups, seats)
 
 
 def canvas_of(read: ReachingWrites) -> Canvas:
@@ -81,8 +77,8 @@ def _describe(read: ReachingWrites | Scalar, seats: dict[int, Seat], flow: Flow)
     return (canvas.size, canvas.unit, *views, *sources), own
 
 
-def _in_address_order(groups: list[list[FlowStep]], seats: dict[int, Seat]) -> Grouping:
-    """Members follow the order of what they read, so that most groups take their sources as they come."""
+def _sort_by_address(groups: list[list[FlowStep]], seats: dict[int, Seat]) -> dict[int, Seat]:
+    """The new seats. Members follow the order of what they read, so most groups take their sources as they come."""
     moved: list[list[int]] = []
 
     def place(read: ReachingWrites) -> int:
@@ -96,7 +92,7 @@ def _in_address_order(groups: list[list[FlowStep]], seats: dict[int, Seat]) -> G
         order = sorted(range(len(uses)), key=places.__getitem__)
         uses[:] = [uses[member] for member in order]
         moved.append(sorted(range(len(uses)), key=order.__getitem__))
-    return Grouping(groups, {number: Seat(group, moved[group][member]) for number, (group, member) in seats.items()})
+    return {number: Seat(group, moved[group][member]) for number, (group, member) in seats.items()}
 
 
 @lru_cache(maxsize=1024)
