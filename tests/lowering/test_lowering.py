@@ -117,7 +117,8 @@ def test_events_attach_to_the_ends_of_a_lowering():
     x, scratch = np.ones((8, 48), np.float32), np.ones((7, 32), np.uint8)
     text = str(showing_tmp.on("a2a3", lowered=True).trace(x, x, x, scratch, 5, 37))
     assert re.search(r"pto.tmul .* \{waits = \[4, 5, 6, 7]}", text)
-    assert re.search(r"pto.tsel .* \{event = 8}", text)
+    (event,) = re.findall(r"pto.tsel .* \{event = (\d+)}", text)
+    assert re.search(rf"pto.tstore .* \{{waits = \[{event}]}}", text)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

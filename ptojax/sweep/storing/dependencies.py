@@ -27,6 +27,7 @@ from ptojax.frontends.asm.kernel import AssemblyKernel
 from ptojax.frontends.pypto import source as pypto
 from ptojax.frontends.pypto.declarations import Builtin, Namespace
 from ptojax.frontends.pypto.kernel import PyptoKernel
+from ptojax.isa.vf.operation import Operation
 from ptojax.launch.kernel import Kernel
 from ptojax.numerics.dtypes import DType
 from ptojax.sweep.storing.libraries import PATH_READERS, READERS, WRITERS, is_library, is_self_contained, package_of
@@ -224,7 +225,7 @@ class Dependencies:
             return type(value).__name__, value.name
         if isinstance(value, Namespace):
             return [value._name]
-        if isinstance(value, DType | Target | Builtin | np.dtype):
+        if isinstance(value, DType | Target | Builtin | Operation | np.dtype):
             return [value.name]
         if isinstance(value, MethodType | BuiltinMethodType) and not isinstance(value.__self__, ModuleType | None):
             return value.__self__, getattr(value, "__func__", value.__name__)
