@@ -12,7 +12,8 @@ from ptojax.builder.tiles import MAX_BYTES, TileHandle
 from ptojax.errors import PtoError, listing
 from ptojax.isa.forms import arrangements, matches, parameters, read_attribute, spelling
 from ptojax.isa.operands import Scalar, Window
-from ptojax.isa.record import REQUIRED, Instruction, Operand, Operands, attribute
+from ptojax.isa.record import REQUIRED, Instruction, Operand, Operands
+from ptojax.isa.roles import attribute
 from ptojax.isa.tile import FORMS
 from ptojax.isa.tile.queues import SET_VALUE
 from ptojax.isa.tile.views import TASSIGN

@@ -8,7 +8,8 @@ from ptojax.builder.calls import call
 from ptojax.builder.core import CoreBuilder
 from ptojax.errors import PtoError
 from ptojax.isa.forms import read_attribute
-from ptojax.isa.record import Pipe, attribute
+from ptojax.isa.record import Pipe
+from ptojax.isa.roles import attribute
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.numerics.host import as_integer
 from ptojax.targets import CROSS_CORE_IDS

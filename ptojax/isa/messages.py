@@ -7,7 +7,8 @@ import jax
 import numpy as np
 
 from ptojax.isa.operands import Scalar
-from ptojax.isa.record import Instruction, Operand, Operands, Pipe, attribute, scalar, source
+from ptojax.isa.record import Instruction, Operands, Pipe
+from ptojax.isa.roles import ANYWHERE, attribute, global_window, scalar, source
 from ptojax.isa.steps import Mode, Step, bind
 from ptojax.numerics.dtypes import U8
 from ptojax.numerics.host import to_numpy
@@ -70,5 +71,5 @@ SHOW_TILE, SHOW_WINDOW = (
         cost_class="scalar",
         effects=_row_steps,
     )
-    for operand in (source("src", None, None, spaces=(), layouts=()), Operand("src", "in", "window", None, None))
+    for operand in (source("src", None, None, **ANYWHERE), global_window("src", "in", None))
 )

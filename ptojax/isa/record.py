@@ -96,26 +96,6 @@ class Operand(NamedTuple):
         return self._replace(default=None)
 
 
-def source(name: str, extent: Extent | None = SAME, type: str | DType | None = "T", **more: Any) -> Operand:
-    return Operand(name, "in", type=type, extent=extent, **more)
-
-
-def result(name: str, extent: Extent | None = SAME, type: str | DType | None = "T", **more: Any) -> Operand:
-    return Operand(name, more.pop("role", "out"), type=type, extent=extent, **more)
-
-
-def scalar(name: str, type: str | DType = "T", kind: str = "scalar") -> Operand:
-    return Operand(name, "in", kind, type, None)
-
-
-def attribute(name: str, kind: Any, default: Any = REQUIRED, role: Role = "attribute", **more: Any) -> Operand:
-    return Operand(name, role, kind, None, None, default, **more)
-
-
-DST, SRC, SRC0, SRC1 = result("dst"), source("src"), source("src0"), source("src1")
-SCALAR, TMP = scalar("scalar"), Operand("tmp", "tmp", type=None, extent=None, layouts=())
-
-
 class Rule(NamedTuple):
     name: str
     kind: Kind

@@ -55,3 +55,4 @@ ROWS, COLS, ONE = Size("rows"), Size("cols"), exactly(1)
 WHOLE = Size("all")
 """All of the tile's shape, valid or not."""
 SAME: Extent = (ROWS, COLS)
+WHOLE_TILE: Extent = (WHOLE, WHOLE)

@@ -8,22 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from ptojax.isa.effects import usual_steps
-from ptojax.isa.record import (
-    SCALAR,
-    SRC,
-    SRC0,
-    SRC1,
-    TMP,
-    Basis,
-    Instruction,
-    Note,
-    Operand,
-    Operands,
-    rule,
-    scalar,
-    types,
-)
+from ptojax.isa.record import Basis, Instruction, Note, Operand, Operands, rule, types
 from ptojax.isa.regions import Pair, ceil_div
+from ptojax.isa.roles import SCALAR, SRC, SRC0, SRC1, TMP, scalar
 from ptojax.isa.rules import overlap
 from ptojax.isa.steps import Mode, Step, spoil
 from ptojax.isa.tile.lanes import NAN_WINS, PRECISION, ROUNDED_ONCE, Precision, lanewise

@@ -3,8 +3,9 @@
 from functools import partial
 from operator import and_, inv, or_, xor
 
-from ptojax.isa.record import SCALAR, SRC, SRC0, SRC1, TMP, Basis, Note, Operands, rule, types
+from ptojax.isa.record import Basis, Note, Operands, rule, types
 from ptojax.isa.regions import Pair
+from ptojax.isa.roles import SCALAR, SRC, SRC0, SRC1, TMP
 from ptojax.isa.rules import apart
 from ptojax.isa.tile.lanes import lanewise
 from ptojax.numerics import elements

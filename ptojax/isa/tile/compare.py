@@ -9,25 +9,9 @@ from jax import Array
 
 from ptojax.isa.effects import bound_meaning, usual_steps
 from ptojax.isa.operands import Scalar
-from ptojax.isa.record import (
-    DST,
-    SCALAR,
-    SRC,
-    SRC0,
-    SRC1,
-    TMP,
-    Basis,
-    Instruction,
-    Note,
-    Operands,
-    attribute,
-    result,
-    rule,
-    scalar,
-    source,
-    types,
-)
+from ptojax.isa.record import Basis, Instruction, Note, Operands, rule, types
 from ptojax.isa.regions import ceil_div
+from ptojax.isa.roles import DST, SCALAR, SRC, SRC0, SRC1, TMP, attribute, result, scalar, source
 from ptojax.isa.rules import apart, integer_mask
 from ptojax.isa.sizes import COLS, ROWS
 from ptojax.isa.steps import Bound, Mode, Step, bind, copy, spoil

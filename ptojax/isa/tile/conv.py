@@ -8,9 +8,10 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, attribute, result, rule, scalar, source, types
+from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, rule, types
 from ptojax.isa.regions import Pair
-from ptojax.isa.sizes import WHOLE
+from ptojax.isa.roles import attribute, result, scalar, source
+from ptojax.isa.sizes import WHOLE_TILE
 from ptojax.numerics.bits import Value, broadcast, rearrange, select
 from ptojax.numerics.dtypes import I32, DType
 from ptojax.numerics.host import pad_value, to_value
@@ -27,7 +28,7 @@ class FmatrixMode(StrEnum):
 
 
 _MODE = attribute("fmatrix_mode", FmatrixMode, FmatrixMode.FMATRIX_A_MANUAL, is_pure=False)
-_IMAGE = source("src", (WHOLE, WHOLE), kind="image", spaces=("mat",))
+_IMAGE = source("src", WHOLE_TILE, kind="image", spaces=("mat",))
 
 
 def _register(o: Operands, name: str) -> str:

@@ -6,7 +6,8 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from ptojax.isa.record import TMP, Basis, Instruction, Note, Operands, attribute, result, rule, source, types
+from ptojax.isa.record import Basis, Instruction, Note, Operands, rule, types
+from ptojax.isa.roles import TMP, attribute, result, source
 from ptojax.isa.sizes import COLS, ROWS
 from ptojax.numerics import functions
 from ptojax.numerics.bits import Value, select

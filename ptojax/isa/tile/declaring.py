@@ -2,7 +2,8 @@
 
 from ptojax.errors import dims
 from ptojax.isa.operands import TRANSPOSED, TileRef
-from ptojax.isa.record import Instruction, Operands, Pipe, result, rule
+from ptojax.isa.record import Instruction, Operands, Pipe, rule
+from ptojax.isa.roles import ANYWHERE, result
 from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, Target
 
 
@@ -35,7 +36,7 @@ def _valid_fits(o: Operands, target: Target) -> str | None:
 DECLARE = Instruction(
     name="Tile",
     summary="Stands where a faulty tile was made or resized, so that the trace holds it even if nothing uses it.",
-    operands=(result("tile", None, None, spaces=(), layouts=()),),
+    operands=(result("tile", None, None, **ANYWHERE),),
     pipe=Pipe.S,
     cost_class="none",
     rules=(_has_whole_blocks, _valid_fits),

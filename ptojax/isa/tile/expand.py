@@ -8,8 +8,9 @@ import jax.numpy as jnp
 
 from ptojax.errors import dims
 from ptojax.isa.operands import TileRef
-from ptojax.isa.record import DST, SCALAR, TMP, Basis, Instruction, Note, Operands, Pipe, result, rule, source, types
+from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, rule, types
 from ptojax.isa.regions import round_up
+from ptojax.isa.roles import DST, EITHER_WAY, SCALAR, TMP, result, source
 from ptojax.isa.rules import not_empty
 from ptojax.isa.sizes import COLS, ONE, ROWS, Size
 from ptojax.isa.steps import copy
@@ -20,7 +21,6 @@ from ptojax.numerics import elements, functions
 from ptojax.numerics.bits import Value, broadcast, fit, rearrange
 from ptojax.targets import A2A3, BLOCK_BYTES, Target
 
-_EITHER_WAY: Any = ("row_major", "col_major")
 _MOVABLE = types("floats,ints", "numbers,fp8,hif8,f8e8m0")
 
 
@@ -42,7 +42,7 @@ TEXPANDS = Instruction(
 TROWEXPAND = Instruction(
     name="TROWEXPAND",
     summary="Every column of dst = the first column of src.",
-    operands=(DST, source("src", (ROWS, ~ONE), layouts=_EITHER_WAY)),
+    operands=(DST, source("src", (ROWS, ~ONE), layouts=EITHER_WAY)),
     recipe=("by_row", "unary"),
     meaning=_filled,
     types=_MOVABLE,
@@ -123,7 +123,7 @@ def _with_column(name: str, formula: str, element: Any, cost: str, *after: Any, 
         summary=f"dst = {formula}, where one source gives a value for each row.",
         operands=(
             result("dst", (ROWS, Size("cols", otherwise=lambda known: max(size.of(known) for size in widths)))),
-            *(source(f"src{i}", (ROWS, width), layouts=_EITHER_WAY) for i, width in enumerate(widths)),
+            *(source(f"src{i}", (ROWS, width), layouts=EITHER_WAY) for i, width in enumerate(widths)),
             TMP.optional(),
             *after,
         ),

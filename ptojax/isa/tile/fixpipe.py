@@ -5,7 +5,8 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ptojax.isa.record import Basis, Note, Operands, attribute, rule, scalar, source, types
+from ptojax.isa.record import Basis, Note, Operands, rule, types
+from ptojax.isa.roles import attribute, scalar, source
 from ptojax.isa.sizes import COLS, ONE
 from ptojax.isa.tile.convert import saturating
 from ptojax.numerics import elements

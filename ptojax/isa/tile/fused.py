@@ -5,7 +5,8 @@ from functools import partial
 
 from jax import Array
 
-from ptojax.isa.record import SCALAR, SRC0, SRC1, TMP, Basis, Instruction, Note, result, scalar, source, types
+from ptojax.isa.record import Basis, Instruction, Note, types
+from ptojax.isa.roles import SCALAR, SRC0, SRC1, TMP, result, scalar, source
 from ptojax.isa.rules import not_empty
 from ptojax.isa.tile.convert import saturating
 from ptojax.isa.tile.lanes import lanewise

@@ -6,24 +6,11 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ptojax.isa.record import (
-    DST,
-    SRC,
-    TMP,
-    Basis,
-    Instruction,
-    Note,
-    Operands,
-    attribute,
-    result,
-    rule,
-    scalar,
-    source,
-    types,
-)
+from ptojax.isa.record import Basis, Instruction, Note, Operands, rule, types
 from ptojax.isa.regions import ceil_div
+from ptojax.isa.roles import DST, SRC, TMP, attribute, for_each_row, result, scalar, source
 from ptojax.isa.rules import one_of
-from ptojax.isa.sizes import COLS, ONE, ROWS, WHOLE, Size
+from ptojax.isa.sizes import COLS, ROWS, WHOLE_TILE, Size
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, broadcast, corner, dtype_of, fit, poison, rearrange, reinterpret, select
 from ptojax.numerics.convert import nearest
@@ -31,7 +18,6 @@ from ptojax.numerics.dtypes import U32, DType
 from ptojax.numerics.elements import CmpMode
 from ptojax.targets import A2A3, BLOCK_BYTES, CHIPS, by_target
 
-_ALL = (WHOLE, WHOLE)
 _INDICES = "i16,u16,i32,u32"
 
 
@@ -74,7 +60,7 @@ _OUTSIDE = Note(
 TGATHER = Instruction(
     name="TGATHER",
     summary="dst = the elements of src0 that indices name, counted through the whole tile row by row.",
-    operands=(DST, source("src0", _ALL), source("indices", (~ROWS, ~COLS), "I"), TMP),
+    operands=(DST, source("src0", WHOLE_TILE), source("indices", (~ROWS, ~COLS), "I"), TMP),
     recipe=("gather",),
     meaning=_gather,
     fault="an index is outside src0",
@@ -190,8 +176,8 @@ TGATHER_MATCHES = Instruction(
     operands=(
         result("dst", (~ROWS, Size("found", otherwise=COLS.of)), "I", role="merge"),
         source("src0"),
-        source("k_value", (~ROWS, ~ONE), "K", layouts=("row_major", "col_major"), is_dense=lambda o: True),
-        result("cdst", (~ROWS, ~ONE), "I", layouts=("row_major", "col_major"), is_dense=lambda o: True),
+        for_each_row("k_value", "K", is_dense=lambda o: True),
+        for_each_row("cdst", "I", "out", is_dense=lambda o: True),
         TMP,
         scalar("offset", U32),
         attribute("cmp_mode", CmpMode),
@@ -232,7 +218,7 @@ _FILLED = Size("cols", otherwise=lambda known: known["blocks"] * BLOCK_BYTES // 
 TGATHERB = Instruction(
     name="TGATHERB",
     summary="Each block of 32 bytes of dst = those of src at the byte that offset names.",
-    operands=(result("dst", (ROWS, _FILLED)), source("src", _ALL), source("offset", (~ROWS, ~_BLOCKS), U32)),
+    operands=(result("dst", (ROWS, _FILLED)), source("src", WHOLE_TILE), source("offset", (~ROWS, ~_BLOCKS), U32)),
     recipe=("gather",),
     meaning=_gather_blocks,
     fault="an offset is outside src or within an element",
@@ -257,7 +243,7 @@ def _scatter(src: Value, indices: Array, *, shape: Any, rows: Any, cols: Any) ->
 TSCATTER = Instruction(
     name="TSCATTER",
     summary="dst = zero, but src at the elements that indices name, counted through the whole tile row by row.",
-    operands=(result("dst", _ALL), source("src", (~ROWS, ~COLS)), source("indices", type="I")),
+    operands=(result("dst", WHOLE_TILE), source("src", (~ROWS, ~COLS)), source("indices", type="I")),
     recipe=("gather",),
     meaning=_scatter,
     fault="an index is outside dst",

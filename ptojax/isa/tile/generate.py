@@ -8,21 +8,9 @@ import numpy as np
 from jax import Array
 
 from ptojax.errors import dims
-from ptojax.isa.record import (
-    DST,
-    TMP,
-    Basis,
-    Instruction,
-    Note,
-    Operands,
-    attribute,
-    result,
-    rule,
-    scalar,
-    source,
-    types,
-)
+from ptojax.isa.record import Basis, Instruction, Note, Operands, rule, types
 from ptojax.isa.regions import Pair
+from ptojax.isa.roles import DST, EITHER_WAY, TMP, attribute, result, scalar, source
 from ptojax.isa.rules import one_of, one_row
 from ptojax.isa.sizes import ROWS, exactly
 from ptojax.numerics.bits import Value, broadcast, fit, keep
@@ -147,7 +135,7 @@ THISTOGRAM = Instruction(
     operands=(
         result("dst", (~ROWS, ~exactly(256)), U32),
         source("src"),
-        source("idx", None, U8, layouts=("row_major", "col_major")),
+        source("idx", None, U8, layouts=EITHER_WAY),
         attribute("hist_byte", "integer"),
     ),
     recipe=("gather",),

@@ -5,7 +5,8 @@ from enum import StrEnum
 from functools import cache, wraps
 from typing import Any
 
-from ptojax.isa.record import DST, Basis, Instruction, Note, Operand, attribute
+from ptojax.isa.record import Basis, Instruction, Note, Operand
+from ptojax.isa.roles import DST, attribute
 from ptojax.numerics.bits import broadcast
 
 

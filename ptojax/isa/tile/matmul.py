@@ -11,7 +11,8 @@ from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
 from ptojax.errors import dims, listing
-from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, attribute, result, rule, source, types
+from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, rule, types
+from ptojax.isa.roles import attribute, result, source
 from ptojax.isa.rules import one_of
 from ptojax.isa.sizes import ONE, Size
 from ptojax.isa.tile.convert import RoundMode

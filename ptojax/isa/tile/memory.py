@@ -13,26 +13,14 @@ from jax import Array
 from ptojax.errors import PtoError, dims
 from ptojax.isa.effects import computed
 from ptojax.isa.operands import TRANSPOSED, Pad, Scalar, TileRef
-from ptojax.isa.record import (
-    Basis,
-    Instruction,
-    Note,
-    Operand,
-    Operands,
-    Pipe,
-    Rule,
-    attribute,
-    result,
-    rule,
-    source,
-    types,
-)
+from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, Rule, rule, types
 from ptojax.isa.regions import Region, round_up
+from ptojax.isa.roles import ANYWHERE, attribute, global_window, result, source
 from ptojax.isa.rules import not_empty, one_of
 from ptojax.isa.sizes import COLS, ROWS
 from ptojax.isa.steps import Mode, Step, bind, copy, spoil
 from ptojax.isa.tile import fixpipe
-from ptojax.isa.tile.views import ANYWHERE, unchanged
+from ptojax.isa.tile.views import unchanged
 from ptojax.isa.tile.windows import contiguous_lines, is_matrix, misfit, transfers
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value
@@ -52,10 +40,6 @@ class Atomic(StrEnum):
 
 ATOMIC = attribute("atomic", Atomic, Atomic.NONE)
 _STORABLE = types("numbers,i4", "all")
-
-
-def _window(name: str, role: Any, letter: str = "T") -> Operand:
-    return Operand(name, role, "window", letter, None)
 
 
 def _transfer_rules(tile_name: str, window_name: str) -> tuple[Rule, ...]:
@@ -122,7 +106,7 @@ def _load_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
 TLOAD = Instruction(
     name="TLOAD",
     summary="Copy a window of a global tensor into the valid region of dst.",
-    operands=(result("dst", spaces=("vec", "mat"), layouts=()), _window("src", "in")._replace(extent=(~ROWS, ~COLS))),
+    operands=(result("dst", spaces=("vec", "mat"), layouts=()), global_window("src", "in", extent=(~ROWS, ~COLS))),
     pipe=Pipe.MTE2,
     cost_class="transfer",
     meaning=unchanged,
@@ -174,7 +158,7 @@ def _not_from_mat(o: Operands, target: Target) -> str | None:
 
 _ATOMIC = ATOMIC._replace(is_pure=False)
 _STORE_RULES = (*_transfer_rules("src", "dst"), one_of("atomic", Atomic.NONE, Atomic.ADD), _addable)
-_STORED = _window("dst", "out")._replace(extent=(~ROWS, ~COLS))
+_STORED = global_window("dst", "out", extent=(~ROWS, ~COLS))
 
 TSTORE = Instruction(
     name="TSTORE",
@@ -225,7 +209,7 @@ def _prefetch_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
 TPREFETCH = Instruction(
     name="TPREFETCH",
     summary="Warm the cache with a window, by loading it through dst piece by piece.",
-    operands=(result("dst", None), _window("src", "in")),
+    operands=(result("dst", None), global_window("src", "in")),
     pipe=Pipe.MTE2,
     cost_class="transfer",
     types=_STORABLE,
@@ -235,7 +219,7 @@ TPREFETCH = Instruction(
 TPREFETCH_ASYNC = Instruction(
     name="TPREFETCH_ASYNC",
     summary="Ask for a window to be brought into the cache. No result depends on it.",
-    operands=(_window("src", "in")._replace(type=None),),
+    operands=(global_window("src", "in", None),),
     pipe=Pipe.S,
     cost_class="none",
 )
@@ -287,7 +271,7 @@ TPRINT = Instruction(
     summary="Print the valid region of a tile when the kernel runs.",
     operands=(
         source("src", None, spaces=("vec", "mat", "acc"), layouts=()),
-        _window("tmp", "tmp").optional()._replace(type=None),
+        global_window("tmp", "tmp", None).optional(),
         _FORMAT,
     ),
     pipe=Pipe.S,
@@ -301,14 +285,14 @@ TPRINT = Instruction(
 TPRINT_WINDOW = replace(
     TPRINT,
     summary="Print a window when the kernel runs.",
-    operands=(_window("src", "in"), _FORMAT),
+    operands=(global_window("src", "in"), _FORMAT),
     rules=(_evenly_spaced,),
 )
 
 GET_VALUE = Instruction(
     name="get_value",
     summary="Read one element into the kernel's own code.",
-    operands=(_window("src", "in"),),
+    operands=(global_window("src", "in"),),
     pipe=Pipe.S,
     cost_class="scalar",
 )
@@ -317,7 +301,7 @@ GET_VALUE = Instruction(
 PRELOAD = replace(
     TLOAD,
     name="preload",
-    operands=(result("dst", None, None, **ANYWHERE), _window("src", "in")),
+    operands=(result("dst", None, None, **ANYWHERE), global_window("src", "in")),
     types=None,
     rules=(),
     effects=lambda op, o, mode: [copy(o.src.region(), o.dst.footprint._replace(box=o.src.valid))],
@@ -325,7 +309,7 @@ PRELOAD = replace(
 DUMP = replace(
     PRELOAD,
     name="dump",
-    operands=(_window("dst", "out"), source("src", None, None, **ANYWHERE)),
+    operands=(global_window("dst", "out"), source("src", None, None, **ANYWHERE)),
     effects=lambda op, o, mode: [copy(o.src.region(o.src.valid), o.dst.region())],
 )
 

@@ -10,20 +10,20 @@ import jax.numpy as jnp
 from ptojax.errors import dims, listing
 from ptojax.isa.effects import computed
 from ptojax.isa.operands import TRANSPOSED, TileRef
-from ptojax.isa.record import TMP, Instruction, Operands, Pipe, Rule, attribute, result, rule, source, types
+from ptojax.isa.record import Instruction, Operands, Pipe, Rule, rule, types
 from ptojax.isa.regions import Pair, Region
+from ptojax.isa.roles import ANYWHERE, TMP, attribute, result, source
 from ptojax.isa.rules import one_of, one_row
-from ptojax.isa.sizes import COLS, ROWS, WHOLE, Size
+from ptojax.isa.sizes import COLS, ROWS, WHOLE_TILE, Size
 from ptojax.isa.steps import Mode, Step, copy
 from ptojax.isa.tile import fixpipe
-from ptojax.isa.tile.views import ANYWHERE, rectangle, unchanged
+from ptojax.isa.tile.views import rectangle, unchanged
 from ptojax.numerics.bits import Value, rearrange
 from ptojax.numerics.buffers import overwritten
 from ptojax.numerics.convert import nearest
 from ptojax.numerics.dtypes import DType, type_group
 from ptojax.targets import BLOCK_BYTES, CHIPS, FRACTAL_ROWS, LOCATIONS, Target, by_target
 
-_ALL = (WHOLE, WHOLE)
 _ORIGIN = attribute("index_row", "integer", 0), attribute("index_col", "integer", 0)
 
 
@@ -168,7 +168,7 @@ TMOV = _moving(
 TEXTRACT = _moving(
     name="TEXTRACT",
     summary="dst = the rectangle of src that starts at the given row and column.",
-    operands=(result("dst", **ANYWHERE), source("src", _ALL, **ANYWHERE), *_ORIGIN),
+    operands=(result("dst", **ANYWHERE), source("src", WHOLE_TILE, **ANYWHERE), *_ORIGIN),
     applies=lambda o: o.src.memory.space != "acc",
     meaning=rectangle,
     rules=(
@@ -183,7 +183,7 @@ TEXTRACT = _moving(
 TINSERT = _moving(
     name="TINSERT",
     summary="The rectangle of dst that starts at the given row and column = src.",
-    operands=(result("dst", _ALL, role="inout", **ANYWHERE), source("src", **ANYWHERE), *_ORIGIN),
+    operands=(result("dst", WHOLE_TILE, role="inout", **ANYWHERE), source("src", **ANYWHERE), *_ORIGIN),
     applies=lambda o: o.src.memory.space != "acc",
     meaning=_inserted,
     rules=(_routes("vec>vec", "vec>mat"), *_origin_rules("dst", "src"), _keeps_its_layout),
@@ -217,7 +217,7 @@ TEXTRACT_TWO = Instruction(
     operands=(
         result("dst0", layouts=("nz",)),
         result("dst1", _OWN, layouts=("nz",)),
-        source("src", _ALL),
+        source("src", WHOLE_TILE),
         *(attribute(f"index_{axis}{number}", "integer", 0) for number in "01" for axis in ("row", "col")),
     ),
     recipe=("copy",),

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from ptojax.errors import dims
-from ptojax.isa.record import Basis, Instruction, Note, Operands, VectorOperation, result, rule, source, types
+from ptojax.isa.record import Basis, Instruction, Note, Operands, VectorOperation, rule, types
+from ptojax.isa.roles import result, source
 from ptojax.isa.sizes import Extent, Size
 from ptojax.isa.tile.arithmetic import USUAL
 from ptojax.isa.tile.lanes import NAN_WINS

@@ -8,10 +8,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ptojax.isa.record import TMP, Basis, Instruction, Note, Operand, Operands, attribute, result, rule, source, types
+from ptojax.isa.record import Basis, Instruction, Note, Operand, Operands, rule, types
 from ptojax.isa.regions import ceil_div, round_up
+from ptojax.isa.roles import TMP, attribute, for_each_row, result, source
 from ptojax.isa.rules import one_of
-from ptojax.isa.sizes import COLS, ONE, ROWS, Size
+from ptojax.isa.sizes import COLS, ROWS, Size
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, broadcast, dtype_of, fit, rearrange, to_bits
 from ptojax.numerics.convert import convert, nearest
@@ -43,10 +44,6 @@ _RESULT_TYPES = {
 }
 
 
-def _for_each_row(name: str) -> Operand:
-    return source(name, (~ROWS, ~ONE), F32, layouts=("row_major", "col_major"))
-
-
 def _dequantise(src: Array, scale: Array, offset: Array, *, flush: bool) -> Value:
     centred = elements.subtract(nearest(src, F32, flush), broadcast(offset, src.shape), flush=flush)
     return elements.multiply(centred, broadcast(scale, src.shape), flush=flush)
@@ -55,7 +52,7 @@ def _dequantise(src: Array, scale: Array, offset: Array, *, flush: bool) -> Valu
 TDEQUANT = Instruction(
     name="TDEQUANT",
     summary="dst = (src - offset) * scale, with an offset and a scale for each row.",
-    operands=(result("dst"), source("src", type="S"), _for_each_row("scale"), _for_each_row("offset")),
+    operands=(result("dst"), source("src", type="S"), for_each_row("scale", F32), for_each_row("offset", F32)),
     recipe=("broadcast", "convert", "binary", "multiply"),
     meaning=_dequantise,
     types=types("i8,i16:f32", "i8,i16:f32"),
@@ -91,9 +88,9 @@ TQUANT = Instruction(
     operands=(
         result("dst", (~ROWS, ~COLS)),
         source("src", type="S"),
-        _for_each_row("scale"),
+        for_each_row("scale", F32),
         TMP.optional(),
-        _for_each_row("offset").optional(),
+        for_each_row("offset", F32).optional(),
         attribute("quant_type", QuantType),
     ),
     applies=lambda o: (

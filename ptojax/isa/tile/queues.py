@@ -3,7 +3,8 @@
 A signal is a name. A core's nth wait for it holds a pipe until it is raised for the nth time, in program order.
 """
 
-from ptojax.isa.record import Instruction, Operand, Pipe, attribute, result, scalar, source
+from ptojax.isa.record import Instruction, Pipe
+from ptojax.isa.roles import ANYWHERE, attribute, global_window, result, scalar, source
 from ptojax.isa.steps import copy
 
 QUEUE = "queue"
@@ -20,12 +21,7 @@ SIGNAL = Instruction(
 TPUSH = Instruction(
     name="push_entry",
     summary="Once an entry of a queue is free, copy the valid region of src into it.",
-    operands=(
-        Operand("dst", "out", "window", None, None),
-        source("src", None, None, spaces=(), layouts=()),
-        _AWAITS,
-        _RAISES,
-    ),
+    operands=(global_window("dst", "out", None), source("src", None, None, **ANYWHERE), _AWAITS, _RAISES),
     pipe=lambda o: Pipe.MTE3 if o.src.memory.space == "vec" else Pipe.FIX,
     cost_class="transfer",
     effects=lambda op, o, mode: [copy(o.src.region(), o.dst.region(o.src.shape, o.src.valid))],
@@ -34,8 +30,8 @@ TPOP = Instruction(
     name="pop_entry",
     summary="Once an entry of a queue is full, copy it into the valid region of dst.",
     operands=(
-        result("dst", None, None, spaces=(), layouts=()),
-        Operand("src", "in", "window", None, None),
+        result("dst", None, None, **ANYWHERE),
+        global_window("src", "in", None),
         _AWAITS,
         _RAISES,
         attribute("pipe", Pipe, Pipe.MTE2),
@@ -47,7 +43,7 @@ TPOP = Instruction(
 SET_VALUE = Instruction(
     name="set_value",
     summary="Write one element from the kernel's own code.",
-    operands=(Operand("dst", "out", "window", "T", None), scalar("scalar")),
+    operands=(global_window("dst", "out"), scalar("scalar")),
     pipe=Pipe.S,
     cost_class="scalar",
     effects=lambda op, o, mode: [copy(o.scalar, o.dst.region())],

@@ -10,21 +10,9 @@ import numpy as np
 from jax import Array, lax
 
 from ptojax.errors import dims
-from ptojax.isa.record import (
-    SRC,
-    TMP,
-    Basis,
-    Instruction,
-    Note,
-    Operand,
-    Operands,
-    attribute,
-    result,
-    rule,
-    source,
-    types,
-)
+from ptojax.isa.record import Basis, Instruction, Note, Operand, Operands, rule, types
 from ptojax.isa.regions import Pair, ceil_div, round_up
+from ptojax.isa.roles import EITHER_WAY, SRC, TMP, attribute, result, source
 from ptojax.isa.rules import not_empty
 from ptojax.isa.sizes import COLS, ONE, ROWS
 from ptojax.isa.tile.arithmetic import USUAL
@@ -150,7 +138,7 @@ _IN_SEQUENCE = Note(Basis.CHOICE, "cpu_sim works from first to last in f32, and 
 
 
 def _column(name: str, letter: str = "T") -> Operand:
-    return result(name, (ROWS, ~ONE), letter, layouts=("row_major", "col_major"))
+    return result(name, (ROWS, ~ONE), letter, layouts=EITHER_WAY)
 
 
 def _row(name: str, letter: str = "T") -> Operand:

@@ -9,25 +9,11 @@ from jax import Array, lax
 
 from ptojax.errors import dims
 from ptojax.isa.operands import Pad
-from ptojax.isa.record import (
-    SRC0,
-    SRC1,
-    TMP,
-    Basis,
-    Instruction,
-    Note,
-    Operand,
-    Operands,
-    Pipe,
-    attribute,
-    result,
-    rule,
-    source,
-    types,
-)
+from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, rule, types
 from ptojax.isa.regions import Pair, round_up
+from ptojax.isa.roles import SRC0, SRC1, TMP, attribute, for_each_row, result, source
 from ptojax.isa.rules import apart
-from ptojax.isa.sizes import COLS, ONE, ROWS, WHOLE, Size
+from ptojax.isa.sizes import COLS, ROWS, WHOLE_TILE, Size
 from ptojax.numerics.bits import Value, broadcast, corner, dtype_of, fit, poison, rearrange, select
 from ptojax.numerics.dtypes import DType
 from ptojax.numerics.host import pad_value, to_value
@@ -94,17 +80,13 @@ def _concatenate_rows(
     return joined, (total * size).astype(bytes0.dtype), is_beyond.any()
 
 
-def _for_each_row(name: str, role: Any = "in") -> Operand:
-    return Operand(name, role, type="I", extent=(~ROWS, ~ONE), layouts=("row_major", "col_major"))
-
-
 TCONCAT_ROWS = Instruction(
     name="TCONCAT",
     summary="Each row of dst starts with as many of src0 and of src1 as their idx tiles say; dst_idx gets the total.",
     operands=(
         result("dst", (ROWS, Size("cols", otherwise=(_FIRST + _SECOND).of)), role="merge"),
         *(source("src0", (ROWS, _FIRST)), source("src1", (ROWS, _SECOND))),
-        *(_for_each_row("dst_idx", "out").optional(), _for_each_row("src0_idx"), _for_each_row("src1_idx")),
+        *(for_each_row("dst_idx", "I", "out").optional(), for_each_row("src0_idx", "I"), for_each_row("src1_idx", "I")),
     ),
     recipe=("copy",),
     meaning=_concatenate_rows,
@@ -209,7 +191,7 @@ TFILLPAD = Instruction(
     name="TFILLPAD",
     summary="dst = the valid region of src, and the pad value of dst in the rest of its shape.",
     operands=(
-        result("dst", (WHOLE, WHOLE), **_PADDABLE),
+        result("dst", WHOLE_TILE, **_PADDABLE),
         source("src", (Size("src_rows"), Size("src_cols")), **_PADDABLE),
         attribute("pad", "pad", role="state"),
     ),

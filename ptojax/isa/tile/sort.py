@@ -7,8 +7,9 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ptojax.isa.record import TMP, Basis, Instruction, Note, Operand, Operands, attribute, result, rule, source, types
+from ptojax.isa.record import Basis, Instruction, Note, Operand, Operands, rule, types
 from ptojax.isa.regions import round_up
+from ptojax.isa.roles import TMP, attribute, result, source
 from ptojax.isa.rules import one_row
 from ptojax.isa.sizes import COLS, ONE, ROWS, Size, exactly
 from ptojax.numerics.bits import Value, dtype_of, fit, rearrange, reinterpret, select, to_bits

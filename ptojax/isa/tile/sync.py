@@ -1,6 +1,7 @@
 """Ordering pipes and cores. The scheduler gives these their effect."""
 
-from ptojax.isa.record import Instruction, Operands, Pipe, attribute, rule
+from ptojax.isa.record import Instruction, Operands, Pipe, rule
+from ptojax.isa.roles import attribute
 from ptojax.isa.rules import one_of
 from ptojax.targets import A5, FLAG_IDS, MUTEX_IDS, Target
 

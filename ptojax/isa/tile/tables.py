@@ -8,7 +8,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ptojax.errors import dims
-from ptojax.isa.record import Basis, Instruction, Note, Operand, Operands, Pipe, attribute, result, rule, source, types
+from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, rule, types
+from ptojax.isa.roles import EITHER_WAY, attribute, global_window, result, source
 from ptojax.isa.rules import one_of
 from ptojax.isa.sizes import Size
 from ptojax.isa.tile.gather import looked_up, scattered
@@ -34,7 +35,7 @@ class OutOfBounds(StrEnum):
 
 _COALESCE, _OOB = attribute("coalesce", Coalesce, Coalesce.ROW), attribute("oob", OutOfBounds, OutOfBounds.UNDEFINED)
 _TYPES = types("floats,ints:i32,u32", "floats,ints,fp8,hif8:i32,u32")
-_INDICES = source("indices", (Size("index_rows"), Size("index_cols")), "I", layouts=("row_major", "col_major"))
+_INDICES = source("indices", (Size("index_rows"), Size("index_cols")), "I", layouts=EITHER_WAY)
 _TABLE = Size("table_rows"), Size("table_cols")
 _UNSIGNED = Note(Basis.SOURCE, "Indices count as unsigned, so a negative one is far out of bounds.")
 _UNDEFINED = Note(Basis.CHOICE, "Where oob is undefined, an index outside is an error, or under jit gives poison.")
@@ -166,7 +167,7 @@ MGATHER_TO_MAT = replace(
         MGATHER.operands[0]._replace(spaces=("mat",), layouts=("nz",)),
         MGATHER.operands[1],
         _INDICES._replace(kind="window"),
-        Operand("scratch", "tmp", "window", None, None, None),
+        global_window("scratch", "tmp", None).optional(),
         _COALESCE,
         _OOB,
     ),

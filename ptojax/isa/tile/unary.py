@@ -3,7 +3,8 @@
 import numpy as np
 from jax import Array
 
-from ptojax.isa.record import SRC, TMP, Basis, Note, types
+from ptojax.isa.record import Basis, Note, types
+from ptojax.isa.roles import SRC, TMP
 from ptojax.isa.tile.arithmetic import MULTIPLY_TYPES, divide, dividing, floats_apart
 from ptojax.isa.tile.lanes import PRECISION, ROUNDED_ONCE, lanewise
 from ptojax.numerics import elements, functions

@@ -4,15 +4,15 @@ from typing import Any
 
 from ptojax.errors import PtoError, dims
 from ptojax.isa.operands import TileRef
-from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, Rule, attribute, result, rule, source, types
+from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, Rule, rule, types
 from ptojax.isa.regions import Memory
-from ptojax.isa.sizes import WHOLE
+from ptojax.isa.roles import ANYWHERE, attribute, result, source
+from ptojax.isa.sizes import WHOLE_TILE
 from ptojax.numerics.bits import Value, rearrange, reinterpret
 from ptojax.numerics.convert import unpack_nibbles
 from ptojax.numerics.dtypes import DType
 from ptojax.targets import Target
 
-ANYWHERE: dict[str, Any] = {"spaces": (), "layouts": ()}
 _FREE: dict[str, Any] = {"pipe": Pipe.S, "cost_class": "none"}
 SCALE_ADDRESS_SHIFT = 4
 
@@ -123,7 +123,7 @@ def _reshaped(src: Value, *, shape: Any, dtype: DType) -> Value:
 TRESHAPE = Instruction(
     name="TRESHAPE",
     summary="Point dst at the bytes of src, to see them under another shape, layout or type.",
-    operands=(result("dst", (WHOLE, WHOLE), **ANYWHERE), source("src", (WHOLE, WHOLE), "S", **ANYWHERE)),
+    operands=(result("dst", WHOLE_TILE, **ANYWHERE), source("src", WHOLE_TILE, "S", **ANYWHERE)),
     **_FREE,
     meaning=_reshaped,
     result_type=lambda known: known["S"],

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from ptojax.errors import Finding, SourceLine
 from ptojax.isa.messages import show_register
 from ptojax.isa.operands import TileRef
-from ptojax.isa.record import Instruction, Operands, Rule, attribute, scalar, source
+from ptojax.isa.record import Instruction, Operands, Rule
 from ptojax.isa.regions import Memory, Region, round_up
+from ptojax.isa.roles import attribute, scalar, source
 from ptojax.isa.steps import Bound, Mode, Step, bind
 from ptojax.isa.vf.addresses import reach
 from ptojax.isa.vf.builder import Builder
