@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
 from ptojax.isa.effects import usual_steps
-from ptojax.isa.record import Basis, Instruction, Note, Operand, Operands, rule, types
+from ptojax.isa.record import Basis, Instruction, Note, Operands, rule, types
 from ptojax.isa.regions import Pair, ceil_div
 from ptojax.isa.roles import SCALAR, SRC, SRC0, SRC1, TMP, scalar
 from ptojax.isa.rules import overlap
 from ptojax.isa.steps import Mode, Step, spoil
-from ptojax.isa.tile.lanes import NAN_WINS, PRECISION, ROUNDED_ONCE, Precision, lanewise
+from ptojax.isa.tile.lanes import NAN_WINS, PRECISION, ROUNDED_ONCE, Precision, lanewise, with_scalar_form
 from ptojax.isa.tile.masks import compared_columns, mask_region, select_scratch
 from ptojax.numerics import elements, functions
 from ptojax.numerics.bits import Value, dtype_of, keep
@@ -44,19 +43,12 @@ def _remainder(a: Value, b: Value, *, floors: bool, flush: bool) -> Value:
     return _unless_by_zero(elements.remainder(a, b, floors=floors, flush=flush), b)
 
 
-def _both(name: str, formula: str, element: Any, *after: Operand, costs: Any, **more: Any) -> Iterator[Instruction]:
-    """The instruction on two tiles, and the one on a tile and a scalar."""
-    for suffix, a, b, cost in (("", SRC0, SRC1, costs[0]), ("S", SRC, SCALAR, costs[1])):
-        summary = f"dst = {formula.format(a.name, b.name)}."
-        yield lanewise(name + suffix, summary, element, a, b, *after, cost=cost, **more)
-
-
-_simple = partial(_both, costs=("binary", "scalar"), types=types(USUAL, "numbers"))
+_simple = partial(with_scalar_form, cost="binary", for_scalar={"cost": "scalar"}, types=types(USUAL, "numbers"))
 TADD, TADDS = _simple("TADD", "{} + {}", elements.add)
 TSUB, TSUBS = _simple("TSUB", "{} - {}", elements.subtract)
 TMAX, TMAXS = _simple("TMAX", "max({}, {})", elements.maximum, notes=(NAN_WINS,))
 TMIN, TMINS = _simple("TMIN", "min({}, {})", elements.minimum, notes=(NAN_WINS,))
-TMUL, TMULS = _both("TMUL", "{} * {}", elements.multiply, costs=("multiply", "scalar"), types=MULTIPLY_TYPES)
+TMUL, TMULS = _simple("TMUL", "{} * {}", elements.multiply, cost="multiply", types=MULTIPLY_TYPES)
 
 dividing = partial(lanewise, cost="divide", types=DIVIDE_TYPES, notes=(ROUNDED_ONCE, *BY_ZERO))
 TDIV = dividing(
@@ -118,12 +110,12 @@ _EXACT_REMAINDER = Note(
     "The remainder is exact. Unless asked for high precision, a chip divides, multiplies and subtracts, and loses the"
     " bits that those round away.",
 )
-TREM, TREMS = _both(
+TREM, TREMS = with_scalar_form(
     "TREM",
     "{} modulo {}, with the divisor's sign",
     by_target(a2a3=_floored, a5=_floored_unless_long, cpu_sim=_floored),
     *(TMP, PRECISION),
-    costs=["divide convert multiply binary"] * 2,
+    cost="divide convert multiply binary",
     types=types("f32,i32", _WIDE, "numbers"),
     scratch={A2A3: _remainder_scratch},
     notes=(
@@ -133,12 +125,12 @@ TREM, TREMS = _both(
         Note(Basis.TEST, "On a5 an i64 remainder has the dividend's sign."),
     ),
 )
-TFMOD, TFMODS = _both(
+TFMOD, TFMODS = with_scalar_form(
     "TFMOD",
     "{} modulo {}, with the dividend's sign",
     partial(_remainder, floors=False),
     PRECISION,
-    costs=["divide convert multiply binary"] * 2,
+    cost="divide convert multiply binary",
     types=types("f32", "f16,f32,i16,u16,i32,u32", "numbers"),
     notes=(_EXACT_REMAINDER, BY_ZERO[1]),
 )
@@ -152,12 +144,12 @@ def _power_types(o: Operands, target: Target) -> str | None:
     return "precision must be HIGH_PRECISION for bf16" if o.dst.dtype is BF16 else None
 
 
-TPOW, TPOWS = _both(
+TPOW, TPOWS = with_scalar_form(
     "TPOW",
     "{} to the power of {}",
     functions.power,
     *(TMP, PRECISION),
-    costs=["function multiply function compare select"] * 2,
+    cost="function multiply function compare select",
     types=types("f32,ints", "floats,ints"),
     rules=(_power_types,),
     scratch={A2A3: lambda o: (o.dst.valid[0], 4 * o.dst.valid[1]) if o.dst.dtype.is_float else (0, 0)},

@@ -5,9 +5,9 @@ from operator import and_, inv, or_, xor
 
 from ptojax.isa.record import Basis, Note, Operands, rule, types
 from ptojax.isa.regions import Pair
-from ptojax.isa.roles import SCALAR, SRC, SRC0, SRC1, TMP
+from ptojax.isa.roles import SRC, TMP
 from ptojax.isa.rules import apart
-from ptojax.isa.tile.lanes import lanewise
+from ptojax.isa.tile.lanes import lanewise, with_scalar_form
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value
 from ptojax.numerics.int64 import Int64Pair
@@ -16,30 +16,16 @@ from ptojax.targets import A2A3, Target
 _INTEGERS = types("ints", "ints", "longs")
 _AND, _OR, _XOR, _NOT = (partial(elements.bitwise, function) for function in (and_, or_, xor, inv))
 
-TAND, TOR = (
-    lanewise(
-        name,
-        f"dst = src0 {sign} src1.",
-        element,
-        *(SRC0, SRC1),
-        cost="binary",
-        types=types("ints", "ints,floats", "longs"),
-        gradient="refused",
-    )
-    for name, sign, element in (("TAND", "&", _AND), ("TOR", "|", _OR))
+_FILLS_FIRST = apart("dst", "src", A2A3, why="the chip fills dst with the scalar first")
+_logical = partial(
+    with_scalar_form,
+    cost="binary",
+    types=types("ints", "ints,floats", "longs"),
+    gradient="refused",
+    for_scalar={"cost": "scalar", "types": _INTEGERS, "gradient": "passes", "rules": (_FILLS_FIRST,)},
 )
-TANDS, TORS = (
-    lanewise(
-        name,
-        f"dst = src {sign} scalar.",
-        element,
-        *(SRC, SCALAR),
-        cost="scalar",
-        types=_INTEGERS,
-        rules=(apart("dst", "src", A2A3, why="the chip fills dst with the scalar first"),),
-    )
-    for name, sign, element in (("TANDS", "&", _AND), ("TORS", "|", _OR))
-)
+TAND, TANDS = _logical("TAND", "{} & {}", _AND)
+TOR, TORS = _logical("TOR", "{} | {}", _OR)
 TNOT = lanewise("TNOT", "dst = ~src.", _NOT, SRC, cost="unary", types=_INTEGERS)
 
 
@@ -55,19 +41,17 @@ def _a_tile(o: Operands) -> Pair:
     return o.dst.valid[0], o.dst.valid[1] * o.dst.dtype.size
 
 
-TXOR, TXORS = (
-    lanewise(
-        name,
-        f"dst = {first.name} ^ {second.name}.",
-        _XOR,
-        *(first, second, TMP),
-        cost="scalar" if second is SCALAR else "other",
-        types=_INTEGERS,
-        rules=(_like_dst, apart("dst tmp", tiles, A2A3)),
-        scratch={A2A3: _a_tile},
-        example={"rows": 13, "cols": 61, "tmp": {"valid": (13, 61)}},
-    )
-    for name, first, second, tiles in (("TXOR", SRC0, SRC1, "src0 src1"), ("TXORS", SRC, SCALAR, "src"))
+TXOR, TXORS = with_scalar_form(
+    "TXOR",
+    "{} ^ {}",
+    _XOR,
+    TMP,
+    cost="other",
+    types=_INTEGERS,
+    rules=(_like_dst, apart("dst tmp", "src0 src1", A2A3)),
+    scratch={A2A3: _a_tile},
+    example={"rows": 13, "cols": 61, "tmp": {"valid": (13, 61)}},
+    for_scalar={"cost": "scalar", "rules": (_like_dst, apart("dst tmp", "src", A2A3))},
 )
 
 
@@ -77,21 +61,17 @@ def _shift(x: Value, count: Value, *, is_left: bool, flush: bool) -> Value:
     return elements.shift(x, count, is_left=is_left, flush=flush)
 
 
-TSHL, TSHR, TSHLS, TSHRS = (
-    lanewise(
-        f"{name}{suffix}",
-        f"dst = {first.name} {sign} {second.name}.",
-        partial(_shift, is_left=sign == "<<"),
-        *(first, second),
-        cost="scalar" if second is SCALAR else "other",
-        types=types(on_a2a3, "ints,longs"),
-        notes=(
-            Note(Basis.TEST, "For a 64-bit type, only the low six bits of the count matter."),
-            Note(Basis.CHOICE, "Otherwise a count that is negative, or the width or more, shifts out every bit."),
-        ),
-    )
-    for suffix, first, second, on_a2a3 in (("", SRC0, SRC1, "ints"), ("S", SRC, SCALAR, "i16,u16,i32,u32"))
-    for name, sign in (("TSHL", "<<"), ("TSHR", ">>"))
+_shifting = partial(
+    with_scalar_form,
+    cost="other",
+    types=types("ints", "ints,longs"),
+    notes=(
+        Note(Basis.TEST, "For a 64-bit type, only the low six bits of the count matter."),
+        Note(Basis.CHOICE, "Otherwise a count that is negative, or the width or more, shifts out every bit."),
+    ),
+    for_scalar={"cost": "scalar", "types": types("i16,u16,i32,u32", "ints,longs")},
 )
+TSHL, TSHLS = _shifting("TSHL", "{} << {}", partial(_shift, is_left=True))
+TSHR, TSHRS = _shifting("TSHR", "{} >> {}", partial(_shift, is_left=False))
 
 FAMILY = (TAND, TANDS, TOR, TORS, TXOR, TXORS, TNOT, TSHL, TSHLS, TSHR, TSHRS)

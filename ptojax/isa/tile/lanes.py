@@ -1,12 +1,12 @@
 """What the instructions share whose every result depends on the same position of their sources."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from functools import cache, wraps
 from typing import Any
 
 from ptojax.isa.record import Basis, Instruction, Note, Operand
-from ptojax.isa.roles import DST, attribute
+from ptojax.isa.roles import DST, SCALAR, SRC, SRC0, SRC1, attribute
 from ptojax.numerics.bits import broadcast
 
 
@@ -40,3 +40,9 @@ def lanewise(name: str, summary: str, element: Any, *sources: Operand, cost: str
     more |= {"meaning": meaning, "recipe": ("lanes", *cost.split())}
     operands = more.pop("dst", DST), *sources
     return Instruction(name=name, summary=summary, operands=operands, is_lanewise=True, **more)
+
+
+def with_scalar_form(name: str, formula: str, element: Any, *after: Operand, **more: Any) -> Iterator[Instruction]:
+    """The instruction on two tiles, and the one on a tile and a scalar, for which `for_scalar` says what differs."""
+    for suffix, a, b, own in (("", SRC0, SRC1, {}), ("S", SRC, SCALAR, more.pop("for_scalar", {}))):
+        yield lanewise(name + suffix, f"dst = {formula.format(a.name, b.name)}.", element, a, b, *after, **more | own)
