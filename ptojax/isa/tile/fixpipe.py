@@ -1,11 +1,12 @@
 """What the FIX pipe does to an accumulator on its way out: scale, convert and rectify."""
 
+from dataclasses import replace
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ptojax.isa.record import Basis, Note, Operands, rule, types
+from ptojax.isa.record import Basis, Instruction, Note, Operands, rule, types
 from ptojax.isa.roles import attribute, scalar, source
 from ptojax.isa.sizes import COLS, ONE
 from ptojax.isa.tile.convert import saturating
@@ -17,39 +18,32 @@ from ptojax.numerics.formats import VFRoundMode
 from ptojax.numerics.int64 import Int64Pair
 from ptojax.targets import Target
 
-ACCUMULATOR = source("src", type="S", spaces=("acc",), layouts=("nz",))
-RELU = attribute("relu", "flag", False)
-PRE_QUANT = scalar("pre_quant", U64).optional()
-FP = source("fp", (~ONE, ~COLS), U64, spaces=("scaling",))
+_ACCUMULATOR = source("src", type="S", spaces=("acc",), layouts=("nz",))
+_RELU = attribute("relu", "flag", False)
+_PRE_QUANT = scalar("pre_quant", U64).optional()
+_FP = source("fp", (~ONE, ~COLS), U64, spaces=("scaling",))
 _RINT = VFRoundMode.CAST_RINT
 
 _PLAIN = "f32:floats i32:i32"
 _ON_A2A3, _ON_A5 = "f32:i8,u8 i32:i8,u8,f16,i16", "f32:floats,i8,u8,f8e4m3,hif8 i32:i8,u8,f16,bf16"
-QUANTISED_TYPES = types(_ON_A2A3, _ON_A5)
-DRAINED_TYPES = types(f"{_PLAIN} {_ON_A2A3}", f"{_PLAIN} {_ON_A5}")
-_PLAIN_TYPES = types(_PLAIN, _PLAIN)
+_PLAIN_TYPES, _QUANTISED_TYPES = types(_PLAIN, _PLAIN), types(_ON_A2A3, _ON_A5)
 
-WORD = Note(
+_WORD = Note(
     Basis.TEST,
     "A quantisation word holds an f32 scale in its low half, of which the low 13 bits are ignored; for i16, a shift"
     " less one in bits 32 to 35; and for an 8-bit integer, a signed offset in bits 37 to 45 and, in bit 46, whether the"
     " result is signed. Scaled results round to nearest even and saturate.",
 )
-BY_COLUMN = Note(Basis.TEST, "fp has a word for each column.")
 
 
 @rule("pre-quant", on_arrays=True)
-def needs_word(o: Operands, target: Target) -> str | None:
+def _needs_word(o: Operands, target: Target) -> str | None:
     """Without pre_quant, f32 becomes a float and i32 stays i32. With it, the types are those of the `_FP` form."""
     pair = o.src.dtype, o.dst.dtype
     if o.pre_quant is None:
         is_plain = pair in _PLAIN_TYPES[target]
         return None if is_plain else f"from {pair[0]} to {pair[1]} it needs pre_quant, a quantisation word"
-    return None if pair in QUANTISED_TYPES[target] else f"from {pair[0]} to {pair[1]} it takes no pre_quant"
-
-
-def gradient(o: Operands) -> Any:
-    return "passes" if o.dst.dtype in FLOATS else "refused"
+    return None if pair in _QUANTISED_TYPES[target] else f"from {pair[0]} to {pair[1]} it takes no pre_quant"
 
 
 def drain(src: Array, word: Int64Pair | None, *, dtype: DType, relu: bool, flush: bool) -> Value:
@@ -68,4 +62,31 @@ def drain(src: Array, word: Int64Pair | None, *, dtype: DType, relu: bool, flush
     whole = jnp.clip(jnp.asarray(convert(scaled, F32, I32, _RINT, True, flush)), -256, 255) + offset
     return jnp.clip(whole, jnp.where(is_signed & (not relu), -128, 0), jnp.where(is_signed, 127, 255)).astype(
         dtype.numpy
+    )
+
+
+def draining_forms(plain: Instruction, subjects: tuple[str, str], **more: Any) -> tuple[Instruction, Instruction]:
+    """The form of `plain` that takes an accumulator, and the `_FP` instruction. `subjects` start their summaries."""
+    dst, src, *attributes = plain.operands
+    src = _ACCUMULATOR._replace(extent=src.extent)
+    common = replace(
+        plain,
+        applies=lambda o: o.src.memory.space == "acc",
+        gradient=lambda o: "passes" if o.dst.dtype in FLOATS else "refused",
+        **more,
+    )
+    return replace(
+        common,
+        summary=f"{subjects[0]} an accumulator, scaled by pre_quant, converted and rectified.",
+        operands=(dst, src, _PRE_QUANT, *attributes, _RELU),
+        types=types(f"{_PLAIN} {_ON_A2A3}", f"{_PLAIN} {_ON_A5}"),
+        rules=(*common.rules, _needs_word),
+        notes=(_WORD,),
+    ), replace(
+        common,
+        name=f"{plain}_FP",
+        summary=f"{subjects[1]} an accumulator, scaled by fp, converted and rectified.",
+        operands=(dst, src, _FP, *attributes, _RELU),
+        types=_QUANTISED_TYPES,
+        notes=(_WORD, Note(Basis.TEST, "fp has a word for each column.")),
     )

@@ -174,28 +174,8 @@ TSTORE = Instruction(
     effects=_store_steps,
     notes=(Note(Basis.CHOICE, "Cores add in turn, from core 0. On a chip their order varies, and so do float sums."),),
 )
-TSTORE_ACC = Instruction(
-    name="TSTORE",
-    summary="Store an accumulator, scaled by pre_quant, converted and rectified.",
-    operands=(_STORED, fixpipe.ACCUMULATOR, fixpipe.PRE_QUANT, _ATOMIC, fixpipe.RELU),
-    applies=lambda o: o.src.memory.space == "acc",
-    pipe=Pipe.FIX,
-    cost_class="transfer",
-    meaning=fixpipe.drain,
-    gradient=fixpipe.gradient,
-    types=fixpipe.DRAINED_TYPES,
-    rules=(*_STORE_RULES, fixpipe.needs_word),
-    effects=_store_steps,
-    notes=(fixpipe.WORD,),
-)
-TSTORE_FP = replace(
-    TSTORE_ACC,
-    name="TSTORE_FP",
-    summary="Store an accumulator, scaled by fp, converted and rectified.",
-    operands=(_STORED, fixpipe.ACCUMULATOR, fixpipe.FP, _ATOMIC, fixpipe.RELU),
-    types=fixpipe.QUANTISED_TYPES,
-    rules=_STORE_RULES,
-    notes=(fixpipe.WORD, fixpipe.BY_COLUMN),
+TSTORE_ACC, TSTORE_FP = fixpipe.draining_forms(
+    TSTORE, ("Store", "Store"), pipe=Pipe.FIX, meaning=fixpipe.drain, is_lanewise=False, rules=_STORE_RULES
 )
 
 

@@ -272,8 +272,6 @@ TMOV_SCALES = Instruction(
     example={"rows": 16, "cols": 32},
 )
 
-_OUT_OF_ACC = _routes("acc>mat", "acc>vec")
-
 
 def _extract_drained(
     src: Any, word: Any, *, index_row: int, index_col: int, shape: Any, dtype: DType, relu: bool, flush: bool
@@ -290,29 +288,12 @@ def _insert_drained(
 
 
 def _out_of_acc(plain: Instruction, meaning: Any, *rules: Rule, **example: Any) -> tuple[Instruction, Instruction]:
-    """The form that takes an accumulator, and the `_FP` instruction."""
-    (dst, src, *origin), how = plain.operands, "The same from an accumulator, scaled by {}, converted and rectified."
-    src = fixpipe.ACCUMULATOR._replace(extent=src.extent)
-    drained = replace(
+    return fixpipe.draining_forms(
         plain,
-        summary=how.format("pre_quant"),
-        operands=(dst, src, fixpipe.PRE_QUANT, *origin, fixpipe.RELU),
-        applies=lambda o: o.src.memory.space == "acc",
+        ("The same from", f"{plain} from"),
         meaning=meaning,
-        gradient=fixpipe.gradient,
-        types=fixpipe.DRAINED_TYPES,
-        rules=(_OUT_OF_ACC, *rules, fixpipe.needs_word),
-        notes=(fixpipe.WORD,),
+        rules=(_routes("acc>mat", "acc>vec"), *rules),
         example={"dst": {"loc": "mat"}, **example},
-    )
-    return drained, replace(
-        drained,
-        name=f"{plain}_FP",
-        summary=f"{plain} from an accumulator, scaled by fp, converted and rectified.",
-        operands=(dst, src, fixpipe.FP, *origin, fixpipe.RELU),
-        types=fixpipe.QUANTISED_TYPES,
-        rules=(_OUT_OF_ACC, *rules),
-        notes=(fixpipe.WORD, fixpipe.BY_COLUMN),
     )
 
 
