@@ -1,5 +1,7 @@
 """Ordering pipes and cores. The scheduler gives these their effect."""
 
+from dataclasses import replace
+
 from ptojax.isa.record import Instruction, Operands, Pipe, rule
 from ptojax.isa.roles import attribute
 from ptojax.isa.rules import one_of
@@ -14,26 +16,20 @@ def _is_a_flag(o: Operands, target: Target) -> str | None:
     return None if 0 <= o.event_id < FLAG_IDS else f"event_id must be 0 to {FLAG_IDS - 1}, not {o.event_id}"
 
 
-_FLAG = attribute("src_pipe", Pipe), attribute("dst_pipe", Pipe), attribute("event_id", "integer")
-_EXAMPLE = {"src_pipe": "MTE2", "dst_pipe": "V", "event_id": 1}
-
 SET_FLAG = Instruction(
     name="set_flag",
     summary="Raise a flag for dst_pipe once src_pipe has finished its earlier work.",
-    operands=_FLAG,
+    operands=(attribute("src_pipe", Pipe), attribute("dst_pipe", Pipe), attribute("event_id", "integer")),
     pipe=lambda o: o.src_pipe,
     cost_class="sync",
     rules=(_is_a_flag,),
-    example=_EXAMPLE,
+    example={"src_pipe": "MTE2", "dst_pipe": "V", "event_id": 1},
 )
-WAIT_FLAG = Instruction(
+WAIT_FLAG = replace(
+    SET_FLAG,
     name="wait_flag",
     summary="Hold dst_pipe until src_pipe has raised the flag, then lower it.",
-    operands=_FLAG,
     pipe=lambda o: o.dst_pipe,
-    cost_class="sync",
-    rules=(_is_a_flag,),
-    example=_EXAMPLE,
 )
 PIPE_BARRIER = Instruction(
     name="pipe_barrier",
@@ -68,20 +64,16 @@ def _is_a_mutex(o: Operands, target: Target) -> str | None:
     return None if 0 <= o.mutex_id < MUTEX_IDS else f"mutex_id must be 0 to {MUTEX_IDS - 1}, not {o.mutex_id}"
 
 
-GET_BUF, RLS_BUF = MUTEX = tuple(
-    Instruction(
-        name=name,
-        summary=summary,
-        operands=(attribute("pipe", Pipe), attribute("mutex_id", "integer")),
-        pipe=lambda o: o.pipe,
-        cost_class="sync",
-        rules=(_is_a_mutex,),
-        example={"pipe": "V", "mutex_id": 1},
-    )
-    for name, summary in (
-        ("get_buf", "Hold a pipe until all that took the mutex earlier in the program have released it."),
-        ("rls_buf", "Release a mutex once the pipe has finished its earlier work."),
-    )
+GET_BUF = Instruction(
+    name="get_buf",
+    summary="Hold a pipe until all that took the mutex earlier in the program have released it.",
+    operands=(attribute("pipe", Pipe), attribute("mutex_id", "integer")),
+    pipe=lambda o: o.pipe,
+    cost_class="sync",
+    rules=(_is_a_mutex,),
+    example={"pipe": "V", "mutex_id": 1},
 )
+RLS_BUF = replace(GET_BUF, name="rls_buf", summary="Release a mutex once the pipe has finished its earlier work.")
+MUTEX = GET_BUF, RLS_BUF
 
 FAMILY = (TSYNC, SET_FLAG, WAIT_FLAG, PIPE_BARRIER, SYNCALL, *MUTEX)

@@ -141,16 +141,11 @@ def _gathered(axis: int) -> Any:
     return Size("cols" if axis else "rows", otherwise=size)
 
 
+_GATHERED, _SOURCE = result("dst", (_gathered(0), _gathered(1))), global_window("src", "in", extent=_TABLE)
 MGATHER = Instruction(
     name="MGATHER",
     summary="dst = the rows or the elements of src that indices name.",
-    operands=(
-        result("dst", (_gathered(0), _gathered(1))),
-        source("src", _TABLE, kind="window"),
-        _INDICES,
-        _COALESCE,
-        _OOB,
-    ),
+    operands=(_GATHERED, _SOURCE, _INDICES, _COALESCE, _OOB),
     pipe=Pipe.MTE2,
     cost_class="transfer",
     meaning=_gather,
@@ -164,8 +159,8 @@ MGATHER_TO_MAT = replace(
     MGATHER,
     summary="The same into mat memory, with indices in global memory.",
     operands=(
-        MGATHER.operands[0]._replace(spaces=("mat",), layouts=("nz",)),
-        MGATHER.operands[1],
+        _GATHERED._replace(spaces=("mat",), layouts=("nz",)),
+        _SOURCE,
         _INDICES._replace(kind="window"),
         global_window("scratch", "tmp", None).optional(),
         _COALESCE,

@@ -1,5 +1,6 @@
 """Pointing tiles at bytes. Nothing moves."""
 
+from functools import partial
 from typing import Any
 
 from ptojax.errors import PtoError, dims
@@ -13,7 +14,7 @@ from ptojax.numerics.convert import unpack_nibbles
 from ptojax.numerics.dtypes import DType
 from ptojax.targets import Target
 
-_FREE: dict[str, Any] = {"pipe": Pipe.S, "cost_class": "none"}
+_pointing = partial(Instruction, pipe=Pipe.S, cost_class="none")
 SCALE_ADDRESS_SHIFT = 4
 
 
@@ -27,11 +28,10 @@ def _aligned(name: str) -> Rule:
     return Rule("address", "alignment", f"{name} starts at a multiple of 32 bytes; on cpu_sim, of an element.", broken)
 
 
-TASSIGN = Instruction(
+TASSIGN = _pointing(
     name="TASSIGN",
     summary="Place a tile at a byte address of its location. Tiles at one address share their bytes.",
     operands=(result("tile", None, None, **ANYWHERE), attribute("address", "integer")),
-    **_FREE,
     binds=lambda o: o.tile._replace(memory=Memory(*o.tile.memory[:2]), start=o.address, parent_end=None),
     rules=(_aligned("tile"),),
     example={"address": 1024},
@@ -82,7 +82,7 @@ def rectangle(src: Value, *, index_row: int, index_col: int, shape: Any) -> Valu
     return rearrange(lambda x: x[index_row : index_row + shape[0], index_col : index_col + shape[1]], src)
 
 
-TSUBVIEW = Instruction(
+TSUBVIEW = _pointing(
     name="TSUBVIEW",
     summary="Point dst at an element of src. dst keeps its own shape and valid region.",
     operands=(
@@ -91,7 +91,6 @@ TSUBVIEW = Instruction(
         attribute("index_row", "integer"),
         attribute("index_col", "integer"),
     ),
-    **_FREE,
     meaning=rectangle,
     binds=lambda o: _pointed(o.dst, o.src, o.src.offset_of(o.index_row, o.index_col)),
     rules=(_same_location, _origin_inside, _aligned("dst"), _same_pitch),
@@ -120,11 +119,10 @@ def _reshaped(src: Value, *, shape: Any, dtype: DType) -> Value:
     return rearrange(lambda x: x.reshape(shape), flat)
 
 
-TRESHAPE = Instruction(
+TRESHAPE = _pointing(
     name="TRESHAPE",
     summary="Point dst at the bytes of src, to see them under another shape, layout or type.",
     operands=(result("dst", WHOLE_TILE, **ANYWHERE), source("src", WHOLE_TILE, "S", **ANYWHERE)),
-    **_FREE,
     meaning=_reshaped,
     result_type=lambda known: known["S"],
     gradient=lambda o: "passes" if o.dst.dtype is o.src.dtype else "refused",
@@ -141,14 +139,13 @@ def _beside(o: Operands) -> Any:
     return o.dst._replace(memory=Memory(*o.dst.memory[:2]), start=o.src.start >> SCALE_ADDRESS_SHIFT, parent_end=None)
 
 
-TGET_SCALE_ADDR = Instruction(
+TGET_SCALE_ADDR = _pointing(
     name="TGET_SCALE_ADDR",
     summary="Place the scales dst where an MX product looks for those of src: at a sixteenth of its address.",
     operands=(
         result("dst", None, None, spaces=("scale_left", "scale_right"), layouts=()),
         source("src", None, spaces=("left", "right"), layouts=()),
     ),
-    **_FREE,
     binds=_beside,
     types=types(a5="all"),
     notes=(Note(Basis.CHOICE, "While src is unplaced, dst keeps bytes of its own."),),
