@@ -21,10 +21,11 @@ def text_operand(text: str) -> Scalar:
 
 
 def show_register(value: Any, *, title: str, flush: bool) -> tuple[()]:
-    return _on_host(value, action=lambda lanes: print(title, _spelled(lanes), sep="\n", flush=True))
+    return on_host(value, action=lambda lanes: print(title, _spelled(lanes), sep="\n", flush=True))
 
 
-def _on_host(*values: Any, action: Callable[..., None]) -> tuple[()]:
+def on_host(*values: Any, action: Callable[..., None]) -> tuple[()]:
+    """Calls `action` on NumPy arrays, in program order."""
     jax.debug.callback(lambda *arrays: action(*map(to_numpy, arrays)), *values, ordered=True)
     return ()
 
@@ -46,12 +47,12 @@ def _print_rows(values: Any, rows: Any, columns: Any) -> None:
 
 
 def _text_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
-    yield Step(bind(_on_host, action=_print_text), o.values, (), is_output=True)
+    yield Step(bind(on_host, action=_print_text), o.values, (), is_output=True)
 
 
 def _row_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
     region = o.src.region()._replace(origin=o.origin)
-    yield Step(bind(_on_host, action=_print_rows), (region,), (), region.valid, is_output=True)
+    yield Step(bind(on_host, action=_print_rows), (region,), (), region.valid, is_output=True)
 
 
 PRINTF = Instruction(

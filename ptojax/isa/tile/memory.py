@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from enum import StrEnum
-from functools import partial
 from typing import Any
 
-import jax
 import numpy as np
-from jax import Array
 
 from ptojax.errors import PtoError, dims
 from ptojax.isa.effects import computed
+from ptojax.isa.messages import on_host
 from ptojax.isa.operands import TRANSPOSED, Pad, Scalar, TileRef
 from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, Rule, rule, types
 from ptojax.isa.regions import Region, round_up
@@ -211,21 +209,17 @@ class PrintFormat(StrEnum):
     Width10_Precision6 = "10.6"
 
 
-def _print(rows: Any, columns: Any, values: Any, *, title: str, form: PrintFormat) -> None:
+def _print(values: Any, rows: Any, columns: Any, *, title: str, form: PrintFormat) -> None:
     spec = f"{form}f" if values.dtype.kind not in "iu" else f"{form.partition('.')[0]}d"
-    lines = (" ".join(format(x, spec) for x in row.tolist()) for row in np.asarray(values)[:rows, :columns])
+    lines = (" ".join(format(x, spec) for x in row.tolist()) for row in values[:rows, :columns])
     print(f"{title}, valid {rows}x{columns}", *lines, sep="\n")
-
-
-def _show(values: Array, rows: Array, columns: Array, *, title: str, form: PrintFormat) -> tuple[()]:
-    jax.debug.callback(partial(_print, title=title, form=form), rows, columns, values, ordered=True)
-    return ()
 
 
 def _print_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
     is_tile = isinstance(o.src, TileRef)
     title = f"TPRINT {o.src.memory.space if is_tile else o.src.memory.owner} {dims(o.src.shape)} {o.src.dtype}"
-    yield Step(bind(_show, title=title, form=o.print_format), (o.src.region(),), (), o.src.valid, is_output=True)
+    action = bind(_print, title=title, form=o.print_format)
+    yield Step(bind(on_host, action=action), (o.src.region(),), (), o.src.valid, is_output=True)
 
 
 @rule("contiguous", basis=Basis.CHOICE)
