@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ from ptojax.isa.operands import Scalar, TileRef
 from ptojax.isa.record import Instruction, Operand, Operands, measure
 from ptojax.isa.regions import Pair, Region
 from ptojax.isa.steps import Bound, Mode, Step, bind, spoil
-from ptojax.numerics.bits import Value, fit, rearrange
+from ptojax.numerics.bits import Value, fitted
 from ptojax.numerics.convert import pack_nibbles, unpack_nibbles
 from ptojax.numerics.dtypes import U8
 
@@ -113,7 +113,7 @@ def _apply(*values: Any, meaning: Bound, size_names: tuple[str, ...], reads: Any
     results = meaning(*sources, **dict(zip(size_names, given, strict=True)))
     results = results if isinstance(results, tuple) else (results,)
     stored = (
-        _along(write[0], pack_nibbles, rearrange(partial(fit, shape=_unpacked(write[1], write[0])), value))
+        _along(write[0], pack_nibbles, fitted(value, _unpacked(write[1], write[0])))
         for write, value in zip(writes, results, strict=False)
         if write
     )

@@ -16,7 +16,7 @@ from ptojax.isa.record import REQUIRED, Instruction, Operand, Operands
 from ptojax.isa.regions import Memory, Pair
 from ptojax.isa.sizes import WHOLE
 from ptojax.isa.steps import Bound, Mode, bind, jitted
-from ptojax.numerics.bits import Value, broadcast, fit, poison, rearrange, refuse_gradient, reinterpret
+from ptojax.numerics.bits import Value, broadcast, fit, fitted, poison, rearrange, refuse_gradient, reinterpret
 from ptojax.numerics.convert import nearest
 from ptojax.numerics.dtypes import BF16, F16, F32, U8, U32, DType, find_dtype
 from ptojax.numerics.host import (
@@ -196,7 +196,7 @@ def _apply(*sources: Any, meaning: Bound, sizes: Any, shapes: tuple[Any, ...]) -
     results = meaning(*sources, **dict(sizes))
     results = results if isinstance(results, tuple) else (results,)
     kept = [(shape, x) for shape, x in zip(shapes, results, strict=False) if shape is not None]
-    return *(rearrange(partial(fit, shape=shape), x) if shape else x for shape, x in kept), *results[len(shapes) :]
+    return *(fitted(x, shape) if shape else x for shape, x in kept), *results[len(shapes) :]
 
 
 def _is_given(operand: Operand, given: Mapping[str, Any]) -> bool:

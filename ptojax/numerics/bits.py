@@ -110,6 +110,11 @@ def fit(x: Array, shape: tuple[int, ...]) -> Array:
     return x if x.shape == shape else lax.pad(x, jnp.zeros((), x.dtype), padding)
 
 
+def fitted(value: Value, shape: tuple[int, ...]) -> Value:
+    """As `fit`, for a value of any type."""
+    return rearrange(partial(fit, shape=shape), value)
+
+
 def corner(shape: tuple[int, ...], rows: Any, columns: Any) -> Array:
     """True in the first rows and columns of a matrix."""
     return jnp.logical_and(jnp.arange(shape[0])[:, None] < rows, jnp.arange(shape[1]) < columns)

@@ -18,7 +18,7 @@ from ptojax.isa.tile.arithmetic import USUAL
 from ptojax.isa.tile.lanes import NAN_WINS, PRECISION, ROUNDED_ONCE
 from ptojax.isa.tile.unary import REALS
 from ptojax.numerics import elements, functions
-from ptojax.numerics.bits import Value, broadcast, fit, rearrange
+from ptojax.numerics.bits import Value, broadcast, fit, fitted, rearrange
 from ptojax.targets import A2A3, BLOCK_BYTES, Target
 
 _MOVABLE = types("floats,ints", "numbers,fp8,hif8,f8e8m0")
@@ -61,9 +61,9 @@ TCOLEXPAND = Instruction(
 def _spread(x: Value, axis: int, period: int, shape: tuple[int, int]) -> Value:
     """The first `period` lines of `x` again and again along `axis`. A period of 0 takes all of `x`."""
     if not period:
-        return rearrange(partial(fit, shape=shape), x)
+        return fitted(x, shape)
     if period == 1:
-        return broadcast(rearrange(partial(fit, shape=(1, shape[1]) if axis == 0 else (shape[0], 1)), x), shape)
+        return broadcast(fitted(x, (1, shape[1]) if axis == 0 else (shape[0], 1)), shape)
     return rearrange(lambda x: fit(jnp.tile(fit(x, (shape[0], period)), -(-shape[1] // period)), shape), x)
 
 

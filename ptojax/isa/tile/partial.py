@@ -13,7 +13,7 @@ from ptojax.isa.sizes import Extent, Size
 from ptojax.isa.tile.arithmetic import USUAL
 from ptojax.isa.tile.lanes import NAN_WINS
 from ptojax.numerics import elements
-from ptojax.numerics.bits import Value, corner, fit, rearrange, select
+from ptojax.numerics.bits import Value, corner, fitted, select
 from ptojax.numerics.elements import CmpMode
 from ptojax.targets import Target, by_target
 
@@ -35,14 +35,10 @@ def _one_is_full(o: Operands, target: Target) -> str | None:
     return f"{valid}; one must equal that of dst, {dims(o.dst.valid)}, and the other be no larger"
 
 
-def _fitted(shape: Any, *values: Value) -> list[Value]:
-    return [rearrange(partial(fit, shape=shape), value) for value in values]
-
-
 def _combined(
     src0: Value, src1: Value, *, element: Any, shape: Any, rows0: Any, cols0: Any, rows1: Any, cols1: Any, flush: bool
 ) -> Value:
-    src0, src1 = _fitted(shape, src0, src1)
+    src0, src1 = fitted(src0, shape), fitted(src1, shape)
     in_first, in_second = corner(shape, rows0, cols0), corner(shape, rows1, cols1)
     return select(in_first & in_second, element(src0, src1, flush=flush), select(in_first, src0, src1))
 
@@ -78,7 +74,7 @@ def _chosen(
     cols1: Any,
     flush: bool,
 ) -> tuple[Value, Value]:
-    src0, src1, index0, index1 = _fitted(shape, *operands)
+    src0, src1, index0, index1 = (fitted(x, shape) for x in operands)
     wins = elements.compare(src1, src0, beats, flush=flush)
     if nan_picks_second:
         wins |= jnp.isnan(jnp.asarray(src0)) | jnp.isnan(jnp.asarray(src1))

@@ -19,7 +19,7 @@ from ptojax.isa.tile.arithmetic import USUAL
 from ptojax.isa.tile.lanes import NAN_WINS
 from ptojax.isa.tile.unary import REALS
 from ptojax.numerics import elements, int64
-from ptojax.numerics.bits import Value, corner, dtype_of, fit, from_bits, rearrange, to_bits
+from ptojax.numerics.bits import Value, corner, dtype_of, fitted, from_bits, rearrange, to_bits
 from ptojax.numerics.convert import nearest
 from ptojax.numerics.dtypes import F16, F32, DType
 from ptojax.numerics.floats import computed_once
@@ -329,7 +329,7 @@ TROWARGMAX, TROWARGMIN, TCOLARGMAX, TCOLARGMIN = (
 
 
 def _pair_sums(src: Value, *, flush: bool) -> Value:
-    even = rearrange(partial(fit, shape=(src.shape[0], round_up(src.shape[1], 2))), src)
+    even = fitted(src, (src.shape[0], round_up(src.shape[1], 2)))
     return elements.add(rearrange(lambda x: x[:, 0::2], even), rearrange(lambda x: x[:, 1::2], even), flush=flush)
 
 

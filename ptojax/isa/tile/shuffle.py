@@ -14,16 +14,12 @@ from ptojax.isa.regions import Pair, round_up
 from ptojax.isa.roles import SRC0, SRC1, TMP, attribute, for_each_row, result, source
 from ptojax.isa.rules import apart
 from ptojax.isa.sizes import COLS, ROWS, WHOLE_TILE, Size
-from ptojax.numerics.bits import Value, broadcast, corner, dtype_of, fit, poison, rearrange, select
+from ptojax.numerics.bits import Value, broadcast, corner, dtype_of, fitted, poison, rearrange, select
 from ptojax.numerics.dtypes import DType
 from ptojax.numerics.host import pad_value, to_value
 from ptojax.targets import A2A3, CHIPS, Target
 
 _NARROW = types("floats,ints", "floats,ints,fp8,hif8,f8e8m0", "longs")
-
-
-def _transposed(src: Value) -> Value:
-    return rearrange(jnp.transpose, src)
 
 
 def _transpose_scratch(o: Operands) -> Pair:
@@ -37,7 +33,7 @@ TTRANS = Instruction(
     summary="dst = the transpose of src.",
     operands=(result("dst", (~COLS, ~ROWS)), source("src"), TMP),
     recipe=("transpose",),
-    meaning=_transposed,
+    meaning=partial(rearrange, jnp.transpose),
     types=_NARROW,
     scratch={A2A3: _transpose_scratch},
     rules=(apart("tmp", "src", A2A3),),
@@ -151,7 +147,7 @@ TDEINTERLEAVE_ONE = replace(
 
 def _padded(src: Value, *, pad: Pad, shape: Pair, dtype: DType, src_rows: Any, src_cols: Any) -> Value:
     padding = broadcast(to_value(pad_value(pad, dtype)), shape)
-    return select(corner(shape, src_rows, src_cols), rearrange(partial(fit, shape=shape), src), padding)
+    return select(corner(shape, src_rows, src_cols), fitted(src, shape), padding)
 
 
 @rule("pad", on_arrays=True)

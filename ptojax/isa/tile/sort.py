@@ -1,7 +1,6 @@
 """Sorting and merging, from the greatest down. A record has 8 bytes: a value, zero padding for f16, and a u32 index."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
@@ -12,7 +11,7 @@ from ptojax.isa.regions import round_up
 from ptojax.isa.roles import TMP, attribute, result, source
 from ptojax.isa.rules import one_row
 from ptojax.isa.sizes import COLS, ONE, ROWS, Size, exactly
-from ptojax.numerics.bits import Value, dtype_of, fit, rearrange, reinterpret, select, to_bits
+from ptojax.numerics.bits import Value, dtype_of, fit, fitted, rearrange, reinterpret, select, to_bits
 from ptojax.numerics.dtypes import U16, U32
 from ptojax.numerics.floats import FORMATS
 from ptojax.targets import CHIPS, Target, by_target
@@ -96,7 +95,7 @@ def _records(row: Array) -> tuple[Value, Array]:
 
 def _merge_blocks(src: Array, *, block_len: int) -> Value:
     group = 4 * block_len
-    records, keys = _records(jnp.asarray(rearrange(partial(fit, shape=(1, round_up(src.shape[1], group))), src)))
+    records, keys = _records(jnp.asarray(fitted(src, (1, round_up(src.shape[1], group)))))
     keys = lax.cummin(keys.reshape(-1, block_len // records.shape[1]), axis=1)
     order = _descending(keys.reshape(-1, group // records.shape[1]))
     return rearrange(

@@ -15,7 +15,7 @@ from ptojax.isa.sizes import Size
 from ptojax.isa.tile.gather import looked_up, scattered
 from ptojax.isa.tile.memory import ATOMIC, Atomic, uneven
 from ptojax.numerics import elements
-from ptojax.numerics.bits import Value, corner, dtype_of, fit, hold, keep, poison, rearrange, release, select
+from ptojax.numerics.bits import Value, corner, dtype_of, fit, fitted, hold, keep, poison, rearrange, release, select
 from ptojax.numerics.dtypes import type_group
 from ptojax.targets import Target, by_target
 
@@ -60,7 +60,7 @@ def _gather(
 ) -> tuple[Value, Array]:
     positions, is_inside = _positions(indices, table.shape, shape, coalesce, oob, index_rows)
     if coalesce is Coalesce.ROW:
-        found = rearrange(lambda x: fit(x, shape), looked_up(table, positions[:, 0]))
+        found = fitted(looked_up(table, positions[:, 0]), shape)
     else:
         found = looked_up(rearrange(jnp.ravel, table), positions)
     if oob is OutOfBounds.ZERO:
