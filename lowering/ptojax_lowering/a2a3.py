@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 
 from ptojax.errors import SourceLine
-from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Instruction, Operands, Pipe
 from ptojax.isa.regions import round_up
 from ptojax.isa.rules import overlap
@@ -69,10 +68,6 @@ def _exp_of_difference(subtract: Instruction, o: Operands, source: SourceLine) -
     return _in_turn(use(subtract, *o), use(TEXP, o.dst, o.dst))
 
 
-def _column(tile: TileRef, rows: int) -> TileRef:
-    return tile._replace(valid=(rows, 1))
-
-
 def _quantise(o: Operands, source: SourceLine) -> Iterator[Use]:
     src, (rows, columns) = o.src, o.src.shape
     if o.tmp is None:
@@ -81,7 +76,7 @@ def _quantise(o: Operands, source: SourceLine) -> Iterator[Use]:
     halves = src._replace(name=f"{src.name}_f16", dtype=F16, shape=(rows, round_up(columns, 16)))
     terms = [("TROWEXPANDMUL", o.scale), *[("TROWEXPANDADD", o.offset)] * (o.offset is not None)]
     yield from _in_turn(
-        *(use(EXPANDING[name], src, src, _column(term, src.valid[0])) for name, term in terms),
+        *(use(EXPANDING[name], src, src, term._replace(valid=(src.valid[0], 1))) for name, term in terms),
         use(TCVT, whole, src),
         use(TCVT, halves, whole),
         use(TCVT, o.dst._replace(valid=src.valid), halves, None, RoundMode.CAST_RINT, SaturationMode.ON),

@@ -16,8 +16,8 @@ Use: TypeAlias = tuple[Instruction, Operands]
 Lowering: TypeAlias = Callable[[Operands, SourceLine], Iterable[Use]]
 
 
-def use(op: Instruction, *operands: object, **named: object) -> Use:
-    return op, op.pack(*operands, **named)
+def use(op: Instruction, *operands: object) -> Use:
+    return op, op.pack(*operands)
 
 
 def constant(number: int, dtype: DType) -> Scalar:

@@ -172,7 +172,7 @@ def _too_small(op: Instruction, o: Operands, target: Target) -> str | None:
                 if rows > tile.shape[0] or columns > tile.pitch:
                     have = dims((tile.shape[0], tile.pitch))
                     return f"{operand.name} has {have} bytes; the mask needs {dims((rows, columns))}"
-            elif operand.is_dense and operand.is_dense(o):
+            elif operand.is_dense(o):
                 if rows * columns > tile.shape[0] * tile.shape[1]:
                     return f"{operand.name} is {dims(tile.shape)}, too small for {rows * columns} elements"
             elif rows > tile.shape[0] or columns > tile.shape[1]:

@@ -39,7 +39,7 @@ def _region(operand: Operand, o: Operands, sizes: Mapping[str, Any], bounds: Map
     box, valid = measure(operand.extent, given, bounds), measure(operand.extent, given, sizes)
     if operand.kind == "mask":
         return given.rows_of(U8, box, valid)
-    if operand.is_dense and operand.is_dense(o):
+    if operand.is_dense(o):
         return Region.rows(given.memory, given.start, given.dtype, max(valid[1], 1) * given.dtype.size, box, valid)
     return given.region(box, valid)
 

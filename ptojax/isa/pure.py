@@ -16,20 +16,10 @@ from ptojax.isa.record import REQUIRED, Instruction, Operand, Operands
 from ptojax.isa.regions import Memory, Pair
 from ptojax.isa.sizes import WHOLE
 from ptojax.isa.steps import Bound, Mode, bind, jitted
+from ptojax.numerics import host
 from ptojax.numerics.bits import Value, broadcast, fit, fitted, poison, rearrange, refuse_gradient, reinterpret
 from ptojax.numerics.convert import nearest
 from ptojax.numerics.dtypes import BF16, F16, F32, U8, U32, DType, find_dtype
-from ptojax.numerics.host import (
-    as_array,
-    as_shape,
-    element_type,
-    flushes,
-    in_form_of,
-    is_traced,
-    to_scalar,
-    to_value,
-    to_words,
-)
 from ptojax.numerics.settings import usual_settings
 from ptojax.targets import DEFAULT, Target, find_target
 
@@ -52,7 +42,7 @@ def publish(name: str, doc: str, parameters: list[Parameter], apply: Callable[..
         bound.apply_defaults()
         given = bound.arguments
         with usual_settings():
-            return apply(given, Mode(find_target(given["target"]), flushes(given["subnormals"])))
+            return apply(given, Mode(find_target(given["target"]), host.flushes(given["subnormals"])))
 
     function.__name__, function.__qualname__, function.__doc__ = name, name, doc
     function.__signature__ = signature  # type: ignore[attr-defined]
@@ -148,7 +138,7 @@ def _open_letter(op: Instruction) -> str | None:
 
 
 def call(op: Instruction, given: Mapping[str, Any], mode: Mode) -> Any:
-    arrays = {x.name: as_array(x.name, given[x.name]) for x in _inputs(op) if x.is_place and _is_given(x, given)}
+    arrays = {x.name: host.as_array(x.name, given[x.name]) for x in _inputs(op) if x.is_place and _is_given(x, given)}
     full_shape = _full_shape(op, arrays, given)
     described = {x.name: read_attribute(x, given[x.name], op.name) for x in op.attributes if x.name in given}
     described |= _describe_sources(op, arrays, given.get("src_dtype"))
@@ -157,10 +147,11 @@ def call(op: Instruction, given: Mapping[str, Any], mode: Mode) -> Any:
     for operand in _inputs(op):
         if not operand.is_place and _is_given(operand, given):
             dtype: Any = letters.get(operand.type, operand.type)
-            number = (to_words if operand.kind == "words" else to_scalar)(operand.name, given[operand.name], dtype)
-            described[operand.name], values[operand.name] = Scalar(dtype, number), to_value(number)
+            read = host.to_words if operand.kind == "words" else host.to_scalar
+            number = read(operand.name, given[operand.name], dtype)
+            described[operand.name], values[operand.name] = Scalar(dtype, number), host.to_value(number)
             wide = given[operand.name]
-            if op.is_lanewise and dtype in (F16, BF16) and is_traced(wide) and wide.dtype == F32.numpy:
+            if op.is_lanewise and dtype in (F16, BF16) and host.is_traced(wide) and wide.dtype == F32.numpy:
                 # Rounded only once it is spread, so that its gradient adds up in f32.
                 values[operand.name] = nearest(broadcast(wide, full_shape), dtype, flush=False)
 
@@ -184,10 +175,10 @@ def call(op: Instruction, given: Mapping[str, Any], mode: Mode) -> Any:
     shapes = tuple(tile and (() if op.is_lanewise else tile.valid) for tile in tiles)
     function = bind(_apply, meaning=meaning, sizes=tuple((name, sizes[name]) for name in wanted), shapes=shapes)
     results = jitted(function)(*sources)
-    if op.fault and not is_traced(results[-1]) and results[-1]:
+    if op.fault and not host.is_traced(results[-1]) and results[-1]:
         raise PtoError(f"{op} on {mode.target}: {op.fault}")
     like = next((array for array in arrays.values() if array.dtype.itemsize == 8), None)
-    presented = [in_form_of(like, result) for result in results[: len(_results(op))]]
+    presented = [host.in_form_of(like, result) for result in results[: len(_results(op))]]
     return presented[0] if len(presented) == 1 else tuple(presented)
 
 
@@ -206,7 +197,7 @@ def _is_given(operand: Operand, given: Mapping[str, Any]) -> bool:
 def _full_shape(op: Instruction, arrays: dict[str, Any], given: Mapping[str, Any]) -> Any:
     """The shape that the caller asks for, or that all of a lanewise instruction's arrays have."""
     if "shape" in given:
-        shape = as_shape(given["shape"])
+        shape = host.as_shape(given["shape"])
         return shape if op.is_lanewise else _matrix(op, "shape", shape)
     if not op.is_lanewise:
         return None
@@ -232,7 +223,7 @@ def _tile(operand: Operand, dtype: DType, shape: Pair) -> TileRef:
 
 
 def _describe_sources(op: Instruction, arrays: dict[str, Any], stated: Any) -> dict[str, Any]:
-    dtypes = {name: U8 if op.operand[name].kind == "mask" else element_type(name, x) for name, x in arrays.items()}
+    dtypes = {name: U8 if op.operand[name].kind == "mask" else host.element_type(name, x) for name, x in arrays.items()}
     if stated is not None:
         of_bytes = [name for name, dtype in dtypes.items() if dtype is U8 and op.operand[name].type in op.letters]
         codes = [find_dtype(x) for x in (stated if isinstance(stated, tuple | list) else [stated] * len(of_bytes))]
@@ -313,9 +304,9 @@ def _value(operand: Operand, array: Any, tile: TileRef, shape: Any) -> Value:
     if operand.kind == "mask":
         return _packed(operand.name, array, shape)
     if shape == array.shape:
-        return to_value(array)
+        return host.to_value(array)
     box = max(tile.valid[0], 1), max(tile.valid[1], 1)  # as in a kernel, where no tile's shape is empty
-    return rearrange(lambda x: fit(x.reshape(tile.valid), box), to_value(array))
+    return rearrange(lambda x: fit(x.reshape(tile.valid), box), host.to_value(array))
 
 
 def _packed(name: str, mask: Any, shape: tuple[int, ...]) -> Value:
@@ -325,7 +316,7 @@ def _packed(name: str, mask: Any, shape: tuple[int, ...]) -> Value:
         raise PtoError(f"{name} is for arrays of {dims(shape)}; they must not be empty")
     has_the_rows = len(mask.shape) == len(shape) and mask.shape[:-1] == shape[:-1]
     if mask.dtype.kind in "iu" and has_the_rows and mask.shape[-1] * mask.dtype.itemsize >= needed[-1]:
-        return reinterpret(to_value(mask), U8)
+        return reinterpret(host.to_value(mask), U8)
     raise PtoError(
         f"{name} must be packed bits as tcmps returns them, {dims(needed)} of u8 or wider,"
         f" not {dims(mask.shape)} of {mask.dtype}"

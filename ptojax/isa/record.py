@@ -75,7 +75,7 @@ class Operand(NamedTuple):
     spaces: tuple[str, ...] = ("vec",)
     """Where a tile may be. Empty, anywhere."""
     layouts: tuple[Layout, ...] = ("row_major",)
-    is_dense: Callable[[Operands], bool] | None = None
+    is_dense: Callable[[Operands], bool] = lambda _: False
     """Whether the rows of the extent follow each other without gaps, whatever the tile's shape."""
     is_pure: bool = True
     """False for an attribute that means nothing outside a kernel, which the pure function does not take."""
@@ -245,16 +245,12 @@ class Instruction:
                 if not are_bounds:
                     if size.names:
                         known.setdefault(size.text, place.valid[axis])
-                elif size.formula is None and size is not WHOLE and self._bounds(name, operands):
+                elif size.formula is None and size is not WHOLE and not self.operand[name].is_dense(operands):
                     most = place.shape[axis] if isinstance(place, TileRef) else place.valid[axis]
                     known[size.text] = min(most, known.get(size.text, most))
         if self.typed and (first := getattr(operands, self.typed[0].name)) is not None:
             known["itemsize"] = first.dtype.size
         return known
-
-    def _bounds(self, name: str, operands: Operands) -> bool:
-        is_dense = self.operand[name].is_dense
-        return not (is_dense and is_dense(operands))
 
     @cached_property
     def operand(self) -> dict[str, Operand]:

@@ -33,9 +33,6 @@ class Size:
         """Rounded up."""
         return Size(f"{self.text}/{divisor}", lambda known: ceil_div(self.of(known), divisor))
 
-    def __rmul__(self, factor: int) -> "Size":
-        return Size(f"{factor}*{self.text}", lambda known: factor * self.of(known))
-
     def __add__(self, other: "Size") -> "Size":
         return Size(f"{self.text}+{other.text}", lambda known: self.of(known) + other.of(known))
 

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ptojax.numerics.dtypes import BF16, F16, F32, UNSIGNED, DType
+from ptojax.numerics.dtypes import BF16, F16, F32, FLOATS, UNSIGNED, DType
 
 _cast = lax.bitcast_convert_type
 
@@ -23,7 +23,6 @@ _cast = lax.bitcast_convert_type
 class Format:
     """A float type's landmarks, as unsigned integers of its width."""
 
-    dtype: DType
     sign: np.unsignedinteger[Any]
     infinity: np.unsignedinteger[Any]
     nan: np.unsignedinteger[Any]
@@ -60,11 +59,7 @@ class Format:
         return self.order(bits) - (bits >= self.sign)
 
 
-def _format(dtype: DType) -> Format:
-    return Format(dtype, *np.array([-0.0, np.inf, np.nan], dtype.numpy).view(UNSIGNED[dtype.size].numpy))
-
-
-FORMATS = {dtype: _format(dtype) for dtype in (F16, BF16, F32)}
+FORMATS = {x: Format(*np.array([-0.0, np.inf, np.nan], x.numpy).view(UNSIGNED[x.size].numpy)) for x in FLOATS}
 _SINGLE = FORMATS[F32]
 
 

@@ -185,7 +185,7 @@ class _AgainstPureFunction:
         if spec.dtype.bits == 4:
             columns = self._sizes["cols"] if isinstance(spec, WindowSpec) else columns
             words = (_unpacked(words[0], packed_axis(spec)),)
-        if x.is_dense and x.is_dense(self._operands):
+        if x.is_dense(self._operands):
             return tuple(word.ravel()[: rows * columns].reshape(rows, columns) for word in words)
         return tuple(word[:rows, :columns] for word in words)
 
