@@ -75,14 +75,15 @@ def draining_forms(plain: Instruction, subjects: tuple[str, str], **more: Any) -
         gradient=lambda o: "passes" if o.dst.dtype in FLOATS else "refused",
         **more,
     )
-    return replace(
+    by_word = replace(
         common,
         summary=f"{subjects[0]} an accumulator, scaled by pre_quant, converted and rectified.",
         operands=(dst, src, _PRE_QUANT, *attributes, _RELU),
         types=types(f"{_PLAIN} {_ON_A2A3}", f"{_PLAIN} {_ON_A5}"),
         rules=(*common.rules, _needs_word),
         notes=(_WORD,),
-    ), replace(
+    )
+    by_column = replace(
         common,
         name=f"{plain}_FP",
         summary=f"{subjects[1]} an accumulator, scaled by fp, converted and rectified.",
@@ -90,3 +91,4 @@ def draining_forms(plain: Instruction, subjects: tuple[str, str], **more: Any) -
         types=_QUANTISED_TYPES,
         notes=(_WORD, Note(Basis.TEST, "fp has a word for each column.")),
     )
+    return by_word, by_column

@@ -44,5 +44,6 @@ def lanewise(name: str, summary: str, element: Any, *sources: Operand, cost: str
 
 def with_scalar_form(name: str, formula: str, element: Any, *after: Operand, **more: Any) -> Iterator[Instruction]:
     """The instruction on two tiles, and the one on a tile and a scalar, for which `for_scalar` says what differs."""
-    for suffix, a, b, own in (("", SRC0, SRC1, {}), ("S", SRC, SCALAR, more.pop("for_scalar", {}))):
+    for_scalar = more.pop("for_scalar", {})
+    for suffix, a, b, own in (("", SRC0, SRC1, {}), ("S", SRC, SCALAR, for_scalar)):
         yield lanewise(name + suffix, f"dst = {formula.format(a.name, b.name)}.", element, a, b, *after, **more | own)
