@@ -8,8 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ptojax.isa.blocks import cut_into_blocks
-from ptojax.isa.regions import Axis, Memory, Pair, Region
+from ptojax.isa.regions import Axis, Memory, Pair, Region, cut_into_blocks
 from ptojax.numerics.dtypes import U8
 
 Integers: TypeAlias = NDArray[np.int64]

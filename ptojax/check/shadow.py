@@ -6,7 +6,6 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ptojax.isa.blocks import blocks_of
 from ptojax.isa.regions import Region
 
 Labels: TypeAlias = NDArray[np.uint16]
@@ -49,7 +48,7 @@ class Shadow:
     def _views(self, region: Region) -> list[tuple[tuple[slice, slice], Labels]]:
         """The region's blocks, with one more axis for an element's bytes."""
         if (views := self._known.get(region)) is None:
-            blocks, span = blocks_of(region)
+            blocks, span = region.blocks()
             labels, unit = self.stretch(0, region.base + span), self._labels.itemsize
             views = self._known[region] = []
             for where, shape, offset, strides in blocks:

@@ -15,7 +15,7 @@ from ptojax.isa.sizes import ONE, WHOLE
 from ptojax.isa.steps import Bound, Step, jitted
 from ptojax.numerics.dtypes import UNSIGNED, DType
 from ptojax.numerics.host import to_numpy
-from ptojax.numerics.int64 import Int64Pair
+from ptojax.numerics.int64 import halved
 
 _Read: TypeAlias = tuple[Operand | None, Labels]
 _PROBE_BYTES = (0xFF, 0x7B, 0xFB, 0x80)
@@ -167,4 +167,4 @@ def _made_up(dtype: DType, box: Any, valid: Any, spoilt: bytes, byte: int | None
         if byte is not None:
             flags = np.unpackbits(np.frombuffer(spoilt, np.uint8), count=valid[0] * valid[1]).reshape(valid)
             array[: valid[0], : valid[1]][flags > 0] = np.full(dtype.size, byte, np.uint8).view(dtype.numpy)[0]
-    return Int64Pair._split(array) if dtype.size == 8 else array
+    return halved(array)

@@ -12,15 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.errors import PtoError
-from ptojax.isa.blocks import Block, blocks_of
 from ptojax.isa.effects import steps_of
 from ptojax.isa.operands import Scalar, TileRef
-from ptojax.isa.regions import GLOBAL, Memory, Pair, Region
+from ptojax.isa.regions import GLOBAL, Block, Memory, Pair, Region
 from ptojax.isa.steps import Bound, Mode, Step, jitted
 from ptojax.numerics.bits import POISON_BYTE
 from ptojax.numerics.dtypes import UNSIGNED
 from ptojax.numerics.host import is_traced, to_numpy
-from ptojax.numerics.int64 import Int64Pair
+from ptojax.numerics.int64 import halved
 from ptojax.trace.table import Instr, Instrs, Row, TableWriter
 
 Progress: TypeAlias = Callable[[int, int], None]
@@ -48,7 +47,7 @@ class _Access(NamedTuple):
 
     @classmethod
     def of(cls, region: Region) -> "_Access":
-        return cls(region, *blocks_of(region), UNSIGNED[region.dtype.size].numpy, region.memory.space == GLOBAL)
+        return cls(region, *region.blocks(), UNSIGNED[region.dtype.size].numpy, region.memory.space == GLOBAL)
 
 
 @dataclass(slots=True)
@@ -110,7 +109,7 @@ class Machine:
 
     def _compute(self, action: _Action, arrays: list[NDArray[Any]]) -> list[NDArray[Any]]:
         step = action.step
-        operands = [*(Int64Pair._split(x) if x.itemsize == 8 else x for x in arrays), *map(np.int32, step.sizes)]
+        operands = [*map(halved, arrays), *map(np.int32, step.sizes)]
         if action.compiled is None:
             assert step.function
             action.compiled = _compiled(step.function, operands)

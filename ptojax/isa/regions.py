@@ -1,6 +1,7 @@
 """Which bytes of which memory an instruction touches."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -49,6 +50,35 @@ class Axis(NamedTuple):
         head = min(-first % self.block, count) if self.block else count
         blocks, tail = divmod(count - head, self.block or 1)
         yield from (run for run in ((0, 1, head), (head, blocks, self.block), (count - tail, 1, tail)) if all(run[1:]))
+
+
+class Block(NamedTuple):
+    """A rectangle of a region whose elements are evenly spaced along (row block, row, column block, column)."""
+
+    where: tuple[slice, slice]
+    """In the valid corner."""
+    shape: tuple[int, ...]
+    offset: int
+    """Bytes from the region's base."""
+    strides: tuple[int, ...]
+
+    def over(self, memory: NDArray[np.uint8], base: int, word: np.dtype[Any]) -> NDArray[Any]:
+        return np.ndarray(self.shape, word, memory, base + self.offset, self.strides)
+
+
+@lru_cache(maxsize=4096)
+def cut_into_blocks(axes: tuple[Axis, Axis], origin: Pair, valid: Pair, size: int) -> tuple[tuple[Block, ...], int]:
+    (down, across), blocks = axes, []
+    strides = down.jump, down.stride, across.jump, across.stride
+    end = down.offset(origin[0]) + across.offset(origin[1])
+    for top, row_blocks, rows in down.runs(origin[0], valid[0]):
+        for left, column_blocks, columns in across.runs(origin[1], valid[1]):
+            where = slice(top, top + row_blocks * rows), slice(left, left + column_blocks * columns)
+            shape = row_blocks, rows, column_blocks, columns
+            offset = down.offset(origin[0] + top) + across.offset(origin[1] + left)
+            blocks.append(Block(where, shape, offset, strides))
+            end = max(end, offset + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True)) + size)
+    return tuple(blocks), end
 
 
 class Region(NamedTuple):
@@ -101,21 +131,15 @@ class Region(NamedTuple):
         valid = (self.valid[0], max(min(self.valid[1], stop) - first, 0))
         return self.part(0, first, (self.box[0], stop - first), valid)
 
-    def views(self, memory: NDArray[np.uint8], first_byte: int = 0) -> Iterator[tuple[tuple[slice, slice], Any]]:
-        """The valid corner in rectangles: where each lies, and its bits as (row block, row, column block, column)."""
-        (down, across), word = self.axes, UNSIGNED[self.dtype.size].numpy
-        strides = down.jump, down.stride, across.jump, across.stride
-        for top, row_blocks, rows in down.runs(self.origin[0], self.valid[0]):
-            for left, column_blocks, columns in across.runs(self.origin[1], self.valid[1]):
-                where = slice(top, top + row_blocks * rows), slice(left, left + column_blocks * columns)
-                shape, start = (row_blocks, rows, column_blocks, columns), self.address(top, left) - first_byte
-                yield where, np.ndarray(shape, word, memory, start, strides)
+    def blocks(self) -> tuple[tuple[Block, ...], int]:
+        """The rectangles of the valid corner, and the bytes from the base to their end."""
+        return cut_into_blocks(self.axes, self.origin, self.valid, self.dtype.size)
 
     def touched(self) -> NDArray[np.bool_]:
         """A flag for each byte from the start to the end."""
-        flags = np.zeros(self.end - self.start, np.uint8)
-        for _, bits in self.views(flags, self.start):
-            bits[...] = int.from_bytes(b"\1" * self.dtype.size)
+        flags, size = np.zeros(self.end - self.start, np.uint8), self.dtype.size
+        for block in self.blocks()[0]:
+            block.over(flags, self.base - self.start, UNSIGNED[size].numpy)[...] = int.from_bytes(b"\1" * size)
         return flags.view(bool)
 
     def overlaps(self, other: "Region") -> bool:

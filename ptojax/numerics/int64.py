@@ -28,13 +28,8 @@ class Int64Pair:
         array = np.asarray(array)
         if array.dtype not in (np.int64, np.uint64):
             raise PtoError(f"Int64Pair.from_numpy takes an int64 or uint64 array, not {array.dtype}")
-        pair: Int64Pair = jax.device_put(cls._split(array))
+        pair: Int64Pair = jax.device_put(halved(array))
         return pair
-
-    @classmethod
-    def _split(cls, array: Any) -> "Int64Pair":
-        """The words, as the same kind of array."""
-        return cls(array.astype(np.uint32), (array >> 32).astype(np.uint32), signed=array.dtype.kind == "i")
 
     def to_numpy(self) -> NDArray[Any]:
         """Join the words into a NumPy int64 or uint64 array."""
@@ -69,9 +64,11 @@ def joined(value: "Array | Int64Pair") -> Array:
     return (value.high.astype(jnp.uint64) << 32 | value.low.astype(jnp.uint64)).astype(value.dtype)
 
 
-def halved(array: Array) -> "Array | Int64Pair":
-    """The inverse of `joined`."""
-    return Int64Pair._split(array) if array.dtype.itemsize == 8 else array
+def halved(array: Any) -> "Array | Int64Pair":
+    """The inverse of `joined`. A NumPy array gives NumPy words."""
+    if array.dtype.itemsize == 8:
+        return Int64Pair(array.astype(np.uint32), (array >> 32).astype(np.uint32), signed=array.dtype.kind == "i")
+    return array  # type: ignore[no-any-return]
 
 
 def on_integers(function: Callable[..., Array], *values: "Array | Int64Pair") -> "Array | Int64Pair":

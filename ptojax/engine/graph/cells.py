@@ -6,7 +6,6 @@ from math import gcd
 import numpy as np
 from numpy.typing import NDArray
 
-from ptojax.isa.blocks import blocks_of
 from ptojax.isa.regions import Region, ceil_div
 
 _NUMBER = np.dtype(np.int32)
@@ -38,7 +37,7 @@ class Cells:
         return sorted(found)
 
     def _views(self, region: Region) -> list[NDArray[np.int32]]:
-        blocks, span = blocks_of(region)
+        blocks, span = region.blocks()
         if not blocks:
             return []
         runs = [(region.base + x.offset, *_as_runs(x.shape, x.strides, region.dtype.size)) for x in blocks]

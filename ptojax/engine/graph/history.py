@@ -4,7 +4,6 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ptojax.engine.graph.cells import Cells, may_overlap_itself
-from ptojax.isa.blocks import blocks_of
 from ptojax.isa.regions import GLOBAL, Memory, Region
 
 _MOST_RECENT = 16
@@ -71,4 +70,4 @@ class _Writes:
 
 
 def _end(region: Region) -> int:
-    return region.base + blocks_of(region)[1]
+    return region.base + region.blocks()[1]
