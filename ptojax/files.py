@@ -4,12 +4,26 @@ import codecs
 import csv
 import io
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from secrets import token_hex
 from typing import BinaryIO
+from zipfile import BadZipFile
 
 from ptojax.errors import PtoError
+
+BAD_ARCHIVE = (BadZipFile, zlib.error, EOFError, RuntimeError)
+
+
+@contextmanager
+def failing_as(message: str, *faults: type[Exception]) -> Iterator[None]:
+    """An `OSError`, or one of `faults`, becomes a `PtoError` of this message and the reason."""
+    try:
+        yield
+    except (OSError, *faults) as error:
+        raise PtoError(f"{message}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def decode(data: bytes, code_page: str) -> str:

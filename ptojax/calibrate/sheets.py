@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ptojax.errors import PtoError, listing
-from ptojax.files import decode
+from ptojax.files import decode, failing_as
 
 MOST_BYTES = 4 << 20
 HEADERS = {"op": ("op", "dtype", "rows", "cols", "cycles"), "kernel": ("kernel", "time_us")}
@@ -69,10 +69,8 @@ def read_rows(path: Path) -> list[Row]:
     """Whatever stands above the header is a title, and empty rows and comments are left out."""
     text = _text(path)
     for delimiter in ",;\t|":
-        try:
+        with failing_as(f"cannot read {str(path)!r} as CSV", csv.Error):
             records = list(_records(text, delimiter))
-        except csv.Error as error:
-            raise PtoError(f"cannot read {str(path)!r} as CSV: {error}") from None
         for position, (line, cells) in enumerate(records):
             if any(set(needed) <= set(names := [_column(cell) for cell in cells]) for needed in HEADERS.values()):
                 return _rows(path, line, names, records[position + 1 :], delimiter)
@@ -81,11 +79,8 @@ def read_rows(path: Path) -> list[Row]:
 
 
 def _text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise PtoError(f"cannot read {str(path)!r}: {error.strerror}") from None
+    with failing_as(f"cannot read {str(path)!r}"), path.open("rb") as file:
+        data = file.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
         raise PtoError(f"{path} has over {MOST_BYTES} bytes, which is the limit")
     # Of what lies beyond ASCII, only the micro sign and the no-break space matter, which Western code pages share.

@@ -3,25 +3,22 @@
 import io
 import os
 import re
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from math import prod
 from tokenize import TokenError
 from types import SimpleNamespace
 from typing import IO, Any, Literal, NamedTuple
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from ptojax.errors import PtoError
+from ptojax.files import BAD_ARCHIVE, failing_as
 from ptojax.numerics.dtypes import BF16, F8E4M3, F8E5M2, F8E8M0, DType, find_dtype
 
 _UNNAMED_BY_NUMPY = (BF16, F8E4M3, F8E5M2, F8E8M0)
-_BAD_ARCHIVE = (BadZipFile, zlib.error, EOFError, RuntimeError)
-_BAD_HEADER = (ValueError, OverflowError, SyntaxError, TokenError)
+_BAD_CONTENTS = (*BAD_ARCHIVE, ValueError, OverflowError, SyntaxError, TokenError)
 _LONGEST_HEADER, _CHUNK_BYTES = 1 << 14, 1 << 20
 _E5M2 = re.compile(rb"(?<='descr': ')[<>|]f1(?=')")
 """NumPy saves e5m2 under this name, and then cannot load it."""
@@ -37,19 +34,19 @@ class _Header(NamedTuple):
 
 def read_npy(path: str, given: DType | None, declared: DType | None) -> NDArray[Any]:
     """`given` is the type that the user named, and `declared` the one that the kernel states."""
-    with _reading(f"{path!r} as a .npy file"), open(path, "rb") as file:
+    with failing_as(f"cannot read {path!r} as a .npy file", *_BAD_CONTENTS), open(path, "rb") as file:
         header = _header(file)
         mapped = np.memmap(file, header.dtype, "r", header.length, header.shape, header.order)
     return _typed(np.asarray(mapped), header, given, declared, path)
 
 
 def archive_keys(path: str) -> list[str]:
-    with _reading(f"{path!r} as a .npz file"), ZipFile(path) as archive:
+    with failing_as(f"cannot read {path!r} as a .npz file", *_BAD_CONTENTS), ZipFile(path) as archive:
         return [name.removesuffix(".npy") for name in archive.namelist()]
 
 
 def read_npz(path: str, key: str, given: DType | None, declared: DType | None) -> NDArray[Any]:
-    with _reading(f"{key!r} from {path!r}"), ZipFile(path) as archive:
+    with failing_as(f"cannot read {key!r} from {path!r}", *_BAD_CONTENTS), ZipFile(path) as archive:
         member = archive.getinfo(key if key in archive.namelist() else f"{key}.npy")
         with archive.open(member) as file:
             header = _header(file)
@@ -66,7 +63,7 @@ def read_npz(path: str, key: str, given: DType | None, declared: DType | None) -
 def read_raw(path: str, dtype: DType | None) -> NDArray[Any]:
     if dtype is None:
         raise PtoError(f"a raw file has no type; give one, as in {path}:64x64xf16")
-    with _reading(repr(path)):
+    with failing_as(f"cannot read {path!r}", *_BAD_CONTENTS):
         if (size := os.path.getsize(path)) % dtype.size or not size:
             raise PtoError(f"{path!r} has {size} bytes, which is no whole number of {dtype} elements")
         return np.asarray(np.memmap(path, np.uint8, mode="r")).view(dtype.numpy)
@@ -79,14 +76,6 @@ def write_array(array: NDArray[Any], suffix: str, file: IO[bytes]) -> None:
     else:
         is_named = find_dtype(array.dtype) not in _UNNAMED_BY_NUMPY
         np.save(SimpleNamespace(write=file.write), array if is_named else array.view(f"V{array.itemsize}"))
-
-
-@contextmanager
-def _reading(what: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, *_BAD_ARCHIVE, *_BAD_HEADER) as error:
-        raise PtoError(f"cannot read {what}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def _header(file: IO[bytes]) -> _Header:

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from ptojax.cli.shortages import shortage
 from ptojax.errors import Finding, PtoError
+from ptojax.files import failing_as
 
 if TYPE_CHECKING:
     from ptojax.trace.trace import Trace
@@ -109,10 +110,8 @@ def _watched_line(text: str) -> tuple[str, int]:
     file, _, number = text.rpartition(":")
     if not (file and number.isdecimal() and len(number) < 10):
         raise PtoError(f"--watch takes FILE:LINE, such as kernel.py:42, not {text!r}")
-    try:
+    with failing_as(f"--watch cannot read {file!r}", SyntaxError, ValueError):
         tree = ast.parse(Path(file).read_bytes())
-    except (OSError, SyntaxError, ValueError) as error:
-        raise PtoError(f"--watch cannot read {file!r}: {getattr(error, 'strerror', None) or error}") from None
     statements = (node for node in ast.walk(tree) if isinstance(node, ast.stmt) and not hasattr(node, "body"))
     if not any(node.lineno <= int(number) <= (node.end_lineno or 0) for node in statements):
         raise PtoError(f"--watch needs a line with an assignment or a call, which {text} is not")

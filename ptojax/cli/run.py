@@ -12,7 +12,7 @@ from typing import Any
 from ptojax.cli.common import add_kernel_arguments, integer, print_table
 from ptojax.cli.shortages import start_xla
 from ptojax.errors import PtoError, dims
-from ptojax.files import write_atomically
+from ptojax.files import failing_as, write_atomically
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -73,10 +73,8 @@ def _save(results: Mapping[str, Any], folder: Path, suffix: str, inputs: list[st
     for name, path in paths.items():
         if os.path.exists(path) and any(path.samefile(source) for source in inputs):
             raise PtoError(f"saving {name} would overwrite the input {str(path)!r}; choose another --out")
-    try:
+    with failing_as(f"cannot make the folder {str(folder)!r}"):
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise PtoError(f"cannot make the folder {str(folder)!r}: {error.strerror}") from None
     write_atomically({path: partial(write_array, results[name], suffix) for name, path in paths.items()})
     return paths
 

@@ -3,7 +3,6 @@
 import json
 import reprlib
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.errors import PtoError, dims
+from ptojax.files import BAD_ARCHIVE, failing_as
 from ptojax.numerics.dtypes import UNSIGNED, DType, find_dtype
 
 MAX_FILE_BYTES = 1 << 30
@@ -77,12 +77,9 @@ def read_cases(path: Path) -> list[Case]:
 
 @contextmanager
 def _blaming(path: Path) -> Iterator[None]:
-    try:
+    bad_contents = (*BAD_ARCHIVE, ValueError, MemoryError, TokenError)
+    with failing_as(str(path), *bad_contents), failing_as(f"cannot read {str(path)!r}"):
         yield
-    except OSError as error:
-        raise PtoError(f"cannot read {str(path)!r}: {error.strerror or error}") from None
-    except (ValueError, RuntimeError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
-        raise PtoError(f"{path}: {error}") from None
 
 
 def _checked(name: str, given: Any, kind: type) -> Any:

@@ -9,6 +9,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from ptojax.errors import PtoError, SourceLine
+from ptojax.files import failing_as
 from ptojax.shim import install_pypto
 from ptojax.trace.blame import failing_line
 
@@ -46,9 +47,8 @@ def origin_in(module: Mapping[str, Any], is_wanted: Callable[[Any], bool]) -> Or
 def run_file(path: Path) -> dict[str, Any]:
     """The names that a Python file defines. What it prints goes to standard error."""
     try:
-        compile(path.read_bytes(), path, "exec")
-    except OSError as error:
-        raise PtoError(f"cannot read {str(path)!r}: {error.strerror}") from None
+        with failing_as(f"cannot read {str(path)!r}"):
+            compile(path.read_bytes(), path, "exec")
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         source = SourceLine(str(path), getattr(error, "lineno", None) or 1)
         raise PtoError(f"{type(error).__name__}: {getattr(error, 'msg', error)}", source) from None

@@ -6,7 +6,6 @@ import io
 import json
 import os
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from math import prod
@@ -17,7 +16,7 @@ import numpy as np
 from jax import ShapeDtypeStruct
 from numpy.typing import NDArray
 
-from ptojax.errors import PtoError
+from ptojax.files import BAD_ARCHIVE, failing_as
 from ptojax.frontends import asm
 from ptojax.frontends.asm.kernel import AssemblyKernel
 from ptojax.isa.vf.call import VF
@@ -37,7 +36,6 @@ from ptojax.targets import find_target
 FORMAT, VERSION = "ptojax case", 1
 MANIFEST, ASSEMBLY = "case.json", "kernel.pto"
 MAX_ELEMENTS, _MAX_INSTRUCTIONS = 1 << 33, 20_000
-_BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 _BAD_MANIFEST = (LookupError, ValueError, TypeError, AttributeError, SyntaxError)
 
 
@@ -102,16 +100,15 @@ def save(path: Path, job: Job, number: int, failure: Failure) -> None:
 
 
 def load(path: Path) -> Case:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            manifest = json.loads(_text(archive, MANIFEST))
-            if (manifest["format"], manifest["version"]) != (FORMAT, VERSION):
-                raise ValueError(f"it is not of version {VERSION}")
-            return _case(manifest, archive)
-    except OSError as error:
-        raise PtoError(f"cannot read {str(path)!r}: {error.strerror or error}") from None
-    except (*_BAD_ARCHIVE, *_BAD_MANIFEST) as error:
-        raise PtoError(f"{path} cannot be read as a saved case: {error}") from None
+    with (
+        failing_as(f"{path} cannot be read as a saved case", *BAD_ARCHIVE, *_BAD_MANIFEST),
+        failing_as(f"cannot read {str(path)!r}"),
+        zipfile.ZipFile(path) as archive,
+    ):
+        manifest = json.loads(_text(archive, MANIFEST))
+        if (manifest["format"], manifest["version"]) != (FORMAT, VERSION):
+            raise ValueError(f"it is not of version {VERSION}")
+        return _case(manifest, archive)
 
 
 def _text(archive: zipfile.ZipFile, name: str) -> bytes:

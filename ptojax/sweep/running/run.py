@@ -11,6 +11,7 @@ from time import perf_counter
 from typing import TypeAlias
 
 from ptojax.errors import PtoError
+from ptojax.files import failing_as
 from ptojax.sweep.base.subject import Job, Subject, Task
 from ptojax.sweep.base.tally import Tally
 from ptojax.sweep.diagnosing.cases import export
@@ -76,10 +77,8 @@ def run_jobs(
 
 
 def _temporary_folder() -> Path:
-    try:
+    with failing_as("cannot make a temporary folder for the failing case"):
         return Path(mkdtemp(prefix="ptojax-"))
-    except OSError as error:
-        raise PtoError(f"cannot make a temporary folder for the failing case: {error.strerror}") from None
 
 
 def _follow(

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ptojax.errors import PtoError, listing
-from ptojax.files import write_atomically
+from ptojax.files import failing_as, write_atomically
 from ptojax.sweep.base.subject import Job
 from ptojax.sweep.storing import corrections, record
 from ptojax.sweep.storing.fingerprint import Fingerprint
@@ -33,7 +33,7 @@ def opened(
     path: Path, jobs: Sequence[Job], fingerprints: Sequence[Fingerprint | None], digest: Digester
 ) -> Iterator[Folder]:
     """The system drops the lock when the process ends, however it does."""
-    with _writing(path):
+    with failing_as(f"cannot write to the folder {str(path)!r}"):
         path.mkdir(parents=True, exist_ok=True)
         lock = (path / ".lock").open("ab")
     with lock:
@@ -75,14 +75,6 @@ def _lock(descriptor: int) -> None:
 
 
 def write(folder: Path, files: Mapping[str, bytes]) -> None:
-    with _writing(folder):
+    with failing_as(f"cannot write to the folder {str(folder)!r}"):
         folder.mkdir(parents=True, exist_ok=True)
     write_atomically({folder / name: content for name, content in files.items()})
-
-
-@contextmanager
-def _writing(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise PtoError(f"cannot write to the folder {str(folder)!r}: {error.strerror}") from None
