@@ -40,7 +40,7 @@ class Bands:
 
     def column_tile(self) -> Tile:
         """One number for each row of a band."""
-        return self._space.tile((round_up(self._height, self._block), 1), self._dtype, "col_major")
+        return self._space.tile((round_up(self._height, self._block), 1), self._dtype, layout="col_major")
 
     def spreading_scratch(self) -> Tile:
         """A2A3 repeats each number of a column over a block, eight rows at a time, before it combines it with a row."""

@@ -7,38 +7,24 @@ two buffers, so a pipe fills one while the next pipe empties the other. A flag f
 one backwards that it is free again. None of them is spare.
 """
 
-from collections import Counter
 from itertools import product
 from typing import Any, NamedTuple
 
 from jax import ShapeDtypeStruct
 
-from ptojax import (
-    TASSIGN,
-    TEXTRACT,
-    TLOAD,
-    TMATMUL,
-    TMATMUL_ACC,
-    TMATMUL_MX,
-    TSTORE,
-    block_idx,
-    block_num,
-    set_flag,
-    wait_flag,
-)
+from ptojax import TASSIGN, TEXTRACT, TLOAD, TMATMUL, TMATMUL_ACC, TMATMUL_MX, TSTORE, set_flag, wait_flag
 from ptojax.errors import PtoError, dims, listing
 from ptojax.frontends.python import GlobalTensor, Tile, kernel
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import Pair, ceil_div
 from ptojax.isa.tile.matmul import PRODUCTS
 from ptojax.kernels.bands import require_shape
-from ptojax.kernels.loops import Loops, cuts
-from ptojax.kernels.pipeline import current_target
+from ptojax.kernels.loops import Loops, cuts, own_blocks
+from ptojax.kernels.pipeline import BUFFERS, Workspace, current_target
 from ptojax.launch.kernel import Kernel
 from ptojax.numerics.dtypes import BF16, F4E2M1, F8E4M3, F8E8M0, F32, I32, DType, find_dtype
 from ptojax.targets import MX_GROUP
 
-BUFFERS = 2
 SCALED = {"mxfp8": F8E4M3, "mxfp4": F4E2M1}
 _PLAIN = ("f16", "bf16", "f32", "i8", "f8e4m3", "f8e5m2")
 
@@ -82,11 +68,8 @@ class _Factor(NamedTuple):
         TLOAD(self.panels[slot], self.tensor[down, across.start // self.packing : across.stop // self.packing])
 
     def extract(self, slot: int, panel_slot: int, depth: slice) -> None:
-        panel, first, count = (
-            self.panels[panel_slot],
-            depth.start // self.group,
-            (depth.stop - depth.start) // self.group,
-        )
+        panel = self.panels[panel_slot]
+        first, count = depth.start // self.group, (depth.stop - depth.start) // self.group
         self.steps[slot].set_valid(*((panel.valid[0], count) if self.is_left else (count, panel.valid[1])))
         TEXTRACT(self.steps[slot], panel, *((0, first) if self.is_left else (first, 0)))
 
@@ -110,8 +93,8 @@ def gemm(
     tiling = _tiling(a, a_scale, tile_m, tile_n, tile_k, k_steps)
     m, k, n = _sizes(a, b, tiling)
     require_shape((m, n), out=out)
-    used: Counter[str] = Counter()
-    factors = [_factor(x, x is a, tiling.element, tiling, used) for x in (a, b)]
+    space = Workspace()
+    factors = [_factor(x, x is a, tiling.element, tiling, space) for x in (a, b)]
     if a_scale is not None or b_scale is not None:
         if a_scale is None or b_scale is None or k % (2 * MX_GROUP):
             raise PtoError(f"an MX product needs both scales, and k a multiple of {2 * MX_GROUP}")
@@ -119,10 +102,10 @@ def gemm(
             raise PtoError(f"{target} has no MX products")
         require_shape((m, k // MX_GROUP), a_scale=a_scale)
         require_shape((k // MX_GROUP, n), b_scale=b_scale)
-        factors += [_factor(x, x is a_scale, F8E8M0, tiling, used) for x in (a_scale, b_scale)]
-    acc = _placed((tiling.m, tiling.n), _sum_type(tiling.element), "acc", used)
+        factors += [_factor(x, x is a_scale, F8E8M0, tiling, space) for x in (a_scale, b_scale)]
+    acc = space.tile((tiling.m, tiling.n), _sum_type(tiling.element), "acc")
 
-    blocks = list(product(cuts(m, tiling.m), cuts(n, tiling.n)))[block_idx() :: block_num()]
+    blocks = own_blocks((m, n), (tiling.m, tiling.n))
     panels, steps, step = list(product(blocks, cuts(k, tiling.panel))), len(blocks) * ceil_div(k, tiling.k), 0
     for panel, ((rows, cols), depth) in enumerate(panels):
         panel_slot = panel % BUFFERS
@@ -177,29 +160,21 @@ def _sizes(a: Any, b: Any, tiling: Tiling) -> tuple[int, int, int]:
     return a.shape[0], b.shape[0], b.shape[1] * tiling.packing
 
 
-def _factor(tensor: GlobalTensor, is_left: bool, dtype: DType, tiling: Tiling, used: Counter[str]) -> _Factor:
+def _factor(tensor: GlobalTensor, is_left: bool, dtype: DType, tiling: Tiling, space: Workspace) -> _Factor:
     def shape(depth: int) -> tuple[int, int]:
         return (tiling.m, depth // group) if is_left else (depth // group, tiling.n)
 
     side, group = "left" if is_left else "right", MX_GROUP if dtype is F8E8M0 else 1
     layout = None if group == 1 else "zz" if is_left else "nn"
-    panels = [_placed(shape(tiling.panel), dtype, "mat", used, layout=layout) for _ in range(BUFFERS)]
+    panels = [space.tile(shape(tiling.panel), dtype, "mat", layout) for _ in range(BUFFERS)]
     if group == 1:
-        steps = [_placed(shape(tiling.k), dtype, side, used) for _ in range(BUFFERS)]
+        steps = [space.tile(shape(tiling.k), dtype, side) for _ in range(BUFFERS)]
     else:  # the chip looks for scales at a sixteenth of their matrix's address
-        stride = used[side] // BUFFERS // 16
+        stride = space.used[side] // BUFFERS // 16
         steps = [Tile(shape(tiling.k), dtype, f"scale_{side}") for _ in range(BUFFERS)]
         for slot, tile in enumerate(steps):
             TASSIGN(tile, slot * stride)
     return _Factor(tensor, is_left, group, tiling.packing if group == 1 else 1, panels, steps)
-
-
-def _placed(shape: tuple[int, int], dtype: DType, loc: str, used: Counter[str], layout: Any = None) -> Tile:
-    """After those placed so far."""
-    tile = Tile(shape, dtype, loc, layout)
-    TASSIGN(tile, used[loc])
-    used[loc] += shape[0] * shape[1] * dtype.bits // 8
-    return tile
 
 
 def _sum_type(element: DType) -> DType:

@@ -1,4 +1,4 @@
-"""What the placed vector kernels share: handing out memory, and the flags of double buffering.
+"""What the placed kernels share: handing out memory, and the flags of double buffering on a vector core.
 
     global --MTE2--> buffer --V--> buffer --MTE3--> global
 
@@ -6,6 +6,7 @@ A core works in turns, and the turns alternate between two buffers, so one fills
 forwards says that a buffer is ready for the next pipe, and one backwards that it is free again. None of them is spare.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
@@ -16,6 +17,7 @@ from ptojax.frontends.python import Tile
 from ptojax.isa.operands import Layout
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import Pair
+from ptojax.numerics.dtypes import find_dtype
 from ptojax.targets import Target
 
 BUFFERS = 2
@@ -27,15 +29,17 @@ def current_target() -> Target:
 
 
 class Workspace:
-    """Hands out one core's vector memory, from address 0 up."""
+    """Hands out each of one core's memories, from address 0 up."""
 
     def __init__(self) -> None:
-        self._used = 0
+        self.used: Counter[str] = Counter()
 
-    def tile(self, shape: Pair, dtype: Any, layout: Layout = "row_major", valid: Pair | None = None) -> Tile:
-        tile = Tile(shape, dtype, layout=layout, valid=valid)
-        TASSIGN(tile, self._used)
-        self._used += shape[0] * shape[1] * tile.dtype.itemsize
+    def tile(
+        self, shape: Pair, dtype: Any, loc: str = "vec", layout: Layout | None = None, valid: Pair | None = None
+    ) -> Tile:
+        tile = Tile(shape, dtype, loc, layout, valid)
+        TASSIGN(tile, self.used[loc])
+        self.used[loc] += shape[0] * shape[1] * find_dtype(dtype).bits // 8
         return tile
 
 

@@ -1,15 +1,15 @@
 """PReLU with a slope for each element, on any number of cores: in automatic mode, and placed by hand."""
 
-from itertools import product
 from typing import Any
 
 from jax import ShapeDtypeStruct
 
-from ptojax import TLOAD, TPRELU, TSTORE, block_idx, block_num
+from ptojax import TLOAD, TPRELU, TSTORE
 from ptojax.errors import PtoError, dims
 from ptojax.frontends.python import GlobalTensor, Tile, kernel
 from ptojax.isa.regions import Pair, ceil_div
 from ptojax.kernels.bands import require_shape
+from ptojax.kernels.loops import own_blocks
 from ptojax.kernels.pipeline import BUFFERS, Workspace, turns
 from ptojax.launch.kernel import Kernel
 from ptojax.numerics.dtypes import find_dtype
@@ -60,9 +60,7 @@ def _windows(
     if x.ndim != 2:
         raise PtoError(f"x must have two axes, not {dims(x.shape)}")
     require_shape(x.shape, slope=slope, out=out)
-    m, n = x.shape
-    corners = list(product(range(0, m, tile_m), range(0, n, tile_n)))[block_idx() :: block_num()]
-    return [(slice(top, min(top + tile_m, m)), slice(left, min(left + tile_n, n))) for top, left in corners]
+    return own_blocks((x.shape[0], x.shape[1]), (tile_m, tile_n))
 
 
 def problem(
