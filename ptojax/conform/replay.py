@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from ptojax.builder.tiles import usual_layout
 from ptojax.conform.cases import Case, Recorded
 from ptojax.errors import PtoError
+from ptojax.frontends.python import kernel
 from ptojax.isa.operands import TRANSPOSED
 from ptojax.isa.regions import round_up
 from ptojax.isa.tile import FORMS, refusing
-from ptojax.kernels.single import TileSpec, WindowSpec, around, result_name
+from ptojax.kernels.single import TileSpec, WindowSpec, body_around, result_name, unpacked
 from ptojax.numerics.dtypes import HIF8, UNSIGNED, DType
 from ptojax.numerics.formats import values_of
 from ptojax.numerics.host import to_numpy
@@ -42,14 +43,15 @@ def _run(case: Case, options: dict[str, Any]) -> dict[str, NDArray[Any]]:
         specs[operand.name] = spec = _spec(operand, name, target)
         if isinstance(spec, TileSpec | WindowSpec):
             tensors |= dict(_tensors(operand, spec))
-    written = around(FORMS[name], specs, case.attributes).on(**options)(**tensors)
+    written = kernel(body_around(FORMS[name], specs, case.attributes)).on(**options)(**tensors)
     results = {}
     for operand in (operand for operand in case.operands if operand.expect is not None):
         spec = specs[operand.name]
         key = operand.name if isinstance(spec, WindowSpec) else result_name(operand.name)
         if key not in written:
             raise PtoError(f"{operand.name} has an expected result, but {name} does not write it")
-        results[operand.name] = _unpacked(to_numpy(written[key]).view(UNSIGNED[operand.dtype.size].numpy), spec)
+        stored = to_numpy(written[key]).view(UNSIGNED[operand.dtype.size].numpy)
+        results[operand.name] = unpacked(stored, spec) if operand.dtype.bits == 4 else stored
     return results
 
 
@@ -87,14 +89,6 @@ def _packed(codes: NDArray[Any], spec: Any) -> NDArray[Any]:
         return np.ascontiguousarray(_packed(codes.T, spec._replace(layout=None)).T)
     even = np.pad(codes & 15, ((0, 0), (0, codes.shape[1] % 2)))
     return np.asarray(even[:, 0::2] | even[:, 1::2] << 4)
-
-
-def _unpacked(stored: NDArray[Any], spec: Any) -> NDArray[Any]:
-    if spec.dtype.bits != 4:
-        return stored
-    if getattr(spec, "layout", None) in TRANSPOSED:
-        return _unpacked(stored.T, spec._replace(layout=None)).T
-    return np.stack([stored & 15, stored >> 4], axis=-1).reshape(len(stored), -1)
 
 
 def _numbers(bits: NDArray[Any], dtype: DType) -> NDArray[Any]:

@@ -16,7 +16,7 @@ from ptojax.isa.regions import Pair, ceil_div, round_up
 from ptojax.isa.sizes import WHOLE
 from ptojax.isa.tile import FORMS
 from ptojax.isa.tile.sync import SET_FLAG, WAIT_FLAG
-from ptojax.kernels.single import TileSpec, WindowSpec, body_around
+from ptojax.kernels.single import TileSpec, WindowSpec, body_around, packed_axis
 from ptojax.launch.kernel import Kernel
 from ptojax.numerics.dtypes import F32, U8, DType, find_dtype
 from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, Target
@@ -30,11 +30,11 @@ class Example(NamedTuple):
     op: Instruction
     target: Target
     operands: Mapping[str, Any]
-    """As `single.around` takes them. One that is left out is None."""
+    """As `body_around` takes them. One that is left out is None."""
     attributes: Mapping[str, Any]
 
     def issue(self, **tensors: Any) -> None:
-        """Within a kernel. The tensors are those of `single.around`."""
+        """Within a kernel. The tensors are those of `body_around`."""
         if self.op is WAIT_FLAG:
             INTRINSICS[SET_FLAG.name](**self.attributes)
         body_around(FORMS[self.op.name], self.operands, self.attributes)(**tensors)
@@ -78,10 +78,6 @@ def tensor_for(spec: TileSpec | WindowSpec, shape: tuple[int, ...] | None = None
         axis = packed_axis(spec)
         sizes[axis] = ceil_div(sizes[axis], 2)
     return ShapeDtypeStruct(tuple(sizes), spec.dtype.numpy)
-
-
-def packed_axis(spec: TileSpec | WindowSpec) -> int:
-    return 0 if isinstance(spec, TileSpec) and spec.layout in TRANSPOSED else 1
 
 
 def example(op: Instruction, target: Target, signature: Signature) -> Example:

@@ -4,13 +4,12 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ptojax.builder.calls import select
-from ptojax.frontends.python import INTRINSICS, ConvTile, Tile, kernel
+from ptojax.frontends.python import INTRINSICS, ConvTile, Tile
 from ptojax.frontends.python.intrinsics import held, issue, use
-from ptojax.isa.operands import Layout, Pad
+from ptojax.isa.operands import TRANSPOSED, Layout, Pad
 from ptojax.isa.record import Instruction
 from ptojax.isa.regions import Pair
 from ptojax.isa.tile.memory import DUMP, PRELOAD
-from ptojax.launch.kernel import Kernel
 from ptojax.numerics.dtypes import DType
 
 
@@ -38,21 +37,25 @@ def result_name(operand: str) -> str:
     return f"{operand}.after"
 
 
-def around(
-    forms: tuple[Instruction, ...], operands: Mapping[str, Any], attributes: Mapping[str, Any], by_name: bool = False
-) -> Kernel:
-    """`operands` holds a spec, or a number, for each in turn; `attributes` go by name.
+def packed_axis(spec: TileSpec | WindowSpec) -> int:
+    return 0 if isinstance(spec, TileSpec) and spec.layout in TRANSPOSED else 1
 
-    The kernel takes tensors by name. One called as a tile fills all of that tile beforehand, and one called as a number
-    replaces it. One with a tile's `result_name` gets its valid region afterwards.
-    """
-    return kernel(body_around(forms, operands, attributes, by_name))
+
+def unpacked(pairs: Any, spec: TileSpec | WindowSpec) -> Any:
+    """A NumPy or JAX array with one 4-bit code in each byte, where memory holds two."""
+    axis = packed_axis(spec)
+    codes = pairs.__array_namespace__().stack([pairs & 15, pairs >> 4], axis=axis + 1)
+    return codes.reshape((-1, pairs.shape[1]) if axis == 0 else (len(pairs), -1))
 
 
 def body_around(
-    forms: tuple[Instruction, ...], operands: Mapping[str, Any], attributes: Mapping[str, Any], by_name: bool = False
+    forms: tuple[Instruction, ...], operands: Mapping[str, Any], attributes: Mapping[str, Any]
 ) -> Callable[..., None]:
-    """The code of that kernel, for use within another."""
+    """The code of a kernel. `operands` holds a spec, or a number, for each in turn; `attributes` go by name.
+
+    It takes tensors by name. One called as a tile fills all of that tile beforehand, and one called as a number
+    replaces it. One with a tile's `result_name` gets its valid region afterwards.
+    """
 
     def single(**tensors: Any) -> None:
         made = {name: make_operand(spec, tensors.get(name)) for name, spec in operands.items()}
@@ -60,7 +63,7 @@ def body_around(
             if isinstance(tile, Tile) and name in tensors:
                 issue(PRELOAD, PRELOAD.pack(tile._ref, tensors[name]._window))
         args = [held(forms[0].name, x) for x in made.values()]
-        use(*((forms[0], made | dict(attributes)) if by_name else select(forms, args, attributes)))
+        use(*select(forms, args, attributes))
         for name, tile in made.items():
             if result_name(name) in tensors:
                 issue(DUMP, DUMP.pack(tensors[result_name(name)]._window, tile._ref))

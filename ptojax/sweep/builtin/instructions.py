@@ -18,8 +18,8 @@ from ptojax.isa.record import REQUIRED, Instruction, Operand, Signature, measure
 from ptojax.isa.regions import Pair
 from ptojax.isa.tile import FORMS, INSTRUCTIONS
 from ptojax.kernels import examples
-from ptojax.kernels.examples import Example, form_name, packed_axis, signatures_of, tensor_for
-from ptojax.kernels.single import TileSpec, WindowSpec, result_name
+from ptojax.kernels.examples import Example, form_name, signatures_of, tensor_for
+from ptojax.kernels.single import TileSpec, WindowSpec, result_name, unpacked
 from ptojax.numerics.dtypes import F32, U8, U32, DType
 from ptojax.sweep.base.arrays import Words, from_words, to_words
 from ptojax.sweep.base.inputs import generate, generate_mostly_tame, indices
@@ -184,7 +184,7 @@ class _AgainstPureFunction:
         rows, columns = self._extent(x)
         if spec.dtype.bits == 4:
             columns = self._sizes["cols"] if isinstance(spec, WindowSpec) else columns
-            words = (_unpacked(words[0], packed_axis(spec)),)
+            words = (unpacked(words[0], spec),)
         if x.is_dense(self._operands):
             return tuple(word.ravel()[: rows * columns].reshape(rows, columns) for word in words)
         return tuple(word[:rows, :columns] for word in words)
@@ -230,8 +230,3 @@ class _AgainstPureFunction:
         is_aligned = self._op.is_lanewise and all(x.kind != "mask" for x in self._results)
         plain = [x.name for x in self._arrays if x.kind != "mask" and self._example.operands[x.name].dtype.bits > 4]
         return {name: inputs[name][lane] for name in plain if is_aligned} | shown
-
-
-def _unpacked(pairs: Array, axis: int) -> Array:
-    codes = jnp.stack([pairs & 15, pairs >> 4], axis=axis + 1)
-    return codes.reshape((-1, pairs.shape[1]) if axis == 0 else (len(pairs), -1))
