@@ -20,9 +20,10 @@ BAD_ARCHIVE = (BadZipFile, zlib.error, EOFError, RuntimeError)
 @contextmanager
 def failing_as(message: str, *faults: type[Exception]) -> Iterator[None]:
     """An `OSError`, or one of `faults`, becomes a `PtoError` of this message and the reason."""
+    caught = (OSError, *faults)
     try:
         yield
-    except (OSError, *faults) as error:
+    except caught as error:
         raise PtoError(f"{message}: {getattr(error, 'strerror', None) or error}") from None
 
 
