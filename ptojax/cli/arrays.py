@@ -3,7 +3,10 @@
 import io
 import os
 import re
+from collections.abc import Mapping
+from functools import partial
 from math import prod
+from pathlib import Path
 from tokenize import TokenError
 from types import SimpleNamespace
 from typing import IO, Any, Literal, NamedTuple
@@ -14,7 +17,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from ptojax.errors import PtoError
-from ptojax.files import BAD_ARCHIVE, failing_as
+from ptojax.files import BAD_ARCHIVE, failing_as, write_atomically
 from ptojax.numerics.dtypes import BF16, F8E4M3, F8E5M2, F8E8M0, DType, find_dtype
 
 _UNNAMED_BY_NUMPY = (BF16, F8E4M3, F8E5M2, F8E8M0)
@@ -69,7 +72,23 @@ def read_raw(path: str, dtype: DType | None) -> NDArray[Any]:
         return np.asarray(np.memmap(path, np.uint8, mode="r")).view(dtype.numpy)
 
 
-def write_array(array: NDArray[Any], suffix: str, file: IO[bytes]) -> None:
+def save_arrays(results: Mapping[str, NDArray[Any]], folder: Path, suffix: str, inputs: list[str]) -> dict[str, Path]:
+    paths = {name: folder / f"{name}.{suffix}" for name in results}
+    for name, path in paths.items():
+        if os.path.exists(path) and any(path.samefile(source) for source in inputs):
+            raise PtoError(f"saving {name} would overwrite the input {str(path)!r}; choose another --out")
+    with failing_as(f"cannot make the folder {str(folder)!r}"):
+        folder.mkdir(parents=True, exist_ok=True)
+    write_atomically({path: partial(_write, results[name], suffix) for name, path in paths.items()})
+    return paths
+
+
+def summary_of(array: NDArray[Any], path: Path | None) -> dict[str, Any]:
+    first = " ".join(map(str, array.flat[:6])) + " ..." * (array.size > 6)
+    return {"dtype": find_dtype(array.dtype).name, "shape": array.shape, "file": path and str(path), "first": first}
+
+
+def _write(array: NDArray[Any], suffix: str, file: IO[bytes]) -> None:
     """All goes through `file.write`. Given a real file, NumPy writes by itself, and can overlook a full disk."""
     if suffix == "bin":
         file.write(array.ravel().view(np.uint8).data)

@@ -27,18 +27,8 @@ _FILE = re.compile(r"(.*\.(?:py|pto))(?::([^:]*))?", re.IGNORECASE | re.DOTALL)
 def chosen_kernel(options: argparse.Namespace, seed: int | None = None) -> tuple[Kernel, dict[str, Any]]:
     """The configured kernel and its arguments. With a `seed`, every tensor has data; without, a shape may do."""
     spec = f"{options.kernel}:{options.func}" if options.func else options.kernel
-    given = {name: x for name in ("target", "cores", "max_instructions") if (x := getattr(options, name)) is not None}
-    return find_kernel(spec, options.settings, given, seed, options.max_bytes or MAX_BYTES)
-
-
-def input_files(options: argparse.Namespace) -> list[str]:
-    named = (file_behind(text.partition("=")[2] or text) for text in options.settings)
-    return [*filter(None, named), *([match[1]] if (match := _FILE.fullmatch(options.kernel)) else [])]
-
-
-def find_kernel(
-    spec: str, settings: Sequence[str], on: Mapping[str, Any] = {}, seed: int | None = None, max_bytes: int = MAX_BYTES
-) -> tuple[Kernel, dict[str, Any]]:
+    on = {name: x for name in ("target", "cores", "max_instructions") if (x := getattr(options, name)) is not None}
+    settings, max_bytes = options.settings, options.max_bytes or MAX_BYTES
     archives = [text for text in settings if "=" not in text and text.lower().endswith(".npz")]
     if match := _FILE.fullmatch(spec):
         path, name = match[1], match[2] or ""
@@ -58,6 +48,11 @@ def find_kernel(
     if seed is not None:
         arguments |= make({key: ("random", x) for key, x in arguments.items() if type(x) is ShapeDtypeStruct}, seed)
     return kernel.on(**on), arguments
+
+
+def input_files(options: argparse.Namespace) -> list[str]:
+    named = (file_behind(text.partition("=")[2] or text) for text in options.settings)
+    return [*filter(None, named), *([match[1]] if (match := _FILE.fullmatch(options.kernel)) else [])]
 
 
 def _arguments(kernel: Kernel, texts: Mapping[str, str], seed: int | None) -> dict[str, Any]:

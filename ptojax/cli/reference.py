@@ -1,23 +1,28 @@
 """What the records say, as data and as text. `ptojax isa` prints it, and docs/reference.md is made from it."""
 
+import json
 import re
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import product
 from typing import Any
 
+from ptojax.cli.common import print_table, unknown
 from ptojax.errors import PtoError, dims, listing
+from ptojax.isa import vf
 from ptojax.isa.checks import IMPLIED, rules_of
 from ptojax.isa.forms import parameters, spelling
 from ptojax.isa.operands import TileRef
 from ptojax.isa.pure import pure_signature
 from ptojax.isa.record import Basis, Instruction, Operand, Operands, Pipe, Signature
-from ptojax.isa.tile import FAMILIES, FORMS
+from ptojax.isa.tile import FAMILIES, FORMS, MULTI_CARD, refusing
 from ptojax.kernels.examples import example, form_name, signatures_of
 from ptojax.numerics.dtypes import ALL, DType, type_group
 from ptojax.targets import LOCATIONS, TARGETS, Target
 
+_WIDTH = 116
 _GROUPS = ("all", "numbers", "floats", "ints", "longs", "fp8", "fp4")
 _KINDS = {"window": "global", "mask": "mask", "image": "ConvTile"}
 _HEAD = """\
@@ -180,6 +185,45 @@ def facts(op: Instruction, targets: Sequence[Target] = TARGETS) -> Iterator[tupl
         remarks = [*where, *["a warning"] * (rule["severity"] == "warning"), rule["basis"]]
         yield f"Rule {rule['name']} ({', '.join(remarks)})", rule["text"]
     yield from ((f"Note ({note['basis']})", note["text"]) for note in form["notes"])
+
+
+def _known(given: str) -> str:
+    names = {name.upper(): name for name in FORMS}
+    if given.upper() in names:
+        return names[given.upper()]
+    if refuse := refusing(given.upper()):
+        refuse()
+    if (operation := given.lower().removeprefix("vf.")) in vf.__all__:
+        raise PtoError(
+            f"{operation} is a register operation, not a tile instruction; see help(ptojax.isa.vf.{operation})"
+        )
+    raise unknown("instruction", given.upper(), names, "see 'ptojax isa'")
+
+
+def print_support(targets: Sequence[Target], as_json: bool) -> None:
+    matrix = {name: {target.name: support(name, target) for target in targets} for name in sorted(FORMS)}
+    if as_json:
+        print(json.dumps({"instructions": matrix, "unsupported": MULTI_CARD}))
+        return
+    rows = [[name, *(types or "-" for types in row.values())] for name, row in matrix.items()]
+    print_table(["instruction", *map(str, targets)], rows, text_columns=1 + len(targets))
+    print("\nnumbers: floats (f16 bf16 f32), ints (8 to 32 bits) and longs (64). 'ptojax isa NAME' has the details.")
+    print(f"Not supported, as they need several cards: {listing(MULTI_CARD, 'and')}.")
+
+
+def print_instruction(given: str, targets: Sequence[Target], as_json: bool) -> None:
+    name = _known(given)
+    forms = [describe(op, targets) for op in FORMS[name]]
+    if as_json:
+        print(json.dumps({"name": name, "forms": forms}))
+        return
+    entries = []
+    for op, form in zip(FORMS[name], forms, strict=True):
+        function = [("Function", f"ptojax.isa.{form['function']}")] if form["function"] else []
+        labelled = [("Kernel", form["kernel"]), *function, *operand_lines(op), *facts(op, targets)]
+        lines = [f"{form['form']}: {form['summary']}", *(f"  {label}: {text}" for label, text in labelled)]
+        entries.append("\n".join(textwrap.fill(line, _WIDTH, subsequent_indent=" " * 6) for line in lines))
+    print(*entries, sep="\n\n")
 
 
 def markdown() -> str:

@@ -2,17 +2,12 @@
 
 import argparse
 import json
-import os
 import sys
-from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 from ptojax.cli.common import add_kernel_arguments, integer, print_table
 from ptojax.cli.shortages import start_xla
 from ptojax.errors import PtoError, dims
-from ptojax.files import failing_as, write_atomically
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +27,7 @@ def run(options: argparse.Namespace) -> int:
         return _replay(options)
     if options.out and options.out.exists() and not options.out.is_dir():
         raise PtoError(f"--out {options.out} is not a folder")
+    from ptojax.cli.arrays import save_arrays, summary_of
     from ptojax.cli.kernels import chosen_kernel, input_files
     from ptojax.numerics.host import to_numpy
     from ptojax.sweep.base.origins import running_users_code
@@ -44,8 +40,8 @@ def run(options: argparse.Namespace) -> int:
     results = {name: to_numpy(value) for name, value in launch.results().items()}
     for finding in launch.trace.findings:
         print(finding, file=sys.stderr)
-    paths = _save(results, options.out, options.format, input_files(options)) if options.out else {}
-    summaries = {name: _summary(array, paths.get(name)) for name, array in results.items()}
+    paths = save_arrays(results, options.out, options.format, input_files(options)) if options.out else {}
+    summaries = {name: summary_of(array, paths.get(name)) for name, array in results.items()}
     if options.json:
         print(json.dumps({"kernel": kernel.__name__, "target": launch.trace.target.name, "tensors": summaries}))
     elif results:
@@ -64,23 +60,3 @@ def _replay(options: argparse.Namespace) -> int:
     from ptojax.sweep.running.replay import replay
 
     return replay(Path(options.kernel), options.json)
-
-
-def _save(results: Mapping[str, Any], folder: Path, suffix: str, inputs: list[str]) -> dict[str, Path]:
-    from ptojax.cli.arrays import write_array
-
-    paths = {name: folder / f"{name}.{suffix}" for name in results}
-    for name, path in paths.items():
-        if os.path.exists(path) and any(path.samefile(source) for source in inputs):
-            raise PtoError(f"saving {name} would overwrite the input {str(path)!r}; choose another --out")
-    with failing_as(f"cannot make the folder {str(folder)!r}"):
-        folder.mkdir(parents=True, exist_ok=True)
-    write_atomically({path: partial(write_array, results[name], suffix) for name, path in paths.items()})
-    return paths
-
-
-def _summary(array: Any, path: Path | None) -> dict[str, Any]:
-    from ptojax.numerics.dtypes import find_dtype
-
-    first = " ".join(map(str, array.flat[:6])) + " ..." * (array.size > 6)
-    return {"dtype": find_dtype(array.dtype).name, "shape": array.shape, "file": path and str(path), "first": first}

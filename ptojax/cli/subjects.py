@@ -1,10 +1,11 @@
-"""Finds and lists the sweeps that a command line names."""
+"""Finds the sweeps that a command line names, and lists them, exports their cases or prints their outcomes."""
 
 import argparse
 import fnmatch
 import json
 import sys
 import textwrap
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from ptojax.cli.common import print_table, unknown
@@ -12,12 +13,17 @@ from ptojax.errors import PtoError, listing
 from ptojax.isa.tile import refusing
 from ptojax.isa.vf.operation import lacks_registers
 from ptojax.sweep.base.origins import run_file
-from ptojax.sweep.base.subject import Subject
+from ptojax.sweep.base.subject import Job, Subject
 from ptojax.sweep.builtin.instructions import NAMES, instruction_sweeps, similar_names
 from ptojax.sweep.builtin.subject import BuiltInSubject
 from ptojax.sweep.builtin.suite import DEFAULT_SUITE, FixedSweep
+from ptojax.sweep.reporting.outcome import FIGURES, HEADINGS, Outcome, figure_cells
 from ptojax.sweep.running.lookup import BUILT_IN, sweeps_in
+from ptojax.sweep.running.run import export_jobs
+from ptojax.sweep.storing.folder import REPORT
 from ptojax.targets import Target, find_target
+
+MAX_EXPORTS = 10_000
 
 
 def chosen_sweeps(options: argparse.Namespace) -> list[Subject]:
@@ -80,3 +86,29 @@ def print_sweeps(subjects: list[Subject], as_json: bool, with_instructions: bool
     if with_instructions:
         print("\nEach instruction has sweeps too, as in tadd or tadd-i16:")
         print(textwrap.fill(" ".join(sorted(NAMES)), 100, initial_indent="  ", subsequent_indent="  "))
+
+
+def export_cases(jobs: list[Job], folder: Path, as_json: bool) -> None:
+    if (count := sum(len(job.cases) for job in jobs)) > MAX_EXPORTS:
+        raise PtoError(f"--export writes at most {MAX_EXPORTS:,} cases at a time, not {count:,}")
+    with redirect_stdout(sys.stderr):
+        folders = list(map(str, export_jobs(jobs, folder)))
+    print(json.dumps({"exported": folders}) if as_json else "\n".join(folders))
+
+
+def print_outcomes(outcomes: list[Outcome], options: argparse.Namespace) -> None:
+    reports = [outcome._json() for outcome in outcomes]
+    totals = {figure: sum(report[figure] for report in reports) for figure in FIGURES}
+    if options.json:
+        print(json.dumps(totals | {"seed": options.seed, "sweeps": reports}))
+        return
+    rows = [[x["name"], " ".join(x["targets"]), *figure_cells(x)] for x in reports]
+    print_table(["sweep", "targets", *HEADINGS], [*rows, ["total", "", *figure_cells(totals)]], text_columns=2)
+    for outcome in outcomes:
+        if not outcome:
+            print("", *outcome._details(), sep="\n")
+    if all(outcomes):
+        ways = dict.fromkeys(str(outcome._comparison) for outcome in outcomes)
+        print(f"\nNo mismatch: every result equals the reference, {listing(ways)}.")
+    if options.out:
+        print(f"\nThe report is in {options.out / REPORT}")

@@ -1,24 +1,13 @@
 """Validate kernels and their lowerings against a reference, on generated cases."""
 
-from __future__ import annotations
-
 import argparse
-import json
 import os
-import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ptojax.cli.common import integer, print_table, progress
-from ptojax.errors import PtoError, listing
-
-if TYPE_CHECKING:
-    from ptojax.sweep.base.subject import Job
-    from ptojax.sweep.reporting.outcome import Outcome
-
-MAX_EXPORTS = 10_000
+from ptojax.cli.common import integer, progress
+from ptojax.errors import PtoError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +37,7 @@ def run(options: argparse.Namespace) -> int:
             raise PtoError("--{} and --{} cannot be given together".format(*pair))
     import jax
 
-    from ptojax.cli.subjects import chosen_sweeps, print_sweeps
+    from ptojax.cli.subjects import chosen_sweeps, export_cases, print_outcomes, print_sweeps
     from ptojax.sweep.running.run import make_job, run_jobs
 
     subjects = chosen_sweeps(options)
@@ -58,7 +47,8 @@ def run(options: argparse.Namespace) -> int:
     cases = options.cases or (1 if options.export else None)
     jobs = [make_job(subject, cases, options.first, options.seed, options.chunk) for subject in subjects]
     if options.export:
-        return _export(jobs, options)
+        export_cases(jobs, options.export, options.json)
+        return 0
 
     def watch(position: int) -> AbstractContextManager[Callable[[int], None]]:
         return progress(f"[{position + 1}/{len(jobs)}] {jobs[position].subject.name}", len(jobs[position].cases))
@@ -66,37 +56,5 @@ def run(options: argparse.Namespace) -> int:
     with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):  # TPRINT would print every case
         outcomes = run_jobs(jobs, options.out, options.scheduler, options.threads, watch)
         jax.effects_barrier()
-    _print_outcomes(outcomes, options)
+    print_outcomes(outcomes, options)
     return 0 if all(outcomes) else 1
-
-
-def _export(jobs: list[Job], options: argparse.Namespace) -> int:
-    from ptojax.sweep.running.run import export_jobs
-
-    if (count := sum(len(job.cases) for job in jobs)) > MAX_EXPORTS:
-        raise PtoError(f"--export writes at most {MAX_EXPORTS:,} cases at a time, not {count:,}")
-    with redirect_stdout(sys.stderr):
-        folders = list(map(str, export_jobs(jobs, options.export)))
-    print(json.dumps({"exported": folders}) if options.json else "\n".join(folders))
-    return 0
-
-
-def _print_outcomes(outcomes: list[Outcome], options: argparse.Namespace) -> None:
-    from ptojax.sweep.reporting.outcome import FIGURES, HEADINGS, figure_cells
-    from ptojax.sweep.storing.folder import REPORT
-
-    reports = [outcome._json() for outcome in outcomes]
-    totals = {figure: sum(report[figure] for report in reports) for figure in FIGURES}
-    if options.json:
-        print(json.dumps(totals | {"seed": options.seed, "sweeps": reports}))
-        return
-    rows = [[x["name"], " ".join(x["targets"]), *figure_cells(x)] for x in reports]
-    print_table(["sweep", "targets", *HEADINGS], [*rows, ["total", "", *figure_cells(totals)]], text_columns=2)
-    for outcome in outcomes:
-        if not outcome:
-            print("", *outcome._details(), sep="\n")
-    if all(outcomes):
-        ways = dict.fromkeys(str(outcome._comparison) for outcome in outcomes)
-        print(f"\nNo mismatch: every result equals the reference, {listing(ways)}.")
-    if options.out:
-        print(f"\nThe report is in {options.out / REPORT}")
