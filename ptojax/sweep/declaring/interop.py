@@ -1,7 +1,6 @@
 """Calling users' functions, whether they are written for NumPy, JAX or torch, and taking their results."""
 
 import inspect
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from importlib import import_module
@@ -69,7 +68,7 @@ def _copy(array: NDArray[Any]) -> Any:
 
 def _to_torch(array: NDArray[Any]) -> Any:
     try:
-        torch = sys.modules.get("torch") or import_module("torch")
+        torch = import_module("torch")
     except ImportError:
         raise PtoError("library='torch' needs torch, which is not installed") from None
     return torch.from_numpy(array.view(f"u{array.itemsize}").copy()).view(getattr(torch, array.dtype.name))

@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import chdir, contextmanager, suppress
+from contextlib import chdir, closing, contextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from time import monotonic
@@ -15,9 +15,8 @@ from uuid import uuid4
 from ptojax.errors import PtoError
 from ptojax.sweep.base.origins import Origin
 from ptojax.sweep.base.subject import Job, Task
-from ptojax.sweep.base.tally import Tally
 from ptojax.sweep.running.lookup import subject_at
-from ptojax.sweep.running.units import Runner, UnitResult, chunk_size, in_order, units
+from ptojax.sweep.running.units import Runner, UnitResult, in_order, units
 from ptojax.sweep.storing.fingerprint import Fingerprint, fingerprints, product_version
 from ptojax.targets import find_target
 
@@ -87,10 +86,10 @@ def _confirmed(job: Job, answers: Iterator[tuple[UnitResult, range | None]]) -> 
         if unit:
             if is_first:
                 print(f"the workers may have another reference for {name}, so it runs here too", file=sys.stderr)
-            variant, is_first = job.subject.variant_of(unit[0]), False
-            size = chunk_size(job, variant)
-            tallies = (Tally(digest=variant.digest(job.seed, unit[at : at + size])) for at in range(0, len(unit), size))
-            if sum(tallies, Tally()).digest != result.tally.digest:
+            is_first = False
+            with closing(Runner(job._replace(task="digest"))) as runner:
+                ours = runner.run(unit)
+            if ours.tally.digest != result.tally.digest:
                 raise PtoError(f"a worker's inputs or reference for {name} are not the same as this machine's")
         yield result
 
