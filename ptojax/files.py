@@ -20,7 +20,7 @@ BAD_ARCHIVE = (BadZipFile, zlib.error, EOFError, RuntimeError)
 @contextmanager
 def failing_as(message: str, *faults: type[Exception]) -> Iterator[None]:
     """An `OSError`, or one of `faults`, becomes a `PtoError` of this message and the reason."""
-    caught = (OSError, *faults)
+    caught: tuple[type[Exception], ...] = (OSError, *faults)
     try:
         yield
     except caught as error:

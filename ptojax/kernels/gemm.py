@@ -15,6 +15,7 @@ from jax import ShapeDtypeStruct
 from ptojax import TASSIGN, TEXTRACT, TLOAD, TMATMUL, TMATMUL_ACC, TMATMUL_MX, TSTORE, set_flag, wait_flag
 from ptojax.errors import PtoError, dims, listing
 from ptojax.frontends.python import GlobalTensor, Tile, kernel
+from ptojax.isa.operands import Layout
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import Pair, ceil_div
 from ptojax.isa.tile.matmul import PRODUCTS
@@ -165,7 +166,7 @@ def _factor(tensor: GlobalTensor, is_left: bool, dtype: DType, tiling: Tiling, s
         return (tiling.m, depth // group) if is_left else (depth // group, tiling.n)
 
     side, group = "left" if is_left else "right", MX_GROUP if dtype is F8E8M0 else 1
-    layout = None if group == 1 else "zz" if is_left else "nn"
+    layout: Layout | None = None if group == 1 else "zz" if is_left else "nn"
     panels = [space.tile(shape(tiling.panel), dtype, "mat", layout) for _ in range(BUFFERS)]
     if group == 1:
         steps = [space.tile(shape(tiling.k), dtype, side) for _ in range(BUFFERS)]
