@@ -14,6 +14,7 @@ import numpy as np
 
 from ptojax.cost.constants import CONSTANTS
 from ptojax.errors import PtoError, listing
+from ptojax.files import failing_as
 from ptojax.numerics.host import is_traced
 from ptojax.targets import DEFAULT, find_target
 
@@ -136,13 +137,10 @@ def _shipped() -> dict[str, Chip]:
 
 def _read(path: Path, shipped: bool) -> list[Chip]:
     """With `shipped`, what the file leaves out takes the shipped value."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(_MOST_BYTES + 1)
-    except (OSError, ValueError) as error:
-        why = getattr(error, "strerror", error)
-        raise PtoError(f"chip {str(path)!r} is not {listing(FACTS)}, nor a calibration file: {why}") from None
-    try:
+    unknown = f"chip {str(path)!r} is not {listing(FACTS)}, nor a calibration file"
+    with failing_as(unknown, ValueError), path.open("rb") as file:
+        data = file.read(_MOST_BYTES + 1)
+    with failing_as(f"cannot read {str(path)!r} as a calibration file", PtoError, ValueError, RecursionError):
         if len(data) > _MOST_BYTES:
             raise PtoError(f"it has over {_MOST_BYTES} bytes")
         stored = json.loads(data)
@@ -153,8 +151,6 @@ def _read(path: Path, shipped: bool) -> list[Chip]:
         if not isinstance(stored.get("chips"), list) or not stored["chips"]:
             raise PtoError('"chips" must be a list of one chip or more')
         return [_from_entry(entry, shipped) for entry in stored["chips"]]
-    except (PtoError, ValueError, RecursionError) as error:
-        raise PtoError(f"cannot read {str(path)!r} as a calibration file: {error}") from None
 
 
 def _from_entry(entry: Any, shipped: bool) -> Chip:

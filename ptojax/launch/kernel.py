@@ -13,7 +13,7 @@ from ptojax.errors import Finding, PtoError, listing
 from ptojax.isa.operands import Window
 from ptojax.launch.arguments import Arguments
 from ptojax.launch.launch import Launch, Options
-from ptojax.numerics.host import as_integer, flushes
+from ptojax.numerics.host import flushes, integer_between
 from ptojax.targets import find_target
 from ptojax.trace.cores import CoreKind
 from ptojax.trace.trace import Trace
@@ -61,11 +61,11 @@ class Kernel:
         """
         settings: dict[str, tuple[Any, Callable[[Any], Any]]] = {
             "target": (target, find_target),
-            "cores": (cores, lambda given: _count("cores", given, MAX_CORES)),
+            "cores": (cores, lambda given: integer_between("cores", given, 1, MAX_CORES)),
             "engine": (engine, lambda given: _choice("engine", given, "auto", "graph", "step")),
             "lowered": (lowered, lambda given: _choice("lowered", given, True, False)),
             "flush": (subnormals, flushes),
-            "max_instructions": (max_instructions, lambda given: _count("max_instructions", given, 2**63)),
+            "max_instructions": (max_instructions, lambda given: integer_between("max_instructions", given, 1, 2**63)),
             "is_strict": (strict, lambda given: _choice("strict", given, True, False)),
         }
         configured = copy(self)
@@ -105,12 +105,6 @@ class Kernel:
 def with_kinds(options: Options, kinds: Set[CoreKind]) -> Options:
     """For a kernel whose source says which kinds of core it has code for."""
     return options._replace(is_mixed=len(kinds) > 1, core_kind=min(kinds) if len(kinds) == 1 else None)
-
-
-def _count(name: str, given: Any, most: int) -> int:
-    if not 1 <= (count := as_integer(name, given)) <= most:
-        raise PtoError(f"{name} must be between 1 and {most}, not {count}")
-    return count
 
 
 def _choice(name: str, given: Any, *choices: Any) -> Any:

@@ -44,6 +44,12 @@ def as_integer(name: str, given: Any) -> int:
     raise PtoError(f"{name} must be an integer, not {given!r}")
 
 
+def integer_between(name: str, given: Any, least: int, most: int) -> int:
+    if not least <= (count := as_integer(name, given)) <= most:
+        raise PtoError(f"{name} must be between {least} and {most}, not {count}")
+    return count
+
+
 def as_shape(given: Any) -> tuple[int, ...]:
     shape = tuple(as_integer("a size", size) for size in (given if isinstance(given, tuple | list) else [given]))
     if any(size < 0 for size in shape):

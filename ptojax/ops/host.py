@@ -16,7 +16,16 @@ from ptojax.launch.kernel import MAX_CORES, Kernel
 from ptojax.launch.sharing import NO_TORCH_GRADIENT, from_torch, in_native_order, needs_gradient
 from ptojax.numerics.bits import POISON_BYTE, poison, rearrange
 from ptojax.numerics.dtypes import DType, find_dtype, mismatch_hint
-from ptojax.numerics.host import ARRAY_TYPES, as_integer, element_type, in_form_of, is_traced, to_numpy, to_value
+from ptojax.numerics.host import (
+    ARRAY_TYPES,
+    as_integer,
+    element_type,
+    in_form_of,
+    integer_between,
+    is_traced,
+    to_numpy,
+    to_value,
+)
 from ptojax.ops.pipeline import stream
 from ptojax.ops.strategies import STRATEGIES, Recipe
 from ptojax.ops.tiling import ReluTiling, split
@@ -87,9 +96,9 @@ def relu_tiling(
     assert capacity is not None
     if (size := as_integer("size", size)) < 0:
         raise PtoError(f"size cannot be negative, as {size} is")
-    cores = _between("cores", chip.vector_cores if cores is None else cores, 1, MAX_CORES)
+    cores = integer_between("cores", chip.vector_cores if cores is None else cores, 1, MAX_CORES)
     memory = capacity["vec"]
-    memory = _between("buffer_bytes", memory if buffer_bytes is None else buffer_bytes, MIN_BUFFER_BYTES, memory)
+    memory = integer_between("buffer_bytes", memory if buffer_bytes is None else buffer_bytes, MIN_BUFFER_BYTES, memory)
     return split(size, find_dtype(dtype), cores, memory, coefficient)
 
 
@@ -125,12 +134,6 @@ def _recipe(strategy: str, dtype: Any) -> Recipe:
     if not isinstance(dtype, DType) or dtype not in STRATEGIES[strategy]:
         raise PtoError(f"relu with strategy {strategy!r} takes {listing(STRATEGIES[strategy])}, not {dtype}")
     return STRATEGIES[strategy][dtype]
-
-
-def _between(name: str, given: Any, least: int, most: int) -> int:
-    if not least <= (count := as_integer(name, given)) <= most:
-        raise PtoError(f"{name} must be between {least} and {most}, not {count}")
-    return count
 
 
 def _array(name: str, given: Any) -> Any:

@@ -120,13 +120,10 @@ def _end(tile: TileRef) -> int:
 def _is_stored(row: Row, name: str) -> bool:
     """Whether a vector function writes `tiles[n]`."""
     program = row.operands.program
-    tile = program.tiles[int(name.removeprefix("tiles[")[:-1])]
-    return any(place.tile == tile and place in x.results for x in program.instructions for place in x.accesses)
+    return program.tiles[int(name.removeprefix("tiles[")[:-1])] in program.written
 
 
 def _of_window(window: Window, is_write: bool) -> _Access:
     axes = sorted((stride, size) for size, stride in zip(window.shape, window.strides, strict=True) if size != 1)
-    end = window.start + sum((size - 1) * stride for stride, size in axes) + window.dtype.size
-    if len(axes) != 2:
-        return _Access(window.memory, is_write, window.start, end)
-    return _Access(window.memory, is_write, window.start, end, axes[1][0], axes[0][0] * axes[0][1])
+    rows = (axes[1][0], axes[0][0] * axes[0][1]) if len(axes) == 2 else ()
+    return _Access(window.memory, is_write, window.start, window.end, *rows)

@@ -6,6 +6,7 @@ import weakref
 from itertools import count
 
 from ptojax.errors import PtoError, SourceLine
+from ptojax.files import failing_as
 from ptojax.frontends.asm.kernel import AssemblyKernel
 from ptojax.frontends.asm.linking import link
 from ptojax.frontends.asm.syntax import parse_functions
@@ -24,14 +25,11 @@ def load(path: str | os.PathLike[str], func: str | None = None, *, max_bytes: in
     """The kernel in a `.pto` file. `func` names it among several. Its target is the module's own, else a5."""
     if not isinstance(path, str | os.PathLike):
         raise PtoError(f"load takes a path, not {type(path).__name__}; for text, use ptojax.parse")
-    try:
-        with open(path, "rb") as file:
-            chunks, room = [], as_integer("max_bytes", max_bytes) + 1
-            while room > 0 and (chunk := file.read(min(room, 1 << 24))):
-                chunks.append(chunk)
-                room -= len(chunk)
-    except (OSError, ValueError) as error:
-        raise PtoError(f"cannot read {os.fspath(path)[:300]!r}: {getattr(error, 'strerror', error)}") from None
+    chunks, room = [], as_integer("max_bytes", max_bytes) + 1
+    with failing_as(f"cannot read {os.fspath(path)[:300]!r}", ValueError), open(path, "rb") as file:
+        while room > 0 and (chunk := file.read(min(room, 1 << 24))):
+            chunks.append(chunk)
+            room -= len(chunk)
     _keep_quoting(os.fspath(path))
     return _kernel(b"".join(chunks), os.fspath(path), func, max_bytes)
 

@@ -39,19 +39,14 @@ def run_function(core: Core, function: Function, arguments: Sequence[Any]) -> tu
     def look_ahead() -> None:
         dry = replace(core, spent=type(core.spent)(), is_looking_ahead=True, look_ahead=None)
         try:
-            _enter(Frame(dry, {}), function, arguments)
+            _run(Frame(dry, {}), function.body, arguments)
         except _TooLong:
             raise
         except (Unknown, PtoError):
             return  # the real run will come to it
 
     core.look_ahead, frame = look_ahead, Frame(core, {})
-    return frame, _enter(frame, function, arguments)
-
-
-def _enter(frame: Frame, function: Function, arguments: Sequence[Any]) -> list[Any]:
-    assert function.body
-    return _run(frame, function.body, arguments)
+    return frame, _run(frame, function.body, arguments)
 
 
 def _run(frame: Frame, block: Block, arguments: Sequence[Any] = ()) -> list[Any]:
@@ -139,7 +134,7 @@ def _call(frame: Frame, op: Op) -> list[Any]:
     if core.builder.core_id.kind and function.core_kind not in (None, core.builder.core_id.kind):
         return []
     _count(core, _TRIPS, 1)
-    return _enter(Frame(core, {}), function, [_passed(frame, item) for item in op.operands[1:]])
+    return _run(Frame(core, {}), function.body, [_passed(frame, item) for item in op.operands[1:]])
 
 
 def _trap(frame: Frame, op: Op) -> None:

@@ -39,7 +39,6 @@ class AssemblyKernel(Kernel):
 
     def __init__(self, functions: Mapping[str, Function], program: Program) -> None:
         entry = program.entry
-        assert entry.body
         self._is_as_recorded = self._is_strict_by_default = bool(entry.attributes.get(AS_RECORDED))
         super().__init__(lambda: None, lambda window: window)
         self._functions, self._program, self.__name__, self.__doc__ = functions, program, entry.name, None
@@ -112,7 +111,6 @@ class AssemblyKernel(Kernel):
     def _run(self, core: Core, given: dict[str, Any], arguments: Arguments) -> None:
         entry, partner = self._program[:2]
         function = partner if partner and core.builder.core_id.kind == "vector" else entry
-        assert function.body
         values = list(given.values())
         if function is partner:  # it takes the cube's arguments, and then the number of its sub-block
             values = [*values, core.builder.core_id.sub_block][: len(function.body.parameters)]
@@ -168,7 +166,6 @@ def _target(attributes: Mapping[str, Any]) -> str:
 
 def _viewed(function: Function) -> set[str]:
     """The values of a fragment that its loads and stores take as global memory."""
-    assert function.body
     names = set[str]()
     for op in function.body.walk():
         uses = [
@@ -184,7 +181,6 @@ def _viewed(function: Function) -> set[str]:
 
 def _outputs(function: Function) -> set[str]:
     """The parameters that are first met as a tile to write, which therefore need not be given."""
-    assert function.body
     seen, outputs = _viewed(function), set[str]()
     for op in function.body.walk():
         outs = {item.text for item in op.groups.get("outs", ()) if isinstance(item, Name)}
@@ -251,7 +247,6 @@ def _preloaded(frame: Frame, name: str, kind: Type | None, array: Window) -> Til
 
 def _results(function: Function, frame: Frame, returned: list[Any]) -> dict[str, Any]:
     """The tiles that it returns and the tile parameters that it writes. For a fragment, also those never read."""
-    assert function.body
     ops, parameters = list(function.body.walk()), dict(function.body.parameters)
     names = [
         item.text

@@ -36,19 +36,19 @@ def link(functions: Mapping[str, Function], name: str | None) -> Program:
     depths: dict[str, int] = {}
     for function in filter(None, (entry, partner)):
         _Checker(functions, kinds, depths).function(function, (), 0)
-    reached = (op for name in depths if (body := functions[name].body) for op in body.walk())
+    reached = (op for name in depths for op in functions[name].body.walk())
     has_synchronisation = any(op.name in _ORDERING_PIPES or "waits" in op.attributes for op in reached)
     return Program(entry, partner, {kind for kind in get_args(CoreKind) if kind in kinds}, has_synchronisation)
 
 
 def _chosen(functions: Mapping[str, Function], name: str | None) -> tuple[Function, Function | None]:
-    defined = [function for function in functions.values() if function.body]
-    start = next(iter(functions.values())).where
+    defined = list(functions.values())
+    start = defined[0].where
     if name is not None:
-        if name.removeprefix("@") not in functions or not functions[name.removeprefix("@")].body:
+        if name.removeprefix("@") not in functions:
             raise PtoError(f"there is no function {name!r}; the file has {_names(defined)}", start)
         return functions[name.removeprefix("@")], None
-    called = {callee(op) for f in defined if f.body for op in f.body.walk() if op.name in CALLS}
+    called = {callee(op) for function in defined for op in function.body.walk() if op.name in CALLS}
     roots = [function for function in defined if function.name not in called] or defined
     roots = [function for function in roots if function.is_public] or roots
     if sorted(str(function.core_kind) for function in roots) == ["cube", "vector"]:
@@ -61,7 +61,7 @@ def _chosen(functions: Mapping[str, Function], name: str | None) -> tuple[Functi
 
 
 def _names(functions: list[Function]) -> str:
-    return listing([function.name for function in functions] or ["none with a body"], "and")
+    return listing([function.name for function in functions], "and")
 
 
 class _Checker:
@@ -70,7 +70,6 @@ class _Checker:
 
     def function(self, function: Function, callers: tuple[str, ...], above: int) -> int:
         """How deep its regions and calls nest. `above` is how deep its call lies."""
-        assert function.body
         if function.name not in self._depths:
             self._kinds.add(function.core_kind)
             names = [name for name, _ in function.body.parameters]
@@ -120,7 +119,7 @@ class _Checker:
 
     def _call(self, op: Op, callers: tuple[str, ...], above: int) -> int:
         function = self._functions.get(name := callee(op))
-        if function is None or function.body is None:
+        if function is None:
             raise PtoError(f"@{name} has no body in this file", op.where)
         if name in callers:
             raise PtoError(f"@{name} calls itself, which is not supported", op.where)

@@ -14,6 +14,8 @@ from ptojax.errors import PtoError
 from ptojax.frontends.asm.frame import Frame, Handler, describe
 from ptojax.frontends.asm.tree import Bits, Item, Op, Word, shown
 from ptojax.frontends.asm.types import INDEX, OtherType, ScalarType
+from ptojax.isa.regions import ceil_div
+from ptojax.isa.vf.integers import OPERATORS
 from ptojax.numerics import elements, functions
 from ptojax.numerics.dtypes import FLOATS, UNSIGNED, DType
 from ptojax.numerics.host import is_traced, to_scalar
@@ -70,10 +72,6 @@ def _constant(frame: Frame, op: Op) -> Any:
     return typed("the constant", literal, _BOOLEAN if isinstance(literal, bool) else _scalar_type(op))
 
 
-def _divided(a: int, b: int) -> int:
-    return abs(a) // abs(b) * (-1 if (a < 0) != (b < 0) else 1)
-
-
 _SIGNED: dict[str, Callable[[int, int], int]] = {
     "addi": operator.add,
     "subi": operator.sub,
@@ -81,10 +79,10 @@ _SIGNED: dict[str, Callable[[int, int], int]] = {
     "andi": operator.and_,
     "ori": operator.or_,
     "xori": operator.xor,
-    "divsi": _divided,
-    "remsi": lambda a, b: a - b * _divided(a, b),
+    "divsi": OPERATORS["//"],
+    "remsi": OPERATORS["%"],
     "floordivsi": operator.floordiv,
-    "ceildivsi": lambda a, b: -(-a // b),
+    "ceildivsi": ceil_div,
     "maxsi": max,
     "minsi": min,
     "shli": operator.lshift,
@@ -93,7 +91,7 @@ _SIGNED: dict[str, Callable[[int, int], int]] = {
 _UNSIGNED: dict[str, Callable[[int, int], int]] = {
     "divui": operator.floordiv,
     "remui": operator.mod,
-    "ceildivui": _SIGNED["ceildivsi"],
+    "ceildivui": ceil_div,
     "maxui": max,
     "minui": min,
     "shrui": operator.rshift,

@@ -122,7 +122,7 @@ def _finished(frame: Frame, number: int, tile: TileHandle) -> TileHandle:
     core = frame.core
     if not isinstance(epilogue := core.settings["queue", number].get("acc_push_epilogue"), dict) or tile.space != "acc":
         return tile
-    ops = (x for function in core.functions.values() if function.body for x in function.body.walk())
+    ops = (x for function in core.functions.values() for x in function.body.walk())
     pops = [x for x in ops if x.name == "tpop_from_aic" and x.attributes.get("id", 0) == number]
     if not pops:
         raise PtoError(f"nothing pops from queue {number}, so the type of its entries is not known")

@@ -40,7 +40,7 @@ class _Parser:
         if self._loose and self._functions:
             raise PtoError(f"{self._loose[0].name} stands outside any function", self._loose[0].where)
         if not self._loose and not self._functions:
-            raise self._error("a function or a statement")
+            raise self._error("a statement, or a function with a body")
         fragment = [
             Function("main", op.where, True, attributes, Block([], self._loose), True) for op in self._loose[:1]
         ]
@@ -146,13 +146,12 @@ class _Parser:
         if self._accept("->"):
             self._types()
         attributes = around | (self._attributes() if self._accept("attributes") else {})
-        body = self._block(parameters) if self._next.text == "{" else None
-        self._skip_location()
-        name, earlier = symbol.text.strip('@"'), self._functions.get(symbol.text.strip('@"'))
-        if earlier and earlier.body and body:
-            raise PtoError(f"{symbol} is defined twice", symbol.where, earlier.where)
-        if body or not earlier:
+        if self._next.text == "{":  # otherwise it is only declared
+            name, body = symbol.text.strip('@"'), self._block(parameters)
+            if name in self._functions:
+                raise PtoError(f"{symbol} is defined twice", symbol.where, self._functions[name].where)
             self._functions[name] = Function(name, symbol.where, is_public, attributes, body, fixed=self._fixed)
+        self._skip_location()
 
     def _parameter(self) -> tuple[str, Type | None]:
         name = self._take().text[1:] if self._next.kind == "value" else ""

@@ -105,7 +105,7 @@ class Function:
     is_public: bool
     attributes: dict[str, Any]
     """Its own, over those of the modules around it."""
-    body: Block | None
+    body: Block
     is_fragment: bool = False
     """Statements outside any function. The values that they use without making them are its parameters."""
     fixed: dict[str, Any] = field(default_factory=dict)

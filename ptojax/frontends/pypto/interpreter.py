@@ -44,6 +44,13 @@ _CONDITIONS = (int, float, tuple, str, type(None))
 _UNARY = {ast.USub: ("*", -1), ast.UAdd: ("*", 1), ast.Invert: ("^", -1)}
 
 
+def _known(value: Any) -> Lazy:
+    return lambda: value
+
+
+_TRUE, _FALSE = _known(True), _known(False)
+
+
 @dataclass(slots=True)
 class Range:
     start: Any
@@ -320,7 +327,7 @@ class Interpreter:
             case ast.Constant(value=constant):
                 return constant
             case ast.UnaryOp(op=ast.Not(), operand=operand):
-                return self.choose(self.value(operand), _false, _true)
+                return self.choose(self.value(operand), _FALSE, _TRUE)
             case ast.UnaryOp(op=op, operand=operand):
                 symbol, other = _UNARY[type(op)]
                 return self.compute(symbol, self.value(operand), other)
@@ -352,8 +359,8 @@ class Interpreter:
                 break
         result: Any = needs_all
         for condition in reversed(evaluated):
-            rest = partial(_itself, result)
-            result = self.choose(condition, *((rest, _false) if needs_all else (_true, rest)))
+            rest = _known(result)
+            result = self.choose(condition, *((rest, _FALSE) if needs_all else (_TRUE, rest)))
         return result
 
     def choose(self, condition: Any, then: Lazy, otherwise: Lazy) -> Any:
@@ -387,7 +394,7 @@ class Interpreter:
         if isinstance(op, ast.Is | ast.IsNot):
             return (a is b) == isinstance(op, ast.Is)
         if isinstance(op, ast.In | ast.NotIn):
-            return self.choose(self._contains(b, a), *((_true, _false) if isinstance(op, ast.In) else (_false, _true)))
+            return self.choose(self._contains(b, a), *((_TRUE, _FALSE) if isinstance(op, ast.In) else (_FALSE, _TRUE)))
         if isinstance(op, ast.Pow) and {type(a), type(b)} <= {int, float} and abs(b) < 1024:
             return power(a, b)
         raise unsupported(op)
@@ -464,18 +471,6 @@ def _located(error: Exception, line: SourceLine) -> PtoError:
     if isinstance(error, PtoError):
         return error._at(line)
     return PtoError(STEERED_BY_TRACER if isinstance(error, NEEDS_VALUE) else f"{type(error).__name__}: {error}", line)
-
-
-def _itself(value: Any) -> Any:
-    return value
-
-
-def _true() -> bool:
-    return True
-
-
-def _false() -> bool:
-    return False
 
 
 def bound_arguments(name: str, signature: inspect.Signature, args: list[Any], kwargs: dict[str, Any]) -> dict[str, Any]:

@@ -51,10 +51,9 @@ def _buffers(o: Operands, tiles: dict[str, TileRef]) -> list[_Buffer]:
         gaps = start - tile.start - first, tile.start + stop - end
         before, after = (round_up(max(gap, 0), REGISTER_BYTES) for gap in gaps)
         bounds[place.tile] = max(start - before, 0), end + after
-    written = {place.tile for i in o.program.instructions for place in i.accesses if place in i.results}
     buffers: list[_Buffer] = []
     for name, tile in tiles.items():
-        buffer = _Buffer(tile.memory, *bounds[name], frozenset([name]), name in written)
+        buffer = _Buffer(tile.memory, *bounds[name], frozenset([name]), name in o.program.written)
         while other := next((other for other in buffers if buffer.must_join(other)), None):
             buffers.remove(other)
             buffer = buffer.joined(other)

@@ -68,8 +68,7 @@ class Machine:
         room = [max(2 * lanes(dtype) - length, 0) for length, dtype in layouts]
         held = {i: jax.tree.map(partial(jnp.pad, pad_width=(0, room[i])), hold(x)) for i, x in enumerate(buffers)}
         places = dict(zip(program.tiles, anchors, strict=True))
-        stores = (place for i in program.instructions for place in i.accesses if place in i.results)
-        written = {places[place.tile].buffer for place in stores}
+        written = {places[tile].buffer for tile in program.written}
         # A tile that is a copy of another would otherwise be the same buffer to XLA.
         held |= {number: jax.tree.map(materialised, held[number]) for number in sorted(written)}
         units = {name: layouts[x.buffer][1].size for name, x in places.items() if x.buffer in written}

@@ -11,7 +11,7 @@ from ptojax.errors import PtoError, listing
 from ptojax.isa.vf.builder import AddressRegister, Builder, Pointer, UnalignRegister
 from ptojax.isa.vf.enums import MergeMode
 from ptojax.isa.vf.integers import Expr
-from ptojax.isa.vf.record import Mask, RegInstruction, Register
+from ptojax.isa.vf.record import Mask, Register
 from ptojax.numerics.dtypes import I32, I64, DType, mismatch_hint
 from ptojax.targets import Target
 
@@ -46,8 +46,6 @@ class Operation:
     extras: tuple[Extra, ...] = ()
     """Keywords that only the pure function has, for what a kernel would know from its context."""
     may_merge: bool = False
-    defines: tuple[RegInstruction, ...] = ()
-    """The instructions that were made with it, and so have no name in its module."""
 
     @cached_property
     def signature(self) -> inspect.Signature:

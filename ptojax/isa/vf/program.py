@@ -68,6 +68,11 @@ class Program:
         return tuple(statement for statement in walk(self.body) if isinstance(statement, RegInstr))
 
     @cached_property
+    def written(self) -> frozenset[str]:
+        """The tiles that it stores to."""
+        return frozenset(place.tile for x in self.instructions for place in x.accesses if place in x.results)
+
+    @cached_property
     def lookups(self) -> tuple[RegInstr, ...]:
         """The instructions that index by data, which only running them can check."""
         return tuple(i for i in self.instructions if any(isinstance(place, Table) for place in i.accesses))

@@ -1,5 +1,6 @@
 """Every register instruction that can be emitted has one record, and that record is complete."""
 
+import gc
 from contextlib import suppress
 from enum import Enum
 from functools import cache
@@ -15,7 +16,7 @@ from ptojax.isa.regions import Memory
 from ptojax.isa.vf.builder import UNDEFINED, Builder, Pointer, UnalignRegister
 from ptojax.isa.vf.call import SHOW, VF, vf_operands
 from ptojax.isa.vf.flow import ByteGraph, Flow
-from ptojax.isa.vf.ops import OPERATIONS, REG_INSTRUCTIONS
+from ptojax.isa.vf.ops import OPERATIONS
 from ptojax.isa.vf.ops.loads import load_align
 from ptojax.isa.vf.ops.masks import create_mask
 from ptojax.isa.vf.program import Program
@@ -75,9 +76,9 @@ def emitted():
     return {instr.op: instr for call in calls for instr in call.program.instructions}
 
 
-def test_the_listed_instructions_are_those_that_operations_and_lowerings_emit():
-    assert set(REG_INSTRUCTIONS.values()) == {*emitted(), SHOW}
-    assert all(op.mnemonic == mnemonic for mnemonic, op in REG_INSTRUCTIONS.items())
+def test_every_record_is_emitted_and_has_a_mnemonic_of_its_own():
+    records = {x for x in gc.get_objects() if type(x) is RegInstruction}
+    assert records == {*emitted(), SHOW} and len({op.mnemonic for op in records}) == len(records)
 
 
 def test_every_instruction_says_where_each_byte_of_its_registers_comes_from():
@@ -100,7 +101,7 @@ def test_every_instruction_of_the_chip_keeps_a_port_busy():
 
 @pytest.mark.parametrize("missing", ["meaning", "flow", "cost_class"])
 def test_no_part_of_a_record_has_a_default(missing):
-    parts = {name: getattr(REG_INSTRUCTIONS["vadd"], name) for name in ("mnemonic", "meaning", "flow", "cost_class")}
+    parts = {name: getattr(SHOW, name) for name in ("mnemonic", "meaning", "flow", "cost_class")}
     del parts[missing]
     with pytest.raises(TypeError, match=missing):
         RegInstruction(**parts)

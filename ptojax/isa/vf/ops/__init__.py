@@ -4,14 +4,8 @@ Types follow the vendor's API pages, with the 64-bit integers that its code gene
 disagree on behaviour, docs/registers.md says which is followed.
 """
 
-from ptojax.isa.vf.builder import UNDEFINED
-from ptojax.isa.vf.call import SHOW
 from ptojax.isa.vf.operation import Operation
-from ptojax.isa.vf.ops import addressing, arithmetic, casts, loads, logic, masks, reductions, shuffles, stores
-from ptojax.isa.vf.record import RegInstruction
+from ptojax.isa.vf.ops import arithmetic, casts, loads, logic, masks, reductions, shuffles, stores
 
-_FAMILIES = addressing, arithmetic, casts, loads, logic, masks, reductions, shuffles, stores
-_MEMBERS = [member for family in _FAMILIES for member in vars(family).values()]
-OPERATIONS = {x.name: x for x in _MEMBERS if isinstance(x, Operation)}
-_MEMBERS += [UNDEFINED, SHOW, *(op for operation in OPERATIONS.values() for op in operation.defines)]
-REG_INSTRUCTIONS = {x.mnemonic: x for x in _MEMBERS if isinstance(x, RegInstruction)}
+_FAMILIES = arithmetic, casts, loads, logic, masks, reductions, shuffles, stores
+OPERATIONS = {x.name: x for family in _FAMILIES for x in vars(family).values() if isinstance(x, Operation)}

@@ -52,7 +52,7 @@ def _unary(name: str, summary: str, op: RegInstruction, types: tuple[DType, ...]
         one_type(types, src=src)
         return lanewise(vf, op, [src], mask)
 
-    return Operation(name, summary, build, is_lanewise=True, defines=(op,))
+    return Operation(name, summary, build, is_lanewise=True)
 
 
 def _function(name: str, summary: str, op: RegInstruction, factor: float = 1) -> Operation:
@@ -65,7 +65,7 @@ def _function(name: str, summary: str, op: RegInstruction, factor: float = 1) ->
         result = lanewise(vf, op, [src], mask)
         return result if factor == 1 else muls.build(vf, result, factor, mask)
 
-    return Operation(name, summary, build, is_lanewise=True, defines=(op,))
+    return Operation(name, summary, build, is_lanewise=True)
 
 
 def _binary(name: str, summary: str, op: RegInstruction, types: tuple[DType, ...], merges: bool = False) -> Operation:
@@ -73,14 +73,14 @@ def _binary(name: str, summary: str, op: RegInstruction, types: tuple[DType, ...
         one_type(types, src0=src0, src1=src1)
         return lanewise(vf, op, [src0, src1], mask, merges=mode is not ZEROING)
 
-    return Operation(name, summary, build, True, extras=("dst",) if merges else (), may_merge=merges, defines=(op,))
+    return Operation(name, summary, build, True, extras=("dst",) if merges else (), may_merge=merges)
 
 
 def _with_scalar(name: str, summary: str, op: RegInstruction, types: tuple[DType, ...]) -> Operation:
     def build(vf: Builder, src: Register, scalar: Numeric, mask: Mask, mode: MergeMode = ZEROING) -> Register:
         return lanewise(vf, op, [src, vf.number("scalar", scalar, one_type(types, src=src))], mask)
 
-    return Operation(name, summary, build, is_lanewise=True, defines=(op,))
+    return Operation(name, summary, build, is_lanewise=True)
 
 
 VABS = elementwise("vabs", elements.absolute, "simple")

@@ -71,7 +71,7 @@ def _logical(name: str, symbol: str, forms: tuple[RegInstruction, ...]) -> Opera
     def build(vf: Builder, src0: Register | Mask, src1: Register | Mask, mask: Mask, mode: MergeMode = ZEROING) -> Any:
         return _emit_bitwise(vf, forms, NUMBERS + EIGHT_BIT_FLOATS, mask, src0=src0, src1=src1)
 
-    return Operation(name, f"src0 {symbol} src1, on the bits of registers or masks.", build, True, defines=forms)
+    return Operation(name, f"src0 {symbol} src1, on the bits of registers or masks.", build, True)
 
 
 and_ = _logical("and_", "&", _bitwise_forms("and", operator.and_))
@@ -99,7 +99,7 @@ def _shift(name: str, mnemonic: str, summary: str) -> Operation:
             raise PtoError(f"shift must not be negative, as {shift} is")
         return lanewise(vf, by_scalar, [src, vf.number("shift", shift, I16)], mask)
 
-    return Operation(name, summary, build, is_lanewise=True, defines=(by_register, by_scalar))
+    return Operation(name, summary, build, is_lanewise=True)
 
 
 shift_left = _shift("shift_left", "vshl", "src << shift, for a scalar or a register. Shifting out every bit gives 0.")
@@ -122,7 +122,7 @@ def _comparison(relation: CmpMode, symbol: str) -> Operation:
         return vf.emit(op, [a.seen_as(dtype), second, mask.of(dtype)], MaskOf(dtype))
 
     summary = f"The mask of a {symbol} b, for a scalar or a register. With `cmp_dtype`, their bytes are read as that."
-    return Operation(name, summary, build, is_lanewise=True, defines=forms)
+    return Operation(name, summary, build, is_lanewise=True)
 
 
 eq, ne, lt, le, gt, ge = map(_comparison, CmpMode, ("==", "!=", "<", "<=", ">", ">="))

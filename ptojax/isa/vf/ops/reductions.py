@@ -68,7 +68,7 @@ def _reduction(name: str, stem: str, summary: str, meaning: Callable[..., Value]
         return vf.emit(op, [src, mask.of(dtype)], dtype, groups=groups)
 
     summary += " With `datablock`, lanes 0 to 7 get one result for each 32 bytes."
-    return Operation(name, summary, build, defines=(whole, by_block))
+    return Operation(name, summary, build)
 
 
 _EXTREME = "Lane 0 gets the {}, and lane 1 its index as an integer."

@@ -127,7 +127,7 @@ def _weaving(name: str, stem: str, summary: str, apart: bool) -> Operation:
         dtype = dtype or one_type(ALL, **registers)
         return vf.emit(forms[0], [x.seen_as(dtype) for x in registers.values()], dtype, dtype, count=lanes(dtype))
 
-    return Operation(name, f"{summary} For masks, `dtype` gives the width of a lane.", build, defines=forms)
+    return Operation(name, f"{summary} For masks, `dtype` gives the width of a lane.", build)
 
 
 interleave = _weaving("interleave", "intlv", "Lanes of src0 and src1 in turn, filling two registers or masks.", False)
