@@ -14,7 +14,6 @@ from ptojax.errors import Finding, PtoError, SourceLine
 from ptojax.isa.operands import Scalar, TileRef
 from ptojax.isa.regions import GLOBAL, Memory, Region
 from ptojax.isa.steps import Step
-from ptojax.numerics.bits import POISON_BYTE
 from ptojax.trace.table import Instr, Row
 from ptojax.trace.trace import Trace
 
@@ -75,7 +74,8 @@ class Unwritten:
                 self._call(self._instrs[self._time], *effects.call)
         for step in effects.steps:
             if self._are_clean(step.reads):
-                self._fill(step.writes, self._leftover(row, source) if _spoils(row, step) else 0)
+                spoils = (row.op.scratch or row.op.spoils) and step.writes_poison
+                self._fill(step.writes, self._leftover(row, source) if spoils else 0)
             elif not step.is_output:
                 self._step(self._instrs[self._time], step)
 
@@ -168,12 +168,6 @@ class Unwritten:
             sources = tuple(dict.fromkeys((*origin.sources, instr.source)))
             self.findings.append((self._time, Finding("uninitialized", "error", text, sources)))
         self._causes |= causes
-
-
-def _spoils(row: Row, step: Step) -> bool:
-    if step.function or not (row.op.scratch or row.op.spoils):
-        return False
-    return isinstance(step.reads[0], Scalar) and set(np.asarray(step.reads[0].value).tobytes()) == {POISON_BYTE}
 
 
 def _lanes(tile: TileRef, flags: np.ndarray) -> str:

@@ -15,8 +15,5 @@ def run(options: argparse.Namespace) -> int:
     from ptojax.cli.kernels import chosen_kernel, traced
 
     kernel, arguments = chosen_kernel(options)
-    trace = traced(kernel.on(lowered=not options.direct), arguments)
-    if trace.first_error:
-        raise trace.first_error._as_error()
-    print(trace.assembly(options.form))
+    print(traced(kernel.on(lowered=not options.direct), arguments).runnable().assembly(options.form))
     return 0

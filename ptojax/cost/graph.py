@@ -61,7 +61,7 @@ def cores_needed(trace: Trace) -> str:
 
 
 def graph_of(trace: Trace, blocks_at_once: int) -> Graph:
-    builder = _Builder(trace, blocks_at_once)
+    builder = _Builder(trace.runnable(), blocks_at_once)
     edges = zip(trace.edges.into(trace.instrs), toolchain_edges(trace), strict=True)
     for (time, row, core, _), (stated, added) in zip(trace.instrs.uses(), edges, strict=True):
         builder.add(time, row, core, stated, added)

@@ -211,16 +211,10 @@ def price(trace: Trace, chip: ChipLike = None) -> KernelEstimate:
     priced = chips.chip(chip, trace.target.name)
     blocks, kind = trace.core_ids[-1].block + 1, cores_needed(trace)
     at_once = room_for(blocks, kind, priced)
-    graph = checked_graph(trace, at_once)
+    graph = graph_of(trace, at_once)
     sizes = {memory: memory.size for memory in graph.traffic}
     crowding = crowding_of(graph.traffic, sizes, graph.busiest_traffic)
     return KernelEstimate(Workload([Part(graph)], blocks, kind, at_once, *crowding), priced)
-
-
-def checked_graph(trace: Trace, blocks_at_once: int) -> Graph:
-    if trace.first_error:
-        raise trace.first_error._as_error()
-    return graph_of(trace, blocks_at_once)
 
 
 def room_for(blocks: int, kind: str, chip: Chip) -> int:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ptojax.errors import PtoError
 from ptojax.isa.effects import steps_of
-from ptojax.isa.operands import Scalar, TileRef
+from ptojax.isa.operands import Scalar
 from ptojax.isa.regions import GLOBAL, Block, Memory, Pair, Region
 from ptojax.isa.steps import Bound, Mode, Step, jitted
 from ptojax.numerics.bits import POISON_BYTE
@@ -21,6 +21,7 @@ from ptojax.numerics.dtypes import UNSIGNED
 from ptojax.numerics.host import is_traced, to_numpy
 from ptojax.numerics.int64 import halved
 from ptojax.trace.table import Instr, Instrs, Row, TableWriter
+from ptojax.trace.toolchain import unplaced
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Is told how many of a launch's instructions have run, and how many there are."""
@@ -63,7 +64,7 @@ class _Action:
 class Machine:
     def __init__(self, tensors: Mapping[Memory, Any], mode: Mode, refusal: str) -> None:
         """`refusal` is the error to give on meeting a value that JAX is tracing."""
-        self._tensors, self._refusal = tensors, refusal
+        self._tensors, self._target, self._refusal = tensors, mode.target, refusal
         self._actions = lru_cache(_MOST_PREPARED)(partial(_actions, mode=mode, refusal=refusal))
         self._writer = TableWriter()
         self._bytes: dict[Memory, NDArray[np.uint8]] = {}
@@ -72,7 +73,7 @@ class Machine:
     def run(self, instrs: Sequence[Instr], is_last: bool) -> None:
         """Only the last run prints, reports progress, and frees unplaced tiles as they fall out of use."""
         instrs = instrs if isinstance(instrs, Instrs) else self._writer.tabulated(instrs)
-        expiring = instrs.last_uses(_unplaced_tiles) if is_last else {}
+        expiring = instrs.last_uses(partial(unplaced, target=self._target)) if is_last else {}
         progress = _PROGRESS.get() if is_last else None
         for position, row, _, shift in instrs.uses():
             if progress and position and not position % _BETWEEN_REPORTS:
@@ -178,11 +179,6 @@ def _concrete(array: Any, refusal: str) -> NDArray[Any]:
     if is_traced(array):
         raise PtoError(refusal)
     return to_numpy(array)
-
-
-def _unplaced_tiles(row: Row) -> list[Memory]:
-    operands = (x for given in row.operands for x in (given if type(given) is tuple else (given,)))
-    return [x.memory for x in operands if type(x) is TileRef and x.memory.is_private]
 
 
 def _compiled(function: Bound, operands: list[Any]) -> Callable[..., Any]:

@@ -60,6 +60,11 @@ class Step(NamedTuple):
     faults: tuple[tuple[str, SourceLine | None], ...] = ()
     """What only running can find. If there are any, the function's last result counts them from 1, or is 0."""
 
+    @property
+    def writes_poison(self) -> bool:
+        source = None if self.function else self.reads[0]
+        return isinstance(source, Scalar) and set(np.asarray(source.value).tobytes()) == {POISON_BYTE}
+
 
 def copy(source: Region | Scalar, destination: Region) -> Step:
     return Step(None, (source,), (destination,))

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from ptojax.cost.chips import Chip
-from ptojax.cost.launch import KernelEstimate, Part, Workload, checked_graph, crowding_of, price, room_for
+from ptojax.cost.graph import graph_of
+from ptojax.cost.launch import KernelEstimate, Part, Workload, crowding_of, price, room_for
 from ptojax.errors import PtoError
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import Pair, ceil_div
@@ -47,7 +48,7 @@ def estimate(
     at_once = room_for(cores, "cube", chip)
     own, waves = _busiest_blocks(loops, cores), ceil_div(cores, at_once)
     parts = [
-        Part(checked_graph(_cropped(kernel, loops.shapes(result, length)).trace(**arguments), 1), waves * weight * more)
+        Part(graph_of(_cropped(kernel, loops.shapes(result, length)).trace(**arguments), 1), waves * weight * more)
         for (result, weight), (length, more) in product(_results(own, loops.block), _line(loops.steps, _STEPS))
     ]
     cores_worth = prod(loops.result) / sum(prod(shape) * count for shape, count in own.items()) / waves

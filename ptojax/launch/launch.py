@@ -72,10 +72,8 @@ class Launch:
     @usual_settings()
     def results(self) -> dict[str, Any]:
         """The tensors written, in whatever form the engine gives them."""
-        if error := self.trace.first_error:
-            raise error._as_error()
+        instrs = self.trace.runnable().instrs
         _require_data(self._tensors)
-        instrs = self.trace.instrs
         rows = instrs.distinct_rows()
         stored = _stored(rows)
         results = [memory for memory in self._tensors if memory in stored]

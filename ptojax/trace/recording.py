@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Self
 
 from ptojax.errors import Finding
 from ptojax.isa.operands import Window
@@ -45,3 +46,9 @@ class Recording:
     def first_error(self) -> Finding | None:
         """The first finding that keeps it from running."""
         return next((finding for finding in self.findings if finding._stops_run), None)
+
+    def runnable(self) -> Self:
+        """Itself, unless it has such a finding, which is then raised."""
+        if error := self.first_error:
+            raise error._as_error()
+        return self

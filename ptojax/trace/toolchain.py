@@ -8,6 +8,7 @@ from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import GLOBAL, Memory
 from ptojax.isa.tile.queues import QUEUE
+from ptojax.isa.vf.call import VF
 from ptojax.targets import Target
 from ptojax.trace.recording import Recording
 from ptojax.trace.table import Row
@@ -100,9 +101,12 @@ def toolchain_edges(trace: Recording, tiles_only: bool = False) -> Iterator[list
 def _accesses(row: Row, trace: Recording, tiles_only: bool) -> list[_Access]:
     """Those of unplaced tiles, and of the windows that such tiles are moved to or from."""
     tiles, windows, orders_all = [], [], trace.is_synchronised_by_toolchain
-    for name, place in () if row.op.cost_class in ("sync", "none") else row.op.places(row.operands, trace.target):
-        operand = row.op.operand.get(name)
-        is_write = operand.role != "in" if operand else _is_stored(row, name)
+    places = () if row.op.cost_class in ("sync", "none") else row.op.places(row.operands, trace.target)
+    for position, (name, place) in enumerate(places):
+        if row.op is VF:
+            is_write = row.operands.program.tiles[position] in row.operands.program.written
+        else:
+            is_write = row.op.operand[name].role != "in"
         if isinstance(place, Window):
             windows.append(_of_window(place, is_write))
         elif orders_all or place.memory.is_private:
@@ -115,12 +119,6 @@ def _end(tile: TileRef) -> int:
     if tile.parent_end is not None:
         return tile.footprint.end
     return tile.start + (tile.memory.size if tile.memory.is_private else tile.size)
-
-
-def _is_stored(row: Row, name: str) -> bool:
-    """Whether a vector function writes `tiles[n]`."""
-    program = row.operands.program
-    return program.tiles[int(name.removeprefix("tiles[")[:-1])] in program.written
 
 
 def _of_window(window: Window, is_write: bool) -> _Access:

@@ -272,6 +272,9 @@ class _Parser:
         if op.name == "vecscope":
             raise PtoError(f"{token} opens code in the register-level VPTO dialect, which is not supported", op.where)
         _STRUCTURED.get(op.name, _Parser._plain)(self, op)
+        if op.blocks:
+            op.attributes |= self._attributes() if self._next.text == "{" or self._accept("attributes") else {}
+            self._signature(op)
         self._skip_location()
         self._accept(";")
         return op
@@ -359,10 +362,6 @@ class _Parser:
         while self._next.text in (":", "->"):
             self._part(op, [], op.types)
 
-    def _trailing_attributes(self, op: Op) -> None:
-        if self._next.text == "{" or self._accept("attributes"):
-            op.attributes |= self._attributes()
-
     def _for(self, op: Op) -> None:
         if self._accept("unsigned"):
             op.attributes["unsigned"] = True
@@ -373,13 +372,11 @@ class _Parser:
         parameters += self._carried(op) if self._accept("iter_args") else []
         self._signature(op)
         op.blocks.append(self._block(parameters))
-        self._trailing_attributes(op)
 
     def _if(self, op: Op) -> None:
         op.operands.append(self._name())
         self._signature(op)
         op.blocks += [self._block([]), self._block([]) if self._accept("else") else Block([], [])]
-        self._trailing_attributes(op)
 
     def _while(self, op: Op) -> None:
         parameters = self._carried(op) if self._next.text == "(" else []
@@ -387,14 +384,11 @@ class _Parser:
         op.blocks.append(self._block(parameters))
         self._expect("do")
         op.blocks.append(self._block([]))
-        self._trailing_attributes(op)
 
     def _region(self, op: Op) -> None:
         self._signature(op)
         self._accept("no_inline")
         op.blocks.append(self._block([]))
-        self._trailing_attributes(op)
-        self._signature(op)
 
 
 _STRUCTURED = {"scf.for": _Parser._for, "scf.if": _Parser._if, "scf.while": _Parser._while}

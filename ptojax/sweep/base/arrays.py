@@ -12,7 +12,7 @@ from ptojax.launch.kernel import Kernel
 from ptojax.numerics.bits import POISON_BYTE, Value, poison, to_bits
 from ptojax.numerics.dtypes import I64, DType, find_dtype
 from ptojax.numerics.host import to_numpy
-from ptojax.numerics.int64 import Int64Pair
+from ptojax.numerics.int64 import Int64Pair, halved
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 Shape: TypeAlias = tuple[int, ...]
@@ -39,9 +39,7 @@ def on_host(words: Words, dtype: np.dtype[Any]) -> NDArray[Any]:
 
 def as_words(array: NDArray[Any]) -> Any:
     """The inverse of `on_host`."""
-    if array.itemsize < 8:
-        return (array.view(f"u{array.itemsize}"),)
-    return array.astype(np.uint32), (array >> 32).astype(np.uint32)
+    return (array.view(f"u{array.itemsize}"),) if array.itemsize < 8 else to_words(halved(array))
 
 
 def poisoned(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:

@@ -14,14 +14,10 @@ from numpy.typing import NDArray
 from ptojax.engine.step import Machine
 from ptojax.errors import text_of
 from ptojax.isa.effects import steps_of
-from ptojax.isa.operands import Scalar
 from ptojax.isa.regions import GLOBAL, Memory, Region, round_up
-from ptojax.isa.steps import Step
 from ptojax.isa.vf.call import VF
 from ptojax.isa.vf.record import RegInstr
 from ptojax.launch.kernel import Kernel
-from ptojax.numerics.bits import POISON_BYTE
-from ptojax.numerics.host import to_numpy
 from ptojax.sweep.base.compare import bits_of
 from ptojax.trace.table import Instr
 from ptojax_lowering import lower
@@ -59,7 +55,7 @@ class Execution:
         for position, instr in enumerate(launch.trace.instrs, 1):
             parts = list(lower([instr], launch.trace.target)) if kernel._options.lowered else [instr]
             self._machine.run(parts, is_last=False)
-            steps = [step for step in steps_of(instr.op, instr.operands, launch._mode) if not _only_spoils(step)]
+            steps = [step for step in steps_of(instr.op, instr.operands, launch._mode) if not step.writes_poison]
             if writes := [region for step in steps for region in step.writes if all(region.valid)]:
                 reads = [region for step in steps for region in step.reads if isinstance(region, Region)]
                 self._add(position, instr, parts, reads, writes)
@@ -148,11 +144,6 @@ def _words(event: _Event) -> NDArray[np.uint64]:
     rows = (result.view(np.uint8) for result in event.results)
     padded = (np.pad(x, ((0, 0), (0, round_up(x.shape[1], _WORD) - x.shape[1]))) for x in rows)
     return np.concatenate([x.view(np.uint64).ravel() for x in padded])
-
-
-def _only_spoils(step: Step) -> bool:
-    source = step.reads[0] if step.function is None else None
-    return isinstance(source, Scalar) and set(to_numpy(source.value).tobytes()) == {POISON_BYTE}
 
 
 def _described(event: _Event | None, other: _Event | None) -> dict[str, Any]:
