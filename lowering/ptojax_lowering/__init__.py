@@ -1,14 +1,14 @@
 """Rewrites a trace into what a target really executes. The result is a trace like any other."""
 
 from array import array
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from ptojax.errors import SourceLine
 from ptojax.isa.record import Instruction, Operands
 from ptojax.targets import A2A3, A5, CPU_SIM, Target
 from ptojax.trace.edges import Edges
-from ptojax.trace.table import Instr, Instrs, Row, TableWriter
+from ptojax.trace.table import Instrs, Row, TableWriter
 from ptojax.trace.trace import Trace
 from ptojax_lowering import a2a3, a5
 from ptojax_lowering.common import Lowering, Use
@@ -16,16 +16,18 @@ from ptojax_lowering.common import Lowering, Use
 LOWERINGS: dict[Target, Mapping[Instruction, Lowering]] = {A2A3: a2a3.LOWERINGS, A5: a5.LOWERINGS, CPU_SIM: {}}
 
 
-def lower(instrs: Iterable[Instr], target: Target) -> Iterator[Instr]:
-    """What runs in place of `instrs`, which must break no rule. Only `lower_trace` keeps their events apart."""
+def lower(instrs: Instrs, target: Target) -> Instrs:
+    """What runs in place of `instrs`, which must break no rule, without their synchronisation."""
+    writer = TableWriter()
     for instr in instrs:
-        for op, operands in parts_of(instr.op, instr.operands, instr.source, target):
-            yield instr if operands is instr.operands else instr._replace(op=op, operands=operands, stated=None)
+        for part in parts_of(instr.op, instr.operands, instr.source, target):
+            writer.append(*writer.row_of(*part), instr.core, instr.source, ())
+    return writer.table.program()
 
 
 def lower_trace(trace: Trace) -> Trace:
     """Of an instruction's parts, the first waits for what it waited for, and the last is waited for in its place."""
-    program, writer, edges = trace.program(), TableWriter(), Edges()
+    program, writer, edges = trace.instrs.table.program(), TableWriter(), Edges()
     known: dict[tuple[Row, SourceLine], list[tuple[int, int]]] = {}
     starts = array("I", [0])
     for (event, row, core, offset), source in zip(program.uses(), program.sources(), strict=True):

@@ -17,7 +17,7 @@ from ptojax.isa.forms import parameters, spelling
 from ptojax.isa.operands import TileRef
 from ptojax.isa.pure import pure_signature
 from ptojax.isa.record import Basis, Instruction, Operand, Operands, Pipe, Signature
-from ptojax.isa.tile import FAMILIES, FORMS, MULTI_CARD, refusing
+from ptojax.isa.tile import FAMILIES, FORMS, MULTI_CARD, refuse_if_multi_card
 from ptojax.kernels.examples import example, form_name, signatures_of
 from ptojax.numerics.dtypes import ALL, DType, type_group
 from ptojax.targets import LOCATIONS, TARGETS, Target
@@ -191,8 +191,7 @@ def _known(given: str) -> str:
     names = {name.upper(): name for name in FORMS}
     if given.upper() in names:
         return names[given.upper()]
-    if refuse := refusing(given.upper()):
-        refuse()
+    refuse_if_multi_card(given.upper())
     if (operation := given.lower().removeprefix("vf.")) in vf.__all__:
         raise PtoError(
             f"{operation} is a register operation, not a tile instruction; see help(ptojax.isa.vf.{operation})"

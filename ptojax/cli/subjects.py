@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ptojax.cli.common import print_table, unknown
 from ptojax.errors import PtoError, listing
-from ptojax.isa.tile import refusing
+from ptojax.isa.tile import refuse_if_multi_card
 from ptojax.isa.vf.operation import lacks_registers
 from ptojax.sweep.base.origins import run_file
 from ptojax.sweep.base.subject import Job, Subject
@@ -50,8 +50,7 @@ def _declared(spec: str, target: Target | None) -> list[Subject]:
 def _built_in(name: str, target: Target | None) -> list[Subject]:
     if name.endswith(".pto"):
         raise PtoError(f"{name} has no reference; declare ptojax.Sweep(ptojax.load(...), ...) in a Python file")
-    if refuse := refusing(name.partition("-")[0].upper()):
-        refuse()
+    refuse_if_multi_card(name.partition("-")[0].upper())
     sweeps = _on(target, [BUILT_IN[match] for match in fnmatch.filter(BUILT_IN, name)], is_named=True)
     if not (sweeps and "-" in name):
         sweeps += [BuiltInSubject(sweep, sweep.targets) for sweep in instruction_sweeps(name, target)]

@@ -12,7 +12,7 @@ from ptojax.errors import PtoError
 from ptojax.frontends.python import kernel
 from ptojax.isa.operands import TRANSPOSED
 from ptojax.isa.regions import round_up
-from ptojax.isa.tile import FORMS, refusing
+from ptojax.isa.tile import FORMS, refuse_if_multi_card
 from ptojax.kernels.single import TileSpec, WindowSpec, body_around, result_name, unpacked
 from ptojax.numerics.dtypes import HIF8, UNSIGNED, DType
 from ptojax.numerics.formats import values_of
@@ -35,15 +35,14 @@ def replay(case: Case, **options: Any) -> str | None:
 def _run(case: Case, options: dict[str, Any]) -> dict[str, NDArray[Any]]:
     name = case.op.upper()
     if name not in FORMS:
-        if refuse := refusing(name):
-            refuse()
+        refuse_if_multi_card(name)
         raise PtoError(f"unknown instruction {case.op!r}")
     specs, tensors, target = {}, dict[str, Any](), find_target(options["target"])
     for operand in case.operands:
         specs[operand.name] = spec = _spec(operand, name, target)
         if isinstance(spec, TileSpec | WindowSpec):
             tensors |= dict(_tensors(operand, spec))
-    written = kernel(body_around(FORMS[name], specs, case.attributes)).on(**options)(**tensors)
+    written = kernel(body_around(name, specs, case.attributes)).on(**options)(**tensors)
     results = {}
     for operand in (operand for operand in case.operands if operand.expect is not None):
         spec = specs[operand.name]

@@ -19,7 +19,7 @@ from ptojax.cost.work import Work
 from ptojax.errors import PtoError, listing
 from ptojax.isa.record import Instruction, Pipe
 from ptojax.isa.regions import GLOBAL
-from ptojax.isa.tile import FORMS, refusing
+from ptojax.isa.tile import FORMS, refuse_if_multi_card
 from ptojax.isa.vf.call import VF
 from ptojax.isa.vf.operation import lacks_registers
 from ptojax.isa.vf.ops import OPERATIONS
@@ -178,8 +178,7 @@ def _form(
     name: str, dtype: DType, dst_dtype: DType | None, route: Route | None, target: Target
 ) -> tuple[Instruction, DType, DType, Route, Pipe]:
     if name not in _FORMS:
-        if refuse := refusing(name.upper()):
-            refuse()
+        refuse_if_multi_card(name.upper())
         raise PtoError(f"unknown instruction {name!r}; `ptojax isa` lists them")
     forms = [op for op in _FORMS[name] if op.is_on(target)]
     if not forms:

@@ -1,6 +1,6 @@
 """The step engine: memory is NumPy bytes, and each computation is one compiled call. It cannot be traced."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from ptojax.numerics.bits import POISON_BYTE
 from ptojax.numerics.dtypes import UNSIGNED
 from ptojax.numerics.host import is_traced, to_numpy
 from ptojax.numerics.int64 import halved
-from ptojax.trace.table import Instr, Instrs, Row, TableWriter
+from ptojax.trace.table import Instrs, Row
 from ptojax.trace.toolchain import unplaced
 
 Progress: TypeAlias = Callable[[int, int], None]
@@ -66,13 +66,11 @@ class Machine:
         """`refusal` is the error to give on meeting a value that JAX is tracing."""
         self._tensors, self._target, self._refusal = tensors, mode.target, refusal
         self._actions = lru_cache(_MOST_PREPARED)(partial(_actions, mode=mode, refusal=refusal))
-        self._writer = TableWriter()
         self._bytes: dict[Memory, NDArray[np.uint8]] = {}
         self._copied: set[Memory] = set()
 
-    def run(self, instrs: Sequence[Instr], is_last: bool) -> None:
+    def run(self, instrs: Instrs, is_last: bool) -> None:
         """Only the last run prints, reports progress, and frees unplaced tiles as they fall out of use."""
-        instrs = instrs if isinstance(instrs, Instrs) else self._writer.tabulated(instrs)
         expiring = instrs.last_uses(partial(unplaced, target=self._target)) if is_last else {}
         progress = _PROGRESS.get() if is_last else None
         for position, row, _, shift in instrs.uses():

@@ -5,14 +5,14 @@ Register operations are in `ptojax.isa.vf`.
 """
 
 from collections.abc import Callable
+from functools import partial as _partial
 from typing import Any
 
+from ptojax.isa import tile as _tile
 from ptojax.isa import vf
 from ptojax.isa.pure import pure_function as _pure_function
-from ptojax.isa.tile import FORMS as _FORMS
-from ptojax.isa.tile import refusing as _refusing
 
-_NAMES = {name.lower(): name for name, forms in _FORMS.items() if forms[0].meaning}
+_NAMES = {name.lower(): name for name, forms in _tile.FORMS.items() if forms[0].meaning}
 
 __all__ = ["vf"]
 __all__ += _NAMES
@@ -20,9 +20,11 @@ __all__ += _NAMES
 
 def __getattr__(name: str) -> Callable[..., Any]:
     """Functions are made on first use, which keeps the import quick."""
-    function = _pure_function(_FORMS[_NAMES[name]]) if name in _NAMES else _refusing(name.upper())
-    if function is None:
+    if name.upper() in _tile.MULTI_CARD:
+        return _partial(_tile.refuse_if_multi_card, name.upper())
+    if name not in _NAMES:
         raise AttributeError(f"module 'ptojax.isa' has no attribute {name!r}")
+    function = _pure_function(_tile.FORMS[_NAMES[name]])
     globals()[name] = function
     return function
 

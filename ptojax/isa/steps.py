@@ -11,7 +11,7 @@ import numpy as np
 from ptojax.errors import SourceLine
 from ptojax.isa.operands import Scalar
 from ptojax.isa.regions import Region
-from ptojax.numerics.bits import POISON_BYTE, delivered
+from ptojax.numerics.bits import POISON_BYTE, delivered, poisoned
 from ptojax.targets import Target
 
 
@@ -72,5 +72,4 @@ def copy(source: Region | Scalar, destination: Region) -> Step:
 
 def spoil(region: Region) -> Step:
     """Fill `region` with poison: an instruction used it, and what it left is not defined."""
-    bits = np.full(region.dtype.size, POISON_BYTE, np.uint8).view(region.dtype.numpy)
-    return copy(Scalar(region.dtype, bits.reshape(())), region)
+    return copy(Scalar(region.dtype, poisoned((), region.dtype.numpy)), region)

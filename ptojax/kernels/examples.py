@@ -37,7 +37,7 @@ class Example(NamedTuple):
         """Within a kernel. The tensors are those of `body_around`."""
         if self.op is WAIT_FLAG:
             INTRINSICS[SET_FLAG.name](**self.attributes)
-        body_around(FORMS[self.op.name], self.operands, self.attributes)(**tensors)
+        body_around(self.op.name, self.operands, self.attributes)(**tensors)
 
     @property
     def kernel(self) -> Kernel:

@@ -3,11 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ptojax.builder.calls import select
+from ptojax.builder.core import current_builder
 from ptojax.frontends.python import INTRINSICS, ConvTile, Tile
-from ptojax.frontends.python.intrinsics import held, issue, use
 from ptojax.isa.operands import TRANSPOSED, Layout, Pad
-from ptojax.isa.record import Instruction
 from ptojax.isa.regions import Pair
 from ptojax.isa.tile.memory import DUMP, PRELOAD
 from ptojax.numerics.dtypes import DType
@@ -48,9 +46,7 @@ def unpacked(pairs: Any, spec: TileSpec | WindowSpec) -> Any:
     return codes.reshape((-1, pairs.shape[1]) if axis == 0 else (len(pairs), -1))
 
 
-def body_around(
-    forms: tuple[Instruction, ...], operands: Mapping[str, Any], attributes: Mapping[str, Any]
-) -> Callable[..., None]:
+def body_around(instruction: str, operands: Mapping[str, Any], attributes: Mapping[str, Any]) -> Callable[..., None]:
     """The code of a kernel. `operands` holds a spec, or a number, for each in turn; `attributes` go by name.
 
     It takes tensors by name. One called as a tile fills all of that tile beforehand, and one called as a number
@@ -58,17 +54,17 @@ def body_around(
     """
 
     def single(**tensors: Any) -> None:
+        issue = current_builder(instruction).issue
         made = {name: make_operand(spec, tensors.get(name)) for name, spec in operands.items()}
         for name, tile in made.items():
             if isinstance(tile, Tile) and name in tensors:
                 issue(PRELOAD, PRELOAD.pack(tile._ref, tensors[name]._window))
-        args = [held(forms[0].name, x) for x in made.values()]
-        use(*select(forms, args, attributes))
+        INTRINSICS[instruction](*made.values(), **attributes)
         for name, tile in made.items():
             if result_name(name) in tensors:
                 issue(DUMP, DUMP.pack(tensors[result_name(name)]._window, tile._ref))
 
-    single.__name__ = forms[0].name
+    single.__name__ = instruction
     return single
 
 

@@ -9,11 +9,11 @@ from ptojax.builder.core import CURRENT, Common, CoreBuilder
 from ptojax.check import findings
 from ptojax.cost.chips import ChipLike
 from ptojax.cost.launch import KernelEstimate, price
-from ptojax.errors import Finding, PtoError, listing
+from ptojax.errors import Finding, PtoError
 from ptojax.isa.operands import Window
 from ptojax.launch.arguments import Arguments
 from ptojax.launch.launch import Launch, Options
-from ptojax.numerics.host import flushes, integer_between
+from ptojax.numerics.host import as_choice, flushes, integer_between
 from ptojax.targets import find_target
 from ptojax.trace.cores import CoreKind
 from ptojax.trace.trace import Trace
@@ -62,11 +62,11 @@ class Kernel:
         settings: dict[str, tuple[Any, Callable[[Any], Any]]] = {
             "target": (target, find_target),
             "cores": (cores, lambda given: integer_between("cores", given, 1, MAX_CORES)),
-            "engine": (engine, lambda given: _choice("engine", given, "auto", "graph", "step")),
-            "lowered": (lowered, lambda given: _choice("lowered", given, True, False)),
+            "engine": (engine, lambda given: as_choice("engine", given, "auto", "graph", "step")),
+            "lowered": (lowered, lambda given: as_choice("lowered", given, True, False)),
             "flush": (subnormals, flushes),
             "max_instructions": (max_instructions, lambda given: integer_between("max_instructions", given, 1, 2**63)),
-            "is_strict": (strict, lambda given: _choice("strict", given, True, False)),
+            "is_strict": (strict, lambda given: as_choice("strict", given, True, False)),
         }
         configured = copy(self)
         changes = {name: check(given) for name, (given, check) in settings.items() if given is not _UNCHANGED}
@@ -105,9 +105,3 @@ class Kernel:
 def with_kinds(options: Options, kinds: Set[CoreKind]) -> Options:
     """For a kernel whose source says which kinds of core it has code for."""
     return options._replace(is_mixed=len(kinds) > 1, core_kind=min(kinds) if len(kinds) == 1 else None)
-
-
-def _choice(name: str, given: Any, *choices: Any) -> Any:
-    if not isinstance(given, type(choices[0])) or given not in choices:
-        raise PtoError(f"{name} must be {listing(map(repr, choices))}, not {given!r}")
-    return given

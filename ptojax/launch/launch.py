@@ -111,7 +111,7 @@ class _Reader:
             _require_data(self._tensors)
             try:
                 fresh = issued[self._executed :]
-                self._machine.run(list(lower(fresh, self._target)) if self._is_lowered else fresh, is_last=False)
+                self._machine.run(lower(fresh, self._target) if self._is_lowered else fresh, is_last=False)
             except PtoError as error:
                 raise PtoError(error._message) from None  # the line at fault is the one that reads
             self._executed = len(issued)

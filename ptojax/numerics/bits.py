@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from numpy.typing import NDArray
 
 from ptojax.errors import PtoError, SourceLine
 from ptojax.numerics.dtypes import BF16, F16, U32, UNSIGNED, DType, find_dtype
@@ -19,7 +20,6 @@ Held: TypeAlias = Value | tuple[Array, Array]
 
 POISON_BYTE = 0xFF
 """What never-written memory holds: NaN in every float type, and all ones in every integer."""
-_HALVES = (F16.numpy, BF16.numpy)
 
 
 def dtype_of(value: Value) -> DType:
@@ -81,20 +81,25 @@ def keep(mask: Array, value: Value) -> Value:
     return rearrange(lambda x: jnp.where(mask, x, jnp.zeros_like(x)), value)
 
 
+def is_half(value: Value) -> bool:
+    return value.dtype in (F16.numpy, BF16.numpy)
+
+
+def repeating(move: Callable[[Array], Array], value: Value) -> Value:
+    """As `rearrange`, for a move that may repeat elements. Their gradients of a 16-bit float add up in f32."""
+    if isinstance(value, Array) and is_half(value):
+        return from_bits(move(to_bits(value)), move(value.astype(jnp.float32)).astype(value.dtype))
+    return rearrange(move, value)
+
+
 def broadcast(value: Value, shape: tuple[int, ...]) -> Value:
-    """The gradient of a 16-bit float is summed in f32."""
-    if value.shape == shape:
-        return value
-    if isinstance(value, Array) and value.dtype in _HALVES:
-        formula = jnp.broadcast_to(value.astype(jnp.float32), shape).astype(value.dtype)
-        return from_bits(jnp.broadcast_to(to_bits(value), shape), formula)
-    return rearrange(lambda x: jnp.broadcast_to(x, shape), value)
+    return value if value.shape == shape else repeating(partial(jnp.broadcast_to, shape=shape), value)
 
 
 def sharing(tree: Any) -> Callable[[], Any]:
     """Gives copies of a pytree for its many readers. Their gradients of a 16-bit float add up in f32."""
     leaves, structure = jax.tree.flatten(tree)
-    wide = [x.astype(jnp.float32) if isinstance(x, Array) and x.dtype in _HALVES else None for x in leaves]
+    wide = [x.astype(jnp.float32) if isinstance(x, Array) and is_half(x) else None for x in leaves]
 
     def copy() -> Any:
         pairs = zip(leaves, wide, strict=True)
@@ -120,9 +125,13 @@ def corner(shape: tuple[int, ...], rows: Any, columns: Any) -> Array:
     return jnp.logical_and(jnp.arange(shape[0])[:, None] < rows, jnp.arange(shape[1]) < columns)
 
 
+def poisoned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Never-written memory, on the host."""
+    return np.full((*shape, dtype.itemsize), POISON_BYTE, np.uint8).view(dtype)[..., 0]
+
+
 def poison(shape: tuple[int, ...], dtype: DType) -> Value:
-    word = UNSIGNED[min(dtype.size, 4)]
-    words = jnp.full(shape, np.full(word.size, POISON_BYTE, np.uint8).view(word.numpy)[0])
+    words = jnp.full(shape, poisoned((), UNSIGNED[min(dtype.size, 4)].numpy))
     if dtype.size == 8:
         return Int64Pair(words, words, signed=dtype.numpy.kind == "i")
     return lax.bitcast_convert_type(words, dtype.numpy)

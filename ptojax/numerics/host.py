@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 from numpy.typing import NDArray
 
-from ptojax.errors import PtoError, dims
+from ptojax.errors import PtoError, dims, listing
 from ptojax.numerics.bits import Value, from_bits, to_bits
 from ptojax.numerics.dtypes import F8E8M0, F32, FLOATS, NUMBERS, DType, find_dtype, mismatch_hint
 from ptojax.numerics.floats import from_single, to_single
@@ -23,10 +23,14 @@ def is_traced(*values: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
+def as_choice(name: str, given: Any, *choices: Any) -> Any:
+    if not isinstance(given, type(choices[0])) or given not in choices:
+        raise PtoError(f"{name} must be {listing(map(repr, choices))}, not {given!r}")
+    return given
+
+
 def flushes(subnormals: object) -> bool:
-    if not isinstance(subnormals, str) or subnormals not in ("keep", "flush"):
-        raise PtoError(f"subnormals must be 'keep' or 'flush', not {subnormals!r}")
-    return subnormals == "flush"
+    return bool(as_choice("subnormals", subnormals, "keep", "flush") == "flush")
 
 
 def as_array(name: str, given: Any) -> Any:

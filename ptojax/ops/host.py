@@ -14,18 +14,9 @@ from ptojax.errors import PtoError, dims, listing
 from ptojax.frontends.python import GlobalTensor, block_num, kernel
 from ptojax.launch.kernel import MAX_CORES, Kernel
 from ptojax.launch.sharing import NO_TORCH_GRADIENT, from_torch, in_native_order, needs_gradient
-from ptojax.numerics.bits import POISON_BYTE, poison, rearrange
+from ptojax.numerics import host
+from ptojax.numerics.bits import poison, poisoned, rearrange
 from ptojax.numerics.dtypes import DType, find_dtype, mismatch_hint
-from ptojax.numerics.host import (
-    ARRAY_TYPES,
-    as_integer,
-    element_type,
-    in_form_of,
-    integer_between,
-    is_traced,
-    to_numpy,
-    to_value,
-)
 from ptojax.ops.pipeline import stream
 from ptojax.ops.strategies import STRATEGIES, Recipe
 from ptojax.ops.tiling import ReluTiling, split
@@ -56,7 +47,7 @@ def relu(
     array = _array("x", x)
     source = in_native_order(array)
     _recipe(strategy, source.dtype)  # first, so that a wrong type is answered with the types of relu
-    dtype, shape = element_type("x", source), tuple(source.shape)
+    dtype, shape = host.element_type("x", source), tuple(source.shape)
     if len(shape) > MAX_DIMENSIONS:
         raise PtoError(f"x has {len(shape)} dimensions, but relu takes at most {MAX_DIMENSIONS}")
     run = relu_kernel(prod(shape), dtype, target, strategy=strategy, cores=cores, buffer_bytes=buffer_bytes)
@@ -65,12 +56,12 @@ def relu(
     if out is None:
         out = sys.modules["torch"].empty(shape, dtype=x.dtype) if array is not x else np.empty(shape, dtype.numpy)
     destination = _destination(out, shape, dtype)
-    if is_traced(source):
+    if host.is_traced(source):
         raise PtoError("out cannot be written under jit, vmap or grad; leave it out and use the result")
     if destination.size:
-        unwritten = np.full(destination.nbytes, POISON_BYTE, np.uint8).view(dtype.numpy)
+        unwritten = poisoned((destination.size,), dtype.numpy)
         with jax.ensure_compile_time_eval():
-            destination[...] = to_numpy(run(to_numpy(source).ravel(), unwritten)["out"]).reshape(shape)
+            destination[...] = host.to_numpy(run(host.to_numpy(source).ravel(), unwritten)["out"]).reshape(shape)
         if destination is not out:  # so that torch notices if a backward pass still needs the old values
             sys.modules["torch"].autograd.graph.increment_version(out)
     return out
@@ -94,11 +85,11 @@ def relu_tiling(
     coefficient, chip = _recipe(strategy, dtype).coefficient, find_target(target)
     capacity = chip.capacity or DEFAULT.capacity  # a target without limits plans as the default one does
     assert capacity is not None
-    if (size := as_integer("size", size)) < 0:
+    if (size := host.as_integer("size", size)) < 0:
         raise PtoError(f"size cannot be negative, as {size} is")
-    cores = integer_between("cores", chip.vector_cores if cores is None else cores, 1, MAX_CORES)
-    memory = capacity["vec"]
-    memory = integer_between("buffer_bytes", memory if buffer_bytes is None else buffer_bytes, MIN_BUFFER_BYTES, memory)
+    cores = host.integer_between("cores", chip.vector_cores if cores is None else cores, 1, MAX_CORES)
+    memory = capacity["vec"] if buffer_bytes is None else buffer_bytes
+    memory = host.integer_between("buffer_bytes", memory, MIN_BUFFER_BYTES, capacity["vec"])
     return split(size, find_dtype(dtype), cores, memory, coefficient)
 
 
@@ -127,8 +118,7 @@ def relu_kernel(
 
 
 def _recipe(strategy: str, dtype: Any) -> Recipe:
-    if not isinstance(strategy, str) or strategy not in STRATEGIES:
-        raise PtoError(f"strategy must be {listing(map(repr, STRATEGIES))}, not {strategy!r}")
+    host.as_choice("strategy", strategy, *STRATEGIES)
     with suppress(PtoError):
         dtype = find_dtype(dtype)
     if not isinstance(dtype, DType) or dtype not in STRATEGIES[strategy]:
@@ -138,7 +128,7 @@ def _recipe(strategy: str, dtype: Any) -> Recipe:
 
 def _array(name: str, given: Any) -> Any:
     array = from_torch(name, given)
-    if not isinstance(array, ARRAY_TYPES):
+    if not isinstance(array, host.ARRAY_TYPES):
         raise PtoError(f"{name} must be a NumPy, JAX or torch array or an Int64Pair, not {type(given).__name__}")
     if needs_gradient(given):  # the result would be a torch tensor, in a graph that ends here unseen
         raise PtoError(f"{name} {NO_TORCH_GRADIENT}")
@@ -147,7 +137,7 @@ def _array(name: str, given: Any) -> Any:
 
 def _destination(out: Any, shape: tuple[int, ...], dtype: DType) -> NDArray[Any]:
     array = _array("out", out)
-    if (given := element_type("out", in_native_order(array))) is not dtype:
+    if (given := host.element_type("out", in_native_order(array))) is not dtype:
         raise PtoError(f"out must be {dtype} like x, not {given}{mismatch_hint(given, dtype)}")
     if tuple(array.shape) != shape:
         raise PtoError(f"out must be {dims(shape)} like x, not {dims(array.shape)}")
@@ -163,6 +153,6 @@ def _destination(out: Any, shape: tuple[int, ...], dtype: DType) -> NDArray[Any]
 def _on_device(run: Kernel, x: Any, dtype: DType) -> Any:
     if 0 in x.shape:
         return x
-    flat = rearrange(jnp.ravel, to_value(x))
+    flat = rearrange(jnp.ravel, host.to_value(x))
     result = run(flat, poison(flat.shape, dtype))["out"]
-    return in_form_of(x, rearrange(lambda part: part.reshape(x.shape), result))
+    return host.in_form_of(x, rearrange(lambda part: part.reshape(x.shape), result))

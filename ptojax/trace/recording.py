@@ -30,10 +30,6 @@ class Recording:
     core_kind: CoreKind | None = None
     """That of every core, where the launch is not mixed. None has the pipes of both kinds."""
 
-    def program(self) -> Instrs:
-        """Every recorded instruction, in the order in which the program gave them, even if a deadlock held it back."""
-        return Instrs(self.instrs.table, range(len(self.instrs.table)))
-
     @property
     def cores(self) -> int:
         return len(self.core_ids)

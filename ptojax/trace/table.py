@@ -72,6 +72,10 @@ class Table:
         operands, stated = _moved(row.operands, offset), row.stated and _moved(row.stated, offset)
         return Instr(row.op, operands, self.core[event], source, event, self.waits(event), stated)
 
+    def program(self) -> "Instrs":
+        """Every use, in the order in which the program gave them, even if a deadlock held it back."""
+        return Instrs(self, range(len(self)))
+
 
 class Instrs(Sequence[Instr]):
     """Uses from a table, in some order. An `Instr` is made each time that one is asked for; a time is an index here."""
@@ -152,13 +156,6 @@ class TableWriter:
         table.source.append(line)
         table.core.append(core)
         table.offset.append(offset)
-
-    def tabulated(self, instrs: Iterable[Instr]) -> Instrs:
-        """Appends `instrs`, without their events."""
-        start = len(self.table)
-        for instr in instrs:
-            self.append(*self.row_of(instr.op, instr.operands), instr.core, instr.source, ())
-        return Instrs(self.table, range(start, len(self.table)))
 
 
 def _added(value: Any, numbers: dict[Any, int], values: list[Any]) -> int:

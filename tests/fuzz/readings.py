@@ -10,7 +10,6 @@ import ptojax
 from fuzz import model
 from fuzz.programs import TENSOR_BYTES, VectorFunction
 from fuzz.script import ARENA, INDICES, MOST_INDEX, NUMPY_TYPES, SIZES, play
-from ptojax.frontends.python.intrinsics import issue
 from ptojax.isa.vf.builder import Builder, Pointer
 from ptojax.isa.vf.call import VF, vf_operands
 from ptojax.isa.vf.enums import LoadDist
@@ -19,6 +18,7 @@ from ptojax.isa.vf.ops import arithmetic, loads, masks, shuffles, stores
 from ptojax.launch.sharing import Alias
 from ptojax.trace.blame import calling_line
 from support import assert_same_bits, random_values
+from support.issuing import issue
 
 _ALIAS_START = 256
 _STEP = 1e-6

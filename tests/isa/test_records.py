@@ -8,7 +8,6 @@ from typing import NamedTuple, get_args
 import pytest
 
 import ptojax
-from ptojax.frontends.python.intrinsics import use
 from ptojax.isa.checks import broken_rules, rules_of
 from ptojax.isa.forms import parameters
 from ptojax.isa.operands import Layout
@@ -20,6 +19,7 @@ from ptojax.numerics.dtypes import ALL, I32, U8
 from ptojax.sweep.builtin.instructions import instruction_sweeps
 from ptojax.targets import LOCATIONS, TARGETS
 from support.builtin_sweeps import run_sweep
+from support.issuing import use
 
 # The 131 of the vendor's manifest, and 12 more that its simulator has.
 NAMES = """

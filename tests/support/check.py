@@ -28,7 +28,7 @@ def flag(source, destination, event=0):
 
 def without(trace, times):
     """The trace but for the instructions at these times. A mutex passes from the taker before them to the one after."""
-    removed, program = {trace.instrs.events[time] for time in times}, trace.program()
+    removed, program = {trace.instrs.events[time] for time in times}, trace.instrs.table.program()
     edges, releases = Edges(), {}
     for earlier, later, kind in trace.edges:
         if kind == EdgeKind.MUTEX:

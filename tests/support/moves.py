@@ -9,9 +9,9 @@ import pytest
 
 import ptojax
 from ptojax import TLOAD, TSTORE, Tile
-from ptojax.frontends.python.intrinsics import issue
 from ptojax.isa.tile.memory import DUMP, PRELOAD
 from support import CHIPS, assert_same_bits, bits, random_values
+from support.issuing import issue
 
 UNWRITTEN, EARLIER = 0xFF, 0x5A
 

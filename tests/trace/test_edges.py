@@ -30,7 +30,7 @@ def test_each_answered_wait_is_an_edge():
         rls_buf(PIPE_V, 1)
 
     trace = kernel.trace(X, X)
-    names = [instr.op.name for instr in trace.program()]
+    names = [instr.op.name for instr in trace.instrs.table.program()]
     assert [(names[earlier], names[later], kind) for earlier, later, kind in trace.edges] == [
         ("rls_buf", "get_buf", EdgeKind.MUTEX),
         ("set_flag", "wait_flag", EdgeKind.FLAG),

@@ -2,16 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
-from ptojax.numerics.bits import Value, from_bits, hold, rearrange, release, to_bits
-from ptojax.numerics.dtypes import BF16, F16
+from ptojax.numerics.bits import Value, broadcast, hold, is_half, rearrange, release, repeating
 
 
 @dataclass(frozen=True)
@@ -21,29 +17,17 @@ class Each:
     value: Any
 
 
-def is_half(value: Value) -> bool:
-    return value.dtype in (F16.numpy, BF16.numpy)
-
-
-def repeating(move: Callable[[Array], Array], value: Value) -> Value:
-    """As `rearrange`, for a move that may repeat elements. Their gradients of a 16-bit float add up in f32."""
-    if isinstance(value, Array) and is_half(value):
-        return from_bits(move(to_bits(value)), move(value.astype(jnp.float32)).astype(value.dtype))
-    return rearrange(move, value)
-
-
 def common(value: Value, members: int) -> Value | Each:
     """One value for all members. Left to `vmap`, the gradients of a 16-bit float would add up in that type."""
     if members == 1 or not is_half(value):
         return value
-    return Each(repeating(partial(jnp.broadcast_to, shape=(members, *value.shape)), value))
+    return Each(broadcast(value, (members, *value.shape)))
 
 
 def pick(value: Value, count: int, members: tuple[int, ...]) -> Value:
     """Some of a batch of `count`. A lone member has no leading axis, here or in the result."""
     if count == 1:
-        shape = (len(members), *value.shape)
-        return value if len(members) == 1 else repeating(partial(jnp.broadcast_to, shape=shape), value)
+        return value if len(members) == 1 else broadcast(value, (len(members), *value.shape))
     first, last = members[0], members[-1]
     if len(members) == 1:
         return rearrange(lambda x: x[first], value)

@@ -6,11 +6,10 @@ from typing import Any, TypeAlias
 import jax.numpy as jnp
 from jax import Array
 
-from ptojax.engine.graph.batches import repeating
 from ptojax.engine.graph.indexed import gather, scatter
 from ptojax.engine.graph.plan import View
 from ptojax.isa.regions import Pair, ceil_div
-from ptojax.numerics.bits import Value, corner, fit, rearrange, reinterpret
+from ptojax.numerics.bits import Value, corner, fit, rearrange, reinterpret, repeating
 from ptojax.numerics.buffers import overwritten
 from ptojax.numerics.dtypes import DType
 

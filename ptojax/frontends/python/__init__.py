@@ -19,7 +19,7 @@ from ptojax.frontends.python.intrinsics import Event, intrinsic
 from ptojax.frontends.python.tensor import GlobalTensor
 from ptojax.frontends.python.tile import ConvTile, Tile
 from ptojax.isa.record import Pipe
-from ptojax.isa.tile import FORMS, MULTI_CARD, refusing
+from ptojax.isa.tile import FORMS, MULTI_CARD, refuse_if_multi_card
 from ptojax.isa.tile.convert import RoundMode, SaturationMode
 from ptojax.isa.tile.gather import MaskPattern
 from ptojax.launch.kernel import Kernel
@@ -55,7 +55,7 @@ def quant_word(scale: float, dtype: Any) -> int:
 
 INTRINSICS = {name: intrinsic(forms) for name, forms in FORMS.items()}
 _GENERATED = INTRINSICS | {pipe.value: pipe for pipe in Pipe}
-REFUSED = {name: refusing(name) for name in MULTI_CARD}
+REFUSED = {name: partial(refuse_if_multi_card, name) for name in MULTI_CARD}
 globals().update(_GENERATED | REFUSED)
 
 __all__ = [

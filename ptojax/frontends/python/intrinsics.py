@@ -1,6 +1,6 @@
 """Turns each instruction's record into the function that a Python kernel calls."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from inspect import Parameter, Signature
 from typing import Any
@@ -11,7 +11,7 @@ from ptojax.errors import PtoError
 from ptojax.frontends.python.tensor import GlobalTensor
 from ptojax.frontends.python.tile import Tile
 from ptojax.isa.forms import parameters, spelling
-from ptojax.isa.record import REQUIRED, Instruction, Operands
+from ptojax.isa.record import REQUIRED, Instruction
 
 
 @dataclass(frozen=True)
@@ -31,22 +31,11 @@ def waits_for(user: str, builder: CoreBuilder, events: Sequence[Event]) -> tuple
     return tuple(number for event in events for number in event._numbers)
 
 
-def held(user: str, given: Any) -> Any:
+def _held(user: str, given: Any) -> Any:
     """What the builder knows an argument as."""
     if isinstance(given, Tile):
         return given._current(user)
     return given._window if isinstance(given, GlobalTensor) else given
-
-
-def issue(op: Instruction, operands: Operands) -> Event:
-    builder = current_builder(op.name)
-    return Event(builder, builder.issue(op, operands))
-
-
-def use(op: Instruction, given: Mapping[str, Any]) -> Event:
-    """Issue one form of an instruction, on what a kernel holds for its operands."""
-    given = {name: held(op.name, x) for name, x in given.items()}
-    return issue(op, calls.bound(op, calls.operands_of(op, given), given))
 
 
 def intrinsic(forms: tuple[Instruction, ...]) -> Callable[..., Event]:
@@ -57,8 +46,8 @@ def intrinsic(forms: tuple[Instruction, ...]) -> Callable[..., Event]:
         while count and isinstance(args[count - 1], Event):
             count -= 1
         waits = waits_for(name, builder, args[count:]) if count < len(args) else ()
-        named = {key: held(name, x) for key, x in kwargs.items()}
-        return Event(builder, calls.call(builder, name, [held(name, x) for x in args[:count]], named, waits))
+        named = {key: _held(name, x) for key, x in kwargs.items()}
+        return Event(builder, calls.call(builder, name, [_held(name, x) for x in args[:count]], named, waits))
 
     function.__name__, function.__qualname__ = name, name
     function.__doc__ = "\n\n".join(f"{spelling(op)}\n    {op.summary}" for op in forms)

@@ -1,49 +1,30 @@
 """The tile instructions, one module to a family."""
 
-from collections.abc import Callable
-from typing import NoReturn
+from importlib import import_module
 
 from ptojax.errors import PtoError
 from ptojax.isa.record import Instruction
-from ptojax.isa.tile import (
-    arithmetic,
-    bitwise,
-    compare,
-    conv,
-    convert,
-    expand,
-    fused,
-    gather,
-    generate,
-    matmul,
-    memory,
-    moves,
-    partial,
-    quantise,
-    reduce,
-    shuffle,
-    sort,
-    sync,
-    tables,
-    unary,
-    views,
-)
 
-FAMILIES: dict[str, tuple[Instruction, ...]] = {
-    "Addresses": views.FAMILY,
-    "Global memory": (*memory.FAMILY, *tables.FAMILY),
-    "Arithmetic": (*arithmetic.FAMILY, *unary.FAMILY, *fused.FAMILY),
-    "Bits": bitwise.FAMILY,
-    "Compare and select": compare.FAMILY,
-    "Reduce": reduce.FAMILY,
-    "Expand": expand.FAMILY,
-    "Partial": partial.FAMILY,
-    "Convert and quantise": (*convert.FAMILY, *quantise.FAMILY),
-    "Move and rearrange": (*moves.FAMILY, *shuffle.FAMILY, *gather.FAMILY),
-    "Sort": sort.FAMILY,
-    "Matrix": (*matmul.FAMILY, *conv.FAMILY),
-    "Generate": generate.FAMILY,
-    "Synchronise": sync.FAMILY,
+
+def _records_in(*modules: str) -> tuple[Instruction, ...]:
+    return tuple(op for module in modules for op in import_module(f"{__name__}.{module}").FAMILY)
+
+
+FAMILIES = {
+    "Addresses": _records_in("views"),
+    "Global memory": _records_in("memory", "tables"),
+    "Arithmetic": _records_in("arithmetic", "unary", "fused"),
+    "Bits": _records_in("bitwise"),
+    "Compare and select": _records_in("compare"),
+    "Reduce": _records_in("reduce"),
+    "Expand": _records_in("expand"),
+    "Partial": _records_in("partial"),
+    "Convert and quantise": _records_in("convert", "quantise"),
+    "Move and rearrange": _records_in("moves", "shuffle", "gather"),
+    "Sort": _records_in("sort"),
+    "Matrix": _records_in("matmul", "conv"),
+    "Generate": _records_in("generate"),
+    "Synchronise": _records_in("sync"),
 }
 INSTRUCTIONS = tuple(op for family in FAMILIES.values() for op in family)
 FORMS = {first.name: tuple(op for op in INSTRUCTIONS if op.name == first.name) for first in INSTRUCTIONS}
@@ -51,12 +32,7 @@ FORMS = {first.name: tuple(op for op in INSTRUCTIONS if op.name == first.name) f
 MULTI_CARD = ("TBROADCAST", "TGET", "TGET_ASYNC", "TNOTIFY", "TPUT", "TPUT_ASYNC", "TREDUCE", "TTEST", "TWAIT")
 
 
-def refusing(name: str) -> Callable[..., NoReturn] | None:
-    """Stands in for an instruction that ptojax knows of but does not have."""
-    if name not in MULTI_CARD:
-        return None
-
-    def refuse(*args: object, **kwargs: object) -> NoReturn:
+def refuse_if_multi_card(name: str, /, *args: object, **kwargs: object) -> None:
+    """With its name bound, this stands in for an instruction that ptojax knows of but does not have."""
+    if name in MULTI_CARD:
         raise PtoError(f"{name} is multi-card communication, which is not supported")
-
-    return refuse

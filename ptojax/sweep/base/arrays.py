@@ -1,7 +1,6 @@
 """A case's arrays in their two forms, NumPy arrays on the host and words under JAX, and as a kernel's arguments."""
 
 from collections.abc import Mapping
-from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,7 +8,7 @@ from jax import Array, ShapeDtypeStruct, lax
 from numpy.typing import NDArray
 
 from ptojax.launch.kernel import Kernel
-from ptojax.numerics.bits import POISON_BYTE, Value, poison, to_bits
+from ptojax.numerics.bits import Value, poison, poisoned, to_bits
 from ptojax.numerics.dtypes import I64, DType, find_dtype
 from ptojax.numerics.host import to_numpy
 from ptojax.numerics.int64 import Int64Pair, halved
@@ -40,10 +39,6 @@ def on_host(words: Words, dtype: np.dtype[Any]) -> NDArray[Any]:
 def as_words(array: NDArray[Any]) -> Any:
     """The inverse of `on_host`."""
     return (array.view(f"u{array.itemsize}"),) if array.itemsize < 8 else to_words(halved(array))
-
-
-def poisoned(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
-    return np.full(prod(shape) * np.dtype(dtype).itemsize, POISON_BYTE, np.uint8).view(dtype).reshape(shape)
 
 
 def host_arguments(arguments: Mapping[str, Any], inputs: Arrays) -> dict[str, Any]:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ptojax.errors import PtoError, dims, listing
-from ptojax.sweep.base.arrays import Arrays, Shape, poisoned
+from ptojax.numerics.bits import poisoned
+from ptojax.sweep.base.arrays import Arrays, Shape
 from ptojax.sweep.base.tally import corner
 from ptojax.sweep.declaring.interop import converted
 from ptojax.sweep.declaring.tensors import Output

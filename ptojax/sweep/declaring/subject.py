@@ -18,17 +18,9 @@ from ptojax.errors import PtoError, listing
 from ptojax.isa.regions import ceil_div
 from ptojax.launch.kernel import Kernel
 from ptojax.launch.sharing import from_torch
+from ptojax.numerics.bits import poisoned
 from ptojax.numerics.host import ARRAY_TYPES
-from ptojax.sweep.base.arrays import (
-    Arrays,
-    Shape,
-    Words,
-    as_words,
-    host_arguments,
-    poisoned,
-    traced_arguments,
-    written_by,
-)
+from ptojax.sweep.base.arrays import Arrays, Shape, Words, as_words, host_arguments, traced_arguments, written_by
 from ptojax.sweep.base.origins import Origin, origin_in, users_code
 from ptojax.sweep.base.subject import Job, RunConfig, Subject, Variant, setting_text
 from ptojax.sweep.base.tally import Tally, count, digest_of

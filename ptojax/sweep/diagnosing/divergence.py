@@ -19,7 +19,7 @@ from ptojax.isa.vf.call import VF
 from ptojax.isa.vf.record import RegInstr
 from ptojax.launch.kernel import Kernel
 from ptojax.sweep.base.compare import bits_of
-from ptojax.trace.table import Instr
+from ptojax.trace.table import Instr, Instrs
 from ptojax_lowering import lower
 
 MAX_BYTES = 1 << 29
@@ -36,7 +36,7 @@ class _Event(NamedTuple):
 
     position: int
     instr: Instr
-    parts: Sequence[Instr]
+    parts: Instrs
     """What ran in its place."""
     boxes: list[Any]
     results: list[NDArray[Any]]
@@ -53,7 +53,8 @@ class Execution:
         self._machine, self._writers = Machine(launch._tensors, launch._mode, ""), dict[Memory, NDArray[np.int32]]()
         kept = 0
         for position, instr in enumerate(launch.trace.instrs, 1):
-            parts = list(lower([instr], launch.trace.target)) if kernel._options.lowered else [instr]
+            alone = launch.trace.instrs[position - 1 : position]
+            parts = lower(alone, launch.trace.target) if kernel._options.lowered else alone
             self._machine.run(parts, is_last=False)
             steps = [step for step in steps_of(instr.op, instr.operands, launch._mode) if not step.writes_poison]
             if writes := [region for step in steps for region in step.writes if all(region.valid)]:
@@ -62,7 +63,7 @@ class Execution:
                 if (kept := kept + sum(result.nbytes for result in self.events[-1].results)) > MAX_BYTES:
                     raise ResultsTooLarge
 
-    def _add(self, position: int, instr: Instr, parts: list[Instr], reads: list[Region], writes: list[Region]) -> None:
+    def _add(self, position: int, instr: Instr, parts: Instrs, reads: list[Region], writes: list[Region]) -> None:
         written = (region for region in reads if region.memory in self._writers and all(region.valid))
         sources = {int(event) for x in written for event in np.unique(self._bytes(x)[x.touched()])} - {-1}
         for region in writes:
@@ -153,7 +154,7 @@ def _described(event: _Event | None, other: _Event | None) -> dict[str, Any]:
     name, source = (inner.mnemonic, inner.source) if inner else (event.instr.op.name, event.instr.source)
     code = text_of(source).strip()[:200]
     described = {"instruction": name, "position": event.position, "source": str(source), "code": code}
-    if event.parts[0] is event.instr:
+    if event.parts[0][:2] == event.instr[:2]:
         return described
     parts = (
         [x.mnemonic for x in part.operands.program.instructions if not inner or x.source == source]

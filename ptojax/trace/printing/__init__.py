@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from math import inf
 from operator import itemgetter
 
-from ptojax.errors import PtoError, listing
 from ptojax.isa.operands import Window
 from ptojax.isa.record import Pipe
 from ptojax.isa.tile.queues import SIGNALLING
 from ptojax.isa.tile.sync import MUTEX
+from ptojax.numerics.host import as_choice
 from ptojax.trace.cores import CoreId
 from ptojax.trace.printing.spelling import AS_RECORDED, AUTO_SYNC, FORM_NAMES, TYPE_NAMES, attribute_text, identifier
 from ptojax.trace.printing.statements import statements
@@ -19,8 +19,7 @@ from ptojax.trace.table import Instr
 
 
 def assembly(trace: Recording, form: str) -> str:
-    if form not in FORM_NAMES:
-        raise PtoError(f"form must be {listing(map(repr, FORM_NAMES))}, not {form!r}")
+    as_choice("form", form, *FORM_NAMES)
     names = Names(trace.parameters)
     body = list(_body(trace, names, form))
     settings: dict[str, object] = {"pto.target_arch": trace.target.name, AS_RECORDED: True}
@@ -74,7 +73,7 @@ def _in_order(trace: Recording) -> list[Instr]:
         stretches[instr.core] += 2 * is_fixed
         return stretches[instr.core] - is_fixed, times.get(instr.event, inf)
 
-    return [instr for _, instr in sorted(((place(x), x) for x in trace.program()), key=itemgetter(0))]
+    return [instr for _, instr in sorted(((place(x), x) for x in trace.instrs.table.program()), key=itemgetter(0))]
 
 
 def _guards(core_id: CoreId, has_several_blocks: bool, names: Names) -> Iterator[str]:
