@@ -1,6 +1,7 @@
 """Recursive descent. Structured operations have rules of their own, and all others share one."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -22,12 +23,13 @@ _MAX_RESULTS = 1024
 
 @lru_cache(maxsize=1)  # a file of many functions is loaded once for each
 def parse_functions(text: str, file: str) -> list[Function]:
-    return _Parser(list(tokenise(text, file))).file()
+    return _Parser(tokenise(text, file)).file()
 
 
 class _Parser:
-    def __init__(self, tokens: list[Token]) -> None:
-        self._tokens, self._position, self._depth = [*tokens, tokens[-1]], 0, 0
+    def __init__(self, tokens: Iterator[Token]) -> None:
+        """Tokens are made only as they are needed. A list of all would keep Python's collector busy."""
+        self._tokens, self._next, self._later, self._depth = tokens, next(tokens), deque[Token](), 0
         self._aliases: dict[str, Type] = {}
         self._functions: dict[str, Function] = {}
         self._loose: list[Op] = []
@@ -48,17 +50,14 @@ class _Parser:
 
     # Tokens
 
-    @property
-    def _next(self) -> Token:
-        return self._tokens[self._position]
-
-    def _peek(self) -> str:
-        """The text of the token after the next."""
-        return self._tokens[self._position + 1].text
+    def _peek(self, skipped: int = 0) -> Token:
+        """A token after the next."""
+        if len(self._later) == skipped:
+            self._later.append(next(self._tokens))
+        return self._later[skipped]
 
     def _take(self) -> Token:
-        token = self._next
-        self._position += token.kind != "end"
+        token, self._next = self._next, self._later.popleft() if self._later else next(self._tokens)
         return token
 
     def _accept(self, text: str) -> bool:
@@ -96,7 +95,7 @@ class _Parser:
                     break
 
     def _skip_location(self) -> None:
-        if self._next.text == "loc" and self._peek() == "(":
+        if self._next.text == "loc" and self._peek().text == "(":
             self._take()
             depth = 0
             while depth := depth + {"(": 1, ")": -1}.get(self._next.text, 0):
@@ -121,7 +120,7 @@ class _Parser:
                 self._skip_location()
             elif token.text == "func.func":
                 self._function(attributes)
-            elif token.kind in ("type", "attribute") and self._peek() == "=":
+            elif token.kind in ("type", "attribute") and self._peek().text == "=":
                 self._alias()
             else:
                 self._loose.append(self._op())
@@ -178,7 +177,7 @@ class _Parser:
 
     def _is_at_type(self) -> bool:
         token = self._next
-        is_word = token.kind == "word" and self._peek() != "="
+        is_word = token.kind == "word" and self._peek().text != "="
         return token.kind in ("type", "angles") or token.text == "(" or (is_word and _names_a_type(token.text))
 
     def _type(self) -> Type:
@@ -243,13 +242,12 @@ class _Parser:
     # Operations
 
     def _is_at_results(self) -> bool:
-        for position in range(self._position, min(self._position + 4 * _MAX_RESULTS, len(self._tokens))):
-            token = self._tokens[position]
-            follows_value = position > self._position and self._tokens[position - 1].kind == "value"
-            if (token.kind == "value" and follows_value) or (
-                token.kind not in ("value", "number") and token.text not in (",", ":")
-            ):
+        """At a value."""
+        follows_value = True
+        for token in map(self._peek, range(4 * _MAX_RESULTS)):
+            if follows_value if token.kind == "value" else token.kind != "number" and token.text not in (",", ":"):
                 return token.text == "="
+            follows_value = token.kind == "value"
         return False
 
     def _op(self) -> Op:
@@ -282,11 +280,11 @@ class _Parser:
     def _is_at_statement(self) -> bool:
         token = self._next
         if token.kind == "word":
-            is_new = token.opens_line and token.text not in _CONTINUES and self._peek() != "="
+            is_new = token.opens_line and token.text not in _CONTINUES and self._peek().text != "="
             return is_new or "." in token.text.partition("<")[0] or token.text == "return"
         if token.kind == "value":
             return self._is_at_results()
-        is_alias = token.kind in ("type", "attribute") and token.opens_line and self._peek() == "="
+        is_alias = token.kind in ("type", "attribute") and token.opens_line and self._peek().text == "="
         return (
             is_alias
             or token.kind in ("end", "label")
@@ -312,14 +310,14 @@ class _Parser:
             op.attributes |= self._attributes()
         elif token.text in ("(", "["):
             self._bracketed(op, items, types)
-        elif token.text == "loc" and self._peek() == "(":
+        elif token.text == "loc" and self._peek().text == "(":
             self._skip_location()
         elif token.kind == "value":
             items.append(self._name())
-        elif token.kind == "attribute" and self._peek() == "=":
+        elif token.kind == "attribute" and self._peek().text == "=":
             self._take(), self._take()
             op.attributes[token.text[1:]] = self._literal()
-        elif token.kind == "word" and (self._peek() in ("=", "(", "[") or token.text in (*_KEYWORDS, "outs")):
+        elif token.kind == "word" and (self._peek().text in ("=", "(", "[") or token.text in (*_KEYWORDS, "outs")):
             self._group(op, types)
         else:
             items.append(self._literal())

@@ -3,7 +3,8 @@
 import linecache
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from itertools import repeat
 
 from ptojax import files
 from ptojax.errors import SourceLine
@@ -11,8 +12,9 @@ from ptojax.errors import SourceLine
 _ANGLES = r"<(?:[^<>]++|<(?:[^<>]++|<(?:[^<>]++|<[^<>]*+>)*+>)*+>)*+>"
 _TOKEN = re.compile(
     rf"""
-    (?P<newline>\n)
-  | (?P<blank>[^\S\n]++|//[^\n]*+|--[^\n]*+|\#(?![A-Za-z])[^\n]*+)
+  [^\S\n]*+ (?:
+    (?P<newline>\n(?:[^\S\n]*+\#(?!pto\b|[\w$.]+[^\S\n]*=)[^\n]*+)?)
+  | (?P<comment>//[^\n]*+|--[^\n]*+|\#(?![A-Za-z])[^\n]*+)
   | (?P<value>%[\w$.]++(?:-[\w$.]++)*+(?:\#[0-9]++)?)
   | (?P<number>-?(?:0[xX][0-9A-Fa-f]++|[0-9]++(?:\.[0-9]*+)?(?:[eE][-+]?[0-9]++)?))
   | (?P<word>-(?:inf|nan)\b|[A-Za-z_][\w$.]*+(?:-[A-Za-z]++)*+(?:{_ANGLES})?)
@@ -23,18 +25,26 @@ _TOKEN = re.compile(
   | (?P<label>\^[\w$.]++)
   | (?P<string>"(?:[^"\\\n]++|\\.)*+")
   | (?P<mark>->|::|[()\[\]{{}},:=|;])
+  | (?P<end>.|\Z))
     """,
     re.VERBOSE,
 )
-_ATTRIBUTE_LINE = re.compile(r"#(?:pto\b|[\w$.]+[^\S\n]*=)")
-"""At the start of a line, `#` opens a comment unless it is one of these."""
+"""At the start of a line, `#` opens a comment, unless an attribute or its alias stands there."""
+_FAULTS = {"": "", "<": "'<' is never closed, or nests over four deep", '"': "this string is never closed"}
 
 
-class Token(NamedTuple):
+@dataclass(slots=True)
+class Token:
     kind: str
     text: str
-    where: SourceLine
     opens_line: bool
+    file: str
+    line: int
+    column: int
+
+    @property
+    def where(self) -> SourceLine:
+        return SourceLine(self.file, self.line, self.column)
 
     def __str__(self) -> str:
         text = " ".join(self.text.split())
@@ -54,25 +64,16 @@ def quoted_as(file: str, text: str) -> str:
 
 
 def tokenise(text: str, file: str) -> Iterator[Token]:
-    """They stop at a fault, which is the text of the last one. The parser may find an earlier and better error."""
-    position, line, line_start, opens_line = 0, 1, 0, True
-    while position < len(text):
-        match = _TOKEN.match(text, position)
-        if match is None:
-            faults = {"<": "'<' is never closed, or nests over four deep", '"': "this string is never closed"}
-            fault = faults.get(text[position], f"unexpected character {text[position]!r}")
-            yield Token("end", fault, SourceLine(file, line, position - line_start + 1), True)
-            return
-        kind, end = str(match.lastgroup), match.end()
-        if kind == "newline":
-            line, line_start, opens_line = line + 1, end, True
-        elif kind == "attribute" and opens_line and not _ATTRIBUTE_LINE.match(text, position):
-            end = len(text) if (stop := text.find("\n", position)) < 0 else stop
-        elif kind != "blank":
-            token = match.group()
-            yield Token(kind, token, SourceLine(file, line, position - line_start + 1), opens_line)
-            opens_line = False
-            if "\n" in token:
-                line, line_start = line + token.count("\n"), position + token.rindex("\n") + 1
-        position = end
-    yield Token("end", "", SourceLine(file, line, position - line_start + 1), True)
+    """The last repeats for ever. Its text is the fault at which they stop, if any: the parser may find a better one."""
+    line, line_start, opens_line = 0, 0, True
+    for match in _TOKEN.finditer(f"\n{text}"):
+        kind = match.lastgroup or ""
+        start, token = match.start(kind), match[kind]
+        if kind == "end":
+            fault = _FAULTS.get(token, f"unexpected character {token!r}")
+            yield from repeat(Token(kind, fault, True, file, line, start - line_start))
+        elif kind not in ("newline", "comment"):
+            yield Token(kind, token, opens_line, file, line, start - line_start)
+        opens_line = kind == "newline"
+        if "\n" in token:
+            line, line_start = line + token.count("\n"), start + token.rindex("\n")

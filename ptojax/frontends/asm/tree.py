@@ -49,7 +49,7 @@ class Block:
                 yield from block.walk()
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Op:
     name: str
     """Without `pto.`, in lower case."""
