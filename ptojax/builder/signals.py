@@ -27,6 +27,9 @@ class CrossCoreMode(StrEnum):
     """Only the first of them or, with 16 added to the event, only the second."""
 
 
+_PIPE, _MODE = attribute("pipe", Pipe), attribute("mode", CrossCoreMode)
+
+
 def barrier(builder: CoreBuilder, kind: CoreKind | None, waits: tuple[int, ...] = ()) -> tuple[int, ...]:
     """Of all the cores of one kind, or with None of all cores. Cores of the other kind pass it by."""
     if kind is None or builder.core_id.kind is None:
@@ -41,8 +44,7 @@ def barrier(builder: CoreBuilder, kind: CoreKind | None, waits: tuple[int, ...] 
 def cross_core(builder: CoreBuilder, name: str, pipe: Any, event_id: Any, mode: Any) -> tuple[int, ...]:
     """`name` is "set_cross_core" or "wait_cross_core"."""
     side = "awaits" if name == "wait_cross_core" else "raises"
-    pipe = pipe if isinstance(pipe, Pipe) else read_attribute(attribute("pipe", Pipe), pipe, name)
-    mode = mode if isinstance(mode, CrossCoreMode) else read_attribute(attribute("mode", CrossCoreMode), mode, name)
+    pipe, mode = read_attribute(_PIPE, pipe, name), read_attribute(_MODE, mode, name)
     names = _events(name, builder.core_id, builder.blocks, mode, as_integer(f"{name}: event_id", event_id))
     return builder.issue(SIGNAL, SIGNAL.pack(pipe, **{side: tuple(names)}))
 

@@ -31,8 +31,8 @@ def refuse_unbuilt(instruction: str, keywords: Iterable[str]) -> None:
 
 def read_attribute(operand: Operand, given: Any, instruction: str) -> Any:
     name = f"{instruction}: {operand.name}"
-    if given is None and operand.default is None:
-        return None
+    if type(given) is operand.kind or (given is None and operand.default is None):
+        return given
     if operand.kind == "integer":
         return as_integer(name, given)
     if operand.kind == "integers":

@@ -3,7 +3,6 @@
 import re
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -61,7 +60,7 @@ class _Parser:
         return token
 
     def _accept(self, text: str) -> bool:
-        return self._next.text == text and bool(self._take())
+        return self._next.text == text and self._take() is not None
 
     def _error(self, wanted: str) -> PtoError:
         fault = self._next.kind == "end" and self._next.text
@@ -76,23 +75,23 @@ class _Parser:
             raise self._error(wanted)
         return self._take()
 
-    @contextmanager
     def _inside(self, opener: str) -> Iterator[str]:
-        self._depth += 1
+        """For a loop that reads what stands between two brackets. It gives the closer until that is reached."""
+        self._depth, closer = self._depth + 1, _CLOSERS[opener]
         if self._depth > MAX_NESTING:
             raise PtoError(f"{self._next} nests over {MAX_NESTING} deep, the limit", self._next.where)
         self._expect(opener)
-        yield _CLOSERS[opener]
-        self._expect(_CLOSERS[opener])
+        while self._next.text != closer and self._next.kind != "end":
+            yield closer
+        self._expect(closer)
         self._depth -= 1
 
     def _each(self, opener: str) -> Iterator[None]:
         """Once for each entry of a list with commas."""
-        with self._inside(opener) as closer:
-            while self._next.text != closer:
-                yield
-                if not self._accept(","):
-                    break
+        for closer in self._inside(opener):
+            yield
+            if not self._accept(",") and self._next.text != closer:
+                raise self._error(repr(closer))
 
     def _skip_location(self) -> None:
         if self._next.text == "loc" and self._peek().text == "(":
@@ -115,7 +114,8 @@ class _Parser:
                 if self._next.kind == "symbol":
                     self._take()
                 own = self._attributes() if self._accept("attributes") else {}
-                with self._inside("{"):
+                innermost = attributes | own
+                for _ in self._inside("{"):
                     innermost = self._module(attributes | own)
                 self._skip_location()
             elif token.text == "func.func":
@@ -163,13 +163,13 @@ class _Parser:
         return name, kind
 
     def _block(self, parameters: list[tuple[str, Type | None]]) -> Block:
-        ops = []
-        with self._inside("{"):
-            if self._next.kind == "label":
+        ops: list[Op] = []
+        for position, _ in enumerate(self._inside("{")):
+            if self._next.kind == "label" and not position:
                 self._take()
                 parameters = [self._parameter() for _ in self._each("(")] if self._next.text == "(" else parameters
                 self._expect(":")
-            while self._next.text != "}" and self._next.kind != "end":
+            else:
                 ops.append(self._op())
         return Block(parameters, ops)
 
@@ -301,7 +301,9 @@ class _Parser:
     def _part(self, op: Op, items: list[Item], types: list[Type]) -> None:
         """One piece of an operation's text. Operands go to `items`, and their types to `types`."""
         token = self._next
-        if token.text == ",":
+        if token.kind == "value":
+            items.append(self._name())
+        elif token.text == ",":
             self._take()
         elif token.text in (":", "->", "to"):
             self._take()
@@ -312,8 +314,6 @@ class _Parser:
             self._bracketed(op, items, types)
         elif token.text == "loc" and self._peek().text == "(":
             self._skip_location()
-        elif token.kind == "value":
-            items.append(self._name())
         elif token.kind == "attribute" and self._peek().text == "=":
             self._take(), self._take()
             op.attributes[token.text[1:]] = self._literal()
@@ -323,9 +323,8 @@ class _Parser:
             items.append(self._literal())
 
     def _bracketed(self, op: Op, items: list[Item], types: list[Type]) -> None:
-        with self._inside(self._next.text) as closer:
-            while self._next.text != closer:
-                self._part(op, items, types)
+        for _ in self._inside(self._next.text):
+            self._part(op, items, types)
 
     def _group(self, op: Op, types: list[Type]) -> None:
         key = self._take()
