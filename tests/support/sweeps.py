@@ -51,9 +51,9 @@ _CALLS = []
 
 
 def gated(x, slope):
-    """With $GATE set, each process stops at its 40th case and says so, until that folder holds `open`."""
+    """With $GATE set, each process stops at call number $GATE_AT and says so, until that folder holds `open`."""
     _CALLS.append(None)
-    if len(_CALLS) >= 40 and (gate := os.environ.get("GATE")):
+    if (gate := os.environ.get("GATE")) and len(_CALLS) >= int(os.environ["GATE_AT"]):
         Path(gate, f"{os.getpid()}.waiting").touch()
         while not Path(gate, "open").exists():
             time.sleep(0.02)

@@ -87,13 +87,11 @@ def test_chunks_change_nothing_in_a_built_in_sweep(capsys, monkeypatch, tmp_path
 
 
 def test_a_run_on_three_devices_is_killed_and_resumed_on_one(unbroken, tmp_path, cases_run, capsys):
-    out, code = (
-        tmp_path / "out",
-        "import ptojax.cli, ptojax.sweep.running.run as run; run.SAVE_SECONDS = 0; ptojax.cli.main()",
-    )
-    with process(
-        "-c", code, "sweep", FAILING, "--out", out, "--chunk", 4, GATE=tmp_path, JAX_NUM_CPU_DEVICES=3
-    ) as child:
+    out = tmp_path / "out"
+    code = "import ptojax.cli, ptojax.sweep.running.run as run; run.SAVE_SECONDS = 0; ptojax.cli.main()"
+    words = ["-c", code, "sweep", FAILING, "--out", out, "--chunk", 4, "--threads", 3]
+    # Three threads run at most 28 cases ahead of the record, so 12 are saved whichever of them meets the gate.
+    with process(*words, GATE=tmp_path, GATE_AT=80, JAX_NUM_CPU_DEVICES=3) as child:
         wait_for(lambda: any(tmp_path.glob("*.waiting")) and tally_in(out)["cases"] >= 12, child)
         assert sweep_into(out) == 2 and "another sweep is writing" in capsys.readouterr().err
     done = tally_in(out)["cases"]
@@ -202,7 +200,7 @@ def test_a_worker_is_killed_in_the_middle_of_a_run(unbroken, tmp_path, cases_run
             "--local-directory",
             tmp_path,
         ]
-        workers = [stack.enter_context(process(*words, GATE=tmp_path)) for _ in range(2)]
+        workers = [stack.enter_context(process(*words, GATE=tmp_path, GATE_AT=40)) for _ in range(2)]
 
         status = pool.submit(sweep_into, tmp_path / "out", "--chunk", 4, "--scheduler", address)
         wait_for(lambda: len(list(tmp_path.glob("*.waiting"))) == 2 or status.done(), scheduler, *workers)
