@@ -80,7 +80,7 @@ class _Core:
 class _Builder:
     def __init__(self, trace: Trace, blocks_at_once: int) -> None:
         self._trace, self._blocks_at_once = trace, blocks_at_once
-        self._cores_in_block = len(trace.core_ids) // (trace.core_ids[-1].block + 1)
+        self._cores_in_block = trace.cores // trace.blocks
         self._first, self._second, self._kinds = [0], [0], [0]
         self._times: list[int | None] = [None]
         self._works, self._bytes = [Work(), spend(cross_core=1)], [0.0, 0.0]
@@ -151,12 +151,12 @@ class _Builder:
 
     def _meeting(self, time: int) -> int:
         """A trace issues a SYNCALL only once every core has issued all that comes before its own."""
-        if self._trace.core_ids[-1].block >= self._blocks_at_once:
+        if self._trace.blocks > self._blocks_at_once:
             raise self._crowded_out(time)
         return self._join(self._ends(self._cores.values()))
 
     def _crowded_out(self, time: int) -> PtoError:
-        blocks = self._trace.core_ids[-1].block + 1
+        blocks = self._trace.blocks
         fault = f"the {blocks} blocks wait for each other, but the chip runs only {self._blocks_at_once} at once"
         return PtoError(fault, self._trace.instrs[time].source)
 

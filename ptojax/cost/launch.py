@@ -209,7 +209,7 @@ def price(trace: Trace, chip: ChipLike = None) -> KernelEstimate:
     if not isinstance(trace, Trace):
         raise PtoError(f"price takes what Kernel.trace gives, not {type(trace).__name__}")
     priced = chips.chip(chip, trace.target.name)
-    blocks, kind = trace.core_ids[-1].block + 1, cores_needed(trace)
+    blocks, kind = trace.blocks, cores_needed(trace)
     at_once = room_for(blocks, kind, priced)
     graph = graph_of(trace, at_once)
     sizes = {memory: memory.size for memory in graph.traffic}

@@ -78,7 +78,7 @@ class Pairing:
             text = f"{pipe} of {core_id} waits for flag {flag} from {source}, but {why}"
         else:
             why = "whose sender is itself held up" if sender else "which never comes"
-            name = token[0] if "(time " in token[0] else "{} (time {})".format(*token)
+            name = token[0] if "(time " in token[0] else "{} (time {})".format(*token)  # release 0.1.0 printed it
             text = f"{core_id} waits for {name}, {why}"
         return self.finding("error", text, wait, *[sender] if sender else [])
 

@@ -35,6 +35,10 @@ class Recording:
         return len(self.core_ids)
 
     @property
+    def blocks(self) -> int:
+        return self.core_ids[-1].block + 1
+
+    @property
     def title(self) -> str:
         return f"{self.name} on {self.target}" + (f", {self.cores} cores" if self.cores > 1 else "")
 

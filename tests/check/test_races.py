@@ -289,7 +289,7 @@ def test_assembly_has_races_only_if_it_has_synchronisation_of_its_own():
     assert only(assembly(loaded).check(X), "race").lines == (10, 12)
 
 
-def test_a_mutex_that_is_not_released_is_a_deadlock_and_no_race():
+def test_a_mutex_that_is_not_released_is_one_deadlock_for_check_and_cost_and_no_race():
     @ptojax.kernel
     def kernel(x, out):
         tile = placed(0)
@@ -302,6 +302,9 @@ def test_a_mutex_that_is_not_released_is_a_deadlock_and_no_race():
     finding = only(kernel.check(X, X), "deadlock")
     assert "PIPE_MTE3 of core 0 waits for mutex 5, which PIPE_MTE2 does not release" in str(finding)
     assert finding.lines[0] - finding.lines[1] == 2
+    assert kernel.cost(X, X).warnings == [finding]
+    x = np.arange(512, dtype=np.float32).reshape(8, 64)
+    np.testing.assert_array_equal(kernel(x, np.zeros_like(x))["out"], x)  # as in release 0.1.0
 
 
 # Random programs, against a graph of who waits for whom and plain sets of bytes.

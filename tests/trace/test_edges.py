@@ -56,20 +56,6 @@ def test_a_mutex_orders_from_its_release_wherever_that_stands(is_lowered):
     assert spans(copy)["TSTORE"][0] >= spans(copy)["TLOAD"][1]
 
 
-def test_a_mutex_that_is_never_released_is_the_same_finding_for_check_and_cost():
-    @ptojax.kernel
-    def copy(x, out):
-        tile = placed(0)
-        get_buf(PIPE_MTE2, 0)
-        TLOAD(tile, x)
-        get_buf(PIPE_MTE3, 0)
-        TSTORE(out, tile)
-        rls_buf(PIPE_MTE3, 0)
-
-    assert copy.cost(X, X).warnings == [only(copy.check(X, X), "deadlock")]
-    np.testing.assert_array_equal(copy(X, np.zeros_like(X))["out"], X)  # as in release 0.1.0
-
-
 def test_a_release_that_waits_for_the_next_taker_is_a_deadlock():
     @ptojax.kernel
     def kernel():

@@ -34,7 +34,7 @@ _SUFFIXES = ("mx.acc", "mx.bias", "m2l", "m2r", "m2b", "m2s", "a2v", "a2m", "v2v
 _KEYS = {key: name for name, (key, _) in ATTRIBUTES.items()} | {"isMSB": "hist_byte", "scatterOob": "oob"}
 _KEYS |= {"scatterAtomicOp": "atomic", "preQuantScalar": "pre_quant"}
 _KEYS |= {"upperOrLower": "upper", "isUpperOrLower": "upper"}
-_HINTS = "layout scatterConflict tinsertMode src1Col src0eqdst highPrecision candidates"
+_HINTS = ("layout", "scatterConflict", "tinsertMode", "src1Col", "src0eqdst", "highPrecision", "candidates")
 """Attributes that change how a chip goes about an instruction, but not its result."""
 _ORDERING = ("event", "waits", "accPhase", "stPhase")
 
@@ -89,11 +89,7 @@ def _order_of(match: Match) -> list[bool]:
 
 
 def _attributes(op: Op, form: Instruction, words: Sequence[Word]) -> dict[str, Any]:
-    stated = {
-        key: value
-        for key, value in op.attributes.items()
-        if key not in (*_HINTS.split(), *_ORDERING) and "." not in key
-    }
+    stated = {key: value for key, value in op.attributes.items() if key not in _HINTS + _ORDERING and "." not in key}
     if axes := [word for word in words if word in ("row", "col")]:
         stated["axis"] = axes[0]
     stated |= {"coalesce": Word(op.name.rpartition(".")[2])} if op.name.endswith((".row", ".elem")) else {}

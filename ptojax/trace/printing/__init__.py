@@ -23,8 +23,8 @@ def assembly(trace: Recording, form: str) -> str:
     names = Names(trace.parameters)
     body = list(_body(trace, names, form))
     settings: dict[str, object] = {"pto.target_arch": trace.target.name, AS_RECORDED: True}
-    if blocks := trace.core_ids[-1].block:
-        settings["ptojax.cores"] = blocks + 1
+    if trace.blocks > 1:
+        settings["ptojax.cores"] = trace.blocks
     if trace.core_kind:
         settings["pto.kernel_kind"] = trace.core_kind
     if trace.is_synchronised_by_toolchain:
@@ -58,7 +58,7 @@ def _body(trace: Recording, names: Names, form: str) -> Iterator[str]:
     for core, core_id in enumerate(trace.core_ids):
         if streams[core] or (core_id.kind and not core_id.block):  # having both sections is what makes a function mixed
             lines = list(statements(streams[core], Scope(names, trace.core_ids, core, form)))
-            for opening in _guards(core_id, trace.core_ids[-1].block > 0, names):
+            for opening in _guards(core_id, trace.blocks > 1, names):
                 lines = [f"{opening} {{", *(f"  {line}" for line in lines), "}"]
             yield from lines
 
