@@ -1,0 +1,22 @@
+"""What a launch that is not strict lets pass, as a chip does where the vendor's code is built without assertions."""
+
+from ptojax.builder.leniency import computations, transfers
+from ptojax.builder.leniency.concession import Concession as Concession
+from ptojax.isa.operands import TileRef
+from ptojax.isa.record import Instruction, Operands
+
+CONCESSIONS: tuple[Concession, ...] = (
+    transfers.within_bounds,
+    transfers.within_window,
+    computations.agreeing,
+)
+FOR_FIXED_SHAPES = CONCESSIONS[:1]
+"""Those that remain where the valid shapes are fixed in the source, so that a compiler would refuse a disagreement."""
+
+
+def is_idle(op: Instruction, o: Operands) -> bool:
+    """A chip does nothing with an empty tail."""
+    valids = [
+        x.valid for operand, x in zip(op.operands, o, strict=True) if type(x) is TileRef and operand.role != "tmp"
+    ]
+    return bool(valids) and not any(map(all, valids))

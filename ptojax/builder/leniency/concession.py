@@ -1,0 +1,24 @@
+"""What a concession is, and the one step that several of them share."""
+
+from collections.abc import Callable, Mapping
+from typing import TypeAlias
+
+from ptojax.errors import Kind, dims
+from ptojax.isa.record import Instruction, Operands
+from ptojax.isa.regions import Pair
+
+Warn: TypeAlias = Callable[[Kind, str], None]
+Concession: TypeAlias = Callable[[Instruction, Operands, Warn], Operands]
+"""Gives the operands that the chip would act on."""
+
+
+def using(valids: Mapping[str, Pair], o: Operands, warn: Warn) -> Operands:
+    """The operands with these valid shapes, where the tiles hold them."""
+    for name, valid in valids.items():
+        tile = getattr(o, name)
+        if valid != tile.valid and tile.holds(valid):
+            o = o._replace(**{name: tile._replace(valid=valid)})
+            if all(valid):
+                fault = f"the valid shape of {name} is {dims(tile.valid)}, but {dims(valid)} of it is used"
+                warn("constraint", f"{fault}; a debug build would stop here [rule valid-shape]")
+    return o

@@ -1,0 +1,61 @@
+"""What a chip lets pass in loads and stores."""
+
+from math import prod
+
+from ptojax.builder.leniency.concession import Warn, using
+from ptojax.errors import dims
+from ptojax.isa.operands import OutsideView, Window
+from ptojax.isa.record import Instruction, Operands
+
+TRANSFERS = {"TLOAD": ("dst", "src"), "TSTORE": ("src", "dst"), "TSTORE_FP": ("src", "dst")}
+"""The names of the tile and of the window."""
+_ALLOCATION_BYTES = 512
+"""torch rounds a device allocation up to a multiple of this."""
+
+
+def within_bounds(op: Instruction, o: Operands, warn: Warn) -> Operands:
+    """Of a larger window, only the valid region moves. A window may also stray where that does no harm."""
+    if op.name not in TRANSFERS:
+        return o
+    tile_name, name = TRANSFERS[op.name]
+    tile, window = getattr(o, tile_name), getattr(o, name)
+    wanted = (*[1] * (len(window.shape) - 2), *tile.packed(tile.valid))
+    if _is_matrix(window) and window.shape != wanted and all(map(int.__ge__, window.shape, wanted)):
+        o = o._replace(**{name: (window := window._replace(shape=wanted))})
+    if not window.outside:
+        return o
+    if op.name == "TLOAD" and isinstance(window.outside, OutsideView) and not window.overrun:
+        warn("out-of-bounds", f"src leaves its view, though not its array: {window.outside} [rule inside]")
+        return o._replace(src=window._replace(outside=None))
+    if tile.dtype.bits > 4 and (array := _small_array_in(window)):
+        fault = f"the tile's valid shape is {dims(tile.valid)} but {window.memory.owner} is {dims(array.valid)}"
+        warn("out-of-bounds", f"{fault}; only that much moves")
+        return o._replace(**{tile_name: tile._replace(valid=array.valid), name: array})
+    return o
+
+
+def within_window(op: Instruction, o: Operands, warn: Warn) -> Operands:
+    """No more moves than the window holds."""
+    if op.name not in TRANSFERS:
+        return o
+    name, window_name = TRANSFERS[op.name]
+    tile, window = getattr(o, name), getattr(o, window_name)
+    is_within = _is_matrix(window) and tile.dtype.bits > 4 and all(map(int.__le__, window.valid, tile.valid))
+    return using({name: window.valid}, o, warn) if is_within else o
+
+
+def _is_matrix(window: Window) -> bool:
+    return len(window.shape) > 1 and prod(window.shape[:-2]) == 1
+
+
+def _small_array_in(window: Window) -> Window | None:
+    """All of its array, if the window is that and more, and yet stays inside the array's allocation."""
+    (rows, columns), have = window.valid, window.memory.size // window.dtype.size
+    if (
+        window.start
+        or len(window.shape) != 2
+        or not 0 < have < rows * columns <= _ALLOCATION_BYTES // window.dtype.size
+    ):
+        return None
+    array = window._replace(shape=(1, have) if rows == 1 else (have // columns, columns), outside=None)
+    return array if array.end == window.memory.size == prod(array.shape) * window.dtype.size else None
