@@ -8,6 +8,7 @@ from typing import Any
 import jax
 
 from ptojax.builder.core import CoreBuilder
+from ptojax.builder.moves import MOVES, in_mode, is_to_packed
 from ptojax.builder.tiles import MAX_BYTES, TileHandle
 from ptojax.errors import PtoError, listing
 from ptojax.isa.forms import arrangements, matches, parameters, read_attribute, spelling
@@ -15,6 +16,7 @@ from ptojax.isa.operands import Scalar, Window
 from ptojax.isa.record import REQUIRED, Instruction, Operand, Operands
 from ptojax.isa.roles import attribute
 from ptojax.isa.tile import FORMS
+from ptojax.isa.tile.moves import TEXTRACT, TMOV
 from ptojax.isa.tile.queues import SET_VALUE
 from ptojax.isa.tile.views import TASSIGN
 from ptojax.numerics.dtypes import F32, FLOATS, DType
@@ -39,12 +41,20 @@ def is_in_phase(phase: Any, instruction: str) -> bool:
 def call(
     builder: CoreBuilder, name: str, args: Sequence[Any], kwargs: Mapping[str, Any] = {}, waits: tuple[int, ...] = ()
 ) -> tuple[int, ...]:
-    """Issue the form of an instruction that takes these arguments. One on an accumulator also takes a `phase`."""
-    phase, kwargs = kwargs.get("phase"), {key: x for key, x in kwargs.items() if key != "phase"}
+    """Issue the form of an instruction that takes these arguments.
+
+    One on an accumulator also takes a `phase`, and a move a `mode`.
+    """
+    kwargs = dict(kwargs)
+    phase, mode = kwargs.pop("phase", None), kwargs.pop("mode", None) if name in MOVES else None
     op, given = select(FORMS[name], args, kwargs)
+    if op is TMOV and is_to_packed(given):
+        op = TEXTRACT
     if phase is not None and not any(isinstance(x, TileHandle) and x.space == "acc" for x in given.values()):
         raise PtoError(f"{name}: phase is for an instruction on an accumulator")
-    return builder.issue(op, bound(op, operands_of(op, given), given), waits, is_in_phase(phase, name))
+    for part in (given,) if mode is None else in_mode(name, given, mode):
+        waits = builder.issue(op, bound(op, operands_of(op, part), part), waits, is_in_phase(phase, name))
+    return waits
 
 
 def select(

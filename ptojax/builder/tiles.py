@@ -14,6 +14,7 @@ from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, LOCATIONS, Target
 
 MAX_BYTES = 64 << 20
 """The largest tile, and the highest address. No chip has a hundredth of it."""
+_FACTORS = "left", "right"
 _CUBE_LAYOUTS: dict[str, Layout] = {"right": "zn", "acc": "nz", "scale_left": "zz", "scale_right": "nn"}
 
 
@@ -57,15 +58,26 @@ def unplaced(
     return ref._replace(memory=Memory(loc, builder.owner_of(loc), name, ref.size))
 
 
+def _whole_fractals(ref: TileRef, valid: Pair) -> Pair:
+    steps = FRACTAL_ROWS, ref.block * (2 if ref.dtype.bits == 4 else 1)
+    down, across = steps[::-1] if ref.layout in TRANSPOSED else steps
+    return round_up(max(valid[0], 1), down), round_up(max(valid[1], 1), across)
+
+
 class TileHandle:
     """`ref` is the tile as the next instruction will see it. `shape` is as declared, which a compact tile's is not."""
 
     def __init__(self, builder: CoreBuilder, ref: TileRef, valid: Pair | None = None, compact: int = 0) -> None:
-        """A `compact` fractal tile in vec memory packs its valid lines: 1 tightly, and 2 with a line to spare."""
+        """A `compact` fractal tile in vec memory packs its valid lines: 1 tightly, and 2 with a line to spare.
+
+        So does a compact factor of a product. Only its size shows that, so here it is packed only if it must be.
+        """
         if compact not in (0, 1, 2):
             raise PtoError(f"compact must be 0, 1 or 2, not {compact!r}")
         self.builder, self.ref, self.shape = builder, ref, ref.shape
         self._spare_lines = compact - 1 if compact and self.space == "vec" and ref.block else None
+        capacity = builder.target.capacity
+        self.is_packed = bool(compact and self.space in _FACTORS and capacity and ref.size > capacity[self.space])
         if ragged(ref):
             builder.issue(DECLARE, DECLARE.pack(ref))
         self.set_valid(valid or ref.valid)
@@ -75,6 +87,7 @@ class TileHandle:
         """As a view has it, of which nothing is asked."""
         handle = object.__new__(cls)
         handle.builder, handle.ref, handle.shape, handle._spare_lines = builder, ref, ref.shape, None
+        handle.is_packed = False
         return handle
 
     @property
@@ -89,6 +102,8 @@ class TileHandle:
             sizes, axis = list(self.shape), self.ref.layout in TRANSPOSED
             sizes[axis] = round_up(max(valid[axis], 1), FRACTAL_ROWS) + self._spare_lines
             self.ref = self.ref._replace(valid=valid, shape=(sizes[0], sizes[1]))
+        elif self.is_packed:
+            self.ref = self.ref._replace(valid=valid, shape=_whole_fractals(self.ref, valid))
         elif valid != self.ref.valid:
             self.ref = self.ref._replace(valid=valid)
 

@@ -15,7 +15,6 @@ from ptojax.numerics.host import as_integer
 
 _PAD_NAMES = get_args(get_args(Pad)[0])
 _UNBUILT = {
-    "mode": ("TMOV TEXTRACT TINSERT", "AccToVecMode or TInsertMode; move each part with TEXTRACT or TINSERT"),
     "store_mode": ("TQUANT", "storing in NZ; move the results with TMOV"),
     "layout": ("TLOAD TSTORE TTRANS", "converting NCHW, NHWC, NCDHW or FRACTAL_Z; rearrange the array beforehand"),
 }

@@ -1,6 +1,6 @@
 """What a launch that is not strict lets pass, as a chip does where the vendor's code is built without assertions."""
 
-from ptojax.builder.leniency import computations, transfers
+from ptojax.builder.leniency import computations, cube, transfers
 from ptojax.builder.leniency.concession import Concession as Concession
 from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Instruction, Operands
@@ -8,6 +8,8 @@ from ptojax.isa.record import Instruction, Operands
 CONCESSIONS: tuple[Concession, ...] = (
     transfers.within_bounds,
     transfers.within_window,
+    cube.as_multiplied,
+    cube.as_stored,
     computations.agreeing,
 )
 FOR_FIXED_SHAPES = CONCESSIONS[:1]

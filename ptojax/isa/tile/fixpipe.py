@@ -81,7 +81,7 @@ def draining_forms(plain: Instruction, subjects: tuple[str, str], **more: Any) -
         operands=(dst, src, _PRE_QUANT, *attributes, _RELU),
         types=types(f"{_PLAIN} {_ON_A2A3}", f"{_PLAIN} {_ON_A5}"),
         rules=(*common.rules, _needs_word),
-        notes=(_WORD,),
+        notes=(*more.get("notes", ()), _WORD),
     )
     by_column = replace(
         common,
@@ -89,6 +89,6 @@ def draining_forms(plain: Instruction, subjects: tuple[str, str], **more: Any) -
         summary=f"{subjects[1]} an accumulator, scaled by fp, converted and rectified.",
         operands=(dst, src, _FP, *attributes, _RELU),
         types=_QUANTISED_TYPES,
-        notes=(_WORD, Note(Basis.TEST, "fp has a word for each column.")),
+        notes=(*more.get("notes", ()), _WORD, Note(Basis.TEST, "fp has a word for each column.")),
     )
     return by_word, by_column

@@ -6,17 +6,18 @@ from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 
 from ptojax.errors import dims, listing
-from ptojax.isa.effects import computed
-from ptojax.isa.operands import TRANSPOSED, TileRef
-from ptojax.isa.record import Instruction, Operands, Pipe, Rule, rule, types
-from ptojax.isa.regions import Pair, Region
+from ptojax.isa.effects import computed, usual_steps
+from ptojax.isa.operands import TRANSPOSED, Scalar, TileRef
+from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, Rule, rule, types
+from ptojax.isa.regions import Pair, Region, round_up
 from ptojax.isa.roles import ANYWHERE, TMP, attribute, result, source
 from ptojax.isa.rules import one_of, one_row
 from ptojax.isa.sizes import COLS, ROWS, WHOLE_TILE, Size
-from ptojax.isa.steps import Mode, Step, copy
-from ptojax.isa.tile import fixpipe
+from ptojax.isa.steps import Mode, Step, copy, spoil
+from ptojax.isa.tile import fixpipe, reach
 from ptojax.isa.tile.views import rectangle, unchanged
 from ptojax.numerics.bits import Value, rearrange
 from ptojax.numerics.buffers import overwritten
@@ -90,8 +91,14 @@ def _origin_rules(outer_name: str, inner_name: str) -> tuple[Rule, Rule]:
 
     @rule("origin", facts=by_target(a2a3=("blocks", "fractals"), a5=("fractals",), cpu_sim=()), kind="alignment")
     def is_aligned(o: Operands, kept_whole: tuple[str, ...]) -> str | None:
-        """On a chip it starts a fractal's row, for the cube a whole fractal, and on a2a3 a block of 32 bytes."""
+        """On a chip it starts a fractal's row, for the cube a whole fractal, and on a2a3 a block of 32 bytes.
+
+        Within vec memory one element may lie anywhere, except where a5 inserts it among fractals.
+        """
         outer: TileRef = getattr(o, outer_name)
+        is_element = getattr(o, inner_name).valid == (1, 1) and o.src.memory.space == o.dst.memory.space
+        if is_element and (outer_name == "src" or "blocks" in kept_whole):
+            return None
         row, column = (o.index_col, o.index_row) if outer.layout in TRANSPOSED else (o.index_row, o.index_col)
         plain = BLOCK_BYTES // outer.dtype.size if "blocks" in kept_whole else 1
         block = outer.block if "fractals" in kept_whole else 0
@@ -113,27 +120,38 @@ def _moved(op: Instruction, o: Operands, mode: Mode, src: Region, dst: Region) -
         return computed(TMOV, TMOV.pack(o.dst, o.src), mode, [src], [dst]) if is_repacked else copy(src, dst)
     if o.src.memory.space != "acc":
         return computed(op, o, mode, [src], [dst])
-    word = o.fp.region((1, src.box[1]), (1, src.valid[1])) if "fp" in o._fields else o.pre_quant
-    return computed(TMOV_ACC, TMOV_ACC.pack(o.dst, o.src, relu=o.relu), mode, [src, word], [dst])
+    return computed(TMOV_ACC, TMOV_ACC.pack(o.dst, o.src, relu=o.relu), mode, [src, _words(o, src)], [dst])
 
 
-def _common(a: Pair, b: Pair) -> Pair:
-    return min(a[0], b[0]), min(a[1], b[1])
+def _words(o: Operands, src: Region) -> Any:
+    """fp has a word for each column of the accumulator, so TEXTRACT skips as many as it skips columns."""
+    if "fp" not in o._fields:
+        return o.pre_quant
+    first = src.origin[1]
+    return o.fp.part(0, first, (1, src.box[1]), (1, max(min(src.valid[1], o.fp.shape[1] - first), 0)))
+
+
+def _carried(op: Instruction, o: Operands, mode: Mode, src: Region, dst: Region) -> Iterator[Step]:
+    count = _words(o, src).valid[1] if "fp" in o._fields else src.valid[1]
+    if count:
+        yield _moved(op, o, mode, src, dst)
+    if count < src.valid[1]:
+        yield spoil(dst.columns(count, dst.valid[1]))
 
 
 def _move_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
-    box, valid = _common(o.dst.shape, o.src.shape), _common(o.dst.valid, o.src.valid)
-    if o.src.memory.space == "mat":  # whole tiles move
-        valid = _common(box, (max(o.dst.valid[0], o.src.valid[0]), max(o.dst.valid[1], o.src.valid[1])))
-    yield _moved(op, o, mode, o.src.region(box, valid), o.dst.region(box, valid))
+    box, valid = reach.common(o.dst.shape, o.src.shape), reach.of_move(o, mode.target)
+    return _carried(op, o, mode, o.src.region(box, valid), o.dst.region(box, valid))
 
 
 def _extract_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
-    yield _moved(op, o, mode, o.src.part(o.index_row, o.index_col, o.dst.shape, o.dst.valid), o.dst.region())
+    valid = reach.of_extract(o, mode.target)
+    return _carried(op, o, mode, o.src.part(o.index_row, o.index_col, o.dst.shape, valid), o.dst.region(valid=valid))
 
 
 def _insert_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
-    yield _moved(op, o, mode, o.src.region(), o.dst.part(o.index_row, o.index_col, o.src.shape, o.src.valid))
+    valid = reach.of_insert(o, mode.target)
+    return _carried(op, o, mode, o.src.region(valid=valid), o.dst.part(o.index_row, o.index_col, o.src.shape, valid))
 
 
 def _inserted(dst: Value, src: Value, *, index_row: int, index_col: int) -> Value:
@@ -148,12 +166,19 @@ def _same_shape(o: Operands, moves_whole_from: tuple[str, ...]) -> str | None:
     return f"dst is {dims(o.dst.shape)} but src is {dims(o.src.shape)}; for a part, use TEXTRACT"
 
 
-_moving = partial(Instruction, pipe=_pipe, cost_class="transfer", recipe=("copy",), types=types("numbers", "all"))
+_moving = partial(
+    Instruction,
+    pipe=_pipe,
+    cost_class="transfer",
+    recipe=("copy",),
+    types=types("numbers", "all"),
+    notes=(reach.COPYING,),
+)
 _OWN = Size("dst_rows", otherwise=ROWS.of), Size("dst_cols", otherwise=COLS.of)
 _SCALES = "mat>scale_left,scale_right"
 TMOV = _moving(
     name="TMOV",
-    summary="dst = src, in another memory or layout. Within vec memory, what is valid in both moves.",
+    summary="dst = src, in another memory or layout. Between vec tiles of one layout, what is valid in both moves.",
     operands=(result("dst", _OWN, **ANYWHERE), source("src", **ANYWHERE)),
     applies=lambda o: o.src.memory.space != "acc" and o.dst.memory.space != "bias",
     meaning=unchanged,
@@ -223,7 +248,7 @@ TEXTRACT_TWO = Instruction(
     recipe=("copy",),
     meaning=_two_rectangles,
     statics=lambda o, _: {"corners": tuple(_corners(o).values())},
-    types=types("floats,i8,i32", "floats,i8,i32,fp8,hif8,f8e8m0"),
+    types=types("floats,i8,i32", "floats,i8,i32,fp8,hif8,f8e8m0,fp4"),
     rules=(_both_inside,),
     effects=_extract_two_steps,
     example={"rows": 13, "cols": 30, "index_row1": 2, "index_col1": 19},
@@ -242,6 +267,7 @@ TMOV_BIAS = replace(
     meaning=_widened,
     types=types("f16,f32:f32 i32:i32", "floats:f32 i32:i32"),
     rules=(_same_shape, one_row("src")),
+    notes=(),
     example={"rows": 1, "src": {"layout": "row_major"}},
 )
 
@@ -254,6 +280,14 @@ def _turned(size: Size, other: Size) -> Size:
     return ~Size(
         f"{size} if grp_axis is 1, else {other}", lambda known: (size if known["grp_axis"] else other).of(known)
     )
+
+
+def _scale_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    yield from usual_steps(op, o, mode)
+    rows, columns = o.dst.valid
+    if o.grp_axis and (spare := min(round_up(rows, FRACTAL_ROWS), o.dst.shape[0]) - rows):
+        zero = Scalar(o.dst.dtype, np.zeros((), np.uint8).view(o.dst.dtype.numpy))
+        yield copy(zero, o.dst.part(rows, 0, (FRACTAL_ROWS, o.dst.shape[1]), (spare, columns)))
 
 
 TMOV_SCALES = Instruction(
@@ -269,6 +303,8 @@ TMOV_SCALES = Instruction(
     meaning=_regrouped,
     types=types(a5="u8,hif8,f8e8m0"),
     rules=(one_of("grp_axis", 0, 1),),
+    effects=_scale_steps,
+    notes=(Note(Basis.TEST, "Along axis 1, zero bytes fill the last fractal of dst up to 16 rows."),),
     example={"rows": 16, "cols": 32},
 )
 
@@ -293,12 +329,30 @@ def _out_of_acc(plain: Instruction, meaning: Any, *rules: Rule, **example: Any) 
         ("The same from", f"{plain} from"),
         meaning=meaning,
         rules=(_routes("acc>mat", "acc>vec"), *rules),
+        notes=(reach.DRAINING,),
         example={"dst": {"loc": "mat"}, **example},
     )
 
 
+@rule("fp-columns", kind="out-of-bounds", severity="warning")
+def _has_its_words(o: Operands, target: Target) -> str | None:
+    """fp reaches the last column of src that is taken. Columns that have no word are poison."""
+    if (end := o.index_col + o.dst.valid[1]) <= o.fp.shape[1]:
+        return None
+    return f"fp has {o.fp.shape[1]} words, but those from {o.index_col} up to {end} are used"
+
+
+_SKIPPED_WORDS = Note(
+    Basis.TEST, "In a kernel, the words that are used start at index_col. The pure function takes just those words."
+)
 TMOV_ACC, TMOV_FP = _out_of_acc(TMOV, fixpipe.drain)
 TEXTRACT_ACC, TEXTRACT_FP = _out_of_acc(TEXTRACT, _extract_drained, *_origin_rules("src", "dst"), index_col=32, cols=30)
+TEXTRACT_FP = replace(
+    TEXTRACT_FP,
+    rules=(*TEXTRACT_FP.rules, _has_its_words),
+    notes=(*TEXTRACT_FP.notes, _SKIPPED_WORDS),
+    example={**TEXTRACT_FP.example, "index_col": 0},
+)
 TINSERT_ACC, TINSERT_FP = _out_of_acc(TINSERT, _insert_drained, *_origin_rules("dst", "src"), index_col=32, cols=30)
 
 FAMILY = (

@@ -110,7 +110,7 @@ ROUTES = [
     Case("TMOV", (result(loc="right", shape=(32, 64)), whole(BYTES, loc="mat")), same),
     Case("TMOV", (result(loc="scaling", shape=(1, 32)), whole(values((1, 32), np.uint64), loc="mat")), same),
     Case("TMOV", (result(layout="nz"), HALVES[:19, :45]), same, targets=A5),
-    Case("TMOV", (result(loc="mat"), Place(HALVES[:19, :45], layout="nz")), same, targets=A5),
+    Case("TMOV", (result(loc="mat"), Place(HALVES[:16, :48], layout="nz")), same, targets=A5),
     Case(
         "TMOV",
         (result(loc="bias", shape=(1, 32)), whole(A.reshape(1, -1)[:, :32].astype(np.float16) / 7, loc="mat")),
@@ -131,7 +131,7 @@ ROUTES = [
         {"index_col0": 16, "index_row1": 19, "index_col1": 5},
         {"shape": (13, 30)},
     ),
-    insert(HALVES, HALVES[:5, :19][::-1], 21, 16, "mat", "nz", A5),
+    insert(HALVES, HALVES[:5, :32][::-1], 21, 16, "mat", "nz", A5),
 ]
 
 
@@ -168,13 +168,14 @@ def from_acc(name, src, dtype, relu=False, targets=CHIPS, loc="mat", **fields):
         return drained(x, dtype, relu, **fields)
 
     if stem == "TINSERT":
-        dst = Place(integers((32, 64), 99, dtype), True, (32, 64), loc)
+        dst = Place(integers((32, 64), 99, dtype), True, (32, 64), loc, "row_major")
         attributes |= origin(7, 32)
         return Case(name, (dst, *operands), lambda a, x, *_: inserted(a, oracle(x), 7, 32), attributes, {}, targets)
     if stem == "TEXTRACT":
-        attributes, pure = attributes | origin(3, 16), pure | {"shape": (5, 13)}
-        return Case(name, (result(loc=loc), *operands), lambda x, *_: oracle(x[3:8, 16:29]), attributes, pure, targets)
-    dst = result(loc="gm") if stem == "TSTORE" else result(loc=loc, shape=(16, 32))
+        first, dst = 16 * (name == stem), result(loc=loc, layout="row_major")
+        attributes, pure = attributes | origin(3, first), pure | {"shape": (5, 13)}
+        return Case(name, (dst, *operands), lambda x, *_: oracle(x[3:8, first:][:, :13]), attributes, pure, targets)
+    dst = result(loc="gm") if stem == "TSTORE" else result(loc=loc, shape=(16, 32), layout="row_major")
     return Case(name, (dst, *operands), oracle, attributes, pure, targets)
 
 

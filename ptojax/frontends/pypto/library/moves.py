@@ -2,15 +2,15 @@
 
 from typing import Any
 
+from ptojax.builder.moves import MoveMode, evened, to_vector_cores
 from ptojax.errors import PtoError, dims
 from ptojax.frontends.pypto.core import Core
 from ptojax.frontends.pypto.declarations import AccToVecMode, expect
 from ptojax.frontends.pypto.library.fixpipe import draining
 from ptojax.frontends.pypto.memory import PlacedTile, pair
-from ptojax.isa.regions import Pair, round_up
+from ptojax.isa.regions import Pair
 
-_SPLIT_COLUMNS = 32
-"""The columns that are split between the vector cores are first rounded up to a multiple of this."""
+_MODES = dict(zip(AccToVecMode, MoveMode, strict=False))
 
 
 def move(
@@ -59,26 +59,17 @@ def _drain(
     core: Core, dst: PlacedTile, src: PlacedTile, origin: Pair | None, mode: AccToVecMode, name: str, options: Any
 ) -> None:
     """The valid region of the accumulator goes to one vector core, or half of it to each."""
-    (rows, columns), (top, left) = dst.ref.valid if origin else src.ref.valid, origin or (0, 0)
-    if mode is AccToVecMode.DualModeSplitM or mode is AccToVecMode.DualModeSplitN:
+    shared, (top, left) = _MODES[mode], origin or (0, 0)
+    if shared in (MoveMode.SPLIT_M, MoveMode.SPLIT_N):
         if "fp" in options or origin:
             raise PtoError("a move that splits between the vector cores takes neither an offset nor a tile of scales")
-        if mode is AccToVecMode.DualModeSplitM:
-            src.set_valid((round_up(rows, 2), columns))
-            rows = src.ref.valid[0] // 2
-            parts = {0: (0, 0), 1: (rows, 0)}
-        else:
-            src.set_valid((rows, round_up(columns, _SPLIT_COLUMNS)))
-            columns = src.ref.valid[1] // 2
-            parts = {0: (0, 0), 1: (0, columns)}
-    else:
-        parts = {int(mode is AccToVecMode.SingleModeVec1): (top, left)}
-    if rows > dst.shape[0] or columns > dst.shape[1]:
-        raise PtoError(f"{dims((rows, columns))} of the accumulator go to dst_tile, which is only {dims(dst.shape)}")
-    for sub_block, (row, column) in parts.items():
-        if core.core_id.kind == "cube" or not sub_block:  # with no vector section, nothing could read the second
-            part = dst.on_vector_core(sub_block) if core.core_id.kind == "cube" else dst
-            core.call(name, part.view(valid=(rows, columns)), src, index_row=row, index_col=column, **options)
+        src.set_valid(evened(src.ref.valid, shared))
+    elif not origin:
+        if not dst.ref.holds(src.ref.valid):
+            raise PtoError(f"{dims(src.ref.valid)} of the accumulator go to dst_tile, which is only {dims(dst.shape)}")
+        dst = dst.view(valid=src.ref.valid)
+    for part in to_vector_cores(name, {"dst": dst, "src": src, "index_row": top, "index_col": left}, shared):
+        core.call(name, part["dst"], src, index_row=part["index_row"], index_col=part["index_col"], **options)
 
 
 FUNCTIONS = {"move": move, "insert": insert}

@@ -1,0 +1,75 @@
+"""How many rows and columns a move between tiles carries. On a chip that is often more than the valid region."""
+
+from ptojax.isa.operands import TileRef
+from ptojax.isa.record import Basis, Note, Operands
+from ptojax.isa.regions import Pair, round_up
+from ptojax.targets import FRACTAL_ROWS, Target, by_target
+
+_WHOLE_BLOCKS_FROM = by_target(a2a3=("acc",), a5=("acc", "vec"), cpu_sim=())
+"""The memories from which a move into fractals carries whole blocks."""
+
+DRAINING = Note(
+    Basis.TEST,
+    "Into an nz tile a chip writes whole blocks of columns, and TMOV and TINSERT write every row of src, valid or not.",
+)
+COPYING = Note(
+    Basis.SOURCE,
+    "Between fractal tiles a5 copies whole blocks of 32 bytes, unless TMOV stays within vec memory or TEXTRACT takes"
+    " one element. Into mat memory, TMOV and TEXTRACT also copy whole fractals of 16 rows.",
+)
+
+
+def common(a: Pair, b: Pair) -> Pair:
+    return min(a[0], b[0]), min(a[1], b[1])
+
+
+def of_move(o: Operands, target: Target) -> Pair:
+    dst, src = o.dst.valid, o.src.valid
+    start, end, room = o.src.memory.space, o.dst.memory.space, common(o.dst.shape, o.src.shape)
+    if start == "mat":  # whole tiles move
+        return common(room, (max(dst[0], src[0]), max(dst[1], src[1])))
+    if start not in _WHOLE_BLOCKS_FROM[target]:
+        return common(dst, src)
+    if start == "acc":
+        return common(room, _drained(o))
+    if end == "mat":
+        return common(room, _in_fractals(o.dst))
+    if o.src.layout == "row_major" and o.dst.block:
+        return common(room, (src[0] if o.dst.layout == "nz" else dst[0], dst[1]))
+    return common(dst, src)
+
+
+def of_extract(o: Operands, target: Target) -> Pair:
+    start, valid = o.src.memory.space, o.dst.valid
+    is_element = start == o.dst.memory.space and valid == (1, 1)
+    if start in _WHOLE_BLOCKS_FROM[target] and o.src.block and not is_element:
+        valid = _in_fractals(o.dst) if (start, o.dst.memory.space) == ("vec", "mat") else _in_blocks(valid, o.dst)
+    return common(valid, _room(o, o.src, o.dst))
+
+
+def of_insert(o: Operands, target: Target) -> Pair:
+    start, valid = o.src.memory.space, o.src.valid
+    if start in _WHOLE_BLOCKS_FROM[target] and o.src.block:
+        valid = _drained(o) if start == "acc" else _in_blocks(valid, o.dst)
+    return common(valid, _room(o, o.dst, o.src))
+
+
+def _room(o: Operands, outer: TileRef, inner: TileRef) -> Pair:
+    return common(inner.shape, (outer.shape[0] - o.index_row, outer.shape[1] - o.index_col))
+
+
+def _drained(o: Operands) -> Pair:
+    rows, columns = o.src.valid
+    is_whole = o.dst.layout == "nz" and o.src.parent_end is None and rows
+    return _in_blocks((o.src.shape[0] if is_whole else rows, columns), o.dst)
+
+
+def _in_blocks(valid: Pair, tile: TileRef) -> Pair:
+    block = tile.block * (2 if tile.dtype.bits == 4 else 1)
+    down, across = {"nz": (1, block), "zn": (block, 1)}.get(tile.layout, (1, 1))
+    return round_up(valid[0], down), round_up(valid[1], across)
+
+
+def _in_fractals(tile: TileRef) -> Pair:
+    rows, columns = _in_blocks(tile.valid, tile)
+    return round_up(rows, FRACTAL_ROWS) if tile.layout == "nz" else rows, columns
