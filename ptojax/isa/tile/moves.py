@@ -23,7 +23,7 @@ from ptojax.numerics.bits import Value, rearrange
 from ptojax.numerics.buffers import overwritten
 from ptojax.numerics.convert import nearest
 from ptojax.numerics.dtypes import DType, type_group
-from ptojax.targets import BLOCK_BYTES, CHIPS, FRACTAL_ROWS, LOCATIONS, Target, by_target
+from ptojax.targets import A5, BLOCK_BYTES, CHIPS, CPU_SIM, FRACTAL_ROWS, LOCATIONS, Target, by_target
 
 _ORIGIN = attribute("index_row", "integer", 0), attribute("index_col", "integer", 0)
 
@@ -227,6 +227,13 @@ def _both_inside(o: Operands, target: Target) -> str | None:
     return next(filter(None, (_overhang(o, "src", name, corner) for name, corner in _corners(o).items())), None)
 
 
+@rule("origin", A5, CPU_SIM, kind="alignment")
+def _both_start_a_byte(o: Operands, target: Target) -> str | None:
+    """A rectangle of 4-bit elements starts at an even column."""
+    odd = [column for _, column in _corners(o).values() if column % 2 and o.src.dtype.bits == 4]
+    return f"col {odd[0]} is in the middle of a byte of src" if odd else None
+
+
 def _two_rectangles(src: Value, *, corners: tuple[Pair, Pair], shape: Pair) -> tuple[Value, ...]:
     return tuple(rectangle(src, index_row=row, index_col=column, shape=shape) for row, column in corners)
 
@@ -249,9 +256,9 @@ TEXTRACT_TWO = Instruction(
     meaning=_two_rectangles,
     statics=lambda o, _: {"corners": tuple(_corners(o).values())},
     types=types("floats,i8,i32", "floats,i8,i32,fp8,hif8,f8e8m0,fp4"),
-    rules=(_both_inside,),
+    rules=(_both_inside, _both_start_a_byte),
     effects=_extract_two_steps,
-    example={"rows": 13, "cols": 30, "index_row1": 2, "index_col1": 19},
+    example={"rows": 13, "cols": 30, "index_row1": 2, "index_col1": 18},
 )
 
 
