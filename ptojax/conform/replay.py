@@ -73,7 +73,7 @@ def _spec(operand: Recorded, instruction: str, target: Any) -> Any:
 def _tensors(operand: Recorded, spec: TileSpec | WindowSpec) -> Iterator[tuple[str, NDArray[Any]]]:
     if operand.data is not None and operand.data.shape == spec.shape:
         yield operand.name, _packed(operand.data, spec).view(operand.dtype.numpy)
-    elif isinstance(spec, WindowSpec):
+    elif isinstance(spec, WindowSpec) or (operand.name == "tmp" and not spec.walk):  # recorded in cleared memory
         yield operand.name, np.zeros(spec.shape, operand.dtype.numpy)
     if operand.expect is not None and isinstance(spec, TileSpec):
         blank = np.zeros(operand.properties["valid"], UNSIGNED[operand.dtype.size].numpy)

@@ -15,7 +15,6 @@ from ptojax.numerics.host import as_integer
 
 _PAD_NAMES = get_args(get_args(Pad)[0])
 _UNBUILT = {
-    "store_mode": ("TQUANT", "storing in NZ; move the results with TMOV"),
     "layout": ("TLOAD TSTORE TTRANS", "converting NCHW, NHWC, NCDHW or FRACTAL_Z; rearrange the array beforehand"),
 }
 """Template arguments that the C++ intrinsics have and ptojax lacks: whose they are, and what they ask for."""

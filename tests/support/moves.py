@@ -26,6 +26,8 @@ class Place(NamedTuple):
     layout: Any = None
     pad: Any = None
     dtype: Any = None
+    is_cleared: bool = False
+    """A result that holds zeros around its valid region afterwards."""
 
 
 def whole(array, **more):
@@ -134,7 +136,7 @@ def as_kernel(case):
         shape = array.shape if place.loc == "gm" else shape
         tensors[name] = filled(shape, array.dtype) if place.array is None else within(shape, array)
         if place.is_result:
-            wanted[name] = within(shape, after)
+            wanted[name] = within(shape, after, 0 if place.is_cleared else EARLIER)
 
     def body(**given):
         operands = {}

@@ -1,6 +1,6 @@
 """What a launch that is not strict lets pass, as a chip does where the vendor's code is built without assertions."""
 
-from ptojax.builder.leniency import computations, cube, transfers
+from ptojax.builder.leniency import computations, cube, shuffles, transfers
 from ptojax.builder.leniency.concession import Concession as Concession
 from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Instruction, Operands
@@ -10,7 +10,10 @@ CONCESSIONS: tuple[Concession, ...] = (
     transfers.within_window,
     cube.as_multiplied,
     cube.as_stored,
+    shuffles.in_whole_units,
+    shuffles.padding_only,
     computations.agreeing,
+    shuffles.indexing_each_row,
 )
 FOR_FIXED_SHAPES = CONCESSIONS[:1]
 """Those that remain where the valid shapes are fixed in the source, so that a compiler would refuse a disagreement."""

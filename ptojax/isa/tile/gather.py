@@ -1,16 +1,19 @@
 """Gathering and scattering within tiles: by index, by pattern and by comparison."""
 
+from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ptojax.isa.effects import computed
 from ptojax.isa.record import Basis, Instruction, Note, Operands, rule, types
 from ptojax.isa.regions import ceil_div
 from ptojax.isa.roles import DST, SRC, TMP, attribute, for_each_row, result, scalar, source
 from ptojax.isa.rules import one_of
 from ptojax.isa.sizes import COLS, ROWS, WHOLE_TILE, Size
+from ptojax.isa.steps import Mode, Step
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, broadcast, corner, dtype_of, fit, poison, rearrange, reinterpret, select
 from ptojax.numerics.convert import nearest
@@ -271,6 +274,11 @@ def _spread(count: int, pattern: MaskPattern) -> int:
     return count * pattern.step
 
 
+def _clearing(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    written = o.dst.region() if o.mask_pattern is MaskPattern.P1111 else o.dst.footprint
+    yield computed(op, o, mode, [o.src.region()], [written])
+
+
 TSCATTER_PATTERN = Instruction(
     name="TSCATTER",
     summary="dst = src in the columns or rows that the pattern picks, and zero in the others.",
@@ -281,7 +289,9 @@ TSCATTER_PATTERN = Instruction(
     ),
     recipe=("gather",),
     meaning=_scatter_pattern,
+    effects=_clearing,
     types=types("floats,ints", "numbers"),
+    notes=(Note(Basis.SOURCE, "All of dst is cleared first, valid or not, unless the pattern is P1111."),),
     example={"mask_pattern": "P0100"},
 )
 

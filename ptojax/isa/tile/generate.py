@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from ptojax.errors import dims
-from ptojax.isa.record import Basis, Instruction, Note, Operands, rule, types
+from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, rule, types
 from ptojax.isa.regions import Pair
 from ptojax.isa.roles import DST, EITHER_WAY, TMP, attribute, result, scalar, source
 from ptojax.isa.rules import one_of, one_row
@@ -28,11 +28,16 @@ TCI = Instruction(
     name="TCI",
     summary="dst = start, start + 1 and so on, or counting down.",
     operands=(DST, scalar("start"), TMP.optional(), attribute("descending", "flag", False)),
+    pipe=lambda o: Pipe.S if o.tmp is None else Pipe.V,
     recipe=("lanes", "other"),
     meaning=_count,
     types=types("i16,u16,i32,u32", "i16,u16,i32,u32"),
     rules=(one_row("dst"),),
     scratch={A2A3: lambda o: (1, 768 if o.dst.dtype.size == 4 else 1792)},
+    notes=(
+        Note(Basis.SOURCE, "Without tmp it is a loop on the scalar pipe."),
+        Note(Basis.DOCS, "It counts down from start. With tmp, the vendor's code for a2a3 does so from -start."),
+    ),
     example={"rows": 1},
 )
 

@@ -1,5 +1,6 @@
 """Quantising to 8-bit integers and to the MX formats, and back."""
 
+from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 from typing import Any
@@ -8,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ptojax.errors import dims
 from ptojax.isa.record import Basis, Instruction, Note, Operand, Operands, rule, types
 from ptojax.isa.regions import ceil_div, round_up
 from ptojax.isa.roles import TMP, attribute, for_each_row, result, source
@@ -19,7 +21,7 @@ from ptojax.numerics.convert import convert, nearest
 from ptojax.numerics.dtypes import F4E2M1, F8E4M3, F32, I8, U8, DType
 from ptojax.numerics.floats import FORMATS, to_double, to_single
 from ptojax.numerics.formats import VFRoundMode, encode
-from ptojax.targets import A2A3, MX_GROUP, Target
+from ptojax.targets import A2A3, FRACTAL_ROWS, MX_GROUP, Target
 
 
 class QuantType(StrEnum):
@@ -34,6 +36,11 @@ class ScaleAlgorithm(StrEnum):
 
     OCP = "OCP"
     NV = "NV"
+
+
+class VecStoreMode(StrEnum):
+    ND = "ND"
+    NZ = "NZ"
 
 
 _RESULT_TYPES = {
@@ -229,8 +236,74 @@ TQUANT_MX = Instruction(
             "Groups follow each other without gaps in a tile of one row, and along axis 1 in max and scaling. For a"
             " 16-bit source those two hold bf16 bits.",
         ),
+        Note(
+            Basis.CHOICE,
+            "Each result keeps its own rows. a5 spaces those of dst, and of an exp of one row, by the shape of src,"
+            " which is what C++ kernels get.",
+        ),
     ),
     example={"quant_type": "MXFP8", "cols": 64, "dst": {"dtype": "f8e4m3"}, "max": _FLAT, "scaling": _FLAT},
 )
 
-FAMILY = (TQUANT, TQUANT_MX, TDEQUANT)
+
+def _quantise_for_cube(src: Array, *, dtype: DType, exp_type: DType, cols: Any, flush: bool) -> tuple[Array, ...]:
+    dst, exp, *per_group = _quantise_groups(
+        src,
+        quant_type=QuantType.MXFP8,
+        scale_alg=ScaleAlgorithm.OCP,
+        grp_axis=1,
+        interleave=False,
+        dtype=dtype,
+        exp_type=exp_type,
+        flush=flush,
+    )
+    groups = jnp.maximum(cols // MX_GROUP, 1)
+    positions = jnp.arange(exp.shape[0])[:, None] * groups + jnp.arange(exp.shape[1])
+    band, within = jnp.divmod(positions, FRACTAL_ROWS * groups)
+    row, column = FRACTAL_ROWS * band + within // 2 % FRACTAL_ROWS, within // (2 * FRACTAL_ROWS) * 2 + within % 2
+    return dst, exp, *per_group, jnp.asarray(rearrange(lambda x: x.at[row, column].get(mode="clip"), exp))
+
+
+@rule("whole-fractals", on_arrays=True)
+def _whole_fractals(o: Operands, target: Target) -> str | None:
+    """The valid rows of src are a multiple of 16, and its valid columns of 64."""
+    if not (o.src.valid[0] % FRACTAL_ROWS or o.src.valid[1] % (2 * MX_GROUP)):
+        return None
+    return f"the valid shape of src is {dims(o.src.valid)}; for NZ it must be a multiple of 16x64"
+
+
+_ROW_GROUPS = ~ROWS, ~COLS.over(MX_GROUP)
+TQUANT_NZ = replace(
+    TQUANT_MX,
+    summary="TQUANT to MXFP8 along the rows, where exp_zz also gets the exponents in the order that the cube takes.",
+    operands=(
+        *TQUANT_MX.operands[:2],
+        result("exp", _ROW_GROUPS, "E", is_dense=lambda o: o.exp.shape[0] == 1),
+        *(result(name, _ROW_GROUPS, "S", is_dense=lambda o: True) for name in ("max", "scaling")),
+        result("exp_zz", _ROW_GROUPS, "E", is_dense=lambda o: True),
+        attribute("quant_type", QuantType),
+        attribute("store_mode", VecStoreMode),
+    ),
+    applies=lambda o: True,
+    meaning=_quantise_for_cube,
+    types=types(a5="floats:f8e4m3,i8,u8:f8e8m0,u8"),
+    rules=(one_of("quant_type", QuantType.MXFP8), one_of("store_mode", VecStoreMode.NZ), _whole_fractals),
+    notes=(
+        Note(
+            Basis.SOURCE,
+            "The bytes of exp_zz are those of a zz tile of scales, in fractals of 16x2. dst stays row-major.",
+        ),
+        Note(
+            Basis.DOCS,
+            "a5 has this form, though only the vendor's CPU simulator has code for it. For a chip, use TMOV on exp.",
+        ),
+    ),
+    example={
+        **TQUANT_MX.example,
+        "store_mode": "NZ",
+        "rows": 16,
+        **{name: {"shape": (1, 32), "valid": (1, 32)} for name in ("max", "scaling", "exp_zz")},
+    },
+)
+
+FAMILY = (TQUANT, TQUANT_MX, TQUANT_NZ, TDEQUANT)

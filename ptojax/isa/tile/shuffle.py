@@ -15,9 +15,9 @@ from ptojax.isa.roles import SRC0, SRC1, TMP, attribute, for_each_row, result, s
 from ptojax.isa.rules import apart
 from ptojax.isa.sizes import COLS, ROWS, WHOLE_TILE, Size
 from ptojax.numerics.bits import Value, broadcast, corner, dtype_of, fitted, poison, rearrange, select
-from ptojax.numerics.dtypes import DType
+from ptojax.numerics.dtypes import NUMBERS, DType
 from ptojax.numerics.host import pad_value, to_value
-from ptojax.targets import A2A3, CHIPS, Target
+from ptojax.targets import A2A3, CHIPS, Target, by_target
 
 _NARROW = types("floats,ints", "floats,ints,fp8,hif8,f8e8m0", "longs")
 
@@ -182,6 +182,14 @@ def _in_place(o: Operands, target: Target) -> str | None:
     return f"dst at {o.dst.start:#x} and src at {o.src.start:#x} must have one address"
 
 
+_KNOWS_NARROW_ENDS = by_target(a2a3=False, a5=False, cpu_sim=True)
+
+
+def _pad_used(o: Operands, target: Target) -> dict[str, Pad]:
+    is_zero = isinstance(o.pad, str) and o.dst.dtype not in NUMBERS and not _KNOWS_NARROW_ENDS[target]
+    return {"pad": "zero" if is_zero else o.pad}
+
+
 _PADDABLE: dict[str, Any] = {"spaces": ("vec", "mat"), "layouts": ("row_major", "nz")}
 TFILLPAD = Instruction(
     name="TFILLPAD",
@@ -194,12 +202,14 @@ TFILLPAD = Instruction(
     pipe=lambda o: Pipe.MTE2 if o.dst.memory.space == "mat" else Pipe.V,
     recipe=("copy",),
     meaning=_padded,
+    statics=_pad_used,
     state=lambda o, _: {"pad": "zero" if o.dst.pad is None and o.dst.memory.space == "mat" else o.dst.pad},
     types=_NARROW,
     rules=(_has_pad, _no_smaller, _same_shape),
     notes=(
         Note(Basis.DOCS, "The pad values max and min are infinities in a float type that has them."),
-        Note(Basis.DOCS, "Rows past the valid ones of dst are padded too. a5 leaves those alone."),
+        Note(Basis.SOURCE, "On a5 both are zero in an 8-bit float."),
+        Note(Basis.DOCS, "Rows past the valid ones of dst are padded too. A chip leaves those alone."),
         Note(Basis.CHOICE, "In mat memory it copies src too. A chip only pads dst, so give it one tile for both."),
     ),
     example={"dst": {"pad": "min"}},

@@ -1,22 +1,25 @@
 """Sorting and merging, from the greatest down. A record has 8 bytes: a value, zero padding for f16, and a u32 index."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ptojax.isa.effects import usual_steps
 from ptojax.isa.record import Basis, Instruction, Note, Operand, Operands, rule, types
-from ptojax.isa.regions import round_up
+from ptojax.isa.regions import Region, round_up
 from ptojax.isa.roles import TMP, attribute, result, source
 from ptojax.isa.rules import one_row
 from ptojax.isa.sizes import COLS, ONE, ROWS, Size, exactly
+from ptojax.isa.steps import Mode, Step
 from ptojax.numerics.bits import Value, dtype_of, fit, fitted, rearrange, reinterpret, select, to_bits
 from ptojax.numerics.dtypes import U16, U32
 from ptojax.numerics.floats import FORMATS
-from ptojax.targets import CHIPS, Target, by_target
+from ptojax.targets import BLOCK_BYTES, CHIPS, Target, by_target
 
-RECORD_BYTES, _RUN, _MAX_GROUPS = 8, 32, 255
+RECORD_BYTES, RUN, _MAX_GROUPS = 8, 32, 255
 _TYPES = types("f16,f32", "f16,f32", "bf16")
 _LAST = -(2**31) + 1
 _NAN_FIRST = Note(Basis.CHOICE, "NaN sorts first, and the two zeros are equal.")
@@ -32,10 +35,10 @@ def _descending(keys: Array) -> Array:
 
 
 def _sort_runs(src: Array, idx: Array, *, cols: Any, idx_rows: Any) -> Value:
-    shape = (len(src), round_up(src.shape[1], _RUN))
-    values = rearrange(lambda x: fit(x, shape).reshape(len(x), -1, _RUN), src)
+    shape = (len(src), round_up(src.shape[1], RUN))
+    values = rearrange(lambda x: fit(x, shape).reshape(len(x), -1, RUN), src)
     idx = jnp.where(idx_rows == 1, fit(idx[:1], (1, shape[1])), fit(idx, shape)).reshape(values.shape)
-    live = (jnp.arange(shape[1]) < cols).reshape(-1, _RUN)
+    live = (jnp.arange(shape[1]) < cols).reshape(-1, RUN)
     order = _descending(jnp.where(live, _keys(jnp.asarray(values)), _LAST))
     values = rearrange(lambda x: jnp.take_along_axis(x, order, -1)[..., None], values)
     indices = reinterpret(jnp.take_along_axis(idx, order, -1)[..., None], dtype_of(src))
@@ -56,14 +59,14 @@ def _index_rows(o: Operands, target: Target) -> str | None:
 @rule("whole-runs", *CHIPS)
 def _whole_runs(o: Operands, target: Target) -> str | None:
     """Without tmp, the valid columns are a multiple of 32. The chip would leave out the rest."""
-    if o.tmp is not None or not o.src.valid[1] % _RUN:
+    if o.tmp is not None or not o.src.valid[1] % RUN:
         return None
-    return f"src has {o.src.valid[1]} valid columns; without tmp the number must be a multiple of {_RUN}"
+    return f"src has {o.src.valid[1]} valid columns; without tmp the number must be a multiple of {RUN}"
 
 
 def _tail_scratch(o: Operands) -> tuple[int, int]:
     columns, size = o.src.valid[1], o.src.dtype.size
-    return 1, size * (0 if not columns % _RUN else round_up(columns, _RUN) if columns * size <= 8160 else _RUN)
+    return 1, size * (0 if not columns % RUN else round_up(columns, RUN) if columns * size <= 8160 else RUN)
 
 
 _AS_RECORDS = Size("records of cols", lambda known: known["cols"] * RECORD_BYTES // known["itemsize"])
@@ -103,15 +106,21 @@ def _merge_blocks(src: Array, *, block_len: int) -> Value:
     )
 
 
-@rule("block-length", facts=by_target(a2a3=64, a5=64, cpu_sim=1), on_arrays=True)
-def _whole_groups(o: Operands, multiple: int) -> str | None:
-    """block_len is a multiple of 64, and the valid columns are 1 to 255 groups of four blocks."""
-    columns, step = o.src.valid[1], max(multiple, RECORD_BYTES // o.src.dtype.size)
+@rule("block-length", facts=by_target(a2a3=BLOCK_BYTES, a5=BLOCK_BYTES, cpu_sim=RECORD_BYTES), on_arrays=True)
+def _whole_groups(o: Operands, alignment: int) -> str | None:
+    """Each block starts on a multiple of 32 bytes, and the valid columns are 1 to 255 groups of four blocks."""
+    columns, step = o.src.valid[1], alignment // o.src.dtype.size
     if o.block_len < 1 or o.block_len % step:
         return f"block_len must be a positive multiple of {step}, not {o.block_len}"
     if columns % (4 * o.block_len) or not 1 <= columns // (4 * o.block_len) <= _MAX_GROUPS:
         return f"src has {columns} valid columns; they must be 1 to {_MAX_GROUPS} groups of 4 blocks of {o.block_len}"
     return None
+
+
+@rule("short-blocks", *CHIPS, basis=Basis.DOCS, severity="warning")
+def _usual_blocks(o: Operands, target: Target) -> str | None:
+    """block_len is a multiple of 64. A chip merges other blocks too, though a debug build for a2a3 stops."""
+    return f"block_len is {o.block_len}; the manual asks for a multiple of 64" if o.block_len % 64 else None
 
 
 _EARLIER_FIRST = Note(Basis.TEST, "Of equal values, that of the earlier list comes first.")
@@ -122,7 +131,7 @@ TMRGSORT = Instruction(
     recipe=("sort",),
     meaning=_merge_blocks,
     types=_TYPES,
-    rules=(one_row("dst", "src"), _whole_groups),
+    rules=(one_row("dst", "src"), _whole_groups, _usual_blocks),
     notes=(_EARLIER_FIRST, _NAN_FIRST),
     example={"cols": 512, "block_len": 64},
 )
@@ -173,6 +182,17 @@ def _whole_lists(o: Operands, target: Target) -> str | None:
     return None
 
 
+def _by_way_of_tmp(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    """A chip merges into tmp and copies that, so where it stops early the rest of dst is what tmp held."""
+    (step,) = usual_steps(op, o, mode)
+    if o.exhausted and mode.target in op.scratch:
+        dst = step.writes[0]
+        dst = dst._replace(valid=(1, min(dst.valid[1], sum(tile.valid[1] for tile in _lists(o)))))
+        before: Region = dst._replace(memory=o.tmp.memory, base=o.tmp.start)
+        step = step._replace(reads=(before, *step.reads[1:]), writes=(dst, *step.writes[1:]))
+    yield step
+
+
 TMRGSORT_LISTS = replace(
     TMRGSORT,
     summary="dst = the records of two to four sorted lists, merged. executed counts those taken from each.",
@@ -184,16 +204,17 @@ TMRGSORT_LISTS = replace(
         attribute("exhausted", "flag", False),
     ),
     meaning=_merge_lists,
+    effects=_by_way_of_tmp,
     statics=lambda o, _: {f"cols{number}": 0 for number in range(len(_lists(o)), 4)},
     rules=(one_row("dst", "src0", "src1", "src2", "src3"), _whole_lists),
     scratch=dict.fromkeys(CHIPS, lambda o: (1, sum(tile.valid[1] for tile in _lists(o)) * o.dst.dtype.size)),
     notes=(
         *TMRGSORT.notes,
         Note(
-            Basis.CHOICE,
-            "With exhausted, it stops once a list runs out, and the rest of dst stays as it was; a chip copies it from"
-            " tmp. executed is a tile here, and is written even without exhausted.",
+            Basis.SOURCE,
+            "With exhausted, it stops once a list runs out. On a chip the rest of dst is then what tmp held there.",
         ),
+        Note(Basis.CHOICE, "executed is a tile here, and is written even without exhausted."),
     ),
     example={"cols": 224, "cols0": 64, "cols1": 32, "cols2": 64, "cols3": 64},
 )

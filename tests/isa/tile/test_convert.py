@@ -7,7 +7,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from ptojax import PtoError, isa
+import ptojax
+from ptojax import PtoError, Tile, isa
 from ptojax.targets import CPU_SIM
 from support import BF16, CHIPS, ENGINES, assert_same_bits, bits, edge_values, random_values
 from support.lanes import (
@@ -288,6 +289,28 @@ def test_mx_in_a_kernel_packs_its_groups_without_gaps(rng, quant_type, name, eng
     assert_mx(stored[1:], wanted)
 
 
+def test_exponents_in_the_order_of_the_cube():
+    """The largest of each group is 2 to the power of its number, less 60."""
+    numbers = np.arange(32 * 4).reshape(32, 4)
+    x = np.repeat(2.0 ** (numbers - 60), 32, axis=1).astype(np.float32)
+    want = (numbers - 60 + 127 - 8).astype(np.uint8)
+
+    @ptojax.kernel
+    def quantise(x, exponents, fractals):
+        src, dst = Tile((48, 192), "f32", valid=x.shape), Tile((48, 192), "i8")
+        exp, exp_zz, largest, scaling = (Tile((1, 128), dtype) for dtype in ("u8", "u8", "f32", "f32"))
+        ptojax.TLOAD(src, x)
+        ptojax.TQUANT(dst, src, exp, largest, scaling, exp_zz, quant_type="MXFP8", store_mode="NZ")
+        ptojax.TSTORE(exponents, exp)
+        ptojax.TSTORE(fractals, exp_zz)
+
+    arguments = x, *np.zeros((2, 128), np.uint8)
+    got = quantise(*arguments)
+    assert_same_bits(got["exponents"], want.ravel())
+    assert_same_bits(got["fractals"], want.reshape(2, 16, 2, 2).transpose(0, 2, 1, 3).ravel())
+    assert not quantise.check(*arguments)
+
+
 F32 = np.ones((2, 32), np.float32)
 
 
@@ -301,6 +324,8 @@ F32 = np.ones((2, 32), np.float32)
         (lambda: isa.tquant(F32, F32[:, :1], dtype="u8", quant_type="INT8_SYM"), "dst must be i8"),
         (lambda: isa.tquant(F32, quant_type="MXFP8", target="a2a3"), "no implementation of this form for a2a3"),
         (lambda: isa.tquant(F32, quant_type="MXFP8", grp_axis=2), "grp_axis must be 0 or 1"),
+        (lambda: isa.tquant(F32, quant_type="MXFP8", store_mode="NZ"), "a multiple of 16x64"),
+        (lambda: isa.tquant(F32, quant_type="MXFP8", store_mode="ND"), "store_mode must be NZ"),
     ],
 )
 def test_bad_input(call, message):

@@ -54,7 +54,8 @@ def by_pattern(src, pattern, axis):
 
 
 def to_pattern(src, pattern, axis):
-    return Case("TSCATTER", (OUT, src), lambda x: spread(x, pattern, axis), {"mask_pattern": pattern, "axis": axis})
+    dst = result(is_cleared=pattern != "P1111")
+    return Case("TSCATTER", (dst, src), lambda x: spread(x, pattern, axis), {"mask_pattern": pattern, "axis": axis})
 
 
 def by_comparison(dtype, k_type, mode, compare, target):

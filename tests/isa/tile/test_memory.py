@@ -328,7 +328,7 @@ def test_multi_card_instructions_are_refused_by_name(name):
             call(numbers((8,)))
 
 
-@pytest.mark.parametrize(("name", "keyword"), [("TMOV", "mode"), ("TQUANT", "store_mode"), ("TTRANS", "layout")])
+@pytest.mark.parametrize(("name", "keyword"), [("TMOV", "mode"), ("TTRANS", "layout")])
 def test_unbuilt_template_arguments_are_refused_by_name(name, keyword):
     for call in (ptojax.kernel(lambda x, **more: getattr(ptojax, name)(x, **more)), getattr(isa, name.lower())):
         with pytest.raises(PtoError, match=f"{name}: {keyword}= is not supported"):

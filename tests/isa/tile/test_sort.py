@@ -12,12 +12,14 @@ from support import CHIPS, ENGINES, assert_same_bits, bits
 from support.moves import (
     OUT,
     TMP,
+    UNWRITTEN,
     Case,
     Place,
     check_batched,
     check_case,
     check_gradient,
     each,
+    filled,
     integers,
     numbers,
     result,
@@ -69,7 +71,7 @@ def lists(keys, counts, exhausted=False):
         queues, merged = [unpacked(src) for src in sources], []
         while (all if exhausted else any)(queues):
             merged.append(min(filter(None, queues), key=lambda queue: rank(queue[0])).pop(0))
-        dst = np.ma.masked_all((1, sum(src.size for src in sources)), keys.dtype)
+        dst = filled((1, sum(src.size for src in sources)), keys.dtype, UNWRITTEN)  # as tmp is
         dst[:, : len(merged) * 8 // keys.itemsize] = packed(merged, keys.dtype)
         taken = [count - len(queue) for count, queue in zip(counts, queues, strict=True)]
         return dst, np.array([([*taken, 0, 0])[:4]], np.uint16)
