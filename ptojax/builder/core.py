@@ -1,6 +1,6 @@
 """One core while its program runs: what it has been set to, and the way by which instructions reach the recorder."""
 
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -35,6 +35,8 @@ class Common:
     """That of every core, unless the launch is mixed."""
     entries: dict[str, Any] = field(default_factory=dict)
     """The shape and element size of each entry of a queue, as the first end to use it saw them."""
+    arrivals: Counter[Hashable] = field(default_factory=Counter)
+    """How many cores have reached each barrier that counts them."""
     tile_numbers: Iterator[int] = field(default_factory=count)
 
 
@@ -59,6 +61,8 @@ class CoreBuilder:
         self.concessions = () if common.is_strict else CONCESSIONS
         self.mask_words, self.counts_lanes = (-1, -1), False
         """The vector mask, as its high and low words. If it counts lanes, the low word is their number."""
+        self.modes_set: defaultdict[int, deque[Any]] = defaultdict(deque)
+        """By event, the modes in which this core has set it for its own kind, and not yet waited for it."""
         self._tallies: Counter[Hashable] = Counter()
         self._last_in_phase: dict[Hashable, tuple[int]] = {}
 

@@ -8,6 +8,7 @@ from ptojax.builder.calls import call
 from ptojax.builder.core import CoreBuilder
 from ptojax.errors import PtoError
 from ptojax.isa.forms import read_attribute
+from ptojax.isa.operands import Window
 from ptojax.isa.record import Pipe
 from ptojax.isa.roles import attribute
 from ptojax.isa.tile.queues import SIGNAL
@@ -39,6 +40,33 @@ def barrier(builder: CoreBuilder, kind: CoreKind | None, waits: tuple[int, ...] 
     peers = (core_id for core_id in builder.recorder.core_ids if core_id.kind == kind)
     builder.issue(SIGNAL, SIGNAL.pack(Pipe.ALL, raises=(f"the barrier from {builder.core_id}",)), waits)
     return builder.issue(SIGNAL, SIGNAL.pack(Pipe.ALL, awaits=tuple(f"the barrier from {peer}" for peer in peers)))
+
+
+def counting_barrier(builder: CoreBuilder, counter: Window, cores: int) -> None:
+    """Of any `cores` cores that name the same counter in global memory. The counter itself is left as it is."""
+    if not 0 < cores <= len(builder.recorder.core_ids):
+        raise PtoError(f"SYNCALL waits for {cores} cores, but the launch has {len(builder.recorder.core_ids)}")
+    name = f"the barrier of {cores} cores at byte {counter.start} of {counter.memory.owner}"
+    trip = builder.tally(name)
+    group, place = divmod(builder.common.arrivals[name, trip], cores)
+    builder.common.arrivals[name, trip] += 1
+    names = tuple(f"arrival {group * cores + other + 1} in round {trip + 1} of {name}" for other in range(cores))
+    builder.issue(SIGNAL, SIGNAL.pack(Pipe.ALL, raises=(names[place],)))
+    builder.issue(SIGNAL, SIGNAL.pack(Pipe.ALL, awaits=names))
+
+
+def set_in_mode(builder: CoreBuilder, pipe: Pipe, event_id: int, mode: CrossCoreMode) -> None:
+    """Set an event for `wait_in_any_mode`."""
+    cross_core(builder, "set_cross_core", pipe, event_id, mode)
+    if mode in (CrossCoreMode.INTER_BLOCK, CrossCoreMode.INTER_SUBBLOCK):
+        builder.modes_set[event_id].append(mode)
+
+
+def wait_in_any_mode(builder: CoreBuilder, pipe: Pipe, event_id: int) -> None:
+    """An event among cores of one kind comes only once this core has set it too. Any other is from the other kind."""
+    pending = builder.modes_set[event_id]
+    otherwise = CrossCoreMode.INTRA_BLOCK if builder.core_id.kind else CrossCoreMode.INTER_BLOCK
+    cross_core(builder, "wait_cross_core", pipe, event_id, pending.popleft() if pending else otherwise)
 
 
 def cross_core(builder: CoreBuilder, name: str, pipe: Any, event_id: Any, mode: Any) -> tuple[int, ...]:

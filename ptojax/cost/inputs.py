@@ -87,7 +87,7 @@ def _vector(op: Instruction, o: Operands) -> CostInputs:
 
 
 def _transfer(op: Instruction, o: Operands) -> CostInputs:
-    dst, src = o.dst, o.src
+    dst, src = o.dst, getattr(o, "src", o.dst)  # a fill costs what a copy within its memory does
     route = _space(src), _space(dst)
     if isinstance(dst, TileRef) and isinstance(src, TileRef):
         moved = src if op.operands[0].role == "inout" else dst

@@ -15,6 +15,7 @@ from ptojax.targets import Target
 from ptojax.trace.capacity import capacity_findings
 from ptojax.trace.cores import CoreId
 from ptojax.trace.pairing import Unpaired
+from ptojax.trace.polls import Polls
 from ptojax.trace.scheduler import Scheduler
 from ptojax.trace.table import Instrs, TableWriter
 from ptojax.trace.trace import Trace
@@ -22,6 +23,8 @@ from ptojax.trace.turns import Turns
 
 ReadBack: TypeAlias = Callable[[Instrs, Window], Any]
 """Gives one element of memory as it stands after the instructions issued so far."""
+_LIMIT_PER_POLL = 32
+"""A poll may go on in vain for this many times fewer trips than a launch may have instructions."""
 
 
 class Recorder:
@@ -38,6 +41,7 @@ class Recorder:
         self._turns = Turns()
         self._writer = TableWriter()
         self._scheduler = Scheduler(self._writer.table, target, core_ids, keeps_program_order, self._turns.wake)
+        self._polls = Polls(self._writer.table)
         self._settings: defaultdict[int, dict[str, Any]] = defaultdict(dict)
         self._clean_rows: set[int] = set()
         self._findings: dict[Hashable, tuple[int, Finding]] = {}
@@ -88,12 +92,24 @@ class Recorder:
         self._findings.setdefault(key, (len(self._writer.table) if position is None else position, finding))
 
     def read(self, core: int, element: Window, source: SourceLine) -> Any:
-        self.emit(core, GET_VALUE, GET_VALUE.pack(element), source, ())
+        event = self.emit(core, GET_VALUE, GET_VALUE.pack(element), source, ())
         if self._scheduler.is_halted(core):
             self._turns.pause(core)
         if self._has_errors():
             raise GreenletExit  # no `Exception`, so that a kernel's own `except` lets it through
-        return self._read_back(self._scheduler.issued, element)
+        value = self._read_back(self._scheduler.issued, element)
+        if self._polls.is_polling(event, value):
+            self._give_way(core, element, value)
+        return value
+
+    def _give_way(self, core: int, element: Window, value: Any) -> None:
+        if self._polls.in_vain > max(self.limit // _LIMIT_PER_POLL, 1024):
+            place = f"byte {element.start} of {element.memory.owner or f'{element.memory.space} memory'}"
+            fault = f"{self.core_ids[core]} keeps reading {value} at {place}, and no core changes it"
+            raise PtoError(f"{fault}; if this loop does end, raise the limit with max_instructions=")
+        self._turns.give_way()
+        while self._scheduler.overtake():  # the store that it awaits may stand behind a wait on another pipe
+            pass
 
     def _keeps_its_rules(self, op: Instruction, operands: Operands, source: SourceLine) -> bool:
         broken = broken_rules(op, operands, self.target)

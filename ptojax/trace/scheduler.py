@@ -13,6 +13,7 @@ from heapq import heappop, heappush
 
 from ptojax.errors import Finding, SourceLine
 from ptojax.isa.record import Pipe
+from ptojax.isa.tile.queues import SIGNAL
 from ptojax.isa.tile.sync import GET_BUF, SYNCALL
 from ptojax.targets import Target
 from ptojax.trace.cores import CoreId
@@ -98,8 +99,8 @@ class Scheduler:
         self._drain()
         return _SCALAR in core.last
 
-    def unstick(self) -> bool:
-        """Let one instruction pass a wait for a signal on another pipe or, failing that, a mutex. False if none can."""
+    def overtake(self) -> bool:
+        """Let one instruction pass a wait for a signal on another pipe. False if none can."""
         for core in self._cores.values():
             while core.backlog and not core.deferred:
                 self._admit(core.backlog.popleft(), core)
@@ -108,6 +109,26 @@ class Scheduler:
                 self._try(heappop(core.deferred), core)
                 self._drain()
                 return True
+        return False
+
+    def unstick(self) -> bool:
+        """Let one instruction overtake or, failing that, give up one optional wait, or pass one mutex."""
+        return self.overtake() or self._give_up_a_wait() or self._pass_a_mutex()
+
+    def _give_up_a_wait(self) -> bool:
+        for token, events in self._listeners.items():
+            for event in events:
+                if (held := self._pending[event]).row.op is SIGNAL and held.row.operands.is_optional:
+                    held.tokens = held.tokens and (_SIGNAL, (), held.tokens[2])
+                    self._listeners[token] = [other for other in events if other != event]
+                    if not self._listeners[token]:
+                        del self._listeners[token]
+                    self._wake(event)
+                    self._drain()
+                    return True
+        return False
+
+    def _pass_a_mutex(self) -> bool:
         stuck = [(events[0], x) for x, events in self._listeners.items() if self._pending[events[0]].holder == x]
         if stuck:  # a release that is missing may be what holds up one that is late
             event, taker = min(stuck, key=lambda pair: (not self.pairing.is_unreleased(pair[1]), pair))
@@ -217,11 +238,14 @@ class Scheduler:
     def _raise(self, token: Token, event: int) -> None:
         self._raised[token] = event
         for listener in self._listeners.pop(token, ()):
-            heappush(self._ready, listener)
-            if listener in (core := self._cores[self._table.core[listener]]).listening:
-                core.listening.remove(listener)
-                while core.deferred:
-                    heappush(self._ready, core.deferred.pop())
+            self._wake(listener)
+
+    def _wake(self, listener: int) -> None:
+        heappush(self._ready, listener)
+        if listener in (core := self._cores[self._table.core[listener]]).listening:
+            core.listening.remove(listener)
+            while core.deferred:
+                heappush(self._ready, core.deferred.pop())
 
     def _arrive(self, event: int) -> None:
         self._arrived[self._table.core[event]] = event

@@ -4,6 +4,7 @@ Each core is a greenlet on the calling thread. So Ctrl-C and JAX's tracing reach
 exhaust the threads.
 """
 
+from collections import deque
 from collections.abc import Callable
 from contextvars import copy_context
 from heapq import heappop, heappush
@@ -18,6 +19,8 @@ class Turns:
         """By core, when it paused and where."""
         self._woken: list[tuple[int, int]] = []
         """A heap of cores, the longest paused first."""
+        self._polling: deque[greenlet] = deque()
+        """The cores that have given way. They go on, in turn, when no other can."""
         self._clock = count()
 
     def run(self, body: Callable[[int], None], cores: int, unstick: Callable[[], bool]) -> None:
@@ -32,12 +35,16 @@ class Turns:
                 running.switch(core)
                 while self._woken and not running.dead:
                     running = self._resume_one()
-            while self._paused:
+            while self._paused or self._polling:
                 if self._woken:
                     self._resume_one()
+                elif self._polling:
+                    self._polling.popleft().switch()
                 elif not unstick():
                     self._end_one()
         finally:
+            while self._polling:
+                self._polling.popleft().throw()
             while self._paused:
                 self._end_one()
 
@@ -46,6 +53,13 @@ class Turns:
         current = getcurrent()
         assert current.parent is not None
         self._paused[core] = next(self._clock), current
+        current.parent.switch()
+
+    def give_way(self) -> None:
+        """Called by a core, to let each of the others run as far as it can."""
+        current = getcurrent()
+        assert current.parent is not None
+        self._polling.append(current)
         current.parent.switch()
 
     def wake(self, core: int) -> None:

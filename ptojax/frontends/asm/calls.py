@@ -11,6 +11,7 @@ from ptojax.isa.forms import read_attribute, spelling
 from ptojax.isa.messages import SHOW_TILE, SHOW_WINDOW
 from ptojax.isa.record import REQUIRED, Instruction, Operand
 from ptojax.isa.tile import FORMS
+from ptojax.isa.tile.bursts import FAMILY as RAW_COPIES
 from ptojax.isa.tile.memory import DUMP, PRELOAD
 from ptojax.isa.tile.queues import FAMILY as QUEUE_INSTRUCTIONS
 from ptojax.trace.printing.spelling import (
@@ -43,7 +44,7 @@ _ORDERING = ("event", "waits", "accPhase", "stPhase")
 def forms_of(name: str) -> tuple[Instruction, ...]:
     """Empty if `name` is no tile instruction."""
     known = {mnemonic(forms[0]): forms for forms in FORMS.values()} | {
-        mnemonic(op): (op,) for op in (*QUEUE_INSTRUCTIONS, PRELOAD, DUMP)
+        mnemonic(op): (op,) for op in (*QUEUE_INSTRUCTIONS, *RAW_COPIES, PRELOAD, DUMP)
     }
     known["show"] = SHOW_TILE, SHOW_WINDOW
     stems = [name.removesuffix(f".{suffix}") + ".mx" * suffix.startswith("mx.") for suffix in _SUFFIXES]

@@ -13,8 +13,8 @@ _AWAITS, _RAISES = attribute("awaits", "program", ()), attribute("raises", "prog
 
 SIGNAL = Instruction(
     name="signal",
-    summary="Wait for signals from other cores, and then raise some.",
-    operands=(attribute("pipe", Pipe, Pipe.S), _AWAITS, _RAISES),
+    summary="Wait for signals from other cores, and then raise some. An optional wait ends if nothing else can move.",
+    operands=(attribute("pipe", Pipe, Pipe.S), _AWAITS, _RAISES, attribute("is_optional", "flag", False)),
     pipe=lambda o: o.pipe,
     cost_class="sync",
 )

@@ -1,0 +1,97 @@
+"""The raw copies beneath the tile instructions, which move evenly spaced runs of bytes, called bursts.
+
+Each row of an operand is a burst. Nothing changes layout, so a tile here only says where on-chip bytes lie.
+"""
+
+from collections.abc import Iterator
+
+from ptojax.isa.operands import TileRef
+from ptojax.isa.record import Basis, Instruction, Operand, Operands, Pipe, Role, rule, types
+from ptojax.isa.regions import GLOBAL
+from ptojax.isa.roles import SCALAR, attribute, global_window, result
+from ptojax.isa.steps import Mode, Step, copy
+from ptojax.targets import BLOCK_BYTES, CHIPS, Target
+
+_SPACES = {"gm": GLOBAL, "ubuf": "vec", "cbuf": "mat"}
+
+
+def _tiles(o: Operands) -> Iterator[tuple[str, TileRef]]:
+    return ((name, x) for name, x in zip(o._fields, o, strict=True) if isinstance(x, TileRef))
+
+
+@rule("capacity", kind="capacity", basis=Basis.CHOICE)
+def _stays_in_memory(o: Operands, target: Target) -> str | None:
+    """On the chip, the bursts stay inside their memory, or inside the unplaced tile that they point into."""
+    for name, tile in _tiles(o):
+        space, end = tile.memory.space, tile.region().end
+        size = tile.memory.size if tile.memory.is_private else (target.capacity or {}).get(space, end)
+        if tile.start < 0 or end > size:
+            owner = "its tile" if tile.memory.is_private else f"{space} memory"
+            return f"{name} is bytes {tile.start} to {end} of {owner}, which has {size}"
+    return None
+
+
+@rule("address", *CHIPS, kind="alignment")
+def _starts_a_block(o: Operands, target: Target) -> str | None:
+    """On the chip, the first burst starts on a multiple of 32 bytes, not counting any padding before it."""
+    for name, tile in _tiles(o):
+        if (start := tile.start - getattr(o, "padding", 0)) % BLOCK_BYTES:
+            return f"{name} starts at byte {start}, which is not a multiple of {BLOCK_BYTES}"
+    return None
+
+
+def _end(name: str, role: Role, space: str) -> Operand:
+    return global_window(name, role) if space == GLOBAL else Operand(name, role, extent=None, spaces=(space,))
+
+
+def _copy_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    yield copy(o.src.region(o.src.valid), o.dst.region(o.dst.valid))
+
+
+@rule("valid-shape")
+def _has_equal_ends(o: Operands, target: Target) -> str | None:
+    """Both ends have the same bursts."""
+    return None if o.dst.valid == o.src.valid else "dst and src must have as many bursts, of one length"
+
+
+def _copying(source: str, destination: str, pipe: Pipe, *more: Operand, **only: str) -> Instruction:
+    return Instruction(
+        name=f"copy_{source}_to_{destination}",
+        summary=f"Copy bursts from {_SPACES[source]} memory to {_SPACES[destination]} memory.",
+        operands=(_end("dst", "out", _SPACES[destination]), _end("src", "in", _SPACES[source]), *more),
+        pipe=pipe,
+        cost_class="transfer",
+        recipe=("copy",),
+        types=types(**only or {"a2a3": "all", "a5": "all"}),
+        rules=(_has_equal_ends, _stays_in_memory, _starts_a_block),
+        effects=_copy_steps,
+    )
+
+
+_PADDING = attribute("padding", "integer", 0)
+"""The bytes that are left free before each burst."""
+_COPIES = (
+    _copying("gm", "ubuf", Pipe.MTE2, _PADDING),
+    _copying("gm", "cbuf", Pipe.MTE2, _PADDING),
+    _copying("ubuf", "gm", Pipe.MTE3),
+    _copying("cbuf", "gm", Pipe.MTE3, a2a3="all"),
+    _copying("ubuf", "ubuf", Pipe.V),
+    _copying("ubuf", "cbuf", Pipe.MTE3, a5="all"),
+    _copying("cbuf", "ubuf", Pipe.MTE1, a5="all"),
+)
+COPIES = {tuple(_SPACES[word] for word in op.name.split("_")[1::2]): op for op in _COPIES}
+"""By the memory read and the memory written."""
+
+FILL = Instruction(
+    name="fill_bursts",
+    summary="Fill bursts with one value, as create_cbuf_matrix does, and as a copy pads its own.",
+    operands=(result("dst", None, spaces=("mat", "vec")), SCALAR),
+    pipe=Pipe.MTE2,
+    cost_class="transfer",
+    recipe=("copy",),
+    types=types("all", "all"),
+    rules=(_stays_in_memory,),
+    effects=lambda op, o, mode: [copy(o.scalar, o.dst.region(o.dst.valid))],
+)
+
+FAMILY = (*_COPIES, FILL)
