@@ -24,7 +24,7 @@ def __getattr__(name: str) -> Callable[..., Any]:
         return _partial(_tile.refuse_if_multi_card, name.upper())
     if name not in _NAMES:
         raise AttributeError(f"module 'ptojax.isa' has no attribute {name!r}")
-    function = _pure_function(_tile.FORMS[_NAMES[name]])
+    function = _pure_function([op for op in _tile.FORMS[_NAMES[name]] if op.meaning])
     globals()[name] = function
     return function
 

@@ -15,7 +15,10 @@ from ptojax.numerics.host import as_integer
 
 _PAD_NAMES = get_args(get_args(Pad)[0])
 _UNBUILT = {
-    "layout": ("TLOAD TSTORE TTRANS", "converting NCHW, NHWC, NCDHW or FRACTAL_Z; rearrange the array beforehand"),
+    "layout": (
+        "TLOAD TSTORE TTRANS",
+        "a tensor's Layout; give a window strides, or a load or a ConvTile a format",
+    ),
 }
 """Template arguments that the C++ intrinsics have and ptojax lacks: whose they are, and what they ask for."""
 

@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import lru_cache
 from math import prod
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -29,17 +30,37 @@ class ExactFloat(float):
         return hash(struct.pack("d", self))
 
 
+class Format(StrEnum):
+    """How feature maps or filters are stored. The letters are the axes: C channels are C1 blocks of C0."""
+
+    NC1HWC0 = "NC1HWC0"
+    NDC1HWC0 = "NDC1HWC0"
+    GNC1HWC0 = "GNC1HWC0"
+    NCHW = "NCHW"
+    GNCHW = "GNCHW"
+    NHWC = "NHWC"
+    NCDHW = "NCDHW"
+    FRACTAL_Z = "FRACTAL_Z"
+    """(C1, H, W, N, C0), or (C1 H W, N / 16, 16, C0)."""
+    FRACTAL_Z_3D = "FRACTAL_Z_3D"
+
+
 class Image(NamedTuple):
-    """A feature map, and how a filter walks over it."""
+    """Feature maps or filters, and how a filter walks over a map."""
 
     shape: tuple[int, ...]
-    """N, C1, H, W, C0."""
-    filter: Pair
-    stride: Pair
-    dilation: Pair
-    padding: tuple[int, ...]
+    filter: Pair = (1, 1)
+    stride: Pair = (1, 1)
+    dilation: Pair = (1, 1)
+    padding: tuple[int, ...] = (0, 0, 0, 0)
     """Left, right, top, bottom."""
-    pad_value: Pad
+    pad_value: Pad = "zero"
+    format: Format = Format.NC1HWC0
+
+    @property
+    def filters(self) -> int:
+        """The N of a fractal format."""
+        return self.shape[1] * self.shape[2] if len(self.shape) == 4 else self.shape[-2]
 
 
 class TileRef(NamedTuple):

@@ -133,7 +133,8 @@ def _place(
     operand: Operand, dtype: DType, hint: Mapping[str, Any], known: Mapping[str, Any], target: Target
 ) -> TileSpec | WindowSpec:
     if operand.kind == "image":
-        return TileSpec((1, 2, 6, 7, BLOCK_BYTES // dtype.size), dtype, loc="mat", walk=_WALK)
+        sizes = hint.get("shape", (1, 2, 6, 7, BLOCK_BYTES // dtype.size))
+        return TileSpec(sizes, dtype, loc=operand.spaces[0], walk=hint.get("walk", _WALK))
     whole = hint.get("shape", _SCRATCH if operand.role == "tmp" else _SHAPE)
     if operand.extent is None:
         rows, columns = whole if operand.role == "tmp" or "shape" in hint else _VALID

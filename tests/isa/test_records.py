@@ -52,6 +52,7 @@ UNBREAKABLE = {
     "TIMG2COL": ("layout",),  # a ConvTile has only one
     **dict.fromkeys(("SETFMATRIX", "SET_IMG2COL_PADDING", "SET_IMG2COL_RPT"), ("inside", "layout")),  # no byte is read
 }
+OTHER_IMAGES = [{"format": name, "loc": loc} for name in ("NHWC", "FRACTAL_Z") for loc in ("vec", "mat")]
 TESTS = Path(__file__).parents[1]
 each_form = pytest.mark.parametrize("op", INSTRUCTIONS, ids=form_name)
 
@@ -63,7 +64,7 @@ def test_every_instruction_exists():
 
 
 def test_every_instruction_with_results_has_a_function():
-    assert {op.name for op in INSTRUCTIONS if op.meaning is None} == WITHOUT_RESULTS
+    assert {op.name for op in INSTRUCTIONS if FORMS[op.name][0].meaning is None} == WITHOUT_RESULTS
     assert all(callable(getattr(ptojax.isa, name.lower())) for name in FORMS.keys() - WITHOUT_RESULTS)
 
 
@@ -163,6 +164,7 @@ def changes(legal):
                 [Made(spec, overhanging), spec._replace(dtype=I32, shape=(*spec.shape[:-1], 8))] if spec.walk else []
             )
             others += [spec._replace(walk={"filter": (99, 99)})] if spec.walk else tile_changes(spec)
+            others += [spec._replace(shape=(1, 1, 1, 8), walk=x) for x in OTHER_IMAGES] if spec.walk else []
         elif isinstance(spec, WindowSpec):
             others = list(window_changes(spec))
         elif isinstance(operand.kind, type):

@@ -15,7 +15,7 @@ _ALLOCATION_BYTES = 512
 
 def within_bounds(op: Instruction, o: Operands, warn: Warn) -> Operands:
     """Of a larger window, only the valid region moves. A window may also stray where that does no harm."""
-    if op.name not in TRANSFERS:
+    if op.name not in TRANSFERS or getattr(o, "format", None):
         return o
     tile_name, name = TRANSFERS[op.name]
     tile, window = getattr(o, tile_name), getattr(o, name)
@@ -36,7 +36,7 @@ def within_bounds(op: Instruction, o: Operands, warn: Warn) -> Operands:
 
 def within_window(op: Instruction, o: Operands, warn: Warn) -> Operands:
     """No more moves than the window holds."""
-    if op.name not in TRANSFERS:
+    if op.name not in TRANSFERS or getattr(o, "format", None):
         return o
     name, window_name = TRANSFERS[op.name]
     tile, window = getattr(o, name), getattr(o, window_name)

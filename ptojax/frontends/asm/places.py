@@ -5,6 +5,7 @@ from operator import mul
 from typing import Any
 
 from ptojax.builder.calls import call, writing
+from ptojax.builder.images import check_image
 from ptojax.builder.tiles import MAX_BYTES, TileHandle, unplaced, usual_layout
 from ptojax.builder.windows import advanced, cast, part_of, strided_view
 from ptojax.errors import PtoError, dims
@@ -12,9 +13,10 @@ from ptojax.frontends.asm.frame import Frame, Handler, Pointer, integer_attribut
 from ptojax.frontends.asm.scalars import Counts, as_element, wrapped
 from ptojax.frontends.asm.tree import Op, Word, as_pad, shown
 from ptojax.frontends.asm.types import GlobalType, Size, TileType, Type, Unstated
-from ptojax.isa.forms import read_pad
-from ptojax.isa.operands import TRANSPOSED, Image, Layout, OutsideView, TileRef, Window
+from ptojax.isa.forms import read_attribute, read_pad
+from ptojax.isa.operands import TRANSPOSED, Format, Image, Layout, OutsideView, TileRef, Window
 from ptojax.isa.regions import Memory, Pair, ceil_div
+from ptojax.isa.roles import attribute
 from ptojax.isa.tile.memory import PRELOAD
 from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS
 from ptojax.trace.printing.spelling import OUTSIDE, OUTSIDE_VIEW
@@ -79,15 +81,19 @@ def _allocate(frame: Frame, op: Op, position: int = 0) -> TileHandle:
 
 
 def _image(fields: dict[str, Any], tile: TileRef) -> Image:
-    lengths = {"shape": 5, "filter": 2, "stride": 2, "dilation": 2, "padding": 4}
+    lengths = {"shape": None, "filter": 2, "stride": 2, "dilation": 2, "padding": 4}
     for key, length in lengths.items():
         given = fields.get(key)
-        if not isinstance(given, list) or len(given) != length or not all(isinstance(x, int) for x in given):
-            raise PtoError(f"an image needs {length} integers for {key}")
-    if (prod(fields["shape"][:-1]), fields["shape"][-1]) != tile.shape:
-        raise PtoError(f"an image of {dims(fields['shape'])} does not fill a {dims(tile.shape)} tile")
+        is_list = isinstance(given, list) and all(isinstance(x, int) for x in given)
+        if not is_list or length not in (None, len(fields[key])):
+            raise PtoError(f"an image needs {length or 'some'} integers for {key}")
     pad = read_pad("pad_value", as_pad(fields.get("pad_value", "zero")))
-    return Image._make([*(tuple(fields[key]) for key in lengths), pad])
+    stored = read_attribute(attribute("format", Format), str(fields.get("format", "NC1HWC0")), "an image")
+    image = Image._make([*(tuple(fields[key]) for key in lengths), pad, stored])
+    check_image(image, tile.dtype)
+    if not 0 <= prod(tile.shape) - prod(image.shape) < BLOCK_BYTES // tile.dtype.size:
+        raise PtoError(f"an image of {dims(image.shape)} does not fill a {dims(tile.shape)} tile")
+    return image
 
 
 def _allocate_several(frame: Frame, op: Op) -> Any:

@@ -8,13 +8,14 @@ import numpy as np
 
 from ptojax.builder.calls import writing
 from ptojax.builder.core import current_builder
+from ptojax.builder.images import unplaced_image
 from ptojax.builder.tiles import TileHandle, unplaced
 from ptojax.errors import PtoError, dims
 from ptojax.frontends.python.tensor import as_range
-from ptojax.isa.forms import read_pad
-from ptojax.isa.operands import Image, Layout, Pad, TileRef, Window
+from ptojax.isa.forms import read_attribute, read_pad
+from ptojax.isa.operands import Format, Image, Layout, Pad, TileRef, Window
 from ptojax.isa.regions import Pair
-from ptojax.isa.tile.memory import stored_pad
+from ptojax.isa.roles import attribute
 from ptojax.numerics.dtypes import find_dtype
 from ptojax.numerics.host import as_integer, as_shape
 from ptojax.targets import BLOCK_BYTES
@@ -113,7 +114,8 @@ class Tile:
 class ConvTile(Tile):
     """A feature map in mat memory, as (N, C1, H, W, C0), with the filter that `TIMG2COL` walks over it.
 
-    C0 channels make 32 bytes. `padding` is (left, right, top, bottom). A depth axis may follow N.
+    C0 channels make 32 bytes. `padding` is (left, right, top, bottom). A depth axis may follow N. With another `format`
+    it holds maps or filters in that, and in vec memory `TTRANS` converts between them.
     """
 
     def __init__(
@@ -125,17 +127,22 @@ class ConvTile(Tile):
         dilation: Pair = (1, 1),
         padding: tuple[int, int, int, int] = (0, 0, 0, 0),
         pad: Pad = "zero",
+        *,
+        format: str = "NC1HWC0",
+        loc: str = "mat",
     ) -> None:
-        shape, element = as_shape(shape), find_dtype(dtype)
-        if len(shape) not in (5, 6) or shape[-1] * element.size != BLOCK_BYTES:
-            raise PtoError(f"a ConvTile is (N, C1, H, W, C0) with {BLOCK_BYTES // element.size} for C0, not {shape}")
+        builder, shape, element = current_builder("ConvTile"), as_shape(shape), find_dtype(dtype)
+        stored = read_attribute(attribute("format", Format), format, "ConvTile")
+        if stored in (Format.NC1HWC0, Format.NDC1HWC0):
+            if len(shape) not in (5, 6) or (loc == "mat" and shape[-1] * element.size != BLOCK_BYTES):
+                wanted = f"(N, C1, H, W, C0) with {BLOCK_BYTES // element.size} for C0"
+                raise PtoError(f"a ConvTile is {wanted}, not {shape}")
+            shape, stored = (prod(shape[:-4]), *shape[-4:]), Format.NC1HWC0
         if len(padding := as_shape(padding)) != 4:  # type: ignore[assignment]
             raise PtoError(f"padding must be (left, right, top, bottom), not {padding}")
-        super().__init__((prod(shape[:-1]), shape[-1]), dtype, "mat", "row_major")
         walk = as_pair("filter", filter), as_pair("stride", stride), as_pair("dilation", dilation)
-        image = Image((prod(shape[:-4]), *shape[-4:]), *walk, padding, read_pad("pad", pad))
-        stored_pad(image.pad_value, element)
-        self._handle.ref = self._ref._replace(image=image)
+        image = Image(shape, *walk, padding, read_pad("pad", pad), stored)
+        self._handle = TileHandle(builder, unplaced_image(builder, image, element, loc))
 
 
 def as_pair(name: str, given: Any) -> Pair:

@@ -20,7 +20,7 @@ FAMILIES = {
     "Expand": _records_in("expand"),
     "Partial": _records_in("partial"),
     "Convert and quantise": _records_in("convert", "quantise"),
-    "Move and rearrange": _records_in("moves", "shuffle", "gather"),
+    "Move and rearrange": _records_in("moves", "shuffle", "formats", "gather"),
     "Sort": _records_in("sort"),
     "Matrix": _records_in("matmul", "conv"),
     "Generate": _records_in("generate"),

@@ -1,6 +1,6 @@
 """Unfolding a feature map into the left operand of a convolution's matrix product."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import StrEnum
 from math import prod
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from ptojax.isa.operands import Format, Image
 from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, rule, types
 from ptojax.isa.regions import Pair
 from ptojax.isa.roles import attribute, result, scalar, source
@@ -31,8 +32,26 @@ _MODE = attribute("fmatrix_mode", FmatrixMode, FmatrixMode.FMATRIX_A_MANUAL, is_
 _IMAGE = source("src", WHOLE_TILE, kind="image", spaces=("mat",))
 
 
+_SETTINGS: dict[str, Callable[[Image], Any]] = {
+    "SETFMATRIX": lambda image: (image.shape[2:4], image.padding),
+    "SET_IMG2COL_PADDING": lambda image: image.pad_value,
+    "SET_IMG2COL_RPT": lambda image: 1,
+}
+_SHARED = by_target(a2a3=("SET_IMG2COL_PADDING", "SET_IMG2COL_RPT"), a5=(), cpu_sim=())
+"""The registers of which there is only one, for both A and B."""
+
+
 def _register(o: Operands, name: str) -> str:
     return f"{name} {o.fmatrix_mode.split('_')[1]}"
+
+
+def _set(name: str, o: Operands, target: Target) -> dict[str, Any]:
+    registers = (f"{name} A", f"{name} B") if name in _SHARED[target] else (_register(o, name),)
+    return dict.fromkeys(registers, _SETTINGS[name](o.src.image))
+
+
+def _set_by_itself(o: Operands, target: Target) -> dict[str, Any]:
+    return {} if _is_manual(o) else {key: x for name in _SETTINGS for key, x in _set(name, o, target).items()}
 
 
 def _is_manual(o: Operands) -> bool:
@@ -93,11 +112,23 @@ def _settings(o: Operands, registers: Mapping[str, Any]) -> dict[str, Any]:
 
 @rule("registers", facts=by_target(CHIPS, a2a3=("SET_IMG2COL_RPT",), a5=()))
 def _registers_are_set(o: Operands, needless: tuple[str, ...]) -> str | None:
-    """In a MANUAL mode, SETFMATRIX has run for a map of this size, SET_IMG2COL_PADDING if it has padding, and on a5
-    SET_IMG2COL_RPT.
-    """
-    unset = [name for name in o.unset or () if name not in needless]
+    """In a MANUAL mode, SETFMATRIX has run for a map of this size, and on a5 SET_IMG2COL_RPT."""
+    unset = [name for name in o.unset or () if name not in (*needless, "SET_IMG2COL_PADDING")]
     return f"in {o.fmatrix_mode}, {unset[0]} must first be given src; or choose an AUTO mode" if unset else None
+
+
+@rule("padding-register", *CHIPS, severity="warning", basis=Basis.TEST)
+def _padding_is_set(o: Operands, target: Target) -> str | None:
+    """In a MANUAL mode, SET_IMG2COL_PADDING has run if the map has padding. Without it the padding is taken as zero."""
+    is_unset = "SET_IMG2COL_PADDING" in (o.unset or ())
+    return f"in {o.fmatrix_mode}, SET_IMG2COL_PADDING has not run, so zeros pad the map" if is_unset else None
+
+
+@rule("format")
+def _is_a_map(o: Operands, target: Target) -> str | None:
+    """src is in NC1HWC0."""
+    stored = o.src.image.format
+    return None if stored is Format.NC1HWC0 else f"src must be in NC1HWC0, not {stored}"
 
 
 @rule("filter", basis=Basis.CHOICE, on_arrays=True)
@@ -133,7 +164,8 @@ TIMG2COL = Instruction(
     statics=lambda o, _: {"image": o.src.image.shape},
     state=_settings,
     types=types("floats,i8", "floats,ints"),
-    rules=(_filter_fits, _registers_are_set),
+    sets=_set_by_itself,
+    rules=(_is_a_map, _filter_fits, _registers_are_set, _padding_is_set),
     notes=(
         Note(Basis.CHOICE, "Past the last position or channel it gives the pad value. It never repeats or transposes."),
     ),
@@ -141,21 +173,19 @@ TIMG2COL = Instruction(
 )
 
 
-def _setting(name: str, what: str, value: Any) -> Instruction:
+def _setting(name: str, what: str) -> Instruction:
     return Instruction(
         name=name,
         summary=f"Keep {what} for this core's later TIMG2COL in a MANUAL mode.",
         operands=(_IMAGE._replace(role="tmp", type=None, extent=None), _MODE),
         pipe=Pipe.S,
         cost_class="scalar",
-        sets=lambda o, _: {_register(o, name): value(o.src.image)} if _is_manual(o) else {},
+        sets=lambda o, target: _set(name, o, target) if _is_manual(o) else {},
     )
 
 
-SETFMATRIX = _setting(
-    "SETFMATRIX", "the height, width and padding of src", lambda image: (image.shape[2:4], image.padding)
-)
-SET_IMG2COL_PADDING = _setting("SET_IMG2COL_PADDING", "the pad value of src", lambda image: image.pad_value)
-SET_IMG2COL_RPT = _setting("SET_IMG2COL_RPT", "a repeat count of 1", lambda image: 1)
+SETFMATRIX = _setting("SETFMATRIX", "the height, width and padding of src")
+SET_IMG2COL_PADDING = _setting("SET_IMG2COL_PADDING", "the pad value of src")
+SET_IMG2COL_RPT = _setting("SET_IMG2COL_RPT", "a repeat count of 1")
 
 FAMILY = (TIMG2COL, SETFMATRIX, SET_IMG2COL_PADDING, SET_IMG2COL_RPT)

@@ -10,21 +10,21 @@ import numpy as np
 from ptojax.errors import PtoError, dims
 from ptojax.isa.effects import computed
 from ptojax.isa.messages import on_host
-from ptojax.isa.operands import TRANSPOSED, Pad, Scalar, TileRef
+from ptojax.isa.operands import TRANSPOSED, Format, Pad, Scalar, TileRef
 from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, Rule, rule, types
 from ptojax.isa.regions import Region, round_up
 from ptojax.isa.roles import ANYWHERE, attribute, global_window, result, source
 from ptojax.isa.rules import not_empty, one_of
 from ptojax.isa.sizes import COLS, ROWS
 from ptojax.isa.steps import Mode, Step, bind, copy, spoil
-from ptojax.isa.tile import fixpipe
+from ptojax.isa.tile import fixpipe, formats
 from ptojax.isa.tile.views import unchanged
 from ptojax.isa.tile.windows import contiguous_lines, is_matrix, misfit, transfers
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value
 from ptojax.numerics.dtypes import I4, DType, type_group
 from ptojax.numerics.host import pad_value
-from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, Target, by_target
+from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, FRACTAL_ROWS, Target, by_target
 
 _MAX_A2A3_ROWS = 4095
 
@@ -43,16 +43,22 @@ _STORABLE = types("numbers,i4", "all")
 def _transfer_rules(tile_name: str, window_name: str) -> tuple[Rule, ...]:
     @rule("window-shape", basis=Basis.CHOICE)
     def fits(o: Operands, target: Target) -> str | None:
-        """The window has the tile's valid shape, its leading axes counting as rows, or it is cut into its fractals."""
+        """The window has the tile's valid shape, its leading axes counting as rows, or it is cut into its fractals.
+        One that has a format fits in the ConvTile.
+        """
+        if format := getattr(o, "format", None):
+            return formats.load_misfit(o.src, o.dst, format)
         return misfit(getattr(o, window_name), getattr(o, tile_name), window_name, tile_name)
 
-    @rule("window-layout", facts=by_target(a2a3=(), a5=("mat",), cpu_sim=("mat",)))
-    def runs_the_same_way(o: Operands, transposes_into: tuple[str, ...]) -> str | None:
-        """The window is contiguous as the tile is stored. But a5 also loads contiguous columns into an nz mat tile."""
+    @rule("window-layout", facts=by_target(a2a3=(), a5=("mat", "acc"), cpu_sim=("mat", "acc")))
+    def runs_the_same_way(o: Operands, transposing: tuple[str, ...]) -> str | None:
+        """The window is contiguous as the tile is stored. But a5 also loads contiguous columns into an nz mat tile,
+        and stores them from an accumulator.
+        """
         tile, window = getattr(o, tile_name), getattr(o, window_name)
-        if not is_matrix(window, tile):
+        if getattr(o, "format", None) or not is_matrix(window, tile):
             return None
-        transposes = tile.memory.space in transposes_into and tile.block and tile.dtype.bits > 4
+        transposes = tile.memory.space in transposing and tile.block and tile.dtype.bits > 4
         if contiguous_lines(window, tile) & {"along", "across" if transposes else ""}:
             return None
         lines = "columns" if tile.layout in TRANSPOSED else "rows"
@@ -90,6 +96,9 @@ def stored_pad(pad: Pad, dtype: DType) -> Any:
 
 def _load_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
     tile: TileRef = o.dst
+    if o.format:
+        yield from formats.load_steps(o.src, tile, o.format)
+        return
     yield from (copy(outside, inside) for outside, inside in transfers(o.src, tile))
     pad = tile.pad if not tile.block else "zero" if tile.memory.space == "mat" and is_matrix(o.src, tile) else None
     if pad is not None:
@@ -99,24 +108,46 @@ def _load_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
             0, columns, (stored.box[0], block), (rows, min(round_up(columns, block), stored.box[1]) - columns)
         )
         yield copy(Scalar(tile.dtype, stored_pad(pad, tile.dtype)), gap)
+    if tile.block == 2 and tile.layout in ("zz", "nn") and tile.stored(tile.shape)[0] > 1:
+        stored = tile.region().T if tile.layout in TRANSPOSED else tile.region()
+        rows, columns = stored.valid
+        gap = stored.part(rows, 0, (FRACTAL_ROWS, stored.box[1]), (-rows % FRACTAL_ROWS, columns))
+        yield copy(Scalar(tile.dtype, np.zeros((), tile.dtype.numpy)), gap)
+
+
+@rule("format", facts=by_target(a2a3=False, a5=True, cpu_sim=True))
+def _can_convert(o: Operands, is_able: bool) -> str | None:
+    """Only a5 converts a format, and only into mat memory."""
+    if not o.format or (is_able and o.dst.memory.space == "mat"):
+        return None
+    return f"it cannot convert from {o.format}{' into vec memory' if is_able else ''}; use TTRANS"
 
 
 TLOAD = Instruction(
     name="TLOAD",
-    summary="Copy a window of a global tensor into the valid region of dst.",
-    operands=(result("dst", spaces=("vec", "mat"), layouts=()), global_window("src", "in", extent=(~ROWS, ~COLS))),
+    summary="Copy a window of a global tensor into the valid region of dst, or convert it from format into a ConvTile.",
+    operands=(
+        result("dst", spaces=("vec", "mat"), layouts=()),
+        global_window("src", "in", extent=(~ROWS, ~COLS)),
+        attribute("format", Format, None, is_pure=False),
+    ),
     pipe=Pipe.MTE2,
     cost_class="transfer",
     meaning=unchanged,
     is_lanewise=True,
     types=_STORABLE,
-    rules=_transfer_rules("dst", "src"),
+    rules=(*_transfer_rules("dst", "src"), _can_convert),
     effects=_load_steps,
     notes=(
         Note(
             Basis.SOURCE,
             "If dst has a pad value, it fills each row up to a multiple of 32 bytes. A matrix that is cut into fractals"
-            " is filled so with zeros.",
+            " is filled so with zeros, and scales up to a multiple of 16 lines.",
+        ),
+        Note(
+            Basis.TEST,
+            "NHWC and NCHW become NC1HWC0, NCDHW becomes NDC1HWC0, and NCHW and NCDHW filters become FRACTAL_Z and"
+            " FRACTAL_Z_3D, as (C1, D, H, W, N, C0). Zeros fill up the last block of channels.",
         ),
     ),
 )
@@ -128,7 +159,8 @@ def _store_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
         if o.src.memory.space != "acc":
             moved = copy(inside, outside)
         else:
-            word = o.fp.region((1, inside.box[1]), (1, inside.valid[1])) if "fp" in o._fields else word
+            if "fp" in o._fields:
+                word = o.fp.part(0, inside.origin[1], (1, inside.box[1]), (1, inside.valid[1]))
             moved = computed(op, o, mode, [inside, word], [outside._replace(dtype=o.dst.dtype)])
         yield moved if o.atomic is Atomic.NONE else _added(moved, outside, mode.flush)
 

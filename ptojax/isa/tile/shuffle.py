@@ -32,6 +32,7 @@ TTRANS = Instruction(
     name="TTRANS",
     summary="dst = the transpose of src.",
     operands=(result("dst", (~COLS, ~ROWS)), source("src"), TMP),
+    applies=lambda o: not (o.src.image and o.dst.image),
     recipe=("transpose",),
     meaning=partial(rearrange, jnp.transpose),
     types=_NARROW,

@@ -1,19 +1,26 @@
 """Gathering from a table in global memory, and scattering into one."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from enum import StrEnum
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from ptojax.errors import dims
+from ptojax.errors import dims, listing
+from ptojax.isa.effects import computed, usual_steps
+from ptojax.isa.operands import Scalar
 from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, rule, types
+from ptojax.isa.regions import Region
 from ptojax.isa.roles import EITHER_WAY, attribute, global_window, result, source
 from ptojax.isa.rules import one_of
 from ptojax.isa.sizes import Size
+from ptojax.isa.steps import Mode, Step, copy
 from ptojax.isa.tile.gather import looked_up, scattered
 from ptojax.isa.tile.memory import ATOMIC, Atomic, uneven
+from ptojax.isa.tile.windows import fractal_region
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, corner, dtype_of, fit, fitted, hold, keep, poison, rearrange, release, select
 from ptojax.numerics.dtypes import type_group
@@ -105,6 +112,27 @@ def _scatter(
     return select(is_outside, poison(table.shape, dtype_of(table)), updated), is_outside
 
 
+def _table_in_fractals(table: Any, tile: Any) -> Region | None:
+    return fractal_region(table, tile) if tile.layout == "nz" and tile.memory.space == "vec" else None
+
+
+def _gather_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    is_into_mat = o.dst.memory.space == "mat"
+    if o.dst.layout == "nz" and (o.oob is OutOfBounds.ZERO if o.coalesce is Coalesce.ROW else is_into_mat):
+        yield copy(Scalar(o.dst.dtype, np.zeros((), o.dst.dtype.numpy)), o.dst.footprint)
+    if table := _table_in_fractals(o.src, o.dst):
+        yield computed(op, o, mode, [table, o.indices.region()], [o.dst.region()], op.sizes(o))
+    else:
+        yield from usual_steps(op, o, mode)
+
+
+def _scatter_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    if table := _table_in_fractals(o.dst, o.src):
+        yield computed(op, o, mode, [table, o.src.region(), o.indices.region()], [table], op.sizes(o))
+    else:
+        yield from usual_steps(op, o, mode)
+
+
 def _table_rules(tile_name: str, table_name: str) -> tuple[Any, ...]:
     @rule("index-shape", on_arrays=True)
     def index_shape(o: Operands, target: Target) -> str | None:
@@ -116,7 +144,8 @@ def _table_rules(tile_name: str, table_name: str) -> tuple[Any, ...]:
     @rule("table-shape", on_arrays=True)
     def table_shape(o: Operands, target: Target) -> str | None:
         """The table is not empty. By row, its rows are as long as the tile's valid ones."""
-        table, columns = getattr(o, table_name).valid, getattr(o, tile_name).valid[1]
+        window, tile = getattr(o, table_name), getattr(o, tile_name)
+        table, columns = (_table_in_fractals(window, tile) or window).valid, tile.valid[1]
         if all(table) and (o.coalesce is Coalesce.ELEM or table[1] == columns):
             return None
         return f"{table_name} is {dims(table)}, and the valid rows of {tile_name} have {columns} elements"
@@ -125,11 +154,24 @@ def _table_rules(tile_name: str, table_name: str) -> tuple[Any, ...]:
     def is_plain(o: Operands, target: Target) -> str | None:
         """The table's rows are contiguous and evenly spaced. By element, they have no gaps."""
         table = getattr(o, table_name)
+        if _table_in_fractals(table, getattr(o, tile_name)):
+            return None
         has_gaps = o.coalesce is Coalesce.ELEM and table.pitch != table.valid[1] * table.dtype.size
         fault = uneven(table, table_name) or (uneven(o.indices, "indices") if hasattr(o.indices, "strides") else None)
         return fault or (f"by element, {table_name} must be contiguous" if has_gaps else None)
 
-    return index_shape, table_shape, is_plain
+    @rule("table-layout", facts=by_target(a2a3=("nz",), a5=("col_major",), cpu_sim=("nz", "col_major")))
+    def has_layout(o: Operands, others: tuple[str, ...]) -> str | None:
+        """A tile in vec memory is row-major, or on a5 column-major. On a2a3 it may be nz, and then so is the table."""
+        table, tile = getattr(o, table_name), getattr(o, tile_name)
+        if tile.memory.space != "vec" or tile.layout == "row_major":
+            return None
+        if tile.layout not in others:
+            return f"the layout of {tile_name} must be {listing(('row_major', *others))}, not {tile.layout}"
+        is_cut = tile.layout != "nz" or _table_in_fractals(table, tile)
+        return None if is_cut else f"{tile_name} is nz, so {table_name} must be evenly spaced columns of fractals"
+
+    return has_layout, index_shape, table_shape, is_plain
 
 
 def _gathered(axis: int) -> Any:
@@ -141,7 +183,7 @@ def _gathered(axis: int) -> Any:
     return Size("cols" if axis else "rows", otherwise=size)
 
 
-_GATHERED, _SOURCE = result("dst", (_gathered(0), _gathered(1))), global_window("src", "in", extent=_TABLE)
+_GATHERED, _SOURCE = result("dst", (_gathered(0), _gathered(1)), layouts=()), global_window("src", "in", extent=_TABLE)
 MGATHER = Instruction(
     name="MGATHER",
     summary="dst = the rows or the elements of src that indices name.",
@@ -152,7 +194,12 @@ MGATHER = Instruction(
     fault="an index is outside src; choose what that means with oob",
     types=_TYPES,
     rules=(*_table_rules("dst", "src"), one_of("oob", *list(OutOfBounds)[:4])),
-    notes=(_UNSIGNED, _UNDEFINED),
+    effects=_gather_steps,
+    notes=(
+        _UNSIGNED,
+        _UNDEFINED,
+        Note(Basis.SOURCE, "All of an nz dst is cleared first: by row if oob is zero, and by element in mat memory."),
+    ),
     example=_EXAMPLE | {"indices": {"below": 20}},
 )
 MGATHER_TO_MAT = replace(
@@ -166,6 +213,7 @@ MGATHER_TO_MAT = replace(
         _COALESCE,
         _OOB,
     ),
+    rules=MGATHER.rules[1:],
 )
 
 
@@ -189,13 +237,21 @@ def _has_atomic(o: Operands, able: dict[Atomic, str]) -> str | None:
 MSCATTER = Instruction(
     name="MSCATTER",
     summary="The rows or the elements of dst that indices name = src, or with atomic, are combined with it.",
-    operands=(result("dst", _TABLE, role="inout", kind="window"), source("src"), _INDICES, _COALESCE, ATOMIC, _OOB),
+    operands=(
+        result("dst", _TABLE, role="inout", kind="window"),
+        source("src", layouts=()),
+        _INDICES,
+        _COALESCE,
+        ATOMIC,
+        _OOB,
+    ),
     pipe=Pipe.MTE3,
     cost_class="transfer",
     meaning=_scatter,
     fault="an index is outside dst; choose what that means with oob",
     types=_TYPES,
     rules=(*_table_rules("src", "dst"), one_of("oob", *(x for x in OutOfBounds if x != "zero")), _has_atomic),
+    effects=_scatter_steps,
     notes=(
         _UNSIGNED,
         _UNDEFINED,

@@ -1,6 +1,7 @@
 """How a window of a global tensor lines up with a tile: as a matrix, or already cut into fractals."""
 
 from collections.abc import Iterator
+from itertools import product
 from math import prod
 
 import numpy as np
@@ -27,7 +28,8 @@ def _as_matrix(window: Window, tile: TileRef) -> _Axes:
 def is_matrix(window: Window, tile: TileRef) -> bool:
     """Whether the window has the tile's valid shape, its leading axes counting as stored rows."""
     *rows, (columns, _) = _as_matrix(window, tile)
-    return (prod(count for count, _ in rows), columns) == tile.stored(tile.valid)
+    fits = (prod(count for count, _ in rows), columns) == tile.stored(tile.valid)
+    return fits and not (tile.layout in TRANSPOSED and _as_fractals(window, tile))  # square ones fit both ways
 
 
 def _merged(axes: _Axes) -> _Axes:
@@ -41,29 +43,56 @@ def _merged(axes: _Axes) -> _Axes:
     return merged or [(1, 0)]
 
 
-def _as_fractals(window: Window, tile: TileRef) -> tuple[Axis, Axis] | None:
-    """The stored rows and columns of a window whose axes are the tile's blocks, if they are."""
+def _as_fractals(window: Window, tile: TileRef) -> tuple[_Axes, _Axes] | None:
+    """The axes of the stored rows and those of the stored columns, if the window's axes are the tile's blocks."""
     axes, (rows, columns) = list(zip(window.shape, window.strides, strict=True)), tile.stored(tile.valid)
-    if not tile.block or len(axes) < 3 or axes[-1][1] != window.dtype.size:
+    if not tile.block or len(axes) < 3 or axes[-1][1] != window.dtype.size or not axes[-1][0]:
         return None
-    block = axes[-1][0]
+    block, is_by_columns = axes[-1][0], tile.layout in ("nz", "zn")
     if len(axes) > 3 and axes[-2][0] == FRACTAL_ROWS:
-        outer, inner, (_, row_stride) = _merged(axes[:-3]), axes[-3], axes[-2]
-        down, across = (inner, outer[0]) if tile.layout in ("nz", "zn") else (outer[0], inner)
-        if len(outer) == 1 and (down[0], across[0]) == (ceil_div(rows, FRACTAL_ROWS), ceil_div(columns, block)):
-            return Axis(row_stride, FRACTAL_ROWS, down[1]), Axis(window.dtype.size, block, across[1])
-    # Scales come in pairs: (M, K/64, 2) on the left and (K/64, N, 2) on the right.
-    down, across = (axes[-3], axes[-2]) if tile.layout == "zz" else (axes[-2], axes[-3])
-    if block == tile.block and prod(window.shape[:-3]) == 1 and (down[0], across[0] * block) == (rows, columns):
-        return Axis(down[1]), Axis(window.dtype.size, block, across[1])
+        down, across = ([axes[-3]], axes[:-3]) if is_by_columns else (axes[:-3], [axes[-3]])
+        if (_count(down), _count(across)) == (ceil_div(rows, FRACTAL_ROWS), ceil_div(columns, block)):
+            return [*_merged(down), axes[-2]], [*_merged(across), axes[-1]]
+    # Or the rows are not in sixteens: (C1, rows, C0), or scales in pairs, which on the left are (M, K/64, 2).
+    down, across = (axes[:-2], [axes[-2]]) if tile.layout == "zz" else ([axes[-2]], axes[:-2])
+    is_block = block == tile.block or tile.memory.space == "acc"
+    if is_block and (_count(down), _count(across)) == (rows, ceil_div(columns, block)):
+        return _merged(down), [*_merged(across), axes[-1]]
     return None
+
+
+def _count(axes: _Axes) -> int:
+    return prod(count for count, _ in axes)
+
+
+def _runs(axes: _Axes, total: int) -> Iterator[tuple[int, int, int, Axis]]:
+    """Parts of `total` elements that one `Axis` describes: the first, how many, the offset in bytes, and the axis."""
+    if len(axes) == 1:
+        yield 0, total, 0, Axis(axes[0][1])
+        return
+    *outer, (blocks, jump), (block, stride) = axes
+    for run, index in enumerate(np.ndindex(*(count for count, _ in outer))):
+        first, offset = run * blocks * block, sum(i * step for i, (_, step) in zip(index, outer, strict=True))
+        yield first, min(blocks * block, total - first), offset, Axis(stride, block, jump)
+
+
+def fractal_region(window: Window, tile: TileRef) -> Region | None:
+    """All of a window that is cut into fractals of the kind that the nz tile has, if its columns are evenly spaced."""
+    if len(window.shape) < 4 or window.shape[-2:] != (FRACTAL_ROWS, tile.block):
+        return None
+    valid = window.shape[-3] * FRACTAL_ROWS, prod(window.shape[:-3]) * tile.block
+    fractals = _as_fractals(window, tile._replace(valid=valid))
+    if not fractals or len(fractals[1]) > 2:
+        return None
+    down, across = (next(_runs(axes, total))[-1] for axes, total in zip(fractals, valid, strict=True))
+    return Region(window.memory, window.start, window.dtype, (down, across), valid, valid)
 
 
 def misfit(window: Window, tile: TileRef, window_name: str, tile_name: str) -> str | None:
     if is_matrix(window, tile) or _as_fractals(window, tile):
         return None
     if tile.image:
-        wanted = f"{dims(tile.image.shape)}, as NC1HWC0; converting from NCHW or NHWC is not supported"
+        wanted = f"{dims(tile.image.shape)}, as {tile.image.format}; to convert, give the format of {window_name}"
         return f"{window_name} is {dims(window.shape)} but {tile_name} is {wanted}"
     packed = f", {dims(tile.packed(tile.valid))} in bytes" if tile.dtype.bits == 4 else ""
     return f"{window_name} is {dims(window.shape)} but the valid shape of {tile_name} is {dims(tile.valid)}{packed}"
@@ -85,9 +114,13 @@ def transfers(window: Window, tile: TileRef) -> Iterator[tuple[Region, Region]]:
 
 def _stored_transfers(window: Window, tile: TileRef, whole: Region) -> Iterator[tuple[Region, Region]]:
     if not is_matrix(window, tile):
-        axes = _as_fractals(window, tile)
-        assert axes
-        yield Region(window.memory, window.start, window.dtype, axes, whole.box, whole.valid), whole
+        fractals = _as_fractals(window, tile)
+        assert fractals
+        parts = list(product(*map(_runs, fractals, whole.valid)))
+        for (top, rows, above, down), (left, columns, before, across) in parts:
+            inside = whole.part(top, left, (rows, columns), (rows, columns)) if len(parts) > 1 else whole
+            start = window.start + above + before
+            yield Region(window.memory, start, window.dtype, (down, across), inside.box, inside.valid), inside
         return
     *leading, (columns, step) = _as_matrix(window, tile)
     *outer, (rows, pitch) = _merged(leading)

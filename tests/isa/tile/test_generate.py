@@ -181,7 +181,7 @@ def test_the_gradient_of_a_convolution():
     np.testing.assert_array_equal(got[0], want[:, 1:, 2:-1])
 
 
-@pytest.mark.parametrize("missing", SETTINGS)
+@pytest.mark.parametrize("missing", ["SETFMATRIX", "SET_IMG2COL_RPT"])
 def test_a_manual_mode_needs_its_registers(missing):
     arguments = IMAGE, WEIGHTS, RESULT, "FMATRIX_B_MANUAL", tuple(name for name in SETTINGS if name != missing)
     with pytest.raises(PtoError, match=f"{missing} must first be given src"):
@@ -190,7 +190,9 @@ def test_a_manual_mode_needs_its_registers(missing):
 
 
 def test_the_two_sets_of_registers_are_apart():
-    assert broken(convolve, IMAGE, WEIGHTS, RESULT, "FMATRIX_A_MANUAL") == ["registers"]
+    assert broken(convolve, IMAGE, WEIGHTS, RESULT, "FMATRIX_A_MANUAL") == ["registers", "padding-register"]
+    arguments = IMAGE, WEIGHTS, RESULT, "FMATRIX_B_MANUAL", ("SETFMATRIX", "SET_IMG2COL_RPT")
+    assert [finding.severity for finding in convolve.check(*arguments)] == ["warning"]
 
 
 def test_unfolding_as_a_pure_function():

@@ -337,5 +337,5 @@ def test_unbuilt_template_arguments_are_refused_by_name(name, keyword):
 
 def test_a_feature_map_in_another_format_is_refused_by_name():
     load = ptojax.kernel(lambda x: TLOAD(ptojax.ConvTile((1, 2, 4, 4, 8), "f32"), x) and None)
-    with pytest.raises(PtoError, match="converting from NCHW or NHWC is not supported"):
+    with pytest.raises(PtoError, match="to convert, give the format of src"):
         load(numbers((1, 4, 4, 16)))
