@@ -59,7 +59,7 @@ def _exclusive_or(either: Instruction, both: Instruction, o: Operands, source: S
 
 
 def _divide(is_reversed: bool, o: Operands, source: SourceLine) -> Iterator[Use]:
-    if o.dst.dtype.is_float and not overlap(o, "dst", "src"):
+    if o.dst.dtype.is_float and o.dst.layout == "row_major" and not overlap(o, "dst", "src"):
         sources = (o.dst, o.src) if is_reversed else (o.src, o.dst)
         yield from _in_turn(use(TEXPANDS, o.dst, o.scalar), use(TDIV, o.dst, *sources, o.precision))
 

@@ -80,7 +80,13 @@ class TileHandle:
         self.is_packed = bool(compact and self.space in _FACTORS and capacity and ref.size > capacity[self.space])
         if ragged(ref):
             builder.issue(DECLARE, DECLARE.pack(ref))
-        self.set_valid(valid or ref.valid)
+        valid = valid or ref.valid
+        if ref.holds(valid) or min(valid) < 0:
+            self.set_valid(valid)
+        else:  # the vendor's hardware tests make scratch tiles so; the rule inside refuses any other use
+            self.ref = ref._replace(valid=valid)
+            fault = f"a valid shape of {dims(valid)} does not fit in a {dims(ref.shape)} tile, so it can only be a tmp"
+            builder.warn("out-of-bounds", f"Tile on {builder.target}: {fault} [rule valid-fits]")
 
     @classmethod
     def seeing(cls, builder: CoreBuilder, ref: TileRef) -> Self:

@@ -5,6 +5,7 @@ from functools import cache, partial
 from typing import Any
 
 from ptojax.errors import Kind, dims, listing
+from ptojax.isa.effects import scratch_region
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Basis, Instruction, Operand, Operands, Rule, measure
 from ptojax.isa.sizes import WHOLE
@@ -14,12 +15,13 @@ from ptojax.targets import TARGETS, Target
 IMPLIED = {
     "target": "The target has the instruction.",
     "element-type": "The operands' types are among those listed.",
-    "inside": "Windows and sub-views stay inside what they are part of.",
+    "inside": "Windows, sub-views and valid regions stay inside what they are part of.",
     "location": "Tiles are in the memories listed.",
     "layout": "Tiles have the layouts listed.",
     "valid-shape": "Valid shapes agree with the sizes listed.",
     "fits": "Sizes marked ~ fit the tile's shape.",
-    "scratch-size": "tmp is large enough.",
+    "scratch-size": "tmp is large enough, or it is placed and the bytes that it lacks belong to no other operand.",
+    "scratch-overrun": "A placed tmp is large enough. Otherwise the chip overwrites the bytes that follow it.",
 }
 
 
@@ -78,6 +80,7 @@ def _implied_rules(op: Instruction) -> Iterator[Rule]:
         yield implied("fits", _too_small, "out-of-bounds", basis=Basis.CHOICE)
     if measured:
         yield implied("scratch-size", _little_scratch, "scratch", targets=measured)
+        yield implied("scratch-overrun", _overrun, "scratch", targets=measured, severity="warning", basis=Basis.TEST)
 
 
 def _is_missing(op: Instruction, o: Operands, target: Target) -> str | None:
@@ -181,6 +184,29 @@ def _too_small(op: Instruction, o: Operands, target: Target) -> str | None:
 
 
 def _little_scratch(op: Instruction, o: Operands, target: Target) -> str | None:
+    fault = _shortfall(op, o, target)
+    return fault if fault and not _may_run_on(op, o, target) else None
+
+
+def _overrun(op: Instruction, o: Operands, target: Target) -> str | None:
+    fault = _shortfall(op, o, target)
+    return f"{fault}, so the chip overwrites what follows it" if fault and _may_run_on(op, o, target) else None
+
+
+def _may_run_on(op: Instruction, o: Operands, target: Target) -> bool:
+    """Nothing stops a chip at the end of tmp, and the vendor's hardware tests rely on that."""
+    used, tile = scratch_region(op, o, target), o.tmp
+    assert used
+    rows, width = used.valid
+    if tile.memory.is_private or (rows > 1 and (tile.layout != "row_major" or tile.pitch < width)):
+        return False
+    if target.capacity and used.end > target.capacity[tile.memory.space]:
+        return False
+    others = (x for name, x in op.places(o, target) if name != "tmp" and isinstance(x, TileRef))
+    return not any(x.region().overlaps(used) for x in others)
+
+
+def _shortfall(op: Instruction, o: Operands, target: Target) -> str | None:
     needs = op.scratch[target]
     assert needs
     if o.tmp is None:
@@ -200,6 +226,8 @@ def _leaves_its_owner(op: Instruction, o: Operands, target: Target) -> str | Non
         if isinstance(place, Window):
             if outside := place.outside or place.overrun:
                 return f"{name} lies outside its tensor: {outside}"
+        elif not place.holds(place.valid) and name != "tmp" and op.cost_class != "none" and not op.binds:
+            return f"the valid shape of {name}, {dims(place.valid)}, does not fit in its shape, {dims(place.shape)}"
         elif place.parent_end is not None and (excess := place.footprint.end - place.parent_end) > 0:
             return f"the valid region of {name}, a sub-view, ends {excess} bytes outside its parent"
     return None

@@ -14,6 +14,7 @@ from ptojax.isa.steps import Bound, Mode, Step, bind, spoil
 from ptojax.numerics.bits import Value, fitted
 from ptojax.numerics.convert import pack_nibbles, unpack_nibbles
 from ptojax.numerics.dtypes import U8
+from ptojax.targets import Target
 
 
 def steps_of(op: Instruction, o: Operands, mode: Mode) -> list[Step]:
@@ -123,13 +124,16 @@ def _apply(*values: Any, meaning: Bound, size_names: tuple[str, ...], reads: Any
 def _leftovers(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
     """Poison in what the target has used for its own ends, unless a result lies there too."""
     used = [getattr(o, name).region() for name in op.spoils.get(mode.target, ())]
-    if (needs := op.scratch.get(mode.target)) and isinstance(o.tmp, TileRef):
-        used.append(o.tmp.rows_of(U8, needs(o), needs(o))._replace(box=_most(o.tmp, needs(o))))
-    for region in used:
+    for region in filter(None, [*used, scratch_region(op, o, mode.target)]):
         results = (getattr(o, operand.name) for operand in op.results)
         if not any(isinstance(tile, TileRef) and tile.footprint.overlaps(region) for tile in results):
             yield spoil(region)
 
 
-def _most(tmp: TileRef, needed: Pair) -> Pair:
-    return (1, tmp.size) if needed[0] == 1 else (tmp.shape[0], tmp.pitch)
+def scratch_region(op: Instruction, o: Operands, target: Target) -> Region | None:
+    """The bytes that `target` uses from the start of tmp, which may go on past its end."""
+    if not ((needs := op.scratch.get(target)) and isinstance(tmp := o.tmp, TileRef)):
+        return None
+    rows, width = needs(o)
+    box = (1, max(tmp.size, width)) if rows == 1 else (max(tmp.shape[0], rows), tmp.pitch)
+    return tmp.rows_of(U8, box, (rows, width))

@@ -143,6 +143,9 @@ def scaled_product(function):
 REFUSED = {
     "TAND": lambda x: isa.tand(x, x),
     "TOR": lambda x: isa.tor(x, x),
+    **{name: lambda x, name=name: getattr(isa, name.lower())(x, 1.5) for name in ("TANDS", "TORS", "TXORS")},
+    "TXOR": lambda x: isa.txor(x, x, target="a2a3"),
+    "TNOT": lambda x: isa.tnot(x, target="a2a3"),
     "TCVT to fp8": lambda x: isa.tcvt(x, "f8e4m3"),
     "TQUANT": lambda x: isa.tquant(x, x[:, :1], quant_type="INT8_SYM"),
     "TQUANT to fp8": lambda x: isa.tquant(x, quant_type="MXFP8")[2],

@@ -175,7 +175,10 @@ def changes(legal):
     tiles = {name: spec for name, spec in legal.operands.items() if isinstance(spec, TileSpec) and not spec.walk}
     for step in (0, 4, 0x4000):
         yield {name: spec._replace(address=step * position) for position, (name, spec) in enumerate(tiles.items())}
-    yield {name: spec._replace(valid=spec.shape) for name, spec in tiles.items()}
+    if "tmp" in tiles:
+        yield from ({"tmp": tiles["tmp"]._replace(shape=(1, n), valid=(1, 1), dtype=U8, address=0)} for n in (1, 256))
+    for layout in ({}, {"layout": "col_major"}):
+        yield {name: spec._replace(valid=spec.shape, **layout) for name, spec in tiles.items()}
     yield {name: spec._replace(valid=(999, 999)) for name, spec in tiles.items()}
 
 

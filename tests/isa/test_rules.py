@@ -44,7 +44,6 @@ def everywhere(**change):
         ({"tmp": {"dtype": "f32"}}, {}, ["a2a3"], "constraint", "tmp", "scratch-type"),
         ({"tmp": {"shape": (32, 32), "layout": "col_major"}}, {}, ["a2a3"], "constraint", "tmp", "scratch-type"),
         ({"tmp": {"shape": (16, 32)}}, {}, ["a2a3"], "scratch", "tmp", "scratch-rows"),
-        ({"tmp": {"valid": (16, 32)}}, {}, ["a2a3"], "scratch", "tmp", "scratch-rows"),
         (everywhere(shape=(2, 264)), {}, ["a2a3"], "scratch", "tmp", "scratch-width"),
         ({}, APART | {"src0": 0}, ["a2a3"], "overlap", "src0", "no-overlap"),
         ({}, APART | {"src1": 992}, ["a2a3"], "overlap", "src1", "no-overlap"),
@@ -68,6 +67,45 @@ def test_tprelu_rules(changes, addresses, targets, kind, operand, rule, target):
 @pytest.mark.parametrize("target", [*CHIPS, "cpu_sim"])
 def test_tiles_that_only_touch_are_fine(target):
     assert one_prelu.on(target).check({}, {"dst": 0, "src0": 1024, "src1": 2048, "tmp": 3072}) == []
+
+
+@pytest.mark.parametrize("lowered", [False, True])
+def test_tprelu_only_warns_if_the_spare_row_is_not_valid(lowered):
+    changes = {"tmp": {"valid": (16, 2)}}
+    (finding,) = one_prelu.on("a2a3").check(changes, APART)
+    assert finding.severity == "warning" and "scratch-valid-rows" in str(finding)
+    assert one_prelu.on("a2a3", lowered=lowered)(changes, APART) == {}
+
+
+def test_a_valid_shape_that_is_too_large_is_an_error_only_where_it_is_used():
+    @ptojax.kernel
+    def summing(x, out, src_rows):
+        src, dst = f32(16, 16, valid=(src_rows, 16)), f32(16, 8, valid=(16, 1))
+        TLOAD(src, x)
+        ptojax.TROWSUM(dst, src, at(0, f32(1, 8, valid=(16, 16))))
+        TSTORE(out[:, :1], dst)
+
+    assert [found.severity for found in summing.check(X, X, 16)] == ["warning"]
+    assert np.array_equal(summing(X, X, 16)["out"][:, 0], X.sum(1))
+    with pytest.raises(PtoError, match="TLOAD on a5: the valid shape of dst, 17x16, does not fit in its shape, 16x16"):
+        summing(np.ones((17, 16), "f4"), X, 17)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_scratch_runs_on_past_the_end_of_a_placed_tmp(engine):
+    @ptojax.kernel
+    def overrunning(x, out, address):
+        src, dst, after = at(0x1000, f32(16, 16)), at(0, Tile((1, 16), "u32")), at(0x2020, f32(16, 16))
+        loads = TLOAD(src, x), TLOAD(after, x)
+        done = ptojax.TCOLARGMAX(dst, src, at(address, f32(1, 8)), *loads)
+        TSTORE(out, after, done)
+
+    overrunning = overrunning.on("a2a3", engine=engine)
+    assert "it needs 128, so the chip overwrites what follows it" in str(overrunning.check(X, X, 0x2000)[0])
+    assert np.array_equal(np.isnan(overrunning(X, X, 0x2000)["out"]).ravel(), np.arange(256) < 24)
+    for address in (0x1000 - 32, 192 * 1024 - 32):  # into src, and off the end of memory
+        with pytest.raises(PtoError, match="rule scratch-size"):
+            overrunning(X, X, address)
 
 
 def test_in_place_tprelu_on_unplaced_tiles():

@@ -130,7 +130,7 @@ BINARY = {
     "TPOW": by_kind(in_double(np.power), lambda a, b, width: pow(a, abs(b), 2**width) * (b >= 0 or abs(a) == 1)),
     "TAND": on_bits(operator.and_),
     "TOR": on_bits(operator.or_),
-    "TXOR": operator.xor,
+    "TXOR": on_bits(operator.xor),
     "TSHL": shifting(operator.lshift),
     "TSHR": shifting(operator.rshift),
 }
@@ -141,7 +141,7 @@ ORACLES |= {
     "TPRELU": prelu,
     "TABS": np.abs,
     "TNEG": np.negative,
-    "TNOT": np.invert,
+    "TNOT": on_bits(np.invert),
     "TRELU": relu,
     "TEXP": exp,
     "TLOG": in_double(np.log),
@@ -159,6 +159,11 @@ ORACLES |= {
     "TADDDEQRELU": lambda a, b, scale: np.minimum(relu((a + b).astype(np.float32) * scale), 65504).astype(np.float16),
 }
 """By form. Each takes the sources in order, with a scalar spread over the lanes."""
+UNFUSED = {
+    **dict.fromkeys(("TMULADDDST", "TAXPY"), lambda dst, a, b: a.astype(dst.dtype) * b.astype(dst.dtype) + dst),
+    "TFUSEDMULADD": lambda dst, a, b: dst * a + b,
+    "TFUSEDMULADDRELU": lambda dst, a, b: relu(dst * a + b),
+}
 
 
 def record_of(form):
@@ -186,8 +191,8 @@ def expected(form, sources, target, has_tmp=False):
         return one_nan(ORACLES["TRECIP"](sqrt(*arrays)))
     if form in ("TREM", "TREMS") and target == "a5" and arrays[0].itemsize == 8:
         return fmod(*arrays)
-    result = ORACLES[form](*arrays)
-    return result if form in ("TAND", "TOR") else one_nan(result)
+    result = (UNFUSED if target == "a2a3" and form in UNFUSED else ORACLES)[form](*arrays)
+    return result if form.removesuffix("S") in ("TAND", "TOR", "TXOR", "TNOT") else one_nan(result)
 
 
 def attributes_for(form, dtype):

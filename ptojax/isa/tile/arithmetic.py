@@ -20,7 +20,7 @@ from ptojax.numerics.convert import convert, nearest
 from ptojax.numerics.dtypes import BF16, F32, U8
 from ptojax.numerics.formats import VFRoundMode
 from ptojax.numerics.int64 import Int64Pair
-from ptojax.targets import A2A3, A5, Target, by_target
+from ptojax.targets import A2A3, A5, CPU_SIM, TARGETS, Target, by_target
 
 USUAL = "f16,f32,i16,i32"
 _WIDE = "f16,f32,i16,u16,i32,u32,longs"
@@ -43,20 +43,23 @@ def _remainder(a: Value, b: Value, *, floors: bool, flush: bool) -> Value:
     return _unless_by_zero(elements.remainder(a, b, floors=floors, flush=flush), b)
 
 
-_simple = partial(with_scalar_form, cost="binary", for_scalar={"cost": "scalar"}, types=types(USUAL, "numbers"))
+_simple = partial(
+    with_scalar_form, cost="binary", for_scalar={"cost": "scalar", "flat_on": TARGETS}, types=types(USUAL, "numbers")
+)
 TADD, TADDS = _simple("TADD", "{} + {}", elements.add)
 TSUB, TSUBS = _simple("TSUB", "{} - {}", elements.subtract)
 TMAX, TMAXS = _simple("TMAX", "max({}, {})", elements.maximum, notes=(NAN_WINS,))
 TMIN, TMINS = _simple("TMIN", "min({}, {})", elements.minimum, notes=(NAN_WINS,))
 TMUL, TMULS = _simple("TMUL", "{} * {}", elements.multiply, cost="multiply", types=MULTIPLY_TYPES)
 
-dividing = partial(lanewise, cost="divide", types=DIVIDE_TYPES, notes=(ROUNDED_ONCE, *BY_ZERO))
+dividing = partial(lanewise, cost="divide", types=DIVIDE_TYPES, notes=(ROUNDED_ONCE, *BY_ZERO), flat_on=TARGETS)
 TDIV = dividing(
     "TDIV",
     "dst = src0 / src1. Integers truncate.",
     divide,
     *(SRC0, SRC1, PRECISION),
     types=types("f16,f32", _WIDE, "numbers"),
+    flat_on=(),
 )
 
 
@@ -118,6 +121,7 @@ TREM, TREMS = with_scalar_form(
     cost="divide convert multiply binary",
     types=types("f32,i32", _WIDE, "numbers"),
     scratch={A2A3: _remainder_scratch},
+    for_scalar={"flat_on": (A5, CPU_SIM)},
     notes=(
         _EXACT_REMAINDER,
         *BY_ZERO,
@@ -133,6 +137,7 @@ TFMOD, TFMODS = with_scalar_form(
     cost="divide convert multiply binary",
     types=types("f32", "f16,f32,i16,u16,i32,u32", "numbers"),
     notes=(_EXACT_REMAINDER, BY_ZERO[1]),
+    for_scalar={"flat_on": (A5, CPU_SIM)},
 )
 
 
@@ -173,6 +178,7 @@ TLRELU = lanewise(
     scalar("scalar", F32),  # so that its gradient never passes through a 16-bit sum
     cost="scalar",
     types=types("f16,f32", "f16,f32", "floats"),
+    flat_on=TARGETS,
 )
 
 
@@ -187,10 +193,18 @@ def _mask_type(o: Operands, target: Target) -> str | None:
 
 @rule("scratch-rows", A2A3, kind="scratch")
 def _spare_row(o: Operands, target: Target) -> str | None:
-    """tmp has more valid rows than dst."""
-    if o.tmp is None or (have := o.tmp.valid[0]) > (rows := o.dst.valid[0]):
+    """tmp has more rows than dst has valid rows."""
+    if o.tmp is None or (have := o.tmp.shape[0]) > (rows := o.dst.valid[0]):
         return None
-    return f"tmp has {have} valid rows; it needs more than dst's {rows}, at least {rows + 1}"
+    return f"tmp has {have} rows; it needs more than dst's {rows} valid rows, at least {rows + 1}"
+
+
+@rule("scratch-valid-rows", A2A3, kind="scratch", severity="warning", basis=Basis.DOCS)
+def _spare_row_is_valid(o: Operands, target: Target) -> str | None:
+    """The spare row is valid. Only a debug build minds, and the vendor's own hardware test leaves it out."""
+    if o.tmp is None or not o.tmp.valid[0] <= (rows := o.dst.valid[0]) < o.tmp.shape[0]:
+        return None
+    return f"tmp has {o.tmp.valid[0]} valid rows; the manual and a debug build want more than dst's {rows}"
 
 
 @rule("scratch-width", A2A3, kind="scratch")
@@ -225,7 +239,7 @@ TPRELU = lanewise(
     cost="other",
     types=types("f16,f32", "f16,f32", "floats,i16,i32"),
     scratch={A2A3: None},
-    rules=(_mask_type, _spare_row, _mask_width, _all_apart),
+    rules=(_mask_type, _spare_row, _spare_row_is_valid, _mask_width, _all_apart),
     effects=_prelu_steps,
     example={"tmp": {"dtype": "u8"}},
 )

@@ -2,6 +2,7 @@
 
 from functools import partial
 from operator import and_, inv, or_, xor
+from typing import Literal
 
 from ptojax.isa.record import Basis, Note, Operands, rule, types
 from ptojax.isa.regions import Pair
@@ -11,22 +12,27 @@ from ptojax.isa.tile.lanes import lanewise, with_scalar_form
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value
 from ptojax.numerics.int64 import Int64Pair
-from ptojax.targets import A2A3, Target
+from ptojax.targets import A2A3, TARGETS, Target
 
-_INTEGERS = types("ints", "ints", "longs")
+_ANY_BITS, _FLOATS_ON_A2A3 = types("ints,floats", "ints,floats", "longs"), types("ints,floats", "ints", "longs")
 _AND, _OR, _XOR, _NOT = (partial(elements.bitwise, function) for function in (and_, or_, xor, inv))
+
+
+def _of_bits(o: Operands) -> Literal["passes", "refused"]:
+    return "refused" if o.dst.dtype.is_float else "passes"
+
 
 _FILLS_FIRST = apart("dst", "src", A2A3, why="the chip fills dst with the scalar first")
 _logical = partial(
     with_scalar_form,
     cost="binary",
-    types=types("ints", "ints,floats", "longs"),
+    types=_ANY_BITS,
     gradient="refused",
-    for_scalar={"cost": "scalar", "types": _INTEGERS, "gradient": "passes", "rules": (_FILLS_FIRST,)},
+    for_scalar={"cost": "scalar", "gradient": _of_bits, "rules": (_FILLS_FIRST,)},
 )
 TAND, TANDS = _logical("TAND", "{} & {}", _AND)
 TOR, TORS = _logical("TOR", "{} | {}", _OR)
-TNOT = lanewise("TNOT", "dst = ~src.", _NOT, SRC, cost="unary", types=_INTEGERS)
+TNOT = lanewise("TNOT", "dst = ~src.", _NOT, SRC, cost="unary", types=_FLOATS_ON_A2A3, gradient=_of_bits)
 
 
 @rule("scratch-type", A2A3)
@@ -47,11 +53,12 @@ TXOR, TXORS = with_scalar_form(
     _XOR,
     TMP,
     cost="other",
-    types=_INTEGERS,
+    types=_FLOATS_ON_A2A3,
+    gradient=_of_bits,
     rules=(_like_dst, apart("dst tmp", "src0 src1", A2A3)),
     scratch={A2A3: _a_tile},
     example={"rows": 13, "cols": 61, "tmp": {"valid": (13, 61)}},
-    for_scalar={"cost": "scalar", "rules": (_like_dst, apart("dst tmp", "src", A2A3))},
+    for_scalar={"cost": "scalar", "types": _ANY_BITS, "rules": (_like_dst, apart("dst tmp", "src", A2A3))},
 )
 
 
@@ -69,7 +76,7 @@ _shifting = partial(
         Note(Basis.TEST, "For a 64-bit type, only the low six bits of the count matter."),
         Note(Basis.CHOICE, "Otherwise a count that is negative, or the width or more, shifts out every bit."),
     ),
-    for_scalar={"cost": "scalar", "types": types("i16,u16,i32,u32", "ints,longs")},
+    for_scalar={"cost": "scalar", "types": types("i16,u16,i32,u32", "ints,longs"), "flat_on": TARGETS},
 )
 TSHL, TSHLS = _shifting("TSHL", "{} << {}", partial(_shift, is_left=True))
 TSHR, TSHRS = _shifting("TSHR", "{} >> {}", partial(_shift, is_left=False))

@@ -17,9 +17,12 @@ from ptojax.numerics.convert import convert, nearest
 from ptojax.numerics.dtypes import F16, F32, I32, DType
 from ptojax.numerics.formats import VFRoundMode
 from ptojax.numerics.functions import multiply_add
-from ptojax.targets import A2A3
+from ptojax.targets import A2A3, Target, by_target
 
-_FUSED = Note(Basis.DOCS, "The product is not rounded, as on the register instruction that a5 uses.")
+_PRODUCT_NOTES = (
+    Note(Basis.DOCS, "a5 does not round the product, as on the register instruction that it uses. Nor does cpu_sim."),
+    Note(Basis.TEST, "a2a3 rounds an f16 product before it adds. That it also rounds an f32 one is our choice."),
+)
 _NAN_STAYS = Note(Basis.CHOICE, "NaN stays NaN.")
 
 
@@ -42,30 +45,37 @@ TADDC, TSUBC, TADDSC, TSUBSC = (
 )
 
 
-def _add_product(dst: Value, a: Value, b: Value, *, flush: bool) -> Value:
-    return multiply_add(nearest(a, dtype_of(dst), flush), nearest(b, dtype_of(dst), flush), dst, flush=flush)
+def _add_product(dst: Value, a: Value, b: Value, *, first: Callable[..., Value], flush: bool) -> Value:
+    return first(nearest(a, dtype_of(dst), flush), nearest(b, dtype_of(dst), flush), dst, flush=flush)
 
 
 def _rectified(*operands: Value, first: Callable[..., Value], flush: bool) -> Value:
     return elements.relu(first(*operands, flush=flush), flush=flush)
 
 
-_accumulating = partial(lanewise, dst=result("dst", role="inout"), cost="other", types=REALS, notes=(_FUSED,))
-TMULADDDST = _accumulating("TMULADDDST", "dst = src0 * src1 + dst.", _add_product, SRC0, SRC1)
+_MULTIPLY_ADD: dict[Target, Callable[..., Value]] = by_target(
+    a2a3=partial(_plus_third, first=elements.multiply), a5=multiply_add, cpu_sim=multiply_add
+)
+_ADD_PRODUCT, _RECTIFIED_MULTIPLY_ADD = (
+    {target: partial(then, first=first) for target, first in _MULTIPLY_ADD.items()}
+    for then in (_add_product, _rectified)
+)
+_accumulating = partial(lanewise, dst=result("dst", role="inout"), cost="other", types=REALS, notes=_PRODUCT_NOTES)
+TMULADDDST = _accumulating("TMULADDDST", "dst = src0 * src1 + dst.", _ADD_PRODUCT, SRC0, SRC1)
 TAXPY = _accumulating(
     "TAXPY",
     "dst = src0 * scalar + dst.",
-    _add_product,
+    _ADD_PRODUCT,
     *(source("src0", type="S"), scalar("scalar", "S")),
     types=types("f16:f16,f32 f32:f32", "f16:f16,f32 f32:f32"),
 )
-TFUSEDMULADD = _accumulating("TFUSEDMULADD", "dst = dst * src0 + src1.", multiply_add, SRC0, SRC1)
+TFUSEDMULADD = _accumulating("TFUSEDMULADD", "dst = dst * src0 + src1.", _MULTIPLY_ADD, SRC0, SRC1)
 TFUSEDMULADDRELU = _accumulating(
     "TFUSEDMULADDRELU",
     "dst = max(dst * src0 + src1, 0).",
-    partial(_rectified, first=multiply_add),
+    _RECTIFIED_MULTIPLY_ADD,
     *(SRC0, SRC1),
-    notes=(_FUSED, Note(Basis.TEST, "It rectifies, although the manual's formula does not."), _NAN_STAYS),
+    notes=(*_PRODUCT_NOTES, Note(Basis.TEST, "It rectifies, although the manual's formula does not."), _NAN_STAYS),
 )
 TSUBRELU = lanewise(
     "TSUBRELU",

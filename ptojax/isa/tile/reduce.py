@@ -19,7 +19,7 @@ from ptojax.isa.tile.arithmetic import USUAL
 from ptojax.isa.tile.lanes import NAN_WINS
 from ptojax.isa.tile.unary import REALS
 from ptojax.numerics import elements, int64
-from ptojax.numerics.bits import Value, corner, dtype_of, fitted, from_bits, rearrange, to_bits
+from ptojax.numerics.bits import Value, corner, dtype_of, fitted, from_bits, keep, rearrange, to_bits
 from ptojax.numerics.convert import nearest
 from ptojax.numerics.dtypes import F16, F32, DType
 from ptojax.numerics.floats import computed_once
@@ -293,6 +293,14 @@ def _index_scratch(o: Operands) -> Pair:
     return rows, round_up(2 * registers * size, BLOCK_BYTES) + round_up(registers * size, BLOCK_BYTES)
 
 
+def _column_index_scratch(o: Operands) -> Pair:
+    """A counter and the best values, of at most a register each. 16-bit positions that are widened take a third."""
+    size, row = o.src.dtype.size, o.src.valid[1] * o.src.dtype.size
+    used = min(round_up(row, BLOCK_BYTES), REGISTER_BYTES) * (3 if size == 2 and o.dst_val is None else 2)
+    # An unplaced tmp has no neighbours here, so one that holds a row of src is let pass.
+    return 1, min(used, max(row, o.tmp.size)) if o.tmp.memory.is_private else used
+
+
 def _arg_reduction(line: str, end: str, noun: str, is_max: bool) -> Instruction:
     is_of_rows, wide = line == "row", "i16,u16,i32,u32"
     place = _column if is_of_rows else _row
@@ -318,7 +326,7 @@ def _arg_reduction(line: str, end: str, noun: str, is_max: bool) -> Instruction:
             f"numbers:{wide}",
         ),
         rules=(not_empty("src"), index_width, *[_one_column] * is_of_rows),
-        scratch={A2A3: _index_scratch if is_of_rows else lambda o: (1, o.src.valid[1] * o.src.dtype.size)},
+        scratch={A2A3: _index_scratch if is_of_rows else _column_index_scratch},
         notes=(Note(Basis.TEST, "A NaN counts as the extreme. That +0 is above -0 is our choice."),),
     )
 
@@ -328,6 +336,10 @@ TROWARGMAX, TROWARGMIN, TCOLARGMAX, TCOLARGMIN = (
 )
 
 
+def _sums_of_whole_pairs(src: Value, *, rows: Any, cols: Any, flush: bool) -> Value:
+    return _pair_sums(keep(corner(src.shape, rows, cols - cols % 2), src), flush=flush)
+
+
 def _pair_sums(src: Value, *, flush: bool) -> Value:
     even = fitted(src, (src.shape[0], round_up(src.shape[1], 2)))
     return elements.add(rearrange(lambda x: x[:, 0::2], even), rearrange(lambda x: x[:, 1::2], even), flush=flush)
@@ -335,10 +347,12 @@ def _pair_sums(src: Value, *, flush: bool) -> Value:
 
 @rule("packed-rows", A5, severity="warning")
 def _rows_run_on(o: Operands, target: Target) -> str | None:
-    """There is one row, or some columns are not valid. Otherwise the chip packs the rows of sums without gaps."""
+    """There is one row, or some columns are not valid. Otherwise, if the valid columns are fixed at compile time, the
+    chip packs the rows of sums without gaps."""
     if o.dst.valid[0] <= 1 or not o.dst.shape[1] == o.src0.shape[1] == o.dst.valid[1]:
         return None
-    return f"the chip packs the sums of these {dims(o.dst.valid)} tiles into the first half of dst, not of each row"
+    packing = f"the chip packs the sums of these {dims(o.dst.valid)} tiles into the first half of dst, not of each row"
+    return f"if the valid columns are fixed at compile time, {packing}"
 
 
 TPAIRREDUCESUM = Instruction(
@@ -346,11 +360,12 @@ TPAIRREDUCESUM = Instruction(
     summary="The first half of each row of dst = the sums of neighbouring columns.",
     operands=(result("dst"), source("src0")),
     recipe=("lanes", "other"),
-    meaning=_pair_sums,
+    meaning=by_target(a2a3=_sums_of_whole_pairs, a5=_sums_of_whole_pairs, cpu_sim=_pair_sums),
     types=REALS,
     rules=(_rows_run_on,),
     notes=(
-        Note(Basis.DOCS, "An odd last column is added to zero, and the second half is zero. A chip writes neither."),
+        Note(Basis.TEST, "A chip drops an odd last column. cpu_sim adds it to zero, as the manual says."),
+        Note(Basis.DOCS, "The rest of each row is zero. A chip leaves it as it was."),
     ),
 )
 

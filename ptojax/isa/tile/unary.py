@@ -10,7 +10,7 @@ from ptojax.isa.tile.lanes import PRECISION, ROUNDED_ONCE, lanewise
 from ptojax.numerics import elements, functions
 from ptojax.numerics.bits import Value, broadcast
 from ptojax.numerics.host import to_value
-from ptojax.targets import A2A3, BLOCK_BYTES, by_target
+from ptojax.targets import A2A3, BLOCK_BYTES, TARGETS, by_target
 
 REALS = types("f16,f32", "f16,f32", "floats")
 
@@ -23,7 +23,7 @@ TABS = lanewise(
     types=types("f16,f32", "f16,f32,i8,i16,i32", "floats,i64"),
     notes=(Note(Basis.DOCS, "-0 becomes +0."),),
 )
-TNEG = lanewise("TNEG", "dst = -src.", elements.negate, SRC, cost="unary", types=MULTIPLY_TYPES)
+TNEG = lanewise("TNEG", "dst = -src.", elements.negate, SRC, cost="unary", types=MULTIPLY_TYPES, flat_on=TARGETS)
 TRELU = lanewise(
     "TRELU",
     "dst = max(src, 0).",

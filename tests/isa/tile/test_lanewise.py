@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from ptojax import PtoError, isa
+import ptojax
+from ptojax import PtoError, Tile, isa
 from support import CHIPS, COMPARISONS, ENGINES, assert_same_bits, bits, edge_values, pack, pairs, random_values
 from support.lanes import (
     ORACLES,
@@ -67,9 +68,30 @@ def test_64_bit_integers_divide_and_shift_as_in_the_hardware_tests():
     assert isa.tshl(np.uint64([1, 1, 1, 3]), np.uint64([0, 63, 64, 65])).tolist() == [1, 2**63, 1, 6]
 
 
-def test_a_fused_product_is_not_rounded():
-    near_one = np.float32([1 + 2**-12])
-    assert isa.tmuladddst(np.float32([-1 - 2**-11]), near_one, near_one).tolist() == [2**-24]
+def test_only_a2a3_rounds_a_product_before_it_adds():
+    near_one, dst = np.float32([1 + 2**-12]), np.float32([-1 - 2**-11])
+    assert [isa.tmuladddst(dst, near_one, near_one, target=target)[0] for target in ("a5", "a2a3")] == [2**-24, 0]
+    near_one, dst = np.float16([1 + 2**-6]), np.float16([-1 - 2**-5])
+    assert [isa.taxpy(dst, near_one, near_one[0], target=target)[0] for target in ("a5", "a2a3")] == [2**-12, 0]
+
+
+@pytest.mark.parametrize("target", CHIPS)
+@pytest.mark.parametrize("lowered", [False, True])
+def test_a_scalar_form_takes_a_column_major_tile_without_gaps(target, lowered):
+    @ptojax.kernel
+    def shifted(x, out, columns):
+        a, b = (Tile((16, columns), "f32", layout="col_major", valid=(13, columns)) for _ in range(2))
+        ptojax.TLOAD(a, x[:columns, :13].T)
+        ptojax.TADDS(a, a, 1)
+        ptojax.TDIVS(b, 3, a)
+        ptojax.TSTORE(out[:columns, :13].T, b)
+
+    x, run = np.arange(32, dtype="f4").reshape(2, 16), shifted.on(target, lowered=lowered)
+    assert_same_bits(run(x, x, 1)["out"][0], np.append(3 / (x[0, :13] + 1), x[0, 13:]))
+    assert [(found.severity, "rule row-major" in str(found)) for found in run.check(x, x, 1)] == [("warning", True)] * 2
+    assert run.cost(x, x, 1).cycles > 0
+    with pytest.raises(PtoError, match=r"TADDS.*must be row_major, not col_major, unless"):
+        run(x, x, 2)
 
 
 @pytest.mark.parametrize(
