@@ -18,7 +18,7 @@ _HOMES = {
     "PtoError": "ptojax.errors",
     "Sweep": "ptojax.sweep.api",
     "install_pypto": "ptojax.shim",
-    "load": "ptojax.frontends.asm",
+    "load": "ptojax.frontends",
     "parse": "ptojax.frontends.asm",
 }
 _PACKAGES = ("cost", "isa", "ops")

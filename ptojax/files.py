@@ -3,10 +3,11 @@
 import codecs
 import csv
 import io
+import linecache
 import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 from typing import BinaryIO
@@ -15,6 +16,9 @@ from zipfile import BadZipFile
 from ptojax.errors import PtoError
 
 BAD_ARCHIVE = (BadZipFile, zlib.error, EOFError, RuntimeError)
+_MOST_QUOTED = 64
+_QUOTED: dict[str, None] = {}
+"""The files, oldest first, whose text is kept for errors to quote. Others are quoted as they are on the disk."""
 
 
 @contextmanager
@@ -37,6 +41,55 @@ def decode(data: bytes, code_page: str) -> str:
     if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         return ""  # the library logs empty text as a failure
     return str(UnicodeDammit(data, user_encodings=["utf-8", code_page, "latin-1"]).unicode_markup)
+
+
+def decode_source(data: bytes) -> str:
+    """Windows in China saves GBK. Beyond ASCII there are mostly comments, so another code page does no harm."""
+    return decode(data, "gb18030")
+
+
+def quoted_as(file: str, text: str) -> str:
+    """`text` with plain line ends. Errors will quote it as the contents of `file`."""
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    linecache.cache[file] = (len(text), None, [f"{line}\n" for line in text.split("\n")], file)
+    return text
+
+
+def keep_quoting(file: str) -> None:
+    """For as long as it is among the files loaded last."""
+    _QUOTED[file] = _QUOTED.pop(file, None)
+    for old in list(_QUOTED)[:-_MOST_QUOTED]:
+        _QUOTED.pop(old, None)
+        linecache.cache.pop(old, None)
+
+
+def cache_folder(*parts: str) -> Path:
+    """It is made if need be, for this user alone."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "ptojax")
+    if folder.parts[0] == "~":
+        raise OSError("there is no home folder")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.joinpath(*parts).mkdir(exist_ok=True)
+    return folder.joinpath(*parts)
+
+
+def files_in(folder: Path, suffix: str) -> dict[str, os.stat_result]:
+    found = {}
+    for file in os.scandir(folder):
+        if file.name.endswith(suffix) and file.is_file():
+            with suppress(FileNotFoundError):  # another run has just removed it
+                found[file.path] = file.stat()
+    return found
+
+
+def remove_least_used(folder: Path, suffix: str, max_bytes: int, max_files: int) -> None:
+    """Until the files that remain are within the limits."""
+    newest_first = sorted(files_in(folder, suffix).items(), key=lambda file: -max(file[1].st_atime, file[1].st_mtime))
+    size = 0
+    for count, (path, status) in enumerate(newest_first, 1):
+        size += status.st_size
+        if size > max_bytes or count > max_files:
+            Path(path).unlink(missing_ok=True)
 
 
 def require_writable(outputs: Iterable[Path | None], inputs: Iterable[Path | str] = ()) -> None:

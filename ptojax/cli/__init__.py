@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from ptojax.cli import bench, calibrate, check, conform, cost, exec, isa, lower, run, sweep
+from ptojax.cli import bench, calibrate, cc, check, conform, cost, exec, isa, lower, run, sweep
 from ptojax.cli.shortages import require_room_for_xla, shortage
 from ptojax.cli.streams import complain, watching_streams
 from ptojax.errors import PtoError
@@ -14,7 +14,7 @@ from ptojax.targets import find_target
 
 _COMMANDS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (run, check, cost, calibrate, lower, exec, sweep, isa, conform, bench)
+    for module in (run, check, cost, calibrate, lower, exec, cc, sweep, isa, conform, bench)
 }
 _RUN_XLA = [module.run for module in (run, calibrate, exec, sweep, conform, bench)]
 CANNOT_RUN, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
@@ -58,6 +58,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         subparser = subparsers.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
         subparser.set_defaults(run=command.run)
         command.add_arguments(subparser)
+    if len(argv) > 1 and argv[0] == "cc" and argv[1] not in ("-h", "--help"):
+        return argparse.Namespace(run=cc.run, arguments=argv[1:])  # argparse would take the flags for its own
     if argv and argv[0] in _COMMANDS and not hasattr(_COMMANDS[argv[0]], "PASSES_ARGUMENTS_ON"):
         # Only a command's own parser lets options stand between its names.
         return subparsers.choices[argv[0]].parse_intermixed_args(argv[1:])

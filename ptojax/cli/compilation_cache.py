@@ -11,7 +11,10 @@ from pathlib import Path
 
 import jax
 
+from ptojax.files import cache_folder, files_in, remove_least_used
+
 MAX_BYTES, MAX_ENTRIES = 256 << 20, 20_000
+_SUFFIX = "-cache"
 _STAMP = ".ptojax-checked"
 """Holds the time up to which entries have been checked, so that each is checked about once."""
 _CLOCK_SLACK_SECONDS = 2
@@ -28,25 +31,15 @@ def keep_compiled_code() -> None:
     if named is not None and (not named or "://" in named):
         return
     try:
-        folder = Path(named or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ptojax"))
+        folder = Path(named) if named else cache_folder()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         jax.config.update("jax_compilation_cache_dir", str(folder))
         if not named:
-            trim(folder)
+            remove_least_used(folder, _SUFFIX, MAX_BYTES, MAX_ENTRIES)
         remove_damaged(folder)
-    except (OSError, RuntimeError) as error:  # the latter if there is no home folder
+    except OSError as error:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", float("inf"))
         print(f"ptojax: warning: compiled code will not be kept: {error}", file=sys.stderr)
-
-
-def trim(folder: Path) -> None:
-    """Remove the entries that have gone unused the longest, until the rest are within the limits."""
-    newest_first = sorted(_entries(folder).items(), key=lambda entry: -max(entry[1].st_atime, entry[1].st_mtime))
-    size = 0
-    for count, (path, status) in enumerate(newest_first, 1):
-        size += status.st_size
-        if size > MAX_BYTES or count > MAX_ENTRIES:
-            Path(path).unlink(missing_ok=True)
 
 
 def remove_damaged(folder: Path) -> None:
@@ -55,21 +48,12 @@ def remove_damaged(folder: Path) -> None:
     checked = 0
     with suppress(FileNotFoundError, ValueError):
         checked = int(stamp.read_bytes())
-    for path, status in _entries(folder).items():
+    for path, status in files_in(folder, _SUFFIX).items():
         if max(status.st_ctime, status.st_mtime) >= checked or checked > now:
             with suppress(FileNotFoundError):
                 if _is_damaged(Path(path).read_bytes()):
                     os.unlink(path)
     stamp.write_bytes(b"%d\n" % (now - _CLOCK_SLACK_SECONDS))
-
-
-def _entries(folder: Path) -> dict[str, os.stat_result]:
-    entries = {}
-    for file in os.scandir(folder):
-        if file.name.endswith("-cache") and file.is_file():
-            with suppress(FileNotFoundError):  # another run has just removed it
-                entries[file.path] = file.stat()
-    return entries
 
 
 def _is_damaged(entry: bytes) -> bool:

@@ -6,19 +6,15 @@ import weakref
 from itertools import count
 
 from ptojax.errors import PtoError, SourceLine
-from ptojax.files import failing_as
+from ptojax.files import decode_source, failing_as, keep_quoting, quoted_as
 from ptojax.frontends.asm.kernel import AssemblyKernel
 from ptojax.frontends.asm.linking import link
 from ptojax.frontends.asm.syntax import parse_functions
-from ptojax.frontends.asm.tokens import decode, quoted_as
 from ptojax.launch.kernel import Kernel
 from ptojax.numerics.host import as_integer
 
 MAX_BYTES = 32 << 20
 _SERIALS = count(1)
-_MOST_QUOTED = 64
-_QUOTED: dict[str, None] = {}
-"""The files, oldest first, whose text is kept for errors to quote. Others are quoted as they are on the disk."""
 
 
 def load(path: str | os.PathLike[str], func: str | None = None, *, max_bytes: int = MAX_BYTES) -> Kernel:
@@ -30,15 +26,8 @@ def load(path: str | os.PathLike[str], func: str | None = None, *, max_bytes: in
         while room > 0 and (chunk := file.read(min(room, 1 << 24))):
             chunks.append(chunk)
             room -= len(chunk)
-    _keep_quoting(os.fspath(path))
+    keep_quoting(os.fspath(path))
     return _kernel(b"".join(chunks), os.fspath(path), func, max_bytes)
-
-
-def _keep_quoting(file: str) -> None:
-    _QUOTED[file] = _QUOTED.pop(file, None)
-    for old in list(_QUOTED)[:-_MOST_QUOTED]:
-        _QUOTED.pop(old, None)
-        linecache.cache.pop(old, None)
 
 
 def parse(text: str | bytes, func: str | None = None, *, max_bytes: int = MAX_BYTES) -> Kernel:
@@ -63,6 +52,6 @@ def _kernel(contents: str | bytes, file: str, func: str | None, max_bytes: int) 
         )
     if not isinstance(func, str | None):
         raise PtoError(f"func must be a function's name, not {func!r}")
-    text = quoted_as(file, contents if isinstance(contents, str) else decode(contents))
+    text = quoted_as(file, contents if isinstance(contents, str) else decode_source(contents))
     functions = {function.name: function for function in parse_functions(text, file)}
     return AssemblyKernel(functions, link(functions, func))

@@ -1,12 +1,10 @@
 """From a file's bytes to tokens that know where they stand."""
 
-import linecache
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import repeat
 
-from ptojax import files
 from ptojax.errors import SourceLine
 
 _ANGLES = r"<(?:[^<>]++|<(?:[^<>]++|<(?:[^<>]++|<[^<>]*+>)*+>)*+>)*+>"
@@ -49,18 +47,6 @@ class Token:
     def __str__(self) -> str:
         text = " ".join(self.text.split())
         return "the end of the file" if self.kind == "end" else repr(text if len(text) < 120 else f"{text[:117]}...")
-
-
-def decode(data: bytes) -> str:
-    """Windows in China saves GBK. Beyond ASCII there are mostly comments, so another code page does no harm."""
-    return files.decode(data, "gb18030")
-
-
-def quoted_as(file: str, text: str) -> str:
-    """`text` with plain line ends. Errors will quote it as the contents of `file`."""
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    linecache.cache[file] = (len(text), None, [f"{line}\n" for line in text.split("\n")], file)
-    return text
 
 
 def tokenise(text: str, file: str) -> Iterator[Token]:

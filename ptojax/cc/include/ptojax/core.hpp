@@ -1,0 +1,68 @@
+// Stands before every kernel: what the vendor's compiler has built in for a core.
+#pragma once
+#pragma GCC system_header
+#include <cstddef>
+#include <cstdint>
+#include <ptojax/addresses.hpp>
+#include <ptojax/entries.hpp>
+#include <ptojax/host_prelude.hpp>
+#include <stdio.h>
+
+PTOJAX_ENUM(enum, pipe_t, int, PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_ALL, PIPE_FIX = 10)
+enum event_t : int { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
+enum cache_line_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum dcci_dst_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+enum mem_dsb_t { DSB_ALL, DSB_DDR, DSB_UB, DSB_SEQ };
+enum KernelMetaType { KERNEL_TYPE_AIV_ONLY, KERNEL_TYPE_AIC_ONLY, KERNEL_TYPE_MIX_AIC_1_2 };
+
+struct ptojax_core_t {
+    int64_t block, blocks, sub_block, sub_blocks;
+};
+extern "C" ptojax_core_t ptojax_core();
+
+inline int64_t get_block_idx() { return ptojax_core().block; }
+inline int64_t get_block_num() { return ptojax_core().blocks; }
+inline int64_t get_subblockid() { return ptojax_core().sub_block; }
+inline int64_t get_subblockdim() { return ptojax_core().sub_blocks; }
+
+// The vendor's compiler offers two of them as variables too.
+template <int64_t (*Get)()>
+struct ptojax_variable {
+    operator int64_t() const { return Get(); }
+};
+constexpr ptojax_variable<get_block_idx> block_idx;
+constexpr ptojax_variable<get_block_num> block_num;
+
+// One that only the kernel's own code can call, and that gives nothing back.
+#define PTOJAX_BUILTIN(name) \
+    template <class... Rest> \
+    void name(::ptojax::First first, const Rest&... rest) { ::ptojax::tell(#name, first.line, first.operand, rest...); }
+#define PTOJAX_BUILTIN_WITHOUT_OPERANDS(name) \
+    inline void name(PTOJAX_CALLER) { ::ptojax::tell(#name, line); }
+
+PTOJAX_BUILTIN(set_vector_mask)
+PTOJAX_BUILTIN_WITHOUT_OPERANDS(set_mask_norm)
+PTOJAX_BUILTIN_WITHOUT_OPERANDS(set_mask_count)
+PTOJAX_BUILTIN_WITHOUT_OPERANDS(trap)
+#define KERNEL_TASK_TYPE_DEFAULT(type) ::ptojax::tell("kernel_type", {__FILE__, __LINE__}, type == KERNEL_TYPE_MIX_AIC_1_2)
+
+// There is no cache to flush, and each intrinsic that depends on one of these settings makes it for itself.
+template <class... Any> void dcci(Any...) {}
+inline void dsb(mem_dsb_t) {}
+inline void set_ffts_base_addr(uint64_t) {}
+inline void set_atomic_none() {}
+inline void set_padding(uint64_t) {}
+
+template <class A, class B>
+constexpr std::common_type_t<A, B> min(A a, B b, ...) { return b < a ? b : a; }
+template <class A, class B>
+constexpr std::common_type_t<A, B> max(A a, B b, ...) { return a < b ? b : a; }
+
+namespace cce {
+using ::printf;
+}
+
+template <class Pointer>
+Pointer __cce_get_tile_ptr(Pointer pointer) { return pointer; }
+
+#include <ptojax/flags.hpp>

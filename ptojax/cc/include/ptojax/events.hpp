@@ -1,0 +1,62 @@
+// An Event is a flag between the pipes of two instructions, with an id that it picks itself.
+#pragma once
+#pragma GCC system_header
+#include <ptojax/pipes.hpp>
+
+#define EVENT_ID_MAX 8
+
+namespace pto {
+
+// What an intrinsic returns. Assigning it to an Event sets that event's flag.
+struct RecordEvent {
+    ptojax::Line line;
+    RecordEvent(PTOJAX_CALLER) : line(line) {}
+};
+
+template <pipe_t From, pipe_t To>
+struct EventIdCounter {
+    static event_t GetNextId() { return event_t(taken++ % EVENT_ID_MAX); }
+    static event_t PeekNextId() { return event_t(taken % EVENT_ID_MAX); }
+    static void Reset() { taken = 0; }
+
+private:
+    static inline unsigned taken = 0;
+};
+
+template <Op Source, Op Destination, bool PicksId = true, event_t Id = EVENT_ID0>
+struct Event {
+    static constexpr pipe_t srcPipe = ptojax::pipe_of(Source), dstPipe = ptojax::pipe_of(Destination);
+    const event_t token = PicksId ? EventIdCounter<srcPipe, dstPipe>::GetNextId() : Id;
+
+    Event() = default;
+    Event(RecordEvent done) { Record(done.line); }
+    Event& operator=(RecordEvent done) { return Record(done.line); }
+    Event& Init(PTOJAX_CALLER) { return Record(line); }
+    Event& Record(PTOJAX_CALLER) {
+        ptojax::tell("Record", line, srcPipe, dstPipe, token);
+        return *this;
+    }
+    const Event& Wait(PTOJAX_CALLER) const {
+        ptojax::tell("Wait", line, srcPipe, dstPipe, token);
+        return *this;
+    }
+
+    // As an operand, it is waited for.
+    ptojax::Operand ptojax_describe(ptojax::Line line) const { return Wait(line), ptojax::Operand{}; }
+};
+
+template <Op Instruction>
+void TSYNC(PTOJAX_CALLER) { ptojax::tell("TSYNC", line, ptojax::pipe_of(Instruction)); }
+inline void TSYNC() {}
+template <class... Events>
+void TSYNC(ptojax::First first, const Events&... rest) { (rest.Wait(first.line), ...); }
+template <class... Events>
+void WaitAllEvents(const Events&... events) { TSYNC(events...); }
+
+template <pipe_t From, pipe_t To>
+void PtoSetWaitFlag(event_t set = EVENT_ID0, event_t awaited = EVENT_ID0, PTOJAX_CALLER) {
+    ptojax::tell("set_flag", line, From, To, set);
+    ptojax::tell("wait_flag", line, From, To, awaited);
+}
+
+}  // namespace pto

@@ -1,0 +1,83 @@
+"""Turns the vendor's dialect into plain C++: launches, the qualifiers of pointers, and what is refused."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal, TypeAlias
+from zlib import crc32
+
+from ptojax.cc.functions import Function, called
+from ptojax.cc.text import Preprocessed
+from ptojax.errors import PtoError, SourceLine
+from ptojax.targets import LOCATIONS
+
+Side: TypeAlias = Literal["OnHost", "OnCore", "Nowhere"]
+"""What a launch does in the code being made; include/ptojax/entries.hpp defines each."""
+Edit: TypeAlias = tuple[int, int, str]
+
+_MEMORIES = {"ubuf": "vec", "cbuf": "mat", "ca": "left", "cb": "right", "cc": "acc", "biasbuf": "bias", "fbuf": "scaling"}
+_ON_CHIP = rf"[\w\s]*?\b__(?P<memory>{'|'.join(_MEMORIES)})__\b"
+_QUALIFIER = re.compile(
+    rf"\b__(?:{'|'.join(_MEMORIES)}|gm|global|aicore|host|device|in|out|tf|aiv|aic|vector|cube)__\b"
+    r"|\[\s*(?:host\s*,\s*)?aicore\s*(?:,\s*host\s*)?\]|\b__(?:launch_bounds|schedmode)__\s*\([^()]*\)"
+)
+_C_CAST = re.compile(rf"\({_ON_CHIP}[^(){{}};]*\*\s*\)(?=\s*(?!const\b|noexcept\b|__attribute__)[\w(])")
+_CPP_CAST = re.compile(rf"\breinterpret_cast\s*<(?={_ON_CHIP}[^(){{}};]*\*\s*>\s*\()")
+_LAUNCH = re.compile(r"(?<!operator)<<<(?P<settings>[^;]*?)>>>(?=\s*\()")
+_REFUSED = {
+    r"__VEC_SCOPE__|__simd_vf__": "is register code",
+    r"__simt_vf__|__simt_callee__": "is SIMT code",
+}
+
+
+def plain_cpp(source: Preprocessed, functions: list[Function], side: Side, build: str = "") -> str:
+    """`build` tells a launch on the host which of a library's programs holds its kernel."""
+    for pattern, what in _REFUSED.items():
+        if match := re.search(rf"\b(?:{pattern})\b", source.code):
+            raise PtoError(f"{match[0]} {what}, which is not supported in C++", source.line_at(match.start()))
+    edits = [(*match.span(), " " * len(match[0])) for match in _QUALIFIER.finditer(source.code)]
+    if side != "OnHost":  # the program that runs the cores has a main of its own
+        edits += [(*match.span(), "host_main") for match in re.finditer(r"\bmain(?=\s*\()", source.code)]
+    return source.edited([*edits, *_casts(source), *_launches(source, functions, side, build)])
+
+
+def _casts(source: Preprocessed) -> Iterator[Edit]:
+    """An address such as 0x100 means nothing once the qualifier is gone, so the cast moves it into that memory's range."""
+    for match in _C_CAST.finditer(source.code):
+        yield match.end(), match.end(), f"(::ptojax::OnChip<{LOCATIONS.index(_MEMORIES[match['memory']])}>)"
+    for match in _CPP_CAST.finditer(source.code):
+        yield *match.span(), f"::ptojax::on_chip_cast<{LOCATIONS.index(_MEMORIES[match['memory']])}, "
+
+
+def _launches(source: Preprocessed, functions: list[Function], side: Side, build: str) -> Iterator[Edit]:
+    """The callee goes into a generic lambda, so that the compiler resolves its templates and overloads."""
+    seen = Counter[SourceLine]()
+    for match in _LAUNCH.finditer(source.code):
+        start, where = _start_of_callee(source.code, match.start()), source.line_at(match.start())
+        if start is None:
+            raise PtoError("the name of a kernel must stand before <<<", where)
+        seen[where] += 1
+        site = f"launch_{crc32(where.file.encode(errors='replace'))}_{where.number}_{seen[where]}"
+        callee = source.code[start : match.start()].strip(" \n(")
+        function = called(functions, callee)
+        facts = [build, re.split(r"[^\w:]", callee)[0], " ".join(function.parameters if function else ())]
+        facts += [str(where.number), where.file.encode(errors="surrogateescape").hex()]
+        yield start, start, f'::ptojax::launch<::ptojax::{side}, struct {site}>("{"|".join(facts)}", [](auto... ptojax_given) {{ '
+        yield match.start(), match.start("settings"), "(ptojax_given...); }, "
+        yield match.end("settings"), match.end(), ")"
+
+
+def _start_of_callee(code: str, end: int) -> int | None:
+    """Goes back over template arguments or parentheses, and then over a qualified name."""
+    position, angles, parentheses = end, 0, 0
+    while position and code[position - 1] != ";":
+        letter = code[position - 1]
+        if not (angles or parentheses or letter in ">)" or letter.isspace()):
+            name = re.search(r"(?:::\s*)?(?:\w+\s*::\s*)*\w+$", code[max(position - 1000, 0) : position])
+            return name and position - len(name[0])
+        position -= 1
+        parentheses += (letter == ")") - (letter == "(")
+        angles += 0 if parentheses else (letter == ">") - (letter == "<")
+        if letter == "(" and not (angles or parentheses):
+            return position
+    return None
