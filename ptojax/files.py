@@ -13,9 +13,10 @@ from secrets import token_hex
 from typing import BinaryIO
 from zipfile import BadZipFile
 
-from ptojax.errors import PtoError
+from ptojax.errors import PtoError, SourceLine
 
 BAD_ARCHIVE = (BadZipFile, zlib.error, EOFError, RuntimeError)
+MAX_SOURCE_BYTES = 32 << 20
 _MOST_QUOTED = 64
 _QUOTED: dict[str, None] = {}
 """The files, oldest first, whose text is kept for errors to quote. Others are quoted as they are on the disk."""
@@ -41,6 +42,22 @@ def decode(data: bytes, code_page: str) -> str:
     if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         return ""  # the library logs empty text as a failure
     return str(UnicodeDammit(data, user_encodings=["utf-8", code_page, "latin-1"]).unicode_markup)
+
+
+def read_source(path: str, max_bytes: int = MAX_SOURCE_BYTES) -> bytes:
+    chunks, room = [], max_bytes + 1
+    with failing_as(f"cannot read {path[:300]!r}", ValueError), open(path, "rb") as file:
+        while room > 0 and (chunk := file.read(min(room, 1 << 24))):
+            chunks.append(chunk)
+            room -= len(chunk)
+    require_at_most(sum(map(len, chunks)), max_bytes, path)
+    return b"".join(chunks)
+
+
+def require_at_most(size: int, max_bytes: int, file: str) -> None:
+    if size > max_bytes:
+        advice = "raise the limit with max_bytes= or --max-bytes"
+        raise PtoError(f"{SourceLine(file, 1, 1)}: it has over {max_bytes} bytes; {advice}")
 
 
 def decode_source(data: bytes) -> str:

@@ -131,11 +131,16 @@ class CoreBuilder:
         self.recorder.report(Finding("constraint", "error", message, (self.line or calling_line(),), True))
 
     def _check_pipe(self, op: Instruction, operands: Operands) -> None:
-        pipe = op.pipe_of(operands)
-        source = getattr(operands, "src", None)
-        is_cubes_store = pipe is Pipe.MTE3 and isinstance(source, TileRef) and source.memory.space == "mat"
-        if (owner := "cube" if is_cubes_store else _OWNERS.get(pipe)) not in (None, self.kind):
-            self.report_missing_pipe(f"{op} on {self.target}: it needs {pipe}, which a {self.kind} core lacks", owner)
+        if (owner := owner_of_pipe(op, operands)) not in (None, self.kind):
+            fault = f"{op} on {self.target}: it needs {op.pipe_of(operands)}, which a {self.kind} core lacks"
+            self.report_missing_pipe(fault, owner)
+
+
+def owner_of_pipe(op: Instruction, operands: Operands) -> CoreKind | None:
+    """The kind of core that alone has the pipe for this use, if one does."""
+    pipe, source = op.pipe_of(operands), getattr(operands, "src", None)
+    is_cubes_store = pipe is Pipe.MTE3 and isinstance(source, TileRef) and source.memory.space == "mat"
+    return "cube" if is_cubes_store else _OWNERS.get(pipe)
 
 
 def _accumulator(operands: Operands) -> Hashable:

@@ -16,7 +16,9 @@ class _Names(NamedTuple):
     family: str
 
 
-_NAMES = by_target(a2a3=_Names(220, 2201, "A2A3"), a5=_Names(310, 3510, "A5"), cpu_sim=_Names(310, 3510, "A5"))
+CHIP_OF = by_target(a2a3=find_target("a2a3"), a5=find_target("a5"), cpu_sim=find_target("a5"))
+"""The chip for which a target's kernels are compiled."""
+_NAMES = {find_target("a2a3"): _Names(220, 2201, "A2A3"), find_target("a5"): _Names(310, 3510, "A5")}
 _TARGETS = {"dav-c220|dav-2201|ascend910(b|_93).*": "a2a3", "dav-c310|dav-3101|dav-3510|ascend(950|910_95).*": "a5"}
 _KINDS: dict[str, tuple[CoreKind, ...]] = {"vec": ("vector",), "cube": ("cube",), "mix": BOTH, "": BOTH}
 

@@ -12,7 +12,9 @@ from ptojax.files import failing_as
 
 KERNEL_SUFFIXES = (".cce", ".asc")
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", *KERNEL_SUFFIXES)
-_WITH_VALUE = re.compile(r"(-isystem|-iquote|-idirafter|-include|-mllvm|-Xlinker|-Xclang|-M[FTQ]|-[DUILloxz])(.*)", re.S)
+_WITH_VALUE = re.compile(
+    r"(-isystem|-iquote|-idirafter|-include|-mllvm|-Xlinker|-Xclang|-M[FTQ]|-[DUILloxz])(.*)", re.S
+)
 _VENDORS_OWN = re.compile(r"--?(cce|npu|asc)-.*|-X(host|aicore)-(start|end)|-Xclang|-mllvm")
 _VENDORS_LIBRARIES = re.compile(
     "ascend.*|acl.*|runtime(_camodel)?|tiling_api|platform|c_sec|nnopbase|opapi|profapi|msprofiler|mmpa|register"
@@ -41,6 +43,10 @@ class Arguments:
             suffix = Path(path).suffix.lower()
             return suffix in KERNEL_SUFFIXES or (suffix in CPP_SUFFIXES and self.architecture.target is not None)
         return language in ("cce", "asc")
+
+
+def is_cpp(path: str) -> bool:
+    return Path(path).suffix.lower() in (*CPP_SUFFIXES, ".h", ".hpp")
 
 
 def parse_arguments(words: Iterable[str]) -> Arguments:

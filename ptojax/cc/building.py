@@ -10,11 +10,10 @@ from ptojax.cc import headers
 from ptojax.cc.cache import cached, digest
 from ptojax.cc.compiler import Compiler
 from ptojax.cc.diagnostics import compile_error, link_error
-from ptojax.cc.text import Preprocessed
-from ptojax.errors import PtoError
+from ptojax.cc.text import Preprocessed, line_marker
+from ptojax.errors import PtoError, SourceLine
 from ptojax.files import decode_source, failing_as
 
-MAX_BYTES = 32 << 20
 _DIALECT = ("-std=gnu++20", "-fPIC", "-w")
 _LENIENT = ("-O0", "-Wno-narrowing", "-fwrapv", "-ffp-contract=off")
 _ON_CORE = (
@@ -31,14 +30,6 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
-def read_source(path: str, max_bytes: int = MAX_BYTES) -> bytes:
-    with failing_as(f"cannot read {path[:300]!r}", ValueError), open(path, "rb") as file:
-        contents = file.read(min(max_bytes, 1 << 30) + 1)
-    if len(contents) > max_bytes:
-        raise PtoError(f"{path} has over {max_bytes} bytes; raise the limit with max_bytes= or --max-bytes")
-    return contents
-
-
 class Source:
     """A kernel's file, ready to be preprocessed any number of times while `folder` lasts."""
 
@@ -47,8 +38,9 @@ class Source:
         self._arguments = [*include_arguments(folder), "-include", "ptojax/core.hpp", *_DIALECT, "-E", "-x", "c++"]
         self._input = [f"./{path}" if path.startswith(("-", "@")) else path]
         if self.text.encode() != contents.removeprefix(codecs.BOM_UTF8):  # compilers read only UTF-8
-            name = "".join(f"\\{byte:03o}" for byte in path.encode(errors="surrogateescape"))
-            (copy := folder / "source.cpp").write_text(f'#line 1 "{name}"\n{self.text}', encoding="utf-8")
+            (copy := folder / "source.cpp").write_text(
+                f"{line_marker(SourceLine(path, 1))}\n{self.text}", encoding="utf-8"
+            )
             self._input = ["-iquote", str(Path(path).parent), str(copy)]
 
     def preprocessed(self, arguments: Sequence[str]) -> Preprocessed:
@@ -90,9 +82,13 @@ def runtime_object(compiler: Compiler, name: str) -> bytes:
 
     def build() -> bytes:
         with scratch_folder() as folder:
-            done = compiler.run([*flags, "-I", str(headers.INCLUDE), "-c", str(headers.RUNTIME / name), "-o", "out"], folder)
+            done = compiler.run(
+                [*flags, "-I", str(headers.INCLUDE), "-c", str(headers.RUNTIME / name), "-o", "out"], folder
+            )
             if done.returncode:
-                raise PtoError(f"{compiler.command[0]} cannot build ptojax's C++20 runtime: {done.stderr.strip()[:600]}")
+                raise PtoError(
+                    f"{compiler.command[0]} cannot build ptojax's C++20 runtime: {done.stderr.strip()[:600]}"
+                )
             return (folder / "out").read_bytes()
 
     return cached(digest(repr(compiler), *flags, name, headers.version()), build)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ptojax.errors import PtoError
 from ptojax.files import failing_as
 
-_STAND_IN = "bisheng"
+STAND_IN = "bisheng"
 
 
 class Compiler(NamedTuple):
@@ -44,7 +44,7 @@ def find_compiler() -> Compiler:
         raise PtoError("C++ kernels need Linux on x86-64 or Arm64; elsewhere, use a container or WSL")
     with failing_as("cannot read $CXX", ValueError):
         named = shlex.split(os.environ.get("CXX", ""))
-    if named and Path(named[0]).name != _STAND_IN:
+    if named and Path(named[0]).name != STAND_IN:
         if not (program := shutil.which(named[0])):
             raise PtoError(f"$CXX is {os.environ['CXX']!r}, but there is no such program")
         command = os.path.abspath(program), *named[1:]

@@ -6,13 +6,18 @@ from ptojax.cc.headers import INCLUDE
 from ptojax.cc.text import LIBRARY
 from ptojax.errors import PtoError, SourceLine
 
-_LOCATED = re.compile(r"^(?:In file included from |\s+from )?(?P<file>\S.*?):(?P<line>\d+)(?::\d+)?[:,](?P<rest>.*)$", re.M)
+_LOCATED = re.compile(
+    r"^(?:In file included from |\s+from )?(?P<file>\S.*?):(?P<line>\d+)(?::\d+)?[:,](?P<rest>.*)$", re.M
+)
 _ERROR = re.compile(r" (?:fatal )?error: (.*)")
 _UNDEFINED = re.compile(r"undefined (?:reference to [`'](.*)'|symbol: (.*))")
-_UNKNOWN = re.compile(r"undeclared|not (?:been )?declared|unknown type|does not name|no (?:member|template|type) named|not found|No such file")
+_UNKNOWN = re.compile(
+    r"undeclared|not (?:been )?declared|unknown type|does not name|no (?:member|template|type) named"
+    r"|not found|No such file"
+)
 _OUT_OF_SCOPE = {
     r"\b(?:AscendC|kernel_operator)\b": "Ascend C",
-    r"\b(?:comm|hccl|Hccl\w+|TPUT\w*|TGET(?:_ASYNC)?|TNOTIFY|TWAIT|TTEST|TREDUCE|TBROADCAST)\b": "multi-card or SDMA code",
+    r"\b(?:comm|hccl|Hccl\w+|T(?:PUT\w*|GET(?:_ASYNC)?|NOTIFY|WAIT|TEST|REDUCE|BROADCAST))\b": "code for many cards",
     r"'(?:RegTensor|MaskReg|UnalignReg|vector_\w+|pset_b\d+|plt_b\d+)'": "register code",
     r"'(?:v[a-z0-9_]{2,16}|mad(?:_mx)?|load_cbuf_to_\w+|copy_matrix_\w+)'": "a raw vector or cube call",
 }

@@ -17,7 +17,7 @@ from ptojax.cc.compiler import Compiler, find_compiler
 from ptojax.cc.functions import functions_in
 from ptojax.cc.rewriting import plain_cpp
 from ptojax.errors import PtoError
-from ptojax.files import failing_as, quoted_as, require_writable, write_atomically
+from ptojax.files import failing_as, quoted_as, read_source, require_writable, write_atomically
 
 
 def build(words: Sequence[str]) -> int:
@@ -39,7 +39,9 @@ def build(words: Sequence[str]) -> int:
             elif status := _compile_for_host(compiler, path, language, output, arguments, own):
                 return status
             objects[path] = output
-        return 0 if arguments.stop else _link(compiler, [objects.get(x, x) for x in arguments.linking], arguments, folder)
+        return (
+            0 if arguments.stop else _link(compiler, [objects.get(x, x) for x in arguments.linking], arguments, folder)
+        )
 
 
 def _kernel_object(compiler: Compiler, path: str, output: str, arguments: Arguments, folder: Path) -> bytes:
@@ -48,7 +50,7 @@ def _kernel_object(compiler: Compiler, path: str, output: str, arguments: Argume
         raise PtoError(f"{arguments.stop} is not supported for a kernel's source")
     if not (architecture.target and architecture.kinds):
         raise PtoError(f"{path} is a kernel's source, so give its architecture, as in --cce-aicore-arch=dav-c220-vec")
-    source, codes = building.Source(compiler, path, building.read_source(path), folder), {}
+    source, codes = building.Source(compiler, path, read_source(path), folder), {}
     quoted_as(path, source.text)
     for kind in architecture.kinds:
         defined = macros(architecture.target, kind, architecture.is_automatic)
@@ -92,7 +94,9 @@ def _link(compiler: Compiler, inputs: list[str], arguments: Arguments, folder: P
         bytes(Bundle(architecture, {kind: building.worker_program(compiler, x) for kind, x in by_kind.items()}))
         for architecture, by_kind in objects.items()
     )
-    ours = building.written(folder, [building.runtime_object(compiler, "host.cpp"), building.image_object(compiler, image)])
+    ours = building.written(
+        folder, [building.runtime_object(compiler, "host.cpp"), building.image_object(compiler, image)]
+    )
     others = [flag for flag in arguments.others if not flag.startswith("-std=")]
     return _show(compiler, [*others, *ours, *inputs, "-pthread", "-o", arguments.output or "a.out"])
 

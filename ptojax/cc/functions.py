@@ -44,7 +44,11 @@ def _functions(source: Preprocessed) -> Iterator[Function]:
         position = event.end()
         if event["call"]:
             position = source.closing(position - 1) + 1
-            if not header and not _NOT_NAMES.fullmatch(event["call"]) and not _is_in_angles(code[start : event.start()]):
+            if (
+                not header
+                and not _NOT_NAMES.fullmatch(event["call"])
+                and not _is_in_angles(code[start : event.start()])
+            ):
                 header = event, position - 1
             continue
         statement = code[start : event.start()]
@@ -72,7 +76,9 @@ def _parameters(text: str) -> tuple[str, ...]:
         text, count = re.subn(r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|<[^<>]*>", " ", text)
     names = []
     for number, parameter in enumerate(text.split(",") if text.strip() not in ("", "void") else ()):
-        words = [x for x in re.findall(r"\w+(?:\s*::\s*\w+)*", parameter.partition("=")[0]) if not _TYPE_WORDS.fullmatch(x)]
+        words = [
+            x for x in re.findall(r"\w+(?:\s*::\s*\w+)*", parameter.partition("=")[0]) if not _TYPE_WORDS.fullmatch(x)
+        ]
         has_name = len(words) > 1 and words[-1].isidentifier() and not _BASIC_TYPES.fullmatch(words[-1])
         names.append(words[-1] if has_name else f"arg{number}")
     return tuple(names)

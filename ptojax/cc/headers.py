@@ -9,16 +9,17 @@ INCLUDE, RUNTIME = (Path(__file__).with_name(name) for name in ("include", "runt
 
 _COMMON = "arch_capability arch_macro buffer_limits event fifo fixpipe kernel_meta memory pto_instr pto_tile utils"
 _OF_TARGETS = """
-    common datatype utils MGather MScatter SetFmatrix SetImg2colPadding SetImg2colRpt SetQuantScalar SetQuantVector SyncAll
-    TAdd TAddDeqRelu TAddReluConv TAddS TAlloc TAnd TAndS TAssign TAxpy TCI Tci TCmp TCmps TColArgMax TColArgMin TColExpand
-    TColExpandAdd TColExpandDiv TColExpandExpdif TColExpandMax TColExpandMin TColExpandMul TColExpandSub TColMax TColMin
-    TColProd TColSum TConcat TCvt TDeInterleave TDeQuant TDequant TDiv TDivS TExpandS TExtract TFMod TFModS TFillPad TFmod
-    TFmodS TFree TFusedMulAdd TFusedMulAddRelu TGather TGatherB TGetScaleAddr THistogram TImg2col TInsert TInterleave TLRelu
-    TLoad TMatmul TMax TMaxS TMaxs TMin TMins TMov TMrgSort TMul TMulAddDst TMulS TOr TOrS TPairReduceSum TPartAdd
-    TPartArgMax TPartArgMin TPartMax TPartMin TPartMul TPop TPow TPrefetch TPrefetchAsync TPrelu TPrint TPush TQuant TRandom
-    TRem TRemS TReshape TRowExpand TRowExpandAdd TRowExpandDiv TRowExpandExpdif TRowExpandMax TRowExpandMin TRowExpandMul
-    TRowExpandSub TRowMax TRowMin TRowProd TRowReduce TRowSum TRsqrt TScatter TSel TSels TShl TShlS TShr TShrS TSort32 TStore
-    TSub TSubRelu TSubReluConv TSubS TSubView TSync TTrans TTri TUnaryOp TXor TXorS
+    common datatype utils MGather MScatter SetFmatrix SetImg2colPadding SetImg2colRpt SetQuantScalar SetQuantVector
+    SyncAll TAdd TAddDeqRelu TAddReluConv TAddS TAlloc TAnd TAndS TAssign TAxpy TCI Tci TCmp TCmps TColArgMax
+    TColArgMin TColExpand TColExpandAdd TColExpandDiv TColExpandExpdif TColExpandMax TColExpandMin TColExpandMul
+    TColExpandSub TColMax TColMin TColProd TColSum TConcat TCvt TDeInterleave TDeQuant TDequant TDiv TDivS TExpandS
+    TExtract TFMod TFModS TFillPad TFmod TFmodS TFree TFusedMulAdd TFusedMulAddRelu TGather TGatherB TGetScaleAddr
+    THistogram TImg2col TInsert TInterleave TLRelu TLoad TMatmul TMax TMaxS TMaxs TMin TMins TMov TMrgSort TMul
+    TMulAddDst TMulS TOr TOrS TPairReduceSum TPartAdd TPartArgMax TPartArgMin TPartMax TPartMin TPartMul TPop TPow
+    TPrefetch TPrefetchAsync TPrelu TPrint TPush TQuant TRandom TRem TRemS TReshape TRowExpand TRowExpandAdd
+    TRowExpandDiv TRowExpandExpdif TRowExpandMax TRowExpandMin TRowExpandMul TRowExpandSub TRowMax TRowMin TRowProd
+    TRowReduce TRowSum TRsqrt TScatter TSel TSels TShl TShlS TShr TShrS TSort32 TStore TSub TSubRelu TSubReluConv
+    TSubS TSubView TSync TTrans TTri TUnaryOp TXor TXorS
 """
 FORWARDED = frozenset(
     [

@@ -15,7 +15,15 @@ Side: TypeAlias = Literal["OnHost", "OnCore", "Nowhere"]
 """What a launch does in the code being made; include/ptojax/entries.hpp defines each."""
 Edit: TypeAlias = tuple[int, int, str]
 
-_MEMORIES = {"ubuf": "vec", "cbuf": "mat", "ca": "left", "cb": "right", "cc": "acc", "biasbuf": "bias", "fbuf": "scaling"}
+_MEMORIES = {
+    "ubuf": "vec",
+    "cbuf": "mat",
+    "ca": "left",
+    "cb": "right",
+    "cc": "acc",
+    "biasbuf": "bias",
+    "fbuf": "scaling",
+}
 _ON_CHIP = rf"[\w\s]*?\b__(?P<memory>{'|'.join(_MEMORIES)})__\b"
 _QUALIFIER = re.compile(
     rf"\b__(?:{'|'.join(_MEMORIES)}|gm|global|aicore|host|device|in|out|tf|aiv|aic|vector|cube)__\b"
@@ -42,7 +50,7 @@ def plain_cpp(source: Preprocessed, functions: list[Function], side: Side, build
 
 
 def _casts(source: Preprocessed) -> Iterator[Edit]:
-    """An address such as 0x100 means nothing once the qualifier is gone, so the cast moves it into that memory's range."""
+    """An address such as 0x100 means nothing once the qualifier is gone, so it is moved to the memory's range."""
     for match in _C_CAST.finditer(source.code):
         yield match.end(), match.end(), f"(::ptojax::OnChip<{LOCATIONS.index(_MEMORIES[match['memory']])}>)"
     for match in _CPP_CAST.finditer(source.code):
@@ -62,7 +70,11 @@ def _launches(source: Preprocessed, functions: list[Function], side: Side, build
         function = called(functions, callee)
         facts = [build, re.split(r"[^\w:]", callee)[0], " ".join(function.parameters if function else ())]
         facts += [str(where.number), where.file.encode(errors="surrogateescape").hex()]
-        yield start, start, f'::ptojax::launch<::ptojax::{side}, struct {site}>("{"|".join(facts)}", [](auto... ptojax_given) {{ '
+        yield (
+            start,
+            start,
+            f'::ptojax::launch<::ptojax::{side}, struct {site}>("{"|".join(facts)}", [](auto... ptojax_given) {{ ',
+        )
         yield match.start(), match.start("settings"), "(ptojax_given...); }, "
         yield match.end("settings"), match.end(), ")"
 

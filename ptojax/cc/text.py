@@ -60,6 +60,12 @@ class Preprocessed:
         return "".join([*pieces, self.text[done:]])
 
 
+def line_marker(line: SourceLine) -> str:
+    """It says that the next line is that one."""
+    name = "".join(f"\\{byte:03o}" for byte in line.file.encode(errors="surrogateescape"))
+    return f'# {line.number} "{name}"'
+
+
 def _blank(match: re.Match[str]) -> str:
     return match[0] if match["number"] else " " * len(match[0])
 

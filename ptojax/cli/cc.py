@@ -3,7 +3,6 @@
 import argparse
 
 
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s ARGUMENT ..."
     parser.add_argument("arguments", nargs="+", metavar="ARGUMENT", help="as for bisheng; see docs/cpp.md")

@@ -35,11 +35,15 @@ def keep_compiled_code() -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         jax.config.update("jax_compilation_cache_dir", str(folder))
         if not named:
-            remove_least_used(folder, _SUFFIX, MAX_BYTES, MAX_ENTRIES)
+            trim(folder)
         remove_damaged(folder)
     except OSError as error:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", float("inf"))
         print(f"ptojax: warning: compiled code will not be kept: {error}", file=sys.stderr)
+
+
+def trim(folder: Path) -> None:
+    remove_least_used(folder, _SUFFIX, MAX_BYTES, MAX_ENTRIES)
 
 
 def remove_damaged(folder: Path) -> None:

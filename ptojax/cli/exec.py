@@ -1,4 +1,4 @@
-"""Run PyPTO Pro code unchanged, with no chip."""
+"""Run a script, a test or a program that uses the vendor's tools unchanged, with no chip."""
 
 import argparse
 import ast
@@ -6,6 +6,7 @@ import atexit
 import gc
 import os
 import runpy
+import shutil
 import sys
 import traceback
 from collections.abc import Hashable
@@ -25,21 +26,24 @@ PASSES_ARGUMENTS_ON = True
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [--target T] [--check] [--watch FILE:LINE] (SCRIPT.py | -m MODULE) [ARGUMENT ...]"
+    parser.usage = (
+        "%(prog)s [--target T] [--check] [--watch FILE:LINE] (SCRIPT.py | -m MODULE | PROGRAM) [ARGUMENT ...]"
+    )
     add = parser.add_argument
     add("--target", metavar="T", help="run every kernel on a2a3, a5 or cpu_sim (default: its own, else a5)")
     add("--check", action="store_true", help="also report races and other faults of each launch; errors give status 1")
     shows = "print the tiles, registers and numbers that this line names, each time that it has run (may be repeated)"
     add("--watch", metavar="FILE:LINE", action="append", default=[], help=shows)
     add("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, such as pytest, as python -m does")
-    add("script", nargs=argparse.REMAINDER, help="the script and its own arguments")
+    add("script", nargs=argparse.REMAINDER, help="the script or program, and its own arguments")
 
 
 def run(options: argparse.Namespace) -> int:
     command = (options.module or []) + options.script
     if not command:
-        raise PtoError("give a script, or -m and a module (see 'ptojax exec --help')")
-    if options.module is None and not os.path.isfile(command[0]):
+        raise PtoError("give a script or a program, or -m and a module (see 'ptojax exec --help')")
+    is_program = options.module is None and _is_program(command[0])
+    if options.module is None and not (is_program or os.path.isfile(command[0])):
         raise PtoError(f"cannot run {command[0]!r}: no such file")
     watches = [_watched_line(text) for text in options.watch]
     # Importing torch and JAX makes many lasting objects, which the collector would scan again and again.
@@ -48,6 +52,7 @@ def run(options: argparse.Namespace) -> int:
     import jax
 
     from ptojax.cli.compilation_cache import keep_compiled_code
+    from ptojax.cli.native import native_device, run_program
     from ptojax.frontends.pypto.kernel import DEFAULTS
     from ptojax.frontends.pypto.launch import Watch
     from ptojax.shim import install_pypto
@@ -62,16 +67,29 @@ def run(options: argparse.Namespace) -> int:
         raise PtoError(f"no module is named {command[0]!r}")
     findings: dict[Hashable, Finding] = {}
     DEFAULTS.inspect = partial(_add_findings, findings) if options.check else None
+    failures: list[BaseException] = []
     try:
-        status = _run_code(command, is_module=bool(options.module))
+        with native_device(options.target, DEFAULTS.inspect, failures):
+            status = run_program(command) if is_program else _run_code(command, is_module=bool(options.module))
     except SystemExit as ending:
-        if ending.code or not _has_errors(findings):
+        if ending.code or not (failures or _has_errors(findings)):
             raise
         status = 0
     finally:  # at the end, since pytest captures what is printed earlier
         for finding in findings.values():
             print(finding, file=sys.stderr)
-    return status or int(_has_errors(findings))
+    return status or int(bool(failures) or _has_errors(findings))
+
+
+def _is_program(name: str) -> bool:
+    """A file is a Python script unless it is native code, or names another interpreter on its first line."""
+    if not os.path.isfile(name):
+        return not name.endswith(".py") and shutil.which(name) is not None
+    with failing_as(f"cannot run {name!r}"), open(name, "rb") as file:
+        first = file.readline(256)
+    return first.startswith(b"\x7fELF") or (
+        first.startswith(b"#!") and b"python" not in first and not name.endswith(".py")
+    )
 
 
 def _add_findings(by_cause: dict[Hashable, Finding], trace: "Trace") -> None:

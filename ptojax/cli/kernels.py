@@ -13,7 +13,8 @@ from ptojax.cli.arrays import archive_keys
 from ptojax.cli.common import unknown
 from ptojax.cli.values import Fill, file_behind, make, read_value
 from ptojax.errors import PtoError, listing
-from ptojax.frontends.asm import MAX_BYTES, load
+from ptojax.files import MAX_SOURCE_BYTES
+from ptojax.frontends import load
 from ptojax.frontends.asm.kernel import AssemblyKernel
 from ptojax.kernels import PROBLEMS, Problem
 from ptojax.launch.kernel import Kernel
@@ -28,7 +29,7 @@ def chosen_kernel(options: argparse.Namespace, seed: int | None = None) -> tuple
     """The configured kernel and its arguments. With a `seed`, every tensor has data; without, a shape may do."""
     spec = f"{options.kernel}:{options.func}" if options.func else options.kernel
     on = {name: x for name in ("target", "cores", "max_instructions") if (x := getattr(options, name)) is not None}
-    settings, max_bytes = options.settings, options.max_bytes or MAX_BYTES
+    settings, max_bytes = options.settings, options.max_bytes or MAX_SOURCE_BYTES
     archives = [text for text in settings if "=" not in text and text.lower().endswith(".npz")]
     if match := _FILE.fullmatch(spec):
         path, name = match[1], match[2] or ""

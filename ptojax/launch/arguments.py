@@ -1,5 +1,7 @@
 """Sorts a launch's arguments into global tensors, scalars and everything else."""
 
+import keyword
+import re
 from collections.abc import Callable, Mapping
 from inspect import Parameter, Signature
 from math import prod
@@ -86,3 +88,16 @@ class Arguments:
         memory = Memory(GLOBAL, owner=name, size=prod(shape) * dtype.size)
         self.tensors[memory] = given
         return self._wrap(Window.dense(memory, 0, dtype, shape))
+
+
+def python_names(names: list[str]) -> dict[str, str]:
+    """For each name, itself or one like it that Python allows."""
+    aliases: dict[str, str] = {}
+    for name in names:
+        alias = (
+            name if name.isidentifier() and not keyword.iskeyword(name) else "_" + re.sub(r"\W", "_", name, flags=re.A)
+        )
+        while alias != name and (alias in names or alias in aliases.values()):
+            alias += "_"
+        aliases[name] = alias
+    return aliases

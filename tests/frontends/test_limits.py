@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import ptojax
-from ptojax import PtoError
-from ptojax.frontends import asm
+from ptojax import PtoError, files
 from ptojax.frontends.pypto import kernel as launching
 from ptojax.frontends.pypto import vector
 from ptojax.isa.vf import addresses
@@ -207,7 +206,7 @@ def test_assembly_counts_trips_and_calls_together():
 
 
 def test_the_text_of_only_the_latest_assembly_files_is_kept(tmp_path):
-    paths = [tmp_path / f"{i}.pto" for i in range(asm._MOST_QUOTED + 3)]
+    paths = [tmp_path / f"{i}.pto" for i in range(files._MOST_QUOTED + 3)]
     for path in paths:
         path.write_text(assembly(1, 0))
         ptojax.load(path)

@@ -1,6 +1,5 @@
 """A linked program as a `Kernel`."""
 
-import keyword
 import re
 from collections.abc import Mapping
 from inspect import Parameter, Signature
@@ -24,7 +23,7 @@ from ptojax.frontends.asm.types import GlobalType, OtherType, ScalarType, TileTy
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import GLOBAL, Memory, ceil_div, round_up
 from ptojax.isa.tile.memory import DUMP
-from ptojax.launch.arguments import Arguments
+from ptojax.launch.arguments import Arguments, python_names
 from ptojax.launch.kernel import MAX_CORES, Kernel, with_kinds
 from ptojax.launch.launch import Launch
 from ptojax.numerics.dtypes import INTEGERS, DType, mismatch_hint
@@ -43,7 +42,7 @@ class AssemblyKernel(Kernel):
         super().__init__(lambda: None, lambda window: window)
         self._functions, self._program, self.__name__, self.__doc__ = functions, program, entry.name, None
         self._types = dict(entry.body.parameters)
-        self._aliases = _python_names(list(self._types))
+        self._aliases = python_names(list(self._types))
         outputs = _outputs(entry) if entry.is_fragment else set()
         ordered = sorted(self._aliases, key=lambda name: name in outputs)
         required = len(list(takewhile(lambda name: name not in outputs and name not in entry.fixed, ordered)))
@@ -142,18 +141,6 @@ def _is_same_number(given: Any, number: Any) -> bool:
     if given == number == 0:
         return bool(np.signbit(given) == np.signbit(number))
     return bool(given == number or (given != given and number != number))
-
-
-def _python_names(names: list[str]) -> dict[str, str]:
-    aliases: dict[str, str] = {}
-    for name in names:
-        alias = (
-            name if name.isidentifier() and not keyword.iskeyword(name) else "_" + re.sub(r"\W", "_", name, flags=re.A)
-        )
-        while alias != name and (alias in names or alias in aliases.values()):
-            alias += "_"
-        aliases[name] = alias
-    return aliases
 
 
 def _target(attributes: Mapping[str, Any]) -> str:

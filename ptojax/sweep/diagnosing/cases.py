@@ -16,8 +16,7 @@ import numpy as np
 from jax import ShapeDtypeStruct
 from numpy.typing import NDArray
 
-from ptojax.files import BAD_ARCHIVE, failing_as
-from ptojax.frontends import asm
+from ptojax.files import BAD_ARCHIVE, MAX_SOURCE_BYTES, failing_as
 from ptojax.frontends.asm.kernel import AssemblyKernel
 from ptojax.isa.vf.call import VF
 from ptojax.launch.kernel import Kernel
@@ -112,8 +111,8 @@ def load(path: Path) -> Case:
 
 
 def _text(archive: zipfile.ZipFile, name: str) -> bytes:
-    if archive.getinfo(name).file_size > asm.MAX_BYTES:
-        raise ValueError(f"its {name} is over {asm.MAX_BYTES >> 20} MiB")
+    if archive.getinfo(name).file_size > MAX_SOURCE_BYTES:
+        raise ValueError(f"its {name} is over {MAX_SOURCE_BYTES >> 20} MiB")
     return archive.read(name)
 
 

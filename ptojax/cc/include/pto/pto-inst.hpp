@@ -17,6 +17,25 @@
         ptojax::tell<PTOJAX_LIST options>(#name, first.line, first.operand, rest...); \
         return first.line; \
     }
+#define PTOJAX_PLAIN(name) PTOJAX_INTRINSIC(name, (), class...)
+// Values stand first, or after some types, or both. `types` is the most of those.
+#define PTOJAX_WITH_OPTIONS(name, types) \
+    PTOJAX_PLAIN(name) \
+    PTOJAX_INTRINSIC(name, (A), auto A, class...) \
+    PTOJAX_INTRINSIC(name, (A, B), auto A, auto B, class...) \
+    PTOJAX_INTRINSIC(name, (A, B, C, More...), auto A, auto B, auto C, auto... More) \
+    PTOJAX_AFTER_##types(name, class)
+#define PTOJAX_AFTER(name, ...) \
+    PTOJAX_INTRINSIC(name, (A, More...), __VA_ARGS__, auto A, auto... More) \
+    PTOJAX_INTRINSIC(name, (A, B, More...), auto A, __VA_ARGS__, auto B, auto... More)
+#define PTOJAX_AFTER_0(name, ...)
+#define PTOJAX_AFTER_1(name, ...) PTOJAX_AFTER(name, __VA_ARGS__)
+#define PTOJAX_AFTER_2(name, ...) PTOJAX_AFTER(name, __VA_ARGS__) PTOJAX_AFTER_1(name, class, __VA_ARGS__)
+#define PTOJAX_AFTER_3(name, ...) PTOJAX_AFTER(name, __VA_ARGS__) PTOJAX_AFTER_2(name, class, __VA_ARGS__)
+#define PTOJAX_AFTER_4(name, ...) PTOJAX_AFTER(name, __VA_ARGS__) PTOJAX_AFTER_3(name, class, __VA_ARGS__)
+#define PTOJAX_AFTER_5(name, ...) PTOJAX_AFTER(name, __VA_ARGS__) PTOJAX_AFTER_4(name, class, __VA_ARGS__)
+#define PTOJAX_AFTER_6(name, ...) PTOJAX_AFTER(name, __VA_ARGS__) PTOJAX_AFTER_5(name, class, __VA_ARGS__)
+#define PTOJAX_AFTER_7(name, ...) PTOJAX_AFTER(name, __VA_ARGS__) PTOJAX_AFTER_6(name, class, __VA_ARGS__)
 // One that points its first operand at other bytes.
 #define PTOJAX_POINTING(name) \
     template <class Dst, class..., class... Rest> \
@@ -33,8 +52,8 @@ void TASSIGN(Place& place, Address address, PTOJAX_CALLER) {
         place.ptojax_address = address;
     } else {
 #ifndef __PTO_AUTO__
-        ptojax::tell("TASSIGN", line, place, (int64_t)address);
         place.data() = reinterpret_cast<typename Place::TileDType>(ptojax::placed(int(Place::Loc), (uint64_t)address));
+        ptojax::tell("TASSIGN", line, place, (int64_t)address);
 #endif
     }
 }

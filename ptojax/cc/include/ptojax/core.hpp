@@ -22,7 +22,12 @@ extern "C" ptojax_core_t ptojax_core();
 
 inline int64_t get_block_idx() { return ptojax_core().block; }
 inline int64_t get_block_num() { return ptojax_core().blocks; }
-inline int64_t get_subblockid() { return ptojax_core().sub_block; }
+// A kernel that asks this expects its vector cores in pairs.
+inline int64_t get_subblockid(PTOJAX_CALLER) {
+    static bool has_asked = false;
+    if (!has_asked) ptojax::tell("get_subblockid", line);
+    return has_asked = true, ptojax_core().sub_block;
+}
 inline int64_t get_subblockdim() { return ptojax_core().sub_blocks; }
 
 // The vendor's compiler offers two of them as variables too.
@@ -44,7 +49,7 @@ PTOJAX_BUILTIN(set_vector_mask)
 PTOJAX_BUILTIN_WITHOUT_OPERANDS(set_mask_norm)
 PTOJAX_BUILTIN_WITHOUT_OPERANDS(set_mask_count)
 PTOJAX_BUILTIN_WITHOUT_OPERANDS(trap)
-#define KERNEL_TASK_TYPE_DEFAULT(type) ::ptojax::tell("kernel_type", {__FILE__, __LINE__}, type == KERNEL_TYPE_MIX_AIC_1_2)
+#define KERNEL_TASK_TYPE_DEFAULT(type) ::ptojax::tell("kernel_type", {__FILE__, __LINE__}, int(type))
 
 // There is no cache to flush, and each intrinsic that depends on one of these settings makes it for itself.
 template <class... Any> void dcci(Any...) {}

@@ -1,0 +1,344 @@
+// Made from the records by frontends/cpp/declarations.py.
+#pragma once
+#pragma GCC system_header
+
+namespace pto {
+enum class Op {
+    TASSIGN,
+    TSUBVIEW,
+    TRESHAPE,
+    TGET_SCALE_ADDR,
+    TLOAD,
+    TSTORE,
+    TSTORE_FP,
+    TPREFETCH,
+    TPREFETCH_ASYNC,
+    TPRINT,
+    MGATHER,
+    MSCATTER,
+    TADD,
+    TADDS,
+    TSUB,
+    TSUBS,
+    TMUL,
+    TMULS,
+    TDIV,
+    TDIVS,
+    TMAX,
+    TMAXS,
+    TMIN,
+    TMINS,
+    TREM,
+    TREMS,
+    TFMOD,
+    TFMODS,
+    TPOW,
+    TPOWS,
+    TLRELU,
+    TPRELU,
+    TABS,
+    TNEG,
+    TRELU,
+    TEXP,
+    TLOG,
+    TSQRT,
+    TRSQRT,
+    TRECIP,
+    TADDC,
+    TSUBC,
+    TADDSC,
+    TSUBSC,
+    TMULADDDST,
+    TAXPY,
+    TFUSEDMULADD,
+    TFUSEDMULADDRELU,
+    TSUBRELU,
+    TADDRELUCONV,
+    TSUBRELUCONV,
+    TADDDEQRELU,
+    TAND,
+    TANDS,
+    TOR,
+    TORS,
+    TXOR,
+    TXORS,
+    TNOT,
+    TSHL,
+    TSHLS,
+    TSHR,
+    TSHRS,
+    TCMP,
+    TCMPS,
+    TSEL,
+    TSELS,
+    TROWSUM,
+    TROWPROD,
+    TROWMAX,
+    TROWMIN,
+    TROWARGMAX,
+    TROWARGMIN,
+    TCOLSUM,
+    TCOLPROD,
+    TCOLMAX,
+    TCOLMIN,
+    TCOLARGMAX,
+    TCOLARGMIN,
+    TPAIRREDUCESUM,
+    TEXPANDS,
+    TROWEXPAND,
+    TCOLEXPAND,
+    TROWEXPANDADD,
+    TROWEXPANDSUB,
+    TROWEXPANDMUL,
+    TROWEXPANDDIV,
+    TROWEXPANDMAX,
+    TROWEXPANDMIN,
+    TROWEXPANDEXPDIF,
+    TCOLEXPANDADD,
+    TCOLEXPANDSUB,
+    TCOLEXPANDMUL,
+    TCOLEXPANDDIV,
+    TCOLEXPANDMAX,
+    TCOLEXPANDMIN,
+    TCOLEXPANDEXPDIF,
+    TPARTADD,
+    TPARTMUL,
+    TPARTMAX,
+    TPARTMIN,
+    TPARTARGMAX,
+    TPARTARGMIN,
+    TCVT,
+    TQUANT,
+    TDEQUANT,
+    TMOV,
+    TMOV_FP,
+    TEXTRACT,
+    TEXTRACT_FP,
+    TINSERT,
+    TINSERT_FP,
+    TTRANS,
+    TCONCAT,
+    TINTERLEAVE,
+    TDEINTERLEAVE,
+    TFILLPAD,
+    TFILLPAD_INPLACE,
+    TFILLPAD_EXPAND,
+    TGATHER,
+    TGATHERB,
+    TSCATTER,
+    TSORT32,
+    TMRGSORT,
+    TMATMUL,
+    TMATMUL_ACC,
+    TMATMUL_BIAS,
+    TMATMUL_MX,
+    TGEMV,
+    TGEMV_ACC,
+    TGEMV_BIAS,
+    TGEMV_MX,
+    SETHF32MODE,
+    SETTF32MODE,
+    TIMG2COL,
+    SETFMATRIX,
+    SET_IMG2COL_PADDING,
+    SET_IMG2COL_RPT,
+    TCI,
+    TTRI,
+    TRANDOM,
+    THISTOGRAM,
+    TSYNC,
+    SYNCALL,
+    SCALAR,
+    VECTOR,
+    TMOV_V2V,
+    TFILLPAD_VEC,
+    TMOV_M2B,
+    TMOV_M2L,
+    TMOV_M2R,
+    TEXTRACT_M2LR,
+    TEXPANDS_MAT,
+    TFILLPAD_MAT,
+    MGATHER_MAT,
+    TSTORE_VEC,
+    TSTORE_MAT,
+    TSTORE_ACC,
+    TMOV_V2M,
+    TMOV_M2S,
+    TMOV_A2V,
+    TMOV_A2M,
+    TEXTRACT_V2M,
+    TEXTRACT_A2M,
+    TINSERT_A2M,
+};
+}
+
+namespace ptojax {
+constexpr pipe_t PIPES[] = {
+    PIPE_S,  // TASSIGN
+    PIPE_S,  // TSUBVIEW
+    PIPE_S,  // TRESHAPE
+    PIPE_S,  // TGET_SCALE_ADDR
+    PIPE_MTE2,  // TLOAD
+    PIPE_MTE3,  // TSTORE
+    PIPE_FIX,  // TSTORE_FP
+    PIPE_MTE2,  // TPREFETCH
+    PIPE_S,  // TPREFETCH_ASYNC
+    PIPE_S,  // TPRINT
+    PIPE_MTE2,  // MGATHER
+    PIPE_MTE3,  // MSCATTER
+    PIPE_V,  // TADD
+    PIPE_V,  // TADDS
+    PIPE_V,  // TSUB
+    PIPE_V,  // TSUBS
+    PIPE_V,  // TMUL
+    PIPE_V,  // TMULS
+    PIPE_V,  // TDIV
+    PIPE_V,  // TDIVS
+    PIPE_V,  // TMAX
+    PIPE_V,  // TMAXS
+    PIPE_V,  // TMIN
+    PIPE_V,  // TMINS
+    PIPE_V,  // TREM
+    PIPE_V,  // TREMS
+    PIPE_V,  // TFMOD
+    PIPE_V,  // TFMODS
+    PIPE_V,  // TPOW
+    PIPE_V,  // TPOWS
+    PIPE_V,  // TLRELU
+    PIPE_V,  // TPRELU
+    PIPE_V,  // TABS
+    PIPE_V,  // TNEG
+    PIPE_V,  // TRELU
+    PIPE_V,  // TEXP
+    PIPE_V,  // TLOG
+    PIPE_V,  // TSQRT
+    PIPE_V,  // TRSQRT
+    PIPE_V,  // TRECIP
+    PIPE_V,  // TADDC
+    PIPE_V,  // TSUBC
+    PIPE_V,  // TADDSC
+    PIPE_V,  // TSUBSC
+    PIPE_V,  // TMULADDDST
+    PIPE_V,  // TAXPY
+    PIPE_V,  // TFUSEDMULADD
+    PIPE_V,  // TFUSEDMULADDRELU
+    PIPE_V,  // TSUBRELU
+    PIPE_V,  // TADDRELUCONV
+    PIPE_V,  // TSUBRELUCONV
+    PIPE_V,  // TADDDEQRELU
+    PIPE_V,  // TAND
+    PIPE_V,  // TANDS
+    PIPE_V,  // TOR
+    PIPE_V,  // TORS
+    PIPE_V,  // TXOR
+    PIPE_V,  // TXORS
+    PIPE_V,  // TNOT
+    PIPE_V,  // TSHL
+    PIPE_V,  // TSHLS
+    PIPE_V,  // TSHR
+    PIPE_V,  // TSHRS
+    PIPE_V,  // TCMP
+    PIPE_V,  // TCMPS
+    PIPE_V,  // TSEL
+    PIPE_V,  // TSELS
+    PIPE_V,  // TROWSUM
+    PIPE_V,  // TROWPROD
+    PIPE_V,  // TROWMAX
+    PIPE_V,  // TROWMIN
+    PIPE_V,  // TROWARGMAX
+    PIPE_V,  // TROWARGMIN
+    PIPE_V,  // TCOLSUM
+    PIPE_V,  // TCOLPROD
+    PIPE_V,  // TCOLMAX
+    PIPE_V,  // TCOLMIN
+    PIPE_V,  // TCOLARGMAX
+    PIPE_V,  // TCOLARGMIN
+    PIPE_V,  // TPAIRREDUCESUM
+    PIPE_V,  // TEXPANDS
+    PIPE_V,  // TROWEXPAND
+    PIPE_V,  // TCOLEXPAND
+    PIPE_V,  // TROWEXPANDADD
+    PIPE_V,  // TROWEXPANDSUB
+    PIPE_V,  // TROWEXPANDMUL
+    PIPE_V,  // TROWEXPANDDIV
+    PIPE_V,  // TROWEXPANDMAX
+    PIPE_V,  // TROWEXPANDMIN
+    PIPE_V,  // TROWEXPANDEXPDIF
+    PIPE_V,  // TCOLEXPANDADD
+    PIPE_V,  // TCOLEXPANDSUB
+    PIPE_V,  // TCOLEXPANDMUL
+    PIPE_V,  // TCOLEXPANDDIV
+    PIPE_V,  // TCOLEXPANDMAX
+    PIPE_V,  // TCOLEXPANDMIN
+    PIPE_V,  // TCOLEXPANDEXPDIF
+    PIPE_V,  // TPARTADD
+    PIPE_V,  // TPARTMUL
+    PIPE_V,  // TPARTMAX
+    PIPE_V,  // TPARTMIN
+    PIPE_V,  // TPARTARGMAX
+    PIPE_V,  // TPARTARGMIN
+    PIPE_V,  // TCVT
+    PIPE_V,  // TQUANT
+    PIPE_V,  // TDEQUANT
+    PIPE_V,  // TMOV
+    PIPE_V,  // TMOV_FP
+    PIPE_V,  // TEXTRACT
+    PIPE_V,  // TEXTRACT_FP
+    PIPE_V,  // TINSERT
+    PIPE_V,  // TINSERT_FP
+    PIPE_V,  // TTRANS
+    PIPE_V,  // TCONCAT
+    PIPE_V,  // TINTERLEAVE
+    PIPE_V,  // TDEINTERLEAVE
+    PIPE_V,  // TFILLPAD
+    PIPE_V,  // TFILLPAD_INPLACE
+    PIPE_V,  // TFILLPAD_EXPAND
+    PIPE_V,  // TGATHER
+    PIPE_V,  // TGATHERB
+    PIPE_V,  // TSCATTER
+    PIPE_V,  // TSORT32
+    PIPE_V,  // TMRGSORT
+    PIPE_M,  // TMATMUL
+    PIPE_M,  // TMATMUL_ACC
+    PIPE_M,  // TMATMUL_BIAS
+    PIPE_M,  // TMATMUL_MX
+    PIPE_M,  // TGEMV
+    PIPE_M,  // TGEMV_ACC
+    PIPE_M,  // TGEMV_BIAS
+    PIPE_M,  // TGEMV_MX
+    PIPE_S,  // SETHF32MODE
+    PIPE_S,  // SETTF32MODE
+    PIPE_MTE1,  // TIMG2COL
+    PIPE_S,  // SETFMATRIX
+    PIPE_S,  // SET_IMG2COL_PADDING
+    PIPE_S,  // SET_IMG2COL_RPT
+    PIPE_V,  // TCI
+    PIPE_V,  // TTRI
+    PIPE_V,  // TRANDOM
+    PIPE_V,  // THISTOGRAM
+    PIPE_V,  // TSYNC
+    PIPE_ALL,  // SYNCALL
+    PIPE_S,  // SCALAR
+    PIPE_V,  // VECTOR
+    PIPE_V,  // TMOV_V2V
+    PIPE_V,  // TFILLPAD_VEC
+    PIPE_MTE1,  // TMOV_M2B
+    PIPE_MTE1,  // TMOV_M2L
+    PIPE_MTE1,  // TMOV_M2R
+    PIPE_MTE1,  // TEXTRACT_M2LR
+    PIPE_MTE2,  // TEXPANDS_MAT
+    PIPE_MTE2,  // TFILLPAD_MAT
+    PIPE_MTE2,  // MGATHER_MAT
+    PIPE_MTE3,  // TSTORE_VEC
+    PIPE_MTE3,  // TSTORE_MAT
+    PIPE_FIX,  // TSTORE_ACC
+    PIPE_FIX,  // TMOV_V2M
+    PIPE_FIX,  // TMOV_M2S
+    PIPE_FIX,  // TMOV_A2V
+    PIPE_FIX,  // TMOV_A2M
+    PIPE_FIX,  // TEXTRACT_V2M
+    PIPE_FIX,  // TEXTRACT_A2M
+    PIPE_FIX,  // TINSERT_A2M
+};
+constexpr pipe_t pipe_of(pto::Op op) { return PIPES[int(op)]; }
+}

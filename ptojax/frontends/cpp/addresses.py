@@ -1,0 +1,46 @@
+"""What the pointers in a kernel mean. cc/include/ptojax/addresses.hpp has the same ranges."""
+
+from ptojax.errors import PtoError
+from ptojax.isa.operands import Window
+from ptojax.isa.regions import Memory
+from ptojax.numerics.dtypes import DType
+
+GLOBAL, PLACED, UNPLACED, ARENA_END = (number << 44 for number in (1, 2, 3, 4))
+LOCATION_BYTES, UNPLACED_BYTES = 1 << 32, 1 << 20
+DEVICE = (GLOBAL + PLACED) // 2
+"""The host's pointers to device memory start here. A kernel sees its arrays below."""
+LARGEST_ARRAY = 1 << 33
+_SLOT = 4 * LARGEST_ARRAY
+_MOST_ARRAYS = (DEVICE - GLOBAL) // _SLOT
+
+
+class Arrays:
+    """Gives a launch's arrays addresses so far apart that a pointer which leaves one still tells which."""
+
+    def __init__(self) -> None:
+        self._arrays: list[Window] = []
+
+    def address_of(self, array: Window) -> int:
+        memories = [known.memory for known in self._arrays]
+        if array.memory not in memories:
+            if array.memory.size > LARGEST_ARRAY or len(memories) == _MOST_ARRAYS:
+                raise PtoError(f"a C++ kernel takes at most {_MOST_ARRAYS} arrays of {LARGEST_ARRAY >> 30} GiB each")
+            self._arrays.append(array)
+            memories.append(array.memory)
+        return GLOBAL + memories.index(array.memory) * _SLOT + LARGEST_ARRAY + array.start
+
+    def pointer(self, address: int, dtype: DType | None = None) -> Window:
+        """Without `dtype`, it has that of its array."""
+        number, offset = divmod(address - GLOBAL, _SLOT)
+        if not 0 <= number < len(self._arrays):
+            raise PtoError(f"{described(address)} is used as global memory, but it points into no array")
+        array = self._arrays[number]
+        return Window(array.memory, offset - LARGEST_ARRAY, dtype or array.dtype, (), ())
+
+    @property
+    def memories(self) -> list[Memory]:
+        return [array.memory for array in self._arrays]
+
+
+def described(address: int) -> str:
+    return f"the pointer {address % 2**64:#x}" if address else "a null pointer"

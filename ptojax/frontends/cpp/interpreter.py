@@ -1,0 +1,47 @@
+"""Passes each message of a running core to the handler of its call."""
+
+import os
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from ptojax.errors import PtoError, SourceLine
+from ptojax.frontends.cpp.core import HANDLERS, Call, Core, Handler
+from ptojax.frontends.cpp.library import instructions
+from ptojax.frontends.cpp.lines import line_of
+from ptojax.frontends.cpp.operands import read_operand
+from ptojax.frontends.cpp.worker import BETWEEN_FIELDS, Task, Worker
+
+_REMEMBERED = 4096
+_MESSAGES_PER_INSTRUCTION = 8
+"""Some calls issue nothing, so a loop of those needs a limit of its own."""
+
+
+class _Site(NamedTuple):
+    name: str
+    handler: Handler
+    line: SourceLine | None
+    options: int
+
+
+def run_core(core: Core, worker: Worker, task: Task, program: bytes) -> None:
+    """An error names the line of the last call, unless it has one."""
+    builder, most = core.builder, core.builder.recorder.limit * _MESSAGES_PER_INSTRUCTION
+    read, site_of = (lru_cache(_REMEMBERED)(x) for x in (partial(read_operand, core), partial(_site, program)))
+    try:
+        for count, message in enumerate(worker.run(task)):
+            fields = message.split(BETWEEN_FIELDS)
+            name, handler, line, options = site_of(*fields[:4])
+            builder.line = line or builder.line
+            if count > most:
+                raise PtoError(f"the kernel makes over {most} calls; raise the limit with max_instructions=")
+            given = tuple(map(read, fields[4:]))
+            if (answer := handler(core, Call(name, given[:options], given[options:]))) is not None:
+                worker.answer(answer)
+    except PtoError as error:
+        assert builder.line
+        raise error._at(builder.line) from None
+
+
+def _site(program: bytes, name: bytes, file: bytes, line: bytes, options: bytes) -> _Site:
+    where = SourceLine(os.fsdecode(file), int(line)) if file else line_of(program, map(int, line.split()))
+    return _Site(name.decode(), HANDLERS.get(name.decode(), instructions.as_recorded), where, int(options))

@@ -1,0 +1,58 @@
+"""A function in a C++ file as a `Kernel`."""
+
+import shlex
+from collections.abc import Sequence
+from inspect import Parameter, Signature
+from typing import Any
+
+from ptojax.cc.arguments import parse_arguments
+from ptojax.errors import PtoError
+from ptojax.files import failing_as, read_source
+from ptojax.frontends.cpp.addresses import Arrays
+from ptojax.frontends.cpp.parameters import packed
+from ptojax.frontends.cpp.program import launch
+from ptojax.frontends.cpp.snapshot import Snapshot
+from ptojax.launch.arguments import Arguments, python_names
+from ptojax.launch.kernel import Kernel
+from ptojax.launch.launch import Launch
+from ptojax.numerics.host import as_integer
+from ptojax.targets import DEFAULT
+
+
+def load(path: str, func: str | None, flags: Sequence[str] | str, max_bytes: int) -> Kernel:
+    with failing_as("cannot read flags", ValueError):
+        words = shlex.split(flags) if isinstance(flags, str) else flags
+    if not isinstance(words, list | tuple) or not all(isinstance(word, str) for word in words):
+        raise PtoError(f"flags must be a list of strings, such as ['-DN=4'], not {flags!r}")
+    arguments = parse_arguments(words)
+    if arguments.sources:
+        raise PtoError(f"{arguments.sources[0][0]!r} is no flag; a kernel is loaded from one file and what it includes")
+    contents = read_source(path, as_integer("max_bytes", max_bytes))
+    return CppKernel(Snapshot(path, contents, func, arguments))
+
+
+class CppKernel(Kernel):
+    """Its parameters have their names in the source."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        architecture, function = snapshot.architecture, snapshot.function
+        self._is_strict_by_default = architecture.is_debug
+        super().__init__(lambda: None, lambda window: window)
+        self._snapshot, self.__name__, self.__doc__ = snapshot, function.name.rpartition("::")[2], None
+        self._aliases = python_names(snapshot.parameter_names)
+        self.__signature__ = Signature([Parameter(x, Parameter.POSITIONAL_OR_KEYWORD) for x in self._aliases.values()])
+        self._options = self._options._replace(
+            target=architecture.target or DEFAULT, is_synchronised_by_toolchain=architecture.is_automatic
+        )
+
+    def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Launch:
+        entry, parameters = self._snapshot.built_for(self._options.target)
+        try:
+            call = args, {self._aliases.get(key, key): value for key, value in kwargs.items()}
+            arguments, arrays = Arguments(self.__name__, self.__signature__, call, self._wrap, self._aliases), Arrays()
+            given = self.__signature__.bind(*call[0], **call[1]).args
+            values = zip(self._aliases, parameters, given, arguments.args, strict=True)
+            data = b"".join(packed(*value, arrays) for value in values)
+        except PtoError as error:
+            raise error._at(entry.where) from None
+        return launch(entry, arguments, data, arrays, self._options)

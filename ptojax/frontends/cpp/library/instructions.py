@@ -1,0 +1,89 @@
+"""Intrinsics that are called as their records say, and those that point a tile at other bytes."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ptojax.builder import calls
+from ptojax.builder.tiles import TileHandle
+from ptojax.errors import PtoError
+from ptojax.frontends.cpp.addresses import LOCATION_BYTES, PLACED, UNPLACED
+from ptojax.frontends.cpp.choices import Choice, as_attribute
+from ptojax.frontends.cpp.core import Call, Core, handles
+from ptojax.frontends.cpp.numbers import converted
+from ptojax.frontends.cpp.operands import Tensor, remember
+from ptojax.isa.forms import parameters
+from ptojax.isa.tile import FORMS
+
+_SCALARS = ("scalar", "scalar or tile")
+
+
+def as_recorded(core: Core, call: Call) -> None:
+    issue(core, call.name, *arguments_of(call))
+
+
+def arguments_of(call: Call) -> tuple[list[Any], dict[str, Any]]:
+    """A choice is the attribute of its enumeration, wherever it stands. So is a number among the template arguments."""
+    args, kwargs = [], dict[str, Any]()
+    for given in call.operands:
+        if type(given) is Choice:
+            kwargs |= as_attribute(given, call.name)
+        else:
+            args.append(given)
+    for option in call.options:
+        kwargs |= as_attribute(option, call.name) if type(option) is Choice else {_numeric_option(call.name): option}
+    return args, kwargs
+
+
+def issue(core: Core, name: str, args: Sequence[Any], kwargs: Mapping[str, Any] = {}) -> None:
+    """Numbers among `args` are first converted as C++ converts them."""
+    if any(type(given) is Tensor for given in args):
+        raise PtoError(f"{name} takes no GlobalTensor here")
+    calls.call(core.builder, name, _with_scalars_converted(name, args, kwargs) if _has_scalars(name) else args, kwargs)
+
+
+@handles("TASSIGN")
+def _assign(core: Core, call: Call) -> None:
+    """The tile already has its new address. If that came from a tile that is unplaced, so is this one."""
+    tile, address = call.operands
+    if not tile.ref.memory.is_private:
+        address = (address - PLACED) % LOCATION_BYTES if PLACED <= address < UNPLACED else address
+        calls.call(core.builder, call.name, [tile.view(), address])
+
+
+@handles(*(name for name, forms in FORMS.items() if forms[0].binds and name != "TASSIGN"))
+def _point(core: Core, call: Call) -> int:
+    tile = call.operands[0].view()  # a handle stands for a message's text, so it must not change
+    calls.call(core.builder, call.name, [tile, *call.operands[1:]])
+    return remember(core, tile)
+
+
+@cache
+def _numeric_option(name: str) -> str:
+    operands = (operand for op in FORMS[name] for operand in parameters(op)[-1:])
+    if option := next((x.name for x in reversed([*operands]) if x.kind in ("flag", "integer")), None):
+        return str(option)
+    raise PtoError(f"{name} takes no number as a template argument")
+
+
+@cache
+def _has_scalars(name: str) -> bool:
+    return any(operand.kind in _SCALARS for op in FORMS[name] for operand in op.operands)
+
+
+def _with_scalars_converted(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Sequence[Any]:
+    """The form is chosen with zeros, which any type holds."""
+    if not any(isinstance(given, int | np.generic) for given in args):
+        return args
+    zeros = [0 if isinstance(given, int | np.generic) else given for given in args]
+    op, named = calls.select(FORMS[name], zeros, {k: x for k, x in kwargs.items() if k not in ("phase", "mode")})
+    places = {key: x.ref if isinstance(x, TileHandle) else x for key, x in named.items() if op.operand[key].is_place}
+    if not all(hasattr(place, "dtype") for place in places.values() if place is not None):
+        return args  # the builder says what is wrong
+    operands = (op.operand[key] for key in named)
+    return [
+        converted(f"{name}: {x.name}", given, calls.scalar_type(op, x, places)) if x.kind in _SCALARS else given
+        for given, x in zip(args, operands, strict=False)
+    ]

@@ -1,0 +1,42 @@
+"""Single elements that a kernel's own code reads and writes, through a tile or a pointer."""
+
+from ptojax.builder.calls import writing
+from ptojax.frontends.cpp.core import Call, Core, handles
+from ptojax.frontends.cpp.numbers import from_bits, to_bits
+from ptojax.isa.operands import Window
+from ptojax.numerics.dtypes import UNSIGNED
+
+
+@handles("GetValue")
+def _get_value(core: Core, call: Call) -> int:
+    tile, position = call.operands
+    return _read(core, tile.element(position))
+
+
+@handles("SetValue")
+def _set_value(core: Core, call: Call) -> None:
+    tile, position, value = call.operands
+    core.builder.issue(*writing(tile.element(position), value))
+
+
+@handles("load")
+def _load(core: Core, call: Call) -> int:
+    address, size, _ = call.operands[0]
+    return _read(core, _element(core, address, size))
+
+
+@handles("store")
+def _store(core: Core, call: Call) -> None:
+    address, size, bits = call.operands[0]
+    element = _element(core, address, size)
+    core.builder.issue(*writing(element, from_bits(element.dtype.name, bits)))
+
+
+def _element(core: Core, address: int, size: int) -> Window:
+    """Only the size of an access is known. Its array's type is kept if that fits, as mixing types loses gradients."""
+    element = core.pointer(address)
+    return element if element.dtype.size == size else element._replace(dtype=UNSIGNED[size])
+
+
+def _read(core: Core, element: Window) -> int:
+    return to_bits(core.builder.read(element), element.dtype)
