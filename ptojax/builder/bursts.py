@@ -8,7 +8,7 @@ import numpy as np
 from ptojax.builder.core import CoreBuilder
 from ptojax.errors import PtoError
 from ptojax.isa.operands import Scalar, TileRef, Window
-from ptojax.isa.regions import GLOBAL, round_up
+from ptojax.isa.regions import GLOBAL, Pair, round_up
 from ptojax.isa.tile.bursts import COPIES, FILL
 from ptojax.numerics.dtypes import U8, UNSIGNED, DType
 from ptojax.targets import BLOCK_BYTES
@@ -34,6 +34,22 @@ def copy_bursts(builder: CoreBuilder, dst: Side, src: Side, count: int, length: 
     dtype = _common_type(length, src, dst)
     for shape, (to, origin) in _runs(count, length, dst, src):
         builder.issue(op, op.pack(_place(to, dtype, shape), _place(origin, dtype, shape), **options))
+
+
+def copy_padded(
+    builder: CoreBuilder, dst: Side, src: Side, count: int, length: int, margins: Pair, pad: bytes | None
+) -> None:
+    """With so many elements of `pad` before and after each burst, and more up to the end of its last block."""
+    before, after = (margin * len(pad or b"") for margin in margins)
+    copy_bursts(builder, dst, src, count, length, before)
+    if pad and count and length:
+        end = before + length
+        if dst.pitch == end + after:  # bursts that touch are padded as one
+            fill_bursts(builder, dst.moved(end), count, after, pad)
+            fill_bursts(builder, dst.moved(count * dst.pitch), 1, -count * dst.pitch % BLOCK_BYTES, pad)
+        else:
+            fill_bursts(builder, dst.moved(end), count, round_up(end + after, BLOCK_BYTES) - end, pad)
+        fill_bursts(builder, dst, count, before, pad)
 
 
 def fill_bursts(builder: CoreBuilder, dst: Side, count: int, length: int, pattern: bytes) -> None:

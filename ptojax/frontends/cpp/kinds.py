@@ -41,3 +41,9 @@ class MixedBuildCore(CoreBuilder):
         spaces = {x.memory.space for x in operands if isinstance(x, TileRef)}
         owner = owner_of_pipe(op, operands) or (spaces and ("vector" if "vec" in spaces else "cube"))
         return bool(owner) and owner != self.kind
+
+
+def expect_kinds(builder: CoreBuilder, *kinds: CoreKind) -> None:
+    """The kernel has shown which kinds of core it is for. Without `kinds`, it is for both."""
+    if isinstance(builder, MixedBuildCore) and builder.is_guess:
+        raise NeedsKinds(*kinds)

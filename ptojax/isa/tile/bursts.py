@@ -12,7 +12,8 @@ from ptojax.isa.roles import SCALAR, attribute, global_window, result
 from ptojax.isa.steps import Mode, Step, copy
 from ptojax.targets import BLOCK_BYTES, CHIPS, Target
 
-_SPACES = {"gm": GLOBAL, "ubuf": "vec", "cbuf": "mat"}
+SPACES = {"gm": GLOBAL, "ubuf": "vec", "cbuf": "mat"}
+"""By the words in the names of the copies."""
 
 
 def _tiles(o: Operands) -> Iterator[tuple[str, TileRef]]:
@@ -57,8 +58,8 @@ def _has_equal_ends(o: Operands, target: Target) -> str | None:
 def _copying(source: str, destination: str, pipe: Pipe, *more: Operand, **only: str) -> Instruction:
     return Instruction(
         name=f"copy_{source}_to_{destination}",
-        summary=f"Copy bursts from {_SPACES[source]} memory to {_SPACES[destination]} memory.",
-        operands=(_end("dst", "out", _SPACES[destination]), _end("src", "in", _SPACES[source]), *more),
+        summary=f"Copy bursts from {SPACES[source]} memory to {SPACES[destination]} memory.",
+        operands=(_end("dst", "out", SPACES[destination]), _end("src", "in", SPACES[source]), *more),
         pipe=pipe,
         cost_class="transfer",
         recipe=("copy",),
@@ -79,7 +80,7 @@ _COPIES = (
     _copying("ubuf", "cbuf", Pipe.MTE3, a5="all"),
     _copying("cbuf", "ubuf", Pipe.MTE1, a5="all"),
 )
-COPIES = {tuple(_SPACES[word] for word in op.name.split("_")[1::2]): op for op in _COPIES}
+COPIES = {tuple(SPACES[word] for word in op.name.split("_")[1::2]): op for op in _COPIES}
 """By the memory read and the memory written."""
 
 FILL = Instruction(

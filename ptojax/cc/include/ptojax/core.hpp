@@ -45,6 +45,10 @@ constexpr ptojax_variable<get_block_num> block_num;
 #define PTOJAX_BUILTIN_WITHOUT_OPERANDS(name) \
     inline void name(PTOJAX_CALLER) { ::ptojax::tell(#name, line); }
 
+PTOJAX_BUILTIN(ffts_cross_core_sync)
+PTOJAX_BUILTIN(wait_flag_dev)
+PTOJAX_BUILTIN(set_intra_block)
+PTOJAX_BUILTIN(wait_intra_block)
 PTOJAX_BUILTIN(set_vector_mask)
 PTOJAX_BUILTIN_WITHOUT_OPERANDS(set_mask_norm)
 PTOJAX_BUILTIN_WITHOUT_OPERANDS(set_mask_count)
@@ -70,4 +74,5 @@ using ::printf;
 template <class Pointer>
 Pointer __cce_get_tile_ptr(Pointer pointer) { return pointer; }
 
+#include <ptojax/copies.hpp>
 #include <ptojax/flags.hpp>

@@ -31,13 +31,22 @@ struct Event {
     Event() = default;
     Event(RecordEvent done) { Record(done.line); }
     Event& operator=(RecordEvent done) { return Record(done.line); }
-    Event& Init(PTOJAX_CALLER) { return Record(line); }
+    Event& InitAddr(uint64_t) { return *this; }
+
+    // One between a cube and its vector cores is given its id at each use.
+    static constexpr bool IsCrossCore = Source == Op::TMOV_A2V || Source == Op::TMOV_V2M || Source == Op::TEXTRACT_V2M;
+    template <int Between = -1>
+    Event& Init(PTOJAX_CALLER) { return Record<Between>(line); }
+    template <int Between = -1>
     Event& Record(PTOJAX_CALLER) {
-        ptojax::tell("Record", line, srcPipe, dstPipe, token);
+        if constexpr (IsCrossCore && Between >= 0) ptojax::tell("record_between", line, Between);
+        else ptojax::tell("Record", line, srcPipe, dstPipe, token);
         return *this;
     }
+    template <int Between = -1>
     const Event& Wait(PTOJAX_CALLER) const {
-        ptojax::tell("Wait", line, srcPipe, dstPipe, token);
+        if constexpr (IsCrossCore && Between >= 0) ptojax::tell("wait_between", line, dstPipe, Between);
+        else ptojax::tell("Wait", line, srcPipe, dstPipe, token);
         return *this;
     }
 
