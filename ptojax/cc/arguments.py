@@ -12,6 +12,7 @@ from ptojax.files import failing_as
 
 KERNEL_SUFFIXES = (".cce", ".asc")
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", *KERNEL_SUFFIXES)
+LOADED_SUFFIXES = (*CPP_SUFFIXES, ".h", ".hpp")
 _WITH_VALUE = re.compile(
     r"(-isystem|-iquote|-idirafter|-include|-mllvm|-Xlinker|-Xclang|-M[FTQ]|-[DUILloxz])(.*)", re.S
 )
@@ -46,7 +47,7 @@ class Arguments:
 
 
 def is_cpp(path: str) -> bool:
-    return Path(path).suffix.lower() in (*CPP_SUFFIXES, ".h", ".hpp")
+    return Path(path).suffix.lower() in LOADED_SUFFIXES
 
 
 def parse_arguments(words: Iterable[str]) -> Arguments:

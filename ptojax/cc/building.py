@@ -34,7 +34,7 @@ class Source:
     """A kernel's file, ready to be preprocessed any number of times while `folder` lasts."""
 
     def __init__(self, compiler: Compiler, path: str, contents: bytes, folder: Path) -> None:
-        self._compiler, self.path, self.text = compiler, path, decode_source(contents)
+        self._compiler, self._folder, self.path, self.text = compiler, folder, path, decode_source(contents)
         self._arguments = [*include_arguments(folder), "-include", "ptojax/core.hpp", *_DIALECT, "-E", "-x", "c++"]
         self._input = [f"./{path}" if path.startswith(("-", "@")) else path]
         if self.text.encode() != contents.removeprefix(codecs.BOM_UTF8):  # compilers read only UTF-8
@@ -49,7 +49,7 @@ class Source:
         done = self._compiler.run([*self._arguments, *exact, *arguments, *self._input])
         if done.returncode:
             raise compile_error(done.stderr, self.path)
-        return Preprocessed(done.stdout)
+        return Preprocessed(done.stdout, (str(headers.INCLUDE), str(self._folder)))
 
 
 def include_arguments(folder: Path) -> list[str]:
@@ -101,7 +101,7 @@ def worker_program(compiler: Compiler, objects: Sequence[bytes]) -> bytes:
     def link() -> bytes:
         with scratch_folder() as folder:
             names = written(folder, objects)
-            done = compiler.run([*names, "-Wl,--gc-sections", "-Wl,--as-needed", "-o", str(folder / "out")])
+            done = compiler.link([*names, "-Wl,--gc-sections", "-Wl,--as-needed", "-lm", "-o", str(folder / "out")])
             if done.returncode:
                 raise link_error(done.stderr)
             return (folder / "out").read_bytes()

@@ -34,9 +34,13 @@ class Compiler(NamedTuple):
         """Zig turns checks of its own on, unless it is told not to."""
         return _run([*self.command, *["-fno-sanitize=undefined"] * self.is_zig, *arguments], folder)
 
-    def without_cpp_runtime(self) -> "Compiler":
-        """For linking code that needs none. Zig would first spend a minute on building its own."""
-        return self._replace(command=(self.command[0], "cc", "-rtlib=none")) if self.is_zig else self
+    def link(self, arguments: Sequence[str]) -> subprocess.CompletedProcess[str]:
+        """Zig spends a minute on building its C++ runtime, once, so it first tries to do without."""
+        if self.is_zig:
+            bare = self._replace(command=(self.command[0], "cc", "-rtlib=none", "-Wl,-z,defs"))
+            if not (done := bare.run(arguments)).returncode:
+                return done
+        return self.run(arguments)
 
 
 def find_compiler() -> Compiler:

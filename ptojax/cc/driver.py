@@ -8,6 +8,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from subprocess import CompletedProcess
 
 from ptojax.cc import building
 from ptojax.cc.architecture import Architecture, CoreKind, macros
@@ -25,7 +26,7 @@ def build(words: Sequence[str]) -> int:
     arguments, compiler = parse_arguments(words), find_compiler()
     sources = dict(arguments.sources)
     if not any(not word.startswith("-") for word in arguments.linking):
-        return _show(compiler, arguments.others)
+        return _shown(compiler.run(arguments.others))
     if arguments.stop and arguments.output and len(sources) > 1:
         raise PtoError(f"-o names one file, but {arguments.stop} was given {len(sources)} sources")
     require_writable([Path(arguments.output)] if arguments.output else [], sources)
@@ -79,7 +80,7 @@ def _compile_for_host(
     flags = [*building.include_arguments(folder), "-include", "ptojax/host_prelude.hpp", *arguments.preprocessing]
     flags += [*([] if has_dialect else ["-std=gnu++17"]), *arguments.others, *_listing_dependencies(arguments, output)]
     naming = ["-o", output] if arguments.stop in (None, "-c") or arguments.output else []
-    return _show(compiler, [*flags, arguments.stop or "-c", "-x", language, path, *naming])
+    return _shown(compiler.run([*flags, arguments.stop or "-c", "-x", language, path, *naming]))
 
 
 def _link(compiler: Compiler, inputs: list[str], arguments: Arguments, folder: Path) -> int:
@@ -98,11 +99,10 @@ def _link(compiler: Compiler, inputs: list[str], arguments: Arguments, folder: P
         folder, [building.runtime_object(compiler, "host.cpp"), building.image_object(compiler, image)]
     )
     others = [flag for flag in arguments.others if not flag.startswith("-std=")]
-    return _show(compiler, [*others, *ours, *inputs, "-pthread", "-o", arguments.output or "a.out"])
+    return _shown(compiler.link([*others, *ours, *inputs, "-pthread", "-o", arguments.output or "a.out"]))
 
 
-def _show(compiler: Compiler, arguments: Sequence[str]) -> int:
-    done = compiler.run(arguments)
+def _shown(done: CompletedProcess[str]) -> int:
     for text, stream in ((done.stdout, sys.stdout), (done.stderr, sys.stderr)):
         stream.write(text.encode(errors="replace").decode())
     return done.returncode

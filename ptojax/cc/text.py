@@ -21,13 +21,14 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 class Preprocessed:
     """`code` is as long as `text`, but has spaces for system headers, strings and directives."""
 
-    def __init__(self, output: str) -> None:
+    def __init__(self, output: str, own_folders: tuple[str, ...]) -> None:
+        """What lies in `own_folders` counts as a system header."""
         markers, texts, codes, size = list(_MARKER.finditer(output)), list[str](), list[str](), 0
         self._starts: list[int] = []
         self._lines: list[SourceLine] = []
         for marker, following in zip(markers, [*markers[1:], None], strict=True):
             body = output[marker.end() : following.start() if following else None]
-            is_ours = "3" in marker[3] or marker[2].startswith("<")
+            is_ours = "3" in marker[3] or _unescaped(marker[2]).startswith(("<", *(f"{x}/" for x in own_folders)))
             head = f'# {marker[1]} "{LIBRARY}" 3' if is_ours else f'# {marker[1]} "{marker[2]}"'
             self._starts.append(size + len(head))
             self._lines.append(SourceLine(LIBRARY if is_ours else _unescaped(marker[2]), int(marker[1])))

@@ -1,10 +1,12 @@
 """What the commands share."""
 
 import argparse
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from difflib import get_close_matches
+from functools import partial
 
 from rich import box
 from rich.console import Console
@@ -30,13 +32,21 @@ def integer(least: int, most: int) -> Callable[[str], int]:
 def add_kernel_arguments(parser: argparse.ArgumentParser, values: str = "a number, a file, or as in 64x64xf16") -> None:
     """Those that `kernels.chosen_kernel` reads."""
     add, limit = parser.add_argument, integer(1, 2**63)
-    add("kernel", metavar="KERNEL", help="file.pto[:name], file.py[:name], a reference kernel such as gemm, or a sweep")
+    add(
+        "kernel", metavar="KERNEL", help="FILE[:NAME] in .cpp, .pto or .py, a reference kernel such as gemm, or a sweep"
+    )
     add("settings", nargs="*", metavar="NAME=VALUE", help=f"an argument: {values}")
     add("--target", metavar="T", help="a2a3, a5 or cpu_sim (default: the kernel's own, else a5)")
     add("--cores", type=int, metavar="N", help="how many cores run it (default: the kernel's own, else 1)")
     add("--func", metavar="NAME", help="which function of the file")
     add("--max-instructions", type=limit, metavar="N", help="stop a longer launch (default: a million)")
-    add("--max-bytes", type=limit, metavar="N", help="refuse a larger .pto file (default: 32 MiB)")
+    add("--max-bytes", type=limit, metavar="N", help="refuse a larger source file (default: 32 MiB)")
+    for_cpp = partial(add, dest="flags", action="extend", default=[])
+    for_cpp(
+        "--flags", type=shlex.split, metavar="'...'", help="for C++: --flags='-DN=4 --cce-aicore-arch=dav-c220-vec'"
+    )
+    for_cpp("-D", type=lambda macro: ["-D", macro], metavar="NAME=VALUE", help="for C++: define a macro")
+    for_cpp("-I", type=lambda folder: ["-I", folder], metavar="DIR", help="for C++: look for headers there too")
 
 
 def unknown(kind: str, name: str, known: Iterable[str], advice: str) -> PtoError:

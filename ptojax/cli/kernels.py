@@ -9,6 +9,7 @@ from typing import Any
 
 from jax import ShapeDtypeStruct
 
+from ptojax.cc.arguments import LOADED_SUFFIXES, is_cpp
 from ptojax.cli.arrays import archive_keys
 from ptojax.cli.common import unknown
 from ptojax.cli.values import Fill, file_behind, make, read_value
@@ -16,13 +17,20 @@ from ptojax.errors import PtoError, listing
 from ptojax.files import MAX_SOURCE_BYTES
 from ptojax.frontends import load
 from ptojax.frontends.asm.kernel import AssemblyKernel
+from ptojax.frontends.cpp.kernel import CppKernel
 from ptojax.kernels import PROBLEMS, Problem
 from ptojax.launch.kernel import Kernel
+from ptojax.numerics.dtypes import DType
 from ptojax.sweep.base.origins import run_file, running_users_code
 from ptojax.sweep.builtin.suite import SWEEPS
 from ptojax.trace.trace import Trace
 
-_FILE = re.compile(r"(.*\.(?:py|pto))(?::([^:]*))?", re.IGNORECASE | re.DOTALL)
+_Typed = AssemblyKernel | CppKernel
+"""The kernels whose sources say which parameters are arrays."""
+_FILE = re.compile(
+    rf"(.*(?:{'|'.join(map(re.escape, ('.py', '.pto', *LOADED_SUFFIXES)))}))(?::((?:[^:]|::)*))?",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 def chosen_kernel(options: argparse.Namespace, seed: int | None = None) -> tuple[Kernel, dict[str, Any]]:
@@ -31,16 +39,22 @@ def chosen_kernel(options: argparse.Namespace, seed: int | None = None) -> tuple
     on = {name: x for name in ("target", "cores", "max_instructions") if (x := getattr(options, name)) is not None}
     settings, max_bytes = options.settings, options.max_bytes or MAX_SOURCE_BYTES
     archives = [text for text in settings if "=" not in text and text.lower().endswith(".npz")]
-    if match := _FILE.fullmatch(spec):
+    match = _FILE.fullmatch(spec)
+    if options.flags and not (match and is_cpp(match[1])):
+        raise PtoError(f"--flags, -D and -I are for a C++ file, which {options.kernel} is not")
+    if match:
         path, name = match[1], match[2] or ""
-        kernel = _from_file(Path(path), name) if path.endswith("py") else load(path, name or None, max_bytes=max_bytes)
+        if path.endswith("py"):
+            kernel = _from_file(Path(path), name)
+        else:
+            kernel = load(path, name or None, flags=options.flags, max_bytes=max_bytes)
         spread = [f"{key}={archive}:{key}" for archive in archives for key in archive_keys(archive)]
         texts = _by_name([*spread, *(text for text in settings if text not in archives)])
         return kernel.on(**on), _arguments(kernel.on(**on), texts, seed)
     if spec in PROBLEMS:
         kernel, arguments = _problem(spec, PROBLEMS[spec], _by_name(settings))
     elif spec not in SWEEPS:
-        advice = f"give file.pto, file.py:name, a sweep's name, {listing(PROBLEMS)}"
+        advice = f"give file.cpp, file.pto, file.py:name, a sweep's name, {listing(PROBLEMS)}"
         raise unknown("kernel", spec, [*PROBLEMS, *SWEEPS], advice)
     elif settings:
         raise PtoError(f"{spec} is a sweep, whose arguments are fixed; leave out {listing(_by_name(settings), 'and')}")
@@ -57,20 +71,22 @@ def input_files(options: argparse.Namespace) -> list[str]:
 
 
 def _arguments(kernel: Kernel, texts: Mapping[str, str], seed: int | None) -> dict[str, Any]:
-    declared = kernel.tensor_types() if isinstance(kernel, AssemblyKernel) else {}
+    declared: Mapping[str, DType | None] = kernel.tensor_types() if isinstance(kernel, _Typed) else {}
     values = {name: read_value(name, text, declared.get(name)) for name, text in texts.items()}
     if seed is None:
         values = {name: Fill("zeros", None, dtype) for name, dtype in declared.items()} | values
     fills = {name: fill for name, fill in values.items() if isinstance(fill, Fill)}
     values |= {name: ShapeDtypeStruct(x.shape, x.dtype.numpy) for name, x in fills.items() if x.shape and x.dtype}
     if unsized := [name for name, value in values.items() if isinstance(value, Fill)]:
-        if not isinstance(kernel, AssemblyKernel) or (unsized := [name for name in unsized if name not in declared]):
+        if not isinstance(kernel, _Typed) or (unsized := [name for name in unsized if name not in declared]):
             example = f"{unsized[0]}={fills[unsized[0]].kind}:64x64xf16"
             raise PtoError(f"{kernel.__name__} does not say what {unsized[0]} is; give its shape, as in {example}")
         sized = {name: value for name, value in values.items() if not isinstance(value, Fill)}
-        reached = kernel.shapes_reached([name for name in values if name not in sized], _made(sized, fills, seed))
-        for name, tensor in reached.items():
-            values[name] = ShapeDtypeStruct(tensor.shape, (fills[name].dtype or declared[name]).numpy)
+        dtypes = {name: declared[name] or fills[name].dtype for name in values if name not in sized}
+        for name, tensor in kernel.shapes_reached(dtypes, _made(sized, fills, seed)).items():
+            values[name] = ShapeDtypeStruct(
+                tensor.shape, stated.numpy if (stated := fills[name].dtype) else tensor.dtype
+            )
     return _made(values, fills, seed)
 
 

@@ -1,4 +1,4 @@
-"""What `ptojax exec` gives native code: a device, and a compiler under the vendor's name."""
+"""What `ptojax exec` gives native code: a device, and a toolkit whose compiler is `ptojax cc`."""
 
 import os
 import shlex
@@ -6,7 +6,7 @@ import subprocess
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ptojax.cc.building import scratch_folder
@@ -15,6 +15,7 @@ from ptojax.errors import PtoError
 from ptojax.files import failing_as
 from ptojax.frontends.cpp.device import Device
 from ptojax.frontends.cpp.server import Server
+from ptojax.shim.storages import PENDING, storage_at
 from ptojax.targets import find_target
 from ptojax.trace.trace import Trace
 
@@ -23,21 +24,45 @@ from ptojax.trace.trace import Trace
 def native_device(
     target: str | None, inspect: Callable[[Trace], None] | None, failures: list[BaseException]
 ) -> Iterator[None]:
-    """What goes wrong on the device is printed, and added to `failures`."""
+    """What goes wrong on the device is raised in a script that uses torch. Otherwise it is printed, and in `failures`.
 
-    def report(error: BaseException, is_local: bool) -> None:
+    PyPTO Pro needs none of this, so a script runs even where it cannot be had.
+    """
+
+    def report(error: BaseException, is_local: bool = False) -> None:
+        if is_local and "torch" in sys.modules:
+            PENDING.append(error)
+            return
         failures.append(error)
         if isinstance(error, PtoError):
             print(f"ptojax: error: {error}", file=sys.stderr, flush=True)
         else:
             traceback.print_exception(error)
 
-    device = Device(None if target is None else find_target(target), inspect)
-    with scratch_folder() as folder, Server(device, report).serving():
-        (stand_in := folder / STAND_IN).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m ptojax cc "$@"\n')
-        stand_in.chmod(0o700)
-        os.environ["PATH"] = os.pathsep.join([str(folder), *os.get_exec_path()])
-        yield
+    device = Device(None if target is None else find_target(target), inspect, storage_at)
+    with ExitStack() as stack:
+        try:
+            if sys.platform == "linux":
+                with failing_as("cannot serve as a device"):
+                    folder = stack.enter_context(scratch_folder())
+                    stack.enter_context(Server(device, report).serving(folder))
+                    _install_toolkit(folder)
+        except PtoError as error:
+            print(f"ptojax: warning: C++ will not run: {error}", file=sys.stderr)
+        try:
+            yield
+        finally:
+            while PENDING:
+                report(PENDING.pop(0))
+
+
+def _install_toolkit(folder: Path) -> None:
+    (folder / "bin").mkdir()
+    script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m ptojax cc "$@"\n'
+    (folder / "bin" / STAND_IN).write_bytes(os.fsencode(script))
+    (folder / "bin" / STAND_IN).chmod(0o700)
+    os.environ["PATH"] = os.pathsep.join([str(folder / "bin"), *os.get_exec_path()])
+    os.environ["ASCEND_HOME_PATH"] = os.environ["ASCEND_TOOLKIT_HOME"] = str(folder)
 
 
 def run_program(command: Sequence[str]) -> int:

@@ -8,6 +8,7 @@ import textwrap
 from contextlib import redirect_stdout
 from pathlib import Path
 
+from ptojax.cc.arguments import is_cpp
 from ptojax.cli.common import print_table, unknown
 from ptojax.errors import PtoError, listing
 from ptojax.isa.tile import refuse_if_multi_card
@@ -48,7 +49,7 @@ def _declared(spec: str, target: Target | None) -> list[Subject]:
 
 
 def _built_in(name: str, target: Target | None) -> list[Subject]:
-    if name.endswith(".pto"):
+    if (file := name.partition(":")[0]).endswith(".pto") or is_cpp(file):
         raise PtoError(f"{name} has no reference; declare ptojax.Sweep(ptojax.load(...), ...) in a Python file")
     refuse_if_multi_card(name.partition("-")[0].upper())
     sweeps = _on(target, [BUILT_IN[match] for match in fnmatch.filter(BUILT_IN, name)], is_named=True)

@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from inspect import Parameter, Signature
 from math import prod
 from typing import Any
@@ -12,9 +12,9 @@ import numpy as np
 
 from ptojax.errors import PtoError
 from ptojax.isa.operands import Window
-from ptojax.isa.regions import GLOBAL, Memory
+from ptojax.isa.regions import GLOBAL, Memory, ceil_div
 from ptojax.launch.sharing import Alias, from_torch, in_native_order, needs_gradient
-from ptojax.numerics.dtypes import F32
+from ptojax.numerics.dtypes import F32, U8, DType
 from ptojax.numerics.host import ARRAY_TYPES, element_type, to_scalar
 
 
@@ -88,6 +88,15 @@ class Arguments:
         memory = Memory(GLOBAL, owner=name, size=prod(shape) * dtype.size)
         self.tensors[memory] = given
         return self._wrap(Window.dense(memory, 0, dtype, shape))
+
+
+def array_holding(name: str, dtype: DType | None, windows: Iterable[Window]) -> jax.ShapeDtypeStruct:
+    """The least that holds those of `windows` that lie in the array `name`. Without `dtype`, it has their type."""
+    widest = max((x for x in windows if x.memory.owner == name), key=lambda x: x.end, default=None)
+    dtype = dtype or (widest.dtype if widest else U8)
+    if widest and widest.shape and widest[:5] == Window.dense(widest.memory, 0, dtype, widest.shape)[:5]:
+        return jax.ShapeDtypeStruct(widest.shape, dtype.numpy)
+    return jax.ShapeDtypeStruct((ceil_div(widest.end, dtype.size) if widest else 1,), dtype.numpy)
 
 
 def python_names(names: list[str]) -> dict[str, str]:

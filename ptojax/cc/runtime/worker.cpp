@@ -3,6 +3,7 @@
 // A message is fields with 0x1f between them and 0x1e after them: a name, a file, a line, how many operands are
 // template arguments, and the operands. Where only the stack knows the line, the file is empty and the line is a list
 // of return addresses.
+#include <fenv.h>
 #include <link.h>
 #include <ptojax/core.hpp>
 #include <signal.h>
@@ -32,7 +33,7 @@ struct Entry {
 
 struct Start {
     ptojax_core_t core;
-    uint64_t patience_in_ms, key_size, arguments_size;
+    uint64_t patience_in_ms, watches_floats, key_size, arguments_size;
 };
 
 struct Stack {
@@ -61,6 +62,7 @@ struct State {
 State* state;
 Entry* entries;
 uint64_t tiles;
+volatile bool is_late;
 
 void flush() {
     if (!send_all(SOCKET, state->out, state->used)) _exit(0);
@@ -80,6 +82,7 @@ char* put(char* end, int64_t number) {
 }
 
 void post(const char* name, ptojax::Line line, const Stack* stack, const Operand* operands, int count, int options) {
+    if (state->start.watches_floats && fetestexcept(FE_INVALID)) name = "computed";
     char* end = put(put(put(put(state->out + state->used, name), "\x1f"), line.file), "\x1f");
     for (int i = 0; stack && i < stack->depth; ++i) end = put(end, stack->returns[i] - state->program_base);
     end = put(put(stack ? end : put(end, line.number), "\x1f"), options);
@@ -89,7 +92,7 @@ void post(const char* name, ptojax::Line line, const Stack* stack, const Operand
         for (int i = 0; i < operand->count; ++i) end = put(end, operand->words[i]);
     }
     state->used = put(end, "\x1e") - state->out;
-    state->silent_ticks = 0;
+    state->silent_ticks = 0, is_late = false;
     if (state->used >= BATCH) flush();
 }
 
@@ -202,7 +205,11 @@ void on_signal(int signal, siginfo_t* details, void* interrupted) {
         store.has_come = true;
         return allow(store.address, store.size, PROT_READ | PROT_WRITE);
     }
-    if (signal == SIGVTALRM && ++state->silent_ticks * 1000 < state->start.patience_in_ms * TICKS_A_SECOND) return;
+    // A hook gets one tick in which to report the loop, as it knows the line better than an interruption does.
+    if (signal == SIGVTALRM && !is_late) {
+        is_late = ++state->silent_ticks * 1000 >= state->start.patience_in_ms * TICKS_A_SECOND;
+        return;
+    }
     const mcontext_t& registers = static_cast<ucontext_t*>(interrupted)->uc_mcontext;
 #ifdef __aarch64__
     const uintptr_t frame = registers.regs[29], top = registers.sp, instruction = registers.pc;
@@ -261,7 +268,10 @@ uint64_t ptojax_unplaced() {
 
 // Kernels are compiled with -fsanitize=thread, only so that the compiler calls these before each load and store.
 #define HOOK(name, action, size, ...) \
-    void __tsan_##name(void* pointer, ##__VA_ARGS__) { if (is_simulated(pointer)) action(pointer, size, CALLERS()); }
+    void __tsan_##name(void* pointer, ##__VA_ARGS__) { \
+        if (is_late) fail("endless", CALLERS()); \
+        if (is_simulated(pointer)) action(pointer, size, CALLERS()); \
+    }
 #define HOOKS(size) \
     HOOK(read##size, before_load, size) HOOK(unaligned_read##size, before_load, size) \
     HOOK(write##size, before_store, size) HOOK(unaligned_write##size, before_store, size)
@@ -313,6 +323,7 @@ int main() {
         const Entry* entry = entries;
         while (entry && strcmp(entry->key, key)) entry = entry->next;
         if (!entry) fail("missing", {});
+        feclearexcept(FE_INVALID);
         entry->run(key + start.key_size);
         settle();
         fflush(stdout);

@@ -1,7 +1,7 @@
 """A linked program as a `Kernel`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from inspect import Parameter, Signature
 from itertools import chain, repeat, takewhile
 from math import prod
@@ -21,9 +21,9 @@ from ptojax.frontends.asm.scalars import typed
 from ptojax.frontends.asm.tree import Function, Name, as_pad
 from ptojax.frontends.asm.types import GlobalType, OtherType, ScalarType, TileType, Type, Unstated
 from ptojax.isa.operands import Window
-from ptojax.isa.regions import GLOBAL, Memory, ceil_div, round_up
+from ptojax.isa.regions import GLOBAL, Memory, round_up
 from ptojax.isa.tile.memory import DUMP
-from ptojax.launch.arguments import Arguments, python_names
+from ptojax.launch.arguments import Arguments, array_holding, python_names
 from ptojax.launch.kernel import MAX_CORES, Kernel, with_kinds
 from ptojax.launch.launch import Launch
 from ptojax.numerics.dtypes import INTEGERS, DType, mismatch_hint
@@ -70,19 +70,14 @@ class AssemblyKernel(Kernel):
         types = self._types.items()
         return {name: x.dtype for name, x in types if isinstance(x, GlobalType | TileType) and name not in optional}
 
-    def shapes_reached(self, names: list[str], others: dict[str, Any]) -> dict[str, ShapeDtypeStruct]:
+    def shapes_reached(self, names: Collection[str], others: dict[str, Any]) -> dict[str, ShapeDtypeStruct]:
         """Private. A pointer has no length, so this records a launch to see how far its views and accesses reach."""
         dtypes, stated = self.tensor_types(), {name: _stated_shape(self._types[name]) for name in names}
         vast = {name: ShapeDtypeStruct(stated[name] or (1 << 48,), dtypes[name].numpy) for name in names}
         shared: dict[Any, Any] = {"views": []}
         trace = self._launch((), others | vast, shared).trace
         windows = [*shared["views"], *(x for instr in trace.instrs for x in instr.operands if isinstance(x, Window))]
-        for name in (name for name in names if not stated[name]):
-            widest = max((x for x in windows if x.memory.owner == name), key=lambda x: x.end, default=None)
-            count = ceil_div(widest.end, dtypes[name].size) if widest else 1
-            is_whole = widest and widest[:5] == Window.dense(widest.memory, 0, dtypes[name], widest.shape)[:5]
-            stated[name] = widest.shape if widest and is_whole and widest.shape else (count,)
-        return {name: ShapeDtypeStruct(shape, dtypes[name].numpy) for name, shape in stated.items()}
+        return {name: vast[name] if stated[name] else array_holding(name, dtypes[name], windows) for name in names}
 
     def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any], shared: dict[Any, Any] | None = None) -> Launch:
         entry, options = self._program.entry, self._options

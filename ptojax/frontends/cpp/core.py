@@ -1,12 +1,13 @@
 """One core of a C++ launch, as the handlers of its calls see it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from ptojax.builder.core import CoreBuilder
 from ptojax.errors import PtoError
 from ptojax.frontends.cpp.addresses import GLOBAL, LOCATION_BYTES, PLACED, UNPLACED, UNPLACED_BYTES, Arrays, described
+from ptojax.frontends.cpp.traced import Traced
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.regions import Memory
 from ptojax.numerics.dtypes import U8, DType
@@ -17,6 +18,7 @@ from ptojax.targets import LOCATIONS
 class Core:
     builder: CoreBuilder
     arrays: Arrays
+    traced: Sequence[Traced]
     tiles: dict[Hashable, TileRef] = field(default_factory=dict)
     """By type and address. C++ copies tiles freely, so those two are all that tells one from another."""
     unplaced: dict[int, Memory] = field(default_factory=dict)

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from ptojax.cc.architecture import CoreKind
 from ptojax.cc.bundles import Bundle, bundles_in, label
 from ptojax.errors import PtoError, SourceLine
-from ptojax.frontends.cpp.addresses import DEVICE, LARGEST_ARRAY, PLACED, Arrays, described
+from ptojax.frontends.cpp.addresses import DEVICE, LARGEST_ARRAY, PLACED, described
+from ptojax.frontends.cpp.parameters import Packed
 from ptojax.frontends.cpp.program import Entry, launch
 from ptojax.launch.arguments import Arguments, python_names
 from ptojax.launch.kernel import MAX_CORES
@@ -40,7 +41,7 @@ class Device:
         self,
         target: Target | None = None,
         inspect: Callable[[Trace], None] | None = None,
-        host_block: Callable[[int], Block | None] = lambda _: None,
+        host_block: Callable[[int], tuple[int, Bytes] | None] = lambda _: None,
     ) -> None:
         """`host_block` gives the tensor of the host's own that holds an address, if a kernel may use it in place."""
         self._target, self._inspect, self._host_block = target, inspect, host_block
@@ -82,8 +83,8 @@ class Device:
             options = Options(
                 self._target or target, cores, is_strict=is_debug, is_synchronised_by_toolchain=is_automatic
             )
-            arguments, packed, arrays, hosts = self._bound(name, known, values)
-            launched = launch(Entry(name, where, key, programs), arguments, packed, arrays, options)
+            arguments, packed, hosts = self._bound(name, known, values)
+            launched = launch(Entry(name, where, key, programs), arguments, packed, options)
             if self._inspect:
                 self._inspect(launched.trace)
             for owner, result in launched.results().items():
@@ -93,32 +94,32 @@ class Device:
 
     def _bound(
         self, kernel: str, names: list[str], values: Sequence[bytes]
-    ) -> tuple[Arguments, bytes, Arrays, dict[str, Bytes]]:
+    ) -> tuple[Arguments, Packed, dict[str, Bytes]]:
         """Any word that points into a block is a pointer, even inside a struct. A block is named after its first."""
-        packed, owners = bytearray().join(values), dict[int, tuple[str, Block]]()
+        packed, owners = Packed(bytearray().join(values)), dict[int, tuple[str, Block]]()
         pointers: list[tuple[int, str, int]] = []
         for name, (start, end) in zip(names, pairwise(accumulate(map(len, values), initial=0)), strict=True):
             for position in range(start, end - 7, 8):
-                if block := self._block(address := struct.unpack_from("=Q", packed, position)[0]):
+                if block := self._block(address := struct.unpack_from("=Q", packed.contents, position)[0]):
                     own = name if end - start == 8 else f"{name}_{position - start}"
                     pointers.append(
                         (position, owners.setdefault(block.address, (own, block))[0], address - block.address)
                     )
         hosts = {name: block.contents for name, block in owners.values()}
-        aliases, arrays = python_names(list(hosts)), Arrays()
+        aliases = python_names(list(hosts))
         signature = Signature([Parameter(alias, Parameter.POSITIONAL_ONLY) for alias in aliases.values()])
         arguments = Arguments(kernel, signature, (hosts.values(), {}), lambda window: window, aliases)
         windows = dict(zip(hosts, arguments.args, strict=True))
         for position, owner, offset in pointers:
-            struct.pack_into("=Q", packed, position, arrays.address_of(windows[owner]) + offset)
-        return arguments, bytes(packed), arrays, hosts
+            struct.pack_into("=Q", packed.contents, position, packed.arrays.address_of(windows[owner]) + offset)
+        return arguments, packed, hosts
 
     def _position(self, address: int) -> int:
         return bisect_right(self._blocks, address, key=lambda block: block.address) - 1
 
     def _block(self, address: int) -> Block | None:
         if not DEVICE <= address < PLACED:
-            return self._host_block(address)
+            return Block(*found) if (found := self._host_block(address)) else None
         block = self._blocks[position] if (position := self._position(address)) >= 0 else None
         return block if block and address <= block.address + block.contents.size else None
 

@@ -9,6 +9,7 @@ from ptojax.frontends.cpp.core import HANDLERS, Call, Core, Handler
 from ptojax.frontends.cpp.library import instructions
 from ptojax.frontends.cpp.lines import line_of
 from ptojax.frontends.cpp.operands import read_operand
+from ptojax.frontends.cpp.traced import Twins
 from ptojax.frontends.cpp.worker import BETWEEN_FIELDS, Task, Worker
 
 _REMEMBERED = 4096
@@ -23,7 +24,7 @@ class _Site(NamedTuple):
     options: int
 
 
-def run_core(core: Core, worker: Worker, task: Task, program: bytes) -> None:
+def run_core(core: Core, worker: Worker | Twins, task: Task, program: bytes) -> None:
     """An error names the line of the last call, unless it has one."""
     builder, most = core.builder, core.builder.recorder.limit * _MESSAGES_PER_INSTRUCTION
     read, site_of = (lru_cache(_REMEMBERED)(x) for x in (partial(read_operand, core), partial(_site, program)))

@@ -1,20 +1,24 @@
 """A function in a C++ file as a `Kernel`."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from inspect import Parameter, Signature
 from typing import Any
+
+from jax import ShapeDtypeStruct
 
 from ptojax.cc.arguments import parse_arguments
 from ptojax.errors import PtoError
 from ptojax.files import failing_as, read_source
-from ptojax.frontends.cpp.addresses import Arrays
-from ptojax.frontends.cpp.parameters import packed
+from ptojax.frontends.cpp.addresses import LARGEST_ARRAY
+from ptojax.frontends.cpp.parameters import Packed
 from ptojax.frontends.cpp.program import launch
 from ptojax.frontends.cpp.snapshot import Snapshot
-from ptojax.launch.arguments import Arguments, python_names
+from ptojax.isa.operands import Window
+from ptojax.launch.arguments import Arguments, array_holding, python_names
 from ptojax.launch.kernel import Kernel
 from ptojax.launch.launch import Launch
+from ptojax.numerics.dtypes import U8, DType
 from ptojax.numerics.host import as_integer
 from ptojax.targets import DEFAULT
 
@@ -45,14 +49,32 @@ class CppKernel(Kernel):
             target=architecture.target or DEFAULT, is_synchronised_by_toolchain=architecture.is_automatic
         )
 
+    def tensor_types(self) -> dict[str, DType | None]:
+        """Private. The element types of the pointers, where they state one."""
+        parameters = zip(self._aliases, self._snapshot.built_for(self._options.target)[1], strict=True)
+        return {name: parameter.dtype for name, parameter in parameters if parameter.is_pointer}
+
+    def shapes_reached(self, dtypes: Mapping[str, DType | None], others: dict[str, Any]) -> dict[str, ShapeDtypeStruct]:
+        """Private. A pointer has no length, so this records a launch to see how far its accesses reach, and as what."""
+        vast = {
+            name: ShapeDtypeStruct((LARGEST_ARRAY // (x or U8).size,), (x or U8).numpy) for name, x in dtypes.items()
+        }
+        instrs = self._launch((), others | vast).trace.instrs.table.program()
+        windows = [x for instr in instrs for x in instr.operands if isinstance(x, Window)]
+        return {name: array_holding(name, dtype, windows) for name, dtype in dtypes.items()}
+
     def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Launch:
-        entry, parameters = self._snapshot.built_for(self._options.target)
+        (entry, parameters), packed = self._snapshot.built_for(self._options.target), Packed()
         try:
+            if len(parameters) != len(self._aliases):
+                raise PtoError(
+                    f"{self.__name__} has other parameters on {self._options.target}; load it with that chip's flag"
+                )
             call = args, {self._aliases.get(key, key): value for key, value in kwargs.items()}
-            arguments, arrays = Arguments(self.__name__, self.__signature__, call, self._wrap, self._aliases), Arrays()
+            arguments = Arguments(self.__name__, self.__signature__, call, self._wrap, self._aliases)
             given = self.__signature__.bind(*call[0], **call[1]).args
-            values = zip(self._aliases, parameters, given, arguments.args, strict=True)
-            data = b"".join(packed(*value, arrays) for value in values)
+            for argument in zip(self._aliases, parameters, given, arguments.args, strict=True):
+                packed.add(*argument)
         except PtoError as error:
             raise error._at(entry.where) from None
-        return launch(entry, arguments, data, arrays, self._options)
+        return launch(entry, arguments, packed, self._options)

@@ -16,6 +16,7 @@ from ptojax.isa.forms import read_pad
 from ptojax.isa.operands import Layout, Pad, TileRef, Window
 from ptojax.isa.regions import Pair
 from ptojax.numerics.dtypes import F32, DType, find_dtype
+from ptojax.numerics.host import to_scalar
 from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, LOCATIONS
 
 Reader: TypeAlias = Callable[[Core, str, Sequence[int]], Any]
@@ -74,6 +75,11 @@ def _none(core: Core, type_name: str, words: Sequence[int]) -> None:
 @reads("number")
 def _number(core: Core, type_name: str, words: Sequence[int]) -> Any:
     return from_bits(type_name, words[0])
+
+
+@reads("traced")
+def _traced(core: Core, type_name: str, words: Sequence[int]) -> Any:
+    return to_scalar("a traced float", core.traced[words[0]].value, find_dtype(type_name))
 
 
 @reads("numbers")

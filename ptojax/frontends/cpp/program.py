@@ -1,17 +1,18 @@
 """Launches a built kernel, on the kinds of core that it has work for."""
 
-from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
 from ptojax.builder.core import Common, CoreBuilder
 from ptojax.cc.architecture import BOTH, CoreKind
 from ptojax.errors import SourceLine
-from ptojax.frontends.cpp.addresses import Arrays
 from ptojax.frontends.cpp.core import Core
 from ptojax.frontends.cpp.interpreter import run_core
 from ptojax.frontends.cpp.kinds import MixedBuildCore, NeedsKinds
-from ptojax.frontends.cpp.worker import Task, Workers
+from ptojax.frontends.cpp.parameters import Packed
+from ptojax.frontends.cpp.traced import Traced, Twins
+from ptojax.frontends.cpp.worker import Task, Worker, Workers
 from ptojax.launch.arguments import Arguments
 from ptojax.launch.kernel import with_kinds
 from ptojax.launch.launch import Launch, Options
@@ -29,8 +30,7 @@ class Entry(NamedTuple):
     """By the kind of core that runs each. None is one with every pipe."""
 
 
-def launch(entry: Entry, arguments: Arguments, packed: bytes, arrays: Arrays, options: Options) -> Launch:
-    """`packed` is the kernel's arguments as it takes them, with the addresses that `arrays` gave."""
+def launch(entry: Entry, arguments: Arguments, packed: Packed, options: Options) -> Launch:
     patience = max(options.max_instructions * _SECONDS_PER_INSTRUCTION, _LEAST_PATIENCE)
     with ExitStack() as stack:
         workers = {kind: stack.enter_context(closing(Workers(code))) for kind, code in entry.programs.items()}
@@ -40,9 +40,9 @@ def launch(entry: Entry, arguments: Arguments, packed: bytes, arrays: Arrays, op
                 builder = MixedBuildCore(common, number, is_guess) if len(workers) > 1 else CoreBuilder(common, number)
                 builder.line, (block, kind, sub_block) = entry.where, builder.core_id
                 place = block, builder.blocks, sub_block, 2 if kind == "vector" else 1
-                with workers[builder.kind].one() as worker:
-                    task = Task(entry.key, packed, place, min(patience, 1e6))
-                    run_core(Core(builder, arrays), worker, task, entry.programs[builder.kind])
+                task = Task(entry.key, bytes(packed.contents), place, min(patience, 1e6))
+                with _worker(workers[builder.kind], packed.traced) as worker:
+                    run_core(Core(builder, packed.arrays, packed.traced), worker, task, entry.programs[builder.kind])
 
             return Launch(entry.name, body, arguments, with_kinds(options, kinds))
 
@@ -53,3 +53,9 @@ def launch(entry: Entry, arguments: Arguments, packed: bytes, arrays: Arrays, op
             return on({"vector"}, is_guess=True)
         except NeedsKinds as needed:
             return on(set(needed.kinds or BOTH))
+
+
+@contextmanager
+def _worker(workers: Workers, traced: Sequence[Traced]) -> Iterator[Worker | Twins]:
+    with workers.one() as first, ExitStack() as stack:
+        yield Twins(first, stack.enter_context(workers.one()), traced) if traced else first

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ptojax.cc.building import scratch_folder
 from ptojax.errors import PtoError
 from ptojax.frontends.cpp.device import Device
 
@@ -34,8 +33,8 @@ class Server:
         self._has_failed_launch = False
 
     @contextmanager
-    def serving(self) -> Iterator[None]:
-        """Meanwhile the environment tells libraries and child processes where the device is."""
+    def serving(self, folder: Path) -> Iterator[None]:
+        """Meanwhile the environment says where the device is. Only this user may enter `folder`."""
         server = self
 
         class Connection(socketserver.StreamRequestHandler):
@@ -48,20 +47,19 @@ class Server:
                             status, reply = server._answer(fields[:4], parts, is_local=False)
                             self.wfile.write(struct.pack("=i", status) + reply)
 
-        callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self._called)
-        with (
-            scratch_folder() as folder,
-            socketserver.ThreadingUnixStreamServer(str(Path(folder, "device")), Connection) as listener,
-        ):
+        callback, handle = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self._called), os.open(folder, os.O_RDONLY)
+        path = f"/proc/{os.getpid()}/fd/{handle}/device"  # a socket's path must be short, whatever the folder's is
+        with socketserver.ThreadingUnixStreamServer(path, Connection) as listener:
             listener.daemon_threads = True
-            threading.Thread(target=listener.serve_forever, args=[0.02], daemon=True).start()
-            os.environ["PTOJAX_DEVICE"] = str(Path(folder, "device"))
+            threading.Thread(target=listener.serve_forever, args=[0.05], daemon=True).start()
+            os.environ["PTOJAX_DEVICE"] = path
             os.environ["PTOJAX_DEVICE_CALLBACK"] = f"{os.getpid()}:{ctypes.cast(callback, ctypes.c_void_p).value:#x}"
             try:
                 yield
             finally:
                 del os.environ["PTOJAX_DEVICE"], os.environ["PTOJAX_DEVICE_CALLBACK"]
                 listener.shutdown()
+                os.close(handle)
 
     def _called(self, request: int) -> int:
         fields = _HEADER.unpack(ctypes.string_at(request, _HEADER.size))

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from typing import NamedTuple
 
-from ptojax.cc import building
+from ptojax.cc import building, cache
 from ptojax.cc.architecture import BOTH, CHIP_OF, CoreKind, macros
 from ptojax.cc.arguments import Arguments
 from ptojax.cc.compiler import find_compiler
@@ -45,7 +45,7 @@ class Snapshot:
                 except PtoError as error:
                     return error
 
-            self.units = dict(zip(builds, threads.map(unit, builds), strict=True))
+            self._units = dict(zip(builds, threads.map(unit, builds), strict=True))
         self._built: dict[Target, tuple[Entry, tuple[CppParameter, ...]]] = {}
         self.function, parameters = self._first_that_builds(targets[: 1 if self.architecture.target else None])
         names = self.function.parameters
@@ -53,9 +53,15 @@ class Snapshot:
             names if len(names) == len(parameters) else (f"arg{n}" for n in range(len(parameters)))
         )
 
+    @property
+    def digest(self) -> str:
+        """Of all that decides what the kernel does."""
+        texts = (unit.text if isinstance(unit, _Unit) else "" for unit in self._units.values())
+        return cache.digest(repr(self.architecture.kinds), *texts)
+
     def built_for(self, target: Target) -> tuple[Entry, tuple[CppParameter, ...]]:
         if (target := CHIP_OF[target]) not in self._built:
-            units, compiler = self._units_of(target), find_compiler().without_cpp_runtime()
+            units, compiler = self._units_of(target), find_compiler()
             programs = {
                 kind: building.worker_program(compiler, [building.core_object(compiler, unit.text, self.path)])
                 for kind, unit in units.items()
@@ -80,7 +86,7 @@ class Snapshot:
 
     def _units_of(self, target: Target) -> dict[CoreKind | None, _Unit]:
         """A kind of core for which the file does not define the kernel has no part in it."""
-        found = {kind: unit for (own, kind), unit in self.units.items() if own == target}
+        found = {kind: unit for (own, kind), unit in self._units.items() if own == target}
         units: dict[CoreKind | None, _Unit] = {kind: x for kind, x in found.items() if isinstance(x, _Unit)}
         errors = [x for x in found.values() if isinstance(x, PtoError) and not (units and isinstance(x, _Absent))]
         if errors:

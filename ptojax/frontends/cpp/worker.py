@@ -26,6 +26,8 @@ class Task(NamedTuple):
     """The block and the number of blocks, and the same of sub-blocks."""
     patience: float = 3
     """The seconds of processor time that may pass between two messages."""
+    watches_floats: bool = False
+    """Whether an invalid operation on floats is a fault."""
 
 
 class Worker:
@@ -42,7 +44,8 @@ class Worker:
         """The messages, up to the kernel's return."""
         key, rest = task.key + b"\0", b""
         self._socket.settimeout(task.patience * _WAIT_FACTOR)
-        start = struct.pack("=4q3Q", *task.core, int(task.patience * 1000), len(key), len(task.arguments))
+        settings = int(task.patience * 1000), task.watches_floats, len(key), len(task.arguments)
+        start = struct.pack("=4q4Q", *task.core, *settings)
         self._send(start + key + task.arguments)
         while True:
             *messages, rest = (rest + self._receive()).split(_AFTER_MESSAGE)

@@ -24,6 +24,7 @@ import jax
 import numpy as np
 
 from ptojax.frontends.asm.kernel import AssemblyKernel
+from ptojax.frontends.cpp.kernel import CppKernel
 from ptojax.frontends.pypto import source as pypto
 from ptojax.frontends.pypto.declarations import Builtin, Namespace
 from ptojax.frontends.pypto.kernel import PyptoKernel
@@ -137,6 +138,9 @@ class Dependencies:
         if isinstance(kernel, AssemblyKernel):
             lines = linecache.getlines(kernel._program.entry.where.file)
             yield kernel.__name__, " ".join(word for line in lines for word in line.partition("//")[0].split())
+            return
+        if isinstance(kernel, CppKernel):
+            yield kernel._snapshot.digest
             return
         if not is_self_contained(module := getattr(kernel._function, "__module__", None)):
             self._own_packages.add(package_of(module))  # it may be installed, but it is no library

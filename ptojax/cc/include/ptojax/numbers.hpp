@@ -15,9 +15,12 @@ struct ShortFloat {
     ShortFloat() = default;
     template <class T, class = std::enable_if_t<std::is_convertible_v<T, double>>>
     constexpr ShortFloat(T number) : bits(nearest(static_cast<double>(number))) {}
+    // A signalling NaN stands for a float that JAX is tracing (frontends/cpp/traced.py). It may be narrowed, but not widened.
+    constexpr ShortFloat(float number) : bits(narrowed(number)) {}
 
     constexpr operator float() const {
         const uint32_t sign = uint32_t(bits >> 15) << 31, size = bits & 0x7fff;
+        if (size > INFINITE) return __builtin_bit_cast(float, sign | 0x7f800000 | size << (23 - Fraction)) + 0.0f;
         if (Fraction == 7) return __builtin_bit_cast(float, uint32_t(bits) << 16);
         if (size >= INFINITE) return __builtin_bit_cast(float, sign | 0x7f800000 | size << 13);
         if (size >> Fraction) return __builtin_bit_cast(float, sign | (size + ((127 - BIAS) << Fraction)) << 13);
@@ -31,6 +34,11 @@ struct ShortFloat {
 
 private:
     static constexpr int BIAS = (1 << (14 - Fraction)) - 1, INFINITE = 0x7fff >> Fraction << Fraction;
+
+    static constexpr uint16_t narrowed(float number) {
+        const uint32_t wide = __builtin_bit_cast(uint32_t, number), payload = (wide & 0x7fffff) >> (23 - Fraction);
+        return (wide >> 22 & 0x1ff) == 0x1fe && payload ? wide >> 31 << 15 | INFINITE | payload : nearest(number);
+    }
 
     static constexpr uint16_t nearest(double number) {
         const uint64_t wide = __builtin_bit_cast(uint64_t, number), one = uint64_t(1) << 52, fraction = wide & (one - 1);

@@ -3,6 +3,7 @@
 from ptojax.errors import PtoError
 from ptojax.frontends.cpp.addresses import ARENA_END, GLOBAL, described
 from ptojax.frontends.cpp.core import Call, Core, handles
+from ptojax.frontends.cpp.traced import USED_BY_KERNEL
 
 _FAULTS = {
     "division": "an integer is divided by zero, or the least one by -1",
@@ -14,6 +15,7 @@ _FAULTS = {
     "exit": "the kernel calls exit",
     "throw": "the kernel throws an exception, which a core cannot",
     "tiles": "a core makes over 16 million tiles",
+    "computed": USED_BY_KERNEL,
     "missing": "this launch is not in the code for the cores, as a test of a macro leaves it out",
 }
 

@@ -1,0 +1,108 @@
+"""`ptojax cc` builds host programs and libraries, and `ptojax exec` is their device."""
+
+import subprocess
+import sys
+
+import pytest
+
+from ptojax.cli import main
+from support.cpp import line_of, saved
+
+KERNELS = """
+template <class T, int N>
+__global__ AICORE void scale(__gm__ T* x, __gm__ T* out, T factor) {
+    Vec<T, 1, N> tile;
+    TASSIGN(tile, 0);
+    Matrix<T, 1, N> source(x + block_idx * N), result(out + block_idx * N);
+    TLOAD(tile, source);
+    TMULS(tile, tile, factor);
+    pipe_barrier(PIPE_ALL);
+    TSTORE(result, tile);
+}
+#define LAUNCH(N) scale<float, N><<<blocks, nullptr, stream>>>((float*)x, (float*)out, 3)
+extern "C" void triple(uint32_t blocks, void* stream, void* x, void* out) { LAUNCH(8); }
+"""
+HOST = """
+#include <acl/acl.h>
+#include <stdio.h>
+extern "C" void triple(uint32_t, void*, void*, void*);
+int main(int count, char** words) {
+    float numbers[16];
+    for (int i = 0; i < 16; ++i) numbers[i] = i;
+    void *x, *out;
+    aclrtStream stream;
+    aclInit(nullptr), aclrtCreateStream(&stream);
+    aclrtMalloc(&x, 64, ACL_MEM_MALLOC_HUGE_FIRST), aclrtMalloc(&out, 64, ACL_MEM_MALLOC_HUGE_FIRST);
+    aclrtMemcpy(x, 64, numbers, 64, ACL_MEMCPY_HOST_TO_DEVICE);
+    if (count > 1) aclrtFree(x);
+    triple(2, stream, x, out);
+    const bool has_failed = aclrtSynchronizeStream(stream) != ACL_SUCCESS;
+    aclrtMemcpy(numbers, 64, out, 64, ACL_MEMCPY_DEVICE_TO_HOST);
+    printf("%d %g %g\\n", has_failed, numbers[1], numbers[15]);
+}
+"""
+SCRIPT = """
+import ctypes, os, subprocess, torch, torch_npu, ptojax
+include = "-I" + os.environ["ASCEND_TOOLKIT_HOME"] + "/include"
+flags = ["-fPIC", "-shared", "-xcce", "-O2", "-std=c++17", "--cce-aicore-arch=dav-c220-vec", include]
+subprocess.run(["bisheng", *flags, "k.cpp", "-o", "jit.so"], check=True)
+triple, stream = ctypes.CDLL("./jit.so").triple, torch.npu.current_stream()._as_parameter_
+x = torch.arange(24.0).npu()
+triple(2, stream, *(ctypes.c_void_p(part.data_ptr()) for part in (x[8:], x[8:])))
+torch.npu.synchronize()
+print(x.cpu()[[7, 8, 23]].tolist(), torch.npu.get_device_properties("npu:0").cube_core_num)
+triple(1, stream, None, None)
+try:
+    x.cpu()
+except ptojax.PtoError as error:
+    print(error)
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("built")
+    saved(folder, KERNELS)
+    (folder / "main.cpp").write_text(HOST)
+    (folder / "script.py").write_text(SCRIPT)
+    return folder
+
+
+def executed(folder, *words):
+    return subprocess.run([sys.executable, "-m", "ptojax", "exec", *words], cwd=folder, capture_output=True, text=True)
+
+
+def test_a_host_program_launches_on_the_device(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    assert main(["cc", "-xcce", "--cce-aicore-arch=dav-c220-vec", "-mllvm", "-cce-any=1", "-c", "k.cpp"]) == 0
+    assert main(["cc", "main.cpp", "k.o", "-lruntime", "-lascendcl", "--cce-fatobj-link", "-o", "test"]) == 0
+    done = executed(folder, "./test")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "0 3 45\n", "")
+    done = executed(folder, "test", "after freeing x")
+    assert (done.returncode, done.stdout) == (1, "1 0 0\n")
+    assert f"k.cpp:{line_of(KERNELS, 'TLOAD')}: " in done.stderr and "points into no array" in done.stderr
+    alone = subprocess.run(["./test"], capture_output=True, text=True)
+    assert alone.returncode == 2 and "'ptojax exec'" in alone.stderr
+
+
+def test_a_script_builds_with_the_vendors_compiler_and_passes_torch_tensors(folder):
+    done = executed(folder, "--check", "--target", "a2a3", "script.py")
+    load, product = (line_of(KERNELS, name) for name in ("TLOAD", "TMULS"))
+    values, fault, _ = done.stdout.splitlines()
+    assert values == "[7.0, 24.0, 69.0] 24" and fault.startswith(f"k.cpp:{load}: a null pointer")
+    assert done.returncode == 1 and done.stderr.startswith(f"k.cpp:{load}: race error")
+    assert f"{product} | TMULS" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["-xcce", "-c", "k.cpp"], "give its architecture"),
+        (["--npu-arch=dav-2201", "-c", "absent.cpp"], "cannot read 'absent.cpp'"),
+        (["--npu-arch=dav-2201", "-c", "k.cpp", "-o", "k.cpp"], "already uses that file"),
+        (["--npu-arch=dav-2201", "-S", "k.cpp"], "-S is not supported"),
+    ],
+)
+def test_a_bad_command_is_one_message(folder, monkeypatch, capsys, words, message):
+    monkeypatch.chdir(folder)
+    assert main(["cc", *words]) == 2 and message in capsys.readouterr().err
