@@ -77,6 +77,19 @@ def lined_up(
     return moved, window, route.attributes
 
 
+def as_declared(pointer: Window, tensor: Descriptor) -> Window:
+    """All of the tensor, for an instruction that takes no size from a tile."""
+    shape, strides = tensor.shape, tensor.strides
+    if min(*shape, *strides) < 0:
+        raise PtoError(f"a tensor's sizes and strides must not be negative, unlike {list(shape)} and {list(strides)}")
+    while len(shape) > 2 and shape[0] == 1 and tensor.layout != "NZ":
+        shape, strides = shape[1:], strides[1:]
+    if tensor.dtype.bits == 4:
+        shape = *shape[:-1], ceil_div(shape[-1], 2)
+    steps = tuple(_bytes(stride, tensor.dtype) for stride in strides)
+    return Window(pointer.memory, pointer.start, tensor.dtype, shape, steps, pointer.outside)
+
+
 def report(builder: CoreBuilder, message: str) -> None:
     """Of what only the vendor's debug build refuses."""
     severity: Severity = "error" if builder.common.is_strict else "warning"

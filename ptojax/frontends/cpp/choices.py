@@ -49,6 +49,8 @@ _ATTRIBUTES = {
     "GatherOOB": _OUT_OF_BOUNDS,
     "ScatterOOB": _OUT_OF_BOUNDS,
     "ScatterAtomicOp": _Attribute("atomic", _lowered("None", "Add", "Max", "Min")),
+    "ScatterConflict": _Attribute("", {"Last": None, "Default": None}),
+    "GatherExec": _Attribute("", {"Scalar": None, "Simt": None}),
     "SetFmatrixMode": _Attribute("fmatrix_mode"),
     "STPhase": _PHASE,
     "AccPhase": _PHASE,

@@ -4,6 +4,7 @@
 #include <pto/common/constants.hpp>
 
 #ifdef __CCE_AICORE__
+#include <ptojax/conv_tile.hpp>
 #include <ptojax/cores.hpp>
 #include <ptojax/events.hpp>
 #include <ptojax/tensor.hpp>
