@@ -8,7 +8,9 @@ from ptojax.builder.tiles import TileHandle
 from ptojax.errors import PtoError
 from ptojax.frontends.cpp.core import Call, Core, handles
 from ptojax.frontends.cpp.library.instructions import arguments_of, issue
+from ptojax.frontends.cpp.numbers import converted
 from ptojax.frontends.cpp.operands import Tensor
+from ptojax.numerics.dtypes import U64
 
 
 @handles("TLOAD", "TSTORE", "TSTORE_FP")
@@ -18,6 +20,8 @@ def _transfer(core: Core, call: Call) -> None:
     moved, window, attributes = lined_up(core.builder, "TSTORE" if is_store else "TLOAD", tile.ref, *tensor)
     tile = tile if moved == tile.ref else TileHandle.seeing(core.builder, moved)
     name = "TSTORE_FP" if is_store and isinstance([*args, None][2], TileHandle) else call.name
+    if name == "TSTORE" and len(args) == 3:
+        kwargs["pre_quant"] = converted("TSTORE: pre_quant", args.pop(), U64)
     issue(core, name, [*([window, tile] if is_store else [tile, window]), *args[2:]], {**kwargs, **attributes})
 
 
