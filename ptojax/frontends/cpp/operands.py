@@ -15,7 +15,8 @@ from ptojax.frontends.cpp.numbers import from_bits
 from ptojax.isa.forms import read_pad
 from ptojax.isa.operands import Layout, Pad, TileRef, Window
 from ptojax.isa.regions import Pair
-from ptojax.numerics.dtypes import F32, DType, find_dtype
+from ptojax.isa.tile.declaring import ragged
+from ptojax.numerics.dtypes import F32, U8, DType, find_dtype
 from ptojax.numerics.host import to_scalar
 from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, LOCATIONS
 
@@ -107,11 +108,15 @@ def _tensor(core: Core, type_name: str, words: Sequence[int]) -> Tensor:
 
 @reads("tile")
 def _tile(core: Core, type_name: str, words: Sequence[int]) -> TileHandle:
-    location, rows, columns, outer, inner, fractal, pad, compact, valid_rows, valid_columns, address, _ = words
+    location, rows, columns, outer, inner, fractal, pad, compact, valid_rows, valid_columns, address = words
     dtype = element_type(type_name, "a Tile")
     block = inner and (_BLOCKS.get(fractal) or BLOCK_BYTES // dtype.size)
     declared = (rows, columns), dtype, location_of(location), _LAYOUTS[outer, inner], _pad(pad, dtype), block
     ref = tile_at(core, address, *declared)
+    if dtype.bits == 4 and location_of(location) == "vec" and ragged(ref) and not ragged(ref._replace(dtype=U8)):
+        fault = f"{ragged(ref)}, so it suits only the moves that count it in bytes"
+        core.builder.warn("alignment", f"Tile on {core.builder.target}: {fault} [rule row-bytes]")
+        return TileHandle.seeing(core.builder, ref._replace(valid=(valid_rows, valid_columns)))
     return TileHandle(core.builder, ref, (valid_rows, valid_columns), compact if compact < 3 else 1)
 
 
@@ -131,7 +136,8 @@ def tile_at(
         if not PLACED <= address < ARENA_END:
             raise PtoError(f"a tile's data() is {described(address)}, which is in no memory of the core")
         if address >= UNPLACED and not address % UNPLACED_BYTES:
-            core.unplaced.setdefault(address, ref.memory)
+            size = ref._replace(dtype=U8).size if dtype.bits == 4 else ref.size  # C++ allows each element a byte
+            core.unplaced.setdefault(address, ref.memory._replace(size=size))
         place = core.pointer(address)
         if place.memory.space != location:
             raise PtoError(f"a tile in {location} memory points into {place.memory.space} memory")

@@ -61,6 +61,7 @@ inline void dsb(mem_dsb_t) {}
 inline void set_ffts_base_addr(uint64_t) {}
 inline void set_atomic_none() {}
 inline void set_padding(uint64_t) {}
+inline void set_nd_para(uint64_t) {}
 
 template <class A, class B>
 constexpr std::common_type_t<A, B> min(A a, B b, ...) { return b < a ? b : a; }

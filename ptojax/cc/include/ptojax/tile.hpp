@@ -26,9 +26,9 @@ struct Tile {
     static constexpr bool isInnerRowMajor = Inner == SLayout::RowMajor, isInnerColMajor = Inner == SLayout::ColMajor;
     static constexpr int RowStride = isRowMajor ? Cols : 1, ColStride = isRowMajor ? 1 : Rows;
     static constexpr int ptojax_run = FractalBytes / 16 / (FractalBytes == TileConfig::fractalCSize ? 4 : sizeof(Element));
-    static constexpr int InnerRows = !isBoxedLayout ? 1 : isInnerRowMajor ? 16 : ptojax_run;
-    static constexpr int InnerCols = !isBoxedLayout ? 1 : isInnerRowMajor ? ptojax_run : 16;
-    static constexpr int InnerNumel = InnerRows * InnerCols;
+    static constexpr int getInnerRow() { return !isBoxedLayout ? 1 : isInnerRowMajor ? 16 : ptojax_run; }
+    static constexpr int getInnerCol() { return !isBoxedLayout ? 1 : isInnerRowMajor ? ptojax_run : 16; }
+    static constexpr int InnerRows = getInnerRow(), InnerCols = getInnerCol(), InnerNumel = InnerRows * InnerCols;
 
     unsigned RowMaskInternal = Rows, ColMaskInternal = Cols;
 
@@ -60,17 +60,17 @@ struct Tile {
     Element GetValue(uint32_t offset, PTOJAX_CALLER) const { return ptojax::ask<Element>("GetValue", line, *this, offset); }
     void SetValue(uint32_t offset, Element value, PTOJAX_CALLER) { ptojax::tell("SetValue", line, *this, offset, value); }
 
+    // It tells the chip how an f32 factor is padded, which cannot show here.
     bool GetKAligned() const { return ptojax_is_k_aligned; }
     void SetKAligned(bool is_aligned) { ptojax_is_k_aligned = is_aligned; }
     void SetMadTF32Mode(RoundMode mode = RoundMode::CAST_ROUND, PTOJAX_CALLER) { ptojax::tell("SetMadTF32Mode", line, mode); }
-    void SetMadHF32Mode(RoundMode mode = RoundMode::CAST_ROUND, PTOJAX_CALLER) { ptojax::tell("SetMadHF32Mode", line, mode); }
     void ResetMadMode(PTOJAX_CALLER) { ptojax::tell("ResetMadMode", line); }
 
     ptojax::Operand ptojax_describe(ptojax::Line) const {
-        return {"tile", ptojax::type_name<std::remove_cv_t<Element>>(), 12,
+        return {"tile", ptojax::type_name<std::remove_cv_t<Element>>(), 11,
                 {int(Loc), Rows, Cols, int(Outer), int(Inner), FractalBytes, int64_t(Pad), int(Packing),
                  ValidRow == DYNAMIC ? int(RowMaskInternal) : ValidRow, ValidCol == DYNAMIC ? int(ColMaskInternal) : ValidCol,
-                 reinterpret_cast<int64_t>(ptojax_address), ptojax_is_k_aligned}};
+                 reinterpret_cast<int64_t>(ptojax_address)}};
     }
 
 private:
@@ -91,11 +91,47 @@ PTOJAX_CUBE_TILE(TileLeftScale, ScaleLeft, RowMajor, RowMajor, TileConfig::fract
 PTOJAX_CUBE_TILE(TileRightScale, ScaleRight, ColMajor, ColMajor, TileConfig::fractalMxSize)
 
 template <class T, class = void>
-struct is_tile : std::false_type {};
+struct is_tile : std::false_type {
+    static constexpr SLayout layout_enum = SLayout::NoneBox;
+};
 template <class T>
-struct is_tile<T, decltype(void(T::isBoxedLayout))> : std::true_type {};
+struct is_tile<T, decltype(void(T::isBoxedLayout))> : std::true_type {
+    static constexpr SLayout layout_enum = T::SFractal;
+};
 template <class T>
 constexpr bool is_tile_data_v = is_tile<T>::value;
+template <class T>
+constexpr bool is_boxed_tile = is_tile<T>::layout_enum != SLayout::NoneBox;
+template <class T>
+constexpr bool is_boxed_data_v = is_boxed_tile<T>;
+template <class T>
+struct is_Nz_layout : std::bool_constant<!T::isRowMajor && T::isInnerRowMajor> {};
+template <class T>
+struct is_Zn_layout : std::bool_constant<T::isRowMajor && T::isInnerColMajor> {};
+template <class T>
+struct is_Zz_layout : std::bool_constant<T::isRowMajor && T::isInnerRowMajor> {};
+
+// Where an element is stored, as GetValue and SetValue count.
+template <class T>
+constexpr size_t GetTileOffset(int row, int col) {
+    constexpr int high = T::InnerRows, wide = T::InnerCols;
+    const int box = T::isRowMajor ? row / high * (T::Cols / wide) + col / wide : col / wide * (T::Rows / high) + row / high;
+    return box * T::InnerNumel + (T::isInnerRowMajor ? row % high * wide + col % wide : col % wide * high + row % high);
+}
+
+// Where an MX product looks for the scales of the factor at `factor`.
+template <class T>
+uint64_t GetScaleAddr(T* factor) { return uint32_t(reinterpret_cast<uint64_t>(factor)) >> SHIFT_MX_ADDR; }
+
+constexpr const char* GetLayoutName(BLayout outer, SLayout inner) {
+    const char* const names[][3] = {{"ND", "Zz", "Zn"}, {"DN", "Nz", "Nn"}};
+    return names[int(outer)][int(inner)];
+}
+template <TileType Location>
+constexpr const char* GetTileTypeName() {
+    const char* const names[] = {"Vec", "Mat", "Left", "Right", "Acc", "Bias", "Scaling", "ScaleLeft", "ScaleRight", "Ctrl"};
+    return names[int(Location)];
+}
 
 template <class T>
 constexpr TileLayoutCustom GetTileLayoutCustom() {

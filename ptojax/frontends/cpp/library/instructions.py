@@ -1,4 +1,4 @@
-"""Intrinsics that are called as their records say, and those that point a tile at other bytes."""
+"""Intrinsics that are called as their records say, and TASSIGN."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -13,7 +13,7 @@ from ptojax.frontends.cpp.addresses import LOCATION_BYTES, PLACED, UNPLACED
 from ptojax.frontends.cpp.choices import Choice, as_attribute
 from ptojax.frontends.cpp.core import Call, Core, handles
 from ptojax.frontends.cpp.numbers import converted
-from ptojax.frontends.cpp.operands import Tensor, remember
+from ptojax.frontends.cpp.operands import Tensor
 from ptojax.isa.forms import parameters
 from ptojax.isa.tile import FORMS
 
@@ -51,13 +51,6 @@ def _assign(core: Core, call: Call) -> None:
     if not tile.ref.memory.is_private:
         address = (address - PLACED) % LOCATION_BYTES if PLACED <= address < UNPLACED else address
         calls.call(core.builder, call.name, [tile.view(), address])
-
-
-@handles(*(name for name, forms in FORMS.items() if forms[0].binds and name != "TASSIGN"))
-def _point(core: Core, call: Call) -> int:
-    tile = call.operands[0].view()  # a handle stands for a message's text, so it must not change
-    calls.call(core.builder, call.name, [tile, *call.operands[1:]])
-    return remember(core, tile)
 
 
 @cache
