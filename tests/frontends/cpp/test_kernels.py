@@ -80,7 +80,7 @@ def test_a_sweep_passes_and_one_with_a_wrong_reference_fails(prelu, tmp_path):
 def test_a_missing_wait_is_a_race_that_names_both_lines(prelu, tmp_path, capsys):
     text = prelu_twin.CPP.read_text().replace("wait_flag(PIPE_MTE2, PIPE_V, EVENT_ID0);", "")
     (path := tmp_path / "racy.cpp").write_text(text)
-    lines = {next(n for n, line in enumerate(text.splitlines(), 1) if call in line) for call in ("TLOAD(a", "TPRELU(")}
+    lines = {next(n for n, line in enumerate(text.splitlines(), 1) if call in line) for call in ("TLOAD(s", "TPRELU(")}
     assert main(["check", f"{path}:prelu", "rows=16", "--json"]) == 1
     races = [finding for finding in json.loads(capsys.readouterr().out)["findings"] if finding["kind"] == "race"]
     assert any(set(race["lines"]) == lines and set(race["files"]) == {str(path)} for race in races)
