@@ -4,6 +4,8 @@ import codecs
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
+from io import StringIO
+from itertools import groupby
 
 from ptojax.errors import SourceLine
 
@@ -19,23 +21,30 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
 class Preprocessed:
-    """`code` is as long as `text`, but has spaces for system headers, strings and directives."""
+    """In `text`, one line stands for each run of system headers. `code` has spaces for strings and directives too."""
 
     def __init__(self, output: str, own_folders: tuple[str, ...]) -> None:
         """What lies in `own_folders` counts as a system header."""
-        markers, texts, codes, size = list(_MARKER.finditer(output)), list[str](), list[str](), 0
+        markers, own = list(_MARKER.finditer(output)), ("<", *(f"{folder}/" for folder in own_folders))
+        parts = (
+            (marker, output[marker.end() : following.start() if following else None])
+            for marker, following in zip(markers, [*markers[1:], None], strict=True)
+        )
+        self._hidden: list[str] = []
         self._starts: list[int] = []
         self._lines: list[SourceLine] = []
-        for marker, following in zip(markers, [*markers[1:], None], strict=True):
-            body = output[marker.end() : following.start() if following else None]
-            is_ours = "3" in marker[3] or _unescaped(marker[2]).startswith(("<", *(f"{x}/" for x in own_folders)))
-            head = f'# {marker[1]} "{LIBRARY}" 3' if is_ours else f'# {marker[1]} "{marker[2]}"'
-            self._starts.append(size + len(head))
-            self._lines.append(SourceLine(LIBRARY if is_ours else _unescaped(marker[2]), int(marker[1])))
-            texts += [head, body]
-            codes += [" " * len(head), " " * len(body) if is_ours else _NOT_CODE.sub(_blank, body)]
-            size += len(head) + len(body)
-        self.text, self.code = "".join(texts), "".join(codes)
+        text = StringIO()
+        for is_hidden, run in groupby(parts, lambda part: "3" in part[0][3] or _unescaped(part[0][2]).startswith(own)):
+            if is_hidden:
+                text.write(f"#hidden {len(self._hidden)}\n")
+                self._hidden.append("".join(f'# {marker[1]} "{LIBRARY}" 3{body}' for marker, body in run))
+            for marker, body in () if is_hidden else run:
+                text.write(f'# {marker[1]} "{marker[2]}"')
+                self._starts.append(text.tell())
+                self._lines.append(SourceLine(_unescaped(marker[2]), int(marker[1])))
+                text.write(body)
+        self.text = text.getvalue()
+        self.code = _NOT_CODE.sub(_blank, self.text)
 
     def line_at(self, position: int) -> SourceLine:
         index = bisect_right(self._starts, position) - 1
@@ -52,13 +61,14 @@ class Preprocessed:
         return len(self.code)
 
     def edited(self, edits: Iterable[tuple[int, int, str]]) -> str:
-        """The text with each range replaced. The ranges must be apart; the lines that they held stay."""
+        """The whole source with each range of `text` replaced. The ranges must be apart; their line ends stay."""
         pieces, done = list[str](), 0
         for start, end, replacement in sorted(edits):
             lines = re.findall(r"\n(?:#.*)?", self.text[start:end])
             pieces += [self.text[done:start], replacement, *lines]
             done = end
-        return "".join([*pieces, self.text[done:]])
+        text = "".join([*pieces, self.text[done:]])
+        return re.sub(r"^#hidden (\d+)$", lambda match: self._hidden[int(match[1])], text, flags=re.MULTILINE)
 
 
 def line_marker(line: SourceLine) -> str:
