@@ -1,6 +1,7 @@
 """A function in a C++ file as a `Kernel`."""
 
 import shlex
+import warnings
 from collections.abc import Mapping, Sequence
 from inspect import Parameter, Signature
 from typing import Any
@@ -77,4 +78,9 @@ class CppKernel(Kernel):
                 packed.add(*argument)
         except PtoError as error:
             raise error._at(entry.where) from None
-        return launch(entry, arguments, packed, self._options)
+        launched = launch(entry, arguments, packed, self._options)
+        if not launched.trace.instrs and self._snapshot.tests_target:
+            advice = "its source tests macros of the target, so choose its own with .on(target) or --target"
+            text = f"{self.__name__} issues nothing on {self._options.target}; {advice}"
+            warnings.warn_explicit(text, UserWarning, entry.where.file, entry.where.number)
+        return launched

@@ -23,6 +23,8 @@ class _Unit(NamedTuple):
 
     text: str
     function: Function
+    own_code: str
+    """What is left of the user's, with single spaces."""
 
 
 class Snapshot:
@@ -42,6 +44,8 @@ class Snapshot:
                 try:
                     defined = macros(*build, self.architecture.is_automatic)
                     return _unit(source.preprocessed([*defined, *arguments.preprocessing]), func, path)
+                except _Absent as error:
+                    return _Absent(f"on {build[0]}, {error}")
                 except PtoError as error:
                     return error
 
@@ -58,6 +62,11 @@ class Snapshot:
         """Of all that decides what the kernel does."""
         texts = (unit.text if isinstance(unit, _Unit) else "" for unit in self._units.values())
         return cache.digest(repr(self.architecture.kinds), *texts)
+
+    @property
+    def tests_target(self) -> bool:
+        codes = [unit.own_code if isinstance(unit, _Unit) else None for unit in self._units.values()]
+        return codes[: len(codes) // 2] != codes[len(codes) // 2 :]
 
     def built_for(self, target: Target) -> tuple[Entry, tuple[CppParameter, ...]]:
         if (target := CHIP_OF[target]) not in self._built:
@@ -105,7 +114,8 @@ def _unit(source: Preprocessed, func: str | None, path: str) -> _Unit:
     function = _chosen([function for function in functions if function.is_defined], func, path)
     name = func or function.name
     exposing = f"static const int ptojax_exposed = ::ptojax::expose<&{name}>(&{name});"
-    return _Unit(f"{plain_cpp(source, functions, 'Nowhere')}\n{line_marker(function.where)}\n{exposing}\n", function)
+    text = f"{plain_cpp(source, functions, 'Nowhere')}\n{line_marker(function.where)}\n{exposing}\n"
+    return _Unit(text, function, " ".join(source.code.split()))
 
 
 def _chosen(functions: list[Function], func: str | None, path: str) -> Function:
@@ -121,6 +131,12 @@ def _chosen(functions: list[Function], func: str | None, path: str) -> Function:
         raise PtoError(f"{path}: name a kernel with func= or FILE:FUNC, with any template arguments; {known}")
     if (function := called(functions, func)) is None:
         raise _Absent(f"{path} has no function {func!r}; {known}")
+    if (
+        not function.is_template
+        and "<" not in func
+        and sum(x.name == function.name and not x.is_template for x in functions) > 1
+    ):
+        raise PtoError(f"{func} is overloaded, which is not supported; give each kernel its own name", function.where)
     if function.is_template and "<" not in func:
         raise PtoError(f"{func} is a template, so give its arguments, as in func='{func}<float, 32>'", function.where)
     return function

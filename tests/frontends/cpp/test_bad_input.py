@@ -35,6 +35,7 @@ extern "C" __global__ AICORE void faulty(__gm__ int32_t* x, int fault) {
         case 12: throw fault;
         case 13: TLOAD(tile, Matrix<int32_t, 1, 8>((__gm__ int32_t*)0x40)); break;
         case 14: TLOAD(tile, Matrix<int32_t, 1, 8>(x + 1000)); break;
+        case 15: *(__ubuf__ int*)0x100000 = 1; break;
     }
     x[2] = 5;
 }
@@ -65,6 +66,7 @@ def faulty(tmp_path_factory):
         12: "throws",
         13: "points into no array",
         14: "bytes 4000 to 4032 of x",
+        15: "byte 1048576 of vec memory",
     }.items(),
 )
 def test_a_fault_names_its_line(faulty, fault, message):
@@ -99,6 +101,7 @@ def test_a_compile_error_is_short_and_names_the_users_line(tmp_path, statement, 
         ("", None, [], "defines no __global__ function"),
         (KERNEL % "" + KERNEL.replace(" k(", " l(") % "", None, [], "name a kernel .* k and l"),
         (KERNEL % "", "m", [], "no function 'm'; its kernels are k"),
+        (KERNEL % "" + KERNEL.replace("float*", "int*") % "", "k", [], "k is overloaded"),
         ("template <int N> " + KERNEL % "", "k", [], "k is a template"),
         ("", None, ["--cce-aicore-arch=dav-m200"], "'dav-m200' is not supported"),
         ("", None, ["-D"], "-D needs a value"),
@@ -133,6 +136,13 @@ def test_an_edit_of_a_header_is_seen_by_the_next_load_alone(tmp_path, monkeypatc
         kernels.append(loaded(tmp_path, '#include "value.h"\n' + KERNEL % "x[0] = VALUE + x[1];"))
     x = np.float32([0, 10])
     assert [kernels[0].on("a2a3")(x)["x"][0], kernels[1](x)["x"][0]] == [11, 12]
+
+
+def test_code_that_a_macro_leaves_out_does_not_go_unnoticed(tmp_path):
+    kernel = loaded(tmp_path, KERNEL % "#if __CCE_AICORE__ == 220 && defined(__DAV_C220_VEC__)\nx[0] = 1;\n#endif")
+    assert kernel.on("a2a3")(np.float32([0]))["x"][0] == 1
+    with pytest.warns(UserWarning, match="k issues nothing on a5"):
+        assert kernel(np.float32([0])) == {}
 
 
 def test_without_a_compiler_it_says_what_to_install(tmp_path, monkeypatch):

@@ -1,9 +1,12 @@
 """Single elements that a kernel's own code reads and writes, through a tile or a pointer."""
 
 from ptojax.builder.calls import writing
+from ptojax.builder.tiles import MAX_BYTES
+from ptojax.errors import PtoError
 from ptojax.frontends.cpp.core import Call, Core, handles
 from ptojax.frontends.cpp.numbers import from_bits, to_bits
 from ptojax.isa.operands import Window
+from ptojax.isa.regions import GLOBAL
 from ptojax.numerics.dtypes import UNSIGNED
 
 
@@ -34,7 +37,12 @@ def _store(core: Core, call: Call) -> None:
 
 def _element(core: Core, address: int, size: int) -> Window:
     """Only the size of an access is known. Its array's type is kept if that fits, as mixing types loses gradients."""
-    element = core.pointer(address)
+    element, capacity = core.pointer(address), core.builder.target.capacity
+    space = element.memory.space
+    if space != GLOBAL and element.start + size > (
+        room := element.memory.size or (capacity[space] if capacity else MAX_BYTES)
+    ):
+        raise PtoError(f"the pointer is at byte {element.start} of {space} memory that has {room}")
     return element if element.dtype.size == size else element._replace(dtype=UNSIGNED[size])
 
 
