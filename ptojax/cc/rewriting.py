@@ -32,6 +32,10 @@ _QUALIFIER = re.compile(
 _C_CAST = re.compile(rf"\({_ON_CHIP}[^(){{}};]*\*\s*\)(?=\s*(?!const\b|noexcept\b|__attribute__)[\w(])")
 _CPP_CAST = re.compile(rf"\breinterpret_cast\s*<(?={_ON_CHIP}[^(){{}};]*\*\s*>\s*\()")
 _LAUNCH = re.compile(r"(?<!operator)<<<(?P<settings>[^;]*?)>>>(?=\s*\()")
+_REGISTER_READ = re.compile(
+    r"""\w+\s*\w*\s*\(\s*"MOV\s+%0\s*,\s*(?P<register>\w+)[^"]*"\s*:\s*"[^"]*"\s*\((?P<variable>[^()]*)\)\s*\)"""
+)
+_REGISTERS = {"SYS_CNT": "get_sys_cnt()", "PC": "0"}
 _REFUSED = {
     r"__VEC_SCOPE__|__simd_vf__": "is register code",
     r"__simt_vf__|__simt_callee__": "is SIMT code",
@@ -46,7 +50,9 @@ def plain_cpp(source: Preprocessed, functions: list[Function], side: Side, build
     edits = [(*match.span(), " " * len(match[0])) for match in _QUALIFIER.finditer(source.code)]
     if side != "OnHost":  # the program that runs the cores has a main of its own
         edits += [(*match.span(), "host_main") for match in re.finditer(r"\bmain(?=\s*\()", source.code)]
-    return source.edited([*edits, *_casts(source), *_launches(source, functions, side, build)])
+    return source.edited(
+        [*edits, *_casts(source), *_register_reads(source), *_launches(source, functions, side, build)]
+    )
 
 
 def _casts(source: Preprocessed) -> Iterator[Edit]:
@@ -55,6 +61,16 @@ def _casts(source: Preprocessed) -> Iterator[Edit]:
         yield match.end(), match.end(), f"(::ptojax::OnChip<{LOCATIONS.index(_MEMORIES[match['memory']])}>)"
     for match in _CPP_CAST.finditer(source.code):
         yield *match.span(), f"::ptojax::on_chip_cast<{LOCATIONS.index(_MEMORIES[match['memory']])}, "
+
+
+def _register_reads(source: Preprocessed) -> Iterator[Edit]:
+    """Kernels that time themselves read two of the chip's registers in inline assembly."""
+    for keyword in re.finditer(r"\b(?:asm|__asm__)\b", source.code):
+        if match := _REGISTER_READ.match(source.text, keyword.start()):
+            if (value := _REGISTERS.get(match["register"])) is None:
+                message = f"inline assembly that reads {match['register']} is not supported"
+                raise PtoError(message, source.line_at(match.start()))
+            yield *match.span(), f"({' '.join(match['variable'].split())}) = {value}"
 
 
 def _launches(source: Preprocessed, functions: list[Function], side: Side, build: str) -> Iterator[Edit]:

@@ -151,6 +151,8 @@ class Window(NamedTuple):
     strides: tuple[int, ...]
     outside: str | None = None
     """How the window leaves its tensor, if it does."""
+    slack: int = 0
+    """So many bytes after its array may be loaded, as zeros."""
 
     @property
     def end(self) -> int:
@@ -161,7 +163,7 @@ class Window(NamedTuple):
     def overrun(self) -> str | None:
         """How it leaves the array behind it. Only a tensor made from a pointer can, while staying within its shape."""
         end = self.end
-        if self.memory.space != GLOBAL or not all(self.shape) or 0 <= self.start < end <= self.memory.size:
+        if self.memory.space != GLOBAL or not all(self.shape) or 0 <= self.start < end <= self.memory.size + self.slack:
             return None
         return f"bytes {self.start} to {end} of {self.memory.owner}, which has {self.memory.size}"
 

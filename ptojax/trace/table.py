@@ -169,7 +169,9 @@ def _is_global(given: Any) -> bool:
 
 
 def _offset(operands: Operands) -> int:
-    starts = [0 if x.overrun else x.start for x in operands if type(x) is Window and x.memory.space == GLOBAL]
+    starts = [
+        0 if x.overrun or x.slack else x.start for x in operands if type(x) is Window and x.memory.space == GLOBAL
+    ]
     start = min(starts) if starts else 0
     return start - start % BLOCK_BYTES if 0 < start < 1 << 63 else 0  # an empty window may start anywhere
 

@@ -8,6 +8,7 @@ from ptojax.isa.record import Instruction, Operands
 CONCESSIONS: tuple[Concession, ...] = (
     transfers.within_bounds,
     transfers.within_window,
+    transfers.past_the_end,
     cube.as_multiplied,
     cube.as_stored,
     shuffles.in_whole_units,

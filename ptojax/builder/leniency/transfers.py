@@ -11,6 +11,7 @@ TRANSFERS = {"TLOAD": ("dst", "src"), "TSTORE": ("src", "dst"), "TSTORE_FP": ("s
 """The names of the tile and of the window."""
 _ALLOCATION_BYTES = 512
 """torch rounds a device allocation up to a multiple of this."""
+_PAGE_BYTES = 4096
 
 
 def within_bounds(op: Instruction, o: Operands, warn: Warn) -> Operands:
@@ -32,6 +33,16 @@ def within_bounds(op: Instruction, o: Operands, warn: Warn) -> Operands:
         warn("out-of-bounds", f"{fault}; only that much moves")
         return o._replace(**{tile_name: tile._replace(valid=array.valid), name: array})
     return o
+
+
+def past_the_end(op: Instruction, o: Operands, warn: Warn) -> Operands:
+    """A chip maps whole pages, and the vendor's hardware tests count on zeros after a fresh block."""
+    if op.name != "TLOAD" or o.format or o.src.outside or not (fault := o.src.overrun):
+        return o
+    if (window := o.src._replace(slack=_PAGE_BYTES)).overrun:
+        return o
+    warn("out-of-bounds", f"src runs past its array, where zeros stand in for what a chip holds: {fault} [rule inside]")
+    return o._replace(src=window)
 
 
 def within_window(op: Instruction, o: Operands, warn: Warn) -> Operands:

@@ -2,13 +2,12 @@
 
 from ptojax.errors import PtoError
 from ptojax.isa.operands import Window
-from ptojax.isa.regions import Memory
 from ptojax.numerics.dtypes import DType
 
 GLOBAL, PLACED, UNPLACED, ARENA_END = (number << 44 for number in (1, 2, 3, 4))
 LOCATION_BYTES, UNPLACED_BYTES = 1 << 32, 1 << 20
 DEVICE = (GLOBAL + PLACED) // 2
-"""The host's pointers to device memory start here. A kernel sees its arrays below."""
+"""The host's pointers to device memory start here. A kernel sees any other array below."""
 LARGEST_ARRAY = 1 << 33
 _SLOT = 4 * LARGEST_ARRAY
 _MOST_ARRAYS = (DEVICE - GLOBAL) // _SLOT
@@ -19,6 +18,8 @@ class Arrays:
 
     def __init__(self) -> None:
         self._arrays: list[Window] = []
+        self.on_device: dict[int, Window] = {}
+        """Those that keep the address which the host knows, so that a kernel can hand a pointer back."""
 
     def address_of(self, array: Window) -> int:
         memories = [known.memory for known in self._arrays]
@@ -31,15 +32,14 @@ class Arrays:
 
     def pointer(self, address: int, dtype: DType | None = None) -> Window:
         """Without `dtype`, it has that of its array."""
+        if DEVICE - LARGEST_ARRAY <= address < PLACED and self.on_device:
+            start, array = min(self.on_device.items(), key=lambda x: max(x[0] - address, address - x[0] - x[1].end))
+            return Window(array.memory, address - start, dtype or array.dtype, (), ())
         number, offset = divmod(address - GLOBAL, _SLOT)
         if not 0 <= number < len(self._arrays):
             raise PtoError(f"{described(address)} is used as global memory, but it points into no array")
         array = self._arrays[number]
         return Window(array.memory, offset - LARGEST_ARRAY, dtype or array.dtype, (), ())
-
-    @property
-    def memories(self) -> list[Memory]:
-        return [array.memory for array in self._arrays]
 
 
 def described(address: int) -> str:

@@ -26,7 +26,7 @@ from ptojax.targets import Target
 from ptojax.trace.trace import Trace
 
 Bytes: TypeAlias = NDArray[np.uint8]
-_ALIGNMENT, _GAP = 512, 1 << 20
+_ALIGNMENT, _GAP = 512, 1 << 25
 
 
 class Block(NamedTuple):
@@ -110,8 +110,12 @@ class Device:
         signature = Signature([Parameter(alias, Parameter.POSITIONAL_ONLY) for alias in aliases.values()])
         arguments = Arguments(kernel, signature, (hosts.values(), {}), lambda window: window, aliases)
         windows = dict(zip(hosts, arguments.args, strict=True))
+        starts = {name: start for start, (name, _) in owners.items()}
         for position, owner, offset in pointers:
-            struct.pack_into("=Q", packed.contents, position, packed.arrays.address_of(windows[owner]) + offset)
+            if DEVICE <= (start := starts[owner]) < PLACED:
+                packed.arrays.on_device[start] = windows[owner]
+            else:
+                struct.pack_into("=Q", packed.contents, position, packed.arrays.address_of(windows[owner]) + offset)
         return arguments, packed, hosts
 
     def _position(self, address: int) -> int:

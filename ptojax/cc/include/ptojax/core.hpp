@@ -34,6 +34,12 @@ inline int64_t get_subblockid(PTOJAX_CALLER) {
 }
 inline int64_t get_subblockdim() { return ptojax_core().sub_blocks; }
 
+// No time passes while a kernel is recorded. The clock ticks when it is read, so that a wait for a deadline ends.
+inline int64_t get_sys_cnt() {
+    static int64_t ticks = 0;
+    return ++ticks;
+}
+
 // The vendor's compiler offers two of them as variables too.
 template <int64_t (*Get)()>
 struct ptojax_variable {
@@ -62,6 +68,8 @@ PTOJAX_BUILTIN_WITHOUT_OPERANDS(trap)
 // There is no cache to flush, and each intrinsic that depends on one of these settings makes it for itself.
 template <class... Any> void dcci(Any...) {}
 inline void dsb(mem_dsb_t) {}
+inline void preload(const void*, int64_t = 0) {}
+inline int64_t get_icache_prl_st() { return 0; }
 inline void set_ffts_base_addr(uint64_t) {}
 inline void set_atomic_none() {}
 inline void set_padding(uint64_t) {}
