@@ -28,7 +28,9 @@ def propagate(op: Instruction, o: Operands, step: Step, labels: Sequence[Labels 
         assert labels[0] is not None
         return [labels[0]]
     sources = [operand for operand in op.sources if getattr(o, operand.name) is not None]
-    is_usual = len(sources) == len(labels) and (op.effects is None or op.is_lanewise)
+    # Steps of its own keep each element in its position, unless it is a gather or a sort.
+    has_own_steps = op.effects is not None and not (op.recipe and op.recipe[0] in ("gather", "sort"))
+    is_usual = len(sources) == len(labels) and (op.is_lanewise or not has_own_steps)
     operands = sources if is_usual else [None] * len(labels)
     # Of a result that is partly kept, data says which part.
     labels = [np.zeros_like(x) if a and a.role == "merge" else x for a, x in zip(operands, labels, strict=True)]
@@ -36,7 +38,7 @@ def propagate(op: Instruction, o: Operands, step: Step, labels: Sequence[Labels 
     results = [operand for operand in op.results if getattr(o, operand.name) is not None]
     if op.fault:
         return [_by_index(reads, result, write) for result, write in zip(results, step.writes, strict=True)]
-    if op.is_lanewise or op.effects:
+    if op.is_lanewise or has_own_steps:
         return [_by_position(reads, write, op.results[0].kind == "mask") for write in step.writes]
     if _has_named_axes(op):
         return [_by_name(reads, result, write.valid) for result, write in zip(results, step.writes, strict=True)]

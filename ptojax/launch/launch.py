@@ -53,7 +53,7 @@ class Launch:
         recorder = Recorder(options.target, core_ids, options.max_instructions, self._reader.read, is_serial)
         common = Common(recorder, options.is_strict, options.core_kind)
         trace = replace(
-            recorder.record(name, blaming_user()(partial(body, common))),
+            recorder.record(name, blaming_user()(partial(body, common)), options.is_strict),
             parameters=arguments.parameters,
             flushes_subnormals=options.flush,
             core_kind=options.core_kind,

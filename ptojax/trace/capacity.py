@@ -4,32 +4,46 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ptojax.errors import Finding
+from ptojax.isa.checks import broken_rules
+from ptojax.isa.effects import steps_of
 from ptojax.isa.operands import TileRef
-from ptojax.isa.regions import Memory
+from ptojax.isa.regions import Memory, Region
+from ptojax.isa.steps import Mode
 from ptojax.isa.tile.views import TASSIGN
 from ptojax.targets import Target
 from ptojax.trace.table import Instrs, Row
 
 
-def capacity_findings(instrs: Instrs, target: Target) -> Iterator[tuple[int, Finding]]:
-    """Each with the event at fault."""
+def capacity_findings(instrs: Instrs, target: Target, is_strict: bool) -> Iterator[tuple[int, Finding]]:
+    """Each with the event at fault. Unless `is_strict`, a tile may end outside memory if nothing there is touched."""
     if target.capacity is None:
         return
     rows = instrs.distinct_rows()
     too_far = {
         row for row, tile in _placements(rows, target) if tile.start + tile.size > target.capacity[tile.memory.space]
     }
+    overrun = _overrun_spaces(rows, target) if too_far and not is_strict else None
     for instr in (instrs[time] for time, row in enumerate(instrs.rows() if too_far else ()) if row in too_far):
         tile = instr.operands.tile
         space, end = tile.memory.space, tile.start + tile.size
         text = f"tile ends at byte {end}, {end - target.capacity[space]} bytes past the {target.capacity[space]} bytes"
         text = f"TASSIGN on {target}: {text} of {space} memory [rule capacity]"
-        yield instr.event, Finding("capacity", "error", text, (instr.source,))
+        is_harmless = overrun is not None and space not in overrun
+        yield instr.event, Finding("capacity", "warning" if is_harmless else "error", text, (instr.source,))
     for space, (peak, time) in _peaks(instrs, rows, target).items():
         if peak > target.capacity.get(space, peak):
             text = f"the unplaced tiles in use here take {peak} bytes, but {space} memory has {target.capacity[space]}"
             text = f"{instrs[time].op} on {target}: {text} [rule capacity]"
             yield instrs[time].event, Finding("capacity", "warning", text, (instrs[time].source,))
+
+
+def _overrun_spaces(rows: list[Row], target: Target) -> set[str]:
+    assert target.capacity
+    if any(rule.severity == "error" for row in rows for rule, _ in broken_rules(row.op, row.operands, target)):
+        return set(target.capacity)  # a faulty instruction has no steps
+    steps = (step for row in rows for step in steps_of(row.op, row.operands, Mode(target, False)))
+    touched = (x for step in steps for x in (*step.reads, *step.writes) if isinstance(x, Region) and all(x.valid))
+    return {x.memory.space for x in touched if x.end > target.capacity.get(x.memory.space, x.end)}
 
 
 def _placements(rows: list[Row], target: Target) -> list[tuple[Row, TileRef]]:

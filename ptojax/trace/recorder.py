@@ -46,7 +46,7 @@ class Recorder:
         self._clean_rows: set[int] = set()
         self._findings: dict[Hashable, tuple[int, Finding]] = {}
 
-    def record(self, name: str, body: Callable[[int], None]) -> Trace:
+    def record(self, name: str, body: Callable[[int], None], is_strict: bool = True) -> Trace:
         """`body` takes the number of a core."""
         scheduler, unpaired = self._scheduler, list[Unpaired]()
         self._turns.run(body, len(self.core_ids), scheduler.unstick)
@@ -57,7 +57,7 @@ class Recorder:
         if not (stuck or self._has_errors()):
             stuck += scheduler.passed_mutexes.values()
             unpaired += scheduler.pairing.leftovers(scheduler.passed_mutexes)
-        for event, finding in (*capacity_findings(scheduler.issued, self.target), *stuck):
+        for event, finding in (*capacity_findings(scheduler.issued, self.target, is_strict), *stuck):
             self.report(finding, position=event)
         findings = tuple(finding for _, finding in sorted(self._findings.values(), key=lambda found: found[0]))
         return Trace(name, self.target, self.core_ids, scheduler.issued, scheduler.edges, findings, tuple(unpaired))

@@ -83,3 +83,40 @@ def test_short_blocks_merge_with_a_warning():
     blocks, out = X[:, :32].reshape(4, 8)[::-1].reshape(1, 32), X[:, :32]
     assert_same_bits(merge(blocks, out)["out"], out)
     assert [found.severity for found in merge.check(blocks, out)] == ["warning"]
+
+
+def test_odd_columns_interleave_with_a_warning():
+    @ptojax.kernel
+    def weave(x, out):
+        first, second = (Tile((1, 8), "f32", valid=(1, 5)) for _ in range(2))
+        ptojax.TINTERLEAVE(second, first, loaded(x[:, 10:], 5), loaded(x, 5))
+        TSTORE(out[:, :5], first)
+        TSTORE(out[:, 5:], second)
+
+    assert_same_bits(weave(X, X[:, :10])["out"], X[:, [0, 10, 1, 11, 2, 2, 12, 3, 13, 4]])
+    assert [found.severity for found in weave.check(X, X[:, :10])] == ["warning"]
+
+
+@pytest.mark.parametrize("columns", [8, 16])
+def test_a_tile_may_end_outside_memory_if_nothing_there_is_touched(columns):
+    @ptojax.kernel
+    def through(x, out):
+        tile = Tile((1, 16), "f32", valid=(1, columns))
+        TASSIGN(tile, (192 << 10) - 32)
+        TSTORE(out[:, :columns], tile, TLOAD(tile, x[:, :columns]))
+
+    severities = [[x.severity for x in through.on("a2a3", strict=strict).check(X, X)] for strict in (False, True)]
+    assert severities == [["warning" if columns == 8 else "error"], ["error"]]
+
+
+def test_all_the_exponents_of_column_groups_move_whatever_dst_is_declared_as():
+    @ptojax.kernel
+    def regroup(x, out):
+        src, dst, flat = Tile((2, 32), "u8"), Tile((16, 4), "u8", layout="zz"), Tile((1, 64), "u8")
+        TASSIGN(dst, 0)
+        TASSIGN(flat, 0)
+        TLOAD(src, x)
+        TSTORE(out, flat, ptojax.TMOV(dst, src, Tile((1, 32), "u8"), grp_axis=0))
+
+    x = np.arange(64, dtype=np.uint8)
+    assert_same_bits(regroup.on(strict=False)(x.reshape(2, 32), x)["out"], x.reshape(2, 32).T.ravel())

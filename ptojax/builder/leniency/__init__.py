@@ -13,6 +13,8 @@ CONCESSIONS: tuple[Concession, ...] = (
     cube.as_stored,
     shuffles.in_whole_units,
     shuffles.padding_only,
+    shuffles.copying_bits,
+    shuffles.regrouping_all,
     computations.agreeing,
     shuffles.indexing_each_row,
 )

@@ -1,9 +1,15 @@
-"""What a chip lets pass in sorting, merging, splitting and padding."""
+"""What a chip lets pass in gathering, sorting, merging, splitting and padding."""
 
 from ptojax.builder.leniency.concession import Warn
+from ptojax.errors import dims
 from ptojax.isa.record import Instruction, Operands
-from ptojax.isa.tile.shuffle import TDEINTERLEAVE, TDEINTERLEAVE_ONE, TFILLPAD_INPLACE
+from ptojax.isa.tile.gather import TGATHERB
+from ptojax.isa.tile.moves import TMOV_SCALES
+from ptojax.isa.tile.shuffle import TDEINTERLEAVE, TDEINTERLEAVE_ONE, TFILLPAD, TFILLPAD_EXPAND, TFILLPAD_INPLACE
 from ptojax.isa.tile.sort import RECORD_BYTES, RUN, TMRGSORT, TMRGSORT_LISTS, TSORT32
+from ptojax.numerics.dtypes import I32, U32
+
+_PADDINGS = TFILLPAD, TFILLPAD_INPLACE, TFILLPAD_EXPAND
 
 
 def in_whole_units(op: Instruction, o: Operands, warn: Warn) -> Operands:
@@ -39,7 +45,12 @@ def indexing_each_row(op: Instruction, o: Operands, warn: Warn) -> Operands:
 
 
 def padding_only(op: Instruction, o: Operands, warn: Warn) -> Operands:
-    """To pad in place, a chip takes from src only its valid shape."""
+    """To pad in place, a chip takes from src only its valid shape, and in mat memory not even that."""
+    if op is TFILLPAD and o.dst.memory.space == o.src.memory.space == "mat":
+        if o.dst.region() != o.src.region():
+            warn("constraint", "in mat memory dst and src should be one tile; dst is only padded [rule in-place]")
+            return o._replace(src=o.dst)
+        return o
     if op is not TFILLPAD_INPLACE or o.dst.memory.is_private or o.dst.memory != o.src.memory:
         return o
     if o.dst.start != o.src.start:
@@ -47,3 +58,25 @@ def padding_only(op: Instruction, o: Operands, warn: Warn) -> Operands:
         warn("constraint", f"{fault}; dst is only padded [rule in-place]")
         return o._replace(src=o.src._replace(start=o.dst.start))
     return o
+
+
+def copying_bits(op: Instruction, o: Operands, warn: Warn) -> Operands:
+    """The manual asks only that the types of a padding have one size, and nothing of those of a gather of blocks."""
+    if op is TGATHERB:
+        if o.offset.dtype is I32:
+            o = o._replace(offset=o.offset._replace(dtype=U32))
+        if o.src.dtype is not o.dst.dtype and o.src.layout == "row_major" and o.dst.dtype.bits > 4:
+            shape = o.src.shape[0], o.src.pitch // o.dst.dtype.size
+            o = o._replace(src=o.src._replace(dtype=o.dst.dtype, shape=shape, valid=shape))
+    elif op in _PADDINGS and o.src.dtype is not o.dst.dtype and o.src.dtype.bits == o.dst.dtype.bits:
+        o = o._replace(src=o.src._replace(dtype=o.dst.dtype))
+    return o
+
+
+def regrouping_all(op: Instruction, o: Operands, warn: Warn) -> Operands:
+    """A chip moves all the valid exponents of groups along axis 0, and takes from dst only its address."""
+    if op is not TMOV_SCALES or o.grp_axis or o.src.shape[0] == 1 or o.dst.valid == (valid := o.src.valid[::-1]):
+        return o
+    warn("constraint", f"the valid shape of dst is {dims(o.dst.valid)}, but it is filled as {dims(valid)} [rule fits]")
+    end = o.dst.parent_end or o.dst.start + o.dst.size
+    return o._replace(dst=o.dst._replace(shape=valid, valid=valid, parent_end=end))

@@ -41,7 +41,7 @@ def _declaration(name: str, forms: tuple[Instruction, ...]) -> str:
     if forms[0].binds:
         return f"PTOJAX_POINTING({name})"
     has_options = any(x.role == "attribute" for op in forms for x in parameters(op)) or forms[0].pipe is Pipe.M
-    if not has_options:
+    if not (has_options or name == "TFILLPAD"):  # its mode stands for an instruction of another name
         return f"PTOJAX_PLAIN({name})"
     operands = max(sum(x.role != "attribute" for x in parameters(op)) for op in forms)
     return f"PTOJAX_WITH_OPTIONS({name}, {operands})"

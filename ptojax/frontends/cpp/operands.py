@@ -16,7 +16,7 @@ from ptojax.isa.forms import read_pad
 from ptojax.isa.operands import Layout, Pad, TileRef, Window
 from ptojax.isa.regions import Pair
 from ptojax.isa.tile.declaring import ragged
-from ptojax.numerics.dtypes import F32, U8, DType, find_dtype
+from ptojax.numerics.dtypes import F32, I4, U8, DType, find_dtype
 from ptojax.numerics.host import to_scalar
 from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, LOCATIONS
 
@@ -110,6 +110,8 @@ def _tensor(core: Core, type_name: str, words: Sequence[int]) -> Tensor:
 def _tile(core: Core, type_name: str, words: Sequence[int]) -> TileHandle:
     location, rows, columns, outer, inner, fractal, pad, compact, valid_rows, valid_columns, address = words
     dtype = element_type(type_name, "a Tile")
+    if dtype is I4 and not (outer or inner):  # a row has a byte for each column, and its elements fill the first half
+        columns *= 2
     block = inner and (_BLOCKS.get(fractal) or BLOCK_BYTES // dtype.size)
     declared = (rows, columns), dtype, location_of(location), _LAYOUTS[outer, inner], _pad(pad, dtype), block
     ref = tile_at(core, address, *declared)

@@ -1,20 +1,25 @@
 """TCVT."""
 
+from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from ptojax.isa.effects import usual_steps
+from ptojax.isa.operands import Scalar
 from ptojax.isa.record import Basis, Instruction, Note, Operands, rule, types
 from ptojax.isa.roles import TMP, attribute, result, source
 from ptojax.isa.sizes import COLS, ROWS
+from ptojax.isa.steps import Mode, Step, copy
 from ptojax.numerics import functions
 from ptojax.numerics.bits import Value, select
 from ptojax.numerics.convert import WHOLE_NUMBERS, convert, nearest
 from ptojax.numerics.dtypes import F16, F32, FLOATS, I8, I16, I32, I64, U8, DType
 from ptojax.numerics.formats import VFRoundMode
-from ptojax.targets import A2A3, Target
+from ptojax.targets import A2A3, Target, by_target
 
 
 class RoundMode(StrEnum):
@@ -69,13 +74,28 @@ def _convert(
     return convert(src, source, dtype, mode, False, flush)
 
 
-@rule("saturation", A2A3)
+@rule("saturation", A2A3, severity="warning")
 def _can_wrap(o: Operands, target: Target) -> str | None:
-    """Without tmp, sat_mode is OFF for an integer result only where that is the default. The chip would saturate."""
+    """Without tmp, sat_mode is OFF for an integer result only where that is the default. Otherwise it saturates."""
     wraps = o.sat_mode is SaturationMode.OFF and o.dst.dtype in WHOLE_NUMBERS and o.src.dtype.is_float
     if not wraps or o.tmp is not None or (o.src.dtype, o.dst.dtype) in _WRAPS_BY_DEFAULT:
         return None
     return f"without tmp, the chip saturates from {o.src.dtype} to {o.dst.dtype} although sat_mode is OFF"
+
+
+_CLEARS_PACKED_ROWS = by_target(a2a3=False, a5=True, cpu_sim=False)
+
+
+def _as_the_target_does(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    if mode.target in _can_wrap.targets and _can_wrap.broken(o, mode.target):
+        o = o._replace(sat_mode=SaturationMode.ON)
+    if o.dst.dtype.bits == 4 and _CLEARS_PACKED_ROWS[mode.target]:
+        dst, rows, paired = o.dst, o.dst.valid[0], o.dst.valid[1] // 2 * 2
+        yield from usual_steps(op, o._replace(dst=dst._replace(valid=(rows, paired))), mode)
+        rest = rows, dst.shape[1] - paired
+        yield copy(Scalar(dst.dtype, np.zeros((), np.uint8)), dst.part(0, paired, rest, rest))
+    else:
+        yield from usual_steps(op, o, mode)
 
 
 def _scratch(o: Operands) -> tuple[int, int]:
@@ -101,6 +121,7 @@ TCVT = Instruction(
     ),
     recipe=("lanes", "convert"),
     meaning=_convert,
+    effects=_as_the_target_does,
     is_lanewise=True,
     gradient=_gradient,
     types=types(
@@ -129,7 +150,9 @@ TCVT = Instruction(
             "CAST_NONE truncates to an integer and is CAST_RINT to a float. So is CAST_ODD, but from f32 to f16.",
         ),
         Note(Basis.SOURCE, "To hif8, every mode is CAST_ROUND."),
+        Note(Basis.TEST, "To a 4-bit float, a5 converts whole pairs of columns and clears the rest of each valid row."),
     ),
+    example={"cols": 62},
 )
 
 FAMILY = (TCVT,)

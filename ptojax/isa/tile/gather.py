@@ -7,9 +7,9 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ptojax.isa.effects import computed
+from ptojax.isa.effects import computed, usual_steps
 from ptojax.isa.record import Basis, Instruction, Note, Operands, rule, types
-from ptojax.isa.regions import ceil_div
+from ptojax.isa.regions import Axis, ceil_div
 from ptojax.isa.roles import DST, SRC, TMP, attribute, for_each_row, result, scalar, source
 from ptojax.isa.rules import one_of
 from ptojax.isa.sizes import COLS, ROWS, WHOLE_TILE, Size
@@ -127,6 +127,17 @@ def _pattern_gradient(o: Operands) -> Any:
     return "passes" if o.dst.dtype is o.src.dtype or takes_indices else "refused"
 
 
+_SPACES_LONG_ROWS = by_target(a2a3=False, a5=True, cpu_sim=False)
+
+
+def _picking(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    (step,) = usual_steps(op, o, mode)
+    dst, pitch = step.writes[0], o.dst.shape[1] // o.mask_pattern.step
+    if dst.dtype.size == 8 and o.axis is Along.ROW and _SPACES_LONG_ROWS[mode.target] and pitch > dst.valid[1]:
+        step = step._replace(writes=(dst._replace(axes=(Axis(pitch * dst.dtype.size), dst.axes[1])),))
+    yield step
+
+
 TGATHER_PATTERN = Instruction(
     name="TGATHER",
     summary="dst = the columns or rows of src that the pattern picks, as any type of their width.",
@@ -141,13 +152,21 @@ TGATHER_PATTERN = Instruction(
     ),
     recipe=("gather",),
     meaning=_gather_pattern,
+    effects=_picking,
     result_type=lambda known: known["S"],
     gradient=_pattern_gradient,
     types=types(
         "f16,bf16,i16,u16:f16,bf16,i16,u16 f32,i32,u32:f32,i32,u32",
         "f16,bf16,i16,u16:f16,bf16,i16,u16 f32,i32,u32:f32,i32,u32 longs:longs i8,u8,fp8,hif8:i8,u8,fp8,hif8",
     ),
-    notes=(Note(Basis.SOURCE, "Picked columns fill dst without gaps between the rows."),),
+    notes=(
+        Note(Basis.SOURCE, "Picked columns fill dst without gaps between the rows."),
+        Note(
+            Basis.TEST,
+            "For 64 bits, a5 gives each row a half or a quarter of the width of dst, as the pattern picks. Here it gets"
+            " no less than it needs.",
+        ),
+    ),
     example={"mask_pattern": "P1010", "cols": 64, "dst": {"shape": (16, 32), "valid": (13, 32)}},
 )
 

@@ -19,8 +19,6 @@ from ptojax.numerics.dtypes import NUMBERS, DType
 from ptojax.numerics.host import pad_value, to_value
 from ptojax.targets import A2A3, CHIPS, Target, by_target
 
-_NARROW = types("floats,ints", "floats,ints,fp8,hif8,f8e8m0", "longs")
-
 
 def _transpose_scratch(o: Operands) -> Pair:
     (rows, columns), size = o.src.valid, o.src.dtype.size
@@ -35,7 +33,7 @@ TTRANS = Instruction(
     applies=lambda o: not (o.src.image and o.dst.image),
     recipe=("transpose",),
     meaning=partial(rearrange, jnp.transpose),
-    types=_NARROW,
+    types=types("floats,ints", "floats,ints,fp8,hif8,f8e8m0", "longs"),
     scratch={A2A3: _transpose_scratch},
     rules=(apart("tmp", "src", A2A3),),
 )
@@ -111,7 +109,7 @@ def _even(o: Operands, target: Target) -> str | None:
 
 def _interleave(src1: Value, src0: Value, *, cols: Any) -> tuple[Value, Value]:
     woven = rearrange(lambda a, b: jnp.stack([a, b], axis=2).reshape(len(a), -1), src0, src1)
-    return rearrange(lambda x: lax.dynamic_slice_in_dim(x, cols, src0.shape[1], 1), woven), woven
+    return rearrange(lambda x: lax.dynamic_slice_in_dim(x, cols // 2 * 2, src0.shape[1], 1), woven), woven
 
 
 def _odd_and_even(src: Value) -> tuple[Value, Value]:
@@ -129,7 +127,8 @@ TINTERLEAVE = Instruction(
     recipe=("lanes", "other"),
     meaning=_interleave,
     types=types(a5="floats,ints"),
-    rules=(_even,),
+    rules=(_even._replace(severity="warning"),),
+    notes=(Note(Basis.TEST, "If the valid columns are odd, dst0 and dst1 both get the middle one of src0."),),
     example={"cols": 60},
 )
 TDEINTERLEAVE = replace(
@@ -137,6 +136,8 @@ TDEINTERLEAVE = replace(
     name="TDEINTERLEAVE",
     summary="dst0 = the even columns of src0 and src1, side by side, and dst1 the odd ones.",
     meaning=_deinterleave,
+    rules=(_even,),
+    notes=(),
 )
 TDEINTERLEAVE_ONE = replace(
     TDEINTERLEAVE,
@@ -205,13 +206,13 @@ TFILLPAD = Instruction(
     meaning=_padded,
     statics=_pad_used,
     state=lambda o, _: {"pad": "zero" if o.dst.pad is None and o.dst.memory.space == "mat" else o.dst.pad},
-    types=_NARROW,
+    types=types("floats,ints", "floats,ints,fp8,hif8,f8e8m0,fp4", "longs"),
     rules=(_has_pad, _no_smaller, _same_shape),
     notes=(
         Note(Basis.DOCS, "The pad values max and min are infinities in a float type that has them."),
-        Note(Basis.SOURCE, "On a5 both are zero in an 8-bit float."),
+        Note(Basis.SOURCE, "On a5 both are zero in a float of 8 or 4 bits."),
         Note(Basis.DOCS, "Rows past the valid ones of dst are padded too. A chip leaves those alone."),
-        Note(Basis.CHOICE, "In mat memory it copies src too. A chip only pads dst, so give it one tile for both."),
+        Note(Basis.CHOICE, "In mat memory a strict launch copies src too. A chip only pads dst."),
     ),
     example={"dst": {"pad": "min"}},
 )

@@ -5,16 +5,30 @@ from dataclasses import replace
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from ptojax.isa.effects import usual_steps
+from ptojax.isa.operands import Scalar
 from ptojax.isa.record import Basis, Instruction, Note, Operand, Operands, rule, types
-from ptojax.isa.regions import Region, round_up
+from ptojax.isa.regions import Pair, Region, round_up
 from ptojax.isa.roles import TMP, attribute, result, source
 from ptojax.isa.rules import one_row
 from ptojax.isa.sizes import COLS, ONE, ROWS, Size, exactly
-from ptojax.isa.steps import Mode, Step
-from ptojax.numerics.bits import Value, dtype_of, fit, fitted, rearrange, reinterpret, select, to_bits
+from ptojax.isa.steps import Mode, Step, bind
+from ptojax.numerics.bits import (
+    Value,
+    broadcast,
+    dtype_of,
+    fit,
+    fitted,
+    keep,
+    poison,
+    rearrange,
+    reinterpret,
+    select,
+    to_bits,
+)
 from ptojax.numerics.dtypes import U16, U32
 from ptojax.numerics.floats import FORMATS
 from ptojax.targets import BLOCK_BYTES, CHIPS, Target, by_target
@@ -22,12 +36,16 @@ from ptojax.targets import BLOCK_BYTES, CHIPS, Target, by_target
 RECORD_BYTES, RUN, _MAX_GROUPS = 8, 32, 255
 _TYPES = types("f16,f32", "f16,f32", "bf16")
 _LAST = -(2**31) + 1
-_NAN_FIRST = Note(Basis.CHOICE, "NaN sorts first, and the two zeros are equal.")
+_ORDER = (
+    Note(Basis.SOURCE, "A NaN with its sign bit set sorts last."),
+    Note(Basis.CHOICE, "Any other NaN sorts first, and the two zeros are equal."),
+)
 
 
 def _keys(values: Array) -> Array:
     form, bits = FORMATS[dtype_of(values)], to_bits(values)
-    return jnp.where(form.is_nan(bits), 2**31 - 1, form.order(bits))
+    ends = jnp.where(form.magnitude(bits) == bits, 2**31 - 1, _LAST + 1)
+    return jnp.where(form.is_nan(bits), ends, form.order(bits))
 
 
 def _descending(keys: Array) -> Array:
@@ -69,6 +87,25 @@ def _tail_scratch(o: Operands) -> tuple[int, int]:
     return 1, size * (0 if not columns % RUN else round_up(columns, RUN) if columns * size <= 8160 else RUN)
 
 
+def _padding_records(value: Array, *, shape: Pair) -> Value:
+    dtype = dtype_of(value)
+    column = jnp.arange(shape[1]) % (RECORD_BYTES // dtype.size)
+    is_index = column * dtype.size >= RECORD_BYTES - U32.size
+    return select(is_index, poison(shape, dtype), keep(column == 0, broadcast(value, shape)))
+
+
+def _in_whole_runs(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    """By way of tmp, a chip fills up the last run before it sorts."""
+    yield from usual_steps(op, o, mode)
+    dst, width = o.dst, RECORD_BYTES // o.dst.dtype.size
+    first, end = o.src.valid[1] * width, min(round_up(o.src.valid[1], RUN) * width, dst.shape[1])
+    if o.tmp is not None and mode.target in op.scratch and first < end:
+        box, lowest = (dst.shape[0], RUN * width), Scalar(dst.dtype, np.array(-np.nan, dst.dtype.numpy))
+        yield Step(
+            bind(_padding_records, shape=box), (lowest,), (dst.part(0, first, box, (dst.valid[0], end - first)),)
+        )
+
+
 _AS_RECORDS = Size("records of cols", lambda known: known["cols"] * RECORD_BYTES // known["itemsize"])
 TSORT32 = Instruction(
     name="TSORT32",
@@ -81,10 +118,19 @@ TSORT32 = Instruction(
     ),
     recipe=("sort",),
     meaning=_sort_runs,
+    effects=_in_whole_runs,
     types=_TYPES,
     rules=(_index_rows, _whole_runs),
     scratch=dict.fromkeys(CHIPS, _tail_scratch),
-    notes=(Note(Basis.TEST, "Equal values keep their order."), _NAN_FIRST),
+    notes=(
+        Note(Basis.TEST, "Equal values keep their order."),
+        *_ORDER,
+        Note(
+            Basis.SOURCE,
+            "With tmp, a chip fills up the last run in dst with records of the NaN that sorts last. Their indices are"
+            " poison here.",
+        ),
+    ),
     example={"rows": 13, "idx_rows": 13},
 )
 
@@ -132,7 +178,7 @@ TMRGSORT = Instruction(
     meaning=_merge_blocks,
     types=_TYPES,
     rules=(one_row("dst", "src"), _whole_groups, _usual_blocks),
-    notes=(_EARLIER_FIRST, _NAN_FIRST),
+    notes=(_EARLIER_FIRST, *_ORDER),
     example={"cols": 512, "block_len": 64},
 )
 
@@ -149,14 +195,16 @@ def _merge_lists(
     order = _descending(jnp.concatenate(keys))
     owners = jnp.concatenate([jnp.full(len(k), number) for number, k in enumerate(keys)])[order]
     taken = jnp.cumsum(owners[:, None] == jnp.arange(4), axis=0, dtype=jnp.int32)
-    total = jnp.minimum(counts.sum(dtype=jnp.int32), cols // width)
+    total = counts.sum(dtype=jnp.int32)
     if exhausted:
         total = jnp.minimum(total, 1 + jnp.argmax((taken[:, : len(lists)] >= counts).any(axis=1)).astype(jnp.int32))
+    else:
+        total = jnp.minimum(total, cols // width)
     merged = rearrange(
         lambda *parts: fit(jnp.concatenate(parts)[order].reshape(1, -1), dst.shape), *(r for r, _ in lists)
     )
     executed = jnp.where(total > 0, taken[total - 1], 0).astype(jnp.uint16)[None]
-    return select(jnp.arange(dst.shape[1]) < total * width, merged, dst), executed
+    return select(jnp.arange(dst.shape[1]) < jnp.minimum(total, cols // width) * width, merged, dst), executed
 
 
 def _list(number: int) -> Operand:
@@ -212,7 +260,8 @@ TMRGSORT_LISTS = replace(
         *TMRGSORT.notes,
         Note(
             Basis.SOURCE,
-            "With exhausted, it stops once a list runs out. On a chip the rest of dst is then what tmp held there.",
+            "With exhausted, it stops once a list runs out, and executed also counts the records that dst has no room"
+            " for. On a chip the rest of dst is what tmp held there.",
         ),
         Note(Basis.CHOICE, "executed is a tile here, and is written even without exhausted."),
     ),

@@ -160,6 +160,8 @@ def test_conversion_in_a_kernel(rng, chip, source, target, engine):
     shape, valid = (4, 128), (3, 70)
     x, before = (rng.choice(sources(rng, name), shape) for name in (source, target))
     want = with_margin(converted(x.ravel(), source, target, "CAST_FLOOR").reshape(shape), before, valid)
+    if target == "f4e2m1":  # a5 clears the rest of each valid row
+        want[: valid[0], valid[1] :] = 0
     tiles = [Held(packed(data, name), valid, dtype=name) for data, name in ((before, target), (x, source))]
     got = launch("TCVT", [*tiles, Scratch((1, 64), "i32"), "CAST_FLOOR"], {"target": chip, "engine": engine})
     assert_same_numbers(got, packed(want, target))
@@ -331,3 +333,16 @@ F32 = np.ones((2, 32), np.float32)
 def test_bad_input(call, message):
     with pytest.raises(PtoError, match=message):
         call()
+
+
+def test_without_scratch_a2a3_saturates_although_told_not_to():
+    @ptojax.kernel
+    def narrow(x, out):
+        src, dst = ptojax.Tile((1, 8), "f32"), ptojax.Tile((1, 8), "i32")
+        ptojax.TLOAD(src, x)
+        ptojax.TCVT(dst, src, sat_mode="OFF")
+        ptojax.TSTORE(out, dst)
+
+    x, out = np.full(8, 2.0**32, np.float32), np.zeros(8, np.int32)
+    assert [narrow.on(target)(x, out)["out"][0] for target in ("a2a3", "a5")] == [2**31 - 1, 0]
+    assert [found.severity for found in narrow.on("a2a3").check(x, out)] == ["warning"]

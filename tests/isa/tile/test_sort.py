@@ -38,7 +38,8 @@ def unpacked(row):
 
 
 def rank(record):
-    return (0, 0) if record[0] != record[0] else (1, -float(record[0]))
+    value = record[0]
+    return (2 * int(np.signbit(value)), 0) if value != value else (1, -float(value))
 
 
 def sort_runs(src, idx):
@@ -84,12 +85,13 @@ def lists(keys, counts, exhausted=False):
 
 
 TIES = integers((256,), 9, np.float16)
-SORT_FLOATS = Case("TSORT32", (OUT, numbers((2, 45)), integers((2, 45), 9999, np.uint32), TMP), sort_runs)
+NO_TAIL = {"targets": ("cpu_sim",)}
+SORT_FLOATS = Case("TSORT32", (OUT, numbers((2, 45)), integers((2, 45), 9999, np.uint32), TMP), sort_runs, **NO_TAIL)
 MERGE_FLOATS = [blocks(numbers((128,)), 64), lists(numbers((40,)), (16, 5, 12))]
 CASES = [
     SORT_FLOATS,
     Case("TSORT32", (OUT, values((3, 64), np.float16), values((1, 64), np.uint32)), sort_runs),
-    Case("TSORT32", (OUT, values((3, 13), np.float32), values((3, 13), np.uint32), TMP), sort_runs),
+    Case("TSORT32", (OUT, values((3, 13), np.float32), values((3, 13), np.uint32), TMP), sort_runs, **NO_TAIL),
     *MERGE_FLOATS,
     blocks(TIES[:128], 64),
     lists(TIES, (8, 20, 3, 16)),
@@ -151,3 +153,22 @@ def test_lists_hold_whole_records_and_leave_none_out():
         isa.tmrgsort(row, row, src3=row)
     with pytest.raises(PtoError, match="src1 has 7 valid columns"):
         isa.tmrgsort(row, row[:, :7])
+
+
+@pytest.mark.parametrize(("target", "engine"), [("a2a3", "step"), ("a5", "graph")])
+def test_a_chip_fills_up_the_last_run_so_that_it_merges_last(target, engine):
+    @ptojax.kernel
+    def sort(x, positions, out):
+        src, idx = Tile((1, 128), "f32", valid=(1, 100)), Tile((1, 128), "u32", valid=(1, 100))
+        runs, merged, keys = Tile((1, 256), "f32"), Tile((1, 256), "f32"), Tile((1, 128), "f32")
+        TLOAD(src, x)
+        TLOAD(idx, positions)
+        TSORT32(runs, src, idx, Tile((1, 128), "f32"))
+        TMRGSORT(merged, runs, 64)
+        ptojax.TGATHER(keys, merged, "P0101")
+        TSTORE(out, keys)
+
+    sort, x = sort.on(target, engine=engine), numbers((100,))
+    arguments = x, np.arange(100, dtype=np.uint32), np.zeros(128, np.float32)
+    assert_same_bits(sort(*arguments)["out"], np.append(np.sort(x)[::-1], np.full(28, -np.nan, np.float32)))
+    assert not sort.check(*arguments)

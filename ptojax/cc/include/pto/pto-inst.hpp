@@ -65,4 +65,5 @@ void TASSIGN(Place& place, PTOJAX_CALLER) { TASSIGN(place, Address, line); }
 }  // namespace pto
 
 #include <ptojax/intrinsics.hpp>
+#include <ptojax/sorting.hpp>
 #endif
