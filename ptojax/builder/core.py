@@ -58,7 +58,7 @@ class CoreBuilder:
         """None has every pipe."""
         self.line: SourceLine | None = None
         """A front end that reads its source says here where it is. Otherwise Python's stack does."""
-        self.concessions = () if common.is_strict else CONCESSIONS
+        self.concessions = () if common.is_strict else CONCESSIONS[self.target]
         self.mask_words, self.counts_lanes = (-1, -1), False
         """The vector mask, as its high and low words. If it counts lanes, the low word is their number."""
         self.modes_set: defaultdict[int, deque[Any]] = defaultdict(deque)

@@ -123,6 +123,39 @@ def rows_used(instruction, dst_rows, src_rows, src_shape=(8, 16)):
     return trace.instrs[-1].operands.dst.valid[0]
 
 
+def test_a_row_is_spread_over_blocks_as_a_column_would_be():
+    @ptojax.kernel
+    def spread(x, out):
+        row, blocks = Tile((1, 16), "f32"), Tile((16, 8), "f32")
+        TLOAD(row, x[:1])
+        ptojax.TROWEXPAND(blocks, row)
+        TSTORE(out, blocks)
+
+    lenient, out = spread.on("a2a3", strict=False), np.zeros((16, 8), np.float32)
+    assert np.array_equal(lenient(X, out)["out"], np.tile(X[:1].T, 8))
+    assert verdict(lenient.check(X, out)) == {("constraint", "warning", "valid-shape")}
+    for refusing in (spread.on("a2a3"), spread.on("a5", strict=False)):
+        assert any(finding.severity == "error" for finding in refusing.check(X, out))
+    assert_survives_printing(lenient, {"x": X, "out": out})
+
+
+def test_a2a3_tests_integers_for_equality_whatever_is_asked():
+    @ptojax.kernel
+    def below_five(x, out):
+        numbers, mask = Tile((1, 64), "i32"), Tile((1, 32), "u8", valid=(1, 8))
+        TLOAD(numbers, x)
+        ptojax.TCMPS(mask, numbers, 5, "LT")
+        TSTORE(out, mask)
+
+    x, out = np.arange(64, dtype=np.int32)[None], np.zeros((1, 8), np.uint8)
+    for target, wanted in (("a2a3", x == 5), ("a5", x < 5)):
+        result = below_five.on(target, strict=False)(x, out)["out"]
+        assert np.array_equal(result, np.packbits(wanted, 1, bitorder="little"))
+    for strict, severity in ((False, "warning"), (True, "error")):
+        findings = below_five.on("a2a3", strict=strict).check(x, out)
+        assert verdict(findings) == {("constraint", severity, "integer-equality")}
+
+
 def test_the_operand_that_decides_is_the_vendors():
     """pto-isa takes the rows of a reduction and a comparison from the source, and those of an expansion from dst."""
     assert [rows_used(instruction, 5, 3) for instruction in (TROWSUM, TCMP, TROWEXPANDMUL)] == [3, 3, 5]

@@ -4,8 +4,9 @@ from ptojax.builder.leniency import computations, cube, shuffles, transfers
 from ptojax.builder.leniency.concession import Concession as Concession
 from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Instruction, Operands
+from ptojax.targets import Target, by_target
 
-CONCESSIONS: tuple[Concession, ...] = (
+_EVERYWHERE: tuple[Concession, ...] = (
     transfers.within_bounds,
     transfers.within_window,
     transfers.past_the_end,
@@ -18,7 +19,10 @@ CONCESSIONS: tuple[Concession, ...] = (
     computations.agreeing,
     shuffles.indexing_each_row,
 )
-FOR_FIXED_SHAPES = CONCESSIONS[:1]
+CONCESSIONS: dict[Target, tuple[Concession, ...]] = by_target(
+    a2a3=(computations.row_as_column, computations.as_equality, *_EVERYWHERE), a5=_EVERYWHERE, cpu_sim=_EVERYWHERE
+)
+FOR_FIXED_SHAPES = _EVERYWHERE[:1]
 """Those that remain where the valid shapes are fixed in the source, so that a compiler would refuse a disagreement."""
 
 

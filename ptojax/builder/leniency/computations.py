@@ -8,6 +8,31 @@ from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Instruction, Operands
 from ptojax.isa.regions import Pair
 from ptojax.isa.sizes import ONE, WHOLE
+from ptojax.isa.tile.compare import TCMP, TCMPS
+from ptojax.isa.tile.expand import TROWEXPAND
+from ptojax.numerics.dtypes import I32
+from ptojax.numerics.elements import CmpMode
+from ptojax.targets import BLOCK_BYTES
+
+
+def row_as_column(op: Instruction, o: Operands, warn: Warn) -> Operands:
+    """To give each row of dst one block, TROWEXPAND reads values that lie side by side, be they a column or a row."""
+    if op is not TROWEXPAND or o.src.layout != "row_major" or o.src.dtype.size not in (2, 4):
+        return o
+    rows, block = o.dst.shape[0], BLOCK_BYTES // o.src.dtype.size
+    if not (o.src.valid == o.src.shape == (1, rows) and o.dst.valid == o.dst.shape == (rows, block)):
+        return o
+    fault = "src is a row, which the chip takes for a column only if the valid shapes are constants"
+    warn("constraint", f"{fault}; a debug build would stop here [rule valid-shape]")
+    return o._replace(src=o.src._replace(shape=(rows, 1), valid=(rows, 1), layout="col_major"))
+
+
+def as_equality(op: Instruction, o: Operands, warn: Warn) -> Operands:
+    """A chip that cannot order integers tests them for equality instead."""
+    if op not in (TCMP, TCMPS) or o.src0.dtype is not I32 or o.cmp_mode in (CmpMode.EQ, CmpMode.NE):
+        return o
+    warn("constraint", f"the chip tests an i32 src0 for EQ, although cmp_mode is {o.cmp_mode} [rule integer-equality]")
+    return o._replace(cmp_mode=CmpMode.EQ)
 
 
 def agreeing(op: Instruction, o: Operands, warn: Warn) -> Operands:

@@ -215,7 +215,7 @@ def _issue(frame: Frame, op: Op, match: Match, held: dict[str, Any]) -> None:
 def _concessions(frame: Frame, op: Op) -> tuple[Concession, ...]:
     """The assembler refuses valid shapes that disagree, if it can see them."""
     if LENIENT in op.attributes:
-        return CONCESSIONS
+        return CONCESSIONS[frame.builder.target]
     is_open = any(isinstance(kind, TileType) and None in kind.valid for kind in (*op.types, *op.result_types))
     return frame.builder.concessions if is_open or frame.builder.common.is_strict else FOR_FIXED_SHAPES
 
