@@ -85,7 +85,12 @@ void ptojax_launch(const char* key, const char* kernel, uint64_t blocks, const c
 aclError aclrtSynchronizeDevice() { return ask({SYNCHRONISE}); }
 aclError aclrtSynchronizeStream(aclrtStream) { return aclrtSynchronizeDevice(); }
 aclError aclrtMalloc(void** block, size_t size, aclrtMemMallocPolicy) { return ask({ALLOCATE, {size}, {}, sizeof *block, {}, block}); }
-aclError aclrtFree(void* block) { return ask({RELEASE, {uint64_t(block)}}); }
+// Some of the vendor's tests give it host memory, and ignore the status.
+aclError aclrtFree(void* block) {
+    if (uint64_t(block) - ptojax::GLOBAL < ptojax::GLOBAL) return ask({RELEASE, {uint64_t(block)}});
+    fprintf(stderr, "ptojax: warning: aclrtFree is given %p, which is not device memory, so it frees nothing\n", block);
+    return ACL_ERROR_INVALID_PARAM;
+}
 aclError aclrtMallocHost(void** block, size_t size) { return (*block = calloc(size, 1)) ? ACL_SUCCESS : ACL_ERROR_FAILURE; }
 aclError aclrtFreeHost(void* block) { return free(block), ACL_SUCCESS; }
 
