@@ -12,14 +12,15 @@ _HEAD = "// Made from the records by frontends/cpp/declarations.py.\n#pragma onc
 _BY_HAND = ("TASSIGN", "TSYNC", "SYNCALL")
 """They take no tile first, so their headers spell them out."""
 _ROUTES = {
-    Pipe.S: "SCALAR",
-    Pipe.V: "VECTOR TMOV_V2V TFILLPAD_VEC",
+    Pipe.S: "SCALAR TCI",
+    Pipe.V: "VECTOR TEXPANDS TMOV_V2V TFILLPAD_VEC MGATHER_VEC MSCATTER",
     Pipe.MTE1: "TMOV_M2B TMOV_M2L TMOV_M2R TEXTRACT_M2LR",
     Pipe.MTE2: "TEXPANDS_MAT TFILLPAD_MAT MGATHER_MAT",
     Pipe.MTE3: "TSTORE_VEC TSTORE_MAT",
     Pipe.FIX: "TSTORE_ACC TMOV_V2M TMOV_M2S TMOV_A2V TMOV_A2M TEXTRACT_V2M TEXTRACT_A2M TINSERT_A2M",
+    Pipe.ALL: "OP_COUNT",
 }
-"""An Event names an instruction whose pipe depends on its operands by the route."""
+"""An Event has one pipe for each name, so it names by the route an instruction whose pipe depends on its operands."""
 
 
 def headers() -> dict[str, str]:
@@ -48,12 +49,13 @@ def _declaration(name: str, forms: tuple[Instruction, ...]) -> str:
 
 
 def _pipes(intrinsics: dict[str, tuple[Instruction, ...]]) -> str:
-    pipes = {name: forms[0].pipe if isinstance(forms[0].pipe, Pipe) else Pipe.V for name, forms in intrinsics.items()}
-    pipes |= {name: pipe for pipe, names in _ROUTES.items() for name in names.split()}
+    routes = {name: pipe for pipe, names in _ROUTES.items() for name in names.split()}
+    fixed = {name: op.pipe for name, (op, *_) in intrinsics.items() if isinstance(op.pipe, Pipe)}
+    pipes = {name: pipe for name, pipe in fixed.items() if f"{name}_VEC" not in routes} | routes
     members = "".join(f"    {name},\n" for name in pipes)
     values = "".join(f"    {pipe},  // {name}\n" for name, pipe in pipes.items())
     return (
-        f"\nnamespace pto {{\nenum class Op {{\n{members}}};\n}}\n\nnamespace ptojax {{\n"
+        f"\nnamespace pto {{\nenum class Op : uint16_t {{\n{members}}};\n}}\n\nnamespace ptojax {{\n"
         f"constexpr pipe_t PIPES[] = {{\n{values}}};\n"
         f"constexpr pipe_t pipe_of(pto::Op op) {{ return PIPES[int(op)]; }}\n}}\n"
     )

@@ -9,6 +9,7 @@
 #include <ptojax/events.hpp>
 #include <ptojax/tensor.hpp>
 #include <ptojax/tile.hpp>
+#include <ptojax/utilities.hpp>
 
 #define PTOJAX_LIST(...) __VA_ARGS__
 // One way to write an intrinsic's template arguments. `options` lists those that are values.
@@ -61,6 +62,7 @@ void TASSIGN(Place& place, Address address, PTOJAX_CALLER) {
 
 template <size_t Address, class Place>
 void TASSIGN(Place& place, PTOJAX_CALLER) { TASSIGN(place, Address, line); }
+#define TASSIGN_IMPL TASSIGN
 
 }  // namespace pto
 

@@ -5,6 +5,18 @@
 
 #define EVENT_ID_MAX 8
 
+namespace ptojax {
+
+// A build that orders the pipes itself ignores all that is in this file.
+template <class... Operands>
+void synchronise(const char* name, Line line, const Operands&... given) {
+#ifndef __PTO_AUTO__
+    tell(name, line, given...);
+#endif
+}
+
+}  // namespace ptojax
+
 namespace pto {
 
 // What an intrinsic returns. Assigning it to an Event sets that event's flag.
@@ -25,6 +37,7 @@ private:
 
 template <Op Source, Op Destination, bool PicksId = true, event_t Id = EVENT_ID0>
 struct Event {
+    static constexpr Op srcOp = Source, dstOp = Destination;
     static constexpr pipe_t srcPipe = ptojax::pipe_of(Source), dstPipe = ptojax::pipe_of(Destination);
     const event_t token = PicksId ? EventIdCounter<srcPipe, dstPipe>::GetNextId() : Id;
 
@@ -39,14 +52,14 @@ struct Event {
     Event& Init(PTOJAX_CALLER) { return Record<Between>(line); }
     template <int Between = -1>
     Event& Record(PTOJAX_CALLER) {
-        if constexpr (IsCrossCore && Between >= 0) ptojax::tell("record_between", line, Between);
-        else ptojax::tell("Record", line, srcPipe, dstPipe, token);
+        if constexpr (IsCrossCore && Between >= 0) ptojax::synchronise("record_between", line, Between);
+        else ptojax::synchronise("Record", line, srcPipe, dstPipe, token);
         return *this;
     }
     template <int Between = -1>
     const Event& Wait(PTOJAX_CALLER) const {
-        if constexpr (IsCrossCore && Between >= 0) ptojax::tell("wait_between", line, dstPipe, Between);
-        else ptojax::tell("Wait", line, srcPipe, dstPipe, token);
+        if constexpr (IsCrossCore && Between >= 0) ptojax::synchronise("wait_between", line, dstPipe, Between);
+        else ptojax::synchronise("Wait", line, srcPipe, dstPipe, token);
         return *this;
     }
 
@@ -54,8 +67,16 @@ struct Event {
     ptojax::Operand ptojax_describe(ptojax::Line line) const { return Wait(line), ptojax::Operand{}; }
 };
 
+template <class T>
+struct is_event : std::false_type {};
+template <Op Source, Op Destination, bool PicksId, event_t Id>
+struct is_event<Event<Source, Destination, PicksId, Id>> : std::true_type {};
+template <class... Types>
+constexpr bool all_events_v = (is_event<Types>::value && ...);
+
+#define TSYNC_IMPL TSYNC
 template <Op Instruction>
-void TSYNC(PTOJAX_CALLER) { ptojax::tell("TSYNC", line, ptojax::pipe_of(Instruction)); }
+void TSYNC(PTOJAX_CALLER) { ptojax::synchronise("TSYNC", line, ptojax::pipe_of(Instruction)); }
 inline void TSYNC() {}
 template <class... Events>
 void TSYNC(ptojax::First first, const Events&... rest) { (rest.Wait(first.line), ...); }
@@ -64,8 +85,8 @@ void WaitAllEvents(const Events&... events) { TSYNC(events...); }
 
 template <pipe_t From, pipe_t To>
 void PtoSetWaitFlag(event_t set = EVENT_ID0, event_t awaited = EVENT_ID0, PTOJAX_CALLER) {
-    ptojax::tell("set_flag", line, From, To, set);
-    ptojax::tell("wait_flag", line, From, To, awaited);
+    ptojax::synchronise("set_flag", line, From, To, set);
+    ptojax::synchronise("wait_flag", line, From, To, awaited);
 }
 
 }  // namespace pto

@@ -34,7 +34,8 @@ template <class T>
 constexpr bool describes_itself<T, decltype(void(&T::ptojax_describe))> = true;
 
 template <class T>
-int64_t bits_of(T value) {
+int64_t bits_of(const T& given) {
+    const std::remove_cv_t<T> value = given;
     if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) return static_cast<int64_t>(value);
     else if constexpr (sizeof(T) == 1) return __builtin_bit_cast(uint8_t, value);
     else if constexpr (sizeof(T) == 2) return __builtin_bit_cast(uint16_t, value);
@@ -64,6 +65,8 @@ Operand describe(const T& given, Line line) {
     } else if constexpr (std::is_enum_v<std::remove_cv_t<T>>) {
         constexpr const char* name = ptojax_enum_name(std::remove_cv_t<T>{});
         return {name ? "choice" : "number", name ? name : type_name<T>(), 1, {bits_of(given)}};
+    } else if constexpr (type_name<std::remove_cv_t<T>>()[0] == 'v' && std::is_convertible_v<T, double>) {
+        return describe(+given, line);
     } else {
         static_assert(type_name<std::remove_cv_t<T>>()[0] != 'v', "an intrinsic takes no operand of this type");
         return {"number", type_name<std::remove_cv_t<T>>(), 1, {bits_of(given)}};

@@ -5,6 +5,14 @@
 #include <stdint.h>
 #include <type_traits>
 
+// g++ calls no hook for a struct that goes straight between memory and a call. As templates, these keep the type trivial.
+#define PTOJAX_COPIED_BY_BITS(Type) \
+    Type() = default; \
+    Type(const Type&) = default; \
+    Type& operator=(const Type&) = default; \
+    template <class = void> constexpr Type(Type& other) : bits(other.bits) {} \
+    template <class = void> constexpr Type& operator=(Type&& other) { return bits = other.bits, *this; }
+
 namespace ptojax {
 
 // A 16-bit float with so many bits after the point.
@@ -12,7 +20,7 @@ template <int Fraction>
 struct ShortFloat {
     uint16_t bits;
 
-    ShortFloat() = default;
+    PTOJAX_COPIED_BY_BITS(ShortFloat)
     template <class T, class = std::enable_if_t<std::is_convertible_v<T, double>>>
     constexpr ShortFloat(T number) : bits(nearest(static_cast<double>(number))) {}
     // A signalling NaN stands for a float that JAX is tracing (frontends/cpp/traced.py). It may be narrowed, but not widened.
@@ -26,6 +34,10 @@ struct ShortFloat {
         if (size >> Fraction) return __builtin_bit_cast(float, sign | (size + ((127 - BIAS) << Fraction)) << 13);
         return (sign ? -0x1p-24f : 0x1p-24f) * size;
     }
+
+    template <class = void> ShortFloat(const volatile ShortFloat& other) : bits(other.bits) {}
+    template <class = void> void operator=(ShortFloat other) volatile { bits = other.bits; }
+    operator float() const volatile { return ShortFloat(*this); }
 
     constexpr ShortFloat& operator+=(float other) { return *this = *this + other; }
     constexpr ShortFloat& operator-=(float other) { return *this = *this - other; }
@@ -69,7 +81,7 @@ constexpr const char* type_name() {
     template <> constexpr const char* ptojax::type_name<Type>() { return name; }
 // Only instructions compute with these, so a kernel's own code sees a byte.
 #define PTOJAX_CODE(Type, name) \
-    struct Type { uint8_t bits; }; \
+    struct Type { uint8_t bits; PTOJAX_COPIED_BY_BITS(Type) }; \
     PTOJAX_TYPE_NAME(Type, name)
 
 using half = ptojax::ShortFloat<10>;

@@ -3,18 +3,16 @@
 #pragma GCC system_header
 
 namespace pto {
-enum class Op {
+enum class Op : uint16_t {
     TASSIGN,
     TSUBVIEW,
     TRESHAPE,
     TGET_SCALE_ADDR,
     TLOAD,
-    TSTORE,
     TSTORE_FP,
     TPREFETCH,
     TPREFETCH_ASYNC,
     TPRINT,
-    MGATHER,
     MSCATTER,
     TADD,
     TADDS,
@@ -84,7 +82,6 @@ enum class Op {
     TCOLARGMAX,
     TCOLARGMIN,
     TPAIRREDUCESUM,
-    TEXPANDS,
     TROWEXPAND,
     TCOLEXPAND,
     TROWEXPANDADD,
@@ -110,19 +107,10 @@ enum class Op {
     TCVT,
     TQUANT,
     TDEQUANT,
-    TMOV,
-    TMOV_FP,
-    TEXTRACT,
-    TEXTRACT_FP,
-    TINSERT,
-    TINSERT_FP,
     TTRANS,
     TCONCAT,
     TINTERLEAVE,
     TDEINTERLEAVE,
-    TFILLPAD,
-    TFILLPAD_INPLACE,
-    TFILLPAD_EXPAND,
     TGATHER,
     TGATHERB,
     TSCATTER,
@@ -142,16 +130,17 @@ enum class Op {
     SETFMATRIX,
     SET_IMG2COL_PADDING,
     SET_IMG2COL_RPT,
-    TCI,
     TTRI,
     TRANDOM,
     THISTOGRAM,
-    TSYNC,
     SYNCALL,
     SCALAR,
+    TCI,
     VECTOR,
+    TEXPANDS,
     TMOV_V2V,
     TFILLPAD_VEC,
+    MGATHER_VEC,
     TMOV_M2B,
     TMOV_M2L,
     TMOV_M2R,
@@ -169,6 +158,7 @@ enum class Op {
     TEXTRACT_V2M,
     TEXTRACT_A2M,
     TINSERT_A2M,
+    OP_COUNT,
 };
 }
 
@@ -179,13 +169,11 @@ constexpr pipe_t PIPES[] = {
     PIPE_S,  // TRESHAPE
     PIPE_S,  // TGET_SCALE_ADDR
     PIPE_MTE2,  // TLOAD
-    PIPE_MTE3,  // TSTORE
     PIPE_FIX,  // TSTORE_FP
     PIPE_MTE2,  // TPREFETCH
     PIPE_S,  // TPREFETCH_ASYNC
     PIPE_S,  // TPRINT
-    PIPE_MTE2,  // MGATHER
-    PIPE_MTE3,  // MSCATTER
+    PIPE_V,  // MSCATTER
     PIPE_V,  // TADD
     PIPE_V,  // TADDS
     PIPE_V,  // TSUB
@@ -254,7 +242,6 @@ constexpr pipe_t PIPES[] = {
     PIPE_V,  // TCOLARGMAX
     PIPE_V,  // TCOLARGMIN
     PIPE_V,  // TPAIRREDUCESUM
-    PIPE_V,  // TEXPANDS
     PIPE_V,  // TROWEXPAND
     PIPE_V,  // TCOLEXPAND
     PIPE_V,  // TROWEXPANDADD
@@ -280,19 +267,10 @@ constexpr pipe_t PIPES[] = {
     PIPE_V,  // TCVT
     PIPE_V,  // TQUANT
     PIPE_V,  // TDEQUANT
-    PIPE_V,  // TMOV
-    PIPE_V,  // TMOV_FP
-    PIPE_V,  // TEXTRACT
-    PIPE_V,  // TEXTRACT_FP
-    PIPE_V,  // TINSERT
-    PIPE_V,  // TINSERT_FP
     PIPE_V,  // TTRANS
     PIPE_V,  // TCONCAT
     PIPE_V,  // TINTERLEAVE
     PIPE_V,  // TDEINTERLEAVE
-    PIPE_V,  // TFILLPAD
-    PIPE_V,  // TFILLPAD_INPLACE
-    PIPE_V,  // TFILLPAD_EXPAND
     PIPE_V,  // TGATHER
     PIPE_V,  // TGATHERB
     PIPE_V,  // TSCATTER
@@ -312,16 +290,17 @@ constexpr pipe_t PIPES[] = {
     PIPE_S,  // SETFMATRIX
     PIPE_S,  // SET_IMG2COL_PADDING
     PIPE_S,  // SET_IMG2COL_RPT
-    PIPE_V,  // TCI
     PIPE_V,  // TTRI
     PIPE_V,  // TRANDOM
     PIPE_V,  // THISTOGRAM
-    PIPE_V,  // TSYNC
     PIPE_ALL,  // SYNCALL
     PIPE_S,  // SCALAR
+    PIPE_S,  // TCI
     PIPE_V,  // VECTOR
+    PIPE_V,  // TEXPANDS
     PIPE_V,  // TMOV_V2V
     PIPE_V,  // TFILLPAD_VEC
+    PIPE_V,  // MGATHER_VEC
     PIPE_MTE1,  // TMOV_M2B
     PIPE_MTE1,  // TMOV_M2L
     PIPE_MTE1,  // TMOV_M2R
@@ -339,6 +318,7 @@ constexpr pipe_t PIPES[] = {
     PIPE_FIX,  // TEXTRACT_V2M
     PIPE_FIX,  // TEXTRACT_A2M
     PIPE_FIX,  // TINSERT_A2M
+    PIPE_ALL,  // OP_COUNT
 };
 constexpr pipe_t pipe_of(pto::Op op) { return PIPES[int(op)]; }
 }

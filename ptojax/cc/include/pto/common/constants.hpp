@@ -10,9 +10,19 @@
 #define PTO_L0C_SIZE_BYTES (1024u * PTOJAX_ACC_KIB)
 #define PTO_BIAS_SIZE_BYTES (1024u * PTOJAX_BIAS_KIB)
 #define PTO_FBUF_SIZE_BYTES (1024u * PTOJAX_SCALING_KIB)
+#define PTO_SCALELEFT_SIZE_BYTES (1024u * PTOJAX_SCALE_LEFT_KIB)
+#define PTO_SCALERIGHT_SIZE_BYTES (1024u * PTOJAX_SCALE_RIGHT_KIB)
+#define PTO_UBUF_ALIGN_BYTES 32u
+#define PTO_CBUF_ALIGN_BYTES 32u
+#define PTO_L0A_ALIGN_BYTES 32u
+#define PTO_L0B_ALIGN_BYTES 32u
+#define PTO_L0C_ALIGN_BYTES 32u
+#define PTO_BIAS_ALIGN_BYTES 32u
+#define PTO_FBUF_ALIGN_BYTES 32u
 
+#define DEBUG_CHECK(condition, ...) ((condition) ? void() : trap())
 #ifdef _DEBUG
-#define PTO_ASSERT(condition, ...) ((condition) ? void() : trap())
+#define PTO_ASSERT DEBUG_CHECK
 #else
 #define PTO_ASSERT(...) void()
 #endif

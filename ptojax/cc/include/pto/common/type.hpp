@@ -8,10 +8,16 @@
 #define PTO_INST inline
 #define PTO_INTERNAL inline
 #define PTO_STATIC_ASSERT(...) static_assert(__VA_ARGS__)
+#define PTO_CPU_ASSERT(...) void()
 #define PTO_CEIL(count, step) (PTO_DIV_ROUNDUP(count, step) * (step))
 #define PTO_DIV_ROUNDUP(count, step) (((count) + (step) - 1) / (step))
 #define OP_NAME(name)
 #define OP_TYPE(name)
+
+// The vendor has no such name, so a kernel may.
+namespace ptojax {
+PTOJAX_ENUM(enum class, Precision, uint8_t, DEFAULT, HIGH_PRECISION)
+}
 
 namespace pto {
 
@@ -64,18 +70,17 @@ PTOJAX_CHOICES(TInsertMode, SPLIT2 = 2, SPLIT4)
 PTOJAX_CHOICES(SyncAllMode, Hard, Soft)
 PTOJAX_CHOICES(SyncCoreType, AIVOnly, AICOnly, Mix)
 
-PTOJAX_CHOICES(Precision, DEFAULT, HIGH_PRECISION)
-using DivAlgorithm = Precision;
-using ExpAlgorithm = Precision;
-using FmodAlgorithm = Precision;
-using FmodSAlgorithm = Precision;
-using LogAlgorithm = Precision;
-using PowAlgorithm = Precision;
-using RecipAlgorithm = Precision;
-using RemAlgorithm = Precision;
-using RemSAlgorithm = Precision;
-using RsqrtAlgorithm = Precision;
-using SqrtAlgorithm = Precision;
+using DivAlgorithm = ptojax::Precision;
+using ExpAlgorithm = ptojax::Precision;
+using FmodAlgorithm = ptojax::Precision;
+using FmodSAlgorithm = ptojax::Precision;
+using LogAlgorithm = ptojax::Precision;
+using PowAlgorithm = ptojax::Precision;
+using RecipAlgorithm = ptojax::Precision;
+using RemAlgorithm = ptojax::Precision;
+using RemSAlgorithm = ptojax::Precision;
+using RsqrtAlgorithm = ptojax::Precision;
+using SqrtAlgorithm = ptojax::Precision;
 
 enum class TileLayoutCustom : uint8_t { ND, DN, NZ, ZN, ZZ, NONE };
 
