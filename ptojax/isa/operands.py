@@ -152,7 +152,7 @@ class Window(NamedTuple):
     outside: str | None = None
     """How the window leaves its tensor, if it does."""
     slack: int = 0
-    """So many bytes after its array may be loaded, as zeros."""
+    """So many bytes after its array may be used. They read as zeros, and what is written there is lost."""
 
     @property
     def end(self) -> int:

@@ -6,9 +6,14 @@ from ptojax.builder.leniency.concession import Warn, using
 from ptojax.errors import dims
 from ptojax.isa.operands import OutsideView, Window
 from ptojax.isa.record import Instruction, Operands
+from ptojax.isa.regions import GLOBAL
+from ptojax.isa.tile.bursts import COPIES
 
 TRANSFERS = {"TLOAD": ("dst", "src"), "TSTORE": ("src", "dst"), "TSTORE_FP": ("src", "dst")}
 """The names of the tile and of the window."""
+_WINDOWS = {name: window for name, (_, window) in TRANSFERS.items()} | {
+    op.name: "src" if route[0] == GLOBAL else "dst" for route, op in COPIES.items() if GLOBAL in route
+}
 _ALLOCATION_BYTES = 512
 """torch rounds a device allocation up to a multiple of this."""
 _PAGE_BYTES = 4096
@@ -36,13 +41,21 @@ def within_bounds(op: Instruction, o: Operands, warn: Warn) -> Operands:
 
 
 def past_the_end(op: Instruction, o: Operands, warn: Warn) -> Operands:
-    """A chip maps whole pages, and the vendor's hardware tests count on zeros after a fresh block."""
-    if op.name != "TLOAD" or o.format or o.src.outside or not (fault := o.src.overrun):
+    """A chip maps whole pages, and the vendor's hardware tests count on zeros after a fresh block.
+
+    But a store is harmless only within the block as the allocator rounds it.
+    """
+    if (name := _WINDOWS.get(op.name)) is None or getattr(o, "format", None):
         return o
-    if (window := o.src._replace(slack=_PAGE_BYTES)).overrun:
+    window = getattr(o, name)
+    if window.outside or not (fault := window.overrun):
         return o
-    warn("out-of-bounds", f"src runs past its array, where zeros stand in for what a chip holds: {fault} [rule inside]")
-    return o._replace(src=window)
+    window = window._replace(slack=_PAGE_BYTES if name == "src" else -window.memory.size % _ALLOCATION_BYTES)
+    if window.overrun:
+        return o
+    outcome = "reads zeros" if name == "src" else "what it stores is lost"
+    warn("out-of-bounds", f"{name} runs past its array, and there {outcome}: {fault} [rule inside]")
+    return o._replace(**{name: window})
 
 
 def within_window(op: Instruction, o: Operands, warn: Warn) -> Operands:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from enum import StrEnum
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -100,8 +99,9 @@ def _load_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
     if o.format:
         yield from formats.load_steps(o.src, tile, o.format)
         return
-    for outside, inside in transfers(o.src, tile):
-        yield from _up_to_the_end(outside, inside) if o.src.slack else [copy(outside, inside)]
+    if o.src.slack:
+        yield copy(Scalar(tile.dtype, np.zeros((), tile.dtype.numpy)), tile.region())
+    yield from (copy(outside, inside) for outside, inside in transfers(o.src, tile))
     pad = tile.pad if not tile.block else "zero" if tile.memory.space == "mat" and is_matrix(o.src, tile) else None
     if pad is not None:
         stored = tile.region().T if tile.layout in TRANSPOSED else tile.region()
@@ -115,19 +115,6 @@ def _load_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
         rows, columns = stored.valid
         gap = stored.part(rows, 0, (FRACTAL_ROWS, stored.box[1]), (-rows % FRACTAL_ROWS, columns))
         yield copy(Scalar(tile.dtype, np.zeros((), tile.dtype.numpy)), gap)
-
-
-def _up_to_the_end(outside: Region, inside: Region) -> Iterator[Step]:
-    """Zeros, and over them each run of rows that have equally many elements within the array."""
-    yield copy(Scalar(inside.dtype, np.zeros((), inside.dtype.numpy)), inside)
-    down, across = (axis.offset(np.arange(count)) for axis, count in zip(outside.axes, outside.valid, strict=True))
-    room = outside.memory.size - outside.base - outside.dtype.size - down
-    top = 0
-    for columns, run in groupby(np.searchsorted(np.maximum.accumulate(across), room, "right").tolist()):
-        sizes = len(list(run)), columns
-        if columns:
-            yield copy(outside.part(top, 0, sizes, sizes), inside.part(top, 0, sizes, sizes))
-        top += sizes[0]
 
 
 @rule("format", facts=by_target(a2a3=False, a5=True, cpu_sim=True))

@@ -1,7 +1,7 @@
 """How a window of a global tensor lines up with a tile: as a matrix, or already cut into fractals."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import groupby, product
 from math import prod
 
 import numpy as np
@@ -109,7 +109,19 @@ def transfers(window: Window, tile: TileRef) -> Iterator[tuple[Region, Region]]:
     """Matching regions of the window and the tile: one pair for each run of evenly spaced rows."""
     is_transposed = tile.layout in TRANSPOSED
     for outside, inside in _stored_transfers(window, tile, tile.region().T if is_transposed else tile.region()):
-        yield (outside.T, inside.T) if is_transposed else (outside, inside)
+        pair = (outside.T, inside.T) if is_transposed else (outside, inside)
+        yield from within_array(*pair) if window.slack else [pair]
+
+
+def within_array(outside: Region, inside: Region) -> Iterator[tuple[Region, Region]]:
+    """The parts of both for which `outside` has not left its array: runs of rows that are cut off equally."""
+    down, across = (axis.offset(np.arange(count)) for axis, count in zip(outside.axes, outside.valid, strict=True))
+    top, room = 0, outside.memory.size - outside.base - outside.dtype.size - down
+    for columns, run in groupby(np.searchsorted(np.maximum.accumulate(across), room, "right").tolist()):
+        sizes = len(list(run)), columns
+        if columns:
+            yield outside.part(top, 0, sizes, sizes), inside.part(top, 0, sizes, sizes)
+        top += sizes[0]
 
 
 def _stored_transfers(window: Window, tile: TileRef, whole: Region) -> Iterator[tuple[Region, Region]]:
