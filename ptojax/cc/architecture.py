@@ -53,6 +53,7 @@ def macros(target: Target, kind: CoreKind, is_automatic: bool) -> list[str]:
     defined = [
         *("__CCE__", f"__CCE_AICORE__={core}", f"__NPU_ARCH__={npu}", f"PTO_NPU_ARCH_{family}"),
         *(f"__DAV_C{core}__", f"__DAV_{word}__", f"__DAV_C{core}_{word}__", *["__PTO_AUTO__"] * is_automatic),
+        f"PTOJAX_HAS_LINKS={target.has_intra_block_links:d}",
         f"PTOJAX_LEFT_LAYOUT={'ColMajor' if target.left_layout == 'nz' else 'RowMajor'}",
         *(f"PTOJAX_{location.upper()}_KIB={size >> 10}" for location, size in (target.capacity or {}).items()),
     ]

@@ -21,22 +21,28 @@ _OF_TARGETS = """
     TRowReduce TRowSum TRsqrt TScatter TSel TSels TShl TShlS TShr TShrS TSort32 TStore TSub TSubRelu TSubReluConv
     TSubS TSubView TSync TTrans TTri TUnaryOp TXor TXorS
 """
-FORWARDED = frozenset(
-    [
+_TARGETS = "a2a3", "a5"
+FORWARDED = {
+    "pto/pto-inst.hpp": [
         "pto/common/debug.h",
         *(f"pto/common/{name}.hpp" for name in _COMMON.split()),
-        *(f"pto/npu/{target}/{name}.hpp" for target in ("a2a3", "a5") for name in _OF_TARGETS.split()),
-    ]
-)
+        *(f"pto/npu/{target}/{name}.hpp" for target in _TARGETS for name in _OF_TARGETS.split()),
+    ],
+    "ptojax/custom_events.hpp": [
+        f"pto/npu/{target}/custom/{name}.hpp" for target in _TARGETS for name in ("TSync_Custom", "TSyncCVID")
+    ],
+}
+"""By our header, the vendor's names that lead to it."""
 
 
 def write_forwarding_headers(folder: Path) -> None:
-    """Links to one file, as hundreds of files would be slow to write for each build."""
-    for parent in {name.rpartition("/")[0] for name in FORWARDED}:
+    """Links to one file for each of ours, as hundreds of files would be slow to write for each build."""
+    for parent in {name.rpartition("/")[0] for names in FORWARDED.values() for name in names}:
         (folder / parent).mkdir(parents=True, exist_ok=True)
-    (forwarder := folder / "forwarder").write_text("#include <pto/pto-inst.hpp>\n")
-    for name in FORWARDED:
-        (folder / name).hardlink_to(forwarder)
+    for header, (first, *others) in FORWARDED.items():
+        (folder / first).write_text(f"#include <{header}>\n")
+        for name in others:
+            (folder / name).hardlink_to(folder / first)
 
 
 @cache

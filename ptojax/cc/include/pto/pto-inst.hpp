@@ -7,8 +7,10 @@
 #include <ptojax/conv_tile.hpp>
 #include <ptojax/cores.hpp>
 #include <ptojax/events.hpp>
+#include <ptojax/queues.hpp>
 #include <ptojax/tensor.hpp>
 #include <ptojax/tile.hpp>
+#include <ptojax/typed_queues.hpp>
 #include <ptojax/utilities.hpp>
 
 #define PTOJAX_LIST(...) __VA_ARGS__

@@ -4,8 +4,6 @@
 #include <ptojax/events.hpp>
 #include <ptojax/tensor.hpp>
 
-#define FFTS_MODE_VAL 0x2
-
 namespace pto {
 
 // The events that the vendor's SYNCALL takes for itself.
@@ -13,7 +11,10 @@ constexpr uint16_t SYNC_AIC_FLAG = 11, SYNC_AIV_FLAG = 12, SYNC_AIC_AIV_FLAG = 1
 constexpr uint16_t SYNC_FLAG_ID_MAX = 16;
 constexpr int32_t SYNCALL_SOFT_WORKSPACE_INT32 = 16;
 
+#if !PTOJAX_HAS_LINKS
+#define FFTS_MODE_VAL 0x2
 enum TSyncCVMode : uint8_t { CUBE_ALL_CORE_SYNC, VEC_ALL_CORE_SYNC = 0, VEC_SUBCORES_SYNC, CV_CORES_SYNC };
+#endif
 
 // The word that ffts_cross_core_sync takes.
 constexpr uint16_t getFFTSMsg(uint16_t mode, uint16_t event, uint16_t count = 1) {

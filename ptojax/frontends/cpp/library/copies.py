@@ -1,4 +1,4 @@
-"""The raw copies and fills that the vendor's compiler has built in. A gap lies between bursts; a pitch spans one too."""
+"""The compiler's raw copies and fills. A gap lies between bursts; a pitch spans one too."""
 
 from typing import Any
 
@@ -41,7 +41,8 @@ def _in_bytes(core: Core, call: Call) -> None:
     dst, src, (_, count, length, before, after, src_gap, dst_gap) = _operands(core, call, 7)
     if dst.memory.space == GLOBAL:
         pitch = round_up(length, BLOCK_BYTES) + src_gap * BLOCK_BYTES
-        return copy_bursts(core.builder, Side(dst, length + dst_gap), Side(src, pitch), count, length)
+        copy_bursts(core.builder, Side(dst, length + dst_gap), Side(src, pitch), count, length)
+        return
     size = _WIDTHS[call.name.rpartition("_")[2]]
     pitch = round_up(length + (before + after) * size, BLOCK_BYTES) + dst_gap * BLOCK_BYTES
     pad = _pad(core, dst, size) if before or after else None

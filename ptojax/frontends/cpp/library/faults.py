@@ -14,6 +14,7 @@ _FAULTS = {
     "trap": "the kernel traps, as it does when a PTO_ASSERT fails",
     "exit": "the kernel calls exit",
     "throw": "the kernel throws an exception, which a core cannot",
+    "no_scales": "TPUSH scales each column, but no SET_QUANT_VECTOR has given it the scales",
     "tiles": "a core makes over 16 million tiles",
     "computed": USED_BY_KERNEL,
     "missing": "this launch is not in the code for the cores, as a test of a macro leaves it out",

@@ -33,7 +33,8 @@ def _event_between_cores(core: Core, call: Call) -> None:
         pipe = Pipe.FIX if builder.kind == "cube" else Pipe.MTE3
         signals.set_in_mode(builder, pipe, call.operands[0], CrossCoreMode.INTRA_BLOCK)
     elif builder.target.has_intra_block_links:
-        signals.cross_core(builder, "wait_cross_core", *call.operands, CrossCoreMode.UNICAST_BLOCK)
+        pipe, event_id = call.operands
+        signals.cross_core(builder, "wait_cross_core", pipe, event_id, CrossCoreMode.UNICAST_BLOCK)
     else:
         signals.wait_in_any_mode(builder, Pipe.S, call.operands[1])
 
