@@ -83,9 +83,10 @@ class TileHandle:
         valid = valid or ref.valid
         if ref.holds(valid) or min(valid) < 0:
             self.set_valid(valid)
-        else:  # the vendor's hardware tests make scratch tiles so; the rule inside refuses any other use
+        else:  # the vendor's hardware tests make scratch and empty tiles so; the rule inside refuses any other use
             self.ref = ref._replace(valid=valid)
-            fault = f"a valid shape of {dims(valid)} does not fit in a {dims(ref.shape)} tile, so it can only be a tmp"
+            fault = f"a valid shape of {dims(valid)} does not fit in a {dims(ref.shape)} tile"
+            fault += ", so it can only be a tmp" if all(valid) else ""
             builder.warn("out-of-bounds", f"Tile on {builder.target}: {fault} [rule valid-fits]")
 
     @classmethod

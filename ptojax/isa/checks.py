@@ -221,12 +221,16 @@ def _shortfall(op: Instruction, o: Operands, target: Target) -> str | None:
     return None
 
 
+def _outgrows(tile: TileRef) -> bool:
+    return all(tile.valid) and not tile.holds(tile.valid)
+
+
 def _leaves_its_owner(op: Instruction, o: Operands, target: Target) -> str | None:
     for name, place in op.places(o, target):
         if isinstance(place, Window):
             if outside := place.outside or place.overrun:
                 return f"{name} lies outside its tensor: {outside}"
-        elif not place.holds(place.valid) and name != "tmp" and op.cost_class != "none" and not op.binds:
+        elif _outgrows(place) and name != "tmp" and op.cost_class != "none" and not op.binds:
             return f"the valid shape of {name}, {dims(place.valid)}, does not fit in its shape, {dims(place.shape)}"
         elif place.parent_end is not None and (excess := place.footprint.end - place.parent_end) > 0:
             return f"the valid region of {name}, a sub-view, ends {excess} bytes outside its parent"

@@ -156,6 +156,17 @@ def test_a2a3_tests_integers_for_equality_whatever_is_asked():
         assert verdict(findings) == {("constraint", severity, "integer-equality")}
 
 
+def test_an_empty_valid_shape_need_not_fit():
+    @ptojax.kernel
+    def copied(x, out):
+        TLOAD(a := Tile((8, 16), "f32"), x)
+        ptojax.TPARTMAX(a, Tile((1, 16), "f32", valid=(8, 0)), a)
+        TSTORE(out, a)
+
+    assert np.array_equal(copied(**ARGUMENTS)["out"], X)
+    assert verdict(copied.check(**ARGUMENTS)) == {("out-of-bounds", "warning", "valid-fits")}
+
+
 def test_the_operand_that_decides_is_the_vendors():
     """pto-isa takes the rows of a reduction and a comparison from the source, and those of an expansion from dst."""
     assert [rows_used(instruction, 5, 3) for instruction in (TROWSUM, TCMP, TROWEXPANDMUL)] == [3, 3, 5]
