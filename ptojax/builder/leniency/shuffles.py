@@ -5,11 +5,18 @@ from ptojax.errors import dims
 from ptojax.isa.record import Instruction, Operands
 from ptojax.isa.tile.gather import TGATHERB
 from ptojax.isa.tile.moves import TMOV_SCALES
-from ptojax.isa.tile.shuffle import TDEINTERLEAVE, TDEINTERLEAVE_ONE, TFILLPAD, TFILLPAD_EXPAND, TFILLPAD_INPLACE
+from ptojax.isa.tile.shuffle import (
+    TDEINTERLEAVE,
+    TDEINTERLEAVE_ONE,
+    TFILLPAD,
+    TFILLPAD_EXPAND,
+    TFILLPAD_INPLACE,
+    TTRANS,
+)
 from ptojax.isa.tile.sort import RECORD_BYTES, RUN, TMRGSORT, TMRGSORT_LISTS, TSORT32
 from ptojax.numerics.dtypes import I32, U32
 
-_PADDINGS = TFILLPAD, TFILLPAD_INPLACE, TFILLPAD_EXPAND
+_BY_SIZE = TFILLPAD, TFILLPAD_INPLACE, TFILLPAD_EXPAND, TTRANS
 
 
 def in_whole_units(op: Instruction, o: Operands, warn: Warn) -> Operands:
@@ -61,14 +68,14 @@ def padding_only(op: Instruction, o: Operands, warn: Warn) -> Operands:
 
 
 def copying_bits(op: Instruction, o: Operands, warn: Warn) -> Operands:
-    """The manual asks only that the types of a padding have one size, and nothing of those of a gather of blocks."""
+    """To pad or transpose, the manual asks only for types of one size, and to gather blocks not even that."""
     if op is TGATHERB:
         if o.offset.dtype is I32:
             o = o._replace(offset=o.offset._replace(dtype=U32))
         if o.src.dtype is not o.dst.dtype and o.src.layout == "row_major" and o.dst.dtype.bits > 4:
             shape = o.src.shape[0], o.src.pitch // o.dst.dtype.size
             o = o._replace(src=o.src._replace(dtype=o.dst.dtype, shape=shape, valid=shape))
-    elif op in _PADDINGS and o.src.dtype is not o.dst.dtype and o.src.dtype.bits == o.dst.dtype.bits:
+    elif op in _BY_SIZE and o.src.dtype is not o.dst.dtype and o.src.dtype.bits == o.dst.dtype.bits:
         o = o._replace(src=o.src._replace(dtype=o.dst.dtype))
     return o
 

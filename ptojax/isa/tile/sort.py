@@ -231,11 +231,11 @@ def _whole_lists(o: Operands, target: Target) -> str | None:
 
 
 def _by_way_of_tmp(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
-    """A chip merges into tmp and copies that, so where it stops early the rest of dst is what tmp held."""
+    """A chip merges into tmp and copies that, so past the merged records the rest of dst is what tmp held."""
     (step,) = usual_steps(op, o, mode)
-    if o.exhausted and mode.target in op.scratch:
-        dst = step.writes[0]
-        dst = dst._replace(valid=(1, min(dst.valid[1], sum(tile.valid[1] for tile in _lists(o)))))
+    dst, total = step.writes[0], sum(tile.valid[1] for tile in _lists(o))
+    if mode.target in op.scratch and (o.exhausted or total < dst.valid[1]):
+        dst = dst._replace(valid=(1, min(dst.valid[1], max(total, o.tmp.size // dst.dtype.size))))
         before: Region = dst._replace(memory=o.tmp.memory, base=o.tmp.start)
         step = step._replace(reads=(before, *step.reads[1:]), writes=(dst, *step.writes[1:]))
     yield step
@@ -261,8 +261,9 @@ TMRGSORT_LISTS = replace(
         Note(
             Basis.SOURCE,
             "With exhausted, it stops once a list runs out, and executed also counts the records that dst has no room"
-            " for. On a chip the rest of dst is what tmp held there.",
+            " for.",
         ),
+        Note(Basis.SOURCE, "On a chip, the valid columns of dst past the merged records get what tmp held there."),
         Note(Basis.CHOICE, "executed is a tile here, and is written even without exhausted."),
     ),
     example={"cols": 224, "cols0": 64, "cols1": 32, "cols2": 64, "cols3": 64},

@@ -172,3 +172,15 @@ def test_a_chip_fills_up_the_last_run_so_that_it_merges_last(target, engine):
     arguments = x, np.arange(100, dtype=np.uint32), np.zeros(128, np.float32)
     assert_same_bits(sort(*arguments)["out"], np.append(np.sort(x)[::-1], np.full(28, -np.nan, np.float32)))
     assert not sort.check(*arguments)
+
+
+def test_past_the_records_dst_gets_what_tmp_held():
+    @ptojax.kernel
+    def merge(x, out):
+        src, dst, tmp = Tile((1, 8), "f32"), Tile((1, 24), "f32"), Tile((1, 24), "f32")
+        TLOAD(src, x)
+        ptojax.TEXPANDS(tmp, 7)
+        TMRGSORT(dst, Tile((1, 16), "u16"), tmp, src, src)
+        TSTORE(out, dst)
+
+    assert merge(np.ones(8, np.float32), np.zeros(24, np.float32))["out"].tolist() == [1] * 16 + [7] * 8
