@@ -10,6 +10,7 @@ _EVERYWHERE: tuple[Concession, ...] = (
     transfers.within_bounds,
     transfers.within_window,
     transfers.past_the_end,
+    transfers.with_all_channels,
     cube.as_multiplied,
     cube.as_stored,
     shuffles.in_whole_units,

@@ -4,10 +4,11 @@ from math import prod
 
 from ptojax.builder.leniency.concession import Warn, using
 from ptojax.errors import dims
-from ptojax.isa.operands import OutsideView, Window
+from ptojax.isa.operands import Format, OutsideView, Window
 from ptojax.isa.record import Instruction, Operands
-from ptojax.isa.regions import GLOBAL
+from ptojax.isa.regions import GLOBAL, ceil_div, round_up
 from ptojax.isa.tile.bursts import COPIES
+from ptojax.isa.tile.formats import TTRANS_IMAGE
 
 TRANSFERS = {"TLOAD": ("dst", "src"), "TSTORE": ("src", "dst"), "TSTORE_FP": ("src", "dst")}
 """The names of the tile and of the window."""
@@ -56,6 +57,19 @@ def past_the_end(op: Instruction, o: Operands, warn: Warn) -> Operands:
     outcome = "reads zeros" if name == "src" else "what it stores is lost"
     warn("out-of-bounds", f"{name} runs past its array, and there {outcome}: {fault} [rule inside]")
     return o._replace(**{name: window})
+
+
+def with_all_channels(op: Instruction, o: Operands, warn: Warn) -> Operands:
+    """Out of blocks of channels, TTRANS also writes those that pad the last block, beyond a placed dst."""
+    if op is not TTRANS_IMAGE or o.dst.image.format not in (Format.NCHW, Format.GNCHW) or o.dst.memory.is_private:
+        return o
+    (*images, channels, height, width), block = o.dst.image.shape, o.src.image.shape[-1]
+    padded = *images, round_up(channels, block), height, width
+    if not channels % block or prod(padded) != prod(o.src.image.shape):
+        return o
+    warn("out-of-bounds", f"dst is {dims(o.dst.image.shape)}, but {dims(padded)} is written [rule image-fits]")
+    rows = ceil_div(prod(padded), o.dst.shape[1]), o.dst.shape[1]
+    return o._replace(dst=o.dst._replace(shape=rows, valid=rows, image=o.dst.image._replace(shape=padded)))
 
 
 def within_window(op: Instruction, o: Operands, warn: Warn) -> Operands:

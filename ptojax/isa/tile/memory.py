@@ -12,7 +12,7 @@ from ptojax.isa.effects import computed
 from ptojax.isa.messages import on_host
 from ptojax.isa.operands import TRANSPOSED, Format, Pad, Scalar, TileRef
 from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, Rule, rule, types
-from ptojax.isa.regions import Region, round_up
+from ptojax.isa.regions import Axis, Region, round_up
 from ptojax.isa.roles import ANYWHERE, attribute, global_window, result, source
 from ptojax.isa.rules import not_empty, one_of
 from ptojax.isa.sizes import COLS, ROWS
@@ -253,18 +253,16 @@ def _print_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
     is_tile = isinstance(o.src, TileRef)
     title = f"TPRINT {o.src.memory.space if is_tile else o.src.memory.owner} {dims(o.src.shape)} {o.src.dtype}"
     action = bind(_print, title=title, form=o.print_format)
-    yield Step(bind(on_host, action=action), (o.src.region(),), (), o.src.valid, is_output=True)
+    region = o.src.region()
+    if not is_tile and o.src.valid[1] > 1:
+        region = region._replace(axes=(region.axes[0], Axis(o.src.strides[-1])))
+    yield Step(bind(on_host, action=action), (region,), (), o.src.valid, is_output=True)
 
 
 @rule("contiguous", basis=Basis.CHOICE)
 def _evenly_spaced(o: Operands, target: Target) -> str | None:
-    """The rows of the window are contiguous and evenly spaced."""
-    return uneven(o.src, "src")
-
-
-def uneven(window: Any, name: str) -> str | None:
-    is_even = window.pitch is not None and (window.valid[1] <= 1 or window.strides[-1] == window.dtype.size)
-    return None if is_even else f"the rows of {name} must be contiguous and evenly spaced"
+    """The rows of the window are evenly spaced."""
+    return "the rows of src must be evenly spaced" if o.src.pitch is None else None
 
 
 @rule("print-mat", A5, basis=Basis.DOCS)

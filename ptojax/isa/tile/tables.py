@@ -19,7 +19,7 @@ from ptojax.isa.rules import one_of
 from ptojax.isa.sizes import Size
 from ptojax.isa.steps import Mode, Step, copy
 from ptojax.isa.tile.gather import looked_up, scattered
-from ptojax.isa.tile.memory import ATOMIC, Atomic, uneven
+from ptojax.isa.tile.memory import ATOMIC, Atomic
 from ptojax.isa.tile.windows import fractal_region
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, corner, dtype_of, fit, fitted, hold, keep, poison, rearrange, release, select
@@ -133,6 +133,11 @@ def _scatter_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
         yield from usual_steps(op, o, mode)
 
 
+def _uneven(window: Any, name: str) -> str | None:
+    is_even = window.pitch is not None and (window.valid[1] <= 1 or window.strides[-1] == window.dtype.size)
+    return None if is_even else f"the rows of {name} must be contiguous and evenly spaced"
+
+
 def _table_rules(tile_name: str, table_name: str) -> tuple[Any, ...]:
     @rule("index-shape", on_arrays=True)
     def index_shape(o: Operands, target: Target) -> str | None:
@@ -157,7 +162,7 @@ def _table_rules(tile_name: str, table_name: str) -> tuple[Any, ...]:
         if _table_in_fractals(table, getattr(o, tile_name)):
             return None
         has_gaps = o.coalesce is Coalesce.ELEM and table.pitch != table.valid[1] * table.dtype.size
-        fault = uneven(table, table_name) or (uneven(o.indices, "indices") if hasattr(o.indices, "strides") else None)
+        fault = _uneven(table, table_name) or (_uneven(o.indices, "indices") if hasattr(o.indices, "strides") else None)
         return fault or (f"by element, {table_name} must be contiguous" if has_gaps else None)
 
     @rule("table-layout", facts=by_target(a2a3=("nz",), a5=("col_major",), cpu_sim=("nz", "col_major")))
@@ -188,7 +193,7 @@ MGATHER = Instruction(
     name="MGATHER",
     summary="dst = the rows or the elements of src that indices name.",
     operands=(_GATHERED, _SOURCE, _INDICES, _COALESCE, _OOB),
-    pipe=Pipe.MTE2,
+    pipe=Pipe.V,
     cost_class="transfer",
     meaning=_gather,
     fault="an index is outside src; choose what that means with oob",
@@ -213,6 +218,7 @@ MGATHER_TO_MAT = replace(
         _COALESCE,
         _OOB,
     ),
+    pipe=Pipe.MTE2,
     rules=MGATHER.rules[1:],
 )
 
@@ -245,7 +251,7 @@ MSCATTER = Instruction(
         ATOMIC,
         _OOB,
     ),
-    pipe=Pipe.MTE3,
+    pipe=Pipe.V,
     cost_class="transfer",
     meaning=_scatter,
     fault="an index is outside dst; choose what that means with oob",

@@ -42,15 +42,20 @@ namespace pto {
 PTOJAX_FIVE_SIZES(Shape, shape)
 PTOJAX_FIVE_SIZES(Stride, stride)
 
+template <class T>
+using remove_gm_t = std::remove_cv_t<T>;
+
 template <class Element, class Sizes, class Steps, Layout Arrangement = Layout::ND>
 struct GlobalTensor {
     using DType = Element;
-    using RawDType = std::remove_cv_t<Element>;
+    using RawDType = remove_gm_t<Element>;
     using Shape = Sizes;
     using Stride = Steps;
     static constexpr Layout layout = Arrangement;
     static constexpr auto& staticShape = Shape::staticShape;
     static constexpr auto& staticStride = Stride::staticStride;
+    static inline const Shape defaultShape;
+    static inline const Stride defaultStride;
 
     GlobalTensor(Element* data = nullptr, const Shape& shape = {}, const Stride& stride = {})
         : ptojax_address(data), sizes(shape), steps(stride) {}
@@ -133,6 +138,7 @@ constexpr Dense dense = Dense::of(Arrangement, Rows, Cols, sizeof(T));
     struct Name : Base<PTOJAX_EACH((ptojax::dense<T, Rows, Cols, Arrangement>.member))> { \
         static_assert(ptojax::dense<T, Rows, Cols, Arrangement>.shape[0], #Name " does not have this layout"); \
         using Parent = Base<PTOJAX_EACH((ptojax::dense<T, Rows, Cols, Arrangement>.member))>; \
+        static constexpr int C0Size = ptojax::dense<T, Rows, Cols, Arrangement>.shape[4]; \
         using Parent::Parent; \
         Name() = default; \
         Name(int64_t rows, int64_t cols) : Parent(PTOJAX_EACH(ptojax::Dense::of(Arrangement, rows, cols, sizeof(T)).member)) {} \
