@@ -39,6 +39,7 @@ _REGISTERS = {"SYS_CNT": "get_sys_cnt()", "PC": "0"}
 _REFUSED = {
     r"__VEC_SCOPE__|__simd_vf__": "is register code",
     r"__simt_vf__|__simt_callee__": "is SIMT code",
+    r"TPREFETCH_ASYNC": "is SDMA code",
 }
 
 

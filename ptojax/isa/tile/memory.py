@@ -12,14 +12,14 @@ from ptojax.isa.effects import computed
 from ptojax.isa.messages import on_host
 from ptojax.isa.operands import TRANSPOSED, Format, Pad, Scalar, TileRef
 from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, Rule, rule, types
-from ptojax.isa.regions import Axis, Region, round_up
+from ptojax.isa.regions import Region, round_up
 from ptojax.isa.roles import ANYWHERE, attribute, global_window, result, source
 from ptojax.isa.rules import not_empty, one_of
 from ptojax.isa.sizes import COLS, ROWS
 from ptojax.isa.steps import Mode, Step, bind, copy, spoil
 from ptojax.isa.tile import fixpipe, formats
 from ptojax.isa.tile.views import unchanged
-from ptojax.isa.tile.windows import contiguous_lines, is_matrix, misfit, transfers
+from ptojax.isa.tile.windows import contiguous_lines, is_matrix, matrices, misfit, transfers
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value
 from ptojax.numerics.dtypes import I4, DType, type_group
@@ -253,16 +253,8 @@ def _print_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
     is_tile = isinstance(o.src, TileRef)
     title = f"TPRINT {o.src.memory.space if is_tile else o.src.memory.owner} {dims(o.src.shape)} {o.src.dtype}"
     action = bind(_print, title=title, form=o.print_format)
-    region = o.src.region()
-    if not is_tile and o.src.valid[1] > 1:
-        region = region._replace(axes=(region.axes[0], Axis(o.src.strides[-1])))
-    yield Step(bind(on_host, action=action), (region,), (), o.src.valid, is_output=True)
-
-
-@rule("contiguous", basis=Basis.CHOICE)
-def _evenly_spaced(o: Operands, target: Target) -> str | None:
-    """The rows of the window are evenly spaced."""
-    return "the rows of src must be evenly spaced" if o.src.pitch is None else None
+    for region in [o.src.region()] if is_tile else matrices(o.src):
+        yield Step(bind(on_host, action=action), (region,), (), region.valid, is_output=True)
 
 
 @rule("print-mat", A5, basis=Basis.DOCS)
@@ -292,7 +284,7 @@ TPRINT_WINDOW = replace(
     TPRINT,
     summary="Print a window when the kernel runs.",
     operands=(global_window("src", "in"), _FORMAT),
-    rules=(_evenly_spaced,),
+    rules=(),
 )
 
 GET_VALUE = Instruction(

@@ -88,6 +88,17 @@ def fractal_region(window: Window, tile: TileRef) -> Region | None:
     return Region(window.memory, window.start, window.dtype, (down, across), valid, valid)
 
 
+def matrices(window: Window) -> Iterator[Region]:
+    """All of a window, with its leading axes as rows: a region for each run of evenly spaced ones."""
+    *leading, (columns, step) = [*zip(window.shape, window.strides, strict=True)] or [(1, 0)]
+    *outer, (rows, pitch) = _merged(leading)
+    step = step if columns > 1 else window.dtype.size
+    axes = Axis(pitch if rows > 1 else max(columns, 1) * step), Axis(step)
+    for index in np.ndindex(*(count for count, _ in outer)):
+        start = window.start + sum(i * stride for i, (_, stride) in zip(index, outer, strict=True))
+        yield Region(window.memory, start, window.dtype, axes, (rows, columns), (rows, columns))
+
+
 def misfit(window: Window, tile: TileRef, window_name: str, tile_name: str) -> str | None:
     if is_matrix(window, tile) or _as_fractals(window, tile):
         return None

@@ -73,7 +73,8 @@ void convolve(Given g, int fault) {
     Matrix<float, 16, 16> plain((__gm__ float*)g.out);
     Matrix<half, 16, 16> scaled((__gm__ half*)g.out + 512);
     TSTORE<STPhase::Final>(plain, product);
-    if (fault == 5) TSTORE<decltype(product), decltype(scaled), AtomicType::AtomicNone, ReluPreMode::NormalRelu>(scaled, product, 0x3f000000);
+    TSTORE<decltype(product), decltype(scaled), AtomicType::AtomicNone, ReluPreMode::NormalRelu>(
+        scaled, product, 0x3f000000);
 }
 
 __global__ AICORE void k(int which, __gm__ uint8_t* x, __gm__ int32_t* n, __gm__ uint8_t* out) {
@@ -89,7 +90,8 @@ __global__ AICORE void k(int which, __gm__ uint8_t* x, __gm__ int32_t* n, __gm__
         case 0: return g.load<Layout::ND>(tile);
         case 1: return g.load<Layout::DN>(Sized<VEC, float, 16, 16, BLayout::ColMajor>(rows, cols));
 #if __NPU_ARCH__ != 2201
-        case 2: return g.load<Layout::NZ>(Sized<MAT, float4_e2m1x2_t, 32, 256, BLayout::ColMajor, SLayout::RowMajor>(rows, cols));
+        case 2: return g.load<Layout::NZ>(
+            Sized<MAT, float4_e2m1x2_t, 32, 256, BLayout::ColMajor, SLayout::RowMajor>(rows, cols));
 #endif
         case 3: return g.load<Layout::MX_A_ND>(Left(rows, cols));
         case 4: return g.load<Layout::MX_A_DN>(Left(rows, cols));
@@ -100,15 +102,17 @@ __global__ AICORE void k(int which, __gm__ uint8_t* x, __gm__ int32_t* n, __gm__
         case 9: TEXPANDS(tile, 1), TSTORE(g.at<float>(out), tile); return;
         case 10: TASSIGN(tile, 0), MGATHER(tile, g.at<float>(x), indices); return g.show(false);
         case 11: TEXPANDS(tile, 1);
-            MSCATTER<Coalesce::Row, ScatterAtomicOp::Add, ScatterOOB::Skip, ScatterConflict::Default>(g.at<float>(out), tile, indices);
+            MSCATTER<Coalesce::Row, ScatterAtomicOp::Add, ScatterOOB::Skip, ScatterConflict::Default>(
+                g.at<float>(out), tile, indices);
             return;
         case 12: return g.convert(Image<Layout::GNC1HWC0, 2, 2, 2, 2, 4, 4>(), Image<Layout::GNCHW, 2, 2, 8, 2, 4>());
         case 13: return g.convert(Image<Layout::FRACTAL_Z, 12, 1, 16, 8>(), Image<Layout::NC1HWC0, 16, 2, 2, 3, 8>());
         case 14: return g.convert(Image<Layout::NCHW, 2, 13, 2, 4>(), Image<Layout::NC1HWC0, 2, 2, 2, 4, 8>());
         case 15: return convolve(g, rows);
-        case 16: TPREFETCH(tile, g.at<float>(x)), TPRINT<PrintFormat::Width8_Precision2>(g.at<float, Layout::DN>(x)); return;
-        case 17: TPREFETCH_ASYNC(g.at<float>(x)); return;
-        case 18: {
+        case 16: TPREFETCH(tile, g.at<float>(x));
+            TPRINT<PrintFormat::Width8_Precision2>(g.at<float, Layout::DN>(x));
+            return;
+        case 17: {
             uint64_t before, after;
             asm volatile("MOV %0, SYS_CNT\\n" : "+l"(before));
             while ((after = get_sys_cnt()) < before + 5) {}
@@ -181,7 +185,7 @@ def test_a_load_reads_zeros_for_a_page_past_its_array(kernel, engine):
     given = 0, FLOATS[:43], (4, 8), (20, 1), (4, 8)
     rows = run(kernel.on(engine=engine), *given)[:256].reshape(16, 16)
     assert np.array_equal(rows[:4, :8], strided(np.pad(FLOATS[:43], (0, 40)), (4, 8), (20, 1)))
-    assert ["warning"] == [x.severity for x in kernel.check(*arguments(*given)) if "past its array" in str(x)]
+    assert [x.severity for x in kernel.check(*arguments(*given)) if "past its array" in str(x)] == ["warning"]
     with pytest.raises(PtoError, match="src lies outside its tensor"):
         run(kernel.on(strict=True), *given)
     with pytest.raises(PtoError, match="bytes 0 to 4272 of x, which has 172"):
@@ -221,33 +225,38 @@ def test_a_convolution_takes_its_walk_from_the_settings(kernel, rng):
     padded = np.pad(x[:256].reshape(2, 4, 4, 8), ((0, 0), (0, 1), (1, 0), (0, 0)), constant_values=3)
     patches = np.lib.stride_tricks.sliding_window_view(padded, (2, 2), (1, 2))
     want = np.einsum("bhwcij,bijnc->hwn", patches, x[256:1280].reshape(2, 2, 2, 16, 8)).ravel()
-    out = run(kernel, 15, x, (1, 2, 4, 4, 8), (256, 128, 32, 8, 1), (5, 1))
+    out = run(kernel, 15, x, (1, 2, 4, 4, 8), (256, 128, 32, 8, 1), (0, 1))
     assert np.array_equal(out[:256], want)
     assert np.array_equal(out[256:384].view(np.float16), np.maximum(want / 2, 0))
 
 
+def test_sdma_is_refused_by_name(tmp_path):
+    with pytest.raises(PtoError, match="TPREFETCH_ASYNC is SDMA code"):
+        loaded(tmp_path, "__global__ void k() { TPREFETCH_ASYNC(x, context); }")
+
+
 @pytest.mark.parametrize(
-    ("which", "fault", "words", "message"),
+    ("fault", "words", "message"),
     [
-        (15, 1, "SetPadListArray", "pad list has the indices 0 to 3, not 4"),
-        (15, 2, "TIMG2COL", "after SetTranspose is not supported"),
-        (15, 3, "TIMG2COL", "needs SetChannelSize"),
-        (15, 4, "SETFMATRIX", "needs SetFmapH and SetFmapW"),
-        (17, 1, "TPREFETCH_ASYNC", "uses the SDMA engine"),
+        (1, "SetPadListArray", "pad list has the indices 0 to 3, not 4"),
+        (2, "TIMG2COL", "after SetTranspose is not supported"),
+        (3, "TIMG2COL", "needs SetChannelSize"),
+        (4, "SETFMATRIX", "needs SetFmapH and SetFmapW"),
     ],
 )
-def test_what_is_missing_or_refused_is_named(kernel, which, fault, words, message):
+def test_what_is_missing_or_refused_is_named(kernel, fault, words, message):
     with pytest.raises(PtoError, match=f"k.cpp:{line_of(SOURCE, words)}: .*{message}"):
-        run(kernel, which, FLOATS, (1, 2, 4, 4, 8), (256, 128, 32, 8, 1), (fault, 1))
+        run(kernel, 15, FLOATS, (1, 2, 4, 4, 8), (256, 128, 32, 8, 1), (fault, 1))
 
 
 def test_a_whole_tensor_is_prefetched_and_printed(kernel, capsys):
-    kernel(*arguments(16, FLOATS, (2, 2), (1, 10)))
-    assert capsys.readouterr().out.split("\n")[1:3] == ["    1.00    11.00", "    2.00    12.00"]
+    kernel(*arguments(16, FLOATS, (2, 2, 2), (100, 1, 10)))
+    rows = [line.split() for line in capsys.readouterr().out.splitlines() if "TPRINT" not in line]
+    assert rows == [["1.00", "11.00"], ["2.00", "12.00"], ["101.00", "111.00"], ["102.00", "112.00"]]
 
 
 def test_a_wait_for_the_clock_ends(kernel):
-    assert run(kernel, 18, BYTES)[0] == 1
+    assert run(kernel, 17, BYTES)[0] == 1
 
 
 def test_a_pointer_into_device_memory_belongs_to_the_nearest_block():

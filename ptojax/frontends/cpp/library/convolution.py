@@ -13,7 +13,7 @@ from ptojax.frontends.cpp.library.instructions import arguments_of, issue
 from ptojax.frontends.cpp.numbers import from_bits
 from ptojax.frontends.cpp.operands import element_type, location_of, reads, tile_at
 from ptojax.isa.forms import read_pad
-from ptojax.isa.operands import Format, Image, TileRef
+from ptojax.isa.operands import Format, Image, Pad, TileRef
 from ptojax.numerics.dtypes import INTEGERS, DType
 from ptojax.targets import BLOCK_BYTES
 
@@ -39,8 +39,8 @@ def _image(core: Core, type_name: str, words: Sequence[int]) -> _ConvTile:
     (address, location, layout, elements, bits), dtype = words[:5], element_type(type_name, "a ConvTile")
     if (format := choice_of("Layout", layout)).member not in Format.__members__:
         raise PtoError(f"a ConvTile in {format} is not supported; choose {listing(Format)}")
-    value = from_bits(dtype.name, bits) if bits else 0
-    pad = read_pad("the pad value", value if dtype in INTEGERS else float(value)) if bits else "zero"
+    value = from_bits(dtype.name, bits)
+    pad: Pad = read_pad("the pad value", value if dtype in INTEGERS else float(value)) if bits else "zero"
     walk = (words[5], words[6]), (words[7], words[8]), (words[9], words[10]), tuple(words[11:15])
     image = Image(tuple(words[21:]), *walk, pad, Format(format.member))
     tile = _ConvTile(core.builder, _at(core, address, image, dtype, location_of(location), elements))

@@ -45,11 +45,6 @@ def _whole_tensor(core: Core, call: Call) -> None:
     issue(core, call.name, _with_windows(args), kwargs)
 
 
-@handles("TPREFETCH_ASYNC")
-def _through_sdma(core: Core, call: Call) -> None:
-    raise PtoError("TPREFETCH_ASYNC uses the SDMA engine, which is not supported in C++")
-
-
 def _tile_and_tensor(name: str, args: list[Any], is_store: bool) -> tuple[TileHandle, Tensor]:
     tile, tensor = [*args, None][:2][:: -1 if is_store else 1]
     if not (isinstance(tile, TileHandle) and type(tensor) is Tensor):
