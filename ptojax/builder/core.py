@@ -126,14 +126,17 @@ class CoreBuilder:
         self.recorder.report(Finding(kind, "warning", message, (line or self.line or calling_line(),)))
 
     def report_missing_pipe(self, fault: str, owner: CoreKind) -> None:
-        """The instruction still has a meaning, so the run goes on."""
-        message = f"{fault}; run it on a {owner} core [rule pipe]"
-        self.recorder.report(Finding("constraint", "error", message, (self.line or calling_line(),), True))
+        self.recorder.report(missing_pipe(fault, owner, self.line or calling_line()))
 
     def _check_pipe(self, op: Instruction, operands: Operands) -> None:
         if (owner := owner_of_pipe(op, operands)) not in (None, self.kind):
             fault = f"{op} on {self.target}: it needs {op.pipe_of(operands)}, which a {self.kind} core lacks"
             self.report_missing_pipe(fault, owner)
+
+
+def missing_pipe(fault: str, owner: CoreKind, line: SourceLine) -> Finding:
+    """The program still has a meaning, so the run goes on."""
+    return Finding("constraint", "error", f"{fault}; run it on a {owner} core [rule pipe]", (line,), True)
 
 
 def owner_of_pipe(op: Instruction, operands: Operands) -> CoreKind | None:

@@ -1,49 +1,117 @@
-"""Which kinds of core run a kernel that was built for both.
+"""Which kinds of core run a kernel that was built for both, and what each leaves out.
 
-The vendor's compiler launches a kernel on vector cores alone if it has no work for the cube. So ptojax first guesses
-that, and starts again when the cube does work, or when the kernel shows that it expects pairs of vector cores.
+Such a kernel is often meant for vector cores alone, and indexes its work by block. So ptojax first guesses that, and
+starts again when the cube does work, or when the kernel shows that it expects pairs of vector cores.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeAlias
 
-from ptojax.builder.core import Common, CoreBuilder, Prepared, owner_of_pipe
+from ptojax.builder.core import Common, CoreBuilder, Prepared, missing_pipe, owner_of_pipe
 from ptojax.builder.leniency import Concession
-from ptojax.cc.architecture import CoreKind
-from ptojax.isa.operands import TileRef
-from ptojax.isa.record import Instruction, Operands
-from ptojax.isa.tile.queues import SIGNAL
+from ptojax.cc.architecture import BOTH, CoreKind
+from ptojax.errors import Finding, PtoError, SourceLine
+from ptojax.isa.operands import TileRef, Window
+from ptojax.isa.record import Instruction, Operands, Pipe
+from ptojax.isa.regions import GLOBAL
+from ptojax.isa.tile.memory import GET_VALUE
+from ptojax.isa.tile.queues import SET_VALUE, SIGNAL
+from ptojax.launch.launch import Launch
+
+Launcher: TypeAlias = Callable[[set[CoreKind], Callable[[Common, int], CoreBuilder]], Launch]
+"""Records a launch on those kinds of core, with builders from that function."""
+_LACKS = {"cube": (Pipe.V,), "vector": (Pipe.M, Pipe.MTE1, Pipe.FIX)}
 
 
-class NeedsKinds(BaseException):
+class _NeedsKinds(BaseException):
     """Ends a wrong guess. Without `kinds`, the launch is mixed."""
 
     def __init__(self, *kinds: CoreKind) -> None:
         self.kinds = kinds
 
 
-class MixedBuildCore(CoreBuilder):
-    """Code outside the tests of a kind is compiled for both, and each leaves out what is the other's."""
+@dataclass
+class _Lines:
+    """What the cores of a launch have met, by source line and the kind of core that it is for."""
 
-    def __init__(self, common: Common, number: int, is_guess: bool) -> None:
-        super().__init__(common, number)
-        self.is_guess = is_guess
+    is_guess: bool
+    issued: set[tuple[SourceLine | None, CoreKind | None]] = field(default_factory=set)
+    left_out: dict[tuple[SourceLine | None, CoreKind | None], Finding] = field(default_factory=dict)
+    of_either: set[SourceLine | None] = field(default_factory=set)
+    """Where the cube has done what a vector core could. It is the cube's work only if no vector core comes there."""
 
-    def prepare(self, op: Instruction, stated: Operands, concessions: Sequence[Concession]) -> Prepared | None:
-        if self._is_other_kinds(op, stated):
-            return None
-        if self.is_guess and self.kind == "cube" and (op is SIGNAL or op.cost_class in ("transfer", "cube")):
-            raise NeedsKinds
-        return super().prepare(op, stated, concessions)
 
-    def _is_other_kinds(self, op: Instruction, operands: Operands) -> bool:
-        if op.cost_class in ("sync", "none", "scalar"):
-            return False
-        spaces = {x.memory.space for x in operands if isinstance(x, TileRef)}
-        owner = owner_of_pipe(op, operands) or (spaces and ("vector" if "vec" in spaces else "cube"))
-        return bool(owner) and owner != self.kind
+def launched_on_its_kinds(on: Launcher) -> Launch:
+    lines = _Lines(is_guess=True)
+    try:
+        _try_the_cube(on, lines)
+        launch = on({"vector"}, partial(_MixedBuildCore, lines))
+        if not launch.trace.first_error and any((line, "vector") not in lines.issued for line in lines.of_either):
+            raise _NeedsKinds
+    except _NeedsKinds as needed:
+        lines = _Lines(is_guess=False)
+        launch = on(set(needed.kinds or BOTH), partial(_MixedBuildCore, lines))
+    if not launch.trace.first_error:  # a core that stopped early may have been on its way to those lines
+        lost = (finding for key, finding in lines.left_out.items() if key not in lines.issued)
+        launch.trace = replace(launch.trace, findings=(*launch.trace.findings, *lost))
+    return launch
 
 
 def expect_kinds(builder: CoreBuilder, *kinds: CoreKind) -> None:
     """The kernel has shown which kinds of core it is for. Without `kinds`, it is for both."""
-    if isinstance(builder, MixedBuildCore) and builder.is_guess:
-        raise NeedsKinds(*kinds)
+    if isinstance(builder, _MixedBuildCore) and builder.lines.is_guess:
+        raise _NeedsKinds(*kinds)
+
+
+def _try_the_cube(on: Launcher, lines: _Lines) -> None:
+    """A cube that fails in the vector cores' code has shown no work of its own. Any other failure comes again."""
+    with suppress(PtoError):
+        if not on({"cube"}, partial(_MixedBuildCore, lines)).trace.first_error:
+            return
+    if not lines.left_out:
+        raise _NeedsKinds
+
+
+class _MixedBuildCore(CoreBuilder):
+    """Code outside the tests of a kind is compiled for both, and each leaves out what is the other's."""
+
+    def __init__(self, lines: _Lines, common: Common, number: int) -> None:
+        super().__init__(common, number)
+        assert self.kind
+        self.lines, self._lacks = lines, _LACKS[self.kind]
+
+    def prepare(self, op: Instruction, stated: Operands, concessions: Sequence[Concession]) -> Prepared | None:
+        if op.cost_class == "sync" and op is not SIGNAL:
+            if any(pipe in self._lacks for pipe in stated):
+                return None
+        elif op.cost_class != "none":
+            if self._leaves_out(op, stated):
+                return None
+            if self.lines.is_guess and self.kind == "cube":
+                if op is SIGNAL or op is SET_VALUE:
+                    self.lines.of_either.add(self.line)
+                elif op.cost_class in ("transfer", "cube"):
+                    raise _NeedsKinds
+        return super().prepare(op, stated, concessions)
+
+    def read(self, element: Window) -> Any:
+        return 0 if self._leaves_out(GET_VALUE, GET_VALUE.pack(element)) else super().read(element)
+
+    def _leaves_out(self, op: Instruction, operands: Operands) -> bool:
+        owner = self.kind if op is SIGNAL else owner_of_pipe(op, operands) or _owner_of_memory(operands) or self.kind
+        if owner == self.kind:
+            self.lines.issued.add((self.line, owner))
+        elif (self.line, owner) not in self.lines.left_out:
+            assert owner and self.line
+            needed = op.pipe_of(operands) if owner_of_pipe(op, operands) else f"the memory of a {owner} core"
+            fault = f"{op} on {self.target}: it needs {needed}, which a {self.kind} core lacks, so it does nothing"
+            self.lines.left_out[self.line, owner] = missing_pipe(fault, owner, self.line)
+        return owner != self.kind
+
+
+def _owner_of_memory(operands: Operands) -> CoreKind | None:
+    spaces = {x.memory.space for x in operands if isinstance(x, TileRef | Window)} - {GLOBAL}
+    return "vector" if "vec" in spaces else "cube" if spaces else None

@@ -1,15 +1,15 @@
 """Launches a built kernel, on the kinds of core that it has work for."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
 from ptojax.builder.core import Common, CoreBuilder
-from ptojax.cc.architecture import BOTH, CoreKind
+from ptojax.cc.architecture import CoreKind
 from ptojax.errors import SourceLine
 from ptojax.frontends.cpp.core import Core
 from ptojax.frontends.cpp.interpreter import run_core
-from ptojax.frontends.cpp.kinds import MixedBuildCore, NeedsKinds
+from ptojax.frontends.cpp.kinds import launched_on_its_kinds
 from ptojax.frontends.cpp.parameters import Packed
 from ptojax.frontends.cpp.traced import Traced, Twins
 from ptojax.frontends.cpp.worker import Task, Worker, Workers
@@ -35,9 +35,9 @@ def launch(entry: Entry, arguments: Arguments, packed: Packed, options: Options)
     with ExitStack() as stack:
         workers = {kind: stack.enter_context(closing(Workers(code))) for kind, code in entry.programs.items()}
 
-        def on(kinds: set[CoreKind], is_guess: bool = False) -> Launch:
+        def on(kinds: set[CoreKind], new_builder: Callable[[Common, int], CoreBuilder]) -> Launch:
             def body(common: Common, number: int) -> None:
-                builder = MixedBuildCore(common, number, is_guess) if len(workers) > 1 else CoreBuilder(common, number)
+                builder = new_builder(common, number)
                 builder.line, (block, kind, sub_block) = entry.where, builder.core_id
                 place = block, builder.blocks, sub_block, 2 if kind == "vector" else 1
                 task = Task(entry.key, bytes(packed.contents), place, min(patience, 1e6))
@@ -46,13 +46,7 @@ def launch(entry: Entry, arguments: Arguments, packed: Packed, options: Options)
 
             return Launch(entry.name, body, arguments, with_kinds(options, kinds))
 
-        if len(workers) == 1:
-            return on({kind for kind in workers if kind})
-        try:
-            on({"cube"}, is_guess=True)
-            return on({"vector"}, is_guess=True)
-        except NeedsKinds as needed:
-            return on(set(needed.kinds or BOTH))
+        return launched_on_its_kinds(on) if len(workers) > 1 else on({kind for kind in workers if kind}, CoreBuilder)
 
 
 @contextmanager
