@@ -16,10 +16,11 @@ _UNKNOWN = re.compile(
     r"|not found|No such file"
 )
 _OUT_OF_SCOPE = {
-    r"\b(?:AscendC|kernel_operator)\b": "Ascend C",
+    r"\b(?:AscendC|kernel_tiling)\b": "Ascend C",
     r"\b(?:comm|hccl|Hccl\w+|T(?:PUT\w*|GET(?:_ASYNC)?|NOTIFY|WAIT|TEST|REDUCE|BROADCAST))\b": "code for many cards",
     r"'(?:RegTensor|MaskReg|UnalignReg|vector_\w+|pset_b\d+|plt_b\d+)'": "register code",
-    r"'(?:v[a-z0-9_]{2,16}|mad(?:_mx)?|load_cbuf_to_\w+|copy_matrix_\w+)'": "a raw vector or cube call",
+    r"'(?:v[a-z0-9_]{2,16}|mad(?:_mx)?|load_cbuf_to_\w+|copy_\w+|[gs]et_ctrl)'": "a raw vector or cube call",
+    r"'(?:atomic(?:Add|Max|Min|CAS|Exch)|st_atomic|set_st_atomic_cfg|ATOMIC_\w+)'": "a scalar atomic",
 }
 _LONGEST = 600
 

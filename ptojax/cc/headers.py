@@ -7,7 +7,10 @@ from ptojax.cc.cache import digest
 
 INCLUDE, RUNTIME = (Path(__file__).with_name(name) for name in ("include", "runtime"))
 
-_COMMON = "arch_capability arch_macro buffer_limits event fifo fixpipe kernel_meta memory pto_instr pto_tile utils"
+_COMMON = """
+    arch_capability arch_cce_intrinsic arch_macro buffer_limits event fifo fixpipe kernel_meta memory pto_instr
+    pto_instr_impl pto_tile syncall_soft tassign_check utils
+"""
 _OF_TARGETS = """
     common datatype utils MGather MScatter SetFmatrix SetImg2colPadding SetImg2colRpt SetQuantScalar SetQuantVector
     SyncAll TAdd TAddDeqRelu TAddReluConv TAddS TAlloc TAnd TAndS TAssign TAxpy TCI Tci TCmp TCmps TColArgMax
@@ -21,26 +24,41 @@ _OF_TARGETS = """
     TRowReduce TRowSum TRsqrt TScatter TSel TSels TShl TShlS TShr TShrS TSort32 TStore TSub TSubRelu TSubReluConv
     TSubS TSubView TSync TTrans TTri TUnaryOp TXor TXorS
 """
+_OF_MANY_CARDS = """
+    comm/comm_types comm/pto_comm_inst comm/async_common/async_types comm/async/sdma/sdma_types
+    comm/async/sdma/sdma_workspace_manager comm/async/urma/urma_async_intrin comm/async/urma/urma_workspace_manager
+"""
 _TARGETS = "a2a3", "a5"
-FORWARDED = {
-    "pto/pto-inst.hpp": [
+
+
+def _refusal(what: str) -> str:
+    """The error then belongs to the line that includes it."""
+    return f'#line 1 "<ptojax>"\n#error this header is for {what}, which is not supported'
+
+
+_STAND_INS = {
+    "#include <pto/pto-inst.hpp>": [
         "pto/common/debug.h",
         *(f"pto/common/{name}.hpp" for name in _COMMON.split()),
         *(f"pto/npu/{target}/{name}.hpp" for target in _TARGETS for name in _OF_TARGETS.split()),
     ],
-    "ptojax/custom_events.hpp": [
+    "#include <ptojax/custom_events.hpp>": [
         f"pto/npu/{target}/custom/{name}.hpp" for target in _TARGETS for name in ("TSync_Custom", "TSyncCVID")
     ],
+    "#include <ptojax/prefetch.hpp>": ["pto/npu/kernels/Pto_prefetch.hpp"],
+    "#include <ptojax/ascend_c.hpp>": ["kernel_operator.h", "lib/matmul_intf.h"],
+    _refusal("communication between cards"): [f"pto/{name}.hpp" for name in _OF_MANY_CARDS.split()],
+    _refusal("a grid of queues"): [f"pto/npu/a2a3/grid_{name}.hpp" for name in ("intrinsic", "pipe_runtime")],
 }
-"""By our header, the vendor's names that lead to it."""
+"""By what they hold, the headers that have the vendor's names."""
 
 
 def write_forwarding_headers(folder: Path) -> None:
-    """Links to one file for each of ours, as hundreds of files would be slow to write for each build."""
-    for parent in {name.rpartition("/")[0] for names in FORWARDED.values() for name in names}:
+    """Those that hold the same are links to one file, as hundreds of files would be slow to write for each build."""
+    for parent in {name.rpartition("/")[0] for names in _STAND_INS.values() for name in names}:
         (folder / parent).mkdir(parents=True, exist_ok=True)
-    for header, (first, *others) in FORWARDED.items():
-        (folder / first).write_text(f"#include <{header}>\n")
+    for text, (first, *others) in _STAND_INS.items():
+        (folder / first).write_text(f"{text}\n")
         for name in others:
             (folder / name).hardlink_to(folder / first)
 

@@ -34,6 +34,12 @@ inline int64_t get_subblockid(PTOJAX_CALLER) {
 }
 inline int64_t get_subblockdim() { return ptojax_core().sub_blocks; }
 
+// The cubes come first, and then the vector cores.
+inline int64_t get_coreid() {
+    const ptojax_core_t core = ptojax_core();
+    return core.sub_blocks > 1 ? core.blocks + 2 * core.block + core.sub_block : core.block;
+}
+
 // No time passes while a kernel is recorded. The clock ticks when it is read, so that a wait for a deadline ends.
 inline int64_t get_sys_cnt() {
     static int64_t ticks = 0;
@@ -74,6 +80,12 @@ inline void set_ffts_base_addr(uint64_t) {}
 inline void set_atomic_none() {}
 inline void set_padding(uint64_t) {}
 inline void set_nd_para(uint64_t) {}
+
+// They pass by the cache. The offset counts bytes.
+template <class T>
+T ld_dev(const T* pointer, int64_t offset) { return *reinterpret_cast<const T*>(uint64_t(pointer) + offset); }
+template <class T, class Value>
+void st_dev(Value value, T* pointer, int64_t offset) { *reinterpret_cast<T*>(uint64_t(pointer) + offset) = value; }
 
 template <class A, class B>
 constexpr std::common_type_t<A, B> min(A a, B b, ...) { return b < a ? b : a; }

@@ -4,6 +4,11 @@
 #include <ptojax/events.hpp>
 #include <ptojax/tensor.hpp>
 
+// They tell the vendor's loader which cores a kernel takes, which ptojax sees for itself.
+#define PTO_SYNCALL_AIV_KERNEL_META(...) static_assert(true)
+#define PTO_SYNCALL_AIC_KERNEL_META(...) static_assert(true)
+#define PTO_SYNCALL_MIX_AIC_KERNEL_META(...) static_assert(true)
+
 namespace pto {
 
 // The events that the vendor's SYNCALL takes for itself.
