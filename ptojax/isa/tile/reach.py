@@ -26,7 +26,9 @@ def common(a: Pair, b: Pair) -> Pair:
 def of_move(o: Operands, target: Target) -> Pair:
     dst, src = o.dst.valid, o.src.valid
     start, end, room = o.src.memory.space, o.dst.memory.space, common(o.dst.shape, o.src.shape)
-    if start == "mat":  # whole tiles move
+    if end == "scaling":  # a move into fractals uses words beyond the valid ones
+        return room
+    if start == "mat":  # whole tiles move, but nothing uses the rest
         return common(room, (max(dst[0], src[0]), max(dst[1], src[1])))
     if start not in _WHOLE_BLOCKS_FROM[target]:
         return common(dst, src)
