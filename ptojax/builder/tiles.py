@@ -107,7 +107,9 @@ class TileHandle:
             self.builder.issue(DECLARE, DECLARE.pack(self.ref))
         elif self._spare_lines is not None:
             sizes, axis = list(self.shape), self.ref.layout in TRANSPOSED
-            sizes[axis] = round_up(max(valid[axis], 1), FRACTAL_ROWS) + self._spare_lines
+            is_spare_valid = valid[axis] == sizes[axis] > 1 and sizes[axis] % FRACTAL_ROWS == self._spare_lines
+            if not is_spare_valid:
+                sizes[axis] = round_up(max(valid[axis], 1), FRACTAL_ROWS) + self._spare_lines
             self.ref = self.ref._replace(valid=valid, shape=(sizes[0], sizes[1]))
         elif self.is_packed:
             self.ref = self.ref._replace(valid=valid, shape=_whole_fractals(self.ref, valid))

@@ -2,7 +2,8 @@
 
 An instruction issues as soon as it is recorded, unless something holds it back. So a program that never waits for a
 later instruction runs in program order, core after core. A core that waits for another keeps to program order too,
-until nothing else can move: a kernel with a race then gives the results that its author had in mind.
+until nothing else can move: a kernel with a race then gives the results that its author had in mind. For the
+same reason, a cube that its first vector core has set going lets the second start before it writes to its memory.
 """
 
 from array import array
@@ -12,6 +13,7 @@ from dataclasses import dataclass, field
 from heapq import heappop, heappush
 
 from ptojax.errors import Finding, SourceLine
+from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Pipe
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.isa.tile.sync import GET_BUF, SYNCALL
@@ -22,7 +24,7 @@ from ptojax.trace.pairing import PAIRED, Pairing, Token, Tokens
 from ptojax.trace.table import Instrs, Row, Table
 from ptojax.trace.toolchain import unplaced
 
-_SCALAR, _SIGNAL = Pipe.S, EdgeKind.SIGNAL
+_SCALAR, _FIX, _SIGNAL = Pipe.S, Pipe.FIX, EdgeKind.SIGNAL
 
 
 @dataclass(slots=True, eq=False)
@@ -80,16 +82,26 @@ class Scheduler:
         """For each SYNCALL that may leave its meeting, the first of them."""
         self._raised: dict[Token, int] = {}
         self._listeners: defaultdict[Token, list[int]] = defaultdict(list)
+        self._newest = 0
+        """The last core to have started."""
+        self._early: int | None = None
+        """A cube's move into a vector core that has yet to go as far as it can alone."""
 
     def submit(self, event: int) -> None:
         """Take the table's newest instruction."""
-        core = self._cores[self._table.core[event]]
+        core = self._cores[number := self._table.core[event]]
+        if number > self._newest:
+            self._newest = number
+            if self._core_ids[number].kind == "cube":
+                self._let_in()
         if core.last and core.is_waiting:
             core.backlog.append(event)
         else:
             self._admit(event, core)
             if self._ready:
                 self._drain()
+        if self._early is not None and number == self._table.core[self._early] + 2 and core.is_waiting:
+            self._let_in()
 
     def is_halted(self, number: int) -> bool:
         """The scalar pipe issues the others' work, so nothing passes it."""
@@ -101,6 +113,8 @@ class Scheduler:
 
     def overtake(self) -> bool:
         """Let one instruction pass a wait for a signal on another pipe. False if none can."""
+        if self._let_in():
+            return True
         for core in self._cores.values():
             while core.backlog and not core.deferred:
                 self._admit(core.backlog.popleft(), core)
@@ -114,6 +128,19 @@ class Scheduler:
     def unstick(self) -> bool:
         """Let one instruction overtake or, failing that, give up one optional wait, or pass one mutex."""
         return self.overtake() or self._give_up_a_wait() or self._pass_a_mutex()
+
+    def _let_in(self) -> bool:
+        if self._early is None:
+            return False
+        event, self._early = self._early, None
+        self._newest = max(self._newest, self._table.core[event] + 2)
+        self._wake(event)
+        self._drain()
+        return True
+
+    def _is_early(self, event: int, row: Row) -> bool:
+        dst = getattr(row.operands, "dst", None)
+        return type(dst) is TileRef and dst.memory.core == self._newest + 1 == self._table.core[event] + 2
 
     def _give_up_a_wait(self) -> bool:
         for token, events in self._listeners.items():
@@ -219,6 +246,10 @@ class Scheduler:
                     return False
         elif row.op is SYNCALL and event not in self._released:
             self._arrive(event)
+            return False
+        elif row.pipe is _FIX and self._is_early(event, row):
+            self._early = event
+            core.listening.add(event)
             return False
         self._order.append(event)
         core.issued[row.pipe] = event

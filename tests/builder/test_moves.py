@@ -182,3 +182,52 @@ def test_a_product_adds_to_what_its_result_holds(k, address, rule):
         kernel(x, old, x)
     assert broken(kernel.on(strict=False), x, old, x) == [rule]
     assert_same_bits(kernel.on(strict=False)(x, old, x)["out"], old + x[:, :k] @ x[:k])
+
+
+def test_a_cube_lets_its_second_vector_core_start_before_it_writes_there():
+    @ptojax.kernel(mixed=True)
+    def kernel(x, old, out):
+        if core_kind() == "cube":
+            TASSIGN(dst := Tile((32, 64), "f32"), 0)
+            ptojax.wait_cross_core("FIX", 1, "unicast_block")  # but not for the second
+            TMOV(dst, holding(x, "acc"), mode="single_mode_vec1")
+            ptojax.set_cross_core("FIX", 0)
+        else:
+            tile = holding(old, address=0)
+            ptojax.set_cross_core("MTE2", 1)
+            ptojax.wait_cross_core("MTE3", 0)
+            TSTORE(out[sub_block_idx()], tile)
+
+    assert_same_bits(kernel(X, OLD, np.stack([X, X]))["out"], np.stack([OLD, X]))
+    assert any("vector core 1" in str(x) for x in kernel.check(X, OLD, np.stack([X, X])) if x.kind == "race")
+
+
+@pytest.mark.parametrize(("rows", "compact", "rules"), [(32, 0, ["packed-rows"]), (32, 1, []), (16, 0, [])])
+def test_a5_packs_the_rows_that_it_cuts_into_fractals(rows, compact, rules):
+    @ptojax.kernel
+    def kernel(x):
+        dst = Tile((rows, 64), "f32", layout="nz", valid=(13, 64), compact=compact)
+        TMOV(dst, holding(x, valid=(13, 64)))
+        TEXTRACT(Tile((16, 8), "f32", layout="nz"), dst, holding(x))
+
+    assert broken(kernel, X) == rules * 2
+
+
+def test_a_spare_line_that_is_valid_makes_a_compact_tile_no_larger():
+    @ptojax.kernel
+    def kernel(x, out):
+        TASSIGN(tile := Tile((17, 16), "f32", layout="nz", compact=2), 0)
+        holding(x, address=0)
+        drain(out, tile)
+
+    assert_same_bits(kernel(X, X[:17, :16])["out"], np.hstack(X.ravel()[:272].reshape(2, 17, 8)))
+
+
+def test_every_word_moves_into_scaling_memory():
+    @ptojax.kernel
+    def kernel(words, out):
+        TMOV(scales := Tile((1, 32), "u64", "scaling", valid=(1, 5)), holding(words, "mat", valid=(1, 5)))
+        show(out, scales)
+
+    words = np.arange(32, dtype=np.uint64)[None]
+    assert_same_bits(kernel(words, 0 * words)["out"], words)

@@ -197,6 +197,7 @@ def pairs_of_changes(legal):
     if {"dst", "src"} <= legal.operands.keys() and all(isinstance(legal.operands[x], TileSpec) for x in ("dst", "src")):
         dst, src = legal.operands["dst"], legal.operands["src"]
         yield {"dst": dst._replace(loc="left", layout="nz"), "src": src._replace(loc="mat", layout="row_major")}
+        yield {"dst": dst._replace(layout="nz", shape=(64, 64), valid=(8, 64))}
 
 
 def reported(legal, change, target):

@@ -138,7 +138,8 @@ def tile_at(
         if not PLACED <= address < ARENA_END:
             raise PtoError(f"a tile's data() is {described(address)}, which is in no memory of the core")
         if address >= UNPLACED and not address % UNPLACED_BYTES:
-            size = ref._replace(dtype=U8).size if dtype.bits == 4 else ref.size  # C++ allows each element a byte
+            is_doubled = dtype.bits == 4 and location == "vec"  # some moves take each element for a byte
+            size = ref._replace(dtype=U8).size if is_doubled else ref.size
             core.unplaced.setdefault(address, ref.memory._replace(size=size))
         place = core.pointer(address)
         if place.memory.space != location:

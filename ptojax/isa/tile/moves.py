@@ -75,6 +75,19 @@ def _keeps_its_layout(o: Operands, cuts_into: tuple[str, ...]) -> str | None:
     return f"dst is {o.dst.layout} but src is {o.src.layout}, and this move does not change the layout"
 
 
+@rule("packed-rows", A5, severity="warning")
+def _is_cut_without_gaps(o: Operands, target: Target) -> str | None:
+    """Cut into nz fractals, a result is compact or has valid rows in its last fractal. a5 packs the valid ones."""
+    if o.src.layout != "row_major":
+        return None
+    for name, tile in zip(o._fields, o, strict=True):
+        if type(tile) is TileRef and tile.layout == "nz" and tile.memory.space == "vec":
+            packed = round_up(tile.valid[0], FRACTAL_ROWS)
+            if tile.shape[0] > packed + 1 and tile.stored(tile.valid)[1] > tile.block:
+                return f"{name} has {tile.shape[0]} rows, but the chip fills it as if it had {packed}; make it compact"
+    return None
+
+
 def _overhang(o: Operands, outer_name: str, inner_name: str, origin: Pair) -> str | None:
     outer, inner = getattr(o, outer_name), getattr(o, inner_name)
     if all(0 <= first <= most - count for first, count, most in zip(origin, inner.valid, outer.shape, strict=True)):
@@ -187,6 +200,7 @@ TMOV = _moving(
         _same_shape,
         _feeds_the_cube,
         _keeps_its_layout,
+        _is_cut_without_gaps,
     ),
     effects=_move_steps,
 )
@@ -256,7 +270,7 @@ TEXTRACT_TWO = Instruction(
     meaning=_two_rectangles,
     statics=lambda o, _: {"corners": tuple(_corners(o).values())},
     types=types("floats,i8,i32", "floats,i8,i32,fp8,hif8,f8e8m0,fp4"),
-    rules=(_both_inside, _both_start_a_byte),
+    rules=(_both_inside, _both_start_a_byte, _is_cut_without_gaps),
     effects=_extract_two_steps,
     example={"rows": 13, "cols": 30, "index_row1": 2, "index_col1": 18},
 )

@@ -38,7 +38,7 @@ def _out_of_acc(core: Core, name: str, args: list[Any], kwargs: dict[str, Any]) 
     def ignored(what: str) -> None:
         core.builder.warn("constraint", f"{name} on {core.builder.target}: the vendor's library ignores {what}")
 
-    if has_scale and src.ref.dtype is dst.ref.dtype is F32:
+    if has_scale and src.ref.dtype is dst.ref.dtype is F32 and _is_scale(name, rest[0]):
         ignored("the scale of a move from f32 to f32 [rule pre-quant]")
         return stem, [dst, src, None, *rest[1:]], kwargs
     if has_scale:
@@ -46,6 +46,10 @@ def _out_of_acc(core: Core, name: str, args: list[Any], kwargs: dict[str, Any]) 
     if name == "TEXTRACT" and dst.space == "vec" and "mode" not in kwargs and kwargs.pop("relu", False):
         ignored("NormalRelu in this overload; put AccToVecMode::SingleModeVec0 before it [rule relu]")
     return name, [dst, src, None, *rest] if name == stem else args, kwargs
+
+
+def _is_scale(name: str, given: Any) -> bool:
+    return given.space == "scaling" if isinstance(given, TileHandle) else type(given) is int and "_FP" not in name
 
 
 def _of_pairs(name: str, args: list[Any]) -> list[Any]:
@@ -64,6 +68,6 @@ def _in_two(dst0: TileHandle, dst1: TileHandle, src: TileHandle, *origins: Any) 
     """The rows of src are measured in bytes, and the rectangles in halves, unless one is a single element."""
     shape, corners = (src.shape[0], 2 * src.shape[1]), list(origins)
     for dst, column in ((dst0, 1), (dst1, 3)):
-        if dst.ref.valid == (1, 1) and column < len(corners):
+        if dst.ref.valid == (1, 1) and column < len(corners) and type(corners[column]) is int:
             corners[column] *= 2
     return [dst0, dst1, src.view(shape=shape, valid=shape, parent_end=None), *corners]

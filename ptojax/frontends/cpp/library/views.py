@@ -28,4 +28,4 @@ def _by_strides(core: Core, src: TileHandle, row: int, column: int) -> tuple[Til
     fault = f"row {row}, col {column} is at byte {element} of src, but the vendor's library points dst at byte {offset}"
     core.builder.warn("constraint", f"TSUBVIEW on {core.builder.target}: {fault} [rule origin]")
     end = ref.parent_end or ref.start + rows * columns * ref.dtype.size
-    return src.view(start=ref.start + offset, parent_end=end), 0, 0
+    return src.view(start=ref.start + offset, valid=(0, 0), parent_end=end), 0, 0
