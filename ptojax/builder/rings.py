@@ -42,7 +42,7 @@ class Link(NamedTuple):
         ends = (own,) if kind == "vector" else (0, 1) if self.is_split else (0,)
         names = tuple(f"a free slot of queue {self.event_id} of block {block}, vector core {end}" for end in ends)
         if turn == "free":
-            builder.issue(SIGNAL, SIGNAL.pack(self._pipe(builder, "wait"), raises=names))
+            builder.issue(SIGNAL, SIGNAL.pack(self._pipe(builder, turn) if self.is_direct else Pipe.MTE2, raises=names))
         else:
             builder.issue(SIGNAL, SIGNAL.pack(self._pipe(builder, turn), awaits=names, is_optional=True))
 

@@ -29,7 +29,7 @@ struct TSync_Custom {
     void free(PTOJAX_CALLER) const { link().take("free", line); }
 
 private:
-    ptojax::Link link() const { return {flag_id, is_c2v ? ptojax::TO_VECTOR : ptojax::TO_CUBE, Sending > SyncOpType::TSTORE_V2GM, false}; }
+    ptojax::Link link() const { return {flag_id, is_c2v ? ptojax::TO_VECTOR : ptojax::TO_CUBE, Sending > SyncOpType::TSTORE_V2GM}; }
 };
 
 // A number that a cube and its vector cores share, and no block that runs beside them. Here all blocks run at once.

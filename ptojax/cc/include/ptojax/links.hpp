@@ -17,10 +17,10 @@ constexpr int TO_VECTOR = 1, TO_CUBE = 2;
 
 struct Link {
     int event, ways;
-    bool is_direct, has_spare_events;
+    bool is_direct;
 
-    void take(const char* turn, Line line, pto::TileSplitAxis split = pto::TILE_UP_DOWN, bool is_for_slot = false) const {
-        tell(turn, line, event, ways, is_direct, split != pto::TILE_NO_SPLIT, is_for_slot && has_spare_events);
+    void take(const char* turn, Line line, pto::TileSplitAxis split = pto::TILE_UP_DOWN, bool is_kept_apart = false) const {
+        tell(turn, line, event, ways, is_direct, split != pto::TILE_NO_SPLIT, is_kept_apart);
     }
 };
 
@@ -36,21 +36,30 @@ struct QueueEnd {
 };
 
 // A kernel may switch each of an end's two turns off, and take it by itself.
-#define PTOJAX_TURN(turn, Turn, is_for_slot) \
+#define PTOJAX_TURN(turn, Turn, is_kept_apart) \
     bool is##Turn = true; \
     void set##Turn##Status(bool is_automatic) { is##Turn = is_automatic; } \
     bool get##Turn##Status() const { return is##Turn; } \
     template <pto::TileSplitAxis Split = pto::TILE_UP_DOWN> \
-    void turn(PTOJAX_CALLER) const { Queue::ptojax_link.take(#turn, line, Split, is_for_slot); }
-template <class Queue>
+    void turn(PTOJAX_CALLER) const { Queue::ptojax_link.take(#turn, line, Split, is_kept_apart); }
+
+// A queue may start with events that say that slots are free. They are spare if its sender fills it before it waits.
+template <class Queue, uint32_t Slots, bool StartsWithEvents>
 struct Sender : QueueEnd {
-    PTOJAX_TURN(allocate, Allocate, false)
+    PTOJAX_TURN(allocate, Allocate, has_spare_events())
     PTOJAX_TURN(record, Record, false)
+
+private:
+    mutable int64_t first_awaited = -1;
+    bool has_spare_events() const {
+        if (first_awaited < 0) first_awaited = tileIndex;
+        return StartsWithEvents && first_awaited >= Slots;
+    }
 };
-template <class Queue>
+template <class Queue, bool StartsWithEvents>
 struct Receiver : QueueEnd {
     PTOJAX_TURN(wait, Wait, false)
-    PTOJAX_TURN(free, Free, true)
+    PTOJAX_TURN(free, Free, StartsWithEvents)
 };
 
 template <class T>

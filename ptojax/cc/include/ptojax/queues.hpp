@@ -23,7 +23,7 @@ struct TPipe {
     static constexpr bool is_c2v = Way % 4 == 1, is_v2c = Way % 4 == 2, is_both = DIR_TYPE == DIR_BOTH;
     static constexpr bool is_c2v_gm = DIR_TYPE == DIR_C2V_GM, is_v2c_gm = DIR_TYPE == DIR_V2C_GM, is_both_gm = DIR_TYPE == DIR_BOTH_GM;
     static constexpr uint32_t SyncPeriod = Slots > 2 ? Slots / 2 : Slots;
-    static constexpr ptojax::Link ptojax_link = {FirstEvent, Way % 4, ptojax::HAS_LINKS && DIR_TYPE < 4, ptojax::HAS_LINKS};
+    static constexpr ptojax::Link ptojax_link = {FirstEvent, Way % 4, ptojax::HAS_LINKS && DIR_TYPE < 4};
     static constexpr bool ptojax_is_in_phase = IsInPhase;
     static_assert(Way % 4, "a TPipe of control signals, or without a direction, is not supported");
     static_assert(Slots > 0, "a TPipe needs a slot");
@@ -38,8 +38,8 @@ struct TPipe {
     }
 
     using RingFiFo = RingFIFO<SlotBytes, Slots, LocalSlots>;
-    using Producer = ptojax::Sender<TPipe>;
-    using Consumer = ptojax::Receiver<TPipe>;
+    using Producer = ptojax::Sender<TPipe, Slots, ptojax::HAS_LINKS>;
+    using Consumer = ptojax::Receiver<TPipe, ptojax::HAS_LINKS>;
     RingFiFo fifo;
     Producer prod;
     Consumer cons;
@@ -89,9 +89,9 @@ struct Ring {
     template <pto::TileType Home>
     uint64_t local() const { return Home == pto::TileType::Vec ? pipe.fifo.C2V_CONSUMER_BUF : pipe.fifo.V2C_CONSUMER_BUF; }
 
-    template <pto::TileType Home>
-    uint64_t allocate(pto::TileSplitAxis split) const {
-        if (pipe.prod.isAllocate && Pipe::shouldWaitFree(pipe.prod.tileIndex)) Pipe::ptojax_link.take("allocate", line, split, true);
+    template <pto::TileSplitAxis Split, pto::TileType Home = pto::TileType::Vec>
+    uint64_t allocate() const {
+        if (pipe.prod.isAllocate && Pipe::shouldWaitFree(pipe.prod.tileIndex)) pipe.prod.template allocate<Split>(line);
         return next<Home>(pipe.prod);
     }
     template <pto::TileSplitAxis Split>
@@ -125,7 +125,7 @@ namespace pto {
 template <class Pipe, class Tensor, TileSplitAxis Split, class... Rest>
 RecordEvent TALLOC(ptojax::Ring<Pipe> ring, Tensor& slot, const Rest&... rest) {
     ring.begin(rest...);
-    ring.template point<Split>(slot, ring.template allocate<TileType::Vec>(Split));
+    ring.template point<Split>(slot, ring.template allocate<Split>());
     return ring.line;
 }
 
@@ -136,7 +136,7 @@ RecordEvent TPUSH(ptojax::Ring<Pipe> ring, Entry& entry, const Rest&... rest) {
     ring.begin(rest...);
     if constexpr (!is_global_data_v<Entry>) {
         static_assert(Entry::Loc == TileType::Acc || Entry::Loc == TileType::Vec, "TPUSH takes a tile in acc or vec memory");
-        const uint64_t slot = ring.template allocate<Entry::Loc == TileType::Acc ? TileType::Vec : TileType::Mat>(Split) + end.entryOffset;
+        const uint64_t slot = ring.template allocate<Split, Entry::Loc == TileType::Acc ? TileType::Vec : TileType::Mat>() + end.entryOffset;
         if constexpr (Pipe::ptojax_link.is_direct) ptojax::send_directly<Split>(slot, entry, ring.sub_block, ring.line);
         else ptojax::store_slot<Pipe::ptojax_is_in_phase>(ring.template part_for<Split>(slot, entry), entry, ring.line);
     }
@@ -151,7 +151,7 @@ RecordEvent TPUSH(ptojax::Ring<Pipe> ring, Entry& entry, const Rest&... rest) {
     using T = FixpipeConsDType_t<Config::QuantPre, typename Entry::DType>;
     constexpr LayoutMode_t layout = Config::LayoutMode;
     ring.begin(rest...);
-    const uint64_t address = ring.template allocate<TileType::Vec>(TILE_NO_SPLIT) + ring.pipe.prod.entryOffset;
+    const uint64_t address = ring.template allocate<TILE_NO_SPLIT>() + ring.pipe.prod.entryOffset;
     const int64_t rows = entry.GetValidRow(), cols = entry.GetValidCol();
     if constexpr (Pipe::ptojax_link.is_direct) {
         ptojax::SlotTile<T, TileType::Vec, Entry::Rows, Entry::Cols, layout == LayoutMode_t::NZ2NZ, layout != LayoutMode_t::NZ2ND> slot(rows, cols);

@@ -23,7 +23,7 @@ template <uint8_t FirstEvent, FIFOType Where, uint8_t Slots, uint8_t Period, cla
           uint8_t LocalSlots = 2, VecCubeRatio Ratio = VecCubeRatio::V2C1_VECS>
 struct TMPipe {
     static constexpr bool is_c2v = Sent::Loc == TileType::Acc, is_v2c = !is_c2v;
-    static constexpr ptojax::Link ptojax_link = {FirstEvent, is_c2v ? ptojax::TO_VECTOR : ptojax::TO_CUBE, Where != FIFOType::GM_FIFO, false};
+    static constexpr ptojax::Link ptojax_link = {FirstEvent, is_c2v ? ptojax::TO_VECTOR : ptojax::TO_CUBE, Where != FIFOType::GM_FIFO};
     static_assert(is_c2v ? Received::Loc == TileType::Vec : Sent::Loc == TileType::Vec && Received::Loc == TileType::Mat,
                   "a TMPipe leads from acc to vec memory, or from vec to mat memory");
     static_assert(Where == FIFOType::GM_FIFO || (ptojax::HAS_LINKS && Where == (is_c2v ? FIFOType::VEC_FIFO : FIFOType::MAT_FIFO)),
@@ -31,14 +31,16 @@ struct TMPipe {
     static_assert(Slots > 0, "a TMPipe needs a slot");
 
     using DataFiFo = DataFIFO<typename Received::DType, Where, Slots, Period, LocalSlots>;
-    using Producer = ptojax::Sender<TMPipe>;
-    using Consumer = ptojax::Receiver<TMPipe>;
+    using Producer = ptojax::Sender<TMPipe, Slots, true>;
+    using Consumer = ptojax::Receiver<TMPipe, true>;
     DataFiFo fifo;
     Producer prod;
     Consumer cons;
 
-    explicit TMPipe(decltype(fifo.fifoBase) base, uint32_t local = 0, PTOJAX_CALLER) : fifo{base, local}, made_at(line) { cons.free(line); }
-    ~TMPipe() { prod.allocate(made_at); }
+    explicit TMPipe(decltype(fifo.fifoBase) base, uint32_t local = 0, PTOJAX_CALLER) : fifo{base, local}, made_at(line) {
+        ptojax_link.take("free", line);
+    }
+    ~TMPipe() { ptojax_link.take("allocate", made_at); }
 
     // Only a chip without links counts the slots for the kernel.
     void ptojax_push(Sent& tile, ptojax::Line line) {
