@@ -48,7 +48,14 @@ struct TMPipe {
         if constexpr (ptojax_link.is_direct) {
             constexpr auto split = Sent::Rows != Received::Rows ? TILE_UP_DOWN : Sent::Cols != Received::Cols ? TILE_LEFT_RIGHT : TILE_NO_SPLIT;
             const uint64_t slot = fifo.fifoBase + prod.tileIndex % Slots * Received::Numel * sizeof(T) + is_c2v * prod.entryOffset;
-            ptojax::send_directly<split>(slot, tile, get_subblockid(line), line);
+            if constexpr (is_c2v) {
+                ptojax::send_directly<split>(slot, tile, 0, line);
+            } else {
+                const int64_t second = get_subblockid(line);
+                Received whole;
+                ptojax::place(whole, slot, line);
+                ptojax::tell("TINSERT", line, whole, tile, (split == TILE_UP_DOWN) * second * Received::Rows / 2, (split == TILE_LEFT_RIGHT) * second * Sent::Cols);
+            }
         } else {
             each_strip(prod, tile, [&](auto& strip, auto slot) { ptojax::store_slot<IsInPhase>(slot, strip, line); });
         }
