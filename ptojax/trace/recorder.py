@@ -38,6 +38,8 @@ class Recorder:
     ) -> None:
         self.target, self.core_ids = target, core_ids
         self.limit, self._read_back = max_instructions, read_back
+        self.patience = max(max_instructions // _LIMIT_PER_POLL, 1024)
+        """The trips that polls may make in vain."""
         self._turns = Turns()
         self._writer = TableWriter()
         self._scheduler = Scheduler(self._writer.table, target, core_ids, keeps_program_order, self._turns.wake)
@@ -103,7 +105,7 @@ class Recorder:
         return value
 
     def _give_way(self, core: int, element: Window, value: Any) -> None:
-        if self._polls.in_vain > max(self.limit // _LIMIT_PER_POLL, 1024):
+        if self._polls.in_vain > self.patience:
             place = f"byte {element.start} of {element.memory.owner or f'{element.memory.space} memory'}"
             fault = f"{self.core_ids[core]} keeps reading {value} at {place}, and no core changes it"
             raise PtoError(f"{fault}; if this loop does end, raise the limit with max_instructions=")

@@ -79,7 +79,7 @@ class CppKernel(Kernel):
         except PtoError as error:
             raise error._at(entry.where) from None
         launched = launch(entry, arguments, packed, self._options)
-        if not launched.trace.instrs and self._snapshot.tests_target:
+        if not (launched.trace.instrs or launched.trace.findings) and self._snapshot.tests_target:
             advice = "its source tests macros of the target, so choose its own with .on(target) or --target"
             text = f"{self.__name__} issues nothing on {self._options.target}; {advice}"
             warnings.warn_explicit(text, UserWarning, entry.where.file, entry.where.number)

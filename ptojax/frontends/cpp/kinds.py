@@ -24,6 +24,8 @@ from ptojax.launch.launch import Launch
 Launcher: TypeAlias = Callable[[set[CoreKind], Callable[[Common, int], CoreBuilder]], Launch]
 """Records a launch on those kinds of core, with builders from that function."""
 _LACKS = {"cube": (Pipe.V,), "vector": (Pipe.M, Pipe.MTE1, Pipe.FIX)}
+_TRIPS_PER_BLOCK = 64
+"""A core of a guess may poll for one of the other kind, so it soon gives up."""
 
 
 class _NeedsKinds(BaseException):
@@ -43,14 +45,16 @@ class _Lines:
     of_either: set[SourceLine | None] = field(default_factory=set)
     """Where the cube has done what a vector core could. It is the cube's work only if no vector core comes there."""
 
+    @property
+    def has_work_for_cube(self) -> bool:
+        return any((line, "vector") not in self.issued for line in self.of_either)
+
 
 def launched_on_its_kinds(on: Launcher) -> Launch:
     lines = _Lines(is_guess=True)
     try:
         _try_the_cube(on, lines)
-        launch = on({"vector"}, partial(_MixedBuildCore, lines))
-        if not launch.trace.first_error and any((line, "vector") not in lines.issued for line in lines.of_either):
-            raise _NeedsKinds
+        launch = _without_the_cube(on, lines)
     except _NeedsKinds as needed:
         lines = _Lines(is_guess=False)
         launch = on(set(needed.kinds or BOTH), partial(_MixedBuildCore, lines))
@@ -75,6 +79,18 @@ def _try_the_cube(on: Launcher, lines: _Lines) -> None:
         raise _NeedsKinds
 
 
+def _without_the_cube(on: Launcher, lines: _Lines) -> Launch:
+    """The vector cores may fail for want of what the cube does."""
+    try:
+        launch = on({"vector"}, partial(_MixedBuildCore, lines))
+    except PtoError:
+        if not lines.has_work_for_cube:
+            raise
+    if lines.has_work_for_cube:
+        raise _NeedsKinds
+    return launch
+
+
 class _MixedBuildCore(CoreBuilder):
     """Code outside the tests of a kind is compiled for both, and each leaves out what is the other's."""
 
@@ -82,6 +98,8 @@ class _MixedBuildCore(CoreBuilder):
         super().__init__(common, number)
         assert self.kind
         self.lines, self._lacks = lines, _LACKS[self.kind]
+        if lines.is_guess and (self.kind == "cube" or lines.has_work_for_cube):
+            self.recorder.patience = _TRIPS_PER_BLOCK * (self.blocks + 8)
 
     def prepare(self, op: Instruction, stated: Operands, concessions: Sequence[Concession]) -> Prepared | None:
         if op.cost_class == "sync" and op is not SIGNAL:
