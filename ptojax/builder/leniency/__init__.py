@@ -9,7 +9,6 @@ from ptojax.targets import Target, by_target
 _EVERYWHERE: tuple[Concession, ...] = (
     transfers.within_bounds,
     transfers.within_window,
-    transfers.past_the_end,
     transfers.with_all_channels,
     cube.as_multiplied,
     cube.as_stored,
@@ -23,6 +22,8 @@ _EVERYWHERE: tuple[Concession, ...] = (
 CONCESSIONS: dict[Target, tuple[Concession, ...]] = by_target(
     a2a3=(computations.row_as_column, computations.as_equality, *_EVERYWHERE), a5=_EVERYWHERE, cpu_sim=_EVERYWHERE
 )
+FOR_ALLOCATIONS = (transfers.past_the_end,)
+"""Those that are added where a launch's arrays are blocks which a host program has allocated."""
 FOR_FIXED_SHAPES = _EVERYWHERE[:1]
 """Those that remain where the valid shapes are fixed in the source, so that a compiler would refuse a disagreement."""
 

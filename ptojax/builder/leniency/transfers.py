@@ -17,7 +17,8 @@ _WINDOWS = {name: window for name, (_, window) in TRANSFERS.items()} | {
 }
 _ALLOCATION_BYTES = 512
 """torch rounds a device allocation up to a multiple of this."""
-_PAGE_BYTES = 4096
+_PAGE_BYTES = 2 << 20
+"""A chip's memory is mapped in pages of this size."""
 
 
 def within_bounds(op: Instruction, o: Operands, warn: Warn) -> Operands:
@@ -42,20 +43,14 @@ def within_bounds(op: Instruction, o: Operands, warn: Warn) -> Operands:
 
 
 def past_the_end(op: Instruction, o: Operands, warn: Warn) -> Operands:
-    """A chip maps whole pages, and the vendor's hardware tests count on zeros after a fresh block.
-
-    But a store is harmless only within the block as the allocator rounds it.
-    """
+    """Nothing stops a transfer that leaves its block, and the vendor's hardware tests count on zeros after one."""
     if (name := _WINDOWS.get(op.name)) is None or getattr(o, "format", None):
         return o
     window = getattr(o, name)
-    if window.outside or not (fault := window.overrun):
+    if window.outside or not (fault := window.overrun) or (window := window._replace(slack=_PAGE_BYTES)).overrun:
         return o
-    window = window._replace(slack=_PAGE_BYTES if name == "src" else -window.memory.size % _ALLOCATION_BYTES)
-    if window.overrun:
-        return o
-    outcome = "reads zeros" if name == "src" else "what it stores is lost"
-    warn("out-of-bounds", f"{name} runs past its array, and there {outcome}: {fault} [rule inside]")
+    outcome = "reads zeros, but a chip reads" if name == "src" else "stores nothing, but a chip overwrites"
+    warn("out-of-bounds", f"{name} is {fault}; past the end, ptojax {outcome} whatever lies there [rule inside]")
     return o._replace(**{name: window})
 
 

@@ -2,6 +2,7 @@
 
 import os
 import struct
+import warnings
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -87,6 +88,8 @@ class Device:
             launched = launch(Entry(name, where, key, programs), arguments, packed, options)
             if self._inspect:
                 self._inspect(launched.trace)
+            else:
+                _warn_of_strays(launched.trace)
             for owner, result in launched.results().items():
                 hosts[owner][...] = result
         except PtoError as error:
@@ -97,6 +100,7 @@ class Device:
     ) -> tuple[Arguments, Packed, dict[str, Bytes]]:
         """Any word that points into a block is a pointer, even inside a struct. A block is named after its first."""
         packed, owners = Packed(bytearray().join(values)), dict[int, tuple[str, Block]]()
+        packed.arrays.are_allocations = True
         pointers: list[tuple[int, str, int]] = []
         for name, (start, end) in zip(names, pairwise(accumulate(map(len, values), initial=0)), strict=True):
             for position in range(start, end - 7, 8):
@@ -126,6 +130,12 @@ class Device:
             return Block(*found) if (found := self._host_block(address)) else None
         block = self._blocks[position] if (position := self._position(address)) >= 0 else None
         return block if block and address <= block.address + block.contents.size else None
+
+
+def _warn_of_strays(trace: Trace) -> None:
+    for finding in trace.findings:
+        if finding.kind == "out-of-bounds" and finding.severity == "warning":
+            warnings.warn_explicit(finding._message, RuntimeWarning, *finding._sources[0][:2])
 
 
 @lru_cache(maxsize=4)

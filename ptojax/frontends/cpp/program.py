@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
 from ptojax.builder.core import Common, CoreBuilder
+from ptojax.builder.leniency import FOR_ALLOCATIONS
 from ptojax.cc.architecture import CoreKind
 from ptojax.errors import SourceLine
 from ptojax.frontends.cpp.core import Core
@@ -38,6 +39,8 @@ def launch(entry: Entry, arguments: Arguments, packed: Packed, options: Options)
         def on(kinds: set[CoreKind], new_builder: Callable[[Common, int], CoreBuilder]) -> Launch:
             def body(common: Common, number: int) -> None:
                 builder = new_builder(common, number)
+                if packed.arrays.are_allocations and not common.is_strict:
+                    builder.concessions += FOR_ALLOCATIONS
                 builder.line, (block, kind, sub_block) = entry.where, builder.core_id
                 place = block, builder.blocks, sub_block, 2 if kind == "vector" else 1
                 task = Task(entry.key, bytes(packed.contents), place, min(patience, 1e6))

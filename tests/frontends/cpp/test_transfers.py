@@ -181,21 +181,19 @@ def test_scales_become_fractals_of_16_pairs(kernel, first, order):
 
 
 @pytest.mark.parametrize("engine", ["step", "graph"])
-def test_a_load_reads_zeros_for_a_page_past_its_array(kernel, engine):
+def test_only_past_a_hosts_block_do_loads_read_zeros_and_stores_vanish(kernel, engine, monkeypatch):
     given = 0, FLOATS[:43], (4, 8), (20, 1), (4, 8)
+    with pytest.raises(PtoError, match="src lies outside its tensor"):
+        run(kernel, *given)
+    monkeypatch.setattr(Arrays, "are_allocations", True)
     rows = run(kernel.on(engine=engine), *given)[:256].reshape(16, 16)
     assert np.array_equal(rows[:4, :8], strided(np.pad(FLOATS[:43], (0, 40)), (4, 8), (20, 1)))
-    assert [x.severity for x in kernel.check(*arguments(*given)) if "past its array" in str(x)] == ["warning"]
+    assert run(kernel.on(engine=engine), 9, FLOATS, (8, 16), (16, 1), (8, 16), out=21).tolist() == [1] * 21
+    assert [x.severity for x in kernel.check(*arguments(*given)) if "past the end" in str(x)] == ["warning"]
     with pytest.raises(PtoError, match="src lies outside its tensor"):
         run(kernel.on(strict=True), *given)
-    with pytest.raises(PtoError, match="bytes 0 to 4272 of x, which has 172"):
-        run(kernel, 0, FLOATS[:43], (2, 8), (1060, 1), (2, 8))
-
-
-def test_a_store_may_end_within_the_rounded_allocation(kernel):
-    assert run(kernel, 9, FLOATS, (8, 16), (16, 1), (8, 16), out=21).tolist() == [1] * 21
-    with pytest.raises(PtoError, match="dst lies outside its tensor"):
-        run(kernel, 9, FLOATS, (9, 16), (16, 1), (9, 16), out=21)
+    with pytest.raises(PtoError, match="of x, which has 172"):
+        run(kernel, 0, FLOATS[:43], (2, 8), (1 << 20, 1), (2, 8))
 
 
 @pytest.mark.parametrize(("target", "pitch"), [("a2a3", 20), ("a5", 8)])
