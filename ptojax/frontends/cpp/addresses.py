@@ -8,6 +8,8 @@ GLOBAL, PLACED, UNPLACED, ARENA_END = (number << 44 for number in (1, 2, 3, 4))
 LOCATION_BYTES, UNPLACED_BYTES = 1 << 32, 1 << 20
 DEVICE = (GLOBAL + PLACED) // 2
 """The host's pointers to device memory start here. A kernel sees any other array below."""
+REACH = 1 << 24
+"""A pointer belongs to a block on the device if it is this near."""
 LARGEST_ARRAY = 1 << 33
 _SLOT = 4 * LARGEST_ARRAY
 _MOST_ARRAYS = (DEVICE - GLOBAL) // _SLOT
@@ -35,9 +37,9 @@ class Arrays:
 
     def pointer(self, address: int, dtype: DType | None = None) -> Window:
         """Without `dtype`, it has that of its array."""
-        if DEVICE - LARGEST_ARRAY <= address < PLACED and self.on_device:
-            start, array = min(self.on_device.items(), key=lambda x: max(x[0] - address, address - x[0] - x[1].end))
-            return Window(array.memory, address - start, dtype or array.dtype, (), ())
+        for start, array in self.on_device.items():
+            if -REACH <= address - start < array.end + REACH:
+                return Window(array.memory, address - start, dtype or array.dtype, (), ())
         number, offset = divmod(address - GLOBAL, _SLOT)
         if not 0 <= number < len(self._arrays):
             raise PtoError(f"{described(address)} is used as global memory, but it points into no array")

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ptojax.cc.architecture import CoreKind
 from ptojax.cc.bundles import Bundle, bundles_in, label
 from ptojax.errors import PtoError, SourceLine
-from ptojax.frontends.cpp.addresses import DEVICE, LARGEST_ARRAY, PLACED, described
+from ptojax.frontends.cpp.addresses import DEVICE, LARGEST_ARRAY, PLACED, REACH, described
 from ptojax.frontends.cpp.parameters import Packed
 from ptojax.frontends.cpp.program import Entry, launch
 from ptojax.launch.arguments import Arguments, python_names
@@ -27,7 +27,7 @@ from ptojax.targets import Target
 from ptojax.trace.trace import Trace
 
 Bytes: TypeAlias = NDArray[np.uint8]
-_ALIGNMENT, _GAP = 512, 1 << 25
+_ALIGNMENT, _GAP = 512, 2 * REACH
 
 
 class Block(NamedTuple):

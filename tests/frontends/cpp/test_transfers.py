@@ -257,9 +257,11 @@ def test_a_wait_for_the_clock_ends(kernel):
     assert run(kernel, 17, BYTES)[0] == 1
 
 
-def test_a_pointer_into_device_memory_belongs_to_the_nearest_block():
-    arrays = Arrays()
-    for owner, start, size in (("large", DEVICE, 1 << 30), ("small", DEVICE + (1 << 30) + 4096, 8)):
-        arrays.on_device[start] = Window.dense(Memory("gm", None, owner, size), 0, U8, (size,))
-    found = (arrays.pointer(DEVICE + offset) for offset in (-4, (1 << 30) - 1, (1 << 30) + 4090))
-    assert [(x.memory.owner, x.start) for x in found] == [("large", -4), ("large", (1 << 30) - 1), ("small", -6)]
+def test_a_pointer_belongs_to_the_device_block_that_it_is_near():
+    arrays, far = Arrays(), 1 << 30
+    for owner, start in (("first", DEVICE), ("second", DEVICE + far)):
+        arrays.on_device[start] = Window.dense(Memory("gm", None, owner, 8), 0, U8, (8,))
+    found = (arrays.pointer(DEVICE + offset) for offset in (100, far - 6))
+    assert [(x.memory.owner, x.start) for x in found] == [("first", 100), ("second", -6)]
+    with pytest.raises(PtoError, match="points into no array"):
+        arrays.pointer(DEVICE + far // 2)
