@@ -22,6 +22,7 @@ struct TPipe {
     static constexpr uint8_t DIR_TYPE = Way & 7;
     static constexpr bool is_c2v = Way % 4 == 1, is_v2c = Way % 4 == 2, is_both = DIR_TYPE == DIR_BOTH;
     static constexpr bool is_c2v_gm = DIR_TYPE == DIR_C2V_GM, is_v2c_gm = DIR_TYPE == DIR_V2C_GM, is_both_gm = DIR_TYPE == DIR_BOTH_GM;
+    static constexpr bool is_c2v_ub = DIR_TYPE == DIR_C2V, is_v2c_mat = DIR_TYPE == DIR_V2C;
     static constexpr uint32_t SyncPeriod = Slots > 2 ? Slots / 2 : Slots;
     static constexpr ptojax::Link ptojax_link = {FirstEvent, Way % 4, ptojax::HAS_LINKS && DIR_TYPE < 4};
     static constexpr bool ptojax_is_in_phase = IsInPhase;

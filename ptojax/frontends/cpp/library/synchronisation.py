@@ -9,6 +9,7 @@ from ptojax.errors import PtoError
 from ptojax.frontends.cpp.core import Call, Core, handles
 from ptojax.frontends.cpp.kinds import expect_kinds
 from ptojax.isa.record import Pipe
+from ptojax.targets import CROSS_CORE_IDS
 
 _AMONG: dict[str, CoreKind | None] = {"AIVOnly": "vector", "AICOnly": "cube", "Mix": None}
 _MODES = CrossCoreMode.INTER_BLOCK, CrossCoreMode.INTER_SUBBLOCK, CrossCoreMode.INTRA_BLOCK
@@ -44,7 +45,7 @@ def _set_through_scheduler(core: Core, call: Call) -> None:
     """Its word holds a count, a mode and an event, four bits apart."""
     pipe, word = _pipe_and_number(call, *call.operands)
     if (mode := word >> 4 & 3) >= len(_MODES) or word & 15 != 1:
-        raise PtoError(f"{call.name} with mode {mode} and count {word & 15} is not supported; the count must be 1")
+        raise PtoError(f"{call.name} takes a mode of 0 to 2 and a count of 1, not mode {mode} and count {word & 15}")
     if _MODES[mode] is not CrossCoreMode.INTER_BLOCK:
         expect_kinds(core.builder)
     signals.set_in_mode(core.builder, pipe, word >> 8 & 15, _MODES[mode])
@@ -63,8 +64,13 @@ def _over_direct_link(core: Core, call: Call) -> None:
     if not core.builder.target.has_intra_block_links:
         raise PtoError(f"{core.builder.target} has no {call.name}; use ffts_cross_core_sync and wait_flag_dev")
     expect_kinds(core.builder)
-    name = call.name.replace("intra_block", "cross_core")
-    signals.cross_core(core.builder, name, *_pipe_and_number(call, *call.operands), CrossCoreMode.UNICAST_BLOCK)
+    name, (pipe, event_id) = call.name.replace("intra_block", "cross_core"), _pipe_and_number(call, *call.operands)
+    if name == "set_cross_core" and core.builder.kind == "vector" and event_id // CROSS_CORE_IDS == 1:
+        # The vendor's own Event does this, so a chip tolerates it.
+        fault = f"only a cube has event {event_id}, so a vector core tells no one by it [rule event]"
+        core.builder.warn("constraint", f"{call.name} on {core.builder.target}: {fault}")
+    else:
+        signals.cross_core(core.builder, name, pipe, event_id, CrossCoreMode.UNICAST_BLOCK)
 
 
 def _pipe_and_number(call: Call, *operands: Any) -> tuple[Pipe, int]:
