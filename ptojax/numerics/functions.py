@@ -38,13 +38,14 @@ def rsqrt(x: Array, *, flush: bool) -> Array:
 
 
 def power(base: Array, exponent: Array, *, flush: bool) -> Array:
-    """As C's `pow`. Integers wrap, and a negative power truncates."""
+    """As C's `powf`, so a 16-bit result is rounded twice. Integers wrap, and a negative power truncates."""
     if not dtype_of(base).is_float:
         return _integer_power(base, exponent)
     dtype = dtype_of(base)
     with jax.enable_x64(True):  # not through `opaque`, as 1 to the power of NaN is 1
         x, y = lax.optimization_barrier([to_double(operand_bits(x, flush), dtype) for x in (base, exponent)])
-        bits = encode(lax.pow(x, y), dtype)
+        single = encode(lax.pow(x, y), F32)
+        bits = single if dtype is F32 else encode(to_double(single, F32), dtype)
     return with_slopes(_power_slopes, result_bits(bits, dtype, flush), base, exponent)
 
 

@@ -127,7 +127,10 @@ BINARY = {
     "TMIN": minimum,
     "TREM": by_kind(in_double(floored), dividing(operator.mod)),
     "TFMOD": fmod,
-    "TPOW": by_kind(in_double(np.power), lambda a, b, width: pow(a, abs(b), 2**width) * (b >= 0 or abs(a) == 1)),
+    "TPOW": by_kind(
+        in_double(lambda a, b: np.power(a, b).astype(np.float32).astype(float)),
+        lambda a, b, width: pow(a, abs(b), 2**width) * (b >= 0 or abs(a) == 1),
+    ),
     "TAND": on_bits(operator.and_),
     "TOR": on_bits(operator.or_),
     "TXOR": on_bits(operator.xor),

@@ -160,6 +160,7 @@ TPOW, TPOWS = with_scalar_form(
     scratch={A2A3: lambda o: (o.dst.valid[0], 4 * o.dst.valid[1]) if o.dst.dtype.is_float else (0, 0)},
     notes=(
         ROUNDED_ONCE,
+        Note(Basis.TEST, "A 16-bit power is the f32 one, rounded again."),
         Note(Basis.TEST, "Zeros, infinities and NaN give what C's pow gives."),
         Note(Basis.CHOICE, "A negative integer power truncates."),
     ),

@@ -68,6 +68,12 @@ def test_64_bit_integers_divide_and_shift_as_in_the_hardware_tests():
     assert isa.tshl(np.uint64([1, 1, 1, 3]), np.uint64([0, 63, 64, 65])).tolist() == [1, 2**63, 1, 6]
 
 
+def test_a_short_power_is_rounded_by_way_of_f32():
+    base, exponent = np.float16([0.56982421875]), np.float16([1.9873046875])
+    exact = base.astype(float) ** exponent.astype(float)
+    assert isa.tpow(base, exponent) == exact.astype(np.float32).astype(np.float16) != exact.astype(np.float16)
+
+
 def test_only_a2a3_rounds_a_product_before_it_adds():
     near_one, dst = np.float32([1 + 2**-12]), np.float32([-1 - 2**-11])
     assert [isa.tmuladddst(dst, near_one, near_one, target=target)[0] for target in ("a5", "a2a3")] == [2**-24, 0]
