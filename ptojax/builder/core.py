@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from ptojax.builder.leniency import CONCESSIONS, Concession, is_idle
-from ptojax.errors import Finding, Kind, PtoError, SourceLine
+from ptojax.errors import Finding, Kind, PtoError, Severity, SourceLine
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Instruction, Operands, Pipe
 from ptojax.isa.vf.builder import FULL_VECTOR_MASK
@@ -97,8 +97,9 @@ class CoreBuilder:
         if not concessions or op.cost_class in ("sync", "none"):
             return Prepared(op, stated)
 
-        def warn(kind: Kind, fault: str) -> None:
-            self.warn(kind, f"{op} on {self.target}: {fault}")
+        def warn(kind: Kind, fault: str, severity: Severity = "warning") -> None:
+            line, is_survivable = self.line or calling_line(), severity == "error"
+            self.recorder.report(Finding(kind, severity, f"{op} on {self.target}: {fault}", (line,), is_survivable))
 
         operands = stated
         for concession in concessions:

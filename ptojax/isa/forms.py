@@ -83,6 +83,7 @@ def arrangements(op: Instruction, count: int, named: Sequence[str]) -> Iterator[
     rest = [operand for operand in parameters(op) if operand.name not in named]
     if len(rest) + len(named) != len(parameters(op)):
         return
+    rest = [operand for operand in rest if operand.is_positional]
     optional = [operand for operand in rest if operand.default is not REQUIRED]
     if (wanted := count - len(rest) + len(optional)) >= 0:
         for chosen in combinations(optional, wanted):

@@ -79,6 +79,8 @@ class Operand(NamedTuple):
     """Whether the rows of the extent follow each other without gaps, whatever the tile's shape."""
     is_pure: bool = True
     """False for an attribute that means nothing outside a kernel, which the pure function does not take."""
+    is_positional: bool = True
+    """False for an attribute that is given only by name."""
 
     @property
     def is_read(self) -> bool:

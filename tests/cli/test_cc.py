@@ -34,8 +34,8 @@ int main(int count, char** words) {
     aclInit(nullptr), aclrtCreateStream(&stream);
     aclrtMalloc(&x, 64, ACL_MEM_MALLOC_HUGE_FIRST), aclrtMalloc(&out, 64, ACL_MEM_MALLOC_HUGE_FIRST);
     aclrtMemcpy(x, 64, numbers, 64, ACL_MEMCPY_HOST_TO_DEVICE);
-    if (count > 1) aclrtFree(x);
-    triple(2, stream, x, out);
+    if (count == 2) aclrtFree(x);
+    triple(count == 3 ? 3 : 2, stream, x, out);
     const bool has_failed = aclrtSynchronizeStream(stream) != ACL_SUCCESS;
     aclrtMemcpy(numbers, 64, out, 64, ACL_MEMCPY_DEVICE_TO_HOST);
     printf("%d %g %g\\n", has_failed, numbers[1], numbers[15]);
@@ -51,7 +51,7 @@ x = torch.arange(24.0).npu()
 triple(2, stream, *(ctypes.c_void_p(part.data_ptr()) for part in (x[8:], x[8:])))
 torch.npu.synchronize()
 print(x.cpu()[[7, 8, 23]].tolist(), torch.npu.get_device_properties("npu:0").cube_core_num)
-triple(1, stream, None, None)
+triple(4, stream, ctypes.c_void_p(x.data_ptr()), ctypes.c_void_p(x.data_ptr()))
 try:
     x.cpu()
 except ptojax.PtoError as error:
@@ -81,15 +81,18 @@ def test_a_host_program_launches_on_the_device(folder, monkeypatch):
     done = executed(folder, "test", "after freeing x")
     assert (done.returncode, done.stdout) == (1, "1 0 0\n")
     assert f"k.cpp:{line_of(KERNELS, 'TLOAD')}: " in done.stderr and "points into no array" in done.stderr
+    done = executed(folder, "--check", "test", "with", "three blocks")
+    assert (done.returncode, done.stdout) == (1, "0 3 45\n")
+    assert "out-of-bounds warning: TLOAD" in done.stderr and "out-of-bounds error: TSTORE" in done.stderr
     alone = subprocess.run(["./test"], capture_output=True, text=True)
     assert alone.returncode == 2 and "'ptojax exec'" in alone.stderr
 
 
 def test_a_script_builds_with_the_vendors_compiler_and_passes_torch_tensors(folder):
     done = executed(folder, "--check", "--target", "a2a3", "script.py")
-    load, product = (line_of(KERNELS, name) for name in ("TLOAD", "TMULS"))
+    load, product, store = (line_of(KERNELS, name) for name in ("TLOAD", "TMULS", "TSTORE"))
     values, fault, _ = done.stdout.splitlines()
-    assert values == "[7.0, 24.0, 69.0] 24" and fault.startswith(f"k.cpp:{load}: a null pointer")
+    assert values == "[7.0, 24.0, 69.0] 24" and fault.startswith(f"k.cpp:{store}: out-of-bounds error")
     assert done.returncode == 1 and done.stderr.startswith(f"k.cpp:{load}: race error")
     assert f"{product} | TMULS" in done.stderr
 

@@ -22,8 +22,10 @@ _EVERYWHERE: tuple[Concession, ...] = (
 CONCESSIONS: dict[Target, tuple[Concession, ...]] = by_target(
     a2a3=(computations.row_as_column, computations.as_equality, *_EVERYWHERE), a5=_EVERYWHERE, cpu_sim=_EVERYWHERE
 )
-FOR_ALLOCATIONS = (transfers.past_the_end,)
-"""Those that are added where a launch's arrays are blocks which a host program has allocated."""
+FOR_TORCH_TENSORS: tuple[Concession, ...] = (transfers.loading_past_the_end,)
+"""Added where host code passes pointers into torch's pool of memory, in which another tensor may follow at once."""
+FOR_ALLOCATIONS = (*FOR_TORCH_TENSORS, transfers.storing_past_the_end)
+"""Added where it passes blocks from the runtime's own allocator."""
 FOR_FIXED_SHAPES = _EVERYWHERE[:1]
 """Those that remain where the valid shapes are fixed in the source, so that a compiler would refuse a disagreement."""
 

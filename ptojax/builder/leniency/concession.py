@@ -1,13 +1,18 @@
 """What a concession is, and the one step that several of them share."""
 
 from collections.abc import Callable, Mapping
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
-from ptojax.errors import Kind, dims
+from ptojax.errors import Kind, Severity, dims
 from ptojax.isa.record import Instruction, Operands
 from ptojax.isa.regions import Pair
 
-Warn: TypeAlias = Callable[[Kind, str], None]
+
+class Warn(Protocol):
+    def __call__(self, kind: Kind, fault: str, severity: Severity = "warning") -> None:
+        """Even after an error, the run goes on."""
+
+
 Concession: TypeAlias = Callable[[Instruction, Operands, Warn], Operands]
 """Gives the operands that the chip would act on."""
 

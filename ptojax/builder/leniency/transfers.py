@@ -42,16 +42,31 @@ def within_bounds(op: Instruction, o: Operands, warn: Warn) -> Operands:
     return o
 
 
-def past_the_end(op: Instruction, o: Operands, warn: Warn) -> Operands:
-    """Nothing stops a transfer that leaves its block, and the vendor's hardware tests count on zeros after one."""
-    if (name := _WINDOWS.get(op.name)) is None or getattr(o, "format", None):
+def loading_past_the_end(op: Instruction, o: Operands, warn: Warn) -> Operands:
+    """Nothing stops a load that leaves its block, and the vendor's hardware tests count on zeros after one."""
+    if (window := _just_outside(op, o, "src")) is None:
         return o
-    window = getattr(o, name)
-    if window.outside or not (fault := window.overrun) or (window := window._replace(slack=_PAGE_BYTES)).overrun:
+    outcome = "past the end, ptojax reads zeros, but a chip reads whatever lies there"
+    warn("out-of-bounds", f"src is {o.src.overrun}; {outcome} [rule inside]")
+    return o._replace(src=window)
+
+
+def storing_past_the_end(op: Instruction, o: Operands, warn: Warn) -> Operands:
+    """Some of those tests also store there, and pass because nothing follows their block."""
+    if (window := _just_outside(op, o, "dst")) is None:
         return o
-    outcome = "reads zeros, but a chip reads" if name == "src" else "stores nothing, but a chip overwrites"
-    warn("out-of-bounds", f"{name} is {fault}; past the end, ptojax {outcome} whatever lies there [rule inside]")
-    return o._replace(**{name: window})
+    outcome = "past the end, ptojax stores nothing, but a chip overwrites whatever lies there"
+    warn("out-of-bounds", f"dst is {o.dst.overrun}; {outcome} [rule inside]", "error")
+    return o._replace(dst=window)
+
+
+def _just_outside(op: Instruction, o: Operands, name: str) -> Window | None:
+    """The window of that name with room to spare, if that is all that it lacks."""
+    if _WINDOWS.get(op.name) != name or getattr(o, "format", None):
+        return None
+    window: Window = getattr(o, name)
+    spared = window._replace(slack=_PAGE_BYTES)
+    return spared if window.overrun and not (window.outside or spared.overrun) else None
 
 
 def with_all_channels(op: Instruction, o: Operands, warn: Warn) -> Operands:

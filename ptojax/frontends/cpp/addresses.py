@@ -18,9 +18,6 @@ _MOST_ARRAYS = (DEVICE - GLOBAL) // _SLOT
 class Arrays:
     """Gives a launch's arrays addresses so far apart that a pointer which leaves one still tells which."""
 
-    are_allocations = False
-    """They are a host program's blocks, and not the exact arrays of a call from Python."""
-
     def __init__(self) -> None:
         self._arrays: list[Window] = []
         self.on_device: dict[int, Window] = {}

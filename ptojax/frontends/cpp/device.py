@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ptojax.builder.leniency import FOR_ALLOCATIONS, FOR_TORCH_TENSORS
 from ptojax.cc.architecture import CoreKind
 from ptojax.cc.bundles import Bundle, bundles_in, label
 from ptojax.errors import PtoError, SourceLine
@@ -73,10 +74,8 @@ class Device:
         """`image` holds a library's programs, and `site` is what cc/rewriting.py wrote about the launch."""
         build, name, names, line, file = site.decode().split("|")
         where, bundle = SourceLine(os.fsdecode(bytes.fromhex(file)), int(line)), _bundles(image)[build]
-        (target, _, is_automatic, is_debug), programs = (
-            bundle.architecture,
-            dict[CoreKind | None, bytes](bundle.codes.items()),
-        )
+        target, _, is_automatic, is_debug = bundle.architecture
+        programs = dict[CoreKind | None, bytes](bundle.codes.items())
         assert target is not None
         known = names.split() if len(names.split()) == len(values) else [f"arg{n}" for n in range(len(values))]
         try:
@@ -85,7 +84,8 @@ class Device:
                 self._target or target, cores, is_strict=is_debug, is_synchronised_by_toolchain=is_automatic
             )
             arguments, packed, hosts = self._bound(name, known, values)
-            launched = launch(Entry(name, where, key, programs), arguments, packed, options)
+            concessions = FOR_ALLOCATIONS if len(packed.arrays.on_device) == len(hosts) else FOR_TORCH_TENSORS
+            launched = launch(Entry(name, where, key, programs), arguments, packed, options, concessions)
             if self._inspect:
                 self._inspect(launched.trace)
             else:
@@ -100,7 +100,6 @@ class Device:
     ) -> tuple[Arguments, Packed, dict[str, Bytes]]:
         """Any word that points into a block is a pointer, even inside a struct. A block is named after its first."""
         packed, owners = Packed(bytearray().join(values)), dict[int, tuple[str, Block]]()
-        packed.arrays.are_allocations = True
         pointers: list[tuple[int, str, int]] = []
         for name, (start, end) in zip(names, pairwise(accumulate(map(len, values), initial=0)), strict=True):
             for position in range(start, end - 7, 8):
@@ -134,7 +133,7 @@ class Device:
 
 def _warn_of_strays(trace: Trace) -> None:
     for finding in trace.findings:
-        if finding.kind == "out-of-bounds" and finding.severity == "warning":
+        if finding.kind == "out-of-bounds" and not finding._stops_run:
             warnings.warn_explicit(finding._message, RuntimeWarning, *finding._sources[0][:2])
 
 

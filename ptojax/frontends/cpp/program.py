@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
 from ptojax.builder.core import Common, CoreBuilder
-from ptojax.builder.leniency import FOR_ALLOCATIONS
+from ptojax.builder.leniency import Concession
 from ptojax.cc.architecture import CoreKind
 from ptojax.errors import SourceLine
 from ptojax.frontends.cpp.core import Core
@@ -31,7 +31,10 @@ class Entry(NamedTuple):
     """By the kind of core that runs each. None is one with every pipe."""
 
 
-def launch(entry: Entry, arguments: Arguments, packed: Packed, options: Options) -> Launch:
+def launch(
+    entry: Entry, arguments: Arguments, packed: Packed, options: Options, concessions: tuple[Concession, ...] = ()
+) -> Launch:
+    """`concessions` are added to the usual ones, unless the launch is strict."""
     patience = max(options.max_instructions * _SECONDS_PER_INSTRUCTION, _LEAST_PATIENCE)
     with ExitStack() as stack:
         workers = {kind: stack.enter_context(closing(Workers(code))) for kind, code in entry.programs.items()}
@@ -39,8 +42,7 @@ def launch(entry: Entry, arguments: Arguments, packed: Packed, options: Options)
         def on(kinds: set[CoreKind], new_builder: Callable[[Common, int], CoreBuilder]) -> Launch:
             def body(common: Common, number: int) -> None:
                 builder = new_builder(common, number)
-                if packed.arrays.are_allocations and not common.is_strict:
-                    builder.concessions += FOR_ALLOCATIONS
+                builder.concessions += () if common.is_strict else concessions
                 builder.line, (block, kind, sub_block) = entry.where, builder.core_id
                 place = block, builder.blocks, sub_block, 2 if kind == "vector" else 1
                 task = Task(entry.key, bytes(packed.contents), place, min(patience, 1e6))

@@ -51,7 +51,7 @@ def intrinsic(forms: tuple[Instruction, ...]) -> Callable[..., Event]:
 
     function.__name__, function.__qualname__ = name, name
     function.__doc__ = "\n\n".join(f"{spelling(op)}\n    {op.summary}" for op in forms)
-    if len(forms) == 1:
+    if len(set(map(spelling, forms))) == 1:
         function.__signature__ = _signature(forms[0])  # type: ignore[attr-defined]
     return function
 
@@ -64,5 +64,6 @@ def _signature(op: Instruction) -> Signature:
     ]
     is_required = [x.default is REQUIRED for x in listed]
     count = len(listed) if is_required == sorted(is_required, reverse=True) else is_required.index(False)
+    count = min(count, sum(x.is_positional for x in parameters(op)))
     named = (x.replace(kind=Parameter.KEYWORD_ONLY) for x in listed[count:])
     return Signature([*listed[:count], Parameter("events", Parameter.VAR_POSITIONAL), *named])

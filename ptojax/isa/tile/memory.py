@@ -131,7 +131,7 @@ TLOAD = Instruction(
     operands=(
         result("dst", spaces=("vec", "mat"), layouts=()),
         global_window("src", "in", extent=(~ROWS, ~COLS)),
-        attribute("format", Format, None, is_pure=False),
+        attribute("format", Format, None, is_pure=False, is_positional=False),
     ),
     pipe=Pipe.MTE2,
     cost_class="transfer",

@@ -1,9 +1,13 @@
 """C++ that takes a GlobalTensor or a ConvTile. One kernel is built, and `which` picks its part."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from ptojax import PtoError
+from ptojax.builder.leniency import FOR_ALLOCATIONS
+from ptojax.frontends.cpp import kernel as cpp_kernel
 from ptojax.frontends.cpp.addresses import DEVICE, Arrays
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import Memory
@@ -185,7 +189,7 @@ def test_only_past_a_hosts_block_do_loads_read_zeros_and_stores_vanish(kernel, e
     given = 0, FLOATS[:43], (4, 8), (20, 1), (4, 8)
     with pytest.raises(PtoError, match="src lies outside its tensor"):
         run(kernel, *given)
-    monkeypatch.setattr(Arrays, "are_allocations", True)
+    monkeypatch.setattr(cpp_kernel, "launch", partial(cpp_kernel.launch, concessions=FOR_ALLOCATIONS))
     rows = run(kernel.on(engine=engine), *given)[:256].reshape(16, 16)
     assert np.array_equal(rows[:4, :8], strided(np.pad(FLOATS[:43], (0, 40)), (4, 8), (20, 1)))
     assert run(kernel.on(engine=engine), 9, FLOATS, (8, 16), (16, 1), (8, 16), out=21).tolist() == [1] * 21

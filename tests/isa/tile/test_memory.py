@@ -328,11 +328,10 @@ def test_multi_card_instructions_are_refused_by_name(name):
             call(numbers((8,)))
 
 
-@pytest.mark.parametrize(("name", "keyword"), [("TMOV", "mode"), ("TTRANS", "layout")])
-def test_unbuilt_template_arguments_are_refused_by_name(name, keyword):
-    for call in (ptojax.kernel(lambda x, **more: getattr(ptojax, name)(x, **more)), getattr(isa, name.lower())):
-        with pytest.raises(PtoError, match=f"{name}: {keyword}= is not supported"):
-            call(numbers((8,)), **{keyword: "any"})
+def test_an_unbuilt_template_argument_is_refused_by_name():
+    for call in (ptojax.kernel(lambda x, layout: ptojax.TTRANS(x, layout=layout)), isa.ttrans):
+        with pytest.raises(PtoError, match="TTRANS: layout= is not supported"):
+            call(numbers((8,)), layout="any")
 
 
 def test_a_feature_map_in_another_format_is_refused_by_name():
