@@ -11,15 +11,17 @@ import pytest
 
 import ptojax
 from ptojax.cli import main
+from ptojax.sweep.base.origins import Origin
 from ptojax.sweep.base.subject import Job
 from ptojax.sweep.base.tally import Tally
 from ptojax.sweep.builtin.subject import BuiltInSubject
 from ptojax.sweep.builtin.suite import SWEEPS
 from ptojax.sweep.declaring.subject import UserVariant
+from ptojax.sweep.running.lookup import subject_at
 from ptojax.sweep.storing import corrections
 from ptojax.sweep.storing.dependencies import Dependencies
 from release import surface
-from release.freeze import SWEEP, interrupt, report
+from release.freeze import INSTRUCTIONS, SWEEP, interrupt, report
 
 FIXTURES = Path(__file__).with_name("release")
 FROZEN = FIXTURES / "0.1.0"
@@ -87,6 +89,18 @@ def test_a_folder_ends_with_the_releases_results(project, cases_run, capsys, fol
 
     assert holds(report(*SWEEP, "--out", folder), REPORTED["sweep"]) and cases_run() == {}
     assert "again" not in capsys.readouterr().err
+
+
+def test_a_folder_keeps_its_sweeps_of_instructions_that_have_since_gained_types_and_forms(project, cases_run):
+    before = [x["tally"] for x in entries("instructions")]
+    assert main([*INSTRUCTIONS, "--out", "instructions"]) == 0
+    assert set(cases_run()) == {"tand-f32", "ttrans.2-f16", "ttrans.2-f32", "ttrans.2-u32", "tcvt-f32-f16"}
+    after = {x["name"]: x["replaced"] or x for x in entries("instructions")}
+    kept = "tand-i8", "tand-u32", "ttrans.1-f16", "ttrans.1-f32", "ttrans.1-u32", "tcvt-f32-f16"
+    assert holds([after[name]["tally"] for name in kept], before)
+    assert main([*INSTRUCTIONS, "--out", "instructions"]) == 0 and cases_run() == {}
+    assert main([*INSTRUCTIONS[:2], "tsub", *INSTRUCTIONS[2:], "--out", "instructions"]) == 2
+    assert subject_at(Origin(None, "ttrans-f16")).name == "ttrans.1-f16"  # as a saved case names it
 
 
 def test_a_record_of_version_2_keeps_users_results_in_later_releases(project, cases_run, monkeypatch):

@@ -21,7 +21,7 @@ from ptojax.sweep.builtin.suite import DEFAULT_SUITE, FixedSweep
 from ptojax.sweep.reporting.outcome import FIGURES, HEADINGS, Outcome, figure_cells
 from ptojax.sweep.running.lookup import BUILT_IN, sweeps_in
 from ptojax.sweep.running.run import export_jobs
-from ptojax.sweep.storing.folder import REPORT
+from ptojax.sweep.storing.folder import REPORT, begun_in
 from ptojax.targets import Target, find_target
 
 MAX_EXPORTS = 10_000
@@ -31,7 +31,7 @@ def chosen_sweeps(options: argparse.Namespace) -> list[Subject]:
     target = None if options.target is None else find_target(options.target)
     if not options.names:
         return _on(target, list(BUILT_IN.values() if options.list else DEFAULT_SUITE), is_named=False)
-    subjects = (x for name in options.names for x in (_declared(name, target) or _built_in(name, target)))
+    subjects = (x for name in options.names for x in (_declared(name, target) or _built_in(name, target, options.out)))
     return list({(subject.origin, *subject.targets): subject for subject in subjects}.values())
 
 
@@ -48,13 +48,14 @@ def _declared(spec: str, target: Target | None) -> list[Subject]:
     return chosen
 
 
-def _built_in(name: str, target: Target | None) -> list[Subject]:
+def _built_in(name: str, target: Target | None, out: Path | None) -> list[Subject]:
     if (file := name.partition(":")[0]).endswith(".pto") or is_cpp(file):
         raise PtoError(f"{name} has no reference; declare ptojax.Sweep(ptojax.load(...), ...) in a Python file")
     refuse_if_multi_card(name.partition("-")[0].upper())
     sweeps = _on(target, [BUILT_IN[match] for match in fnmatch.filter(BUILT_IN, name)], is_named=True)
     if not (sweeps and "-" in name):
-        sweeps += [BuiltInSubject(sweep, sweep.targets) for sweep in instruction_sweeps(name, target)]
+        found = instruction_sweeps(name, target, begun_in(out) if out else ())
+        sweeps += [BuiltInSubject(sweep, sweep.targets) for sweep in found]
     if not sweeps:
         advice = "see 'ptojax sweep --list', and 'ptojax isa NAME' for an instruction's types"
         raise unknown("sweep", name, [*BUILT_IN, *NAMES, *similar_names(name, target)], advice)

@@ -14,6 +14,7 @@ from ptojax.cli import main
 from ptojax.sweep.running import run
 
 SWEEP = ["sweep", "sweeps.py", "tprelu-f16-64x64", "--cases", "16", "--chunk", "2", "--seed", "5", "--json"]
+INSTRUCTIONS = ["sweep", "tand", "ttrans", "tcvt-f32-f16", "--target", "a2a3", "--cases", "2", "--json"]
 # A saved case holds the absolute path of its sweep's file, which must say nothing about anyone's machine.
 NEUTRAL = Path("/tmp/example")
 
@@ -43,6 +44,7 @@ def freeze(folder):
     with chdir(shutil.copytree(project, NEUTRAL)):
         interrupt("stopped_early", 0)
         interrupt("stopped_late", 4)
+        report(*INSTRUCTIONS, "--out", "instructions")
         report("calibrate", "measured.csv", "--out", "calibration.json", "--folds", "2", "--json")
         reported = {
             "sweep": report(*SWEEP, "--out", "finished"),

@@ -3,7 +3,8 @@
 Both run the same meaning, so these check the engine, the operands' regions and the lowerings, and not the meaning.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from math import prod
 from typing import Any
@@ -30,8 +31,13 @@ NAMES = tuple(name.lower() for name in FORMS)
 _CASES, _MOST_AT_ONCE = 1024, 256
 
 
-def instruction_sweeps(pattern: str, target: Target | None) -> list[FixedSweep]:
-    """Those that `tadd`, `tadd-i16`, `tdivs.2` or `'tcvt-f32-*'` names: one for each form, signature and target."""
+def instruction_sweeps(
+    pattern: str, target: Target | None, begun: Collection[tuple[str, str]] = ()
+) -> list[FixedSweep]:
+    """Those that `tadd`, `tadd-i16`, `tdivs.2` or `'tcvt-f32-*'` names: one for each form, signature and target.
+
+    A pattern without types picks a few signatures, and those that are `begun`, by name and target, as well.
+    """
     stem, dash, types = pattern.lower().partition("-")
     forms = _forms(stem)
     if target and forms and not any(op.is_on(target) for op in forms):
@@ -48,10 +54,18 @@ def instruction_sweeps(pattern: str, target: Target | None) -> list[FixedSweep]:
                 faults.append(error)
         if wanted and not found and not dash:
             raise faults[-1]
-        sweeps += [_sweep(_name(op, x), found[x]) for x in (found if dash else _representatives(list(found)))]
+        kept = [x for x in found if (_name(op, x), where.name) in begun]
+        picked = found if dash else dict.fromkeys([*_representatives(list(found)), *kept])
+        sweeps += [replace(_sweep(_name(op, x), found[x]), instruction=op.name) for x in picked]
     if faults and not sweeps:
         raise faults[0]
     return sweeps
+
+
+def current_name(stored: str) -> str:
+    """An instruction's only form had no number. It became the first when a later release added another."""
+    stem, dash, types = stored.partition("-")
+    return f"{stem}.1-{types}" if dash and len(FORMS.get(stem.upper(), ())) > 1 else stored
 
 
 def similar_names(pattern: str, target: Target | None) -> list[str]:
@@ -77,7 +91,7 @@ def _name(op: Instruction, signature: Signature) -> str:
 def _representatives(signatures: list[Signature]) -> list[Signature]:
     """Records list f16 first and their rarest types last."""
     with_f32 = [signature for signature in signatures if signature[:1] == (F32,)]
-    return list(dict.fromkeys([signatures[0], *with_f32[:1], signatures[-1]]))
+    return [signatures[0], *with_f32[:1], signatures[-1]]
 
 
 def _sweep(name: str, example: Example) -> FixedSweep:

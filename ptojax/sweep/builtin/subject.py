@@ -26,6 +26,7 @@ class BuiltInSubject(Subject, Variant):
         self._sweep, self.name, self.origin = sweep, sweep.name, Origin(None, sweep.name)
         self.cases, self.max_cases, self.most_at_once = sweep.cases, sweep.max_cases, sweep.most_at_once
         self.kernel, self.arguments, self.lanes = sweep.kernel, sweep.arguments, sweep.lanes
+        self.instruction = sweep.instruction
         forms = (False, True) if sweep.has_lowering else (False,)
         self.chosen_targets = targets
         self.configs = [RunConfig(target, lowered) for target in targets or sweep.targets for lowered in forms]
@@ -85,6 +86,11 @@ class BuiltInSubject(Subject, Variant):
         """That of the tensor which holds it, or else unsigned."""
         size, tensor = len(words) * words[0].itemsize, self.arguments.get(name, self.arguments.get(result_name(name)))
         return np.dtype(tensor.dtype if tensor is not None and tensor.dtype.itemsize == size else f"u{size}")
+
+
+def instruction_of(job: Job) -> str | None:
+    """None unless it is the built-in sweep of one instruction."""
+    return job.subject.instruction if isinstance(job.subject, BuiltInSubject) else None
 
 
 def _agree(expected: Mapping[str, Words], results: Sequence[Mapping[str, Words]]) -> bool:

@@ -45,6 +45,8 @@ class FixedSweep:
     compared: int | None = None
     """How many elements that is, unless it is all of `out`."""
     most_at_once: int = MAX_CASES
+    instruction: str | None = None
+    """The name of the record that it is derived from, if it is."""
 
     @property
     def lanes(self) -> int:

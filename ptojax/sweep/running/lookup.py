@@ -7,7 +7,7 @@ from typing import Any
 from ptojax.errors import PtoError
 from ptojax.sweep.base.origins import Origin, named_values, run_file
 from ptojax.sweep.base.subject import Subject
-from ptojax.sweep.builtin.instructions import instruction_sweeps
+from ptojax.sweep.builtin.instructions import current_name, instruction_sweeps
 from ptojax.sweep.builtin.relu import RELU_SWEEPS
 from ptojax.sweep.builtin.subject import BuiltInSubject
 from ptojax.sweep.builtin.suite import SWEEPS
@@ -36,7 +36,7 @@ def subject_at(origin: Origin, targets: Sequence[Target] = ()) -> Subject:
         found = [BuiltInSubject(sweep, targets)]
     else:
         sweeps = instruction_sweeps(origin.name, next(iter(targets), None))
-        found = [BuiltInSubject(x, targets) for x in sweeps if x.name == origin.name]
+        found = [BuiltInSubject(x, targets) for x in sweeps if x.name == current_name(origin.name)]
     if not found:
         raise PtoError(f"{origin.file or 'ptojax'} has no sweep {origin.name!r}")
     return found[0]

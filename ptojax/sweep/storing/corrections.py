@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ptojax.sweep.base.subject import Job
 from ptojax.sweep.base.tally import Tally
-from ptojax.sweep.builtin.subject import BuiltInSubject
+from ptojax.sweep.builtin.subject import BuiltInSubject, instruction_of
 
 
 class Correction(NamedTuple):
@@ -35,6 +35,8 @@ CORRECTIONS = (
     Correction(2, "how a changed sweep is noticed", _is_users),
     Correction(3, "which valid shape decides where they disagree", _is_users),
     Correction(3, "the order of work behind a mutex", _is_users),
+    Correction(4, "instructions that differed from the vendor's hardware tests", _is_users_or_failed),
+    Correction(4, "the shape of TCVT's cases", lambda job, tally: instruction_of(job) == "TCVT"),
 )
 
 

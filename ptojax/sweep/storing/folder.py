@@ -11,7 +11,7 @@ from ptojax.sweep.base.subject import Job
 from ptojax.sweep.storing import corrections, record
 from ptojax.sweep.storing.fingerprint import Fingerprint
 from ptojax.sweep.storing.record import Entry, request_of
-from ptojax.sweep.storing.resuming import AnotherRun, Digester, resumed
+from ptojax.sweep.storing.resuming import AnotherRun, Digester, resumed, sweep_on_target
 
 RECORD, JUNIT, REPORT, CASES = "record.json", "junit.xml", "report.html", "cases"
 _DRAFTS = f".{'?' * 16}.draft"
@@ -50,6 +50,10 @@ def opened(
             draft.unlink(missing_ok=True)
         folder.save()
         yield folder
+
+
+def begun_in(path: Path) -> set[tuple[str, str]]:
+    return set(map(sweep_on_target, _stored(path) or ()))
 
 
 def _stored(path: Path) -> list[Entry] | None:

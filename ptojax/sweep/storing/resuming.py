@@ -6,6 +6,8 @@ from typing import TypeAlias
 
 from ptojax.errors import listing
 from ptojax.sweep.base.subject import Job
+from ptojax.sweep.builtin.instructions import current_name
+from ptojax.sweep.builtin.subject import instruction_of
 from ptojax.sweep.storing import corrections
 from ptojax.sweep.storing.record import Entry
 
@@ -25,6 +27,7 @@ class AnotherRun(Exception):
 
 def resumed(stored: Sequence[Entry], fresh: Sequence[Entry], jobs: Sequence[Job], digest: Digester) -> list[Entry]:
     """The fresh entries, with the stored progress wherever that stands."""
+    stored = _lined_up(stored, fresh, jobs)
     if len(stored) != len(fresh):
         raise AnotherRun("another set of sweeps")
     for key, difference in _DIFFERENCES.items():
@@ -39,6 +42,29 @@ def resumed(stored: Sequence[Entry], fresh: Sequence[Entry], jobs: Sequence[Job]
         print(f"running {listing(names, 'and')} again from the start: {reason}", file=sys.stderr, flush=True)
     each = zip(stored, fresh, reasons, strict=True)
     return [_restarted(old, new) if reason else _continued(old, new) for old, new, reason in each]
+
+
+def sweep_on_target(entry: Entry) -> tuple[str, str]:
+    """What tells one sweep of an instruction from the others."""
+    return current_name(entry.request["name"]), " ".join(entry.request["targets"])
+
+
+def _lined_up(stored: Sequence[Entry], fresh: Sequence[Entry], jobs: Sequence[Job]) -> Sequence[Entry]:
+    """An instruction gains forms and types from release to release, so its sweeps go by name and not by position.
+
+    Those that an earlier release's record lacks start afresh. Where the two do not fit, `stored` is left as it is.
+    """
+    keys = [sweep_on_target(new) if instruction_of(job) else None for new, job in zip(fresh, jobs, strict=True)]
+    by_key = {key: old for old in stored if (key := sweep_on_target(old)) in keys}
+    others = [old for old in stored if by_key.get(sweep_on_target(old)) is not old]
+    may_grow = bool(by_key) and all(old.revision < corrections.revision() for old in stored)
+    if len(others) != keys.count(None) or (len(stored) < len(fresh) and not may_grow):
+        return stored
+    lined_up = []
+    for key, new in zip(keys, fresh, strict=True):
+        old = others.pop(0) if key is None else by_key.get(key, new)
+        lined_up.append(old._replace(request=old.request | {"name": key[0]}) if key else old)
+    return lined_up
 
 
 def _continued(old: Entry, new: Entry) -> Entry:
