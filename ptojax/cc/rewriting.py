@@ -32,6 +32,9 @@ _QUALIFIER = re.compile(
 _C_CAST = re.compile(rf"\({_ON_CHIP}[^(){{}};]*\*\s*\)(?=\s*(?!const\b|noexcept\b|__attribute__)[\w(])")
 _CPP_CAST = re.compile(rf"\breinterpret_cast\s*<(?={_ON_CHIP}[^(){{}};]*\*\s*>\s*\()")
 _LAUNCH = re.compile(r"(?<!operator)<<<(?P<settings>[^;]*?)>>>(?=\s*\()")
+_INSTANCE = re.compile(
+    r"(?<=[;{}])\s*+(?P<keyword>template)\s[\w\s*]*?[\s*](?P<callee>(?P<name>\w++)\s*+<[^;(){}]*>)\s*+\([^;()&]*\)(?=\s*;)"
+)
 _REGISTER_READ = re.compile(
     r"""\w+\s*\w*\s*\(\s*"MOV\s+%0\s*,\s*(?P<register>\w+)[^"]*"\s*:\s*"[^"]*"\s*\((?P<variable>[^()]*)\)\s*\)"""
 )
@@ -51,9 +54,8 @@ def plain_cpp(source: Preprocessed, functions: list[Function], side: Side, build
     edits = [(*match.span(), " " * len(match[0])) for match in _QUALIFIER.finditer(source.code)]
     if side != "OnHost":  # the program that runs the cores has a main of its own
         edits += [(*match.span(), "host_main") for match in re.finditer(r"\bmain(?=\s*\()", source.code)]
-    return source.edited(
-        [*edits, *_casts(source), *_register_reads(source), *_launches(source, functions, side, build)]
-    )
+    edits += [*_casts(source), *_register_reads(source), *_overloaded_instances(source, functions)]
+    return source.edited([*edits, *_launches(source, functions, side, build)])
 
 
 def _casts(source: Preprocessed) -> Iterator[Edit]:
@@ -72,6 +74,17 @@ def _register_reads(source: Preprocessed) -> Iterator[Edit]:
                 message = f"inline assembly that reads {match['register']} is not supported"
                 raise PtoError(message, source.line_at(match.start()))
             yield *match.span(), f"({' '.join(match['variable'].split())}) = {value}"
+
+
+def _overloaded_instances(source: Preprocessed, functions: list[Function]) -> Iterator[Edit]:
+    """g++ can find an explicit instantiation ambiguous where clang does not, so a call by value stands for it."""
+    templates = Counter(x.name.rpartition("::")[2] for x in functions if x.is_template and x.is_defined)
+    for match in _INSTANCE.finditer(source.code):
+        if templates[match["name"]] > 1:
+            call = f"return {' '.join(match['callee'].split())}(ptojax_given...);"
+            yield *match.span("keyword"), "[[gnu::used]] static"
+            yield *match.span("callee"), f"(*ptojax_instance_{match.start()})"
+            yield match.end(), match.end(), f" = [](auto... ptojax_given) {{ {call} }}"
 
 
 def _launches(source: Preprocessed, functions: list[Function], side: Side, build: str) -> Iterator[Edit]:

@@ -21,11 +21,15 @@ __global__ AICORE void scale(__gm__ T* x, __gm__ T* out, T factor) {
 }
 #define LAUNCH(N) scale<float, N><<<blocks, nullptr, stream>>>((float*)x, (float*)out, 3)
 extern "C" void triple(uint32_t blocks, void* stream, void* x, void* out) { LAUNCH(8); }
+template <int N, class T> int overloaded(T) { return 1; }
+template <int N> int overloaded(float) { return N; }
+template int overloaded<2>(float);
 """
 HOST = """
 #include <acl/acl.h>
 #include <stdio.h>
 extern "C" void triple(uint32_t, void*, void*, void*);
+template <int N> int overloaded(float);
 int main(int count, char** words) {
     float numbers[16];
     for (int i = 0; i < 16; ++i) numbers[i] = i;
@@ -35,7 +39,7 @@ int main(int count, char** words) {
     aclrtMalloc(&x, 64, ACL_MEM_MALLOC_HUGE_FIRST), aclrtMalloc(&out, 64, ACL_MEM_MALLOC_HUGE_FIRST);
     aclrtMemcpy(x, 64, numbers, 64, ACL_MEMCPY_HOST_TO_DEVICE);
     if (count == 2) aclrtFree(x);
-    triple(count == 3 ? 3 : 2, stream, x, out);
+    triple(count == 3 ? 3 : overloaded<2>(0), stream, x, out);
     const bool has_failed = aclrtSynchronizeStream(stream) != ACL_SUCCESS;
     aclrtMemcpy(numbers, 64, out, 64, ACL_MEMCPY_DEVICE_TO_HOST);
     printf("%d %g %g\\n", has_failed, numbers[1], numbers[15]);
