@@ -1,6 +1,7 @@
 """The steps from a kernel's source to a program that runs its cores."""
 
 import codecs
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,8 @@ _ON_CORE = (
 )
 _OF_CLANG = ("-mllvm", "-tsan-instrument-read-before-write", "-mllvm", "-tsan-instrument-func-entry-exit=0")
 _OF_GCC = ("-fpermissive", "--param=tsan-instrument-func-entry-exit=0")
+_PREPROCESSING_SECONDS, _PREPROCESSING_GIB = 10, 2
+_AT_A_LIMIT = re.compile(r"signal terminated program|out of memory|memory exhausted|bad_alloc|terminated with signal")
 
 
 @contextmanager
@@ -44,9 +47,13 @@ class Source:
             self._input = ["-iquote", str(Path(path).parent), str(copy)]
 
     def preprocessed(self, arguments: Sequence[str]) -> Preprocessed:
-        """g++ would mark the expansions of our macros as part of our headers."""
-        exact = [] if self._compiler.is_clang else ["-ftrack-macro-expansion=0"]
-        done = self._compiler.run([*self._arguments, *exact, *arguments, *self._input])
+        """g++ would mark the expansions of our macros as part of our headers, and go on after any number of errors."""
+        own = ["-fno-crash-diagnostics"] if self._compiler.is_clang else ["-ftrack-macro-expansion=0", "-fmax-errors=1"]
+        words = [*self._arguments, *own, *arguments, *self._input]
+        done = self._compiler.run_within(_PREPROCESSING_SECONDS, _PREPROCESSING_GIB << 20, words)
+        if done.returncode < 0 or (done.returncode and _AT_A_LIMIT.search(done.stderr)):
+            limits = f"{_PREPROCESSING_SECONDS} seconds or {_PREPROCESSING_GIB} GiB"
+            raise PtoError(f"the macros and headers of {self.path} take more than {limits} to expand")
         if done.returncode:
             raise compile_error(done.stderr, self.path)
         return Preprocessed(done.stdout, (str(headers.INCLUDE), str(self._folder)))

@@ -30,9 +30,19 @@ class Compiler(NamedTuple):
     def is_zig(self) -> bool:
         return Path(self.command[0]).name == "zig"
 
-    def run(self, arguments: Sequence[str], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
+    @property
+    def _own_flags(self) -> list[str]:
         """Zig turns checks of its own on, unless it is told not to."""
-        return _run([*self.command, *["-fno-sanitize=undefined"] * self.is_zig, *arguments], folder)
+        return ["-fno-sanitize=undefined"] * self.is_zig
+
+    def run(self, arguments: Sequence[str], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
+        return _run([*self.command, *self._own_flags, *arguments], folder)
+
+    def run_within(self, seconds: int, kibibytes: int, arguments: Sequence[str]) -> subprocess.CompletedProcess[str]:
+        """Of processor time and of memory. The shell sets the limits, as the processes that g++ starts inherit them."""
+        memory = "" if self.is_zig else f"ulimit -v {kibibytes};"  # Zig reserves a stack for each processor
+        limiting = f'ulimit -t {seconds}; {memory} exec "$@"'
+        return _run(["/bin/sh", "-c", limiting, "sh", *self.command, *self._own_flags, *arguments], None)
 
     def link(self, arguments: Sequence[str]) -> subprocess.CompletedProcess[str]:
         """Zig spends a minute on building its C++ runtime, once, so it first tries to do without."""

@@ -11,7 +11,7 @@ import pytest
 
 import ptojax
 from ptojax import PtoError
-from ptojax.cc import cache, compiler
+from ptojax.cc import building, cache, compiler
 from support.cpp import PRELUDE, line_of, loaded
 
 FAULTS = """
@@ -136,6 +136,17 @@ def test_an_edit_of_a_header_is_seen_by_the_next_load_alone(tmp_path, monkeypatc
         kernels.append(loaded(tmp_path, '#include "value.h"\n' + KERNEL % "x[0] = VALUE + x[1];"))
     x = np.float32([0, 10])
     assert [kernels[0].on("a2a3")(x)["x"][0], kernels[1](x)["x"][0]] == [11, 12]
+
+
+def test_text_that_expands_without_end_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(building, "_PREPROCESSING_SECONDS", 1)
+    flags = ["--cce-aicore-arch=dav-c220-vec"]
+    (tmp_path / "twice.h").write_text('#include "twice.h"\n' * 2)
+    with pytest.raises(PtoError, match=r"twice.h:1: #include nested"):
+        loaded(tmp_path, '#include "twice.h"\n', flags=flags)
+    doubling = "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(50))
+    with pytest.raises(PtoError, match=r"the macros and headers of .*k.cpp take more than"):
+        loaded(tmp_path, f"#define A0\n{doubling}A50\n", flags=flags)
 
 
 def test_code_that_a_macro_leaves_out_does_not_go_unnoticed(tmp_path):
