@@ -1,7 +1,6 @@
 """The steps from a kernel's source to a program that runs its cores."""
 
 import codecs
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from ptojax.cc import headers
 from ptojax.cc.cache import cached, digest
-from ptojax.cc.compiler import Compiler
+from ptojax.cc.compiler import Compiler, Limits
 from ptojax.cc.diagnostics import compile_error, link_error
 from ptojax.cc.text import Preprocessed, line_marker
 from ptojax.errors import PtoError, SourceLine
@@ -23,8 +22,8 @@ _ON_CORE = (
 )
 _OF_CLANG = ("-mllvm", "-tsan-instrument-read-before-write", "-mllvm", "-tsan-instrument-func-entry-exit=0")
 _OF_GCC = ("-fpermissive", "--param=tsan-instrument-func-entry-exit=0")
-_PREPROCESSING_SECONDS, _PREPROCESSING_GIB = 10, 2
-_AT_A_LIMIT = re.compile(r"signal terminated program|out of memory|memory exhausted|bad_alloc|terminated with signal")
+_PREPROCESSING = Limits(seconds=10, gib=2)
+_COMPILING = Limits(seconds=180, gib=6)
 
 
 @contextmanager
@@ -48,12 +47,9 @@ class Source:
 
     def preprocessed(self, arguments: Sequence[str]) -> Preprocessed:
         """g++ would mark the expansions of our macros as part of our headers, and go on after any number of errors."""
-        own = ["-fno-crash-diagnostics"] if self._compiler.is_clang else ["-ftrack-macro-expansion=0", "-fmax-errors=1"]
+        own = [] if self._compiler.is_clang else ["-ftrack-macro-expansion=0", "-fmax-errors=1"]
         words = [*self._arguments, *own, *arguments, *self._input]
-        done = self._compiler.run_within(_PREPROCESSING_SECONDS, _PREPROCESSING_GIB << 20, words)
-        if done.returncode < 0 or (done.returncode and _AT_A_LIMIT.search(done.stderr)):
-            limits = f"{_PREPROCESSING_SECONDS} seconds or {_PREPROCESSING_GIB} GiB"
-            raise PtoError(f"the macros and headers of {self.path} take more than {limits} to expand")
+        done = self._compiler.run_within(_PREPROCESSING, f"expanding the macros and headers of {self.path}", words)
         if done.returncode:
             raise compile_error(done.stderr, self.path)
         return Preprocessed(done.stdout, (str(headers.INCLUDE), str(self._folder)))
@@ -132,7 +128,8 @@ def _compiled(compiler: Compiler, text: str, name: str, flags: Sequence[str], em
     with scratch_folder() as folder:
         (folder / "unit.ii").write_text(text, encoding="utf-8", errors="surrogateescape")
         (folder / "embedded").write_bytes(embedded)
-        done = compiler.run([*_DIALECT, *_LENIENT, *flags, "-c", "unit.ii", "-o", "unit.o"], folder)
+        words = [*_DIALECT, *_LENIENT, *flags, "-c", "unit.ii", "-o", "unit.o"]
+        done = compiler.run_within(_COMPILING, f"compiling {name}", words, folder)
         if done.returncode:
             raise compile_error(done.stderr, name)
         return (folder / "unit.o").read_bytes()

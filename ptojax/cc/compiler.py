@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -16,6 +17,16 @@ from ptojax.errors import PtoError
 from ptojax.files import failing_as
 
 STAND_IN = "bisheng"
+_AT_A_LIMIT = re.compile(  # at the start of a line, so not in a quote of the source
+    r"^(\S+: )?(LLVM ERROR: )?(out of memory|virtual memory exhausted|terminate called .*bad_alloc)"
+    r"|^\S+[^\d\s]: .*(signal terminated program|terminated with signal)",
+    re.MULTILINE,
+)
+
+
+class Limits(NamedTuple):
+    seconds: int  # of processor time
+    gib: int
 
 
 class Compiler(NamedTuple):
@@ -38,11 +49,17 @@ class Compiler(NamedTuple):
     def run(self, arguments: Sequence[str], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
         return _run([*self.command, *self._own_flags, *arguments], folder)
 
-    def run_within(self, seconds: int, kibibytes: int, arguments: Sequence[str]) -> subprocess.CompletedProcess[str]:
-        """Of processor time and of memory. The shell sets the limits, as the processes that g++ starts inherit them."""
-        memory = "" if self.is_zig else f"ulimit -v {kibibytes};"  # Zig reserves a stack for each processor
-        limiting = f'ulimit -t {seconds}; {memory} exec "$@"'
-        return _run(["/bin/sh", "-c", limiting, "sh", *self.command, *self._own_flags, *arguments], None)
+    def run_within(
+        self, limits: Limits, job: str, arguments: Sequence[str], folder: Path | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        """The shell sets the limits, as the processes that g++ starts inherit them."""
+        memory = "" if self.is_zig else f"ulimit -v {limits.gib << 20};"  # Zig reserves a stack for each processor
+        limiting = f'ulimit -t {limits.seconds}; {memory} exec "$@"'
+        flags = [*self._own_flags, *["-fno-crash-diagnostics"] * self.is_clang]
+        done = _run(["/bin/sh", "-c", limiting, "sh", *self.command, *flags, *arguments], folder)
+        if done.returncode < 0 or (done.returncode and _AT_A_LIMIT.search(done.stderr)):
+            raise PtoError(f"{job} takes more than {limits.seconds} seconds or {limits.gib} GiB")
+        return done
 
     def link(self, arguments: Sequence[str]) -> subprocess.CompletedProcess[str]:
         """Zig spends a minute on building its C++ runtime, once, so it first tries to do without."""

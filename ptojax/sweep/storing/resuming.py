@@ -55,7 +55,7 @@ def _lined_up(stored: Sequence[Entry], fresh: Sequence[Entry], jobs: Sequence[Jo
     Those that an earlier release's record lacks start afresh. Where the two do not fit, `stored` is left as it is.
     """
     keys = [sweep_on_target(new) if instruction_of(job) else None for new, job in zip(fresh, jobs, strict=True)]
-    by_key = {key: old for old in stored if (key := sweep_on_target(old)) in keys}
+    by_key = {sweep_on_target(old): old for old in stored if sweep_on_target(old) in keys}
     others = [old for old in stored if by_key.get(sweep_on_target(old)) is not old]
     may_grow = bool(by_key) and all(old.revision < corrections.revision() for old in stored)
     if len(others) != keys.count(None) or (len(stored) < len(fresh) and not may_grow):

@@ -12,6 +12,7 @@ import pytest
 import ptojax
 from ptojax import PtoError
 from ptojax.cc import building, cache, compiler
+from ptojax.cc.compiler import Limits
 from support.cpp import PRELUDE, line_of, loaded
 
 FAULTS = """
@@ -139,14 +140,31 @@ def test_an_edit_of_a_header_is_seen_by_the_next_load_alone(tmp_path, monkeypatc
 
 
 def test_text_that_expands_without_end_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(building, "_PREPROCESSING_SECONDS", 1)
+    monkeypatch.setattr(building, "_PREPROCESSING", Limits(seconds=1, gib=2))
     flags = ["--cce-aicore-arch=dav-c220-vec"]
     (tmp_path / "twice.h").write_text('#include "twice.h"\n' * 2)
     with pytest.raises(PtoError, match=r"twice.h:1: #include nested"):
         loaded(tmp_path, '#include "twice.h"\n', flags=flags)
     doubling = "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(50))
-    with pytest.raises(PtoError, match=r"the macros and headers of .*k.cpp take more than"):
+    with pytest.raises(PtoError, match=r"expanding the macros and headers of .*k.cpp takes more than"):
         loaded(tmp_path, f"#define A0\n{doubling}A50\n", flags=flags)
+
+
+def test_templates_that_branch_without_end_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(building, "_COMPILING", Limits(seconds=2, gib=2))
+    tree = """
+    template <int Depth, long Path> struct Tree {
+        static constexpr long leaves = Tree<Depth - 1, 2 * Path>::leaves + Tree<Depth - 1, 2 * Path + 1>::leaves;
+    };
+    template <long Path> struct Tree<0, Path> { static constexpr long leaves = 1; };
+    """
+    with pytest.raises(PtoError, match=r"compiling .*k.cpp takes more than 2 seconds or 2 GiB"):
+        loaded(tmp_path, tree + KERNEL % "x[0] = Tree<50, 0>::leaves;", flags=["--cce-aicore-arch=dav-c220-vec"])
+
+
+def test_an_error_that_speaks_of_memory_is_not_taken_for_a_limit(tmp_path):
+    with pytest.raises(PtoError, match=r"k.cpp:\d+: .*out of memory"):
+        loaded(tmp_path, "#error out of memory\n", flags=["--cce-aicore-arch=dav-c220-vec"])
 
 
 def test_code_that_a_macro_leaves_out_does_not_go_unnoticed(tmp_path):
