@@ -52,10 +52,17 @@ def plain_cpp(source: Preprocessed, functions: list[Function], side: Side, build
         if match := re.search(rf"\b(?:{pattern})\b", source.code):
             raise PtoError(f"{match[0]} {what}, which is not supported in C++", source.line_at(match.start()))
     edits = [(*match.span(), " " * len(match[0])) for match in _QUALIFIER.finditer(source.code)]
-    if side != "OnHost":  # the program that runs the cores has a main of its own
-        edits += [(*match.span(), "host_main") for match in re.finditer(r"\bmain(?=\s*\()", source.code)]
     edits += [*_casts(source), *_register_reads(source), *_overloaded_instances(source, functions)]
+    edits += [] if side == "OnHost" else _weakened_main(source, functions)
     return source.edited([*edits, *_launches(source, functions, side, build)])
+
+
+def _weakened_main(source: Preprocessed, functions: list[Function]) -> Iterator[Edit]:
+    """The program that runs the cores has a main of its own. This one keeps its name, by which its launches go."""
+    lines = {function.where for function in functions if function.name == "main"}
+    for match in re.finditer(r"\bmain(?=\s*\()", source.code):
+        if source.line_at(match.start()) in lines:
+            yield match.start(), match.start(), "__attribute__((weak)) "
 
 
 def _casts(source: Preprocessed) -> Iterator[Edit]:

@@ -92,6 +92,15 @@ def test_a_host_program_launches_on_the_device(folder, monkeypatch):
     assert alone.returncode == 2 and "'ptojax exec'" in alone.stderr
 
 
+def test_one_file_may_hold_the_kernel_and_a_main_that_launches_it(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    host = HOST.replace("triple(count == 3 ? 3 : overloaded<2>(0), stream, x, out)", "const int blocks = 2; LAUNCH(8)")
+    saved(folder, KERNELS + host, "whole.asc")
+    assert main(["cc", "--npu-arch=dav-2201", "whole.asc", "-o", "whole"]) == 0
+    done = executed(folder, "./whole")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "0 3 45\n", "")
+
+
 def test_a_script_builds_with_the_vendors_compiler_and_passes_torch_tensors(folder):
     done = executed(folder, "--check", "--target", "a2a3", "script.py")
     load, product, store = (line_of(KERNELS, name) for name in ("TLOAD", "TMULS", "TSTORE"))
