@@ -16,7 +16,7 @@ from ptojax.cc.arguments import Arguments, parse_arguments
 from ptojax.cc.bundles import Bundle, bundles_in, label
 from ptojax.cc.compiler import Compiler, find_compiler
 from ptojax.cc.functions import functions_in
-from ptojax.cc.rewriting import plain_cpp
+from ptojax.cc.rewriting import first_launch, plain_cpp
 from ptojax.errors import PtoError
 from ptojax.files import failing_as, quoted_as, read_source, require_writable, write_atomically
 
@@ -58,9 +58,18 @@ def _kernel_object(compiler: Compiler, path: str, output: str, arguments: Argume
         text = source.preprocessed([*defined, *arguments.preprocessing, *_listing_dependencies(arguments, output)])
         functions = functions_in(text)
         codes[kind] = building.core_object(compiler, plain_cpp(text, functions, "OnCore"), path)
+    if "<<<" in source.text and not first_launch(text):
+        _refuse_launches_for_the_host_alone(source, [*defined, *arguments.preprocessing])
     for_host, bundle = plain_cpp(text, functions, "OnHost", label(architecture)), bytes(Bundle(architecture, codes))
     visibility = [flag for flag in arguments.others if flag.startswith("-fvisibility")]
     return building.host_object(compiler, for_host, path, bundle, visibility)
+
+
+def _refuse_launches_for_the_host_alone(source: building.Source, flags: list[str]) -> None:
+    """Host code is built with the macros of a core, as each launch must be in the code for both."""
+    if where := first_launch(source.preprocessed([*flags, "-U__CCE_AICORE__", "-U__NPU_ARCH__"])):
+        message = "a launch that is compiled only without __CCE_AICORE__ or __NPU_ARCH__ is not supported"
+        raise PtoError(f"{message}; take it out of that #if", where)
 
 
 def _listing_dependencies(arguments: Arguments, output: str) -> list[str]:

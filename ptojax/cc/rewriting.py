@@ -27,7 +27,7 @@ _MEMORIES = {
 _ON_CHIP = rf"[\w\s]*?\b__(?P<memory>{'|'.join(_MEMORIES)})__\b"
 _QUALIFIER = re.compile(
     rf"\b__(?:{'|'.join(_MEMORIES)}|gm|global|aicore|host|device|in|out|tf|aiv|aic|vector|cube)__\b"
-    r"|\[\s*(?:host\s*,\s*)?aicore\s*(?:,\s*host\s*)?\]|\b__(?:launch_bounds|schedmode)__\s*\([^()]*\)"
+    r"|\[\s*(?:host\s*,\s*)?aicore\s*(?:,\s*host\s*)?\]|\b__(?:launch_bounds|schedmode|mix)__\s*\([^()]*\)"
 )
 _C_CAST = re.compile(rf"\({_ON_CHIP}[^(){{}};]*\*\s*\)(?=\s*(?!const\b|noexcept\b|__attribute__)[\w(])")
 _CPP_CAST = re.compile(rf"\breinterpret_cast\s*<(?={_ON_CHIP}[^(){{}};]*\*\s*>\s*\()")
@@ -38,11 +38,14 @@ _INSTANCE = re.compile(
 _REGISTER_READ = re.compile(
     r"""\w+\s*\w*\s*\(\s*"MOV\s+%0\s*,\s*(?P<register>\w+)[^"]*"\s*:\s*"[^"]*"\s*\((?P<variable>[^()]*)\)\s*\)"""
 )
+_CLASS_HEAD = re.compile(r"\b(?:struct|class|union)\b[^()=]*$")
+_STATIC_CONSTANT = re.compile(r"\s*+(?:\w+\s*:\s*)?(?:static\s+(const)|(const)\s+static)\s(?!inline\b)[\w\s:]+=")
 _REGISTERS = {"SYS_CNT": "get_sys_cnt()", "PC": "0"}
 _REFUSED = {
     r"__VEC_SCOPE__|__simd_vf__": "is register code",
     r"__simt_vf__|__simt_callee__": "is SIMT code",
     r"TPREFETCH_ASYNC": "is SDMA code",
+    r"__mix__(?!\s*\(\s*1\s*,\s*2\s*\))": "asks for other than one cube to two vector cores",
 }
 
 
@@ -53,8 +56,14 @@ def plain_cpp(source: Preprocessed, functions: list[Function], side: Side, build
             raise PtoError(f"{match[0]} {what}, which is not supported in C++", source.line_at(match.start()))
     edits = [(*match.span(), " " * len(match[0])) for match in _QUALIFIER.finditer(source.code)]
     edits += [*_casts(source), *_register_reads(source), *_overloaded_instances(source, functions)]
+    edits += _class_constants(source)
     edits += [] if side == "OnHost" else _weakened_main(source, functions)
     return source.edited([*edits, *_launches(source, functions, side, build)])
+
+
+def first_launch(source: Preprocessed) -> SourceLine | None:
+    match = _LAUNCH.search(source.code)
+    return source.line_at(match.start()) if match else None
 
 
 def _weakened_main(source: Preprocessed, functions: list[Function]) -> Iterator[Edit]:
@@ -81,6 +90,19 @@ def _register_reads(source: Preprocessed) -> Iterator[Edit]:
                 message = f"inline assembly that reads {match['register']} is not supported"
                 raise PtoError(message, source.line_at(match.start()))
             yield *match.span(), f"({' '.join(match['variable'].split())}) = {value}"
+
+
+def _class_constants(source: Preprocessed) -> Iterator[Edit]:
+    """Our intrinsics take references, and only `constexpr` gives a member such as `static const int N = 2` a place."""
+    is_class, start = list[bool](), 0
+    for end in re.finditer("[;{}]", source.code):
+        if end[0] == "{":
+            is_class.append(bool(_CLASS_HEAD.search(source.code[start : end.start()])))
+        elif end[0] == "}":
+            del is_class[-1:]
+        elif any(is_class[-1:]) and (match := _STATIC_CONSTANT.match(source.code, start)):
+            yield *match.span(1 if match[1] else 2), "constexpr"
+        start = end.end()
 
 
 def _overloaded_instances(source: Preprocessed, functions: list[Function]) -> Iterator[Edit]:

@@ -9,13 +9,16 @@ from ptojax.cli import main
 from support.cpp import line_of, saved
 
 KERNELS = """
+struct Tiling { static const int ADDRESS = 0, ZERO = 0; };
 template <class T, int N>
-__global__ AICORE void scale(__gm__ T* x, __gm__ T* out, T factor) {
+__mix__(1, 2) __global__ AICORE void scale(__gm__ T* x, __gm__ T* out, T factor) {
     Vec<T, 1, N> tile;
-    TASSIGN(tile, 0);
+    TASSIGN(tile, Tiling::ADDRESS);
     Matrix<T, 1, N> source(x + block_idx * N), result(out + block_idx * N);
     TLOAD(tile, source);
     TMULS(tile, tile, factor);
+    pipe_barrier(PIPE_ALL);
+    TADDS(tile, tile, Tiling::ZERO);
     pipe_barrier(PIPE_ALL);
     TSTORE(result, tile);
 }
@@ -67,6 +70,8 @@ except ptojax.PtoError as error:
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("built")
     saved(folder, KERNELS)
+    saved(folder, KERNELS.replace('extern "C"', '#ifndef __CCE_AICORE__\nextern "C"') + "#endif", "guarded.cpp")
+    saved(folder, KERNELS.replace("(1, 2)", "(1, 1)"), "pairs.cpp")
     (folder / "main.cpp").write_text(HOST)
     (folder / "script.py").write_text(SCRIPT)
     return folder
@@ -117,6 +122,8 @@ def test_a_script_builds_with_the_vendors_compiler_and_passes_torch_tensors(fold
         (["--npu-arch=dav-2201", "-c", "absent.cpp"], "cannot read 'absent.cpp'"),
         (["--npu-arch=dav-2201", "-c", "k.cpp", "-o", "k.cpp"], "already uses that file"),
         (["--npu-arch=dav-2201", "-S", "k.cpp"], "-S is not supported"),
+        (["--npu-arch=dav-2201", "-c", "guarded.cpp"], "is compiled only without __CCE_AICORE__"),
+        (["--npu-arch=dav-2201", "-c", "pairs.cpp"], "__mix__ asks for other than one cube to two"),
     ],
 )
 def test_a_bad_command_is_one_message(folder, monkeypatch, capsys, words, message):
