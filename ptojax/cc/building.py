@@ -22,6 +22,7 @@ _ON_CORE = (
 )
 _OF_CLANG = ("-mllvm", "-tsan-instrument-read-before-write", "-mllvm", "-tsan-instrument-func-entry-exit=0")
 _OF_GCC = ("-fpermissive", "--param=tsan-instrument-func-entry-exit=0")
+_LINKING = ("-Wl,--gc-sections", "-Wl,--as-needed", "-Wl,--wrap=__cxa_throw", "-lm")
 _PREPROCESSING = Limits(seconds=10, gib=2)
 _COMPILING = Limits(seconds=180, gib=6)
 
@@ -104,12 +105,12 @@ def worker_program(compiler: Compiler, objects: Sequence[bytes]) -> bytes:
     def link() -> bytes:
         with scratch_folder() as folder:
             names = written(folder, objects)
-            done = compiler.link([*names, "-Wl,--gc-sections", "-Wl,--as-needed", "-lm", "-o", str(folder / "out")])
+            done = compiler.link([*names, *_LINKING, "-o", str(folder / "out")])
             if done.returncode:
                 raise link_error(done.stderr)
             return (folder / "out").read_bytes()
 
-    return cached(digest(repr(compiler), *objects), link)
+    return cached(digest(repr(compiler), *_LINKING, *objects), link)
 
 
 def written(folder: Path, objects: Sequence[bytes]) -> list[str]:

@@ -305,7 +305,7 @@ COPY(memcpy) COPY(memmove) COPY(__tsan_memcpy) COPY(__tsan_memmove) FILL(memset)
 void abort() noexcept { state ? fail("abort", CALLERS()) : _exit(1); __builtin_unreachable(); }
 void exit(int) noexcept { fail("exit", CALLERS()); }
 void __assert_fail(const char*, const char*, unsigned, const char*) noexcept { fail("assert", CALLERS()); }
-__attribute__((weak)) void __cxa_throw(void*, void*, void (*)(void*)) { fail("throw", CALLERS()); }
+void __wrap___cxa_throw(void*, void*, void (*)(void*)) { fail("throw", CALLERS()); }
 
 }  // extern "C"
 
