@@ -41,13 +41,12 @@ class Compiler(NamedTuple):
     def is_zig(self) -> bool:
         return Path(self.command[0]).name == "zig"
 
-    @property
-    def _own_flags(self) -> list[str]:
+    def _line(self, arguments: Sequence[str]) -> list[str]:
         """Zig turns checks of its own on, unless it is told not to."""
-        return ["-fno-sanitize=undefined"] * self.is_zig
+        return [*self.command, *["-fno-sanitize=undefined"] * self.is_zig, *arguments]
 
     def run(self, arguments: Sequence[str], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
-        return _run([*self.command, *self._own_flags, *arguments], folder)
+        return _run(self._line(arguments), folder)
 
     def run_within(
         self, limits: Limits, job: str, arguments: Sequence[str], folder: Path | None = None
@@ -55,8 +54,8 @@ class Compiler(NamedTuple):
         """The shell sets the limits, as the processes that g++ starts inherit them."""
         memory = "" if self.is_zig else f"ulimit -v {limits.gib << 20};"  # Zig reserves a stack for each processor
         limiting = f'ulimit -t {limits.seconds}; {memory} exec "$@"'
-        flags = [*self._own_flags, *["-fno-crash-diagnostics"] * self.is_clang]
-        done = _run(["/bin/sh", "-c", limiting, "sh", *self.command, *flags, *arguments], folder)
+        line = self._line([*["-fno-crash-diagnostics"] * self.is_clang, *arguments])
+        done = _run(["/bin/sh", "-c", limiting, "sh", *line], folder)
         if done.returncode < 0 or (done.returncode and _AT_A_LIMIT.search(done.stderr)):
             raise PtoError(f"{job} takes more than {limits.seconds} seconds or {limits.gib} GiB")
         return done
