@@ -18,7 +18,7 @@ LOWERINGS: dict[Target, Mapping[Instruction, Lowering]] = {A2A3: a2a3.LOWERINGS,
 
 def lower(instrs: Instrs, target: Target) -> Instrs:
     """What runs in place of `instrs`, which must break no rule, without their synchronisation."""
-    writer = TableWriter()
+    writer = TableWriter(target)
     for instr in instrs:
         for part in parts_of(instr.op, instr.operands, instr.source, target):
             writer.append(*writer.row_of(*part), instr.core, instr.source, ())
@@ -27,7 +27,7 @@ def lower(instrs: Instrs, target: Target) -> Instrs:
 
 def lower_trace(trace: Trace) -> Trace:
     """Of an instruction's parts, the first waits for what it waited for, and the last is waited for in its place."""
-    program, writer, edges = trace.instrs.table.program(), TableWriter(), Edges()
+    program, writer, edges = trace.instrs.table.program(), TableWriter(trace.target), Edges()
     known: dict[tuple[Row, SourceLine], list[tuple[int, int]]] = {}
     starts = array("I", [0])
     for (event, row, core, offset), source in zip(program.uses(), program.sources(), strict=True):

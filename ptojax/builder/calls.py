@@ -17,7 +17,7 @@ from ptojax.isa.record import REQUIRED, Instruction, Operand, Operands
 from ptojax.isa.roles import attribute
 from ptojax.isa.tile import FORMS
 from ptojax.isa.tile.moves import TEXTRACT, TMOV
-from ptojax.isa.tile.queues import SET_VALUE
+from ptojax.isa.tile.scalars import SET_VALUE
 from ptojax.isa.tile.views import TASSIGN
 from ptojax.numerics.dtypes import F32, FLOATS, DType
 from ptojax.numerics.host import to_scalar, to_words
@@ -91,9 +91,11 @@ def bound(op: Instruction, operands: Operands, handles: Mapping[str, Any]) -> Op
     return operands._replace(**{first: handles[first].ref})
 
 
-def writing(element: Window, value: Any) -> tuple[Instruction, Operands]:
+def writing(element: Window, value: Any, is_cached: bool = True) -> tuple[Instruction, Operands]:
     """The instruction by which a kernel's own code sets one element."""
-    return SET_VALUE, SET_VALUE.pack(element, Scalar(element.dtype, to_scalar("the value", value, element.dtype)))
+    return SET_VALUE, SET_VALUE.pack(
+        element, Scalar(element.dtype, to_scalar("the value", value, element.dtype)), is_cached
+    )
 
 
 def scalar_type(op: Instruction, operand: Operand, places: Mapping[str, Any]) -> DType:

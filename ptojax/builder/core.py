@@ -119,9 +119,9 @@ class CoreBuilder:
             self._last_in_phase[accumulator] = event
         return event
 
-    def read(self, element: Window) -> Any:
+    def read(self, element: Window, is_cached: bool = True) -> Any:
         """One element of memory, as it stands after what has been issued."""
-        return self.recorder.read(self.number, element, self.line or calling_line())
+        return self.recorder.read(self.number, element, self.line or calling_line(), is_cached)
 
     def warn(self, kind: Kind, message: str, line: SourceLine | None = None) -> None:
         self.recorder.report(Finding(kind, "warning", message, (line or self.line or calling_line(),)))
@@ -129,22 +129,23 @@ class CoreBuilder:
     def report_missing_pipe(self, fault: str, owner: CoreKind) -> None:
         self.recorder.report(missing_pipe(fault, owner, self.line or calling_line()))
 
+    def owner_of_pipe(self, op: Instruction, operands: Operands) -> CoreKind | None:
+        """The kind of core that alone has the pipe for this use, if one does."""
+        pipe, source = op.pipe_of(operands, self.target), getattr(operands, "src", None)
+        is_cubes_store = pipe is Pipe.MTE3 and isinstance(source, TileRef) and source.memory.space == "mat"
+        return "cube" if is_cubes_store else _OWNERS.get(pipe)
+
     def _check_pipe(self, op: Instruction, operands: Operands) -> None:
-        if (owner := owner_of_pipe(op, operands)) not in (None, self.kind):
-            fault = f"{op} on {self.target}: it needs {op.pipe_of(operands)}, which a {self.kind} core lacks"
+        if (owner := self.owner_of_pipe(op, operands)) not in (None, self.kind):
+            fault = (
+                f"{op} on {self.target}: it needs {op.pipe_of(operands, self.target)}, which a {self.kind} core lacks"
+            )
             self.report_missing_pipe(fault, owner)
 
 
 def missing_pipe(fault: str, owner: CoreKind, line: SourceLine) -> Finding:
     """The program still has a meaning, so the run goes on."""
     return Finding("constraint", "error", f"{fault}; run it on a {owner} core [rule pipe]", (line,), True)
-
-
-def owner_of_pipe(op: Instruction, operands: Operands) -> CoreKind | None:
-    """The kind of core that alone has the pipe for this use, if one does."""
-    pipe, source = op.pipe_of(operands), getattr(operands, "src", None)
-    is_cubes_store = pipe is Pipe.MTE3 and isinstance(source, TileRef) and source.memory.space == "mat"
-    return "cube" if is_cubes_store else _OWNERS.get(pipe)
 
 
 def _accumulator(operands: Operands) -> Hashable:

@@ -1,4 +1,4 @@
-"""Events and barriers between cores. Each becomes signals, of which every one has a single sender."""
+"""Events and barriers between cores. Each becomes signals."""
 
 from enum import StrEnum
 from functools import lru_cache
@@ -14,7 +14,7 @@ from ptojax.isa.roles import attribute
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.numerics.host import as_integer
 from ptojax.targets import CROSS_CORE_IDS
-from ptojax.trace.cores import CoreId, CoreKind, core_ids_of
+from ptojax.trace.cores import CoreId, CoreKind
 
 
 class CrossCoreMode(StrEnum):
@@ -37,9 +37,16 @@ def barrier(builder: CoreBuilder, kind: CoreKind | None, waits: tuple[int, ...] 
         return call(builder, "SYNCALL", (), waits=waits)
     if kind != builder.core_id.kind:
         return waits
-    peers = (core_id for core_id in builder.recorder.core_ids if core_id.kind == kind)
-    builder.issue(SIGNAL, SIGNAL.pack(Pipe.ALL, raises=(f"the barrier from {builder.core_id}",)), waits)
-    return builder.issue(SIGNAL, SIGNAL.pack(Pipe.ALL, awaits=tuple(f"the barrier from {peer}" for peer in peers)))
+    return _meet(builder, f"the barrier of all {kind} cores", _count(kind, builder.blocks), waits)
+
+
+def _meet(builder: CoreBuilder, name: str, cores: int, waits: tuple[int, ...] = ()) -> tuple[int, ...]:
+    builder.issue(SIGNAL, SIGNAL.pack(Pipe.ALL, raises=(name,), among=cores), waits)
+    return builder.issue(SIGNAL, SIGNAL.pack(Pipe.ALL, awaits=(name,), among=cores))
+
+
+def _count(kind: CoreKind | None, blocks: int) -> int:
+    return blocks * (2 if kind == "vector" else 1)
 
 
 def counting_barrier(builder: CoreBuilder, counter: Window, cores: int) -> None:
@@ -48,11 +55,9 @@ def counting_barrier(builder: CoreBuilder, counter: Window, cores: int) -> None:
         raise PtoError(f"SYNCALL waits for {cores} cores, but the launch has {len(builder.recorder.core_ids)}")
     name = f"the barrier of {cores} cores at byte {counter.start} of {counter.memory.owner}"
     trip = builder.tally(name)
-    group, place = divmod(builder.common.arrivals[name, trip], cores)
+    group = builder.common.arrivals[name, trip] // cores
     builder.common.arrivals[name, trip] += 1
-    names = tuple(f"arrival {group * cores + other + 1} in round {trip + 1} of {name}" for other in range(cores))
-    builder.issue(SIGNAL, SIGNAL.pack(Pipe.ALL, raises=(names[place],)))
-    builder.issue(SIGNAL, SIGNAL.pack(Pipe.ALL, awaits=names))
+    _meet(builder, f"group {group + 1} in round {trip + 1} of {name}", cores)
 
 
 def set_in_mode(builder: CoreBuilder, pipe: Pipe, event_id: int, mode: CrossCoreMode) -> None:
@@ -73,31 +78,30 @@ def cross_core(builder: CoreBuilder, name: str, pipe: Any, event_id: Any, mode: 
     """`name` is "set_cross_core" or "wait_cross_core"."""
     side = "awaits" if name == "wait_cross_core" else "raises"
     pipe, mode = read_attribute(_PIPE, pipe, name), read_attribute(_MODE, mode, name)
-    names = _events(name, builder.core_id, builder.blocks, mode, as_integer(f"{name}: event_id", event_id))
-    return builder.issue(SIGNAL, SIGNAL.pack(pipe, **{side: tuple(names)}))
+    names, among = _events(name, builder.core_id, builder.blocks, mode, as_integer(f"{name}: event_id", event_id))
+    return builder.issue(SIGNAL, SIGNAL.pack(pipe, **{side: names}, among=among, is_event=True))
 
 
 @lru_cache(maxsize=4096)
-def _events(name: str, core_id: CoreId, blocks: int, mode: CrossCoreMode, number: int) -> list[str]:
+def _events(name: str, core_id: CoreId, blocks: int, mode: CrossCoreMode, number: int) -> tuple[tuple[str, ...], int]:
+    """The signals, and how many cores raise each."""
     is_wait = name == "wait_cross_core"
     limit = CROSS_CORE_IDS * (2 if mode is CrossCoreMode.UNICAST_BLOCK and core_id.kind == "cube" else 1)
     if not 0 <= number < limit:
         raise PtoError(f"{name}: event_id must be 0 to {limit - 1}, not {number}")
     if mode is CrossCoreMode.INTER_BLOCK:
-        senders = (
-            [x for x in core_ids_of(blocks, bool(core_id.kind)) if x.kind == core_id.kind] if is_wait else [core_id]
-        )
-        return [f"event {number} from {sender} to all blocks" for sender in senders]
+        peers = f"{core_id.kind} cores" if core_id.kind else "cores"
+        return (f"event {number} among all {peers}",), _count(core_id.kind, blocks)
     if core_id.kind is None:
         raise PtoError(f"{name} in mode {mode} needs a mixed kernel, with a cube and two vector cores in a block")
     vectors = [CoreId(core_id.block, "vector", sub_block) for sub_block in (0, 1)]
     if mode is CrossCoreMode.INTER_SUBBLOCK:
         if core_id.kind == "cube":
             raise PtoError(f"{name} in mode {mode} joins vector cores, so it cannot run on the cube")
-        return [f"event {number} from {sender} to its pair" for sender in (vectors if is_wait else [core_id])]
+        return (f"event {number} between the vector cores of block {core_id.block}",), len(vectors)
     second, number = divmod(number, CROSS_CORE_IDS)
     ends = (
         [core_id] if core_id.kind == "vector" else vectors if mode is CrossCoreMode.INTRA_BLOCK else [vectors[second]]
     )
     way = "from {} to the cube" if is_wait == (core_id.kind == "cube") else "from the cube to {}"
-    return [f"event {number} {way.format(end)}" for end in ends]
+    return tuple(f"event {number} {way.format(end)}" for end in ends), 1

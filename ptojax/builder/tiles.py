@@ -74,6 +74,7 @@ class TileHandle:
         """
         if compact not in (0, 1, 2):
             raise PtoError(f"compact must be 0, 1 or 2, not {compact!r}")
+        ref = ref._replace(compact=compact) if compact else ref
         self.builder, self.ref, self.shape = builder, ref, ref.shape
         self._spare_lines = compact - 1 if compact and self.space == "vec" and ref.block else None
         capacity = builder.target.capacity

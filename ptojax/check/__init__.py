@@ -1,10 +1,16 @@
 """Finds the faults that pass on a simulator and fail on a chip. It reads a trace, and needs no data."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from ptojax.check.caches import Caches
+from ptojax.check.counters import Counters
+from ptojax.check.flags import flags_set_twice
+from ptojax.check.happens_before import HappensBefore
 from ptojax.check.memory_effects import MemoryEffects, effects_of
 from ptojax.check.pairing import leftovers, with_deadlocks_joined
 from ptojax.check.races import Races
+from ptojax.check.rules import rule_findings
 from ptojax.check.unwritten import Unwritten
 from ptojax.errors import Finding
 from ptojax.trace.table import Row
@@ -12,16 +18,30 @@ from ptojax.trace.trace import Trace
 
 
 def findings(trace: Trace) -> list[Finding]:
-    """Those made while recording, then races and unwritten reads in the order of the trace, one for each cause."""
+    """Those made while recording, then the others in the order of the trace, one for each cause."""
     effects = effects_of(trace)
     races = Races(trace, effects)
-    found = [*races.findings, *_inside_calls(trace, effects)]
+    caches, counters = Caches(trace, effects, races.order), Counters(trace, races.order)
+    _walk(races.order, races, caches, counters)
+    found = [*rule_findings(trace), *races.findings, *caches.findings, *counters.findings()]
+    found += _inside_calls(trace, effects)
     # Past a wait that never ends, writes are missing from the trace for that reason alone.
     if not any(finding.kind == "deadlock" and finding._stops_run for finding in trace.findings):
         found += Unwritten(trace, effects, excused=races.early_reads).findings
     in_order = (finding for _, finding in sorted(found, key=lambda timed: timed[0]))
-    unpaired = [] if trace.first_error else leftovers(trace.unpaired, races.pipes)
+    unpaired = [] if trace.first_error else leftovers([*trace.unpaired, *flags_set_twice(trace)], races.pipes)
     return [*with_deadlocks_joined(trace.findings), *in_order, *unpaired]
+
+
+def _walk(order: HappensBefore, *readers: Races | Caches | Counters) -> None:
+    """One walk serves all that ask what is ordered."""
+    visits = defaultdict(list)
+    for reader in readers:
+        for row in reader.watched:
+            visits[row].append(reader.visit)
+    for epoch, row, offset, work in order.walk() if visits else ():
+        for visit in visits.get(row, ()):
+            visit(epoch, row, offset, work)
 
 
 def _inside_calls(trace: Trace, effects: Mapping[Row, MemoryEffects]) -> Iterator[tuple[int, Finding]]:

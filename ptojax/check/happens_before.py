@@ -1,67 +1,31 @@
-"""What surely finishes before what: vector clocks over the pipes of every core.
-
-A time is a position in the trace. A clock says, for each pipe, up to which time its work is known to have finished.
-"""
+"""What surely finishes before what: a walk over a trace that keeps a clock for each pipe."""
 
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import repeat
-from typing import NamedTuple, TypeAlias
+from operator import itemgetter
 
-from ptojax.isa.record import Pipe
+from ptojax.check.clocks import NEVER, PIPES, Clock, Crowd, Epoch, gathered
+from ptojax.isa.stages import Flag, Pipe, Stage, Work
+from ptojax.isa.tile.queues import SIGNAL
 from ptojax.trace.edges import EdgeKind
 from ptojax.trace.table import Row
 from ptojax.trace.toolchain import toolchain_edges
 from ptojax.trace.trace import Trace
 
-PIPES = tuple(pipe for pipe in Pipe if pipe is not Pipe.ALL)
 _NUMBERS: dict[Pipe, int] = {pipe: number for number, pipe in enumerate(PIPES)}
 _SCALAR = _NUMBERS[Pipe.S]
-Times: TypeAlias = tuple[int, ...]
-_NEVER: Times = (-1,) * len(PIPES)
-
-
-class Epoch(NamedTuple):
-    """When and where an instruction ran."""
-
-    time: int
-    core: int
-    pipe: int
-    """A position in `PIPES`."""
-
-
-class Clock(NamedTuple):
-    own: Times = _NEVER
-    others: Mapping[int, Times] = {}
-    """By core. It changes only where cores meet, so most joins need not look inside."""
-
-    def joined(self, other: "Clock") -> "Clock":
-        return Clock(_latest(self.own, other.own), _merged(self.others, other.others))
-
-
-def _latest(a: Times, b: Times) -> Times:
-    return tuple(map(max, a, b))
-
-
-def _with(times: Times, pipe: int, time: int) -> Times:
-    return (*times[:pipe], time, *times[pipe + 1 :])
-
-
-def _merged(a: Mapping[int, Times], b: Mapping[int, Times]) -> Mapping[int, Times]:
-    if a is b or not b:
-        return a
-    both = {**a, **{core: _latest(times, a.get(core, _NEVER)) for core, times in b.items() if a.get(core) != times}}
-    return b if both == b else a if both == a else both
+_AT_FIRST = Clock()
 
 
 @dataclass
 class _Core:
-    clocks: list[Clock] = field(default_factory=lambda: [Clock()] * len(PIPES))
+    clocks: list[Clock] = field(default_factory=lambda: [_AT_FIRST] * len(PIPES))
     """What each pipe's next instruction comes after."""
-    latest: list[int] = field(default_factory=lambda: list(_NEVER))
+    latest: list[int] = field(default_factory=lambda: list(NEVER))
     holds: list[tuple[int, Clock]] = field(default_factory=list)
     """The scalar pipe issues the others' work, so its waits hold them all: its clock from each event number on."""
     holds_seen: list[int] = field(default_factory=lambda: [0] * len(PIPES))
@@ -70,32 +34,35 @@ class _Core:
 class HappensBefore:
     def __init__(self, trace: Trace, is_serial: bool) -> None:
         """If `is_serial`, the toolchain orders each core's work, which is then as if it had one pipe."""
-        self._trace, self._is_serial = trace, is_serial
+        self._trace, self._events, self._is_serial = trace, trace.instrs.events, is_serial
         self._cores: defaultdict[int, _Core] = defaultdict(_Core)
         self._epochs: list[Epoch] = []
         self._clocks: list[Clock] = []
         """What each instruction so far came after."""
-        self._between_cores: dict[Hashable, Mapping[int, Times]] = {}
-        """What a meeting, or some signals, make known. At a barrier, every core awaits the same."""
+        self._crowds: dict[int, Crowd] = {}
+        """By the time of the first to learn it, what a meeting, or a signal among several cores, makes known."""
 
-    def walk(self) -> Iterator[tuple[Epoch, Row, int]]:
-        """Each instruction, with its offset. Until the next is taken, the other methods tell what it comes after."""
-        instrs = self._trace.instrs
-        added = repeat(()) if self._is_serial else toolchain_edges(self._trace, tiles_only=True)
+    def walk(self) -> Iterator[tuple[Epoch, Row, int, Work | None]]:
+        """Each instruction with its offset or, if it has stages, each piece of its work.
+
+        Until the next is taken, the other methods tell what it comes after.
+        """
+        instrs, is_serial = self._trace.instrs, self._is_serial
+        added = repeat(()) if is_serial else toolchain_edges(self._trace, tiles_only=True)
         for (time, row, number, offset), edges, toolchains in zip(
             instrs.uses(), self._trace.edges.into(instrs), added, strict=False
         ):
-            core, pipe = self._cores[number], _SCALAR if self._is_serial else _NUMBERS.get(row.pipe, _SCALAR)
+            core, pipe = self._cores[number], _SCALAR if is_serial else _NUMBERS.get(row.pipe, _SCALAR)
             self._epochs.append(epoch := Epoch(time, number, pipe))
-            if pipe != _SCALAR and core.holds_seen[pipe] < len(core.holds):
-                # The trace may list this after a wait that stands later in the program.
-                count = bisect(core.holds, instrs.events[time], key=lambda hold: hold[0])
-                if count > core.holds_seen[pipe]:
-                    core.holds_seen[pipe] = count
-                    self._learn(epoch, core.holds[count - 1][1])
-            if edges or toolchains:
-                self._follow(epoch, edges, toolchains)
-            yield epoch, row, offset
+            if core.holds_seen[pipe] < len(core.holds):
+                self._catch_up(epoch)
+            if awaited := (edges or toolchains) and self._awaited(epoch, row, edges, toolchains):
+                self._learn(epoch, awaited)
+            if row.stages and not is_serial:
+                for part, work in self._through(epoch, row.stages, awaited or _AT_FIRST):
+                    yield part, row, offset, work
+                continue
+            yield epoch, row, offset, None
             core.latest[pipe] = time
             self._clocks.append(core.clocks[pipe])
             if row.op.effects and row.pipe is Pipe.ALL:  # it also ends before anything else starts
@@ -103,50 +70,102 @@ class HappensBefore:
 
     def may_overtake(self, epoch: Epoch, earlier: Epoch) -> bool:
         """Whether the instruction at `epoch` can start before the one at `earlier` has finished."""
-        own, others = self._cores[epoch.core].clocks[epoch.pipe]
-        return earlier.time > (own if earlier.core == epoch.core else others.get(earlier.core, _NEVER))[earlier.pipe]
+        own, others, crowd = self._cores[epoch.core].clocks[epoch.pipe]
+        if earlier.core == epoch.core:
+            return earlier.time > own[earlier.pipe]
+        return earlier.time > others.get(earlier.core, NEVER)[earlier.pipe] and not crowd.covers(earlier)
+
+    def follows_issue_of(self, epoch: Epoch, earlier: Epoch) -> bool:
+        """The converse, for what takes effect as it issues. All later work on its core shows that S has got past it."""
+        if earlier.core == epoch.core and earlier.pipe in (epoch.pipe, _SCALAR):
+            return True
+        if earlier.pipe != _SCALAR:
+            return not self.may_overtake(epoch, earlier)
+        return max(self._cores[epoch.core].clocks[epoch.pipe].of(earlier.core)) >= earlier.time
+
+    def crowd_behind(self, epoch: Epoch) -> Crowd:
+        return self._cores[epoch.core].clocks[epoch.pipe].crowd
 
     def assume_flag(self, pipe: int, epoch: Epoch) -> None:
         """Go on as if a flag from `pipe`, or a barrier, stood just before `epoch`."""
         core = self._cores[epoch.core]
-        own, others = core.clocks[pipe]
-        self._learn(epoch, Clock(_with(own, pipe, core.latest[pipe]), others))
+        self._learn(epoch, core.clocks[pipe].after(pipe, core.latest[pipe]))
 
     def assume_event(self, earlier: Epoch, epoch: Epoch) -> None:
-        """Go on as if `epoch` waited for an event that another core set just after `earlier`."""
-        self._learn(epoch, Clock(others=self._sent(earlier.time)))
+        """Go on as if `epoch` waited for an event that another core set just after `earlier`.
 
-    def _follow(self, epoch: Epoch, edges: list[tuple[int, int]], toolchains: Sequence[int]) -> None:
-        core, senders, within = self._cores[epoch.core], list[int](), [*toolchains]
+        What was only assumed of other blocks is not passed on, or a race of all cores would fill every clock.
+        """
+        (own, others, crowd), ids = self._finished(earlier.time), self._trace.core_ids
+        near = {core: times for core, times in others.items() if ids[core].block == ids[earlier.core].block}
+        self._learn(epoch, Clock(own, near, crowd).sent(earlier.core, epoch.core))
+
+    def _catch_up(self, epoch: Epoch) -> None:
+        """With the waits of the scalar pipe. The trace may list `epoch` after one that stands later in the program."""
+        core = self._cores[epoch.core]
+        count = bisect(core.holds, self._events[epoch.time], key=itemgetter(0))
+        if count > core.holds_seen[epoch.pipe]:
+            core.holds_seen[epoch.pipe] = count
+            self._learn(epoch, core.holds[count - 1][1])
+
+    def _awaited(self, epoch: Epoch, row: Row, edges: list[tuple[int, int]], toolchains: Sequence[int]) -> Clock | None:
+        senders, within, clocks = list[int](), [*toolchains], list[Clock]()
         for earlier, kind in edges:
             if kind == EdgeKind.MEETING:
-                if earlier == epoch.time:  # all cores have arrived, and none has gone further
-                    self._between_cores[earlier] = {number: tuple(x.latest) for number, x in self._cores.items()}
-                known = self._between_cores[earlier]
-                core.clocks = [Clock(known.get(epoch.core, _NEVER), known)] * len(PIPES)
-                core.holds_seen = [len(core.holds)] * len(PIPES)
-                return
-            (senders if kind == EdgeKind.SIGNAL else within).append(earlier)
-        if within and not self._is_serial:
-            self._learn(epoch, reduce(Clock.joined, map(self._finished, within)))
-        if key := tuple(senders):
-            if key not in self._between_cores:
-                self._between_cores[key] = reduce(_merged, map(self._sent, senders))
-            known = self._between_cores[key]
-            self._learn(epoch, Clock(known.get(epoch.core, _NEVER), known))
+                self._leave_meeting(epoch, earlier)
+                return None
+            if kind == EdgeKind.SHARED:
+                clocks.append(self._among(earlier, epoch))
+            else:
+                (senders if kind == EdgeKind.SIGNAL else within).append(earlier)
+        if senders and row.op is SIGNAL and row.operands.among > 1:
+            self._crowds[epoch.time] = gathered((self._epochs[time].core, self._finished(time)) for time in senders)
+            clocks.append(self._among(epoch.time, epoch))
+        elif senders:
+            clocks += (self._finished(time).sent(self._epochs[time].core, epoch.core) for time in senders)
+        if not self._is_serial:
+            clocks += map(self._finished, within)
+        return reduce(Clock.joined, clocks) if clocks else None
+
+    def _leave_meeting(self, epoch: Epoch, first: int) -> None:
+        if first == epoch.time:  # all cores have arrived, and none has gone further
+            self._crowds[first] = Crowd({number: tuple(core.latest) for number, core in self._cores.items()})
+        core = self._cores[epoch.core]
+        core.clocks = [self._among(first, epoch)] * len(PIPES)
+        core.holds_seen = [len(core.holds)] * len(PIPES)
+
+    def _among(self, first: int, epoch: Epoch) -> Clock:
+        crowd = self._crowds[first]
+        return Clock(crowd.times.get(epoch.core, NEVER), crowd=crowd)
+
+    def _through(self, epoch: Epoch, stages: Sequence[Stage], awaited: Clock) -> Iterator[tuple[Epoch, Work]]:
+        """All of its work comes after what the instruction awaits, and whatever awaits it comes after all of that."""
+        core, done = self._cores[epoch.core], _AT_FIRST
+        for stage in stages:
+            pipe = stage.dst_pipe if isinstance(stage, Flag) else stage.pipe
+            part = epoch._replace(pipe=_NUMBERS.get(pipe, _SCALAR))
+            if isinstance(stage, Flag):
+                self._catch_up(source := epoch._replace(pipe=_NUMBERS[stage.src_pipe]))
+                self.assume_flag(source.pipe, part)
+            elif pipe is Pipe.ALL:
+                for other in range(len(PIPES)):
+                    self.assume_flag(other, part)
+            else:
+                self._catch_up(part)
+                self._learn(part, awaited)
+                yield part, stage
+                core.latest[part.pipe] = epoch.time
+                done = done.joined(core.clocks[part.pipe].after(part.pipe, epoch.time))
+        self._clocks.append(done)
 
     def _finished(self, time: int) -> Clock:
         """What is known once the instruction at `time` has finished."""
-        own, others = self._clocks[time]
-        return Clock(_with(own, self._epochs[time].pipe, time), others)
-
-    def _sent(self, time: int) -> Mapping[int, Times]:
-        """The same, as another core sees it."""
-        own, others = self._finished(time)
-        return {**others, self._epochs[time].core: own}
+        return self._clocks[time].after(self._epochs[time].pipe, time)
 
     def _learn(self, epoch: Epoch, clock: Clock) -> None:
         core = self._cores[epoch.core]
         core.clocks[epoch.pipe] = clock = core.clocks[epoch.pipe].joined(clock)
         if epoch.pipe == _SCALAR and not self._is_serial:
-            core.holds.append((self._trace.instrs.events[epoch.time], clock))
+            event = self._events[epoch.time]
+            core.holds.append((max(event, core.holds[-1][0]) if core.holds else event, clock))
+            core.holds_seen[_SCALAR] = len(core.holds)

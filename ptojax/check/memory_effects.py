@@ -10,15 +10,18 @@ from ptojax.check.footprints import Footprint
 from ptojax.check.registers.walk import MAX_FOLLOWED, Area, Call, counts_of, laid_out, outline
 from ptojax.errors import Finding, SourceLine
 from ptojax.isa.checks import broken_rules
-from ptojax.isa.effects import steps_of
+from ptojax.isa.effects import borrowed_region, steps_of
 from ptojax.isa.operands import Scalar, TileRef, Window
 from ptojax.isa.record import Operand, Operands
 from ptojax.isa.regions import GLOBAL, Memory, Region
+from ptojax.isa.stages import Work
 from ptojax.isa.steps import Mode, Step
-from ptojax.isa.tile.memory import GET_VALUE, Atomic
+from ptojax.isa.tile.memory import Atomic
+from ptojax.isa.tile.scalars import GET_VALUE
 from ptojax.isa.vf.call import VF
 from ptojax.targets import Target
 from ptojax.trace.table import Instr, Row
+from ptojax.trace.toolchain import is_managed
 from ptojax.trace.trace import Trace
 
 
@@ -30,11 +33,12 @@ class AccessKind(Enum):
     SCATTER = "may write"
     """Data says which bytes."""
     GATHER = "may read"
+    BORROW = "writes its unnamed"
 
     __hash__ = object.__hash__  # Enum's own is written in Python, and these are looked up for every access
 
 
-WRITING = (AccessKind.WRITE, AccessKind.ADD, AccessKind.SCATTER)
+WRITING = (AccessKind.WRITE, AccessKind.ADD, AccessKind.SCATTER, AccessKind.BORROW)
 
 
 class Access(NamedTuple):
@@ -56,6 +60,7 @@ class MemoryEffects:
     """The function stores lanes of a register that had no value."""
     assumed_written: Sequence[Region] = ()
     """For an instruction that cannot be followed: what to take as written, so that its fault is not reported twice."""
+    borrowed: Region | None = None
     remarks: Sequence[Finding] = ()
     """Findings that have yet to learn their target and the line of the call."""
 
@@ -81,7 +86,7 @@ def effects_of(trace: Trace) -> dict[Row, MemoryEffects]:
         op = row.op
         if op is not GET_VALUE and (op.binds or not (op.meaning or op.effects)):
             continue
-        if has_errors and _is_broken(row, trace.target):
+        if has_errors and is_broken(row, trace.target):
             found[row] = _guessed(row)
             continue
         if (key := (op, *_without_numbers(row.operands, op is VF))) not in known:
@@ -103,7 +108,25 @@ def _effects(row: Row, mode: Mode) -> MemoryEffects:
     else:
         steps = [_within_valid(step, row) for step in steps_of(op, o, mode)]
     accesses = (_access(row, region, is_write) for region, is_write in _regions(steps))
-    return MemoryEffects(tuple(dict.fromkeys(filter(None, accesses))), steps)
+    found = [*dict.fromkeys(filter(None, accesses))]
+    borrowed = borrowed_region(op, o, mode.target)
+    if borrowed and not all(is_managed(access.footprint.memory) for access in found):
+        found.append(Access(AccessKind.BORROW, Footprint.of(borrowed)))
+    return MemoryEffects(tuple(found), steps, borrowed=borrowed)
+
+
+def done_in(work: Work | None, row: Row, accesses: Sequence[Access]) -> Sequence[Access]:
+    """Those of a row's accesses that one piece of its work makes. None stands for all of it."""
+    if work is None:
+        return accesses
+    named = {name for stage in row.stages if isinstance(stage, Work) for name in stage.operands}
+
+    def is_its(access: Access) -> bool:
+        kind, (memory, base, _) = access
+        name = "" if kind is AccessKind.BORROW else operand_at(row, memory, base, kind in WRITING)[1]
+        return name in work.operands if work.operands else name not in named
+
+    return list(filter(is_its, accesses))
 
 
 def _regions(steps: Sequence[Step]) -> Iterator[tuple[Region, bool]]:
@@ -177,7 +200,7 @@ def _is_sound(place: TileRef | Window) -> bool:
     return is_whole and place.start >= 0 and all(0 <= a <= b for a, b in zip(place.valid, place.shape, strict=True))
 
 
-def _is_broken(row: Row, target: Target) -> bool:
+def is_broken(row: Row, target: Target) -> bool:
     """Only an instruction that keeps its rules has steps."""
     return (
         not all(_is_sound(place) for _, _, place in _places(row))

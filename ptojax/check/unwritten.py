@@ -19,7 +19,6 @@ from ptojax.trace.trace import Trace
 
 MAX_ORIGINS = np.iinfo(np.uint16).max
 _REMEMBERED_CALLS = 64
-_CURE = "write them first, or keep them out of the valid region or mask"
 
 
 class _Origin(NamedTuple):
@@ -30,6 +29,7 @@ class _Origin(NamedTuple):
     tile: Hashable = None
     is_read: bool = True
     """False while the bytes have only lain in memory."""
+    cure: str = "write them first, or keep them out of the valid region or mask"
 
 
 class Unwritten:
@@ -78,6 +78,8 @@ class Unwritten:
                 self._fill(step.writes, self._leftover(row, source) if spoils else 0)
             elif not step.is_output:
                 self._step(self._instrs[self._time], step)
+        if (borrowed := effects.borrowed) and borrowed.memory in self._shadows:
+            self._lend(borrowed, row, source, effects)
 
     def _are_clean(self, reads: Iterable[Region | Scalar]) -> bool:
         regions = (read for read in reads if isinstance(read, Region) and read.memory.space != GLOBAL)
@@ -91,6 +93,14 @@ class Unwritten:
     def _leftover(self, row: Row, source: SourceLine) -> int:
         text = f"{row.op} on line {source.number} has used as scratch"
         return self._label(("scratch", source), _Origin(text, (source,), is_read=False))
+
+    def _lend(self, borrowed: Region, row: Row, source: SourceLine, effects: MemoryEffects) -> None:
+        """An operand that lies there is a finding of its own."""
+        if not any(borrowed.overlaps(write) for step in effects.steps for write in step.writes):
+            span = f"bytes [{borrowed.start:#x}, {borrowed.end:#x}) of {borrowed.memory.space}"
+            text = f"{row.op} on line {source.number} has overwritten, as the chip takes {span} for its scratch"
+            origin = _Origin(text, (source,), is_read=False, cure="place the tile elsewhere")
+            self._fill([borrowed], self._label(("borrowed", source), origin))
 
     def _step(self, instr: Instr, step: Step) -> None:
         labels = [self._read(instr, read) if isinstance(read, Region) else None for read in step.reads]
@@ -124,7 +134,9 @@ class Unwritten:
 
     def _first_read(self, key: Hashable, text: str, lines: tuple[SourceLine, ...], label: int, tile: Hashable) -> int:
         lying = self._origins[label]
-        origin = _Origin(f"{' '.join(text.split())}, which {lying.text}", (*lines, *lying.sources), tile)
+        origin = _Origin(
+            f"{' '.join(text.split())}, which {lying.text}", (*lines, *lying.sources), tile, cure=lying.cure
+        )
         return self._label((key, lines, label), origin)
 
     def _call(self, instr: Instr, call: Call, areas: list[Area]) -> None:
@@ -164,7 +176,7 @@ class Unwritten:
         origin = self._origins[labels.max()]
         causes = {("from", origin.sources[0]), ("in", origin.tile), ("to", instr.source)}
         if self._causes.isdisjoint(causes):
-            text = f"on {self._target}, {origin.text}; they reach {sink}; {_CURE}"
+            text = f"on {self._target}, {origin.text}; they reach {sink}; {origin.cure}"
             sources = tuple(dict.fromkeys((*origin.sources, instr.source)))
             self.findings.append((self._time, Finding("uninitialized", "error", text, sources)))
         self._causes |= causes

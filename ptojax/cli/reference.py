@@ -73,12 +73,13 @@ def describe(op: Instruction, targets: Sequence[Target] = TARGETS) -> dict[str, 
         "function": f"{op.name.lower()}{pure_signature(op)}" if op.meaning else None,
         "targets": [target.name for target in having],
         "operands": [_operand(operand) for operand in parameters(op)],
-        "pipes": [pipe.name for pipe in _pipes(op)],
+        "pipes": [pipe.name for pipe in _pipes(op, targets)],
         "letters": list(op.letters) if is_typed else [],
         "types": {str(t): [list(map(str, x)) for x in signatures_of(op, t)] for t in having if is_typed},
         "scratch": {target.name: text for target in having if (text := _scratch(op, target))},
         "rules": [
             {"name": rule.name, "text": rule.text, "targets": names, "severity": rule.severity, "basis": rule.basis}
+            | {"sources": rule.source.split(), "only_in_check": rule.is_for_check}
             for rule in rules_of(op)
             if (names := [target.name for target in having if target in rule.targets])
         ],
@@ -104,19 +105,19 @@ def _a_use(op: Instruction, target: Target) -> Operands:
     return example(op, target, signatures_of(op, target)[0]).recorded()
 
 
-def _pipes(op: Instruction) -> list[Pipe]:
-    """Where the pipe depends on the operands, it is found by trying each memory and each pipe that they can name."""
+def _pipes(op: Instruction, targets: Sequence[Target]) -> list[Pipe]:
+    """Where the pipe depends on the operands, it is found by trying each memory and each choice that they can name."""
     if isinstance(op.pipe, Pipe):
         return [op.pipe]
     operands = _a_use(op, next(filter(op.is_on, TARGETS)))
 
     def choices(operand: Operand, given: Any) -> Iterable[Any]:
         if not isinstance(given, TileRef):
-            return Pipe if operand.kind is Pipe else [given]
+            return operand.kind if isinstance(operand.kind, type) else [given]  # type: ignore[return-value]
         return [given._replace(memory=given.memory._replace(space=space)) for space in operand.spaces or LOCATIONS]
 
     uses = (op.pack(*chosen) for chosen in product(*map(choices, op.operands, operands)))
-    found = {op.pipe_of(use) for use in uses if op.applies(use)}
+    found = {op.pipe_of(use, target) for use in filter(op.applies, uses) for target in filter(op.is_on, targets)}
     return [pipe for pipe in Pipe if pipe in found]
 
 
@@ -125,6 +126,8 @@ def _scratch(op: Instruction, target: Target) -> str:
     facts = [f"uses tmp{sample}"] if target in op.scratch else []
     if spoiled := op.spoils.get(target):
         facts.append(f"overwrites {listing(spoiled, 'and')}")
+    if borrowing := op.borrows.get(target):
+        facts.append(f"may overwrite {borrowing.space} memory from byte {borrowing.start:#x} on")
     return " and ".join(facts)
 
 
@@ -173,7 +176,7 @@ def operand_lines(op: Instruction) -> Iterator[tuple[str, str]]:
 def facts(op: Instruction, targets: Sequence[Target] = TARGETS) -> Iterator[tuple[str, str]]:
     """Labelled lines: the pipe, types, scratch and notes, and the rules that the operands do not imply."""
     form = describe(op, targets)
-    yield "Pipe", listing(form["pipes"]) + (", as the operands decide" if len(form["pipes"]) > 1 else "")
+    yield "Pipe", listing(form["pipes"]) + (", as the target and the operands decide" if len(form["pipes"]) > 1 else "")
     if form["letters"]:
         types = {str(t): compact(signatures_of(op, t)) for t in targets if op.is_on(t)}
         yield from ((f"{' : '.join(form['letters'])} on {names}", text) for names, text in _grouped(types))
@@ -182,7 +185,8 @@ def facts(op: Instruction, targets: Sequence[Target] = TARGETS) -> Iterator[tupl
     yield from ((f"Scratch on {names}", text) for names, text in _grouped(form["scratch"]))
     for rule in (rule for rule in form["rules"] if rule["text"] != IMPLIED.get(rule["name"])):
         where = rule["targets"] if rule["targets"] != form["targets"] else []
-        remarks = [*where, *["a warning"] * (rule["severity"] == "warning"), rule["basis"]]
+        remarks = [*where, *["a warning"] * (rule["severity"] == "warning"), *["only in check"] * rule["only_in_check"]]
+        remarks += [rule["basis"], *rule["sources"]]
         yield f"Rule {rule['name']} ({', '.join(remarks)})", rule["text"]
     yield from ((f"Note ({note['basis']})", note["text"]) for note in form["notes"])
 

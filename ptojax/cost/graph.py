@@ -16,6 +16,7 @@ from ptojax.errors import PtoError, SourceLine
 from ptojax.isa.operands import Window
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import GLOBAL, Memory
+from ptojax.isa.tile.queues import SIGNAL
 from ptojax.isa.vf.call import VF
 from ptojax.trace.edges import EdgeKind
 from ptojax.trace.table import Row
@@ -26,7 +27,7 @@ from ptojax_lowering import parts_of
 Stream = tuple[int, Pipe]
 """A pipe of one of the chip's cores."""
 _SIGNALS_WAY = 1
-_BETWEEN_CORES = (EdgeKind.SIGNAL, EdgeKind.MEETING)
+_BETWEEN_CORES = (EdgeKind.SIGNAL, EdgeKind.MEETING, EdgeKind.SHARED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +93,7 @@ class _Builder:
         self._pipes: list[Pipe] = []
         """Both by time."""
         self._arrivals: dict[int, int] = {}
-        """By the time of an edge's start, the node at which a signal has arrived, or all cores have met."""
+        """By the time of an edge's start, the node at which a signal has arrived, or all its cores have met."""
         self._streams: defaultdict[Stream, list[int]] = defaultdict(list)
         self._traffic: Counter[Memory] = Counter()
 
@@ -106,6 +107,9 @@ class _Builder:
             if why == EdgeKind.MEETING and earlier == time:
                 self._arrivals[time] = self._meeting(time)
             awaited.append(self._arrivals[earlier] if why in _BETWEEN_CORES else self._nodes[earlier])
+        if row.op is SIGNAL and row.operands.among > 1 and edges and not sends:
+            arrivals = [self._arrivals[earlier] for earlier, why in edges if why in _BETWEEN_CORES]
+            self._arrivals[time] = self._join(arrivals)
         if toolchains:  # here a pipe does one thing at a time anyway
             awaited += [self._nodes[earlier] for earlier in toolchains if self._pipes[earlier] is not pipe]
         previous = core.last.get(pipe, 0)

@@ -195,7 +195,7 @@ def _form(
             if op.cost_class not in SIZED:
                 return op, dtype, result, ("vec", "vec"), op.pipe if isinstance(op.pipe, Pipe) else Pipe.S
             taken = route or _usual_route(op)
-            return op, dtype, result, taken, op.pipe_of(specimen(op, {}, dtype, taken))
+            return op, dtype, result, taken, op.pipe_of(specimen(op, {}, dtype, taken), target)
     raise PtoError(f"{forms[0]} on {target} does not take {dtype}" + (f" to {dst_dtype}" if dst_dtype else ""))
 
 

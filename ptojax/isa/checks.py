@@ -7,10 +7,11 @@ from typing import Any
 from ptojax.errors import Kind, dims, listing
 from ptojax.isa.effects import scratch_region
 from ptojax.isa.operands import TileRef, Window
+from ptojax.isa.overlaps import in_borrowed_memory, shifted_overlap
 from ptojax.isa.record import Basis, Instruction, Operand, Operands, Rule, measure
 from ptojax.isa.sizes import WHOLE
 from ptojax.numerics.dtypes import DType, mismatch_hint
-from ptojax.targets import TARGETS, Target
+from ptojax.targets import CHIPS, TARGETS, Target
 
 IMPLIED = {
     "target": "The target has the instruction.",
@@ -22,14 +23,17 @@ IMPLIED = {
     "fits": "Sizes marked ~ fit the tile's shape.",
     "scratch-size": "tmp is large enough, or it is placed and the bytes that it lacks belong to no other operand.",
     "scratch-overrun": "A placed tmp is large enough. Otherwise the chip overwrites the bytes that follow it.",
+    "in-place-only": "A result shares no byte with another, and lies on a source exactly or not at all.",
+    "borrowed": "No placed operand lies in the memory that the instruction uses without naming it.",
 }
 
 
 def broken_rules(
-    op: Instruction, operands: Operands, target: Target, on_arrays: bool = False
+    op: Instruction, operands: Operands, target: Target, on_arrays: bool = False, for_check: bool = False
 ) -> Iterator[tuple[Rule, str]]:
+    """Among those that recording applies or, `for_check`, among the rest."""
     is_refused = False
-    for rule in _rules_on(op, target):
+    for rule in _rules_on(op, target, for_check):
         try:
             fault = rule.broken(operands, target) if rule.on_arrays or not on_arrays else None
         except (ArithmeticError, LookupError, ValueError):
@@ -44,8 +48,8 @@ def broken_rules(
 
 
 @cache
-def _rules_on(op: Instruction, target: Target) -> tuple[Rule, ...]:
-    return tuple(rule for rule in rules_of(op) if target in rule.targets)
+def _rules_on(op: Instruction, target: Target, for_check: bool) -> tuple[Rule, ...]:
+    return tuple(rule for rule in rules_of(op) if target in rule.targets and rule.is_for_check is for_check)
 
 
 @cache
@@ -81,6 +85,11 @@ def _implied_rules(op: Instruction) -> Iterator[Rule]:
     if measured:
         yield implied("scratch-size", _little_scratch, "scratch", targets=measured)
         yield implied("scratch-overrun", _overrun, "scratch", targets=measured, severity="warning", basis=Basis.TEST)
+    if op.results and not op.binds and sum(operand.role != "tmp" for operand in tiles) > 1:
+        chips = tuple(target for target in has if target in CHIPS)
+        yield implied("in-place-only", shifted_overlap, "overlap", targets=chips, is_for_check=True)
+    if op.borrows:
+        yield implied("borrowed", in_borrowed_memory, "overlap", targets=tuple(op.borrows), is_for_check=True)
 
 
 def _is_missing(op: Instruction, o: Operands, target: Target) -> str | None:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from ptojax.isa.operands import Scalar, TileRef
 from ptojax.isa.record import Instruction, Operand, Operands, measure
-from ptojax.isa.regions import Pair, Region
+from ptojax.isa.regions import Memory, Pair, Region
 from ptojax.isa.steps import Bound, Mode, Step, bind, spoil
 from ptojax.numerics.bits import Value, fitted
 from ptojax.numerics.convert import pack_nibbles, unpack_nibbles
@@ -128,6 +128,14 @@ def _leftovers(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
         results = (getattr(o, operand.name) for operand in op.results)
         if not any(isinstance(tile, TileRef) and tile.footprint.overlaps(region) for tile in results):
             yield spoil(region)
+
+
+def borrowed_region(op: Instruction, o: Operands, target: Target) -> Region | None:
+    """The bytes that `target` overwrites, though no operand names them."""
+    if (borrowing := op.borrows.get(target)) is None or not (size := borrowing.size(o)):
+        return None
+    memory = Memory(borrowing.space, next(x.memory.core for x in o if isinstance(x, TileRef)))
+    return Region.rows(memory, borrowing.start, U8, size, (1, size), (1, size))
 
 
 def scratch_region(op: Instruction, o: Operands, target: Target) -> Region | None:

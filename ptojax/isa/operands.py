@@ -79,6 +79,8 @@ class TileRef(NamedTuple):
     parent_end: int | None = None
     """Set on a sub-view, which owns only its valid region."""
     image: Image | None = None
+    compact: int = 0
+    """The vendor's `CompactMode`. Unless it is 0, a chip lays the tile out by its valid shape."""
 
     def stored(self, pair: Pair) -> Pair:
         """Rows and columns in the order of storage, outer first. Two 4-bit elements count as one."""

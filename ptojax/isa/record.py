@@ -13,9 +13,11 @@ from ptojax.errors import Finding, Kind, Severity, SourceLine
 from ptojax.isa.operands import Layout, TileRef, Window
 from ptojax.isa.regions import Pair
 from ptojax.isa.sizes import SAME, WHOLE, Extent
+from ptojax.isa.stages import Pipe as Pipe
+from ptojax.isa.stages import Stage, read_stages
 from ptojax.isa.steps import Mode, Step
 from ptojax.numerics.dtypes import DType, type_group
-from ptojax.targets import TARGETS, Target, by_target
+from ptojax.targets import CHIPS, TARGETS, Target, by_target
 
 Operands: TypeAlias = Any
 """One use's operands: a named tuple whose fields are the record's operand names. An absent one is None."""
@@ -32,19 +34,6 @@ VectorOperation: TypeAlias = Literal[
 LETTERS = "ABSTKIE"
 """The letters that stand for types, in the order in which a signature lists them."""
 REQUIRED: Any = inspect.Parameter.empty
-
-
-class Pipe(StrEnum):
-    """A core's queues. Each runs in order, and beside the others."""
-
-    S = "PIPE_S"
-    V = "PIPE_V"
-    M = "PIPE_M"
-    MTE1 = "PIPE_MTE1"
-    MTE2 = "PIPE_MTE2"
-    MTE3 = "PIPE_MTE3"
-    FIX = "PIPE_FIX"
-    ALL = "PIPE_ALL"
 
 
 class Basis(StrEnum):
@@ -110,6 +99,19 @@ class Rule(NamedTuple):
     severity: Severity = "error"
     on_arrays: bool = False
     """The rule reads only types, valid shapes and attributes, so it binds the pure function too."""
+    source: str = ""
+    """The vendor's files that it rests on, under pto-isa's `include/pto` or its `npu` folder, with spaces between."""
+    is_for_check: bool = False
+    """Only `check` applies it, to a use that keeps the other rules. So the use still runs, and has a meaning."""
+
+
+class Borrowing(NamedTuple):
+    """Bytes at a fixed address that an instruction overwrites, though no operand names them."""
+
+    start: int
+    size: Callable[[Operands], int]
+    """0 for a use that needs none."""
+    space: str = "vec"
 
 
 def rule(
@@ -125,6 +127,11 @@ def rule(
         return Rule(name, kind, " ".join(str(check.__doc__).split()), broken, (*(facts or targets or TARGETS),), **more)
 
     return make
+
+
+def chip_rule(name: str, source: str, *targets: Target, **more: Any) -> Callable[[Callable[..., Any]], Rule]:
+    """Makes a rule that only `check` applies, for both chips unless some are named."""
+    return rule(name, *targets or CHIPS, source=source, is_for_check=True, **more)
 
 
 def types(a2a3: str = "", a5: str = "", cpu_sim: str = "") -> dict[Target, tuple[Signature, ...]]:
@@ -147,7 +154,10 @@ class Instruction:
     """In the order of the C++ intrinsic. Its template arguments come last, as attributes."""
     applies: Callable[[Operands], bool] = lambda _: True
     """Tells this form from another that takes the same kinds of operand."""
-    pipe: Pipe | Callable[[Operands], Pipe] = Pipe.V
+    pipe: Pipe | Callable[[Operands, Target], Pipe] = Pipe.V
+    """The one on which it takes its turn and its time."""
+    stages: Mapping[Target, Callable[[Operands], str]] = field(default_factory=dict)
+    """Where a use also works on other pipes or sets flags, its course, as `isa/stages.py` spells it. Otherwise ""."""
     cost_class: Literal["none", "scalar", "sync", "transfer", "vector", "cube"] = "vector"
     recipe: tuple[Way, *tuple[VectorOperation, ...]] | None = None
     """Its cost within vec memory: how the vector unit goes about it, and what it does to each 256 bytes, in turn."""
@@ -172,6 +182,9 @@ class Instruction:
     """The targets that use `tmp`, and the rows and bytes in each that they need. None leaves that to `rules`."""
     spoils: Mapping[Target, tuple[str, ...]] = field(default_factory=dict)
     """Sources that a target overwrites."""
+    borrows: Mapping[Target, Borrowing] = field(default_factory=dict)
+    may_overlap: Callable[[Operands, Target], bool] = lambda *_: False
+    """Whether a use is known to work although a result overlaps a source other than exactly in place."""
     state: Callable[[Operands, Mapping[str, Any]], Mapping[str, Any]] | None = None
     """The `state` operands, from the others and the core's settings."""
     sets: Callable[[Operands, Target], Mapping[str, Any]] | None = None
@@ -222,8 +235,11 @@ class Instruction:
         """The extents, by operand name."""
         return tuple((operand.name, operand.extent) for operand in self.operands if operand.extent and operand.is_place)
 
-    def pipe_of(self, operands: Operands) -> Pipe:
-        return self.pipe if isinstance(self.pipe, Pipe) else self.pipe(operands)
+    def pipe_of(self, operands: Operands, target: Target) -> Pipe:
+        return self.pipe if isinstance(self.pipe, Pipe) else self.pipe(operands, target)
+
+    def stages_of(self, operands: Operands, target: Target) -> tuple[Stage, ...]:
+        return read_stages(self.stages[target](operands)) if target in self.stages else ()
 
     def is_on(self, target: Target) -> bool:
         return self.types is None or bool(self.types[target])

@@ -1,10 +1,12 @@
 """Rules that several instructions share. Each function takes the operand names that the rule binds."""
 
+from collections.abc import Callable, Iterable
 from itertools import combinations, product
+from typing import Any, NamedTuple
 
 from ptojax.errors import dims, listing
 from ptojax.isa.operands import TileRef
-from ptojax.isa.record import Basis, Operands, Rule, rule
+from ptojax.isa.record import Basis, Operands, Rule, chip_rule, rule
 from ptojax.targets import CHIPS, TARGETS, Target
 
 
@@ -59,6 +61,32 @@ def apart(names: str, others: str, *targets: Target, why: str = "") -> Rule:
     among = "each other or " if len(names.split()) > 1 else ""
     text = f"{listing(names.split(), 'and')} must not overlap {among}{listing(others.split())}{because}."
     return Rule("no-overlap", "overlap", text, broken, targets or TARGETS)
+
+
+class Field(NamedTuple):
+    """A number that the vendor's code puts into a machine instruction, without splitting the work if it is large."""
+
+    what: str
+    value: int
+    bits: int
+    cure: str
+
+
+def field_widths(source: str, *targets: Target, **more: Any) -> Callable[[Callable[..., Iterable[Field]]], Rule]:
+    """Makes a rule that only `check` applies, from a function that gives the fields of a use, and its docstring."""
+
+    def make(fields: Callable[..., Iterable[Field]]) -> Rule:
+        def broken(o: Operands, target: Target) -> str | None:
+            for what, value, bits, cure in fields(o, target):
+                if not 0 <= value < 1 << bits:
+                    cut = f"its field has {bits} bits, so the chip takes {value % (1 << bits)} and uses the wrong bytes"
+                    return f"{what} is {value}, but {cut}; {cure}"
+            return None
+
+        broken.__doc__ = fields.__doc__
+        return chip_rule("field-width", source, *targets, **more)(broken)
+
+    return make
 
 
 @rule("mask-type", basis=Basis.CHOICE)

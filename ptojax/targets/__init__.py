@@ -18,6 +18,10 @@ FLAG_IDS = 8
 """Flags between one pair of pipes."""
 MUTEX_IDS = 32
 CROSS_CORE_IDS = 16
+MAX_PENDING_EVENTS = 15
+"""The counter behind an event between cores has four bits."""
+CACHE_LINE_BYTES = 64
+"""Of the cache through which a core's scalar unit reaches global memory."""
 
 LOCATIONS = ("vec", "mat", "left", "right", "acc", "bias", "scaling", "scale_left", "scale_right")
 _Fact = TypeVar("_Fact")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from enum import IntEnum
 
-from ptojax.isa.record import Pipe
+from ptojax.isa.stages import Pipe, Work
 from ptojax.isa.tile.sync import PIPE_BARRIER, TSYNC
 from ptojax.trace.table import Instrs
 
@@ -20,6 +20,8 @@ class EdgeKind(IntEnum):
     BARRIER = 4
     MEETING = 5
     """From the first SYNCALL to leave a meeting of all cores. It stands for all that precedes that one in the trace."""
+    SHARED = 6
+    """From the first to await a signal among several cores. It stands for that one's SIGNAL edges, and for no more."""
 
 
 class Edges:
@@ -55,4 +57,7 @@ class Edges:
             elif row in barriers and row.pipe in last:
                 found.append((last[row.pipe], EdgeKind.BARRIER))
             last[Pipe.S if row.pipe is every else row.pipe] = time
+            for stage in row.stages:
+                if type(stage) is Work and stage.pipe is not every:
+                    last[stage.pipe] = time
             yield found

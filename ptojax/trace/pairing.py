@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ptojax.errors import Finding, Severity, SourceLine
 from ptojax.isa.record import Operands, Pipe
-from ptojax.isa.tile.queues import SIGNALLING
+from ptojax.isa.tile.queues import SIGNAL, SIGNALLING
 from ptojax.isa.tile.sync import GET_BUF, MUTEX, RLS_BUF, SET_FLAG, WAIT_FLAG
 from ptojax.targets import Target
 from ptojax.trace.cores import CoreId
@@ -63,13 +63,14 @@ class Pairing:
         if op is WAIT_FLAG:
             return _FLAG, (_counted(self._awaited, (core, o)),), ()
         signals = [(name, _counted(self._awaited, (core, name))[1]) for name in o.awaits]
-        return EdgeKind.SIGNAL, signals, [_counted(self._raised, name) for name in o.raises]
+        sender = core if op is SIGNAL and o.among > 1 else None
+        return EdgeKind.SIGNAL, signals, [(name, _counted(self._raised, (sender, name))[1]) for name in o.raises]
 
     def is_unreleased(self, taker: int) -> bool:
         table = self._table
         return taker in self._takers[table.core[taker], table.rows[table.row[taker]].operands]
 
-    def unanswered(self, wait: Instr, token: Token, sender: Instr | None) -> Finding:
+    def unanswered(self, wait: Instr, token: Token, sender: Instr | None, latecomer: CoreId | None) -> Finding:
         """For a flag or signal that is never raised, though the program may hold its `sender`."""
         core_id = self._core_ids[wait.core]
         if wait.op is WAIT_FLAG:
@@ -78,6 +79,7 @@ class Pairing:
             text = f"{pipe} of {core_id} waits for flag {flag} from {source}, but {why}"
         else:
             why = "whose sender is itself held up" if sender else "which never comes"
+            why += f" from {latecomer}" if latecomer and not sender else ""
             name = token[0] if "(time " in token[0] else "{} (time {})".format(*token)  # release 0.1.0 printed it
             text = f"{core_id} waits for {name}, {why}"
         return self.finding("error", text, wait, *[sender] if sender else [])

@@ -10,7 +10,7 @@ from ptojax.errors import Finding, PtoError, SourceLine
 from ptojax.isa.checks import broken_rules
 from ptojax.isa.operands import Window
 from ptojax.isa.record import Instruction, Operands
-from ptojax.isa.tile.memory import GET_VALUE
+from ptojax.isa.tile.scalars import GET_VALUE
 from ptojax.targets import Target
 from ptojax.trace.capacity import capacity_findings
 from ptojax.trace.cores import CoreId
@@ -41,7 +41,7 @@ class Recorder:
         self.patience = max(max_instructions // _LIMIT_PER_POLL, 1024)
         """The trips that polls may make in vain."""
         self._turns = Turns()
-        self._writer = TableWriter()
+        self._writer = TableWriter(target)
         self._scheduler = Scheduler(self._writer.table, target, core_ids, keeps_program_order, self._turns.wake)
         self._polls = Polls(self._writer.table)
         self._settings: defaultdict[int, dict[str, Any]] = defaultdict(dict)
@@ -93,8 +93,8 @@ class Recorder:
         key = (cause, finding.kind, finding.severity, finding._sources)
         self._findings.setdefault(key, (len(self._writer.table) if position is None else position, finding))
 
-    def read(self, core: int, element: Window, source: SourceLine) -> Any:
-        event = self.emit(core, GET_VALUE, GET_VALUE.pack(element), source, ())
+    def read(self, core: int, element: Window, source: SourceLine, is_cached: bool) -> Any:
+        event = self.emit(core, GET_VALUE, GET_VALUE.pack(element, is_cached), source, ())
         if self._scheduler.is_halted(core):
             self._turns.pause(core)
         if self._has_errors():

@@ -81,6 +81,8 @@ class Scheduler:
         self._released: dict[int, int] = {}
         """For each SYNCALL that may leave its meeting, the first of them."""
         self._raised: dict[Token, int] = {}
+        self._gathered: defaultdict[Token, list[int]] = defaultdict(list)
+        """For a signal among several cores, the events that have raised it, until it is first awaited."""
         self._listeners: defaultdict[Token, list[int]] = defaultdict(list)
         self._newest = 0
         """The last core to have started."""
@@ -170,13 +172,22 @@ class Scheduler:
         instr = self._table.instr
         senders = {token: instr(event) for event, x in self._pending.items() if x.tokens for token in x.tokens[2]}
         for token, events in self._listeners.items():
+            latecomer = self._latecomer(self._gathered.get(token, ()))
             for event in events:
                 if self._pending[event].row.op is not GET_BUF:  # what holds up its release is the cause
-                    yield event, self.pairing.unanswered(instr(event), token, senders.get(token))
+                    yield event, self.pairing.unanswered(instr(event), token, senders.get(token), latecomer)
+        absent = next((core_id for other, core_id in enumerate(self._core_ids) if other not in self._arrived), None)
         for number, event in self._arrived.items():
-            absent = next(core_id for other, core_id in enumerate(self._core_ids) if other not in self._arrived)
             text = f"{self._core_ids[number]} waits for {absent}, which never arrives"
             yield event, self.pairing.finding("error", text, instr(event))
+
+    def _latecomer(self, raisers: Sequence[int]) -> CoreId | None:
+        """A core like those that have raised a signal, which has not. One of the first one's block, if there is one."""
+        if not raisers:
+            return None
+        numbers, (block, kind, _) = {self._table.core[x] for x in raisers}, self._core_ids[self._table.core[raisers[0]]]
+        others = (x for number, x in enumerate(self._core_ids) if x.kind == kind and number not in numbers)
+        return min(others, key=lambda core_id: core_id.block != block, default=None)
 
     def _admit(self, event: int, core: _Core) -> None:
         table = self._table
@@ -258,6 +269,9 @@ class Scheduler:
                 self.edges.add(earlier, event, EdgeKind.EVENT)
         if tokens:
             kind, awaits, raises = tokens
+            if row.op is SIGNAL and row.operands.among > 1:
+                self._issue_among(row.operands.among, event, awaits, raises)
+                return True
             for token in awaits:  # only a signal may be for several cores
                 self.edges.add(self._raised[token] if kind is _SIGNAL else self._raised.pop(token), event, kind)
             for token in raises:
@@ -265,6 +279,20 @@ class Scheduler:
         elif row.op is SYNCALL:
             self.edges.add(self._released.pop(event), event, EdgeKind.MEETING)
         return True
+
+    def _issue_among(self, cores: int, event: int, awaits: Sequence[Token], raises: Sequence[Token]) -> None:
+        """Only the first to await such a signal has an edge from each sender, so that edges grow as the cores do."""
+        for token in awaits:
+            if senders := self._gathered.pop(token, None):
+                self._raised[token] = event
+                for sender in senders:
+                    self.edges.add(sender, event, _SIGNAL)
+            else:
+                self.edges.add(self._raised[token], event, EdgeKind.SHARED)
+        for token in raises:
+            self._gathered[token].append(event)
+            if len(self._gathered[token]) == cores:
+                self._raise(token, event)
 
     def _raise(self, token: Token, event: int) -> None:
         self._raised[token] = event

@@ -17,7 +17,8 @@ from ptojax.errors import SourceLine
 from ptojax.isa.operands import Scalar, Window
 from ptojax.isa.record import Instruction, Operands, Pipe
 from ptojax.isa.regions import GLOBAL, Memory
-from ptojax.targets import BLOCK_BYTES
+from ptojax.isa.stages import Stage
+from ptojax.targets import BLOCK_BYTES, Target
 
 
 class Instr(NamedTuple):
@@ -29,13 +30,10 @@ class Instr(NamedTuple):
     source: SourceLine
     event: int
     """The number by which later instructions wait for this one."""
+    pipe: Pipe
     waits: tuple[int, ...] = ()
     stated: Operands | None = None
     """The operands as the program gave them, where a launch that is not strict has changed them."""
-
-    @property
-    def pipe(self) -> Pipe:
-        return self.op.pipe_of(self.operands)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -46,6 +44,7 @@ class Row:
     operands: Operands
     stated: Operands | None
     pipe: Pipe
+    stages: tuple[Stage, ...]
 
 
 class Table:
@@ -70,7 +69,7 @@ class Table:
     def instr(self, event: int) -> Instr:
         row, offset, source = self.rows[self.row[event]], self.offset[event], self.sources[self.source[event]]
         operands, stated = _moved(row.operands, offset), row.stated and _moved(row.stated, offset)
-        return Instr(row.op, operands, self.core[event], source, event, self.waits(event), stated)
+        return Instr(row.op, operands, self.core[event], source, event, row.pipe, self.waits(event), stated)
 
     def program(self) -> "Instrs":
         """Every use, in the order in which the program gave them, even if a deadlock held it back."""
@@ -124,8 +123,8 @@ class Instrs(Sequence[Instr]):
 class TableWriter:
     """Fills a table. It holds the indexes that find repeats, which a finished trace can do without."""
 
-    def __init__(self) -> None:
-        self.table = Table()
+    def __init__(self, target: Target) -> None:
+        self.table, self._target = Table(), target
         self._rows: dict[Hashable, int] = {}
         self._by_identity: dict[int, int] = {}
         """For a front end that passes the same operands again, which a row keeps alive."""
@@ -140,7 +139,8 @@ class TableWriter:
         offset = _offset(operands)
         key = op, stated and _likeness(stated, offset), _likeness(operands, offset)
         if (number := self._rows.setdefault(key, len(rows))) == len(rows):
-            rows.append(Row(op, _moved(operands, -offset), stated and _moved(stated, -offset), op.pipe_of(operands)))
+            pipe, stages = op.pipe_of(operands, self._target), op.stages_of(operands, self._target)
+            rows.append(Row(op, _moved(operands, -offset), stated and _moved(stated, -offset), pipe, stages))
             self._by_identity[id(rows[number].operands)] = number
         return number, offset
 

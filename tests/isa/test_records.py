@@ -225,6 +225,7 @@ def reported(legal, change, target):
 
 def unbroken_rules(op):
     left = {rule for rule in rules_of(op) if rule.name not in UNBREAKABLE.get(op.name, ())}
+    left = {rule for rule in left if not rule.is_for_check}  # tests/check/chip breaks those
     for ways, most in ((changes, 1), (pairs_of_settings, None), (pairs_of_changes, 1), (changes, None)):
         for target in (target for target in TARGETS if any(target in rule.targets for rule in left)):
             home = target if op.is_on(target) else next(filter(op.is_on, TARGETS))

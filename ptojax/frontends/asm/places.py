@@ -19,7 +19,7 @@ from ptojax.isa.regions import Memory, Pair, ceil_div
 from ptojax.isa.roles import attribute
 from ptojax.isa.tile.memory import PRELOAD
 from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS
-from ptojax.trace.printing.spelling import OUTSIDE, OUTSIDE_VIEW
+from ptojax.trace.printing.spelling import OUTSIDE, OUTSIDE_VIEW, UNCACHED
 
 MAX_BUFFERS = 1024
 
@@ -44,7 +44,7 @@ def _described(frame: Frame, kind: TileType, valid: tuple[Size, Size], loc: str 
     block = None if layout.endswith("major") or loc == "acc" or loc.startswith("scale_") else blocks[kind.fractal]
     shape = down * kind.shape[0], across * kind.shape[1]
     ref = unplaced(frame.builder, shape, kind.dtype, loc, layout, kind.pad, block)
-    return ref._replace(valid=(down * rows, across * columns))
+    return ref._replace(valid=(down * rows, across * columns), compact=kind.compact)
 
 
 def _scales(kind: Type | None, layout: Layout) -> Pair:
@@ -153,7 +153,7 @@ def _part_of_tile(frame: Frame, op: Op) -> Any:
     is_one_line = ref.stored(own.shape)[0] == 1 and not ref.block and not own.pitch % BLOCK_BYTES
     shape = own.shape if is_one_line or own.region().axes == ref.region().axes else ref.shape
     made = unplaced(frame.builder, shape, ref.dtype, parent.space, ref.layout, ref.pad, ref.block or None)
-    part = TileHandle(frame.builder, made, (valid[0], valid[1]))
+    part = TileHandle(frame.builder, made._replace(compact=ref.compact), (valid[0], valid[1]))
     call(frame.builder, "TSUBVIEW", (part, parent, row, column))
     return part
 
@@ -238,13 +238,13 @@ def _cast_pointer(frame: Frame, op: Op) -> Pointer:
 
 
 def _read(frame: Frame, op: Op, element: Window) -> Any:
-    value = frame.builder.read(_as_marked(op, element))
+    value = frame.builder.read(_as_marked(op, element), UNCACHED not in op.attributes)
     return wrapped(value, element.dtype.bits) if isinstance(value, int) else value
 
 
 def _write(frame: Frame, op: Op, item: Any, element: Window) -> None:
     number = as_element(shown(item), frame.value(item), element.dtype)
-    frame.builder.issue(*writing(_as_marked(op, element), number))
+    frame.builder.issue(*writing(_as_marked(op, element), number, UNCACHED not in op.attributes))
 
 
 def _pointed_at(frame: Frame, op: Op, item: Any) -> Window:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ptojax.builder.cache import flush
 from ptojax.builder.fixpipe import scale_bits
 from ptojax.builder.queues import QueueEnd, drained
 from ptojax.builder.signals import CrossCoreMode, barrier, cross_core
@@ -81,6 +82,12 @@ def _between_cores(frame: Frame, op: Op) -> None:
         frame.integer(number),
         mode,
     )
+
+
+def _flush(frame: Frame, op: Op) -> None:
+    """Of the line behind a pointer or a view or, with neither, of all."""
+    given = [value.window if isinstance(value, Pointer) else value for value in map(frame.value, op.operands)]
+    flush(frame.builder, next((value for value in given if isinstance(value, Window)), None))
 
 
 def _initialise(frame: Frame, op: Op) -> None:
@@ -176,6 +183,7 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(
         ("reserve_buffer", "import_reserved_buffer"), lambda _, op: integer_attribute(op.attributes, "base", 0)
     ),
-    # There is no cache to maintain, and no address for signals to set up.
-    **dict.fromkeys(("cmo.cacheinvalid", "fence.barrier_all", "set_ffts"), lambda frame, op: None),
+    "cmo.cacheinvalid": _flush,
+    # A flush takes effect at once here, and signals have no address to set up.
+    **dict.fromkeys(("fence.barrier_all", "set_ffts"), lambda frame, op: None),
 }

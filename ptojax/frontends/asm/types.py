@@ -25,6 +25,10 @@ class ScalarType(NamedTuple):
         return self.name[0] in "fb"
 
 
+_PACKINGS = {"0": 0, "null": 0, "2": 2, "row_plus_one": 2}
+"""Any other value of `compact` packs tightly."""
+
+
 class TileType(NamedTuple):
     """As written. Where the manual writes `<...>`, the type is `Unstated`."""
 
@@ -39,6 +43,7 @@ class TileType(NamedTuple):
     """Of the tiles in a multi-buffer."""
     counts_pairs: bool = False
     """True of the assembler's 4-bit types, whose names end in x2."""
+    compact: int = 0
 
 
 class GlobalType(NamedTuple):
@@ -159,14 +164,14 @@ def _tile_type(items: list[str]) -> TileType:
     loc, pad = fields.pop("loc", None), fields.pop("pad", "null")
     pad = PADS[int(pad)] if pad in ("0", "1", "2", "3") else pad
     fractal, count = _count(fields, "fractal", 512), _count(fields, "count", 1)
-    fields.pop("compact", None)  # it only packs the cube's operands more tightly
+    packing = _PACKINGS.get(fields.pop("compact", "0"), 1)
     for what, given, choices in (("loc", loc or "vec", LOCATIONS), ("fractal", fractal, (32, 512, 1024))):
         if given not in choices:
             raise PtoError(f"a tile's {what} must be {listing(choices)}, not {given}")
     if order not in LAYOUTS or fields:
         raise PtoError(f"a tile type cannot have {listing(fields, 'and') if fields else ' with '.join(order)}")
     layout = LAYOUTS[order] if is_laid_out else None
-    return TileType(shape, dtype, (rows, columns), loc, layout, fractal, _pad(pad), count, counts_pairs)
+    return TileType(shape, dtype, (rows, columns), loc, layout, fractal, _pad(pad), count, counts_pairs, packing)
 
 
 def _pad(text: str) -> Pad | None:

@@ -10,15 +10,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeAlias
 
-from ptojax.builder.core import Common, CoreBuilder, Prepared, missing_pipe, owner_of_pipe
+from ptojax.builder.core import Common, CoreBuilder, Prepared, missing_pipe
 from ptojax.builder.leniency import Concession
 from ptojax.cc.architecture import BOTH, CoreKind
 from ptojax.errors import Finding, PtoError, SourceLine
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Instruction, Operands, Pipe
 from ptojax.isa.regions import GLOBAL
-from ptojax.isa.tile.memory import GET_VALUE
-from ptojax.isa.tile.queues import SET_VALUE, SIGNAL
+from ptojax.isa.tile.queues import SIGNAL
+from ptojax.isa.tile.scalars import GET_VALUE, SET_VALUE
 from ptojax.launch.launch import Launch
 
 Launcher: TypeAlias = Callable[[set[CoreKind], Callable[[Common, int], CoreBuilder]], Launch]
@@ -115,16 +115,22 @@ class _MixedBuildCore(CoreBuilder):
                     raise _NeedsKinds
         return super().prepare(op, stated, concessions)
 
-    def read(self, element: Window) -> Any:
-        return 0 if self._leaves_out(GET_VALUE, GET_VALUE.pack(element)) else super().read(element)
+    def read(self, element: Window, is_cached: bool = True) -> Any:
+        return 0 if self._leaves_out(GET_VALUE, GET_VALUE.pack(element)) else super().read(element, is_cached)
 
     def _leaves_out(self, op: Instruction, operands: Operands) -> bool:
-        owner = self.kind if op is SIGNAL else owner_of_pipe(op, operands) or _owner_of_memory(operands) or self.kind
+        owner = (
+            self.kind if op is SIGNAL else self.owner_of_pipe(op, operands) or _owner_of_memory(operands) or self.kind
+        )
         if owner == self.kind:
             self.lines.issued.add((self.line, owner))
         elif (self.line, owner) not in self.lines.left_out:
             assert owner and self.line
-            needed = op.pipe_of(operands) if owner_of_pipe(op, operands) else f"the memory of a {owner} core"
+            needed = (
+                op.pipe_of(operands, self.target)
+                if self.owner_of_pipe(op, operands)
+                else f"the memory of a {owner} core"
+            )
             fault = f"{op} on {self.target}: it needs {needed}, which a {self.kind} core lacks, so it does nothing"
             self.lines.left_out[self.line, owner] = missing_pipe(fault, owner, self.line)
         return owner != self.kind

@@ -72,7 +72,7 @@ class Core(CoreBuilder):
         self.run(guarded, is_in_phase)
 
     def guarded(self, op: Instruction, operands: Operands, locked: Iterable[Any] = ()) -> Guarded:
-        return Guarded(self.prepare(op, operands, self.concessions), _locks(op.pipe_of(operands), locked))
+        return Guarded(self.prepare(op, operands, self.concessions), _locks(op.pipe_of(operands, self.target), locked))
 
     def run(self, guarded: Guarded, is_in_phase: bool = False) -> None:
         (instruction, locks), emit, number, line = guarded, self.recorder.emit, self.number, self.line

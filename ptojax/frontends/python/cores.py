@@ -1,12 +1,14 @@
-"""Which core is running, and events and queues between cores."""
+"""Which core is running, and how cores work together: events, queues and the cache."""
 
 from typing import Any
 
+from ptojax.builder.cache import flush
 from ptojax.builder.core import current_builder
 from ptojax.builder.queues import QueueEnd
 from ptojax.builder.signals import CrossCoreMode, cross_core
 from ptojax.errors import PtoError
 from ptojax.frontends.python.intrinsics import Event, waits_for
+from ptojax.frontends.python.tensor import GlobalTensor
 from ptojax.frontends.python.tile import Tile
 from ptojax.isa.record import Pipe
 from ptojax.numerics.host import as_integer
@@ -45,6 +47,14 @@ def wait_cross_core(pipe: Pipe | str, event_id: int, mode: CrossCoreMode | str =
     """Hold `pipe` until the other cores have set the event once more than this core has waited for it."""
     builder = current_builder("wait_cross_core")
     return Event(builder, cross_core(builder, "wait_cross_core", pipe, event_id, mode))
+
+
+def dcci(tensor: GlobalTensor | None = None) -> Event:
+    """Write back and drop a line of the cache behind `get_value` and `set_value`: where `tensor` starts, or all."""
+    builder = current_builder("dcci")
+    if not isinstance(tensor, GlobalTensor | None):
+        raise PtoError(f"dcci takes a GlobalTensor or nothing, not {type(tensor).__name__}")
+    return Event(builder, flush(builder, None if tensor is None else tensor._window))
 
 
 class Queue:

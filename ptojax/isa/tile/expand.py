@@ -32,7 +32,7 @@ TEXPANDS = Instruction(
     name="TEXPANDS",
     summary="dst = scalar.",
     operands=(result("dst", spaces=("vec", "mat"), layouts=()), SCALAR),
-    pipe=lambda o: Pipe.MTE2 if o.dst.memory.space == "mat" else Pipe.V,
+    pipe=lambda o, _: Pipe.MTE2 if o.dst.memory.space == "mat" else Pipe.V,
     recipe=("lanes", "unary"),
     meaning=_filled,
     is_lanewise=True,

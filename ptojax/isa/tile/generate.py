@@ -28,7 +28,7 @@ TCI = Instruction(
     name="TCI",
     summary="dst = start, start + 1 and so on, or counting down.",
     operands=(DST, scalar("start"), TMP.optional(), attribute("descending", "flag", False)),
-    pipe=lambda o: Pipe.S if o.tmp is None else Pipe.V,
+    pipe=lambda o, _: Pipe.S if o.tmp is None else Pipe.V,
     recipe=("lanes", "other"),
     meaning=_count,
     types=types("i16,u16,i32,u32", "i16,u16,i32,u32"),

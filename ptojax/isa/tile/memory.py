@@ -287,14 +287,6 @@ TPRINT_WINDOW = replace(
     rules=(),
 )
 
-GET_VALUE = Instruction(
-    name="get_value",
-    summary="Read one element into the kernel's own code.",
-    operands=(global_window("src", "in"),),
-    pipe=Pipe.S,
-    cost_class="scalar",
-)
-
 # No chip has these two. They let a test put any bytes into any tile, and see them afterwards.
 PRELOAD = replace(
     TLOAD,

@@ -28,7 +28,7 @@ from ptojax.targets import A5, BLOCK_BYTES, CHIPS, CPU_SIM, FRACTAL_ROWS, LOCATI
 _ORIGIN = attribute("index_row", "integer", 0), attribute("index_col", "integer", 0)
 
 
-def _pipe(o: Operands) -> Pipe:
+def _pipe(o: Operands, target: Target) -> Pipe:
     if o.src.memory.space == "acc" or o.dst.memory.space == "scaling":
         return Pipe.FIX
     return Pipe.MTE1 if o.src.memory.space == "mat" else Pipe.MTE3 if o.dst.memory.space == "mat" else Pipe.V

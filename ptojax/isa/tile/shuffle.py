@@ -201,7 +201,7 @@ TFILLPAD = Instruction(
         source("src", (Size("src_rows"), Size("src_cols")), **_PADDABLE),
         attribute("pad", "pad", role="state"),
     ),
-    pipe=lambda o: Pipe.MTE2 if o.dst.memory.space == "mat" else Pipe.V,
+    pipe=lambda o, _: Pipe.MTE2 if o.dst.memory.space == "mat" else Pipe.V,
     recipe=("copy",),
     meaning=_padded,
     statics=_pad_used,

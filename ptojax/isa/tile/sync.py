@@ -20,7 +20,7 @@ SET_FLAG = Instruction(
     name="set_flag",
     summary="Raise a flag for dst_pipe once src_pipe has finished its earlier work.",
     operands=(attribute("src_pipe", Pipe), attribute("dst_pipe", Pipe), attribute("event_id", "integer")),
-    pipe=lambda o: o.src_pipe,
+    pipe=lambda o, _: o.src_pipe,
     cost_class="sync",
     rules=(_is_a_flag,),
     example={"src_pipe": "MTE2", "dst_pipe": "V", "event_id": 1},
@@ -29,13 +29,13 @@ WAIT_FLAG = replace(
     SET_FLAG,
     name="wait_flag",
     summary="Hold dst_pipe until src_pipe has raised the flag, then lower it.",
-    pipe=lambda o: o.dst_pipe,
+    pipe=lambda o, _: o.dst_pipe,
 )
 PIPE_BARRIER = Instruction(
     name="pipe_barrier",
     summary="Finish a pipe's earlier work before its later work starts. PIPE_ALL does so for the whole core.",
     operands=(attribute("pipe", Pipe),),
-    pipe=lambda o: o.pipe,
+    pipe=lambda o, _: o.pipe,
     cost_class="sync",
     example={"pipe": "V"},
 )
@@ -43,7 +43,7 @@ TSYNC = Instruction(
     name="TSYNC",
     summary="Hold the core until the given events have happened. With a pipe, it is that pipe's barrier.",
     operands=(attribute("pipe", Pipe, None),),
-    pipe=lambda o: o.pipe or Pipe.S,
+    pipe=lambda o, _: o.pipe or Pipe.S,
     cost_class="sync",
     rules=(one_of("pipe", None, Pipe.MTE2, Pipe.MTE3, Pipe.ALL, targets=(A5,)),),
 )
@@ -68,7 +68,7 @@ GET_BUF = Instruction(
     name="get_buf",
     summary="Hold a pipe until all that took the mutex earlier in the program have released it.",
     operands=(attribute("pipe", Pipe), attribute("mutex_id", "integer")),
-    pipe=lambda o: o.pipe,
+    pipe=lambda o, _: o.pipe,
     cost_class="sync",
     rules=(_is_a_mutex,),
     example={"pipe": "V", "mutex_id": 1},

@@ -52,6 +52,7 @@ ATTRIBUTES: dict[str, tuple[str, str | None]] = {
 DEFAULTS = {"cmp_mode": "EQ", "hist_byte": 1, "sat_mode": "OFF"}
 """The assembler's, where the C++ intrinsic has none or another."""
 AS_RECORDED, AUTO_SYNC, LENIENT = "ptojax.as_recorded", "ptojax.auto_sync", "ptojax.lenient"
+UNCACHED = "ptojax.uncached"
 OUTSIDE, OUTSIDE_VIEW = "ptojax.outside", "ptojax.outside_view"
 """The attributes by which a printed trace says what the dialect cannot. docs/assembly.md lists them."""
 ENUM_ALIASES = {
@@ -110,6 +111,8 @@ def tile_type(tile: TileRef, head: str, has_open_size: bool) -> str:
         fields.append(f"fractal={32 if tile.block == 2 else 1024}")
     if tile.pad is not None:
         fields.append(f"pad={PADS.index(tile.pad) if isinstance(tile.pad, str) else f'value({_number(tile.pad)})'}")
+    if tile.compact:
+        fields.append(f"compact={tile.compact}")
     return f"!pto.{head}<{', '.join(fields)}>"
 
 

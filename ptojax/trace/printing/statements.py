@@ -9,8 +9,7 @@ from ptojax.isa.operands import Scalar, TileRef, Window
 from ptojax.isa.record import REQUIRED, Operand
 from ptojax.isa.regions import Memory
 from ptojax.isa.tile.declaring import DECLARE
-from ptojax.isa.tile.memory import GET_VALUE
-from ptojax.isa.tile.queues import SET_VALUE
+from ptojax.isa.tile.scalars import GET_VALUE, SET_VALUE
 from ptojax.isa.tile.sync import MUTEX, PIPE_BARRIER, SET_FLAG, WAIT_FLAG
 from ptojax.isa.tile.views import TASSIGN
 from ptojax.isa.vf.call import VF
@@ -18,6 +17,7 @@ from ptojax.trace.printing.registers import register_statements
 from ptojax.trace.printing.spelling import (
     LENIENT,
     TYPE_NAMES,
+    UNCACHED,
     attribute_text,
     in_text_order,
     is_written_as_operand,
@@ -100,7 +100,7 @@ def _special(instr: Instr, scope: Scope, attributes: dict[str, Any]) -> str | No
         return f"{prefix}printf{typed}{_spaced({'format': text_of(o.values[0].value)})}"
     if op not in (GET_VALUE, SET_VALUE):
         return None
-    more = _spaced(outside_attribute(o[0]))
+    more = _spaced(outside_attribute(o[0]) | ({} if o.is_cached else {UNCACHED: True}))
     (holder, kind, position), element = scope.element(o[0]), TYPE_NAMES[o[0].dtype]
     if op is GET_VALUE:
         result = scope.names.fresh("element")

@@ -71,8 +71,12 @@ PTOJAX_BUILTIN_WITHOUT_OPERANDS(set_mask_count)
 PTOJAX_BUILTIN_WITHOUT_OPERANDS(trap)
 #define KERNEL_TASK_TYPE_DEFAULT(type) ::ptojax::tell("kernel_type", {__FILE__, __LINE__}, int(type))
 
-// There is no cache to flush, and each intrinsic that depends on one of these settings makes it for itself.
-template <class... Any> void dcci(Any...) {}
+template <class Pointer>
+void dcci(Pointer pointer, uint64_t lines, uint64_t kept = CACHELINE_OUT, PTOJAX_CALLER) {
+    if (kept != CACHELINE_UB) ptojax::tell("dcci", line, int64_t(pointer), lines == ENTIRE_DATA_CACHE);
+}
+
+// A flush takes effect at once here, and each intrinsic that depends on one of these settings makes it for itself.
 inline void dsb(mem_dsb_t) {}
 inline void preload(const void*, int64_t = 0) {}
 inline int64_t get_icache_prl_st() { return 0; }
@@ -83,9 +87,15 @@ inline void set_nd_para(uint64_t) {}
 
 // They pass by the cache. The offset counts bytes.
 template <class T>
-T ld_dev(const T* pointer, int64_t offset) { return *reinterpret_cast<const T*>(uint64_t(pointer) + offset); }
+T ld_dev(const T* pointer, int64_t offset, PTOJAX_CALLER) {
+    ptojax::tell("past_cache", line, int64_t(pointer) + offset);
+    return *reinterpret_cast<const T*>(uint64_t(pointer) + offset);
+}
 template <class T, class Value>
-void st_dev(Value value, T* pointer, int64_t offset) { *reinterpret_cast<T*>(uint64_t(pointer) + offset) = value; }
+void st_dev(Value value, T* pointer, int64_t offset, PTOJAX_CALLER) {
+    ptojax::tell("past_cache", line, int64_t(pointer) + offset);
+    *reinterpret_cast<T*>(uint64_t(pointer) + offset) = value;
+}
 
 template <class A, class B>
 constexpr std::common_type_t<A, B> min(A a, B b, ...) { return b < a ? b : a; }

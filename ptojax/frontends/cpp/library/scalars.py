@@ -1,5 +1,8 @@
 """Single elements that a kernel's own code reads and writes, through a tile or a pointer."""
 
+from contextlib import suppress
+
+from ptojax.builder.cache import flush
 from ptojax.builder.calls import writing
 from ptojax.builder.tiles import MAX_BYTES
 from ptojax.errors import PtoError
@@ -8,6 +11,8 @@ from ptojax.frontends.cpp.numbers import from_bits, to_bits
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import GLOBAL
 from ptojax.numerics.dtypes import UNSIGNED
+
+_PAST_CACHE = "past_cache"
 
 
 @handles("GetValue")
@@ -25,14 +30,34 @@ def _set_value(core: Core, call: Call) -> None:
 @handles("load")
 def _load(core: Core, call: Call) -> int:
     address, size, _ = call.operands[0]
-    return _read(core, _element(core, address, size))
+    return _read(core, _element(core, address, size), _is_cached(core, address))
 
 
 @handles("store")
 def _store(core: Core, call: Call) -> None:
     address, size, bits = call.operands[0]
     element = _element(core, address, size)
-    core.builder.issue(*writing(element, from_bits(element.dtype.name, bits)))
+    core.builder.issue(*writing(element, from_bits(element.dtype.name, bits), _is_cached(core, address)))
+
+
+@handles(_PAST_CACHE)
+def _past_cache(core: Core, call: Call) -> None:
+    """ld_dev and st_dev say so just before their access."""
+    core.state[_PAST_CACHE] = call.operands[0]
+
+
+def _is_cached(core: Core, address: int) -> bool:
+    return bool(core.state.pop(_PAST_CACHE, None) != address)
+
+
+@handles("dcci")
+def _flush(core: Core, call: Call) -> None:
+    address, is_whole = call.operands
+    if is_whole:
+        flush(core.builder, None)
+        return
+    with suppress(PtoError):  # a line that belongs to no array holds nothing
+        flush(core.builder, core.pointer(address))
 
 
 def _element(core: Core, address: int, size: int) -> Window:
@@ -46,5 +71,5 @@ def _element(core: Core, address: int, size: int) -> Window:
     return element if element.dtype.size == size else element._replace(dtype=UNSIGNED[size])
 
 
-def _read(core: Core, element: Window) -> int:
-    return to_bits(core.builder.read(element), element.dtype)
+def _read(core: Core, element: Window, is_cached: bool = True) -> int:
+    return to_bits(core.builder.read(element, is_cached), element.dtype)

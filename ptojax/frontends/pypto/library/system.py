@@ -1,14 +1,17 @@
 """Sections, the numbers of cores, special registers, and ordering pipes and cores."""
 
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
+from ptojax.builder.cache import flush
 from ptojax.builder.signals import CrossCoreMode, barrier, cross_core
 from ptojax.errors import PtoError
 from ptojax.frontends.pypto.core import Core
 from ptojax.frontends.pypto.declarations import CacheLine, DcciDst, SyncAllMode, SyncCoreType, expect
 from ptojax.frontends.pypto.interpreter import Section
-from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
+from ptojax.frontends.pypto.memory import PlacedTile, TensorValue, integers
+from ptojax.frontends.pypto.structs import Array
 from ptojax.isa.record import Pipe
 from ptojax.isa.vf.integers import Runtime
 from ptojax.numerics.host import as_integer
@@ -68,10 +71,16 @@ def dcci(
     cache_line: Any = CacheLine.ENTIRE_DATA_CACHE,
     dst: Any = DcciDst.AUTO,
 ) -> None:
-    """There is no data cache here to go stale."""
     expect("target", target, (PlacedTile, TensorValue), "a tile or tensor")
-    expect("cache_line", cache_line, CacheLine)
-    expect("dst", dst, DcciDst)
+    is_whole = expect("cache_line", cache_line, CacheLine) is CacheLine.ENTIRE_DATA_CACHE
+    if expect("dst", dst, DcciDst) is DcciDst.CACHELINE_UB or (dst is DcciDst.AUTO and isinstance(target, PlacedTile)):
+        return
+    if is_whole:
+        flush(core, None)
+    elif isinstance(target, TensorValue):
+        indices = integers("offset", offset) if isinstance(offset, tuple | Array) else [offset or 0]
+        steps = [prod((target.shape or ())[axis + 1 :]) for axis in range(len(indices) - 1)] + [1]
+        flush(core, target.element(sum(as_integer("offset", i) * step for i, step in zip(indices, steps, strict=True))))
 
 
 def set_mm_layout_transform(core: Core, *, enabled: Any) -> None:
