@@ -44,7 +44,7 @@ def checking_speed(name: str, problem: _Sized, cores: int) -> Iterator[Measureme
     size = _size_for(INSTRUCTIONS, problem, cores)
     count, recording, checking, is_clean = _times(problem, size, cores)
     title = f"check {name}, {count:,} instructions"
-    yield Measurement(title, "recording them", "s", checking, recording, at_most=5, is_correct=is_clean)
+    yield Measurement(title, "recording them", "s", checking, recording, at_most=1, is_correct=is_clean)
     fewer, _, shorter, is_clean = _times(problem, size // GROWTH, cores)
     baseline = shorter * count / fewer
     yield Measurement(title, f"{fewer:,}, extrapolated", "s", checking, baseline, at_most=1.3, is_correct=is_clean)

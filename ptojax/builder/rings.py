@@ -31,7 +31,9 @@ class Link(NamedTuple):
         name = "set_cross_core" if turn in ("record", "free") else "wait_cross_core"
         is_for_one = builder.target.has_intra_block_links and not self.is_split
         mode = CrossCoreMode.UNICAST_BLOCK if is_for_one else CrossCoreMode.INTRA_BLOCK
-        cross_core(builder, name, self._pipe(builder, turn), self.event_id + (turn in ("allocate", "free")), mode)
+        event_id = self.event_id + (turn in ("allocate", "free"))
+        may_stay = turn == "free" and builder.target.has_intra_block_links  # the vendor's queue itself leaves some over
+        cross_core(builder, name, self._pipe(builder, turn), event_id, mode, may_stay)
 
     def keep_apart(self, builder: CoreBuilder, turn: Turn) -> None:
         """Hold the sender until the receiver has really emptied a slot, if it ever does.

@@ -74,12 +74,14 @@ def wait_in_any_mode(builder: CoreBuilder, pipe: Pipe, event_id: int) -> None:
     cross_core(builder, "wait_cross_core", pipe, event_id, pending.popleft() if pending else otherwise)
 
 
-def cross_core(builder: CoreBuilder, name: str, pipe: Any, event_id: Any, mode: Any) -> tuple[int, ...]:
+def cross_core(
+    builder: CoreBuilder, name: str, pipe: Any, event_id: Any, mode: Any, may_stay: bool = False
+) -> tuple[int, ...]:
     """`name` is "set_cross_core" or "wait_cross_core"."""
     side = "awaits" if name == "wait_cross_core" else "raises"
     pipe, mode = read_attribute(_PIPE, pipe, name), read_attribute(_MODE, mode, name)
     names, among = _events(name, builder.core_id, builder.blocks, mode, as_integer(f"{name}: event_id", event_id))
-    return builder.issue(SIGNAL, SIGNAL.pack(pipe, **{side: names}, among=among, is_event=True))
+    return builder.issue(SIGNAL, SIGNAL.pack(pipe, **{side: names}, among=among, is_event=True, may_stay=may_stay))
 
 
 @lru_cache(maxsize=4096)

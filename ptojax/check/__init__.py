@@ -22,7 +22,7 @@ def findings(trace: Trace) -> list[Finding]:
     effects = effects_of(trace)
     races = Races(trace, effects)
     caches, counters = Caches(trace, effects, races.order), Counters(trace, races.order)
-    _walk(races.order, races, caches, counters)
+    _walk(races.order, caches, counters, races)  # races last, as they go on as if what they find were cured
     found = [*rule_findings(trace), *races.findings, *caches.findings, *counters.findings()]
     found += _inside_calls(trace, effects)
     # Past a wait that never ends, writes are missing from the trace for that reason alone.

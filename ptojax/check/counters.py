@@ -24,6 +24,7 @@ class _Counter:
     """The first set that may come before the wait that makes room for it."""
     is_sure: bool = False
     """Some set comes before that wait whatever the timing."""
+    may_stay: bool = False
 
 
 class Counters:
@@ -46,6 +47,7 @@ class Counters:
             if needed >= 0 and not (needed < len(counter.waits) and follows(epoch, counter.waits[needed])):
                 counter.overflow = counter.overflow or epoch
             counter.sets.append(epoch)
+            counter.may_stay = o.may_stay
 
     def findings(self) -> Iterator[tuple[int, Finding]]:
         """Once all have been visited. A launch that stopped short owes its waits to that."""
@@ -69,7 +71,7 @@ def _fault(counter: _Counter) -> tuple[Epoch, Severity, str] | None:
     if counter.overflow:
         lead = f"{'is' if counter.is_sure else 'may be'} set over {MAX_PENDING_EVENTS} times ahead of its waits"
         return counter.overflow, "error" if counter.is_sure else "warning", f"{lead}; {overflows}; {_CURE}"
-    if sets > waits:
+    if sets > waits and not counter.may_stay:
         outcome = "the rest stay on the chip, where a wait in the next launch would pass too early"
         return counter.sets[-1], "warning", f"{tally}; {outcome}; wait for each set before the kernel ends"
     return None

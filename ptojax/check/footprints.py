@@ -85,7 +85,7 @@ def _coverage(footprints: Sequence[Footprint], weights: NDArray[np.uint64]) -> t
     return ends[is_last], totals[is_last]
 
 
-def cells(footprints: Sequence[Footprint]) -> tuple[int, list[Integers]]:
+def cells(footprints: Sequence[Footprint]) -> tuple[int, list[list[int]]]:
     """How many cells there are, and those of each footprint. A cell is all the bytes that lie in the same footprints.
 
     Each footprint gets a random 64-bit weight, and a cell is known by the sum of those that cover it. So the work
@@ -99,5 +99,5 @@ def cells(footprints: Sequence[Footprint]) -> tuple[int, list[Integers]]:
         counts = stop - first
         if (total := counts.sum()) > len(first):
             first = np.repeat(stop - counts.cumsum(), counts) + np.arange(total)
-        found.append(np.fromiter(set(numbers[first].tolist()), np.int64))
+        found.append(list(set(numbers[first].tolist())))
     return len(distinct), found

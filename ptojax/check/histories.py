@@ -4,15 +4,12 @@ The accesses cut each memory into cells. A cell remembers its last write, and th
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ptojax.check.clocks import NOBODY, Crowd, Epoch
-from ptojax.check.footprints import Footprint, Integers, cells
+from ptojax.check.footprints import Footprint, cells
 from ptojax.check.memory_effects import Access, AccessKind
 from ptojax.isa.regions import Memory
 
@@ -51,9 +48,9 @@ class Site:
     """
 
     access: Access
-    _histories: NDArray[np.object_]
+    _histories: list[_History]
     """Those of all the cells of its memory."""
-    _cells: Integers
+    _cells: list[int]
     _latest: dict[tuple[int, int], TimedAccess] = field(default_factory=dict)
     """By core and pipe."""
     _is_listed: bool = False
@@ -68,13 +65,14 @@ class Site:
         if self._is_free_for is crowd:
             return []
         found, others, conflicts = list[TimedAccess](), dict[Site, int](), _CONFLICTS[self.access.kind]
-        for history in self._distinct_histories():
+        for history in dict.fromkeys(map(self._histories.__getitem__, self._cells)):
             if write := history.write:
                 found.append(write)
             for kind, sites in history.sites.items():
                 if kind in conflicts:
                     since = write.epoch.time if write else -1
-                    others.update({site: min(since, others.get(site, since)) for site in sites})
+                    for site in sites:
+                        others[site] = min(since, others.get(site, since))
         for other, since in others.items():
             other._is_free_for = None
             found += other._since(since, crowd)
@@ -83,36 +81,35 @@ class Site:
         return found
 
     def record(self, epoch: Epoch) -> None:
+        histories, access, previous = self._histories, TimedAccess(epoch, self.access), None
         if self.access.kind is AccessKind.WRITE:
-            for history in self._distinct_histories():
-                for sites in history.sites.values():
-                    for site in sites:
-                        site._is_listed, site._is_free_for = False, None
-            self._histories[self._cells] = _History(TimedAccess(epoch, self.access), {})
+            written = _History(access, {})
+            for cell in self._cells:
+                if histories[cell] is not previous:
+                    previous = histories[cell]
+                    for sites in previous.sites.values():
+                        for site in sites:
+                            site._is_listed, site._is_free_for = False, None
+                histories[cell] = written
             return
-        self._latest[epoch[1:]], self._known_to = TimedAccess(epoch, self.access), None
+        self._latest[epoch[1:]], self._known_to = access, None
         if not self._is_listed:
-            before = self._histories[self._cells].tolist()
-            after = {history: history.with_site(self) for history in set(before)}
-            self._histories[self._cells] = (
-                np.fromiter(map(after.get, before), object) if len(after) > 1 else after[before[0]]
-            )
-            self._is_listed = True
+            self._is_listed, successors = True, dict[_History, _History]()
+            for cell in self._cells:
+                if (history := histories[cell]) not in successors:
+                    successors[history] = history.with_site(self)
+                histories[cell] = successors[history]
 
     def forget(self, epoch: Epoch) -> None:
         """An access whose race has been reported, which every other core would only find again."""
         self._latest.pop(epoch[1:], None)
 
-    def _distinct_histories(self) -> Iterable[_History]:
-        return dict.fromkeys(self._histories[self._cells].tolist())
-
-    def _since(self, time: int, crowd: Crowd) -> Iterator[TimedAccess]:
-        if crowd is not NOBODY and (
-            self._known_to is crowd or all(crowd.covers(x.epoch) for x in self._latest.values())
-        ):
+    def _since(self, time: int, crowd: Crowd) -> list[TimedAccess]:
+        accesses = self._latest.values()
+        if crowd is not NOBODY and (self._known_to is crowd or all(crowd.covers(x.epoch) for x in accesses)):
             self._known_to = crowd
-            return iter(())
-        return (earlier for earlier in self._latest.values() if earlier.epoch.time > time)
+            return []
+        return [earlier for earlier in accesses if earlier.epoch.time > time]
 
 
 def sites_of(accesses: Iterable[Access]) -> dict[Access, Site]:
@@ -122,7 +119,7 @@ def sites_of(accesses: Iterable[Access]) -> dict[Access, Site]:
     sites: dict[Access, Site] = {}
     for by_footprint in by_memory.values():
         count, numbers = cells(list(by_footprint))
-        histories = np.full(count, _UNTOUCHED, object)
+        histories = [_UNTOUCHED] * count
         for alike, own in zip(by_footprint.values(), numbers, strict=True):
             sites |= {access: Site(access, histories, own) for access in alike}
     return sites

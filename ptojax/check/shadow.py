@@ -26,7 +26,7 @@ class Shadow:
         return self._labels[start:stop]
 
     def is_clean(self, region: Region) -> bool:
-        return not any(view.max() for _, view in self._views(region))
+        return not any(np.count_nonzero(view) for _, view in self._views(region))
 
     def read(self, region: Region) -> Labels:
         """For each element of the valid corner, the greatest of its bytes' labels."""

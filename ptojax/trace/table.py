@@ -81,6 +81,8 @@ class Instrs(Sequence[Instr]):
 
     def __init__(self, table: Table, events: Sequence[int]) -> None:
         self.table, self.events = table, events
+        self._distinct: tuple[int, list[Row]] = 0, []
+        """With the number of events that they are for, which grows while a launch is recorded."""
 
     def __len__(self) -> int:
         return len(self.events)
@@ -109,7 +111,9 @@ class Instrs(Sequence[Instr]):
         return zip(count(), self.rows(), self.column(self.table.core), self.column(self.table.offset))
 
     def distinct_rows(self) -> list[Row]:
-        return list(dict.fromkeys(self.rows()))
+        if self._distinct[0] != len(self):
+            self._distinct = len(self), list(dict.fromkeys(self.rows()))
+        return self._distinct[1]
 
     def last_uses(self, memories: Callable[[Row], Iterable[Memory]]) -> dict[int, list[Memory]]:
         """By time, those of the rows' `memories` that are never used again. A kernel may make a tile on every trip."""

@@ -2,7 +2,7 @@
 
 A signal is a name. A core's nth wait for it holds a pipe until it is raised for the nth time, in program order. One
 that is `among` several cores counts as raised once each of them has raised it. With `is_event`, a counter of the
-chip's stands behind it.
+chip's stands behind it, which should end at zero unless the signal `may_stay`.
 """
 
 from ptojax.isa.record import Instruction, Pipe
@@ -23,6 +23,7 @@ SIGNAL = Instruction(
         attribute("is_optional", "flag", False),
         attribute("among", "integer", 1),
         attribute("is_event", "flag", False),
+        attribute("may_stay", "flag", False),
     ),
     pipe=lambda o, _: o.pipe,
     cost_class="sync",

@@ -153,7 +153,8 @@ void meeting(int which, float* out, float* ring) {
     int own = 3 * get_block_idx();
     if ASCEND_IS_AIV own += 1 + get_subblockid();
     volatile float* next = ring + (own + 1) % cores * 16;
-    ring[own * 16] = own + 1;
+    if (own % 2) st_dev(own + 1, ring, own * 64);
+    else ring[own * 16] = own + 1, dcci(ring + own * 16, SINGLE_CACHE_LINE, CACHELINE_OUT);
     Matrix<int32_t, 1, 16> counter((int32_t*)ring + 512);
     if (which == HARD) SYNCALL<SyncCoreType::Mix>();
     if (which == SOFT) SYNCALL<SyncAllMode::Soft, SyncCoreType::Mix>(counter);
