@@ -110,10 +110,10 @@ class Caches:
                 line.writes[touched] = touch
         elif is_write:
             own.store, line.dirty[epoch.core] = _joined(own.store, touch), own
-            if own.missed and (lacking := own.missed.bytes & ~own.store.bytes):
-                self._lost(place, epoch, own.missed.epoch)
-            own.missed = own.missed and (own.missed._replace(bytes=lacking) if lacking else None)
-        elif own.missed and own.missed.bytes & touched and self._order.follows_issue_of(epoch, own.missed.epoch):
+            missed, own.missed = own.missed, None
+            if missed and missed.bytes & ~own.store.bytes and not self._is_race(missed, touch):
+                self._lost(place, epoch, missed.epoch)
+        elif own.missed and own.missed.bytes & touched and not self._is_race(own.missed, touch):
             fault = f"{self._named(epoch)} may read an old value from its core's cache, as it held the line before"
             cure = "call dcci on the line before reading it again"
             self._report(place, f"{fault} {self._named(own.missed.epoch)} wrote to it; {cure}", own.missed.epoch, epoch)
@@ -127,28 +127,35 @@ class Caches:
         return copy
 
     def _meet_dirty(self, place: _Place, copy: _Copy, touch: _Touch, is_write: bool, is_cached: bool) -> None:
-        """Where two accesses share bytes and nothing orders them, the finding is a race."""
         assert copy.store
         (store, stored), (epoch, touched) = copy.store, touch
-        is_later = self._order.follows_issue_of(epoch, store)
-        if is_write and (is_later or not stored & touched):
+        if self._is_race(copy.store, touch):
+            return
+        if is_write:
             self._lost(place, store, epoch)
             del self._lines[place].dirty[store.core]
-        elif stored & touched and is_later:
+        elif stored & touched:
             fault = f"{self._named(epoch)} may read an old value, as what {self._named(store)} stores can stay in"
             self._report(place, f"{fault} that core's cache; call dcci on the line after the store", store, epoch)
-        elif is_cached and not is_write:
+        elif is_cached:
             own = self._lines[place].copies[epoch.core]
             own.missed = _joined(own.missed, copy.store)
+
+    def _is_race(self, earlier: _Touch, later: _Touch) -> bool:
+        """Then that is the finding, whatever the cache does."""
+        is_own_code = earlier.epoch[1:] == later.epoch[1:]
+        return (
+            bool(earlier.bytes & later.bytes)
+            and not is_own_code
+            and self._order.may_overtake(later.epoch, earlier.epoch)
+        )
 
     def _lost(self, place: _Place, store: Epoch, other: Epoch) -> None:
         fault = f"{self._named(store)} stores through its core's cache, which writes back the whole line"
         outcome = f"so it may undo what {self._named(other)} writes there"
         cure = f"keep them in different lines of {CACHE_LINE_BYTES} bytes, or order them and call dcci in between"
-        instr = self._trace.instrs[other.time]
-        is_measured = instr.op is SET_VALUE and instr.operands.is_cached
         first, second = sorted((store, other))
-        self._report(place, f"{fault}, {outcome}; {cure}", first, second, "error" if is_measured else "warning")
+        self._report(place, f"{fault}, {outcome}; {cure}", first, second, "error")
 
     def _named(self, epoch: Epoch) -> str:
         return f"{self._trace.instrs[epoch.time].op} on {self._trace.core_ids[epoch.core]}"

@@ -68,12 +68,12 @@ def test_what_the_cache_cannot_spoil_is_clean(text):
         ("set 0, meet | meet, set 1", "error", "may undo"),
         ("set 0, meet | meet, set 0", "error", "may undo"),
         ("set 0, flush, meet | get 2, meet, set 1", "error", "may undo"),
-        ("set 0 | store 8", "warning", "may undo"),
-        ("store 8 | set 0", "warning", "may undo"),
-        ("set 0, drain, store 8", "warning", "may undo"),
-        ("set 0, drain, store 0", "warning", "may undo"),
-        ("store 8, set 0", "warning", "may undo"),
-        ("get 0, drain, store 8, drain, set 0", "warning", "may undo"),
+        ("set 0 | store 8", "error", "may undo"),
+        ("store 8 | set 0", "error", "may undo"),
+        ("set 0, drain, store 8", "error", "may undo"),
+        ("set 0, drain, store 0", "error", "may undo"),
+        ("store 8, set 0", "error", "may undo"),
+        ("get 0, drain, store 8, drain, set 0", "error", "may undo"),
         ("set 0, meet | meet, load 0", "warning", "after the store"),
         ("set 0, meet | meet, flush, get 0", "warning", "after the store"),
         ("set 0, flush 16, meet | meet, get 0", "warning", "after the store"),
@@ -90,7 +90,9 @@ def test_what_it_can_is_reported_and_still_runs(text, severity, phrase):
     assert launch(text).trace(X).first_error is None
 
 
-@pytest.mark.parametrize("text", ["set 0 | set 0", "set 0 | load 0", "store 0 | set 0", "get 0 | set 0"])
+@pytest.mark.parametrize(
+    "text", ["set 0 | set 0", "set 0 | load 0", "store 0 | set 0", "get 0 | set 0", "set 0, load 0"]
+)
 def test_a_plain_race_is_not_reported_twice(text):
     assert "maybe before" in str(only(launch(text).check(X), "race"))
 
