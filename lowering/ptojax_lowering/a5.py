@@ -62,6 +62,12 @@ def _spread(operation: Body) -> Body:
     return body
 
 
+def _scalar_by_tile(o: Operands, source: SourceLine) -> Iterator[Use]:
+    """No register instruction divides bytes."""
+    if o.dst.dtype.size > 1:
+        yield from register_loop(tile.TDIVS_REVERSED, _spread(arithmetic.div), o, source)
+
+
 def _multiply_by_scalar(vf: Builder, src: Register, scalar: Any, mask: Mask) -> Register:
     return (_spread(arithmetic.mul) if src.dtype is BF16 else arithmetic.muls)(vf, src, scalar, mask)
 
@@ -95,7 +101,6 @@ _BODIES: dict[Instruction, Body] = {
     tile.TMULS: _multiply_by_scalar,
     tile.TDIV: arithmetic.div,
     tile.TDIVS: _spread(arithmetic.div),
-    tile.TDIVS_REVERSED: _spread(arithmetic.div),
     tile.TMAX: arithmetic.max_,
     tile.TMAXS: arithmetic.maxs,
     tile.TMIN: arithmetic.min_,
@@ -143,5 +148,5 @@ def _native(block: Block) -> Iterator[Statement]:
             yield statement
 
 
-LOWERINGS: dict[Instruction, Lowering] = common.LOWERINGS | {VF: vector_function}
+LOWERINGS: dict[Instruction, Lowering] = common.LOWERINGS | {VF: vector_function, tile.TDIVS_REVERSED: _scalar_by_tile}
 LOWERINGS |= {op: partial(register_loop, op, body) for op, body in _BODIES.items()}

@@ -56,7 +56,8 @@ def test_tprelu_rules(changes, addresses, targets, kind, operand, rule, target):
     run, line = one_prelu.on(target), line_of(one_prelu, "TPRELU")
     findings = run.check(changes, addresses)
     if target not in targets:
-        assert (findings, run(changes, addresses)) == ([], {})
+        is_shifted = addresses.get("src1") == 992  # which is wrong on any chip, but runs
+        assert ([found.kind for found in findings], run(changes, addresses)) == (["overlap"] * is_shifted, {})
         return
     assert [(found.kind, found.severity, found.lines) for found in findings] == [(kind, "error", (line,))]
     for configured in (run, run.on(lowered=True), run.on(engine="graph")):

@@ -2,22 +2,25 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
 from ptojax.isa.effects import usual_steps
-from ptojax.isa.record import Basis, Instruction, Note, Operands, rule, types
+from ptojax.isa.record import Basis, Instruction, Note, Operands, Rule, rule, types
 from ptojax.isa.regions import Pair, ceil_div
 from ptojax.isa.roles import SCALAR, SRC, SRC0, SRC1, TMP, scalar
 from ptojax.isa.rules import overlap
 from ptojax.isa.steps import Mode, Step, spoil
 from ptojax.isa.tile.lanes import NAN_WINS, PRECISION, ROUNDED_ONCE, Precision, lanewise, with_scalar_form
+from ptojax.isa.tile.limits import lanewise as limits
+from ptojax.isa.tile.limits.temporaries import Form, scratch_apart, scratch_form
 from ptojax.isa.tile.masks import compared_columns, mask_region, select_scratch
 from ptojax.numerics import elements, functions
 from ptojax.numerics.bits import Value, dtype_of, keep
 from ptojax.numerics.convert import convert, nearest
-from ptojax.numerics.dtypes import BF16, F32, U8
+from ptojax.numerics.dtypes import BF16, F32, I32, U8
 from ptojax.numerics.formats import VFRoundMode
 from ptojax.numerics.int64 import Int64Pair
 from ptojax.targets import A2A3, A5, CPU_SIM, TARGETS, Target, by_target
@@ -43,22 +46,37 @@ def _remainder(a: Value, b: Value, *, floors: bool, flush: bool) -> Value:
     return _unless_by_zero(elements.remainder(a, b, floors=floors, flush=flush), b)
 
 
-_simple = partial(
-    with_scalar_form, cost="binary", for_scalar={"cost": "scalar", "flat_on": TARGETS}, types=types(USUAL, "numbers")
-)
-TADD, TADDS = _simple("TADD", "{} + {}", elements.add)
-TSUB, TSUBS = _simple("TSUB", "{} - {}", elements.subtract)
-TMAX, TMAXS = _simple("TMAX", "max({}, {})", elements.maximum, notes=(NAN_WINS,))
-TMIN, TMINS = _simple("TMIN", "min({}, {})", elements.minimum, notes=(NAN_WINS,))
-TMUL, TMULS = _simple("TMUL", "{} * {}", elements.multiply, cost="multiply", types=MULTIPLY_TYPES)
+def _simple(name: str, formula: str, element: Any, file: str, *rules: Rule, **more: Any) -> Iterator[Instruction]:
+    """`file` and `rules` are those of the form with a scalar."""
+    for_scalar = {"cost": "scalar", "flat_on": TARGETS, "rules": (*limits.with_a_scalar(f"a2a3/{file}.hpp"), *rules)}
+    more = {"cost": "binary", "types": types(USUAL, "numbers"), "rules": limits.with_two_tiles()} | more
+    return with_scalar_form(name, formula, element, for_scalar=for_scalar, **more)
 
-dividing = partial(lanewise, cost="divide", types=DIVIDE_TYPES, notes=(ROUNDED_ONCE, *BY_ZERO), flat_on=TARGETS)
-TDIV = dividing(
+
+TADD, TADDS = _simple("TADD", "{} + {}", elements.add, "TAddS")
+TSUB, TSUBS = _simple("TSUB", "{} - {}", elements.subtract, "TSubS", limits.scalar_fits_a_float)
+TMAX, TMAXS = _simple("TMAX", "max({}, {})", elements.maximum, "TMaxS", notes=(NAN_WINS,))
+TMIN, TMINS = _simple("TMIN", "min({}, {})", elements.minimum, "TMins", notes=(NAN_WINS,))
+TMUL, TMULS = _simple("TMUL", "{} * {}", elements.multiply, "TMulS", cost="multiply", types=MULTIPLY_TYPES)
+
+_DIVIDING_RULES = limits.with_a_scalar("a2a3/TDivS.hpp", limits.has_floats)
+_dividing = partial(
+    lanewise,
+    cost="divide",
+    stages=limits.DIVIDING_STAGES,
+    types=DIVIDE_TYPES,
+    rules=_DIVIDING_RULES,
+    notes=(ROUNDED_ONCE, *BY_ZERO),
+    flat_on=TARGETS,
+)
+TDIV = _dividing(
     "TDIV",
     "dst = src0 / src1. Integers truncate.",
     divide,
     *(SRC0, SRC1, PRECISION),
     types=types("f16,f32", _WIDE, "numbers"),
+    stages={},
+    rules=limits.with_two_tiles(),
     flat_on=(),
 )
 
@@ -72,7 +90,7 @@ def _divide_by_scalar(src: Value, divisor: Value, *, is_in_place: bool, flush: b
     return elements.multiply(src, cast(reciprocal, F32, dtype), flush=flush)
 
 
-TDIVS = dividing(
+TDIVS = _dividing(
     "TDIVS",
     "dst = src / scalar. Integers truncate.",
     by_target(a2a3=_divide_by_scalar, a5=divide, cpu_sim=divide),
@@ -86,16 +104,17 @@ TDIVS = dividing(
 )
 
 
-@rule("no-overlap", A2A3, kind="overlap")
-def floats_apart(o: Operands, target: Target) -> str | None:
+@rule("no-overlap", A2A3, kind="overlap", source="a2a3/TDivS.hpp")
+def _floats_apart(o: Operands, target: Target) -> str | None:
     """A float dst must not overlap src: the chip fills dst with the dividend first."""
     fault = overlap(o, "dst", "src") if o.dst.dtype.is_float else None
     return fault and f"{fault}: the chip fills dst with the dividend first"
 
 
-TDIVS_REVERSED = dividing(
-    "TDIVS", "dst = scalar / src. Integers truncate.", divide, SCALAR, SRC, PRECISION, rules=(floats_apart,)
+dividing_by_tile = partial(
+    _dividing, types=types(USUAL, f"{_WIDE},i8,u8", "numbers"), rules=(_floats_apart, *_DIVIDING_RULES)
 )
+TDIVS_REVERSED = dividing_by_tile("TDIVS", "dst = scalar / src. Integers truncate.", divide, SCALAR, SRC, PRECISION)
 
 
 def _floored_unless_long(a: Value, b: Value, *, flush: bool) -> Value:
@@ -105,6 +124,31 @@ def _floored_unless_long(a: Value, b: Value, *, flush: bool) -> Value:
 def _remainder_scratch(o: Operands) -> Pair:
     columns = o.dst.shape[1]
     return 1, 4 * (columns + 2 * ceil_div(columns, 64) if "src1" in o._fields else o.dst.valid[1])
+
+
+def _remainder_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
+    yield from usual_steps(op, o, mode)
+    if mode.target in op.scratch and o.dst.dtype is I32 and not overlap(o, "dst", "src1"):
+        yield spoil(o.src1.region())
+
+
+def _sources_of(o: Operands) -> list[tuple[str, str]]:
+    return [("dst", name) for name in o._fields if name.startswith("src")]
+
+
+def _remainder_rules(source: str) -> tuple[Rule, ...]:
+    def needed(o: Operands) -> list[tuple[str, str]]:
+        return [pair for pair in _sources_of(o) if pair[1] != "src1" or o.dst.dtype is I32]
+
+    return (
+        limits.not_in_place(source, "dst does not lie on the dividend, or on an i32 divisor.", needed),
+        scratch_form(
+            source,
+            "The valid columns of tmp cover the bytes that it needs, at four bytes to a column.",
+            lambda o: Form((int("src" in o._fields), _remainder_scratch(o)[1] // 4)),
+        ),
+        scratch_apart(source, _remainder_scratch),
+    )
 
 
 _floored = partial(_remainder, floors=True)
@@ -120,15 +164,23 @@ TREM, TREMS = with_scalar_form(
     *(TMP, PRECISION),
     cost="divide convert multiply binary",
     types=types("f32,i32", _WIDE, "numbers"),
+    rules=_remainder_rules("a2a3/TRem.hpp"),
     scratch={A2A3: _remainder_scratch},
-    for_scalar={"flat_on": (A5, CPU_SIM)},
+    effects=_remainder_steps,
+    for_scalar={
+        "flat_on": (A5, CPU_SIM),
+        "rules": (limits.has_elements("dst", "a2a3/TRemS.hpp", A2A3), *_remainder_rules("a2a3/TRemS.hpp")),
+        "effects": None,
+    },
     notes=(
         _EXACT_REMAINDER,
         *BY_ZERO,
         Note(Basis.DOCS, "As the manual's formula has it, a float zero is +0, and an infinite divisor gives NaN."),
         Note(Basis.TEST, "On a5 an i64 remainder has the dividend's sign."),
+        Note(Basis.SOURCE, "a2a3 leaves a tile of i32 divisors converted to f32. ptojax leaves poison."),
     ),
 )
+_SOURCES_APART = limits.not_in_place("a2a3/TFmod.hpp a2a3/TFmodS.hpp", "dst does not lie on a source.", _sources_of)
 TFMOD, TFMODS = with_scalar_form(
     "TFMOD",
     "{} modulo {}, with the dividend's sign",
@@ -137,11 +189,15 @@ TFMOD, TFMODS = with_scalar_form(
     cost="divide convert multiply binary",
     types=types("f32", "f16,f32,i16,u16,i32,u32", "numbers"),
     notes=(_EXACT_REMAINDER, BY_ZERO[1]),
-    for_scalar={"flat_on": (A5, CPU_SIM)},
+    rules=(_SOURCES_APART,),
+    for_scalar={
+        "flat_on": (A5, CPU_SIM),
+        "rules": (limits.has_elements("dst", "a2a3/TFmodS.hpp", A2A3), _SOURCES_APART),
+    },
 )
 
 
-@rule("precision", A5, on_arrays=True)
+@rule("precision", A5, on_arrays=True, source="a5/TPow.hpp")
 def _power_types(o: Operands, target: Target) -> str | None:
     """bf16 needs high precision, which is for floats only."""
     if o.precision is Precision.HIGH_PRECISION:
@@ -149,6 +205,30 @@ def _power_types(o: Operands, target: Target) -> str | None:
     return "precision must be HIGH_PRECISION for bf16" if o.dst.dtype is BF16 else None
 
 
+def _power_scratch(o: Operands) -> Pair:
+    return (o.dst.valid[0], 4 * o.dst.valid[1]) if o.dst.dtype.is_float else (0, 0)
+
+
+_POWER = "a2a3/TPow.hpp"
+_POWER_RULES = (
+    _power_types,
+    limits.power_offsets,
+    limits.not_in_place(
+        _POWER,
+        "A float dst does not lie on the base, or odd powers of negative numbers lose their sign.",
+        lambda o: _sources_of(o)[:1] if limits.has_floats(o) else (),
+        "warning",
+    ),
+    scratch_form(
+        _POWER,
+        "For floats, tmp is row-major, with the type and the valid shape of dst.",
+        lambda o: Form(o.dst.valid, True, F32) if limits.has_floats(o) else None,
+    ),
+    scratch_apart(_POWER, _power_scratch),
+)
+_EXPONENT_APART = limits.not_in_place(
+    _POWER, "A float dst does not lie on src1.", lambda o: _sources_of(o)[1:] if limits.has_floats(o) else ()
+)
 TPOW, TPOWS = with_scalar_form(
     "TPOW",
     "{} to the power of {}",
@@ -156,8 +236,11 @@ TPOW, TPOWS = with_scalar_form(
     *(TMP, PRECISION),
     cost="function multiply function compare select",
     types=types("f32,ints", "floats,ints"),
-    rules=(_power_types,),
-    scratch={A2A3: lambda o: (o.dst.valid[0], 4 * o.dst.valid[1]) if o.dst.dtype.is_float else (0, 0)},
+    stages=limits.POWER_STAGES,
+    rules=(*_POWER_RULES, _EXPONENT_APART),
+    scratch={A2A3: _power_scratch},
+    example={"rows": 13, "cols": 61, "tmp": {"valid": (13, 61)}},
+    for_scalar={"rules": (*_POWER_RULES, *limits.with_a_scalar(None, limits.has_floats))},
     notes=(
         ROUNDED_ONCE,
         Note(Basis.TEST, "A 16-bit power is the f32 one, rounded again."),
@@ -179,11 +262,12 @@ TLRELU = lanewise(
     scalar("scalar", F32),  # so that its gradient never passes through a 16-bit sum
     cost="scalar",
     types=types("f16,f32", "f16,f32", "floats"),
+    rules=limits.with_a_scalar("a2a3/TLRelu.hpp"),
     flat_on=TARGETS,
 )
 
 
-@rule("scratch-type", A2A3)
+@rule("scratch-type", A2A3, source="a2a3/TPrelu.hpp")
 def _mask_type(o: Operands, target: Target) -> str | None:
     """tmp is a row-major u8 tile."""
     if o.tmp is None or (o.tmp.dtype is U8 and o.tmp.layout == "row_major"):
@@ -192,7 +276,7 @@ def _mask_type(o: Operands, target: Target) -> str | None:
     return f"tmp holds the comparison mask, so it must be row-major u8 (uint8), not {given}"
 
 
-@rule("scratch-rows", A2A3, kind="scratch")
+@rule("scratch-rows", A2A3, kind="scratch", source="a2a3/TPrelu.hpp")
 def _spare_row(o: Operands, target: Target) -> str | None:
     """tmp has more rows than dst has valid rows."""
     if o.tmp is None or (have := o.tmp.shape[0]) > (rows := o.dst.valid[0]):
@@ -208,7 +292,7 @@ def _spare_row_is_valid(o: Operands, target: Target) -> str | None:
     return f"tmp has {o.tmp.valid[0]} valid rows; the manual and a debug build want more than dst's {rows}"
 
 
-@rule("scratch-width", A2A3, kind="scratch")
+@rule("scratch-width", A2A3, kind="scratch", source="a2a3/TPrelu.hpp a2a3/TCmps.hpp")
 def _mask_width(o: Operands, target: Target) -> str | None:
     """A row of tmp holds a bit for each valid column."""
     if o.tmp is None or o.tmp.pitch >= (needed := compared_columns(o.src0.valid[1], o.src0.dtype, target) // 8):

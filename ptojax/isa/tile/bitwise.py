@@ -8,7 +8,9 @@ from ptojax.isa.record import Basis, Note, Operands, rule, types
 from ptojax.isa.regions import Pair
 from ptojax.isa.roles import SRC, TMP
 from ptojax.isa.rules import apart
-from ptojax.isa.tile.lanes import lanewise, with_scalar_form
+from ptojax.isa.tile.lanes import with_scalar_form
+from ptojax.isa.tile.limits import lanewise as limits
+from ptojax.isa.tile.unary import unary
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value
 from ptojax.numerics.int64 import Int64Pair
@@ -22,20 +24,22 @@ def _of_bits(o: Operands) -> Literal["passes", "refused"]:
     return "refused" if o.dst.dtype.is_float else "passes"
 
 
-_FILLS_FIRST = apart("dst", "src", A2A3, why="the chip fills dst with the scalar first")
+_WITH_A_SCALAR = "a2a3/TBitwiseSOp.hpp"
+_FILLS_FIRST = apart("dst", "src", A2A3, why="the chip fills dst with the scalar first")._replace(source=_WITH_A_SCALAR)
 _logical = partial(
     with_scalar_form,
     cost="binary",
     types=_ANY_BITS,
     gradient="refused",
+    rules=limits.with_two_tiles(lambda o: o.dst.dtype.size == 2),
     for_scalar={"cost": "scalar", "gradient": _of_bits, "rules": (_FILLS_FIRST,)},
 )
 TAND, TANDS = _logical("TAND", "{} & {}", _AND)
 TOR, TORS = _logical("TOR", "{} | {}", _OR)
-TNOT = lanewise("TNOT", "dst = ~src.", _NOT, SRC, cost="unary", types=_FLOATS_ON_A2A3, gradient=_of_bits)
+TNOT = unary("TNOT", "dst = ~src.", _NOT, SRC, cost="unary", types=_FLOATS_ON_A2A3, gradient=_of_bits)
 
 
-@rule("scratch-type", A2A3)
+@rule("scratch-type", A2A3, source="a2a3/TXor.hpp")
 def _like_dst(o: Operands, target: Target) -> str | None:
     """tmp is row-major, with the type and the valid shape of dst."""
     if o.tmp is None or (o.tmp.dtype, o.tmp.layout, o.tmp.valid) == (o.dst.dtype, "row_major", o.dst.valid):
@@ -55,10 +59,14 @@ TXOR, TXORS = with_scalar_form(
     cost="other",
     types=_FLOATS_ON_A2A3,
     gradient=_of_bits,
-    rules=(_like_dst, apart("dst tmp", "src0 src1", A2A3)),
+    rules=(_like_dst, apart("dst tmp", "src0 src1", A2A3)._replace(source="a2a3/TXor.hpp")),
     scratch={A2A3: _a_tile},
     example={"rows": 13, "cols": 61, "tmp": {"valid": (13, 61)}},
-    for_scalar={"cost": "scalar", "types": _ANY_BITS, "rules": (_like_dst, apart("dst tmp", "src", A2A3))},
+    for_scalar={
+        "cost": "scalar",
+        "types": _ANY_BITS,
+        "rules": (_like_dst, apart("dst tmp", "src", A2A3)._replace(source=_WITH_A_SCALAR)),
+    },
 )
 
 
@@ -71,12 +79,19 @@ def _shift(x: Value, count: Value, *, is_left: bool, flush: bool) -> Value:
 _shifting = partial(
     with_scalar_form,
     cost="other",
+    stages={A2A3: lambda _: limits.SCALAR_LOOP},
     types=types("ints", "ints,longs"),
     notes=(
         Note(Basis.TEST, "For a 64-bit type, only the low six bits of the count matter."),
         Note(Basis.CHOICE, "Otherwise a count that is negative, or the width or more, shifts out every bit."),
     ),
-    for_scalar={"cost": "scalar", "types": types("i16,u16,i32,u32", "ints,longs"), "flat_on": TARGETS},
+    for_scalar={
+        "cost": "scalar",
+        "types": types("i16,u16,i32,u32", "ints,longs"),
+        "flat_on": TARGETS,
+        "stages": {},
+        "rules": limits.with_a_scalar(_WITH_A_SCALAR),
+    },
 )
 TSHL, TSHLS = _shifting("TSHL", "{} << {}", partial(_shift, is_left=True))
 TSHR, TSHRS = _shifting("TSHR", "{} >> {}", partial(_shift, is_left=False))

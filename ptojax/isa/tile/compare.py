@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,6 +16,7 @@ from ptojax.isa.roles import DST, SCALAR, SRC, SRC0, SRC1, TMP, attribute, resul
 from ptojax.isa.rules import apart, integer_mask
 from ptojax.isa.sizes import COLS, ROWS
 from ptojax.isa.steps import Bound, Mode, Step, bind, copy, spoil
+from ptojax.isa.tile.limits import compare as limits
 from ptojax.isa.tile.masks import COMPARES_PAST_VALID, mask_region, select_scratch
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, broadcast, dtype_of, pack_mask, reinterpret, select, unpack_mask
@@ -60,7 +62,7 @@ def _compare_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
         yield Step(function, (part, other), (mask.columns(first, stop),), (part.valid[1],), is_piecewise_constant=True)
 
 
-@rule("integer-equality", A2A3, on_arrays=True)
+@rule("integer-equality", A2A3, on_arrays=True, source="a2a3/TCmp.hpp a2a3/TCmps.hpp")
 def _only_equality(o: Operands, target: Target) -> str | None:
     """i32 is compared only with EQ and NE. The chip would test equality for the other modes."""
     if o.src0.dtype is I32 and o.cmp_mode not in (CmpMode.EQ, CmpMode.NE):
@@ -82,7 +84,8 @@ TCMP = Instruction(
     meaning=_compare,
     is_lanewise=True,
     types=types("f16,f32,i32", "numbers"),
-    rules=(integer_mask, _only_equality),
+    rules=(integer_mask, _only_equality, limits.writes_bytes, limits.sources_alike),
+    may_overlap=partial(limits.packs_in_place, sources=("src0", "src1")),
     effects=_compare_steps,
     notes=(_SPARE_BITS,),
     example={"cmp_mode": "NE"},
@@ -94,6 +97,9 @@ TCMPS = replace(
     operands=(_MASK_OUT, SRC0, scalar("src1", kind="scalar or tile"), _CMP_MODE),
     meaning=by_target(a2a3=_compare_halves, a5=_compare, cpu_sim=_compare),
     types=types("f16,f32,i16,u16,i32", "numbers"),
+    stages=limits.SCALAR_FROM_A_TILE,
+    rules=(integer_mask, _only_equality, limits.writes_bytes, limits.long_scalar_is_a_number),
+    may_overlap=partial(limits.packs_in_place, sources=("src0",)),
     notes=(_SPARE_BITS, Note(Basis.SOURCE, "a2a3 compares 16-bit integers as the f16 numbers with the same bits.")),
 )
 
@@ -116,9 +122,14 @@ TSEL = Instruction(
     recipe=("by_row", "select"),
     meaning=_select,
     is_lanewise=True,
-    types=types(_SELECTABLE, "numbers"),
+    types=types(_SELECTABLE, "numbers,fp8,hif8,f8e8m0"),
     scratch={A2A3: None},
-    rules=(integer_mask, apart("tmp", "mask dst src0 src1", A2A3)),
+    rules=(
+        integer_mask,
+        apart("tmp", "mask dst src0 src1", A2A3)._replace(source="a2a3/TSel.hpp"),
+        limits.reads_bytes,
+        limits.bytes_fit_a_register,
+    ),
     effects=_select_steps,
     notes=(
         Note(Basis.TEST, "Each row of the mask starts a new byte."),
@@ -138,7 +149,8 @@ TSELS = Instruction(
     is_lanewise=True,
     types=types(_SELECTABLE, "f16,f32,ints,longs", "bf16"),
     scratch={A2A3: lambda o: (1, o.dst.dtype.size)},
-    rules=(integer_mask, apart("tmp", "mask src", A2A3)),
+    rules=(integer_mask, apart("tmp", "mask src", A2A3)._replace(source="a2a3/TSels.hpp")),
+    stages=limits.SCALAR_THROUGH_TMP,
 )
 
 FAMILY = (TCMP, TCMPS, TSEL, TSELS)

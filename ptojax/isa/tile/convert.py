@@ -14,12 +14,14 @@ from ptojax.isa.record import Basis, Instruction, Note, Operands, rule, types
 from ptojax.isa.roles import TMP, attribute, result, source
 from ptojax.isa.sizes import COLS, ROWS
 from ptojax.isa.steps import Mode, Step, copy
+from ptojax.isa.tile.lanes import in_any_layout
+from ptojax.isa.tile.limits.convert import stays_behind, tail_strides, wrapping_scratch
 from ptojax.numerics import functions
 from ptojax.numerics.bits import Value, select
 from ptojax.numerics.convert import WHOLE_NUMBERS, convert, nearest
 from ptojax.numerics.dtypes import F16, F32, FLOATS, I8, I16, I32, I64, U8, DType
 from ptojax.numerics.formats import VFRoundMode
-from ptojax.targets import A2A3, Target, by_target
+from ptojax.targets import A2A3, A5, CPU_SIM, Target, by_target
 
 
 class RoundMode(StrEnum):
@@ -74,7 +76,7 @@ def _convert(
     return convert(src, source, dtype, mode, False, flush)
 
 
-@rule("saturation", A2A3, severity="warning")
+@rule("saturation", A2A3, severity="warning", source="a2a3/TCvt.hpp")
 def _can_wrap(o: Operands, target: Target) -> str | None:
     """Without tmp, sat_mode is OFF for an integer result only where that is the default. Otherwise it saturates."""
     wraps = o.sat_mode is SaturationMode.OFF and o.dst.dtype in WHOLE_NUMBERS and o.src.dtype.is_float
@@ -109,12 +111,12 @@ def _gradient(o: Operands) -> Any:
     return "refused" if any(is_narrow) else "passes"
 
 
+_TILES, _ON_LAYOUTS = in_any_layout((result("dst"), source("src", (~ROWS, ~COLS), "S")), (A5, CPU_SIM), "a5/TCvt.hpp")
 TCVT = Instruction(
     name="TCVT",
     summary="dst = src as another type. From f32 to f32, it rounds to a whole number.",
     operands=(
-        result("dst"),
-        source("src", (~ROWS, ~COLS), "S"),
+        *_TILES,
         TMP.optional(),
         attribute("round_mode", RoundMode, RoundMode.CAST_RINT),
         attribute("sat_mode", SaturationMode, None),
@@ -131,7 +133,8 @@ TCVT = Instruction(
         " i8:f16,i16,i32 u8:f16,u16 i16:f16,f32,u8,i32,u32 i32:f32,u8,i16,u16,i64 u32:u8,i16,u16 i64:f32,i32",
         "f16:bf16",
     ),
-    rules=(_can_wrap,),
+    rules=(*_ON_LAYOUTS, _can_wrap, tail_strides, *wrapping_scratch(_scratch)),
+    may_overlap=stays_behind,
     scratch={A2A3: _scratch},
     notes=(
         Note(

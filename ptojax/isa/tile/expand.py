@@ -9,23 +9,33 @@ import jax.numpy as jnp
 from ptojax.errors import dims
 from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, rule, types
-from ptojax.isa.regions import round_up
 from ptojax.isa.roles import DST, EITHER_WAY, SCALAR, TMP, result, source
 from ptojax.isa.rules import not_empty
 from ptojax.isa.sizes import COLS, ONE, ROWS, Size
-from ptojax.isa.steps import copy
+from ptojax.isa.steps import Mode, Step, copy
 from ptojax.isa.tile.arithmetic import USUAL
 from ptojax.isa.tile.lanes import NAN_WINS, PRECISION, ROUNDED_ONCE
+from ptojax.isa.tile.limits import expand as limits
+from ptojax.isa.tile.limits.expand import full_and_spread
+from ptojax.isa.tile.limits.lanewise import has_elements
 from ptojax.isa.tile.unary import REALS
 from ptojax.numerics import elements, functions
 from ptojax.numerics.bits import Value, broadcast, fit, fitted, rearrange
-from ptojax.targets import A2A3, BLOCK_BYTES, Target
+from ptojax.targets import A2A3, A5, BLOCK_BYTES, Target, by_target
 
 _MOVABLE = types("floats,ints", "numbers,fp8,hif8,f8e8m0")
 
 
 def _filled(value: Value, *, shape: tuple[int, ...]) -> Value:
     return broadcast(value, shape)
+
+
+_FILLS_ALL_OF_MAT = by_target(a2a3=True, a5=True, cpu_sim=False)
+
+
+def _fill_steps(op: Instruction, o: Operands, mode: Mode) -> list[Step]:
+    is_whole = o.dst.memory.space == "mat" and _FILLS_ALL_OF_MAT[mode.target]
+    return [copy(o.scalar, o.dst.footprint if is_whole else o.dst.region())]
 
 
 TEXPANDS = Instruction(
@@ -37,7 +47,9 @@ TEXPANDS = Instruction(
     meaning=_filled,
     is_lanewise=True,
     types=types("floats,ints", "numbers"),
-    effects=lambda op, o, mode: [copy(o.scalar, o.dst.region())],
+    rules=(limits.longs_are_in_rows, limits.fractals_are_whole),
+    effects=_fill_steps,
+    notes=(Note(Basis.SOURCE, "A chip fills all of a tile in mat memory, whatever its valid shape."),),
 )
 TROWEXPAND = Instruction(
     name="TROWEXPAND",
@@ -46,7 +58,13 @@ TROWEXPAND = Instruction(
     recipe=("by_row", "unary"),
     meaning=_filled,
     types=_MOVABLE,
-    rules=(not_empty("src"),),
+    stages={A2A3: limits.row_by_row},
+    rules=(
+        not_empty("src")._replace(source="a2a3/TRowExpand.hpp a5/TRowExpand.hpp"),
+        has_elements("dst", "a2a3/TRowExpand.hpp", A2A3),
+        limits.has_one_column,
+        limits.column_is_alone,
+    ),
 )
 TCOLEXPAND = Instruction(
     name="TCOLEXPAND",
@@ -55,6 +73,8 @@ TCOLEXPAND = Instruction(
     recipe=("copy",),
     meaning=_filled,
     types=_MOVABLE,
+    rules=(has_elements("src", "a5/TColExpand.hpp", A5),),
+    may_overlap=limits.is_one_of_its_rows,
 )
 
 
@@ -77,39 +97,38 @@ def _exp_of_difference(a: Value, b: Value, *, flush: bool) -> Value:
     return functions.exp(jnp.asarray(elements.subtract(a, b, flush=flush)), flush=flush)
 
 
-def _full_and_spread(o: Operands) -> tuple[str, str]:
-    return ("src0", "src1") if o.src0.valid == o.dst.valid and o.src0.layout == "row_major" else ("src1", "src0")
-
-
 def _periods(o: Operands, target: Target, axis: int) -> dict[str, Any]:
-    spread: TileRef = getattr(o, name := _full_and_spread(o)[1])
+    spread: TileRef = getattr(o, name := full_and_spread(o)[1])
     period = spread.valid[1] if axis == 1 else 1
     return {"periods": (0, period) if name == "src1" else (period, 0)}
 
 
-@rule("one-is-full", on_arrays=True)
+_ADDING = "a2a3/TRowExpandAdd.hpp a5/TRowExpandAdd.hpp"
+
+
+@rule("one-is-full", on_arrays=True, source=_ADDING)
 def _one_is_full(o: Operands, target: Target) -> str | None:
     """One source is row-major with the valid shape of dst. The other is spread over it."""
-    full = getattr(o, _full_and_spread(o)[0])
+    full = getattr(o, full_and_spread(o)[0])
     if full.valid == o.dst.valid and full.layout == "row_major":
         return None
     return f"src0 or src1 must be row-major with the valid shape of dst, {dims(o.dst.valid)}"
 
 
-@rule("column-shape", on_arrays=True)
+@rule("column-shape", on_arrays=True, source=_ADDING)
 def _is_a_column(o: Operands, target: Target) -> str | None:
     """The other has one valid column, or is row-major with 32 valid bytes in a row, which repeat."""
-    tile = getattr(o, name := _full_and_spread(o)[1])
+    tile = getattr(o, name := full_and_spread(o)[1])
     block = BLOCK_BYTES // tile.dtype.size
     if _one_is_full.broken(o, target) or tile.valid[1] == 1 or (tile.layout == "row_major" and tile.valid[1] == block):
         return None
     return f"{name} has {tile.valid[1]} valid columns; it must have 1, or be row-major with {block}"
 
 
-@rule("column-layout", A2A3)
+@rule("column-layout", A2A3, source="a2a3/TRowExpandAdd.hpp")
 def _is_column_major(o: Operands, target: Target) -> str | None:
     """A single column is column-major. From a row-major tile the chip would take 32 bytes."""
-    tile = getattr(o, name := _full_and_spread(o)[1])
+    tile = getattr(o, name := full_and_spread(o)[1])
     if tile.valid[1] != 1 or tile.layout == "col_major" or tile.valid == o.dst.valid:
         return None
     return f"{name} is one column, so it must be col_major; or spread it over 32 bytes a row with TROWEXPAND"
@@ -129,8 +148,10 @@ def _with_column(name: str, formula: str, element: Any, cost: str, *after: Any, 
         ),
         meaning=partial(_expanding, element=element, axis=1),
         statics=partial(_periods, axis=1),
-        rules=(_one_is_full, _is_a_column, _is_column_major),
-        scratch={A2A3: lambda o: (1, BLOCK_BYTES * min(round_up(o.dst.valid[0], 8), 240))},
+        rules=(_one_is_full, _is_a_column, _is_column_major, *limits.WITH_A_COLUMN),
+        scratch={A2A3: limits.least_blocks},
+        borrows=limits.BLOCKS_AT_184_KIB,
+        may_overlap=limits.column_is_read_first,
         example={"cols": 61, "cols0": 61, "cols1": 1, "src1": {"layout": "col_major"}},
         **more,
     )
@@ -143,7 +164,7 @@ def _with_row(name: str, formula: str, element: Any, cost: str, *after: Any, **m
     @rule("row-shape", basis=Basis.CHOICE, on_arrays=True)
     def is_a_row(o: Operands, target: Target) -> str | None:
         """The other has a valid row. The first is used."""
-        name = _full_and_spread(o)[1]
+        name = full_and_spread(o)[1]
         return None if getattr(o, name).valid[0] or not o.dst.valid[0] else f"{name} has no valid row"
 
     return Instruction(
@@ -156,7 +177,7 @@ def _with_row(name: str, formula: str, element: Any, cost: str, *after: Any, **m
         ),
         meaning=partial(_expanding, element=element, axis=0),
         statics=partial(_periods, axis=0),
-        rules=(_one_is_full, is_a_row),
+        rules=(_one_is_full, is_a_row, *limits.WITH_A_ROW),
         example={"rows": 13, "rows0": 13, "rows1": 1},
         **more,
     )

@@ -5,11 +5,16 @@ from functools import partial
 
 from jax import Array
 
-from ptojax.isa.record import Basis, Instruction, Note, types
+from ptojax.isa.overlaps import lies_exactly_on
+from ptojax.isa.record import Basis, Instruction, Note, Operands, types
+from ptojax.isa.regions import Pair
 from ptojax.isa.roles import SCALAR, SRC0, SRC1, TMP, result, scalar, source
 from ptojax.isa.rules import not_empty
 from ptojax.isa.tile.convert import saturating
 from ptojax.isa.tile.lanes import lanewise
+from ptojax.isa.tile.limits.convert import stays_behind
+from ptojax.isa.tile.limits.lanewise import with_a_scalar, with_two_tiles
+from ptojax.isa.tile.limits.temporaries import Form, scratch_apart, scratch_form
 from ptojax.isa.tile.unary import REALS
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, dtype_of
@@ -60,7 +65,9 @@ _ADD_PRODUCT, _RECTIFIED_MULTIPLY_ADD = (
     {target: partial(then, first=first) for target, first in _MULTIPLY_ADD.items()}
     for then in (_add_product, _rectified)
 )
-_accumulating = partial(lanewise, dst=result("dst", role="inout"), cost="other", types=REALS, notes=_PRODUCT_NOTES)
+_accumulating = partial(
+    lanewise, dst=result("dst", role="inout"), cost="other", types=REALS, rules=with_two_tiles(), notes=_PRODUCT_NOTES
+)
 TMULADDDST = _accumulating("TMULADDDST", "dst = src0 * src1 + dst.", _ADD_PRODUCT, SRC0, SRC1)
 TAXPY = _accumulating(
     "TAXPY",
@@ -68,6 +75,7 @@ TAXPY = _accumulating(
     _ADD_PRODUCT,
     *(source("src0", type="S"), scalar("scalar", "S")),
     types=types("f16:f16,f32 f32:f32", "f16:f16,f32 f32:f32"),
+    rules=with_a_scalar("a2a3/TAxpy.hpp", lambda o: o.dst.dtype is o.src0.dtype),
 )
 TFUSEDMULADD = _accumulating("TFUSEDMULADD", "dst = dst * src0 + src1.", _MULTIPLY_ADD, SRC0, SRC1)
 TFUSEDMULADDRELU = _accumulating(
@@ -84,6 +92,7 @@ TSUBRELU = lanewise(
     *(SRC0, SRC1),
     cost="other",
     types=REALS,
+    rules=with_two_tiles(),
     notes=(_NAN_STAYS,),
 )
 
@@ -93,7 +102,7 @@ def _narrowed(a: Value, b: Value, *, first: Callable[..., Value], dtype: DType, 
     return convert(rectified, F32, dtype, VFRoundMode.CAST_RINT, not dtype.is_float, flush)
 
 
-def _narrowing(name: str, sign: str, first: Callable[..., Value]) -> Instruction:
+def _narrowing(name: str, sign: str, first: Callable[..., Value], file: str) -> Instruction:
     return lanewise(
         name,
         f"dst = max(src0 {sign} src1, 0), converted to nearest even.",
@@ -101,7 +110,8 @@ def _narrowing(name: str, sign: str, first: Callable[..., Value]) -> Instruction
         *(source("src0", type="S"), source("src1", type="S")),
         cost="other convert",
         types=types("f32:f16 f16,i16:i8", "f32:f16 f16,i16:i8"),
-        rules=(not_empty("dst"),),
+        rules=(not_empty("dst")._replace(source=f"a2a3/{file} a5/{file}"),),
+        may_overlap=stays_behind,
         notes=(
             Note(
                 Basis.TEST, "It works in f32. a5's source rounds an f16 sum first, which can move an i8 result by one."
@@ -111,8 +121,8 @@ def _narrowing(name: str, sign: str, first: Callable[..., Value]) -> Instruction
     )
 
 
-TADDRELUCONV = _narrowing("TADDRELUCONV", "+", elements.add)
-TSUBRELUCONV = _narrowing("TSUBRELUCONV", "-", elements.subtract)
+TADDRELUCONV = _narrowing("TADDRELUCONV", "+", elements.add, "TAddReluConv.hpp")
+TSUBRELUCONV = _narrowing("TSUBRELUCONV", "-", elements.subtract, "TSubReluConv.hpp")
 
 
 def _dequantised_sum(a: Array, b: Array, deq_scale: Array, *, flush: bool) -> Value:
@@ -120,6 +130,11 @@ def _dequantised_sum(a: Array, b: Array, deq_scale: Array, *, flush: bool) -> Va
     return saturating(elements.relu(scaled, flush=flush), F32, F16, VFRoundMode.CAST_RINT, flush)
 
 
+def _sums(o: Operands) -> Pair:
+    return o.dst.valid[0], I32.size * o.dst.valid[1]
+
+
+_DEQUANTISING = "a2a3/TAddDeqRelu.hpp"
 TADDDEQRELU = lanewise(
     "TADDDEQRELU",
     "dst = max((src0 + src1) * deq_scale, 0), converted to nearest even.",
@@ -127,8 +142,16 @@ TADDDEQRELU = lanewise(
     *(source("src0", type="S"), source("src1", type="S"), scalar("deq_scale", F32), TMP),
     cost="other convert",
     types=types("i32:f16", "i32:f16"),
-    rules=(not_empty("dst"),),
-    scratch={A2A3: lambda o: (o.dst.valid[0], I32.size * o.dst.valid[1])},
+    rules=(
+        not_empty("dst")._replace(source=f"{_DEQUANTISING} a5/TAddDeqRelu.hpp"),
+        scratch_form(
+            _DEQUANTISING, "tmp is row-major i32, and valid wherever dst is.", lambda o: Form(o.dst.valid, dtype=I32)
+        ),
+        scratch_apart(_DEQUANTISING, _sums, lambda o: ("src1",) if lies_exactly_on(o.tmp, o.src1) else ()),
+    ),
+    scratch={A2A3: _sums},
+    may_overlap=stays_behind,
+    example={"tmp": {"dtype": "i32"}},
     spoils={A2A3: ("src0", "src1")},
     notes=(Note(Basis.TEST, "The result saturates."), _NAN_STAYS),
 )

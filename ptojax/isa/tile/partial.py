@@ -11,11 +11,13 @@ from ptojax.isa.record import Basis, Instruction, Note, Operands, VectorOperatio
 from ptojax.isa.roles import result, source
 from ptojax.isa.sizes import Extent, Size
 from ptojax.isa.tile.arithmetic import USUAL
-from ptojax.isa.tile.lanes import NAN_WINS
+from ptojax.isa.tile.lanes import NAN_WINS, in_any_layout
+from ptojax.isa.tile.limits.lanewise import has_elements
+from ptojax.isa.tile.limits.partial import narrower_apart, owns_its_rows
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, corner, fitted, select
 from ptojax.numerics.elements import CmpMode
-from ptojax.targets import Target, by_target
+from ptojax.targets import A2A3, A5, CPU_SIM, Target, by_target
 
 _FIRST, _SECOND = (Size("rows0"), Size("cols0")), (Size("rows1"), Size("cols1"))
 _BOTH: Extent = (
@@ -25,7 +27,7 @@ _BOTH: Extent = (
 _EXAMPLE = {"rows": 13, "cols": 61, "rows0": 9, "cols0": 61, "rows1": 13, "cols1": 61}
 
 
-@rule("one-is-full", on_arrays=True)
+@rule("one-is-full", on_arrays=True, source="a2a3/TPartOp.hpp a5/TPartBinOps.hpp")
 def _one_is_full(o: Operands, target: Target) -> str | None:
     """One source has the valid shape of dst, and the other's is no larger."""
     shapes = o.src0.valid, o.src1.valid
@@ -43,15 +45,20 @@ def _combined(
     return select(in_first & in_second, element(src0, src1, flush=flush), select(in_first, src0, src1))
 
 
+_OPERANDS, _ON_LAYOUTS = in_any_layout(
+    (result("dst", _BOTH), source("src0", _FIRST), source("src1", _SECOND)), (A5, CPU_SIM), "a5/TPartBinOps.hpp"
+)
+
+
 def _combining(name: str, formula: str, element: Any, cost: VectorOperation, on_a5: str, *notes: Note) -> Instruction:
     return Instruction(
         name=name,
         summary=f"dst = {formula} where both are valid, else whichever is.",
-        operands=(result("dst", _BOTH), source("src0", _FIRST), source("src1", _SECOND)),
+        operands=_OPERANDS,
         recipe=("lanes", cost),
         meaning=partial(_combined, element=element),
         types=types(USUAL, on_a5),
-        rules=(_one_is_full,),
+        rules=(*_ON_LAYOUTS, _one_is_full, narrower_apart, owns_its_rows),
         notes=notes,
         example=_EXAMPLE,
     )
@@ -95,7 +102,7 @@ TPARTARGMAX, TPARTARGMIN = (
         meaning=partial(_chosen, beats=beats),
         statics=lambda _, target: {"nan_picks_second": _NAN_PICKS_SECOND[target]},
         types=types("f16:i16,u16,i32,u32 f32:i32,u32", "f16:i16,u16,i32,u32 f32:i32,u32"),
-        rules=(_one_is_full,),
+        rules=(_one_is_full, has_elements("dst", "a2a3/TPartArgOp.hpp", A2A3), narrower_apart, owns_its_rows),
         notes=(
             Note(Basis.TEST, "On a tie src0 stays. The manual says src1."),
             Note(Basis.SOURCE, "If either is NaN, a2a3 takes src1 and a5 keeps src0."),
