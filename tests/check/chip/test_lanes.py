@@ -1,5 +1,6 @@
 """What the chips get wrong in the instructions that work lane by lane, and what they get right."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -316,3 +317,9 @@ def test_a5_divides_a_scalar_by_bytes():
 
     x = np.arange(1, 33, dtype=np.uint8)[None]
     assert np.array_equal(dividing.on("a5", lowered=True)(x)["x"], 200 // x)
+
+
+def test_a5_selects_among_8_bit_floats():
+    x = np.arange(8).astype(ml_dtypes.float8_e4m3fn)
+    chosen = ptojax.isa.tsel(np.array([0b0101], np.uint8), x, x[::-1], target="a5")
+    assert np.array_equal(chosen, [0, 6, 2, 4, 3, 2, 1, 0])
