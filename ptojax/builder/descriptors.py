@@ -14,7 +14,7 @@ from ptojax.errors import Finding, PtoError, Severity, dims
 from ptojax.isa.operands import Format, TileRef, Window
 from ptojax.isa.regions import Pair, ceil_div, round_up
 from ptojax.isa.tile.formats import LOADED
-from ptojax.numerics.dtypes import DType
+from ptojax.numerics.dtypes import I4, DType
 from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, Target, by_target
 from ptojax.trace.blame import calling_line
 
@@ -39,12 +39,22 @@ class _Library(NamedTuple):
     """The layouts in which an accumulator is stored."""
     images: tuple[str, ...]
     """The layouts that are loaded into a ConvTile unchanged."""
+    lacks: tuple[DType, ...]
+    """The types that a tile may have, but not in a load or a store."""
+    matches_images: bool
+    """A tensor has all the sizes of its ConvTile. Otherwise only filters have to, and only in height and width."""
 
 
 _OLDER = _Library(
-    True, True, False, ("ND", "NZ", "NC1HWC0", "NDC1HWC0"), ("NC1HWC0", "NDC1HWC0", "FRACTAL_Z", "FRACTAL_Z_3D")
+    True,
+    True,
+    False,
+    ("ND", "NZ", "NC1HWC0", "NDC1HWC0"),
+    ("NC1HWC0", "NDC1HWC0", "FRACTAL_Z", "FRACTAL_Z_3D"),
+    (I4,),
+    False,
 )
-_NEWER = _Library(False, False, True, ("ND", "NZ", "NHWC", "NCHW", "NCDHW"), ("NC1HWC0", "FRACTAL_Z"))
+_NEWER = _Library(False, False, True, ("ND", "NZ", "NHWC", "NCHW", "NCDHW"), ("NC1HWC0", "FRACTAL_Z"), (), True)
 _LIBRARIES = by_target(a2a3=_OLDER, a5=_NEWER, cpu_sim=_NEWER)
 
 
@@ -57,6 +67,8 @@ class _Route(NamedTuple):
     is_skewed: bool = False
     """The lines that move are not where the tensor has its own."""
     attributes: Mapping[str, Any] = {}
+    fault: str | None = None
+    """Anything else that only a debug build refuses."""
 
 
 def lined_up(
@@ -69,6 +81,8 @@ def lined_up(
         raise PtoError(f"{name} on {builder.target}: {error}") from None
     if fault:
         report(builder, f"{name} on {builder.target}: {fault} [rule window-shape]")
+    if refusal := _refusal(_LIBRARIES[builder.target], tile, tensor):
+        report_fault(builder, f"{name} on {builder.target}: {refusal}, so it would not compile [rule tensor-type]")
     moved, (shape, strides) = route.tile, zip(*route.axes, strict=True)
     dtype = tensor.dtype if tile.memory.space == "acc" else moved.dtype
     window = Window(pointer.memory, pointer.start, dtype, shape, strides, pointer.outside)
@@ -94,6 +108,31 @@ def report(builder: CoreBuilder, message: str) -> None:
     """Of what only the vendor's debug build refuses."""
     severity: Severity = "error" if builder.common.is_strict else "warning"
     builder.recorder.report(Finding("constraint", severity, message, (builder.line or calling_line(),)))
+
+
+def report_fault(builder: CoreBuilder, message: str) -> None:
+    """Of what the vendor's compiler refuses or a chip gets wrong, though it has a meaning here. The run goes on."""
+    finding = Finding("constraint", "error", message, (builder.line or calling_line(),), True)
+    builder.recorder.report(finding, cause=message.rpartition("[rule ")[2])
+
+
+def _refusal(library: _Library, tile: TileRef, tensor: Descriptor) -> str | None:
+    """What a window no longer shows."""
+    (layout, dtype, shape, _), space = tensor, tile.memory.space
+    if tile.dtype in library.lacks:
+        return f"the tile is {tile.dtype} and not bytes"
+    if layout == "NCDHW" and tile.image and tile.image.format is Format.NC1HWC0:
+        return "the tensor is NCDHW and the ConvTile not NDC1HWC0"
+    is_filters = bool(tile.image and len(tile.image.shape) == 4 and layout.startswith(Format.FRACTAL_Z))
+    if layout == "NZ" or is_filters:
+        block = shape[4] if space == "acc" else BLOCK_BYTES * 8 // dtype.bits
+        if shape[3:] != (FRACTAL_ROWS, block):
+            return f"the tensor's fractals are {dims(shape[3:])} and not {dims((FRACTAL_ROWS, block))}"
+    if layout.startswith("MX_") and tile.stored(tile.shape)[0] > 1:
+        is_cut = layout.endswith(("ZZ", "NN"))
+        if shape[4] != 2 or (shape[3] != FRACTAL_ROWS if is_cut else shape[:2] != (1, 1)):
+            return f"the tensor is {dims(shape)} and not {'fractals of 16' if is_cut else 'one matrix of'} pairs"
+    return None
 
 
 def _within_array(stated: TileRef, moved: TileRef, window: Window) -> tuple[TileRef, Window]:
@@ -127,8 +166,8 @@ def _checked_route(
     if any(stride < 0 for _, stride in axes):
         raise PtoError(f"a tensor of {dims(tensor.shape)} with strides {list(tensor.strides)} is walked backwards")
     route, moved = route._replace(axes=axes), route.tile.valid
-    if tile.image:
-        return route, None
+    if tile.image or route.fault:
+        return route, route.fault
     sizes = f"the tensor is {dims(route.stated)} but the tile's valid shape is {dims(tile.valid)}"
     if route.is_skewed:
         return route, f"{sizes}, so each line starts further from where the tensor has it"
@@ -261,7 +300,11 @@ def _drained(library: _Library, tile: TileRef, tensor: Descriptor) -> _Route:
     """An accumulator's valid region moves, whatever the tensor's sizes."""
     (layout, dtype, shape, strides), (rows, columns), size = tensor, tile.valid, tensor.dtype.size
     if layout in ("ND", "NHWC"):
-        return _Route(tile, ((rows, strides[3] * size), (columns, size)), (prod(shape[:4]), shape[4]))
+        route = _Route(tile, ((rows, strides[3] * size), (columns, size)), (prod(shape[:4]), shape[4]))
+        if layout == "ND" and (shape[4] > columns or (library.cuts_whole_tensor and prod(shape[:3]) > 1)):
+            fault = f"the tensor is {dims(shape)}, not one matrix as wide as the tile's {columns} valid columns"
+            return route._replace(fault=f"{fault}, so the chip may store nothing, or the wrong rows")
+        return route
     if layout in ("NCHW", "NCDHW"):
         channels = 2 if layout == "NCHW" else 1
         stated = shape[channels - 1] * shape[3] * shape[4], shape[channels]
@@ -301,7 +344,16 @@ def _image(library: _Library, tile: TileRef, tensor: Descriptor) -> _Route:
             steps = [steps[-1] * prod(counts[axis + 1 : -1]) for axis in range(len(steps))]
     rows = prod(counts), block
     axes = (*zip(counts, (step * size for step in (*steps, block)), strict=True), (block, size))
-    return _Route(tile._replace(shape=rows, valid=rows, layout="row_major", block=0), axes, rows)
+    route = _Route(tile._replace(shape=rows, valid=rows, layout="row_major", block=0), axes, rows)
+    if library.matches_images:
+        is_alike = stated[1:] == shape if len(shape) == 4 else stated[:4] == shape[:4]
+    else:
+        is_alike = len(shape) == 4 or not tensor.layout.startswith(Format.FRACTAL_Z) or stated[1:3] == shape[1:3]
+    return route if is_alike else route._replace(fault=_unlike(tensor, shape))
+
+
+def _unlike(tensor: Descriptor, shape: tuple[int, ...]) -> str:
+    return f"the tensor is {dims(tensor.shape)} but the ConvTile {dims(shape)}, whose sizes decide"
 
 
 def _converted(library: _Library, tile: TileRef, tensor: Descriptor) -> _Route:
@@ -309,6 +361,8 @@ def _converted(library: _Library, tile: TileRef, tensor: Descriptor) -> _Route:
     assert tile.image
     axes = [*zip(tensor.shape, (x * tile.dtype.size for x in (*tensor.strides[:4], 1)), strict=True)]
     axes = axes[-len(tensor.layout) :]
+    fault = None
     if tile.image.format in (Format.NC1HWC0, Format.NDC1HWC0):
+        fault = None if axes[0][0] == tile.image.shape[0] else _unlike(tensor, tile.image.shape)
         axes[0] = tile.image.shape[0], axes[0][1]
-    return _Route(tile, tuple(axes), tile.valid, attributes={"format": Format(tensor.layout)})
+    return _Route(tile, tuple(axes), tile.valid, attributes={"format": Format(tensor.layout)}, fault=fault)

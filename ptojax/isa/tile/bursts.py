@@ -12,6 +12,7 @@ from ptojax.isa.record import Basis, Instruction, Operand, Operands, Pipe, Role,
 from ptojax.isa.regions import GLOBAL
 from ptojax.isa.roles import SCALAR, attribute, global_window, result
 from ptojax.isa.steps import Mode, Step, copy
+from ptojax.isa.tile.limits.bursts import few_bursts
 from ptojax.isa.tile.windows import within_array
 from ptojax.targets import BLOCK_BYTES, CHIPS, Target
 
@@ -35,7 +36,7 @@ def _stays_in_memory(o: Operands, target: Target) -> str | None:
     return None
 
 
-@rule("address", *CHIPS, kind="alignment")
+@rule("address", *CHIPS, kind="alignment", source="common/buffer_limits.hpp")
 def _starts_a_block(o: Operands, target: Target) -> str | None:
     """On the chip, the first burst starts on a multiple of 32 bytes, not counting any padding before it."""
     for name, tile in _tiles(o):
@@ -59,7 +60,7 @@ def _copy_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
         yield copy(src, dst)
 
 
-@rule("valid-shape")
+@rule("valid-shape", basis=Basis.CHOICE)
 def _has_equal_ends(o: Operands, target: Target) -> str | None:
     """Both ends have the same bursts."""
     return None if o.dst.valid == o.src.valid else "dst and src must have as many bursts, of one length"
@@ -74,7 +75,7 @@ def _copying(source: str, destination: str, pipe: Pipe, *more: Operand, **only: 
         cost_class="transfer",
         recipe=("copy",),
         types=types(**only or {"a2a3": "all", "a5": "all"}),
-        rules=(_has_equal_ends, _stays_in_memory, _starts_a_block),
+        rules=(_has_equal_ends, _stays_in_memory, _starts_a_block, *[few_bursts] * ("gm" in (source, destination))),
         effects=_copy_steps,
     )
 

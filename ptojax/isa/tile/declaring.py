@@ -20,13 +20,13 @@ def ragged(tile: TileRef) -> str | None:
     return f"{title} is not whole {tile.layout} fractals of {dims(fractal[:: -1 if tile.layout in TRANSPOSED else 1])}"
 
 
-@rule("row-bytes", kind="alignment")
+@rule("row-bytes", kind="alignment", source="common/pto_tile.hpp")
 def _has_whole_blocks(o: Operands, target: Target) -> str | None:
     """Its shape is whole blocks."""
     return (fault := ragged(o.tile)) and f"{fault}; make the tile larger and set a valid region"
 
 
-@rule("valid-fits", kind="out-of-bounds")
+@rule("valid-fits", kind="out-of-bounds", source="common/pto_tile.hpp")
 def _valid_fits(o: Operands, target: Target) -> str | None:
     """Its valid shape fits in its shape."""
     valid, shape = o.tile.valid, o.tile.shape

@@ -18,8 +18,11 @@ from ptojax.isa.rules import not_empty, one_of
 from ptojax.isa.sizes import COLS, ROWS
 from ptojax.isa.steps import Mode, Step, bind, copy, spoil
 from ptojax.isa.tile import fixpipe, formats
+from ptojax.isa.tile.limits import bursts as burst_limits
+from ptojax.isa.tile.limits import transfers as limits
+from ptojax.isa.tile.limits.tiles import whole_columns
 from ptojax.isa.tile.views import unchanged
-from ptojax.isa.tile.windows import contiguous_lines, is_matrix, matrices, misfit, transfers
+from ptojax.isa.tile.windows import contiguous_lines, is_matrix, matrices, misfit, row_axes, transfers
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value
 from ptojax.numerics.dtypes import I4, DType, type_group
@@ -40,7 +43,7 @@ ATOMIC = attribute("atomic", Atomic, Atomic.NONE)
 _STORABLE = types("numbers,i4", "all")
 
 
-def _transfer_rules(tile_name: str, window_name: str) -> tuple[Rule, ...]:
+def _transfer_rules(tile_name: str, window_name: str, source: str) -> tuple[Rule, ...]:
     @rule("window-shape", basis=Basis.CHOICE)
     def fits(o: Operands, target: Target) -> str | None:
         """The window has the tile's valid shape, its leading axes counting as rows, or it is cut into its fractals.
@@ -50,7 +53,7 @@ def _transfer_rules(tile_name: str, window_name: str) -> tuple[Rule, ...]:
             return formats.load_misfit(o.src, o.dst, format)
         return misfit(getattr(o, window_name), getattr(o, tile_name), window_name, tile_name)
 
-    @rule("window-layout", facts=by_target(a2a3=(), a5=("mat", "acc"), cpu_sim=("mat", "acc")))
+    @rule("window-layout", facts=by_target(a2a3=(), a5=("mat", "acc"), cpu_sim=("mat", "acc")), source=source)
     def runs_the_same_way(o: Operands, transposing: tuple[str, ...]) -> str | None:
         """The window is contiguous as the tile is stored. But a5 also loads contiguous columns into an nz mat tile,
         and stores them from an accumulator.
@@ -64,7 +67,7 @@ def _transfer_rules(tile_name: str, window_name: str) -> tuple[Rule, ...]:
         lines = "columns" if tile.layout in TRANSPOSED else "rows"
         return f"{tile_name} is {tile.layout}, so the {lines} of {window_name} must be contiguous"
 
-    @rule("fractals", *CHIPS)
+    @rule("fractals", *CHIPS, source=source)
     def converts(o: Operands, target: Target) -> str | None:
         """Only a load into mat and a store from acc cut a matrix into fractals or join them."""
         tile, window = getattr(o, tile_name), getattr(o, window_name)
@@ -73,15 +76,16 @@ def _transfer_rules(tile_name: str, window_name: str) -> tuple[Rule, ...]:
             return None
         return f"{tile_name} is {tile.layout}, so {window_name} must be cut into fractals too, not {dims(window.shape)}"
 
-    @rule("row-count", A2A3)
+    @rule("row-count", A2A3, source=source)
     def few_rows(o: Operands, target: Target) -> str | None:
-        """A tile without fractals moves at most 4,095 stored rows."""
-        tile = getattr(o, tile_name)
-        if tile.block or tile.image or (rows := tile.stored(tile.valid)[0]) <= _MAX_A2A3_ROWS:
+        """A tile without fractals moves at most 4,095 stored rows for each matrix of the window."""
+        tile, window = getattr(o, tile_name), getattr(o, window_name)
+        rows = row_axes(window, tile)[-1][0] if is_matrix(window, tile) else tile.stored(tile.valid)[0]
+        if tile.block or tile.image or rows <= _MAX_A2A3_ROWS:
             return None
-        return f"{tile_name} has {rows} valid rows; one transfer moves at most {_MAX_A2A3_ROWS}"
+        return f"{tile_name} takes {rows} valid rows at once; one transfer moves at most {_MAX_A2A3_ROWS}"
 
-    return fits, runs_the_same_way, converts, not_empty(tile_name, (A2A3,)), few_rows
+    return fits, runs_the_same_way, converts, not_empty(tile_name, (A2A3,))._replace(source=source), few_rows
 
 
 def stored_pad(pad: Pad, dtype: DType) -> Any:
@@ -117,7 +121,7 @@ def _load_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
         yield copy(Scalar(tile.dtype, np.zeros((), tile.dtype.numpy)), gap)
 
 
-@rule("format", facts=by_target(a2a3=False, a5=True, cpu_sim=True))
+@rule("format", facts=by_target(a2a3=False, a5=True, cpu_sim=True), source="a2a3/TLoad.hpp a5/TLoad.hpp")
 def _can_convert(o: Operands, is_able: bool) -> str | None:
     """Only a5 converts a format, and only into mat memory."""
     if not o.format or (is_able and o.dst.memory.space == "mat"):
@@ -138,7 +142,13 @@ TLOAD = Instruction(
     meaning=unchanged,
     is_lanewise=True,
     types=_STORABLE,
-    rules=(*_transfer_rules("dst", "src"), _can_convert),
+    rules=(
+        *_transfer_rules("dst", "src", limits.LOADS),
+        _can_convert,
+        *limits.LOAD_RULES,
+        *burst_limits.LOAD_RULES,
+        whole_columns("dst", is_placed=False),
+    ),
     effects=_load_steps,
     notes=(
         Note(
@@ -175,21 +185,29 @@ def _accumulate(total: Value, *operands: Value, first: Any, flush: bool) -> Valu
     return elements.add(total, operands[0] if first is None else first(*operands)[0], flush=flush)
 
 
-@rule("atomic-type", facts=by_target(a2a3="floats,i8,i16,i32", a5="floats,i8,i16,i32", cpu_sim="numbers"))
+@rule(
+    "atomic-type",
+    facts=by_target(a2a3="floats,i8,i16,i32", a5="floats,i8,i16,i32", cpu_sim="numbers"),
+    source=limits.STORES,
+)
 def _addable(o: Operands, able: str) -> str | None:
     """An atomic store adds floats or signed integers of up to 32 bits; on cpu_sim, any integers."""
     dtype = o.dst.dtype if o.src.memory.space == "acc" else o.src.dtype
     return None if o.atomic is Atomic.NONE or dtype in type_group(able) else f"an atomic store cannot add {dtype}"
 
 
-@rule("from-mat", A5)
+@rule("from-mat", A5, source="a5/TStore.hpp")
 def _not_from_mat(o: Operands, target: Target) -> str | None:
     """src is not in mat memory."""
     return "src must be in vec or acc memory, not mat" if o.src.memory.space == "mat" else None
 
 
 _ATOMIC = ATOMIC._replace(is_pure=False)
-_STORE_RULES = (*_transfer_rules("src", "dst"), one_of("atomic", Atomic.NONE, Atomic.ADD), _addable)
+_STORE_RULES = (
+    *_transfer_rules("src", "dst", limits.STORES),
+    one_of("atomic", Atomic.NONE, Atomic.ADD)._replace(source=limits.STORES),
+    _addable,
+)
 _STORED = global_window("dst", "out", extent=(~ROWS, ~COLS))
 
 TSTORE = Instruction(
@@ -202,17 +220,23 @@ TSTORE = Instruction(
     meaning=unchanged,
     is_lanewise=True,
     types=_STORABLE,
-    rules=(*_STORE_RULES, _not_from_mat),
+    rules=(*_STORE_RULES, _not_from_mat, *limits.STORE_RULES, *burst_limits.STORE_RULES),
     effects=_store_steps,
     notes=(Note(Basis.CHOICE, "Cores add in turn, from core 0. On a chip their order varies, and so do float sums."),),
 )
 TSTORE_ACC, TSTORE_FP = fixpipe.draining_forms(
-    TSTORE, ("Store", "Store"), pipe=Pipe.FIX, meaning=fixpipe.drain, is_lanewise=False, rules=_STORE_RULES
+    TSTORE,
+    ("Store", "Store"),
+    pipe=Pipe.FIX,
+    meaning=fixpipe.drain,
+    is_lanewise=False,
+    rules=(*_STORE_RULES, *limits.ACCUMULATOR_RULES, *burst_limits.ACCUMULATOR_RULES),
 )
+TSTORE_FP = replace(TSTORE_FP, rules=(*TSTORE_FP.rules, limits.scales_are_aligned))
 
 
 def _prefetch_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
-    if is_matrix(o.src, o.dst):
+    if o.dst.layout == "row_major" and o.dst.dtype.numpy == o.src.dtype.numpy and is_matrix(o.src, o.dst):
         yield from (copy(outside, inside) for outside, inside in transfers(o.src, o.dst))
     else:
         yield spoil(o.dst.footprint)
@@ -221,12 +245,18 @@ def _prefetch_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
 TPREFETCH = Instruction(
     name="TPREFETCH",
     summary="Warm the cache with a window, by loading it through dst piece by piece.",
-    operands=(result("dst", None), global_window("src", "in")),
+    operands=(result("dst", None, layouts=()), global_window("src", "in", None)),
     pipe=Pipe.MTE2,
     cost_class="transfer",
     types=_STORABLE,
+    rules=(limits.prefetch_stays_inside,),
     effects=_prefetch_steps,
-    notes=(Note(Basis.CHOICE, "If the window has the valid shape of dst, it is loaded. Otherwise dst holds poison."),),
+    notes=(
+        Note(
+            Basis.CHOICE,
+            "A window with the type and valid shape of a row-major dst is loaded. Otherwise dst holds poison.",
+        ),
+    ),
 )
 TPREFETCH_ASYNC = Instruction(
     name="TPREFETCH_ASYNC",
@@ -257,7 +287,7 @@ def _print_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
         yield Step(bind(on_host, action=action), (region,), (), region.valid, is_output=True)
 
 
-@rule("print-mat", A5, basis=Basis.DOCS)
+@rule("print-mat", A5, source="a2a3/TPrint.hpp")
 def _not_of_mat(o: Operands, target: Target) -> str | None:
     """src is not in mat memory."""
     return "a tile in mat memory cannot be printed" if o.src.memory.space == "mat" else None
@@ -273,9 +303,10 @@ TPRINT = Instruction(
         _FORMAT,
     ),
     pipe=Pipe.S,
+    stages=dict.fromkeys(CHIPS, lambda o: "ALL S ALL" if getattr(o, "tmp", None) else "ALL S"),
     cost_class="scalar",
     types=types("f16,f32,ints", "f16,f32,ints", "bf16"),
-    rules=(_not_of_mat,),
+    rules=(_not_of_mat, limits.prints_through_tmp),
     effects=_print_steps,
     notes=(Note(Basis.CHOICE, "The layout of the text is ours. Under vmap, each case prints."),),
     example={"src": {"valid": (1, 4)}},

@@ -8,7 +8,7 @@ from ptojax.isa.rules import one_of
 from ptojax.targets import A5, FLAG_IDS, MUTEX_IDS, Target
 
 
-@rule("flag")
+@rule("flag", source="common/event.hpp a2a3/TSync.hpp a5/TSync.hpp")
 def _is_a_flag(o: Operands, target: Target) -> str | None:
     """It joins two single pipes, and its id is 0 to 7."""
     if Pipe.ALL in (o.src_pipe, o.dst_pipe):
@@ -45,7 +45,7 @@ TSYNC = Instruction(
     operands=(attribute("pipe", Pipe, None),),
     pipe=lambda o, _: o.pipe or Pipe.S,
     cost_class="sync",
-    rules=(one_of("pipe", None, Pipe.MTE2, Pipe.MTE3, Pipe.ALL, targets=(A5,)),),
+    rules=(one_of("pipe", None, Pipe.MTE2, Pipe.MTE3, Pipe.ALL, targets=(A5,))._replace(source="a5/TSync.hpp"),),
 )
 SYNCALL = Instruction(
     name="SYNCALL",

@@ -19,6 +19,7 @@ from ptojax.isa.rules import one_of
 from ptojax.isa.sizes import Size
 from ptojax.isa.steps import Mode, Step, copy
 from ptojax.isa.tile.gather import looked_up, scattered
+from ptojax.isa.tile.limits import tables as limits
 from ptojax.isa.tile.memory import ATOMIC, Atomic
 from ptojax.isa.tile.windows import fractal_region
 from ptojax.numerics import elements
@@ -139,14 +140,14 @@ def _uneven(window: Any, name: str) -> str | None:
 
 
 def _table_rules(tile_name: str, table_name: str) -> tuple[Any, ...]:
-    @rule("index-shape", on_arrays=True)
+    @rule("index-shape", on_arrays=True, source=limits.TABLES)
     def index_shape(o: Operands, target: Target) -> str | None:
         """There is an index for each element, or a row or column of them with one for each row."""
         (rows, columns), have = getattr(o, tile_name).valid, o.indices.valid
         wanted = [(rows, columns)] if o.coalesce is Coalesce.ELEM else [(1, rows), (rows, 1)]
         return None if have in wanted else f"the valid shape of indices is {dims(have)}; it must be {dims(wanted[0])}"
 
-    @rule("table-shape", on_arrays=True)
+    @rule("table-shape", on_arrays=True, source=limits.TABLES)
     def table_shape(o: Operands, target: Target) -> str | None:
         """The table is not empty. By row, its rows are as long as the tile's valid ones."""
         window, tile = getattr(o, table_name), getattr(o, tile_name)
@@ -165,7 +166,11 @@ def _table_rules(tile_name: str, table_name: str) -> tuple[Any, ...]:
         fault = _uneven(table, table_name) or (_uneven(o.indices, "indices") if hasattr(o.indices, "strides") else None)
         return fault or (f"by element, {table_name} must be contiguous" if has_gaps else None)
 
-    @rule("table-layout", facts=by_target(a2a3=("nz",), a5=("col_major",), cpu_sim=("nz", "col_major")))
+    @rule(
+        "table-layout",
+        facts=by_target(a2a3=("nz",), a5=("col_major",), cpu_sim=("nz", "col_major")),
+        source=limits.TABLES,
+    )
     def has_layout(o: Operands, others: tuple[str, ...]) -> str | None:
         """A tile in vec memory is row-major, or on a5 column-major. On a2a3 it may be nz, and then so is the table."""
         table, tile = getattr(o, table_name), getattr(o, tile_name)
@@ -189,16 +194,20 @@ def _gathered(axis: int) -> Any:
 
 
 _GATHERED, _SOURCE = result("dst", (_gathered(0), _gathered(1)), layouts=()), global_window("src", "in", extent=_TABLE)
+_GATHER_RULES = (*_table_rules("dst", "src"), one_of("oob", *list(OutOfBounds)[:4])._replace(source=limits.TABLES))
 MGATHER = Instruction(
     name="MGATHER",
     summary="dst = the rows or the elements of src that indices name.",
     operands=(_GATHERED, _SOURCE, _INDICES, _COALESCE, _OOB),
-    pipe=Pipe.V,
+    pipe=limits.table_pipe,
+    stages=limits.GATHER_STAGES,
     cost_class="transfer",
     meaning=_gather,
     fault="an index is outside src; choose what that means with oob",
     types=_TYPES,
-    rules=(*_table_rules("dst", "src"), one_of("oob", *list(OutOfBounds)[:4])),
+    rules=(*_GATHER_RULES, *limits.GATHER_RULES),
+    borrows=limits.THREAD_CACHE,
+    may_overlap=lambda o, _: limits.is_by_row(o),  # a stricter rule takes over
     effects=_gather_steps,
     notes=(
         _UNSIGNED,
@@ -219,7 +228,9 @@ MGATHER_TO_MAT = replace(
         _OOB,
     ),
     pipe=Pipe.MTE2,
-    rules=MGATHER.rules[1:],
+    stages=limits.MAT_STAGES,
+    rules=(*_GATHER_RULES[1:], *limits.MAT_RULES),
+    borrows={},
 )
 
 
@@ -230,7 +241,7 @@ _ATOMIC_TYPES = by_target(
 )
 
 
-@rule("atomic-type", facts=_ATOMIC_TYPES, on_arrays=True)
+@rule("atomic-type", facts=_ATOMIC_TYPES, on_arrays=True, source="a2a3/MScatter.hpp a5/MScatter.hpp")
 def _has_atomic(o: Operands, able: dict[Atomic, str]) -> str | None:
     """a2a3 adds floats, i8, i16 and i32. a5 adds floats, i32 and u32, and takes max and min of f32, i32 and u32.
     cpu_sim does all three on every type that has arithmetic.
@@ -251,12 +262,19 @@ MSCATTER = Instruction(
         ATOMIC,
         _OOB,
     ),
-    pipe=Pipe.V,
+    pipe=limits.table_pipe,
+    stages=limits.SCATTER_STAGES,
     cost_class="transfer",
     meaning=_scatter,
     fault="an index is outside dst; choose what that means with oob",
     types=_TYPES,
-    rules=(*_table_rules("src", "dst"), one_of("oob", *(x for x in OutOfBounds if x != "zero")), _has_atomic),
+    rules=(
+        *_table_rules("src", "dst"),
+        one_of("oob", *(x for x in OutOfBounds if x != "zero"))._replace(source=limits.TABLES),
+        _has_atomic,
+        *limits.SCATTER_RULES,
+    ),
+    borrows=limits.THREAD_CACHE,
     effects=_scatter_steps,
     notes=(
         _UNSIGNED,

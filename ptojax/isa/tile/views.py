@@ -9,6 +9,7 @@ from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, Rule, ru
 from ptojax.isa.regions import Memory
 from ptojax.isa.roles import ANYWHERE, attribute, result, source
 from ptojax.isa.sizes import WHOLE_TILE
+from ptojax.isa.tile.limits.tiles import whole_columns
 from ptojax.numerics.bits import Value, rearrange, reinterpret
 from ptojax.numerics.convert import unpack_nibbles
 from ptojax.numerics.dtypes import DType
@@ -25,7 +26,8 @@ def _aligned(name: str) -> Rule:
             return f"{name} would start at byte {tile.start}, which is not a multiple of {step}"
         return None
 
-    return Rule("address", "alignment", f"{name} starts at a multiple of 32 bytes; on cpu_sim, of an element.", broken)
+    text = f"{name} starts at a multiple of 32 bytes; on cpu_sim, of an element."
+    return Rule("address", "alignment", text, broken, source="common/tassign_check.hpp")
 
 
 TASSIGN = _pointing(
@@ -33,7 +35,7 @@ TASSIGN = _pointing(
     summary="Place a tile at a byte address of its location. Tiles at one address share their bytes.",
     operands=(result("tile", None, None, **ANYWHERE), attribute("address", "integer")),
     binds=lambda o: o.tile._replace(memory=Memory(*o.tile.memory[:2]), start=o.address, parent_end=None),
-    rules=(_aligned("tile"),),
+    rules=(_aligned("tile"), whole_columns("tile", is_placed=True)),
     example={"address": 1024},
 )
 
@@ -46,7 +48,7 @@ def _pointed(tile: TileRef, parent: TileRef, offset: int) -> TileRef:
     return tile._replace(memory=parent.memory, start=parent.start + offset, parent_end=end)
 
 
-@rule("same-location")
+@rule("same-location", source="a2a3/TSubView.hpp a2a3/TReshape.hpp")
 def _same_location(o: Operands, target: Target) -> str | None:
     """dst and src are in one memory."""
     here, there = o.dst.memory.space, o.src.memory.space
@@ -61,7 +63,7 @@ def _origin_inside(o: Operands, target: Target) -> str | None:
     return f"row {o.index_row}, col {o.index_col} is outside src, which is {dims(o.src.shape)}"
 
 
-@rule("pitch", severity="warning")
+@rule("pitch", severity="warning", source="a2a3/TSubView.hpp")
 def _same_pitch(o: Operands, target: Target) -> str | None:
     """dst steps from row to row as src does. It keeps its own shape, so otherwise it is no rectangle of src."""
     if o.dst.region().axes == o.src.region().axes or o.dst.stored(o.dst.valid)[0] <= 1:
@@ -98,13 +100,13 @@ TSUBVIEW = _pointing(
 )
 
 
-@rule("same-bytes", on_arrays=True)
+@rule("same-bytes", on_arrays=True, source="a2a3/TReshape.hpp")
 def _same_bytes(o: Operands, target: Target) -> str | None:
     """dst and src have equally many bytes."""
     return None if o.dst.size == o.src.size else f"dst has {o.dst.size} bytes but src {o.src.size}"
 
 
-@rule("same-kind")
+@rule("same-kind", source="a2a3/TReshape.hpp")
 def _both_fractal(o: Operands, target: Target) -> str | None:
     """Both layouts are fractal, or neither."""
     if bool(o.dst.block) == bool(o.src.block):

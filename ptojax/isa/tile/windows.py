@@ -25,6 +25,11 @@ def _as_matrix(window: Window, tile: TileRef) -> _Axes:
     return [*axes[:-2], axes[-1], axes[-2]] if tile.layout in TRANSPOSED else axes
 
 
+def row_axes(window: Window, tile: TileRef) -> _Axes:
+    """Of a matrix: the axes along which the tile's stored rows follow each other."""
+    return _as_matrix(window, tile)[:-1]
+
+
 def is_matrix(window: Window, tile: TileRef) -> bool:
     """Whether the window has the tile's valid shape, its leading axes counting as stored rows."""
     *rows, (columns, _) = _as_matrix(window, tile)
@@ -32,7 +37,7 @@ def is_matrix(window: Window, tile: TileRef) -> bool:
     return fits and not (tile.layout in TRANSPOSED and _as_fractals(window, tile))  # square ones fit both ways
 
 
-def _merged(axes: _Axes) -> _Axes:
+def merged_axes(axes: _Axes) -> _Axes:
     """The same elements on as few axes as possible, but one at least."""
     merged: _Axes = []
     for count, stride in reversed([axis for axis in axes if axis[0] != 1]):
@@ -52,12 +57,12 @@ def _as_fractals(window: Window, tile: TileRef) -> tuple[_Axes, _Axes] | None:
     if len(axes) > 3 and axes[-2][0] == FRACTAL_ROWS:
         down, across = ([axes[-3]], axes[:-3]) if is_by_columns else (axes[:-3], [axes[-3]])
         if (_count(down), _count(across)) == (ceil_div(rows, FRACTAL_ROWS), ceil_div(columns, block)):
-            return [*_merged(down), axes[-2]], [*_merged(across), axes[-1]]
+            return [*merged_axes(down), axes[-2]], [*merged_axes(across), axes[-1]]
     # Or the rows are not in sixteens: (C1, rows, C0), or scales in pairs, which on the left are (M, K/64, 2).
     down, across = (axes[:-2], [axes[-2]]) if tile.layout == "zz" else ([axes[-2]], axes[:-2])
     is_block = block == tile.block or tile.memory.space == "acc"
     if is_block and (_count(down), _count(across)) == (rows, ceil_div(columns, block)):
-        return _merged(down), [*_merged(across), axes[-1]]
+        return merged_axes(down), [*merged_axes(across), axes[-1]]
     return None
 
 
@@ -91,7 +96,7 @@ def fractal_region(window: Window, tile: TileRef) -> Region | None:
 def matrices(window: Window) -> Iterator[Region]:
     """All of a window, with its leading axes as rows: a region for each run of evenly spaced ones."""
     *leading, (columns, step) = [*zip(window.shape, window.strides, strict=True)] or [(1, 0)]
-    *outer, (rows, pitch) = _merged(leading)
+    *outer, (rows, pitch) = merged_axes(leading)
     step = step if columns > 1 else window.dtype.size
     axes = Axis(pitch if rows > 1 else max(columns, 1) * step), Axis(step)
     for index in np.ndindex(*(count for count, _ in outer)):
@@ -112,7 +117,7 @@ def misfit(window: Window, tile: TileRef, window_name: str, tile_name: str) -> s
 def contiguous_lines(window: Window, tile: TileRef) -> set[str]:
     """Of a matrix: whether its stored rows are contiguous ("along"), its stored columns ("across"), or both."""
     *rows, columns = _as_matrix(window, tile)
-    lines = {"along": columns, "across": _merged(rows)[-1]}
+    lines = {"along": columns, "across": merged_axes(rows)[-1]}
     return {name for name, (count, stride) in lines.items() if count <= 1 or stride == window.dtype.size}
 
 
@@ -146,7 +151,7 @@ def _stored_transfers(window: Window, tile: TileRef, whole: Region) -> Iterator[
             yield Region(window.memory, start, window.dtype, (down, across), inside.box, inside.valid), inside
         return
     *leading, (columns, step) = _as_matrix(window, tile)
-    *outer, (rows, pitch) = _merged(leading)
+    *outer, (rows, pitch) = merged_axes(leading)
     step = step if columns > 1 else window.dtype.size
     axes = Axis(pitch if rows > 1 else leading[-1][1] or window.memory.size), Axis(step)
     for run, index in enumerate(np.ndindex(*(count for count, _ in outer))):

@@ -116,6 +116,11 @@ __global__ AICORE void k(int which, __gm__ uint8_t* x, __gm__ int32_t* n, __gm__
         case 16: TPREFETCH(tile, g.at<float>(x));
             TPRINT<PrintFormat::Width8_Precision2>(g.at<float, Layout::DN>(x));
             return;
+        case 18: return g.load<Layout::ND>(Sized<MAT, float, 16, 16, BLayout::ColMajor, SLayout::RowMajor>(rows, cols));
+        case 19: TLOAD(indices, Matrix<int32_t, 1, 8>(n)); return;
+        case 20: TSTORE(g.at<float>(out), TileAcc<float, 16, 16>()); return;
+        case 21: TSUBVIEW(tile, Vec<float, 2, 16>(), 0, n[0]); return;
+        case 22: TLOAD(Map(int64_t(4)), g.at<float, Layout::NC1HWC0>(x)); return;
         case 17: {
             uint64_t before, after;
             asm volatile("MOV %0, SYS_CNT\\n" : "+l"(before));
@@ -230,6 +235,25 @@ def test_a_convolution_takes_its_walk_from_the_settings(kernel, rng):
     out = run(kernel, 15, x, (1, 2, 4, 4, 8), (256, 128, 32, 8, 1), (0, 1))
     assert np.array_equal(out[:256], want)
     assert np.array_equal(out[256:384].view(np.float16), np.maximum(want / 2, 0))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ((2, BYTES, (4, 1, 16, 64), (1024, 1024, 64, 1), (16, 256)), "sizes of a fractal are DYNAMIC"),
+        ((2, BYTES, (4, 2, 8, 64), (1024, 512, 64, 1), (16, 256)), "fractals are 8x64 and not 16x64"),
+        ((3, BYTES, (2, 20, 3, 2), (200, 10, 2, 1), (20, 6)), "not one matrix of pairs"),
+        ((10, FLOATS, (4, 16), (16, 1), (4, 8)), "rows have 16 elements and the tile's 8"),
+        ((18, FLOATS, (16, 16), (16, 1), (16, 16)), "fix its leading sizes at 1"),
+        ((19,), "fix different sizes"),
+        ((20, FLOATS, (16, 32), (32, 1)), "the chip may store nothing"),
+        ((21, FLOATS, (1,), (1,), (3, 8)), "exceeds that of src"),
+        ((21, FLOATS, (65536, 1, 1, 1, 1)), "the chip takes 0"),
+        ((22, FLOATS, (1, 2, 5, 4, 8), (320, 160, 32, 8, 1)), "but the ConvTile 1x2x4x4x8"),
+    ],
+)
+def test_check_names_what_the_vendors_library_refuses(kernel, given, message):
+    assert any(message in str(found) for found in kernel.check(*arguments(*given)))
 
 
 def test_sdma_is_refused_by_name(tmp_path):

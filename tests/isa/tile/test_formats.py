@@ -51,7 +51,8 @@ def test_a_load_converts(given, sizes, stored, channels, order):
     arguments |= {"given": given, "shape": want.shape, "stored": stored}
     for engine in ("step", "graph")[: 2 if stored == "FRACTAL_Z" else 1]:
         np.testing.assert_array_equal(load.on(engine=engine)(**arguments)["out"].ravel(), want.ravel())
-    assert load.check(**arguments) == []
+    has_gaps = stored.startswith("FRACTAL_Z")  # a chip loads only whole planes of filters
+    assert ["[rule image-shape]" in str(found) for found in load.check(**arguments)] == [True] * has_gaps
     assert "[rule format]" in str(load.on("a2a3").check(**arguments)[0])
 
 

@@ -10,6 +10,7 @@
 #include <ptojax/queues.hpp>
 #include <ptojax/tensor.hpp>
 #include <ptojax/tile.hpp>
+#include <ptojax/transfers.hpp>
 #include <ptojax/typed_queues.hpp>
 #include <ptojax/utilities.hpp>
 
@@ -56,6 +57,7 @@ void TASSIGN(Place& place, Address address, PTOJAX_CALLER) {
         place.ptojax_address = address;
     } else {
 #ifndef __PTO_AUTO__
+        static_assert(std::is_integral_v<Address>, "TASSIGN takes an integer as the address of a tile");
         place.data() = reinterpret_cast<typename Place::TileDType>(ptojax::placed(int(Place::Loc), (uint64_t)address));
         ptojax::tell("TASSIGN", line, place, (int64_t)address);
 #endif

@@ -51,6 +51,7 @@ struct ConvTile : Sizes {
     template <class... Given>
     void SetDynamicShape(Given... given) {
         static_assert(sizeof...(given) == Sizes::dynamicDimCount, "a ConvTile takes one number for each size that is DYNAMIC");
+        static_assert((std::is_same_v<Given, int64_t> && ...), "a ConvTile takes its sizes as int64_t");
         ptojax::fill_dynamic(this->shape, staticShape, given...);
     }
 

@@ -20,6 +20,7 @@ constexpr uint16_t _getFFTSMsg(CVSyncMode mode, uint16_t event, uint16_t count =
 template <SyncOpType Sending, SyncOpType Receiving>
 struct TSync_Custom {
     static_assert(Sending != SyncOpType::TLOAD && Receiving == SyncOpType::TLOAD, "a TSync_Custom leads to a TLOAD from a store or a move");
+    static_assert(ptojax::HAS_LINKS || Sending <= SyncOpType::TSTORE_V2GM, "on this chip, a TSync_Custom leads from a store");
     static constexpr bool is_c2v = Sending == SyncOpType::TSTORE_C2GM || Sending == SyncOpType::TMOV_C2UB, is_v2c = !is_c2v;
     uint16_t flag_id;
 
@@ -34,6 +35,10 @@ private:
 
 // A number that a cube and its vector cores share, and no block that runs beside them. Here all blocks run at once.
 template <int SlotBytes = kCvCommSlotBytes, int MostCores = kCvMaxCores>
-int TSYNC_CVID(int block, uint8_t*) { return block; }
+int TSYNC_CVID(int block, [[maybe_unused]] uint8_t* slots) {
+    static_assert(MostCores > 0, "TSYNC_CVID takes a positive number of cores");
+    PTO_ASSERT(slots);
+    return block;
+}
 
 }  // namespace pto

@@ -8,11 +8,15 @@
 namespace ptojax {
 
 // A build that orders the pipes itself ignores all that is in this file.
+#ifdef __PTO_AUTO__
+constexpr bool HEEDS_EVENTS = false;
+#else
+constexpr bool HEEDS_EVENTS = true;
+#endif
+
 template <class... Operands>
 void synchronise(const char* name, Line line, const Operands&... given) {
-#ifndef __PTO_AUTO__
-    tell(name, line, given...);
-#endif
+    if constexpr (HEEDS_EVENTS) tell(name, line, given...);
 }
 
 }  // namespace ptojax
@@ -44,20 +48,30 @@ struct Event {
     Event() = default;
     Event(RecordEvent done) { Record(done.line); }
     Event& operator=(RecordEvent done) { return Record(done.line); }
-    Event& InitAddr(uint64_t) { return *this; }
 
-    // One between a cube and its vector cores is given its id at each use.
-    static constexpr bool IsCrossCore = Source == Op::TMOV_A2V || Source == Op::TMOV_V2M || Source == Op::TEXTRACT_V2M;
+    // One between a cube and its vector cores is given its id at each use. Without links, its destination counts too.
+    static constexpr bool IsCrossCore =
+        (Source == Op::TMOV_A2V && (PTOJAX_HAS_LINKS || dstPipe == PIPE_V)) ||
+        ((Source == Op::TMOV_V2M || Source == Op::TEXTRACT_V2M) && (PTOJAX_HAS_LINKS || dstPipe == PIPE_MTE1));
+    static constexpr bool ptojax_needs_id = IsCrossCore && ptojax::HEEDS_EVENTS;
+    static_assert(!(ptojax_needs_id && PicksId), "an Event between cores cannot pick its id; give false as its third argument");
+
+    Event& InitAddr(uint64_t) {
+        static_assert(IsCrossCore || PTOJAX_HAS_LINKS || !ptojax::HEEDS_EVENTS, "InitAddr is for an Event between cores");
+        return *this;
+    }
     template <int Between = -1>
     Event& Init(PTOJAX_CALLER) { return Record<Between>(line); }
     template <int Between = -1>
     Event& Record(PTOJAX_CALLER) {
+        static_assert(!ptojax_needs_id || Between >= 0, "an Event between cores takes its id, as in Record<3>()");
         if constexpr (IsCrossCore && Between >= 0) ptojax::synchronise("record_between", line, Between);
         else ptojax::synchronise("Record", line, srcPipe, dstPipe, token);
         return *this;
     }
     template <int Between = -1>
     const Event& Wait(PTOJAX_CALLER) const {
+        static_assert(!ptojax_needs_id || Between >= 0, "an Event between cores takes its id, as in Wait<3>()");
         if constexpr (IsCrossCore && Between >= 0) ptojax::synchronise("wait_between", line, dstPipe, Between);
         else ptojax::synchronise("Wait", line, srcPipe, dstPipe, token);
         return *this;

@@ -96,6 +96,8 @@ void send_directly(uint64_t address, const Tile& tile, int64_t sub_block, Line l
     constexpr int down = 1 + (Split == TILE_UP_DOWN), across = 1 + (Split == TILE_LEFT_RIGHT);
     const int64_t rows = tile.GetValidRow(), cols = tile.GetValidCol();
     if constexpr (Tile::Loc == TileType::Acc) {
+        static_assert(Tile::Rows % down == 0 && (across == 1 || Tile::Cols % 32 == 0), "an accumulator is split by an even number of rows, or a multiple of 32 columns");
+        if (rows % down || (across > 1 && cols % 32)) tell("uneven_split", line, rows, cols);
         constexpr auto mode = down > 1     ? AccToVecMode::DualModeSplitM
                               : across > 1 ? AccToVecMode::DualModeSplitN
                                            : AccToVecMode::SingleModeVec0;
@@ -103,6 +105,7 @@ void send_directly(uint64_t address, const Tile& tile, int64_t sub_block, Line l
         place(slot, address, line);
         tell<mode>("TMOV", line, slot, tile);
     } else {
+        if (across > 1 && cols * sizeof(T) % 32) tell("uneven_split", line, rows, cols);
         SlotTile<T, TileType::Mat, Tile::Rows * down, Tile::Cols * across, Tile::isBoxedLayout> slot(rows * down, cols * across);
         place(slot, address, line);
         tell("TINSERT", line, slot, tile, rows * (down - 1) * sub_block, cols * (across - 1) * sub_block);

@@ -27,6 +27,7 @@ struct TPipe {
     static constexpr ptojax::Link ptojax_link = {FirstEvent, Way % 4, ptojax::HAS_LINKS && DIR_TYPE < 4};
     static constexpr bool ptojax_is_in_phase = IsInPhase;
     static_assert(Way % 4, "a TPipe of control signals, or without a direction, is not supported");
+    static_assert(ptojax::HAS_LINKS || DIR_TYPE < 4, "on this chip every TPipe is in global memory, so its direction has no _GM");
     static_assert(Slots > 0, "a TPipe needs a slot");
     static_assert(FirstEvent + (Way % 4 == 3 ? 4 : 2) <= 16, "a TPipe takes two events for each direction, and the last is 15");
 
@@ -112,9 +113,10 @@ struct Ring {
         constexpr auto split = Tile::Loc == pto::TileType::Vec ? Split : pto::TILE_NO_SPLIT;
         return part<typename Tile::DType>(slot, split, tile.GetValidRow(), tile.GetValidCol());
     }
+    void expect_global() const { static_assert(!is_direct, "only a TPipe through global memory gives its slots to a GlobalTensor"); }
     template <pto::TileSplitAxis Split, class Tensor>
     void point(Tensor& tensor, uint64_t slot) const {
-        static_assert(!is_direct, "only a TPipe through global memory gives its slots to a GlobalTensor");
+        expect_global();
         tensor.ptojax_address = part<typename Tensor::DType>(slot, Split, tensor.GetShape(3), tensor.GetShape(4)).data();
     }
 };
@@ -135,7 +137,9 @@ template <class Pipe, class Entry, TileSplitAxis Split, class... Rest>
 RecordEvent TPUSH(ptojax::Ring<Pipe> ring, Entry& entry, const Rest&... rest) {
     auto& end = ring.pipe.prod;
     ring.begin(rest...);
-    if constexpr (!is_global_data_v<Entry>) {
+    if constexpr (is_global_data_v<Entry>) {
+        ring.expect_global();
+    } else {
         static_assert(Entry::Loc == TileType::Acc || Entry::Loc == TileType::Vec, "TPUSH takes a tile in acc or vec memory");
         const uint64_t slot = ring.template allocate<Split, Entry::Loc == TileType::Acc ? TileType::Vec : TileType::Mat>() + end.entryOffset;
         if constexpr (Pipe::ptojax_link.is_direct) ptojax::send_directly<Split>(slot, entry, ring.sub_block, ring.line);
@@ -199,6 +203,7 @@ RecordEvent TFREE(ptojax::Ring<Pipe> ring, const Rest&... rest) {
 
 template <class Pipe, class Tensor, TileSplitAxis Split, class... Rest>
 RecordEvent TFREE(ptojax::Ring<Pipe> ring, Tensor&, const Rest&... rest) {
+    if constexpr (is_global_data_v<Tensor>) ring.expect_global();
     ring.begin(rest...);
     ring.template free<Split>();
     return ring.line;

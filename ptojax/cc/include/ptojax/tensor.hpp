@@ -63,8 +63,16 @@ struct GlobalTensor {
     Element* data() const { return ptojax_address; }
     int64_t GetShape(int axis) const { return unsigned(axis) < 5 ? sizes.shape[axis] : -1; }
     int64_t GetStride(int axis) const { return unsigned(axis) < 5 ? steps.stride[axis] : -1; }
-    template <int Axis> static constexpr int64_t GetShape() { return staticShape[Axis]; }
-    template <int Axis> static constexpr int64_t GetStride() { return staticStride[Axis]; }
+    template <int Axis>
+    static constexpr int64_t GetShape() {
+        static_assert(staticShape[Axis] != DYNAMIC, "a size that is DYNAMIC is read with GetShape(axis)");
+        return staticShape[Axis];
+    }
+    template <int Axis>
+    static constexpr int64_t GetStride() {
+        static_assert(staticStride[Axis] != DYNAMIC, "a stride that is DYNAMIC is read with GetStride(axis)");
+        return staticStride[Axis];
+    }
     template <int... Axes, class... Given>
     void SetShape(Given... given) {
         static_assert(((staticShape[Axes] == DYNAMIC) && ...), "only a size that is DYNAMIC can be set");
@@ -106,6 +114,17 @@ struct Dense {
 
     static constexpr int64_t times(int64_t a, int64_t b) { return a == pto::DYNAMIC || b == pto::DYNAMIC ? pto::DYNAMIC : a * b; }
     static constexpr int64_t over(int64_t a, int64_t b) { return a == pto::DYNAMIC ? a : a / b; }
+    static constexpr bool divides(int64_t b, int64_t a) { return a == pto::DYNAMIC || a % b == 0; }
+
+    static constexpr bool is_whole(pto::Layout layout, int64_t rows, int64_t cols, int64_t element_bytes, bool is_shape) {
+        using L = pto::Layout;
+        switch (layout) {
+            case L::NZ: return divides(16, rows) && divides(pto::C0_SIZE_BYTE / element_bytes, cols);
+            case L::MX_A_ND: case L::MX_A_DN: case L::MX_A_ZZ: return !is_shape || divides(2, cols);
+            case L::MX_B_ND: case L::MX_B_DN: case L::MX_B_NN: return !is_shape || divides(2, rows);
+            default: return true;
+        }
+    }
 
     static constexpr Dense of(pto::Layout layout, int64_t rows, int64_t cols, int64_t element_bytes) {
         using L = pto::Layout;
@@ -133,10 +152,11 @@ constexpr Dense dense = Dense::of(Arrangement, Rows, Cols, sizeof(T));
 }  // namespace ptojax
 
 #define PTOJAX_EACH(sizes) sizes[0], sizes[1], sizes[2], sizes[3], sizes[4]
-#define PTOJAX_OF_MATRIX(Name, Base, member) \
+#define PTOJAX_OF_MATRIX(Name, Base, member, is_shape) \
     template <class T, int64_t Rows = DYNAMIC, int64_t Cols = DYNAMIC, Layout Arrangement = Layout::ND> \
     struct Name : Base<PTOJAX_EACH((ptojax::dense<T, Rows, Cols, Arrangement>.member))> { \
         static_assert(ptojax::dense<T, Rows, Cols, Arrangement>.shape[0], #Name " does not have this layout"); \
+        static_assert(ptojax::Dense::is_whole(Arrangement, Rows, Cols, sizeof(T), is_shape), #Name " takes whole fractals, and scales in pairs"); \
         using Parent = Base<PTOJAX_EACH((ptojax::dense<T, Rows, Cols, Arrangement>.member))>; \
         static constexpr int C0Size = ptojax::dense<T, Rows, Cols, Arrangement>.shape[4]; \
         using Parent::Parent; \
@@ -145,6 +165,6 @@ constexpr Dense dense = Dense::of(Arrangement, Rows, Cols, sizeof(T));
     };
 
 namespace pto {
-PTOJAX_OF_MATRIX(TileShape2D, Shape, shape)
-PTOJAX_OF_MATRIX(BaseShape2D, Stride, stride)
+PTOJAX_OF_MATRIX(TileShape2D, Shape, shape, true)
+PTOJAX_OF_MATRIX(BaseShape2D, Stride, stride, false)
 }  // namespace pto

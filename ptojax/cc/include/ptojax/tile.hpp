@@ -29,6 +29,8 @@ struct Tile {
     static constexpr int getInnerRow() { return !isBoxedLayout ? 1 : isInnerRowMajor ? 16 : ptojax_run; }
     static constexpr int getInnerCol() { return !isBoxedLayout ? 1 : isInnerRowMajor ? ptojax_run : 16; }
     static constexpr int InnerRows = getInnerRow(), InnerCols = getInnerCol(), InnerNumel = InnerRows * InnerCols;
+    static_assert(ValidRow <= Rows && ValidCol <= Cols, "a Tile's valid shape must fit in its shape");
+    static_assert(FractalBytes == 32 || FractalBytes == 512 || FractalBytes == 1024, "a Tile's fractals have 32, 512 or 1024 bytes");
 
     unsigned RowMaskInternal = Rows, ColMaskInternal = Cols;
 
@@ -57,8 +59,14 @@ struct Tile {
     }
     void SetValidShape(unsigned rows, unsigned cols) { SetValidRow(rows), SetValidCol(cols); }
 
-    Element GetValue(uint32_t offset, PTOJAX_CALLER) const { return ptojax::ask<Element>("GetValue", line, *this, offset); }
-    void SetValue(uint32_t offset, Element value, PTOJAX_CALLER) { ptojax::tell("SetValue", line, *this, offset, value); }
+    Element GetValue(uint32_t offset, PTOJAX_CALLER) const {
+        static_assert(Loc == TileType::Vec, "GetValue takes a tile in vec memory");
+        return ptojax::ask<Element>("GetValue", line, *this, offset);
+    }
+    void SetValue(uint32_t offset, Element value, PTOJAX_CALLER) {
+        static_assert(Loc == TileType::Vec, "SetValue takes a tile in vec memory");
+        ptojax::tell("SetValue", line, *this, offset, value);
+    }
 
     // It tells the chip how an f32 factor is padded, which cannot show here.
     bool GetKAligned() const { return ptojax_is_k_aligned; }
@@ -114,6 +122,7 @@ struct is_Zz_layout : std::bool_constant<T::isRowMajor && T::isInnerRowMajor> {}
 // Where an element is stored, as GetValue and SetValue count.
 template <class T>
 constexpr size_t GetTileOffset(int row, int col) {
+    static_assert(T::isRowMajor || !T::isInnerColMajor, "GetTileOffset takes no nn tile");
     constexpr int high = T::InnerRows, wide = T::InnerCols;
     const int box = T::isRowMajor ? row / high * (T::Cols / wide) + col / wide : col / wide * (T::Rows / high) + row / high;
     return box * T::InnerNumel + (T::isInnerRowMajor ? row % high * wide + col % wide : col % wide * high + row % high);

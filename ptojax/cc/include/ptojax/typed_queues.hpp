@@ -29,6 +29,7 @@ struct TMPipe {
     static_assert(Where == FIFOType::GM_FIFO || (ptojax::HAS_LINKS && Where == (is_c2v ? FIFOType::VEC_FIFO : FIFOType::MAT_FIFO)),
                   "a TMPipe of this FIFOType is not supported for these tiles on this chip");
     static_assert(Slots > 0, "a TMPipe needs a slot");
+    static_assert(FirstEvent + 2 <= 16, "a TMPipe takes two events, and the last is 15");
 
     using DataFiFo = DataFIFO<typename Received::DType, Where, Slots, Period, LocalSlots>;
     using Producer = ptojax::Sender<TMPipe, Slots, true>;
@@ -46,6 +47,8 @@ struct TMPipe {
     void ptojax_push(Sent& tile, ptojax::Line line) {
         if (prod.isAllocate) prod.allocate(line);
         if constexpr (ptojax_link.is_direct) {
+            static_assert((Sent::Rows != Received::Rows) + (Sent::Cols != Received::Cols) == (Ratio == VecCubeRatio::V2C1_VECS),
+                          "the tiles of a direct TMPipe differ along one axis for two vector cores, and along none for one");
             constexpr auto split = Sent::Rows != Received::Rows ? TILE_UP_DOWN : Sent::Cols != Received::Cols ? TILE_LEFT_RIGHT : TILE_NO_SPLIT;
             const uint64_t slot = fifo.fifoBase + prod.tileIndex % Slots * Received::Numel * sizeof(T) + is_c2v * prod.entryOffset;
             if constexpr (is_c2v) {

@@ -2,8 +2,9 @@
 
 from typing import get_args
 
+from ptojax.builder.descriptors import report
 from ptojax.builder.rings import Link, Turn
-from ptojax.errors import PtoError
+from ptojax.errors import PtoError, dims
 from ptojax.frontends.cpp.core import Call, Core, handles
 from ptojax.frontends.cpp.kinds import expect_kinds
 from ptojax.trace.cores import CoreKind
@@ -26,3 +27,10 @@ def _take_turn(core: Core, call: Call) -> None:
         link.signal(builder, turn)
         if is_kept_apart:
             link.keep_apart(builder, turn)
+
+
+@handles("uneven_split")
+def _uneven_split(core: Core, call: Call) -> None:
+    fault = f"a valid shape of {dims(call.operands)} cannot be split so, and a debug build stops"
+    cure = "give an accumulator an even number of rows or a multiple of 32 columns, and a vec tile rows of whole blocks"
+    report(core.builder, f"TPUSH on {core.builder.target}: {fault}; {cure} [rule split]")

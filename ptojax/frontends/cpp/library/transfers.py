@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ptojax.builder.descriptors import as_declared, lined_up
+from ptojax.builder.descriptors import as_declared, lined_up, report_fault
 from ptojax.builder.tables import indices_of, table_of
 from ptojax.builder.tiles import TileHandle
 from ptojax.errors import PtoError
@@ -10,7 +10,22 @@ from ptojax.frontends.cpp.core import Call, Core, handles
 from ptojax.frontends.cpp.library.instructions import arguments_of, issue
 from ptojax.frontends.cpp.numbers import converted
 from ptojax.frontends.cpp.operands import Tensor
+from ptojax.isa.operands import Window
 from ptojax.numerics.dtypes import U64
+
+_TYPE_FAULTS = {
+    "dynamic_fractal": ("the sizes of a fractal are DYNAMIC", "fix the last two sizes in the type"),
+    "leading_sizes": ("the tensor's type has more than one matrix or row", "fix its leading sizes at 1"),
+    "fixed_sizes": ("the types of the tile and the tensor fix different sizes", "make the valid shape the tensor's"),
+}
+"""What cc/include/ptojax/transfers.hpp finds, each with its cure."""
+
+
+@handles(*_TYPE_FAULTS)
+def _type_fault(core: Core, call: Call) -> None:
+    fault, cure = _TYPE_FAULTS[call.name]
+    text = f"{fault}, so the vendor's compiler refuses this transfer; {cure} [rule static-shape]"
+    report_fault(core.builder, f"on {core.builder.target}, {text}")
 
 
 @handles("TLOAD", "TSTORE", "TSTORE_FP")
@@ -34,9 +49,20 @@ def _indexed(core: Core, call: Call) -> None:
         kwargs["coalesce"] = "elem" if len(args) > 3 else "row"
     is_by_row = kwargs.get("coalesce") != "elem"
     args[not is_store] = table_of(core.builder.target, tile.ref, *tensor, is_by_row)
+    if is_by_row and tile.space == "vec":
+        _compare_rows(core, call.name, tensor, args[not is_store])
     if len(args) > 2 and type(args[2]) is Tensor:
         args[2] = indices_of(tile.ref, *args[2], is_by_row)
     issue(core, call.name, _with_windows(args), kwargs)
+
+
+def _compare_rows(core: Core, name: str, tensor: Tensor, table: Window) -> None:
+    """A library that steps by the tile's rows wants the tensor's to be as long."""
+    (*_, stated), (*_, pitch, _), width = tensor.descriptor.shape, tensor.descriptor.strides, table.shape[-1]
+    if len(table.shape) == 2 and stated != width and table.pitch != pitch * table.dtype.size:
+        fault = f"the table's rows have {stated} elements and the tile's {width}"
+        outcome = f"so it does not compile, or steps by {width}; make them equal"
+        report_fault(core.builder, f"{name} on {core.builder.target}: {fault}, {outcome} [rule table-shape]")
 
 
 @handles("TPREFETCH", "TPRINT")
