@@ -8,7 +8,7 @@ from ptojax.isa.operands import TRANSPOSED, Format, Layout, TileRef, Window
 from ptojax.isa.record import Operands, chip_rule
 from ptojax.isa.regions import round_up
 from ptojax.isa.tile.windows import contiguous_lines, is_matrix, row_axes
-from ptojax.numerics.dtypes import F8E8M0, F32, I32, type_group
+from ptojax.numerics.dtypes import F8E8M0, F32, I32, DType, type_group
 from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, FRACTAL_ROWS, Target, by_target
 
 LOADS = "common/arch/memory/tload_common.hpp common/arch/register/tload_common.hpp a2a3/TLoad.hpp a5/TLoad.hpp"
@@ -218,7 +218,7 @@ def _converts_whole_planes(o: Operands, target: Target) -> str | None:
     return f"{fault}, so a debug build stops; make them equal"
 
 
-_WIDE_BLOCKS = {F32: (8, 16), I32: (16,)}
+_WIDE_BLOCKS: dict[DType, tuple[int, ...]] = {F32: (8, 16), I32: (16,)}
 
 
 @chip_rule("fractal-width", STORES, facts=by_target(CHIPS, a2a3=FRACTAL_ROWS, a5=1))
