@@ -89,11 +89,11 @@ def _has_short_elements(o: Operands, routes: tuple[str, ...]) -> str | None:
 
 @chip_rule("one-matrix", TRANSFERS, facts=by_target(CHIPS, a2a3=False, a5=True))
 def _is_one_matrix(o: Operands, joins_axes: bool) -> str | None:
-    """A window that is cut into fractals, or stored from an accumulator, has its rows along one axis. On a5, those
-    from an accumulator need only be evenly spaced.
+    """A window that is cut into fractals other than scales, or stored from an accumulator, has its rows along one axis.
+    On a5, those from an accumulator need only be evenly spaced.
     """
     transfer = tile, window, is_load = Transfer.of(o)
-    if transfer.route != "cut" or len([count for count, _ in row_axes(window, tile) if count > 1]) < 2:
+    if transfer.route != "cut" or tile.block == 2 or sum(count > 1 for count, _ in row_axes(window, tile)) < 2:
         return None
     if joins_axes and not is_load and window.pitch is not None:
         return None
