@@ -22,10 +22,8 @@ from ptojax import (
 )
 from ptojax.builder.bursts import Side, copy_bursts
 from ptojax.builder.core import CURRENT
-from ptojax.builder.windows import strided_view
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import Memory
-from ptojax.numerics.dtypes import find_dtype
 from support.chip import Case, each
 
 HUGE = 1 << 34
@@ -39,12 +37,6 @@ HALVES, FLOATS, BYTES, LONGS = ({"x": array(dtype)} for dtype in (np.float16, np
 TABLE = FLOATS | {"i": array(np.int32)}
 
 
-def view(x, shape, strides=None, dtype=None):
-    """`strides` count elements."""
-    window = x._window._replace(dtype=find_dtype(dtype)) if dtype else x._window
-    return type(x)(strided_view(window, shape, strides))
-
-
 def at(address, *args, **kwargs):
     tile = Tile(*args, **kwargs)
     TASSIGN(tile, address)
@@ -53,16 +45,16 @@ def at(address, *args, **kwargs):
 
 def load(x, shape, loc, layout=None, strides=None, window=None, dtype=None, **more):
     tile = Tile(shape, dtype or x.dtype, loc, layout, **more)
-    TLOAD(tile, view(x, window or more.get("valid", shape), strides, dtype))
+    TLOAD(tile, x.view(window or more.get("valid", shape), strides, dtype=dtype))
 
 
 def store(x, shape, loc, layout=None, strides=None, window=None, **more):
     tile = Tile(shape, "f32" if loc == "acc" else x.dtype, loc, layout, **more)
-    TSTORE(view(x, window or more.get("valid", shape), strides), tile)
+    TSTORE(x.view(window or more.get("valid", shape), strides), tile)
 
 
 def load_image(x, shape, strides=None, window=None, of=None, dtype=None, **more):
-    TLOAD(ConvTile(shape, dtype or x.dtype, **more), view(x, window or shape, strides, dtype), format=of)
+    TLOAD(ConvTile(shape, dtype or x.dtype, **more), x.view(window or shape, strides, dtype=dtype), format=of)
 
 
 def indices(shape=(1, 8), **more):
@@ -70,8 +62,8 @@ def indices(shape=(1, 8), **more):
 
 
 def gather_by_element(size, x, i):
-    scratch = view(x, (size,)) if size else None
-    MGATHER(Tile((16, 8), "f32", "mat"), view(x, (8, 8)), view(i, (16, 8)), scratch, coalesce="elem")
+    scratch = x.view((size,)) if size else None
+    MGATHER(Tile((16, 8), "f32", "mat"), x.view((8, 8)), i.view((16, 8)), scratch, coalesce="elem")
 
 
 def raw_copy(count, x):
@@ -100,7 +92,7 @@ CASES = [
     widths("a2a3", lambda n, x: load_image(x, (1, 2, n, 1, 16), (0, 1 << 23, 1 << 21, 16, 1)), 2, 1),
     widths("a2a3", raw_copy, 4096, 4095),
     widths(
-        "a5", lambda n, x, i: MGATHER(Tile((8, 8), "f32"), view(x, (n, 8)), indices()), 1 + (1 << 29), 1 << 29, TABLE
+        "a5", lambda n, x, i: MGATHER(Tile((8, 8), "f32"), x.view((n, 8)), indices()), 1 + (1 << 29), 1 << 29, TABLE
     ),
     Case("whole-blocks", "a2a3", lambda n, x: store(x, (1, 32), "mat", valid=(1, n)), 24, 16, HALVES),
     Case("whole-blocks", "a2a3", lambda n, x: load(x, (2, 16), "mat", "row_major", (n, 1)), 24, 32, HALVES),
@@ -168,26 +160,26 @@ CASES = [
     Case(
         "scale-address",
         "a2a3",
-        lambda n, x: TSTORE_FP(view(x, (16, 32)), Tile((16, 32), "f32", "acc"), at(n, (1, 32), "u64", "scaling")),
+        lambda n, x: TSTORE_FP(x.view((16, 32)), Tile((16, 32), "f32", "acc"), at(n, (1, 32), "u64", "scaling")),
         64,
         128,
         BYTES,
     ),
     Case("fractal-columns", "a5", lambda n: at(0, (16, n), "f16", "vec", "zn"), 8, 16),
-    Case("overrun", "a2a3", lambda n, x: TPREFETCH(Tile((2, 16), "f16"), view(x, (n, 4))), 3, 2, HALVES),
+    Case("overrun", "a2a3", lambda n, x: TPREFETCH(Tile((2, 16), "f16"), x.view((n, 4))), 3, 2, HALVES),
     Case(
         "print-tmp",
         "a5",
-        lambda n, x: TPRINT(Tile((16, 16), "f32", "acc"), view(x, (n,)) if n else None),
+        lambda n, x: TPRINT(Tile((16, 16), "f32", "acc"), x.view((n,)) if n else None),
         0,
         256,
         FLOATS,
     ),
-    Case("print-tmp", "a2a3", lambda n, x: TPRINT(Tile((16, 16), "f32", "mat"), view(x, (n,))), 255, 256, FLOATS),
+    Case("print-tmp", "a2a3", lambda n, x: TPRINT(Tile((16, 16), "f32", "mat"), x.view((n,))), 255, 256, FLOATS),
     Case(
         "index-layout",
         "a2a3",
-        lambda layout, x: MGATHER(Tile((8, 8), "f32"), view(x, (9, 8)), indices((8, 8), layout=layout), "elem"),
+        lambda layout, x: MGATHER(Tile((8, 8), "f32"), x.view((9, 8)), indices((8, 8), layout=layout), "elem"),
         "col_major",
         "row_major",
         FLOATS,
@@ -195,7 +187,7 @@ CASES = [
     Case(
         "index-layout",
         "a5",
-        lambda layout, x: MSCATTER(view(x, (9, 8)), Tile((8, 8), "f32"), indices((8, 8), layout=layout, valid=(8, 1))),
+        lambda layout, x: MSCATTER(x.view((9, 8)), Tile((8, 8), "f32"), indices((8, 8), layout=layout, valid=(8, 1))),
         "row_major",
         "col_major",
         FLOATS,
@@ -203,18 +195,18 @@ CASES = [
     Case(
         "table-fractals",
         "a2a3",
-        lambda n, x: MGATHER(Tile((n, 8), "f32", layout="nz", valid=(8, 8)), view(x, (1, 2, 16, 8)), indices()),
+        lambda n, x: MGATHER(Tile((n, 8), "f32", layout="nz", valid=(8, 8)), x.view((1, 2, 16, 8)), indices()),
         8,
         16,
         FLOATS,
     ),
     Case(
-        "dense-table", "a5", lambda n, x: MGATHER(Tile((8, 8), "f32"), view(x, (9, 8), (n, 1)), indices()), 9, 8, FLOATS
+        "dense-table", "a5", lambda n, x: MGATHER(Tile((8, 8), "f32"), x.view((9, 8), (n, 1)), indices()), 9, 8, FLOATS
     ),
     Case(
         "working-set",
         "a5",
-        lambda n, x: MGATHER(Tile((n, 8), "f32"), view(x, (9, 8)), indices((n, 8)), "elem"),
+        lambda n, x: MGATHER(Tile((n, 8), "f32"), x.view((9, 8)), indices((n, 8)), "elem"),
         2049,
         2048,
         FLOATS,
@@ -223,13 +215,13 @@ CASES = [
     Case(
         "no-overlap",
         "a2a3",
-        lambda n, x: MGATHER(at(n, (8, 8), "f32"), view(x, (9, 8)), at(0, (1, 8), "i32")),
+        lambda n, x: MGATHER(at(n, (8, 8), "f32"), x.view((9, 8)), at(0, (1, 8), "i32")),
         0,
         32,
         FLOATS,
     ),
     Case(
-        "borrowed", "a5", lambda n, x: MGATHER(at(n, (8, 8), "f32"), view(x, (9, 8)), indices()), 220960, 220928, FLOATS
+        "borrowed", "a5", lambda n, x: MGATHER(at(n, (8, 8), "f32"), x.view((9, 8)), indices()), 220960, 220928, FLOATS
     ),
     Case("gather-scratch", "a2a3", gather_by_element, 0, 128, TABLE),
     Case("gather-scratch", "a5", gather_by_element, 127, 128, TABLE),
@@ -316,8 +308,8 @@ def test_a2a3_counts_the_rows_of_each_matrix_apart():
     @ptojax.kernel
     def kernel(x, out):
         tile = Tile((32, 4096), "i8", layout="col_major")
-        TLOAD(tile, view(x, (2, 32, 2048), (65536, 1, 32)))
-        TSTORE(view(out, (2, 32, 2048), (65536, 1, 32)), tile)
+        TLOAD(tile, x.view((2, 32, 2048), (65536, 1, 32)))
+        TSTORE(out.view((2, 32, 2048), (65536, 1, 32)), tile)
 
     x = (np.arange(1 << 17) % 101).astype(np.int8)
     assert np.array_equal(kernel.on("a2a3")(x, np.zeros_like(x))["out"], x)
