@@ -11,7 +11,7 @@ from ptojax.check.shadow import Labels
 from ptojax.isa.operands import Scalar
 from ptojax.isa.record import Instruction, Operand, Operands
 from ptojax.isa.regions import GLOBAL, Pair, Region
-from ptojax.isa.sizes import ONE, WHOLE
+from ptojax.isa.sizes import ONE, WHOLE, WHOLE_TILE
 from ptojax.isa.steps import Bound, Step, jitted
 from ptojax.numerics.dtypes import UNSIGNED, DType
 from ptojax.numerics.host import to_numpy
@@ -42,7 +42,7 @@ def propagate(op: Instruction, o: Operands, step: Step, labels: Sequence[Labels 
         return [_by_position(reads, write, op.results[0].kind == "mask") for write in step.writes]
     if _has_named_axes(op):
         return [_by_name(reads, result, write.valid) for result, write in zip(results, step.writes, strict=True)]
-    if all(x.all() for _, x in reads):
+    if all(x.all() for _, x in reads) and results[0].extent != WHOLE_TILE:  # padding is made of nothing that is read
         return [_greatest([x.max() for _, x in reads])] * len(step.writes)
     return _by_experiment(step, labels)
 

@@ -13,7 +13,6 @@ enum class Op : uint16_t {
     TPREFETCH,
     TPREFETCH_ASYNC,
     TPRINT,
-    MSCATTER,
     TADD,
     TADDS,
     TSUB,
@@ -141,6 +140,7 @@ enum class Op : uint16_t {
     TMOV_V2V,
     TFILLPAD_VEC,
     MGATHER_VEC,
+    MSCATTER,
     TMOV_M2B,
     TMOV_M2L,
     TMOV_M2R,
@@ -173,7 +173,6 @@ constexpr pipe_t PIPES[] = {
     PIPE_MTE2,  // TPREFETCH
     PIPE_S,  // TPREFETCH_ASYNC
     PIPE_S,  // TPRINT
-    PIPE_V,  // MSCATTER
     PIPE_V,  // TADD
     PIPE_V,  // TADDS
     PIPE_V,  // TSUB
@@ -301,6 +300,7 @@ constexpr pipe_t PIPES[] = {
     PIPE_V,  // TMOV_V2V
     PIPE_V,  // TFILLPAD_VEC
     PIPE_V,  // MGATHER_VEC
+    PIPE_V,  // MSCATTER
     PIPE_MTE1,  // TMOV_M2B
     PIPE_MTE1,  // TMOV_M2L
     PIPE_MTE1,  // TMOV_M2R
