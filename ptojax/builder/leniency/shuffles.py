@@ -1,9 +1,10 @@
 """What a chip lets pass in gathering, sorting, merging, splitting and padding."""
 
-from ptojax.builder.leniency.concession import Warn
+from ptojax.builder.leniency.concession import Concession, Warn, using
 from ptojax.errors import dims
 from ptojax.isa.record import Instruction, Operands
 from ptojax.isa.tile.gather import TGATHERB
+from ptojax.isa.tile.limits.rearranging import AssertedShapes
 from ptojax.isa.tile.moves import TMOV_SCALES
 from ptojax.isa.tile.shuffle import (
     TDEINTERLEAVE,
@@ -15,6 +16,7 @@ from ptojax.isa.tile.shuffle import (
 )
 from ptojax.isa.tile.sort import RECORD_BYTES, RUN, TMRGSORT, TMRGSORT_LISTS, TSORT32
 from ptojax.numerics.dtypes import I32, U32
+from ptojax.targets import Target
 
 _BY_SIZE = TFILLPAD, TFILLPAD_INPLACE, TFILLPAD_EXPAND, TTRANS
 
@@ -49,6 +51,18 @@ def indexing_each_row(op: Instruction, o: Operands, warn: Warn) -> Operands:
         return o
     warn("constraint", f"idx has {o.idx.valid[0]} valid rows, but {rows} are used [rule index-rows]")
     return o._replace(idx=o.idx._replace(valid=(rows, o.idx.valid[1])))
+
+
+def as_asserted(target: Target) -> Concession:
+    """Gives tiles the valid shapes that only a debug build for `target` asks for."""
+
+    def concede(op: Instruction, o: Operands, warn: Warn) -> Operands:
+        for rule in op.rules:
+            if isinstance(rule.broken, AssertedShapes) and target in rule.targets:
+                o = using(rule.broken.wanted(o), o, warn)
+        return o
+
+    return concede
 
 
 def padding_only(op: Instruction, o: Operands, warn: Warn) -> Operands:

@@ -12,7 +12,8 @@ from ptojax.isa.record import Basis, Instruction, Note, Operands, rule, types
 from ptojax.isa.regions import Axis, Region, ceil_div, round_up
 from ptojax.isa.roles import TMP, result, source
 from ptojax.isa.steps import Mode, Step, copy
-from ptojax.targets import A2A3, BLOCK_BYTES, Target, by_target
+from ptojax.isa.tile.limits import formats as limits
+from ptojax.targets import A2A3, A5, BLOCK_BYTES, Target, by_target
 
 
 class _Walk(NamedTuple):
@@ -173,7 +174,11 @@ def _transposed(o: Operands) -> list[_Walk]:
     return _TRANSPOSES[o.src.image.format, o.dst.image.format](o.src.image, o.dst.image)
 
 
-@rule("formats", facts=by_target(a2a3=_TRANSPOSES, a5=_ON_EVERY_TARGET, cpu_sim=_TRANSPOSES))
+@rule(
+    "formats",
+    source="a2a3/TTrans.hpp a5/TTrans.hpp",
+    facts=by_target(a2a3=_TRANSPOSES, a5=_ON_EVERY_TARGET, cpu_sim=_TRANSPOSES),
+)
 def _has_conversion(o: Operands, pairs: dict[_Pair, object]) -> str | None:
     """NCHW becomes NC1HWC0 and that becomes FRACTAL_Z, with or without groups. a2a3 also undoes the first, and makes
     FRACTAL_Z_3D of NCDHW.
@@ -207,7 +212,9 @@ TTRANS_IMAGE = Instruction(
     recipe=("transpose",),
     types=types("floats,ints", "floats,ints,fp8,hif8,f8e8m0"),
     scratch={A2A3: None},
-    rules=(_has_conversion, _images_fit),
+    stages={A2A3: limits.stages_on_a2a3, A5: limits.stages_on_a5},
+    rules=(_has_conversion, _images_fit, *limits.IMAGE_RULES),
+    may_overlap=limits.is_in_place_by_way_of_tmp,
     effects=_transpose_steps,
     notes=(
         Note(

@@ -14,6 +14,8 @@ from ptojax.isa.roles import DST, SRC, TMP, attribute, for_each_row, result, sca
 from ptojax.isa.rules import one_of
 from ptojax.isa.sizes import COLS, ROWS, WHOLE_TILE, Size
 from ptojax.isa.steps import Mode, Step
+from ptojax.isa.tile.limits import gather as limits
+from ptojax.isa.tile.limits.rearranging import trailing
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, broadcast, corner, dtype_of, fit, poison, rearrange, reinterpret, select
 from ptojax.numerics.convert import nearest
@@ -49,7 +51,7 @@ def _gather(src: Value, indices: Array) -> tuple[Value, Array]:
     return looked_up(flat, positions), (positions >= flat.shape[0]).any()
 
 
-@rule("index-type", facts=by_target(CHIPS, a2a3=(), a5=(1, 2)), on_arrays=True)
+@rule("index-type", facts=by_target(CHIPS, a2a3=(), a5=(1, 2)), on_arrays=True, source=limits.GATHERS)
 def _gather_index(o: Operands, short_index_sizes: tuple[int, ...]) -> str | None:
     """Indices have 32 bits. On a5 they may have 16 for elements of up to 16."""
     if o.indices.dtype.size == 4 or o.dst.dtype.size in short_index_sizes:
@@ -68,8 +70,9 @@ TGATHER = Instruction(
     meaning=_gather,
     fault="an index is outside src0",
     types=types(f"floats,{_INDICES}:i32,u32", f"numbers,fp8,hif8:{_INDICES}"),
-    rules=(_gather_index,),
-    scratch={A2A3: lambda o: (1, 4 * o.dst.valid[0] * o.dst.shape[1] * (o.dst.dtype.size == 2))},
+    rules=(_gather_index, *limits.GATHER_RULES),
+    scratch={A2A3: limits.gather_scratch},
+    may_overlap=trailing("dst", "indices", "src0"),
     notes=(_OUTSIDE,),
     example={"indices": {"below": 1024}},
 )
@@ -159,6 +162,8 @@ TGATHER_PATTERN = Instruction(
         "f16,bf16,i16,u16:f16,bf16,i16,u16 f32,i32,u32:f32,i32,u32",
         "f16,bf16,i16,u16:f16,bf16,i16,u16 f32,i32,u32:f32,i32,u32 longs:longs i8,u8,fp8,hif8:i8,u8,fp8,hif8",
     ),
+    rules=limits.PICK_RULES,
+    may_overlap=limits.packs_behind,
     notes=(
         Note(Basis.SOURCE, "Picked columns fill dst without gaps between the rows."),
         Note(
@@ -208,8 +213,9 @@ TGATHER_MATCHES = Instruction(
     meaning=_gather_matches,
     statics=lambda o, target: {"pitch": o.src0.shape[1], "unit": o.dst.dtype.size if _COUNTS_BYTES[target] else 1},
     gradient="zero",
-    types=types("f16:u16:i32,u32 f32,i32:u32:i32,u32", "f16,f32,ints:u16,u32:i32,u32"),
-    rules=(one_of("cmp_mode", CmpMode.GT, CmpMode.EQ),),
+    types=types("f16:u16,i16:i32,u32 f32,i32:u32,i32:i32,u32", "f16,f32,ints:u16,u32:i32,u32"),
+    stages={A2A3: limits.match_stages},
+    rules=(one_of("cmp_mode", CmpMode.GT, CmpMode.EQ)._replace(source=limits.GATHERS), *limits.MATCH_RULES),
     scratch={A2A3: lambda o: (1, o.src0.shape[0] * (o.src0.shape[1] * 33 // 8 + o.src0.dtype.size))},
     notes=(
         Note(Basis.TEST, "On a5, cdst counts the bytes listed in dst, not the positions as the documentation says."),
@@ -245,6 +251,7 @@ TGATHERB = Instruction(
     meaning=_gather_blocks,
     fault="an offset is outside src or within an element",
     types=types("floats,ints", "floats,ints,fp8,hif8"),
+    rules=limits.BLOCK_RULES,
     notes=(
         Note(Basis.TEST, "There is an offset for each block. The manual's formula has one for each element."),
         _OUTSIDE,
@@ -274,6 +281,8 @@ TSCATTER = Instruction(
         "f32,i32,u32,longs:i32,u32 f16,bf16,i8,u8,i16,u16:i16,u16",
         f"numbers:{_INDICES}",
     ),
+    stages={A2A3: limits.scatter_stages},
+    rules=limits.SCATTER_RULES,
     notes=(
         Note(Basis.TEST, "Indices count elements. The manual's formula takes them as rows."),
         Note(Basis.SOURCE, "All of dst is cleared first. Of equal indices the last wins, which on a5 is our choice."),
@@ -310,6 +319,8 @@ TSCATTER_PATTERN = Instruction(
     meaning=_scatter_pattern,
     effects=_clearing,
     types=types("floats,ints", "numbers"),
+    stages={A2A3: limits.spread_stages},
+    rules=limits.SPREAD_RULES,
     notes=(Note(Basis.SOURCE, "All of dst is cleared first, valid or not, unless the pattern is P1111."),),
     example={"mask_pattern": "P0100"},
 )

@@ -13,6 +13,7 @@ from ptojax.isa.regions import Pair
 from ptojax.isa.roles import DST, EITHER_WAY, TMP, attribute, result, scalar, source
 from ptojax.isa.rules import one_of, one_row
 from ptojax.isa.sizes import ROWS, exactly
+from ptojax.isa.tile.limits import generate as limits
 from ptojax.numerics.bits import Value, broadcast, fit, keep
 from ptojax.numerics.dtypes import I32, U8, U16, U32, DType
 from ptojax.numerics.host import to_value
@@ -32,13 +33,13 @@ TCI = Instruction(
     recipe=("lanes", "other"),
     meaning=_count,
     types=types("i16,u16,i32,u32", "i16,u16,i32,u32"),
-    rules=(one_row("dst"),),
-    scratch={A2A3: lambda o: (1, 768 if o.dst.dtype.size == 4 else 1792)},
+    rules=(one_row("dst")._replace(source="a2a3/TCI.hpp a5/Tci.hpp"), *limits.COUNT_RULES),
+    scratch={A2A3: limits.count_scratch},
     notes=(
         Note(Basis.SOURCE, "Without tmp it is a loop on the scalar pipe."),
         Note(Basis.DOCS, "It counts down from start. With tmp, the vendor's code for a2a3 does so from -start."),
     ),
-    example={"rows": 1},
+    example={"rows": 1, "tmp": {"dtype": "f32"}},
 )
 
 
@@ -55,6 +56,7 @@ TTRI = Instruction(
     recipe=("by_row", "unary"),
     meaning=_triangle,
     types=types("f16,f32,i16,u16,i32,u32", "numbers"),
+    rules=limits.TRIANGLE_RULES,
     example={"diagonal": 3},
 )
 
@@ -82,7 +84,7 @@ def _random(key: Array, counter: Array, *, rounds: int, shape: Pair, dtype: DTyp
         return jnp.stack(_philox(words, key, rounds), axis=-1).reshape(shape[0], -1).astype(dtype.numpy)
 
 
-@rule("words", on_arrays=True)
+@rule("words", on_arrays=True, source="a5/TRandom.hpp")
 def _word_counts(o: Operands, target: Target) -> str | None:
     """key has two words and counter four."""
     counts = len(o.key.value), len(o.counter.value)
@@ -96,7 +98,7 @@ TRANDOM = Instruction(
     recipe=("lanes", *("other",) * 16),
     meaning=_random,
     types=types(a5="i32,u32"),
-    rules=(one_of("rounds", 7, 10), _word_counts),
+    rules=(one_of("rounds", 7, 10)._replace(source="a5/TRandom.hpp"), _word_counts),
     notes=(
         Note(
             Basis.SOURCE,
@@ -122,7 +124,7 @@ def _histogram(src: Array, idx: Array, *, hist_byte: int, cols: Any) -> Array:
     return jnp.cumsum(counts, axis=1, dtype=jnp.uint32)
 
 
-@rule("filter", on_arrays=True)
+@rule("filter", on_arrays=True, source="a5/THistogram.hpp")
 def _has_filter(o: Operands, target: Target) -> str | None:
     """hist_byte is a byte of src. For u16, idx has a valid row for each of src; for u32, one for each higher byte."""
     if not 0 <= o.hist_byte < o.src.dtype.size:
@@ -138,7 +140,7 @@ THISTOGRAM = Instruction(
     name="THISTOGRAM",
     summary="Column n of dst = how many of the row have a byte hist_byte of at most n, and higher bytes as idx says.",
     operands=(
-        result("dst", (~ROWS, ~exactly(256)), U32),
+        result("dst", (~ROWS, ~exactly(limits.BINS)), U32),
         source("src"),
         source("idx", None, U8, layouts=EITHER_WAY),
         attribute("hist_byte", "integer"),
@@ -146,10 +148,8 @@ THISTOGRAM = Instruction(
     recipe=("gather",),
     meaning=_histogram,
     types=types(a5="u16,u32"),
-    rules=(_has_filter,),
-    notes=(
-        Note(Basis.CHOICE, "Only the first column of idx is read. For u32, a chip wants it repeated along the row."),
-    ),
+    rules=(_has_filter, *limits.HISTOGRAM_RULES),
+    notes=(Note(Basis.SOURCE, "Only the first column of idx is read."),),
     example={"hist_byte": 1},
 )
 

@@ -15,6 +15,8 @@ from ptojax.isa.regions import ceil_div, round_up
 from ptojax.isa.roles import TMP, attribute, for_each_row, result, source
 from ptojax.isa.rules import one_of
 from ptojax.isa.sizes import COLS, ROWS, Size
+from ptojax.isa.tile.limits import quantise as limits
+from ptojax.isa.tile.limits.rearranging import trailing
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, broadcast, dtype_of, fit, rearrange, to_bits
 from ptojax.numerics.convert import convert, nearest
@@ -43,6 +45,7 @@ class VecStoreMode(StrEnum):
     NZ = "NZ"
 
 
+_SOURCE = "a2a3/TQuant.hpp a5/TQuant.hpp"
 _RESULT_TYPES = {
     QuantType.INT8_SYM: (I8,),
     QuantType.INT8_ASYM: (U8,),
@@ -63,6 +66,8 @@ TDEQUANT = Instruction(
     recipe=("broadcast", "convert", "binary", "multiply"),
     meaning=_dequantise,
     types=types("i8,i16:f32", "i8,i16:f32"),
+    stages={A2A3: limits.dequantise_stages},
+    rules=limits.DEQUANTISE_RULES,
 )
 
 
@@ -73,14 +78,14 @@ def _quantise(src: Array, scale: Array, offset: Array | None, *, dtype: DType, f
     return convert(scaled, F32, dtype, VFRoundMode.CAST_RINT, True, flush)
 
 
-@rule("result-type", on_arrays=True)
+@rule("result-type", on_arrays=True, source=_SOURCE)
 def _result_type(o: Operands, target: Target) -> str | None:
     """dst is i8 for INT8_SYM, u8 for INT8_ASYM, f8e4m3 or bytes for MXFP8, and f4e2m1 for MXFP4_E2M1."""
     allowed = _RESULT_TYPES[o.quant_type]
     return None if o.dst.dtype in allowed else f"dst must be {allowed[0]} for {o.quant_type}, not {o.dst.dtype}"
 
 
-@rule("offset", on_arrays=True)
+@rule("offset", on_arrays=True, source=_SOURCE)
 def _has_offset(o: Operands, target: Target) -> str | None:
     """There is an offset for INT8_ASYM, and none for INT8_SYM."""
     is_asymmetric = o.quant_type is QuantType.INT8_ASYM
@@ -109,8 +114,14 @@ TQUANT = Instruction(
     result_type=lambda o: _RESULT_TYPES[o["quant_type"]][0],
     gradient="refused",
     types=types("f32:i8,u8", "f32:i8,u8"),
-    rules=(one_of("quant_type", QuantType.INT8_SYM, QuantType.INT8_ASYM), _result_type, _has_offset),
-    scratch={A2A3: lambda o: (1, F32.size * o.src.valid[0] * o.src.shape[1])},
+    rules=(
+        one_of("quant_type", QuantType.INT8_SYM, QuantType.INT8_ASYM)._replace(source=_SOURCE),
+        _result_type,
+        _has_offset,
+        *limits.QUANTISE_RULES,
+    ),
+    may_overlap=trailing("dst", "src", "scale offset"),
+    scratch={A2A3: limits.quantise_scratch},
     spoils={A2A3: ("src",)},
     example={
         "quant_type": "INT8_ASYM",
@@ -174,7 +185,7 @@ def _pairs_side_by_side(exp: Array) -> Array:
     return jnp.stack([exp[0::2], exp[1::2]], axis=2).reshape(len(exp) // 2, -1)
 
 
-@rule("interleave", on_arrays=True)
+@rule("interleave", on_arrays=True, source="a5/TQuant.hpp")
 def _whole_pairs(o: Operands, target: Target) -> str | None:
     """With interleave, grp_axis is 0, and the rows of src and its valid rows are multiples of 64."""
     if not o.interleave or not (o.grp_axis or o.src.shape[0] % 64 or o.src.valid[0] % 64):
@@ -223,11 +234,13 @@ TQUANT_MX = Instruction(
     gradient="refused",
     types=types(a5="floats:f8e4m3,i8,u8:f8e8m0,u8 f16,bf16:f4e2m1:f8e8m0,u8", cpu_sim="f32:f4e2m1:f8e8m0,u8"),
     rules=(
-        one_of("quant_type", QuantType.MXFP8, QuantType.MXFP4_E2M1),
-        one_of("grp_axis", 0, 1),
+        one_of("quant_type", QuantType.MXFP8, QuantType.MXFP4_E2M1)._replace(source="a5/TQuant.hpp"),
+        one_of("grp_axis", 0, 1)._replace(source="a5/TQuant.hpp"),
         _result_type,
         _whole_pairs,
+        *limits.GROUP_RULES,
     ),
+    may_overlap=limits.narrows_in_place,
     notes=(
         Note(Basis.DOCS, "With interleave, each two rows of exp become one, whose columns they take in turn."),
         Note(Basis.TEST, "One NaN makes its whole group NaN, which in f4e2m1 is code 7. Zeros keep their sign."),
@@ -264,7 +277,7 @@ def _quantise_for_cube(src: Array, *, dtype: DType, exp_type: DType, cols: Any, 
     return dst, exp, *per_group, jnp.asarray(rearrange(lambda x: x.at[row, column].get(mode="clip"), exp))
 
 
-@rule("whole-fractals", on_arrays=True)
+@rule("whole-fractals", on_arrays=True, source="cpu/TQuant.hpp")
 def _whole_fractals(o: Operands, target: Target) -> str | None:
     """The valid rows of src are a multiple of 16, and its valid columns of 64."""
     if not (o.src.valid[0] % FRACTAL_ROWS or o.src.valid[1] % (2 * MX_GROUP)):
@@ -287,7 +300,12 @@ TQUANT_NZ = replace(
     applies=lambda o: True,
     meaning=_quantise_for_cube,
     types=types(a5="floats:f8e4m3,i8,u8:f8e8m0,u8"),
-    rules=(one_of("quant_type", QuantType.MXFP8), one_of("store_mode", VecStoreMode.NZ), _whole_fractals),
+    rules=(
+        one_of("quant_type", QuantType.MXFP8)._replace(source="cpu/TQuant.hpp"),
+        one_of("store_mode", VecStoreMode.NZ)._replace(source="cpu/TQuant.hpp"),
+        _whole_fractals,
+        limits.only_documented,
+    ),
     notes=(
         Note(
             Basis.SOURCE,

@@ -17,6 +17,7 @@ from ptojax.isa.rules import not_empty
 from ptojax.isa.sizes import COLS, ONE, ROWS
 from ptojax.isa.tile.arithmetic import USUAL
 from ptojax.isa.tile.lanes import NAN_WINS
+from ptojax.isa.tile.limits import reduce as limits
 from ptojax.isa.tile.unary import REALS
 from ptojax.numerics import elements, int64
 from ptojax.numerics.bits import Value, corner, dtype_of, fitted, from_bits, keep, rearrange, to_bits
@@ -145,7 +146,10 @@ def _row(name: str, letter: str = "T") -> Operand:
     return result(name, (~ONE, COLS), letter)
 
 
-@rule("one-column", *CHIPS)
+_ROW_SOURCE = "a2a3/TRowReduceOps.hpp a5/TRowReduce.hpp"
+
+
+@rule("one-column", *CHIPS, source=_ROW_SOURCE)
 def _one_column(o: Operands, target: Target) -> str | None:
     """A column-major result has one column."""
     for name, tile in zip(o._fields, o, strict=True):
@@ -154,12 +158,21 @@ def _one_column(o: Operands, target: Target) -> str | None:
     return None
 
 
-def _of_each_row(name: str, noun: str, scratch: Callable[[Operands], Pair], **more: Any) -> Instruction:
+def _of_each_row(
+    name: str, noun: str, scratch: Callable[[Operands], Pair], is_product: bool = False, **more: Any
+) -> Instruction:
     return Instruction(
         name=name,
         summary=f"The first column of dst = the {noun} of each row.",
         operands=(_column("dst"), SRC, TMP),
-        rules=(not_empty("src"), _one_column),
+        stages={A2A3: limits.ending_on_scalars if is_product else limits.row_stages},
+        rules=(
+            not_empty("src")._replace(source=_ROW_SOURCE),
+            _one_column,
+            *limits.row_scratch_rules(scratch, is_by_blocks=is_product),
+            *[limits.LONG_ROWS] * (not is_product),
+        ),
+        may_overlap=limits.behind_their_rows,
         scratch={A2A3: scratch},
         **more,
     )
@@ -198,6 +211,7 @@ TROWPROD = _of_each_row(
     "TROWPROD",
     "product",
     lambda o: (1, BLOCK_BYTES),
+    is_product=True,
     recipe=("row_reduce", "multiply"),
     meaning=_ordered(_of_rows, _ROW_ORDERS, is_sum=False),
     types=types(USUAL, USUAL, "numbers"),
@@ -252,6 +266,8 @@ TCOLSUM = Instruction(
     recipe=("column_reduce", "binary"),
     meaning=_ordered(_of_columns, _COLUMN_ORDERS, is_sum=True),
     types=types(USUAL, "numbers"),
+    rules=(limits.LONG_ROWS, *limits.column_sum_rules(partial(_rows_of_pairs, least=0))),
+    may_overlap=limits.on_the_first_row,
     scratch={A2A3: partial(_rows_of_pairs, least=0), A5: partial(_rows_of_pairs, least=1)},
     notes=(
         _COLUMN_ORDER,
@@ -270,6 +286,7 @@ TCOLPROD = Instruction(
     recipe=("column_reduce", "multiply"),
     meaning=_ordered(_of_columns, _COLUMN_ORDERS, is_sum=False, is_binary=False),
     types=types(USUAL, "floats,i16,u16,i32,u32", "numbers"),
+    may_overlap=limits.on_the_first_row,
     notes=(_COLUMN_ORDER, _IN_SEQUENCE),
 )
 TCOLMAX, TCOLMIN = (
@@ -280,6 +297,8 @@ TCOLMAX, TCOLMIN = (
         recipe=("column_reduce", "binary"),
         meaning=partial(_extreme, axis=0, is_max=is_max),
         types=types(USUAL, "numbers"),
+        rules=(limits.LONG_ROWS,),
+        may_overlap=limits.on_the_first_row,
         notes=(NAN_WINS,),
     )
     for end, noun, is_max in _ENDS
@@ -301,11 +320,19 @@ def _column_index_scratch(o: Operands) -> Pair:
     return 1, min(used, max(row, o.tmp.size)) if o.tmp.memory.is_private else used
 
 
+_INDEX_SOURCES = {
+    "row": "a2a3/TRowReduceIdxOps.hpp a5/TRowReduceIdx.hpp",
+    "column": "a2a3/TColReduceIdx.hpp a5/TColReduceIdx.hpp",
+}
+
+
 def _arg_reduction(line: str, end: str, noun: str, is_max: bool) -> Instruction:
     is_of_rows, wide = line == "row", "i16,u16,i32,u32"
-    place = _column if is_of_rows else _row
+    place, scratch = (_column, _index_scratch) if is_of_rows else (_row, _column_index_scratch)
+    own_rules = (_one_column, *limits.row_index_rules(scratch)) if is_of_rows else limits.column_index_rules(scratch)
+    files = _INDEX_SOURCES[line]
 
-    @rule("index-type", *CHIPS, on_arrays=True)
+    @rule("index-type", *CHIPS, on_arrays=True, source=files)
     def index_width(o: Operands, target: Target) -> str | None:
         """An index has 32 bits, or 16 beside a 16-bit value. Beside the value of a column, it has the value's width."""
         widths = {4} if o.dst_val is None else {o.src.dtype.size, 4 if is_of_rows else 0}
@@ -325,8 +352,10 @@ def _arg_reduction(line: str, end: str, noun: str, is_max: bool) -> Instruction:
             f"{f'f16,f32,{wide}' if is_of_rows else 'floats,ints'}:{wide}",
             f"numbers:{wide}",
         ),
-        rules=(not_empty("src"), index_width, *[_one_column] * is_of_rows),
-        scratch={A2A3: _index_scratch if is_of_rows else _column_index_scratch},
+        stages={A2A3: limits.row_index_stages} if is_of_rows else {},
+        rules=(not_empty("src")._replace(source=files), index_width, *own_rules),
+        may_overlap=limits.behind_their_rows if is_of_rows else limits.on_the_first_row,
+        scratch={A2A3: scratch},
         notes=(Note(Basis.TEST, "A NaN counts as the extreme. That +0 is above -0 is our choice."),),
     )
 
@@ -345,7 +374,7 @@ def _pair_sums(src: Value, *, flush: bool) -> Value:
     return elements.add(rearrange(lambda x: x[:, 0::2], even), rearrange(lambda x: x[:, 1::2], even), flush=flush)
 
 
-@rule("packed-rows", A5, severity="warning")
+@rule("packed-rows", A5, severity="warning", source="a5/TPairReduceSum.hpp")
 def _rows_run_on(o: Operands, target: Target) -> str | None:
     """There is one row, or some columns are not valid. Otherwise, if the valid columns are fixed at compile time, the
     chip packs the rows of sums without gaps."""

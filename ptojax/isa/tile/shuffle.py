@@ -10,21 +10,15 @@ from jax import Array, lax
 from ptojax.errors import dims
 from ptojax.isa.operands import Pad
 from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, rule, types
-from ptojax.isa.regions import Pair, round_up
+from ptojax.isa.regions import Pair
 from ptojax.isa.roles import SRC0, SRC1, TMP, attribute, for_each_row, result, source
-from ptojax.isa.rules import apart
 from ptojax.isa.sizes import COLS, ROWS, WHOLE_TILE, Size
+from ptojax.isa.tile.limits import shuffle as limits
+from ptojax.isa.tile.limits.rearranging import trailing
 from ptojax.numerics.bits import Value, broadcast, corner, dtype_of, fitted, poison, rearrange, select
 from ptojax.numerics.dtypes import NUMBERS, DType
 from ptojax.numerics.host import pad_value, to_value
 from ptojax.targets import A2A3, CHIPS, Target, by_target
-
-
-def _transpose_scratch(o: Operands) -> Pair:
-    (rows, columns), size = o.src.valid, o.src.dtype.size
-    step = 32 if size == 1 else 16
-    return 1, 0 if o.dst.shape[1] % step else columns * round_up(rows, step) * size
-
 
 TTRANS = Instruction(
     name="TTRANS",
@@ -34,8 +28,10 @@ TTRANS = Instruction(
     recipe=("transpose",),
     meaning=partial(rearrange, jnp.transpose),
     types=types("floats,ints", "floats,ints,fp8,hif8,f8e8m0", "longs"),
-    scratch={A2A3: _transpose_scratch},
-    rules=(apart("tmp", "src", A2A3),),
+    stages={A2A3: limits.transpose_stages},
+    scratch={A2A3: limits.transpose_scratch},
+    rules=limits.TRANSPOSE_RULES,
+    may_overlap=limits.is_transposed_in_tmp,
 )
 
 _FIRST, _SECOND = Size("cols0"), Size("cols1")
@@ -55,10 +51,24 @@ def _concatenate(src0: Value, src1: Value, *, cols0: Any, shape: Pair) -> Value:
 TCONCAT = Instruction(
     name="TCONCAT",
     summary="dst = src0 and src1, side by side.",
-    operands=(result("dst", (ROWS, _FIRST + _SECOND)), source("src0", (ROWS, _FIRST)), source("src1", (ROWS, _SECOND))),
+    operands=(
+        result("dst", (ROWS, ~(_FIRST + _SECOND))),
+        source("src0", (ROWS, _FIRST)),
+        source("src1", (ROWS, _SECOND)),
+    ),
     recipe=("copy",),
     meaning=_concatenate,
     types=types("floats,ints", "floats,ints"),
+    stages={A2A3: limits.join_stages},
+    rules=limits.JOIN_RULES,
+    may_overlap=limits.are_joined_already,
+    notes=(
+        Note(
+            Basis.CHOICE,
+            "The columns of dst after those of src1 stay as they were. a2a3 may overwrite them up to a multiple of 32"
+            " bytes.",
+        ),
+    ),
     example={"cols0": 40, "cols1": 13},
 )
 
@@ -87,6 +97,8 @@ TCONCAT_ROWS = Instruction(
     meaning=_concatenate_rows,
     fault="a count reaches outside the valid columns of its source",
     types=types("floats,ints:ints", "floats,ints:ints"),
+    stages={A2A3: limits.row_join_stages},
+    rules=limits.ROW_JOIN_RULES,
     notes=(
         Note(
             Basis.SOURCE,
@@ -99,7 +111,7 @@ TCONCAT_ROWS = Instruction(
 )
 
 
-@rule("even-columns", on_arrays=True)
+@rule("even-columns", on_arrays=True, source="a5/TInterleave.hpp a5/TDeInterleave.hpp")
 def _even(o: Operands, target: Target) -> str | None:
     """The sources have an even number of valid columns."""
     name = "src" if "src" in o._fields else "src0"
@@ -127,7 +139,7 @@ TINTERLEAVE = Instruction(
     recipe=("lanes", "other"),
     meaning=_interleave,
     types=types(a5="floats,ints"),
-    rules=(_even._replace(severity="warning"),),
+    rules=(_even._replace(severity="warning"), *limits.INTERLEAVE_RULES),
     notes=(Note(Basis.TEST, "If the valid columns are odd, dst0 and dst1 both get the middle one of src0."),),
     example={"cols": 60},
 )
@@ -136,7 +148,7 @@ TDEINTERLEAVE = replace(
     name="TDEINTERLEAVE",
     summary="dst0 = the even columns of src0 and src1, side by side, and dst1 the odd ones.",
     meaning=_deinterleave,
-    rules=(_even,),
+    rules=(_even, *limits.DEINTERLEAVE_RULES),
     notes=(),
 )
 TDEINTERLEAVE_ONE = replace(
@@ -144,6 +156,8 @@ TDEINTERLEAVE_ONE = replace(
     summary="dst0 = the even columns of src, and dst1 the odd ones.",
     operands=(result("dst1", (ROWS, COLS.over(2))), result("dst0", (ROWS, COLS.over(2))), source("src")),
     meaning=_odd_and_even,
+    rules=(_even, *limits.SPLIT_RULES),
+    may_overlap=trailing("dst1 dst0", "src"),
 )
 
 
@@ -152,7 +166,7 @@ def _padded(src: Value, *, pad: Pad, shape: Pair, dtype: DType, src_rows: Any, s
     return select(corner(shape, src_rows, src_cols), fitted(src, shape), padding)
 
 
-@rule("pad", on_arrays=True)
+@rule("pad", on_arrays=True, source=limits.PADDING)
 def _has_pad(o: Operands, target: Target) -> str | None:
     """dst has a pad value. In mat memory it is zero, stated or not."""
     if o.dst.memory.space == "mat":
@@ -160,7 +174,7 @@ def _has_pad(o: Operands, target: Target) -> str | None:
     return None if o.pad is not None else "dst needs a pad value, as in Tile(..., pad='zero')"
 
 
-@rule("same-shape")
+@rule("same-shape", source=limits.PADDING)
 def _same_shape(o: Operands, target: Target) -> str | None:
     """dst has the shape of src."""
     if o.dst.shape == o.src.shape:
@@ -168,7 +182,7 @@ def _same_shape(o: Operands, target: Target) -> str | None:
     return f"dst is {dims(o.dst.shape)} but src is {dims(o.src.shape)}; for a larger dst, use TFILLPAD_EXPAND"
 
 
-@rule("no-smaller", on_arrays=True)
+@rule("no-smaller", on_arrays=True, source=limits.PADDING)
 def _no_smaller(o: Operands, target: Target) -> str | None:
     """The shape of dst is no smaller than that of src."""
     if o.dst.shape[0] >= o.src.shape[0] and o.dst.shape[1] >= o.src.shape[1]:
@@ -176,7 +190,7 @@ def _no_smaller(o: Operands, target: Target) -> str | None:
     return f"dst is {dims(o.dst.shape)}, smaller than src, which is {dims(o.src.shape)}"
 
 
-@rule("in-place", *CHIPS)
+@rule("in-place", *CHIPS, source=limits.PADDING)
 def _in_place(o: Operands, target: Target) -> str | None:
     """Placed, dst and src have one address. The chip writes only the padding."""
     if o.dst.memory.is_private or o.src.memory.is_private or o.dst.start == o.src.start:
@@ -207,11 +221,17 @@ TFILLPAD = Instruction(
     statics=_pad_used,
     state=lambda o, _: {"pad": "zero" if o.dst.pad is None and o.dst.memory.space == "mat" else o.dst.pad},
     types=types("floats,ints", "floats,ints,fp8,hif8,f8e8m0,fp4", "longs"),
-    rules=(_has_pad, _no_smaller, _same_shape),
+    stages={A2A3: limits.pad_stages},
+    rules=(_has_pad, _no_smaller, _same_shape, *limits.PAD_RULES),
     notes=(
         Note(Basis.DOCS, "The pad values max and min are infinities in a float type that has them."),
         Note(Basis.SOURCE, "On a5 both are zero in a float of 8 or 4 bits."),
         Note(Basis.DOCS, "Rows past the valid ones of dst are padded too. A chip leaves those alone."),
+        Note(
+            Basis.DOCS,
+            "Rows are padded from their last valid column on. If src has the pad value of dst, a2a3 starts at the next"
+            " multiple of 32 bytes, which is enough only where TLOAD has padded src.",
+        ),
         Note(Basis.CHOICE, "In mat memory a strict launch copies src too. A chip only pads dst."),
     ),
     example={"dst": {"pad": "min"}},
@@ -226,7 +246,7 @@ TFILLPAD_EXPAND = replace(
     TFILLPAD,
     name="TFILLPAD_EXPAND",
     summary="TFILLPAD into a dst that may be larger than src.",
-    rules=(_has_pad, _no_smaller),
+    rules=(_has_pad, _no_smaller, *limits.PAD_RULES),
 )
 
 FAMILY = (

@@ -16,6 +16,10 @@ from ptojax.isa.roles import TMP, attribute, result, source
 from ptojax.isa.rules import one_row
 from ptojax.isa.sizes import COLS, ONE, ROWS, Size, exactly
 from ptojax.isa.steps import Mode, Step, bind
+from ptojax.isa.tile.limits import sort as limits
+from ptojax.isa.tile.limits.sort import MOST_REPEATS
+from ptojax.isa.tile.limits.sort import RECORD_BYTES as RECORD_BYTES
+from ptojax.isa.tile.limits.sort import RUN as RUN
 from ptojax.numerics.bits import (
     Value,
     broadcast,
@@ -33,7 +37,6 @@ from ptojax.numerics.dtypes import U16, U32
 from ptojax.numerics.floats import FORMATS
 from ptojax.targets import BLOCK_BYTES, CHIPS, Target, by_target
 
-RECORD_BYTES, RUN, _MAX_GROUPS = 8, 32, 255
 _TYPES = types("f16,f32", "f16,f32", "bf16")
 _LAST = -(2**31) + 1
 _ORDER = (
@@ -67,24 +70,19 @@ def _sort_runs(src: Array, idx: Array, *, cols: Any, idx_rows: Any) -> Value:
     return rearrange(records, values, indices)
 
 
-@rule("index-rows", on_arrays=True)
+@rule("index-rows", on_arrays=True, source=limits.SORTS)
 def _index_rows(o: Operands, target: Target) -> str | None:
     """idx has the valid rows of src, or one that they all share."""
     have, rows = o.idx.valid[0], o.src.valid[0]
     return None if have in (1, rows) else f"idx has {have} valid rows; it must have 1 or {rows}"
 
 
-@rule("whole-runs", *CHIPS)
+@rule("whole-runs", *CHIPS, source=limits.SORTS)
 def _whole_runs(o: Operands, target: Target) -> str | None:
     """Without tmp, the valid columns are a multiple of 32. The chip would leave out the rest."""
     if o.tmp is not None or not o.src.valid[1] % RUN:
         return None
     return f"src has {o.src.valid[1]} valid columns; without tmp the number must be a multiple of {RUN}"
-
-
-def _tail_scratch(o: Operands) -> tuple[int, int]:
-    columns, size = o.src.valid[1], o.src.dtype.size
-    return 1, size * (0 if not columns % RUN else round_up(columns, RUN) if columns * size <= 8160 else RUN)
 
 
 def _padding_records(value: Array, *, shape: Pair) -> Value:
@@ -120,8 +118,8 @@ TSORT32 = Instruction(
     meaning=_sort_runs,
     effects=_in_whole_runs,
     types=_TYPES,
-    rules=(_index_rows, _whole_runs),
-    scratch=dict.fromkeys(CHIPS, _tail_scratch),
+    rules=(_index_rows, _whole_runs, *limits.SORT_RULES),
+    scratch=dict.fromkeys(CHIPS, limits.tail_scratch),
     notes=(
         Note(Basis.TEST, "Equal values keep their order."),
         *_ORDER,
@@ -152,14 +150,19 @@ def _merge_blocks(src: Array, *, block_len: int) -> Value:
     )
 
 
-@rule("block-length", facts=by_target(a2a3=BLOCK_BYTES, a5=BLOCK_BYTES, cpu_sim=RECORD_BYTES), on_arrays=True)
+@rule(
+    "block-length",
+    facts=by_target(a2a3=BLOCK_BYTES, a5=BLOCK_BYTES, cpu_sim=RECORD_BYTES),
+    on_arrays=True,
+    source=limits.MERGES,
+)
 def _whole_groups(o: Operands, alignment: int) -> str | None:
     """Each block starts on a multiple of 32 bytes, and the valid columns are 1 to 255 groups of four blocks."""
     columns, step = o.src.valid[1], alignment // o.src.dtype.size
     if o.block_len < 1 or o.block_len % step:
         return f"block_len must be a positive multiple of {step}, not {o.block_len}"
-    if columns % (4 * o.block_len) or not 1 <= columns // (4 * o.block_len) <= _MAX_GROUPS:
-        return f"src has {columns} valid columns; they must be 1 to {_MAX_GROUPS} groups of 4 blocks of {o.block_len}"
+    if columns % (4 * o.block_len) or not 1 <= columns // (4 * o.block_len) <= MOST_REPEATS:
+        return f"src has {columns} valid columns; they must be 1 to {MOST_REPEATS} groups of 4 blocks of {o.block_len}"
     return None
 
 
@@ -177,7 +180,7 @@ TMRGSORT = Instruction(
     recipe=("sort",),
     meaning=_merge_blocks,
     types=_TYPES,
-    rules=(one_row("dst", "src"), _whole_groups, _usual_blocks),
+    rules=(one_row("dst", "src")._replace(source=limits.MERGES), _whole_groups, _usual_blocks, *limits.MERGE_RULES),
     notes=(_EARLIER_FIRST, *_ORDER),
     example={"cols": 512, "block_len": 64},
 )
@@ -254,8 +257,14 @@ TMRGSORT_LISTS = replace(
     meaning=_merge_lists,
     effects=_by_way_of_tmp,
     statics=lambda o, _: {f"cols{number}": 0 for number in range(len(_lists(o)), 4)},
-    rules=(one_row("dst", "src0", "src1", "src2", "src3"), _whole_lists),
-    scratch=dict.fromkeys(CHIPS, lambda o: (1, sum(tile.valid[1] for tile in _lists(o)) * o.dst.dtype.size)),
+    stages=dict.fromkeys(CHIPS, limits.list_stages),
+    rules=(
+        one_row("dst", "src0", "src1", "src2", "src3")._replace(source=limits.MERGES),
+        _whole_lists,
+        *limits.LIST_RULES,
+    ),
+    scratch=dict.fromkeys(CHIPS, limits.list_scratch),
+    may_overlap=limits.is_merged_in_tmp,
     notes=(
         *TMRGSORT.notes,
         Note(
