@@ -22,6 +22,13 @@ def column(rows, dtype="f32", **more):
     return t(rows, 1, dtype, layout="col_major", **more)
 
 
+def written(*tiles):
+    """Following unwritten bytes through a sort or a comparison would compile it."""
+    for tile in tiles:
+        ptojax.TEXPANDS(tile, 0)
+    return tiles
+
+
 def image(format, *shape, dtype="f16", at=None):
     tile = ConvTile(shape, dtype, format=format, loc="vec")
     if at is not None:
@@ -87,9 +94,9 @@ def spread(dst, src, axis="row", pattern="P0101"):
     ptojax.TSCATTER(dst, src, mask_pattern=pattern, axis=axis)
 
 
-def match(src, mode="GT", cdst=None):
-    k = column(16, "u32" if src._ref.dtype.size == 4 else "u16")
-    ptojax.TGATHER(t(2, 128, "u32"), src, k, cdst or column(8, "u32"), t(16, 256, "u8"), 0, cmp_mode=mode)
+def match(src, mode="GT"):
+    k = t(2, 16, "u32" if src._ref.dtype.size == 4 else "u16")
+    ptojax.TGATHER(*written(t(2, 128, "u32"), src, k), column(8, "u32"), t(16, 256, "u8"), 0, cmp_mode=mode)
 
 
 def blocks(rows, columns, offsets=8, valid=None, dst=None, src=None):
@@ -109,7 +116,8 @@ def merge(columns, valid=256, dst=None, src=None):
 
 
 def merge_lists(tmp, dst=None):
-    ptojax.TMRGSORT(t(1, 128, at=dst), t(1, 16, "u16", valid=(1, 4)), tmp, t(1, 64, at=0), t(1, 64, at=256))
+    merged, *lists = written(t(1, 128, at=dst), t(1, 64, at=0), t(1, 64, at=256))
+    ptojax.TMRGSORT(merged, t(1, 16, "u16", valid=(1, 4)), tmp, *lists)
 
 
 def histogram(bins=256, idx=None):

@@ -33,7 +33,7 @@ __global__ AICORE void k(__gm__ uint8_t* x, __gm__ uint8_t* out, int which) {
         TMRGSORT<All, All, List, List, 0>(all, n, tmp, a, b);
         const uint16_t counts[] = {n.mrgSortList0, n.mrgSortList1, n.mrgSortList2, n.mrgSortList3};
         for (int i = 0; i < 4; ++i) ((float*)out)[i] = counts[i];
-        store(out + 16, best);
+        store(out + 64, best);
     } else if (which == 1) {
         Part<half, 1, 16, 1, 3> src;
         Part<half, 1, 16, 1, 16, PadValueCustom(half(-1))> same;
@@ -110,7 +110,7 @@ def run(kernel, which, x=OUT):
 def test_a_merge_tells_how_far_it_got_in_each_list(kernel):
     keys = np.float32([9, 6, 2, 1, 8, 7, 5, 4, 10, 3, 0, -1])
     records = np.stack([keys, np.arange(12, dtype=np.float32)], 1).ravel()
-    assert run(kernel, 0, records).view(np.float32)[:8].tolist() == [2, 4, 1, 0, 10, 8, 9, 0]
+    assert run(kernel, 0, records).view(np.float32)[np.r_[:4, 16:20]].tolist() == [2, 4, 1, 0, 10, 8, 9, 0]
     assert not kernel.check(records.view(np.uint8), OUT, 0)
 
 

@@ -61,7 +61,7 @@ def convert(x, out, formats, shapes):
     for tile, address in ((src, 0), (before, 0), (dst, 0x8000), (after, 0x8000)):
         TASSIGN(tile, address)
     loaded = TLOAD(before, x), TLOAD(after, out)
-    TSTORE(out, after, TTRANS(dst, src, Tile((8, 8), "f32"), *loaded))
+    TSTORE(out, after, TTRANS(dst, src, Tile((8, 64), "f32"), *loaded))
 
 
 transpose = ptojax.kernel(convert)
