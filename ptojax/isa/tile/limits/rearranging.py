@@ -64,7 +64,7 @@ def not_in_place(
         return None
 
     names = (" or ".join(x.split()) for x in (results, sources))
-    return make._replace(text="Even exactly in place, {} is not {}, unless all is read first.".format(*names))
+    return make._replace(text="Nor does {} lie exactly on {}, unless the chip reads all of that first.".format(*names))
 
 
 def scratch_apart(
