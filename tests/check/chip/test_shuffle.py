@@ -303,6 +303,7 @@ QUANTISERS = [
     Case("factor-layout", "a5", lambda layout: quantise(t(8, 8, layout=layout)), "row_major", "col_major"),
     Case("valid-shape", "a2a3", lambda rows: quantise(column(rows)), 16, 8),
     Case("no-overlap", "a2a3", lambda at: quantise(tmp=t(8, 64, at=at), dst=0), 0, 2 * KIB),
+    Case("in-place-only", "a5", lambda at: to_mx(t(64, 64, "f16", 0), exp=t(1, 128, "u8", at)), 0, 8 * KIB),
     Case("exponent-shape", "a5", lambda n: interleaved(t(1, n, "u8", valid=(1, 128))), 160, 128),
     Case("valid-shape", "a5", lambda n: interleaved(t(1, 128, "u8", valid=(1, n))), 127, 128),
     warning("row-spacing", "a5", lambda n: to_mx(dst=t(64, n, "u8")), 96, 64),

@@ -1,9 +1,20 @@
 """What a chip asks of quantising and of its inverse."""
 
+from itertools import combinations
+
 from ptojax.errors import dims
 from ptojax.isa.record import Operands, chip_rule
 from ptojax.isa.regions import Pair, ceil_div, round_up
-from ptojax.isa.tile.limits.rearranging import declared_alike, given, overruns, scratch_apart, trailing, valid_shapes
+from ptojax.isa.tile.limits.rearranging import (
+    declared_alike,
+    given,
+    is_apart,
+    overruns,
+    scratch_apart,
+    starts_with,
+    trailing,
+    valid_shapes,
+)
 from ptojax.numerics.dtypes import F32
 from ptojax.targets import A2A3, A5, BLOCK_BYTES, MX_GROUP, REGISTER_BYTES, Target
 
@@ -101,5 +112,11 @@ def only_documented(o: Operands, target: Target) -> str:
     return "the vendor's library has no code for exp_zz, so this does not compile with it; use TMOV on exp"
 
 
-narrows_in_place = trailing("dst", "src", "exp max scaling")
+def narrows_in_place(o: Operands, target: Target) -> bool:
+    """dst may lie behind src, and the vendor's hardware test says that scaling may replace max."""
+    tiles = given(o, "src exp max" if starts_with(o.max, o.scaling) else "src exp max scaling").values()
+    is_narrowing = trailing("dst", "src", "exp max scaling")(o, target)
+    return is_narrowing and all(is_apart(*pair) for pair in combinations(tiles, 2))
+
+
 GROUP_RULES = _declared_exponents, _valid_exponents, _spaced_as_source, _owns_its_padding
