@@ -10,6 +10,7 @@ from ptojax.errors import PtoError, dims
 from ptojax.isa.operands import Window
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import Memory, Pair
+from ptojax.isa.tile.fixpipe import QUEUED
 from ptojax.isa.tile.queues import QUEUE, SIGNAL, TPOP, TPUSH
 from ptojax.numerics.dtypes import DType
 from ptojax.trace.cores import CoreKind
@@ -101,7 +102,8 @@ class QueueEnd(NamedTuple):
 
 def drained(tile: TileHandle, dtype: DType, scale: TileHandle | int | None, relu: bool) -> TileHandle:
     """An accumulator after what a queue has the FIX pipe do to it."""
-    done = TileHandle(tile.builder, unplaced(tile.builder, tile.shape, dtype, "mat", "row_major"), tile.ref.valid)
+    ref = unplaced(tile.builder, tile.shape, dtype, "mat", "row_major")
+    done = TileHandle(tile.builder, ref._replace(name=QUEUED + ref.name), tile.ref.valid)
     name, options = draining("TMOV", dtype, scale, relu)
     call(tile.builder, name, (done, tile), options)
     return done

@@ -9,6 +9,7 @@ from ptojax.isa.operands import TRANSPOSED, Layout, Pad, TileRef, Window
 from ptojax.isa.regions import Memory, Pair, round_up
 from ptojax.isa.tile.declaring import DECLARE, ragged
 from ptojax.isa.tile.memory import stored_pad
+from ptojax.isa.tile.reach import whole_fractals
 from ptojax.numerics.dtypes import DType
 from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, LOCATIONS, Target
 
@@ -56,12 +57,6 @@ def unplaced(
     name, block = f"t{next(builder.common.tile_numbers)}", block or usual_block(loc, layout, dtype)
     ref = TileRef(name, Memory(loc), 0, dtype, shape, layout, shape, block, pad)
     return ref._replace(memory=Memory(loc, builder.owner_of(loc), name, ref.size))
-
-
-def _whole_fractals(ref: TileRef, valid: Pair) -> Pair:
-    steps = FRACTAL_ROWS, ref.block * (2 if ref.dtype.bits == 4 else 1)
-    down, across = steps[::-1] if ref.layout in TRANSPOSED else steps
-    return round_up(max(valid[0], 1), down), round_up(max(valid[1], 1), across)
 
 
 class TileHandle:
@@ -113,7 +108,7 @@ class TileHandle:
                 sizes[axis] = round_up(max(valid[axis], 1), FRACTAL_ROWS) + self._spare_lines
             self.ref = self.ref._replace(valid=valid, shape=(sizes[0], sizes[1]))
         elif self.is_packed:
-            self.ref = self.ref._replace(valid=valid, shape=_whole_fractals(self.ref, valid))
+            self.ref = self.ref._replace(valid=valid, shape=whole_fractals(self.ref, valid))
         elif valid != self.ref.valid:
             self.ref = self.ref._replace(valid=valid)
 

@@ -8,6 +8,7 @@ from ptojax.check.counters import Counters
 from ptojax.check.flags import flags_set_twice
 from ptojax.check.happens_before import HappensBefore
 from ptojax.check.memory_effects import MemoryEffects, effects_of
+from ptojax.check.packing import packing_findings
 from ptojax.check.pairing import leftovers, with_deadlocks_joined
 from ptojax.check.races import Races
 from ptojax.check.rules import rule_findings
@@ -23,7 +24,7 @@ def findings(trace: Trace) -> list[Finding]:
     races = Races(trace, effects)
     caches, counters = Caches(trace, effects, races.order), Counters(trace, races.order)
     _walk(races.order, races, caches, counters)
-    found = [*rule_findings(trace), *races.findings, *caches.findings, *counters.findings()]
+    found = [*rule_findings(trace), *packing_findings(trace), *races.findings, *caches.findings, *counters.findings()]
     found += _inside_calls(trace, effects)
     # Past a wait that never ends, writes are missing from the trace for that reason alone.
     if not any(finding.kind == "deadlock" and finding._stops_run for finding in trace.findings):

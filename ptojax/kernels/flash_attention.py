@@ -110,8 +110,8 @@ def _count(cut: slice) -> int:
     return int(cut.stop - cut.start)
 
 
-def _ring(count: int, *args: Any) -> Iterator[Tile]:
-    return cycle([Tile(*args) for _ in range(count)])
+def _ring(count: int, *args: Any, compact: int = 0) -> Iterator[Tile]:
+    return cycle([Tile(*args, compact=compact) for _ in range(count)])
 
 
 def _loaded(ring: Iterator[Tile], window: GlobalTensor) -> Tile:
@@ -128,8 +128,10 @@ class _Cube:
         band, square = (tile_m, side), (side, side)
         self.q_mats, self.weight_mats = _ring(2, band, q.dtype, "mat"), _ring(4, band, q.dtype, "mat")
         self.key_mats, self.value_mats = _ring(4, square, q.dtype, "mat", "zn"), _ring(4, square, q.dtype, "mat")
-        self.lefts, self.rights = _ring(2, band, q.dtype, "left"), _ring(2, square, q.dtype, "right")
-        self.accs = _ring(2, band, F32, "acc")
+        # The cube packs a tail by its valid shape, so these are compact.
+        self.lefts = _ring(2, band, q.dtype, "left", compact=1)
+        self.rights = _ring(2, square, q.dtype, "right", compact=1)
+        self.accs = _ring(2, band, F32, "acc", compact=1)
 
     def begin(self, step: _Step) -> None:
         if not step.keys.start:

@@ -5,6 +5,8 @@
 A panel of several steps along k is loaded at once, and each step is cut from it. Mat, left and right memory each hold
 two buffers, so a pipe fills one while the next pipe empties the other. A flag forwards says that a buffer is full, and
 one backwards that it is free again. None of them is spare.
+
+The cube packs a tail by its valid shape, so the tiles that it reads and writes are compact.
 """
 
 from itertools import product
@@ -104,7 +106,7 @@ def gemm(
         require_shape((m, k // MX_GROUP), a_scale=a_scale)
         require_shape((k // MX_GROUP, n), b_scale=b_scale)
         factors += [_factor(x, x is a_scale, F8E8M0, tiling, space) for x in (a_scale, b_scale)]
-    acc = space.tile((tiling.m, tiling.n), _sum_type(tiling.element), "acc")
+    acc = _compact((tiling.m, tiling.n), _sum_type(tiling.element), "acc", 0)
 
     blocks = own_blocks((m, n), (tiling.m, tiling.n))
     panels, steps, step = list(product(blocks, cuts(k, tiling.panel))), len(blocks) * ceil_div(k, tiling.k), 0
@@ -168,14 +170,18 @@ def _factor(tensor: GlobalTensor, is_left: bool, dtype: DType, tiling: Tiling, s
     side, group = "left" if is_left else "right", MX_GROUP if dtype is F8E8M0 else 1
     layout: Layout | None = None if group == 1 else "zz" if is_left else "nn"
     panels = [space.tile(shape(tiling.panel), dtype, "mat", layout) for _ in range(BUFFERS)]
-    if group == 1:
-        steps = [space.tile(shape(tiling.k), dtype, side) for _ in range(BUFFERS)]
-    else:  # the chip looks for scales at a sixteenth of their matrix's address
-        stride = space.used[side] // BUFFERS // 16
-        steps = [Tile(shape(tiling.k), dtype, f"scale_{side}") for _ in range(BUFFERS)]
-        for slot, tile in enumerate(steps):
-            TASSIGN(tile, slot * stride)
+    rows, columns = (tiling.m, tiling.k) if is_left else (tiling.k, tiling.n)
+    loc, stride = side, rows * columns * tiling.element.bits // 8
+    if group > 1:  # the chip looks for scales at a sixteenth of their matrix's address
+        loc, stride = f"scale_{side}", stride // 16
+    steps = [_compact(shape(tiling.k), dtype, loc, slot * stride) for slot in range(BUFFERS)]
     return _Factor(tensor, is_left, group, tiling.packing if group == 1 else 1, panels, steps)
+
+
+def _compact(shape: Pair, dtype: DType, loc: str, address: int) -> Tile:
+    tile = Tile(shape, dtype, loc, compact=1)
+    TASSIGN(tile, address)
+    return tile
 
 
 def _sum_type(element: DType) -> DType:

@@ -13,6 +13,8 @@ from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, rule, ty
 from ptojax.isa.regions import Pair
 from ptojax.isa.roles import attribute, result, scalar, source
 from ptojax.isa.sizes import WHOLE_TILE
+from ptojax.isa.tile import reach
+from ptojax.isa.tile.limits.matmul import OVERWRITTEN, UNFOLDING_SOURCES, in_left_layout, map_is_still_set, walk_fits
 from ptojax.numerics.bits import Value, broadcast, rearrange, select
 from ptojax.numerics.dtypes import I32, DType
 from ptojax.numerics.host import pad_value, to_value
@@ -39,6 +41,7 @@ _SETTINGS: dict[str, Callable[[Image], Any]] = {
 }
 _SHARED = by_target(a2a3=("SET_IMG2COL_PADDING", "SET_IMG2COL_RPT"), a5=(), cpu_sim=())
 """The registers of which there is only one, for both A and B."""
+_MOVES_BY_UNFOLDING = by_target(a2a3=True, a5=False, cpu_sim=False)
 
 
 def _register(o: Operands, name: str) -> str:
@@ -47,7 +50,18 @@ def _register(o: Operands, name: str) -> str:
 
 def _set(name: str, o: Operands, target: Target) -> dict[str, Any]:
     registers = (f"{name} A", f"{name} B") if name in _SHARED[target] else (_register(o, name),)
-    return dict.fromkeys(registers, _SETTINGS[name](o.src.image))
+    kept = {_register(o, OVERWRITTEN): False} if name == "SETFMATRIX" else {}
+    return dict.fromkeys(registers, _SETTINGS[name](o.src.image)) | kept
+
+
+def overwritten_by_move(o: Operands, target: Target) -> dict[str, bool]:
+    """A chip may move fractals to the cube by unfolding them, as a map with a filter of one pixel."""
+    if not _MOVES_BY_UNFOLDING[target] or o.src.memory.space != "mat" or o.src.image or reach.is_vector(o):
+        return {}
+    end, turns = o.dst.memory.space, reach.transposes(o)
+    if not (o.src.dtype.size > 1 if turns else end == "left"):
+        return {}
+    return {f"{OVERWRITTEN} {'A' if end == 'left' else 'B'}": True}
 
 
 def _set_by_itself(o: Operands, target: Target) -> dict[str, Any]:
@@ -100,6 +114,7 @@ def _settings(o: Operands, registers: Mapping[str, Any]) -> dict[str, Any]:
         needs = {"SETFMATRIX": True, "SET_IMG2COL_PADDING": any(image.padding), "SET_IMG2COL_RPT": True}
         missing = [name for name, is_needed in needs.items() if is_needed and _register(o, name) not in registers]
         missing += ["SETFMATRIX"] * (fmatrix is not None and fmatrix[0] != image.shape[2:4])
+        missing += [OVERWRITTEN] * registers.get(_register(o, OVERWRITTEN), False)
     return {
         "filter": image.filter,
         "stride": image.stride,
@@ -110,10 +125,10 @@ def _settings(o: Operands, registers: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-@rule("registers", facts=by_target(CHIPS, a2a3=("SET_IMG2COL_RPT",), a5=()))
+@rule("registers", facts=by_target(CHIPS, a2a3=("SET_IMG2COL_RPT",), a5=()), source=UNFOLDING_SOURCES)
 def _registers_are_set(o: Operands, needless: tuple[str, ...]) -> str | None:
     """In a MANUAL mode, SETFMATRIX has run for a map of this size, and on a5 SET_IMG2COL_RPT."""
-    unset = [name for name in o.unset or () if name not in (*needless, "SET_IMG2COL_PADDING")]
+    unset = [name for name in o.unset or () if name not in (*needless, "SET_IMG2COL_PADDING", OVERWRITTEN)]
     return f"in {o.fmatrix_mode}, {unset[0]} must first be given src; or choose an AUTO mode" if unset else None
 
 
@@ -124,7 +139,7 @@ def _padding_is_set(o: Operands, target: Target) -> str | None:
     return f"in {o.fmatrix_mode}, SET_IMG2COL_PADDING has not run, so zeros pad the map" if is_unset else None
 
 
-@rule("format")
+@rule("format", source=UNFOLDING_SOURCES)
 def _is_a_map(o: Operands, target: Target) -> str | None:
     """src is in NC1HWC0."""
     stored = o.src.image.format
@@ -165,7 +180,15 @@ TIMG2COL = Instruction(
     state=_settings,
     types=types("floats,i8", "floats,ints"),
     sets=_set_by_itself,
-    rules=(_is_a_map, _filter_fits, _registers_are_set, _padding_is_set),
+    rules=(
+        _is_a_map,
+        _filter_fits,
+        _registers_are_set,
+        _padding_is_set,
+        in_left_layout("dst", UNFOLDING_SOURCES),
+        walk_fits,
+        map_is_still_set,
+    ),
     notes=(
         Note(Basis.CHOICE, "Past the last position or channel it gives the pad value. It never repeats or transposes."),
     ),

@@ -6,6 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Basis, Instruction, Note, Operands, rule, types
 from ptojax.isa.roles import attribute, scalar, source
 from ptojax.isa.sizes import COLS, ONE
@@ -18,6 +19,8 @@ from ptojax.numerics.formats import VFRoundMode
 from ptojax.numerics.int64 import Int64Pair
 from ptojax.targets import Target
 
+QUEUED = "queued "
+"""Starts the name of a tile that only stands for what a queue makes of an accumulator. No chip has that tile."""
 _ACCUMULATOR = source("src", type="S", spaces=("acc",), layouts=("nz",))
 _RELU = attribute("relu", "flag", False)
 _PRE_QUANT = scalar("pre_quant", U64).optional()
@@ -36,7 +39,11 @@ _WORD = Note(
 )
 
 
-@rule("pre-quant", on_arrays=True)
+def is_queued(tile: TileRef) -> bool:
+    return tile.name.startswith(QUEUED)
+
+
+@rule("pre-quant", on_arrays=True, source="a2a3/common.hpp a5/common.hpp")
 def _needs_word(o: Operands, target: Target) -> str | None:
     """Without pre_quant, f32 becomes a float and i32 stays i32. With it, the types are those of the `_FP` form."""
     pair = o.src.dtype, o.dst.dtype

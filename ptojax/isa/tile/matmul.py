@@ -11,11 +11,12 @@ from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
 from ptojax.errors import dims, listing
-from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, rule, types
+from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, Rule, rule, types
 from ptojax.isa.roles import attribute, result, source
 from ptojax.isa.rules import one_of
 from ptojax.isa.sizes import ONE, Size
 from ptojax.isa.tile.convert import RoundMode
+from ptojax.isa.tile.limits.matmul import SOURCES, bias_is_a_row, in_left_layout
 from ptojax.isa.tile.views import SCALE_ADDRESS_SHIFT
 from ptojax.numerics.bits import from_bits, to_bits
 from ptojax.numerics.convert import decoded
@@ -82,15 +83,19 @@ def _product(*operands: Array | None, names: tuple[str, ...], types: Any, shorte
     return from_bits(to_bits(total), sum((given[name] for name in ("acc", "bias") if name in given), formula))
 
 
-@rule("size", *CHIPS, on_arrays=True)
-def _sizes_in_range(o: Operands, target: Target) -> str | None:
-    """m, k and n are 1 to 4,095."""
-    if all(1 <= size <= _MAX_SIZE for size in (*o.a.valid, *o.b.valid)):
-        return None
-    return f"a is {dims(o.a.valid)} and b {dims(o.b.valid)}; each valid size must be 1 to {_MAX_SIZE}"
+def _sized(a_gives_m: bool, a_gives_k: bool) -> Rule:
+    @rule("size", *CHIPS, on_arrays=True, source=SOURCES)
+    def is_in_range(o: Operands, target: Target) -> str | None:
+        """m, k and n are 1 to 4,095."""
+        sizes = o.a.valid[0] if a_gives_m else 1, o.a.valid[1] if a_gives_k else o.b.valid[0], o.b.valid[1]
+        if all(1 <= size <= _MAX_SIZE for size in sizes):
+            return None
+        return f"a is {dims(o.a.valid)} and b {dims(o.b.valid)}; each valid size must be 1 to {_MAX_SIZE}"
+
+    return is_in_range
 
 
-@rule("in-place", *CHIPS)
+@rule("in-place", *CHIPS, source=SOURCES)
 def _accumulates_in_place(o: Operands, target: Target) -> str | None:
     """Placed, acc and dst have one address. The chip adds to whatever dst holds."""
     if o.acc is None or o.acc.memory.is_private or o.dst.memory.is_private or o.acc.start == o.dst.start:
@@ -98,13 +103,13 @@ def _accumulates_in_place(o: Operands, target: Target) -> str | None:
     return f"acc at {o.acc.start:#x} and dst at {o.dst.start:#x} must have one address, as the chip adds to dst"
 
 
-@rule("mx-depth", A5)
+@rule("mx-depth", A5, source="a5/TMatmul.hpp")
 def _whole_pairs_of_groups(o: Operands, target: Target) -> str | None:
     """The shape of a has a multiple of 64 columns."""
     return f"a has {o.a.shape[1]} columns; the number must be a multiple of 64" if o.a.shape[1] % 64 else None
 
 
-@rule("scale-address", A5, severity="warning")
+@rule("scale-address", A5, severity="warning", source="a5/TMatmul.hpp a5/TGetScaleAddr.hpp")
 def _scales_beside(o: Operands, target: Target) -> str | None:
     """Placed, scales lie at a sixteenth of their matrix's address, where the chip looks for them."""
     for name in "ab":
@@ -115,6 +120,7 @@ def _scales_beside(o: Operands, target: Target) -> str | None:
     return None
 
 
+_OF_OPERANDS = {"acc": _accumulates_in_place, "bias": bias_is_a_row}
 _EXACT = Note(
     Basis.CHOICE,
     "Products are exact, and are summed in f64 and rounded once. A chip's order is not published, so its last bits may"
@@ -135,7 +141,9 @@ def _multiplying(name: str, summary: str, rows: Size, *middle: str, **more: Any)
         "bias": source("bias", (~ONE, ~_N), spaces=("bias",)),
     }
     sources = [known[x[:-1]].optional() if x.endswith("?") else known[x] for x in middle]
-    rules = [_sizes_in_range, *[_accumulates_in_place] * any(x.name == "acc" for x in sources), *more.pop("rules", ())]
+    rules = [_sized(rows is _M, a_gives_k), in_left_layout("a", "a5/TMatmul.hpp", A5)]
+    rules += [_OF_OPERANDS[x.name] for x in sources if x.name in _OF_OPERANDS]
+    rules += more.pop("rules", ())
     return Instruction(
         name=name,
         summary=summary + ("" if rows is _M else " Only the first row of a is used."),
@@ -189,7 +197,7 @@ TMATMUL_IN_PLACE = replace(
     _ACC,
     summary="dst = dst + a @ b.",
     operands=(_ACC.operands[0]._replace(role="inout"), *_ACC.operands[2:]),
-    rules=(_sizes_in_range,),
+    rules=tuple(x for x in _ACC.rules if x is not _accumulates_in_place),
 )
 
 

@@ -18,6 +18,9 @@ from ptojax.isa.rules import one_of, one_row
 from ptojax.isa.sizes import COLS, ROWS, WHOLE_TILE, Size
 from ptojax.isa.steps import Mode, Step, copy, spoil
 from ptojax.isa.tile import fixpipe, reach
+from ptojax.isa.tile.conv import overwritten_by_move
+from ptojax.isa.tile.limits import regrouping
+from ptojax.isa.tile.limits.moves import BETWEEN_TILES, OUT_OF_ACC, by_element, fills_a_table
 from ptojax.isa.tile.views import rectangle, unchanged
 from ptojax.numerics.bits import Value, rearrange
 from ptojax.numerics.buffers import overwritten
@@ -26,6 +29,8 @@ from ptojax.numerics.dtypes import DType, type_group
 from ptojax.targets import A5, BLOCK_BYTES, CHIPS, CPU_SIM, FRACTAL_ROWS, LOCATIONS, Target, by_target
 
 _ORIGIN = attribute("index_row", "integer", 0), attribute("index_col", "integer", 0)
+_MOVING, _EXTRACTING = "a2a3/TMov.hpp a5/TMov.hpp", "common/arch/memory/textract_common.hpp a5/TExtract.hpp"
+_PARTS = "a2a3/TExtract.hpp a2a3/TInsert.hpp a5/TExtract.hpp a5/TInsert.hpp"
 
 
 def _pipe(o: Operands, target: Target) -> Pipe:
@@ -53,10 +58,14 @@ def _routes(a2a3: str, also_on_a5: str) -> Rule:
     def spelled(text: str) -> str:
         return "; ".join(route.replace(">", " to ").replace(",", ", ") for route in text.split())
 
-    return Rule("route", "constraint", f"It moves {spelled(a2a3)}. Except on a2a3, also {spelled(also_on_a5)}.", broken)
+    text = f"It moves {spelled(a2a3)}. Except on a2a3, also {spelled(also_on_a5)}."
+    return Rule("route", "constraint", text, broken, source=f"{_MOVING} {_PARTS}")
 
 
-@rule("cube-operand", facts=by_target(CHIPS, a2a3=type_group("floats,i8"), a5=type_group("floats,i8,fp8,hif8,fp4")))
+_FACTORS = by_target(CHIPS, a2a3=type_group("floats,i8"), a5=type_group("floats,i8,fp8,hif8,fp4,f8e8m0"))
+
+
+@rule("cube-operand", facts=_FACTORS, source=_EXTRACTING)
 def _feeds_the_cube(o: Operands, able: tuple[DType, ...]) -> str | None:
     """What goes to left or right is nz or zn, or a single row, and has a type that the cube takes."""
     if o.dst.memory.space not in ("left", "right"):
@@ -66,7 +75,7 @@ def _feeds_the_cube(o: Operands, able: tuple[DType, ...]) -> str | None:
     return None if o.src.dtype in able else f"src must be {listing(able)}, not {o.src.dtype}"
 
 
-@rule("same-layout", facts=by_target(CHIPS, a2a3=(), a5=("vec",)))
+@rule("same-layout", facts=by_target(CHIPS, a2a3=(), a5=("vec",)), source=f"{_MOVING} {_PARTS}")
 def _keeps_its_layout(o: Operands, cuts_into: tuple[str, ...]) -> str | None:
     """From vec memory, dst has the layout of src. But a5 turns row-major into fractal within vec memory."""
     cuts = o.src.layout == "row_major" and o.dst.block and o.dst.memory.space in cuts_into
@@ -75,7 +84,7 @@ def _keeps_its_layout(o: Operands, cuts_into: tuple[str, ...]) -> str | None:
     return f"dst is {o.dst.layout} but src is {o.src.layout}, and this move does not change the layout"
 
 
-@rule("packed-rows", A5, severity="warning")
+@rule("packed-rows", A5, severity="warning", source="a5/TMov.hpp a5/TExtract.hpp")
 def _is_cut_without_gaps(o: Operands, target: Target) -> str | None:
     """Cut into nz fractals, a result is compact or has valid rows in its last fractal. a5 packs the valid ones."""
     if o.src.layout != "row_major":
@@ -96,13 +105,16 @@ def _overhang(o: Operands, outer_name: str, inner_name: str, origin: Pair) -> st
     return f"{where} does not fit in {outer_name}, which is {dims(outer.shape)}"
 
 
+_KEPT_WHOLE = by_target(a2a3=("blocks", "fractals"), a5=("fractals",), cpu_sim=())
+
+
 def _origin_rules(outer_name: str, inner_name: str) -> tuple[Rule, Rule]:
-    @rule("rectangle", kind="out-of-bounds", on_arrays=True)
+    @rule("rectangle", kind="out-of-bounds", on_arrays=True, source=_PARTS)
     def is_inside(o: Operands, target: Target) -> str | None:
         """The valid region of the smaller tile, from the given row and column, fits the shape of the larger."""
         return _overhang(o, outer_name, inner_name, (o.index_row, o.index_col))
 
-    @rule("origin", facts=by_target(a2a3=("blocks", "fractals"), a5=("fractals",), cpu_sim=()), kind="alignment")
+    @rule("origin", facts=_KEPT_WHOLE, kind="alignment", source=_PARTS)
     def is_aligned(o: Operands, kept_whole: tuple[str, ...]) -> str | None:
         """On a chip it starts a fractal's row, for the cube a whole fractal, and on a2a3 a block of 32 bytes.
 
@@ -171,10 +183,10 @@ def _inserted(dst: Value, src: Value, *, index_row: int, index_col: int) -> Valu
     return rearrange(partial(overwritten, start=(index_row, index_col)), dst, src)
 
 
-@rule("same-shape", facts=by_target(CHIPS, a2a3=LOCATIONS, a5=("mat",)))
+@rule("same-shape", facts=by_target(CHIPS, a2a3=LOCATIONS, a5=("mat",)), source=_MOVING)
 def _same_shape(o: Operands, moves_whole_from: tuple[str, ...]) -> str | None:
-    """From mat memory, and on a2a3 from any, dst has the shape of src."""
-    if o.dst.shape == o.src.shape or o.src.memory.space not in moves_whole_from:
+    """From mat memory, and on a2a3 from any, dst has the shape of src, unless that is a ConvTile."""
+    if o.dst.shape == o.src.shape or o.src.image or o.src.memory.space not in moves_whole_from:
         return None
     return f"dst is {dims(o.dst.shape)} but src is {dims(o.src.shape)}; for a part, use TEXTRACT"
 
@@ -201,7 +213,9 @@ TMOV = _moving(
         _feeds_the_cube,
         _keeps_its_layout,
         _is_cut_without_gaps,
+        *BETWEEN_TILES["TMOV"],
     ),
+    sets=overwritten_by_move,
     effects=_move_steps,
 )
 TEXTRACT = _moving(
@@ -215,7 +229,10 @@ TEXTRACT = _moving(
         *_origin_rules("src", "dst"),
         _feeds_the_cube,
         _keeps_its_layout,
+        *BETWEEN_TILES["TEXTRACT"],
     ),
+    stages=dict.fromkeys(CHIPS, by_element("TEXTRACT", "row_major", "nz")),
+    sets=overwritten_by_move,
     effects=_extract_steps,
     example={"index_row": 2, "index_col": 32, "rows": 13, "cols": 30},
 )
@@ -225,7 +242,8 @@ TINSERT = _moving(
     operands=(result("dst", WHOLE_TILE, role="inout", **ANYWHERE), source("src", **ANYWHERE), *_ORIGIN),
     applies=lambda o: o.src.memory.space != "acc",
     meaning=_inserted,
-    rules=(_routes("vec>vec", "vec>mat"), *_origin_rules("dst", "src"), _keeps_its_layout),
+    rules=(_routes("vec>vec", "vec>mat"), *_origin_rules("dst", "src"), _keeps_its_layout, *BETWEEN_TILES["TINSERT"]),
+    stages=by_target(CHIPS, a2a3=by_element("TINSERT", "row_major", "nz"), a5=by_element("TINSERT", "row_major")),
     effects=_insert_steps,
     example={"index_row": 2, "index_col": 32, "rows": 13, "cols": 30},
 )
@@ -235,13 +253,13 @@ def _corners(o: Operands) -> dict[str, Pair]:
     return {"dst0": (o.index_row0, o.index_col0), "dst1": (o.index_row1, o.index_col1)}
 
 
-@rule("rectangle", kind="out-of-bounds", on_arrays=True)
+@rule("rectangle", kind="out-of-bounds", on_arrays=True, source="a2a3/TExtract.hpp a5/TExtract.hpp")
 def _both_inside(o: Operands, target: Target) -> str | None:
     """The valid region of each result, from its row and column, fits the shape of src."""
     return next(filter(None, (_overhang(o, "src", name, corner) for name, corner in _corners(o).items())), None)
 
 
-@rule("origin", A5, CPU_SIM, kind="alignment")
+@rule("origin", A5, CPU_SIM, kind="alignment", source="a5/TExtract.hpp")
 def _both_start_a_byte(o: Operands, target: Target) -> str | None:
     """A rectangle of 4-bit elements starts at an even column."""
     odd = [column for _, column in _corners(o).values() if column % 2 and o.src.dtype.bits == 4]
@@ -270,7 +288,9 @@ TEXTRACT_TWO = Instruction(
     meaning=_two_rectangles,
     statics=lambda o, _: {"corners": tuple(_corners(o).values())},
     types=types("floats,i8,i32", "floats,i8,i32,fp8,hif8,f8e8m0,fp4"),
-    rules=(_both_inside, _both_start_a_byte, _is_cut_without_gaps),
+    rules=(_both_inside, _both_start_a_byte, _is_cut_without_gaps, *regrouping.TWO_RULES),
+    stages=regrouping.TWO_STAGES,
+    borrows=regrouping.TWO_BORROWS,
     effects=_extract_two_steps,
     example={"rows": 13, "cols": 30, "index_row1": 2, "index_col1": 18},
 )
@@ -287,7 +307,8 @@ TMOV_BIAS = replace(
     applies=lambda o: o.dst.memory.space == "bias",
     meaning=_widened,
     types=types("f16,f32:f32 i32:i32", "floats:f32 i32:i32"),
-    rules=(_same_shape, one_row("src")),
+    rules=(_same_shape, one_row("src"), fills_a_table),
+    sets=None,
     notes=(),
     example={"rows": 1, "src": {"layout": "row_major"}},
 )
@@ -323,7 +344,7 @@ TMOV_SCALES = Instruction(
     recipe=("copy",),
     meaning=_regrouped,
     types=types(a5="u8,hif8,f8e8m0"),
-    rules=(one_of("grp_axis", 0, 1),),
+    rules=(one_of("grp_axis", 0, 1), *regrouping.SCALES_RULES),
     effects=_scale_steps,
     notes=(Note(Basis.TEST, "Along axis 1, zero bytes fill the last fractal of dst up to 16 rows."),),
     example={"rows": 16, "cols": 32},
@@ -349,13 +370,15 @@ def _out_of_acc(plain: Instruction, meaning: Any, *rules: Rule, **example: Any) 
         plain,
         ("The same from", f"{plain} from"),
         meaning=meaning,
-        rules=(_routes("acc>mat", "acc>vec"), *rules),
+        rules=(_routes("acc>mat", "acc>vec"), *rules, *OUT_OF_ACC[plain.name]),
+        stages={},
+        sets=None,
         notes=(reach.DRAINING,),
         example={"dst": {"loc": "mat"}, **example},
     )
 
 
-@rule("fp-columns", kind="out-of-bounds", severity="warning")
+@rule("fp-columns", kind="out-of-bounds", severity="warning", source=_EXTRACTING)
 def _has_its_words(o: Operands, target: Target) -> str | None:
     """fp reaches the last column of src that is taken. Columns that have no word are poison."""
     if (end := o.index_col + o.dst.valid[1]) <= o.fp.shape[1]:

@@ -1,10 +1,13 @@
 """How many rows and columns a move between tiles carries. On a chip that is often more than the valid region."""
 
-from ptojax.isa.operands import TileRef
+from ptojax.isa.operands import TRANSPOSED, TileRef
 from ptojax.isa.record import Basis, Note, Operands
 from ptojax.isa.regions import Pair, round_up
-from ptojax.targets import FRACTAL_ROWS, Target, by_target
+from ptojax.targets import BLOCK_BYTES, CHIPS, FRACTAL_ROWS, Target, by_target
 
+FRACTAL_BYTES = FRACTAL_ROWS * BLOCK_BYTES
+_UNPACKED_BYTES = by_target(CHIPS, a2a3=[("TEXTRACT", "left")], a5=[])
+"""The moves that transpose bytes by the shape of dst. The others pack them, whether dst is compact or not."""
 _WHOLE_BLOCKS_FROM = by_target(a2a3=("acc",), a5=("acc", "vec"), cpu_sim=())
 """The memories from which a move into fractals carries whole blocks."""
 
@@ -23,6 +26,29 @@ def common(a: Pair, b: Pair) -> Pair:
     return min(a[0], b[0]), min(a[1], b[1])
 
 
+def whole_fractals(tile: TileRef, sizes: Pair) -> Pair:
+    """The least shape of whole fractals that holds `sizes`, and at least one."""
+    steps = FRACTAL_ROWS, tile.block * (2 if tile.dtype.bits == 4 else 1)
+    down, across = steps[::-1] if tile.layout in TRANSPOSED else steps
+    return round_up(max(sizes[0], 1), down), round_up(max(sizes[1], 1), across)
+
+
+def is_vector(o: Operands) -> bool:
+    """Whether a move lays one row into left memory without gaps, as TGEMV takes it."""
+    return o.dst.memory.space == "left" and o.src.shape[0] == 1 and o.src.layout in ("row_major", "zz", "zn")
+
+
+def transposes(o: Operands) -> bool:
+    """Whether a move to the cube has to turn each fractal."""
+    return (o.src.layout, o.dst.memory.space) in (("zn", "left"), ("nz", "right"))
+
+
+def packs(stem: str, o: Operands, target: Target) -> bool:
+    """Whether a chip lays out the result of a move to the cube by its valid shape."""
+    turns_bytes = transposes(o) and o.src.dtype.size == 1 and (stem, o.dst.memory.space) not in _UNPACKED_BYTES[target]
+    return o.dst.compact == 1 or o.src.image is not None or turns_bytes
+
+
 def of_move(o: Operands, target: Target) -> Pair:
     dst, src = o.dst.valid, o.src.valid
     start, end, room = o.src.memory.space, o.dst.memory.space, common(o.dst.shape, o.src.shape)
@@ -33,7 +59,7 @@ def of_move(o: Operands, target: Target) -> Pair:
     if start not in _WHOLE_BLOCKS_FROM[target]:
         return common(dst, src)
     if start == "acc":
-        return common(room, _drained(o))
+        return common(room, drained(o))
     if end == "mat":
         return common(room, _in_fractals(o.dst))
     if o.src.layout == "row_major" and o.dst.block:
@@ -52,7 +78,7 @@ def of_extract(o: Operands, target: Target) -> Pair:
 def of_insert(o: Operands, target: Target) -> Pair:
     start, valid = o.src.memory.space, o.src.valid
     if start in _WHOLE_BLOCKS_FROM[target] and o.src.block:
-        valid = _drained(o) if start == "acc" else _in_blocks(valid, o.dst)
+        valid = drained(o) if start == "acc" else _in_blocks(valid, o.dst)
     return common(valid, _room(o, o.dst, o.src))
 
 
@@ -60,7 +86,7 @@ def _room(o: Operands, outer: TileRef, inner: TileRef) -> Pair:
     return common(inner.shape, (outer.shape[0] - o.index_row, outer.shape[1] - o.index_col))
 
 
-def _drained(o: Operands) -> Pair:
+def drained(o: Operands) -> Pair:
     rows, columns = o.src.valid
     is_whole = o.dst.layout == "nz" and o.src.parent_end is None and rows
     return _in_blocks((o.src.shape[0] if is_whole else rows, columns), o.dst)

@@ -7,7 +7,7 @@ from ptojax.builder.moves import MOVES
 from ptojax.builder.tiles import TileHandle
 from ptojax.frontends.cpp.core import Call, Core, handles
 from ptojax.frontends.cpp.library.instructions import arguments_of, issue
-from ptojax.numerics.dtypes import F32, U8
+from ptojax.numerics.dtypes import F32, I8
 
 _Arguments = tuple[str, list[Any], dict[str, Any]]
 
@@ -61,7 +61,7 @@ def _of_pairs(name: str, args: list[Any]) -> list[Any]:
     counts_halves = src.ref.block and (name == "TINSERT" or (name == "TEXTRACT" and dst.space == "vec"))
     if (counts_halves and not is_element) or dst.ref.dtype is not src.ref.dtype:
         return args
-    return [dst.view(dtype=U8, parent_end=None), src.view(dtype=U8, parent_end=None), *args[2:]]
+    return [dst.view(dtype=I8, parent_end=None), src.view(dtype=I8, parent_end=None), *args[2:]]
 
 
 def _in_two(dst0: TileHandle, dst1: TileHandle, src: TileHandle, *origins: Any) -> list[Any]:

@@ -25,7 +25,7 @@ def move(
 ) -> None:
     dst, src = expect("dst_tile", dst_tile, PlacedTile), expect("src_tile", src_tile, PlacedTile)
     origin = None if offset is None else pair("offset", offset)
-    name, options = draining("TEXTRACT", src, dst.dtype, scale, relu_pre_mode)
+    name, options = draining("TMOV" if origin is None else "TEXTRACT", src, dst.dtype, scale, relu_pre_mode)
     if (src.space, dst.space) == ("acc", "vec"):
         mode = expect("acc_to_vec_mode", acc_to_vec_mode or AccToVecMode.SingleModeVec0, AccToVecMode)
         return _drain(core, dst, src, origin, mode, name, options)
@@ -59,7 +59,7 @@ def _drain(
     core: Core, dst: PlacedTile, src: PlacedTile, origin: Pair | None, mode: AccToVecMode, name: str, options: Any
 ) -> None:
     """The valid region of the accumulator goes to one vector core, or half of it to each."""
-    shared, (top, left) = _MODES[mode], origin or (0, 0)
+    shared, corner = _MODES[mode], dict(zip(("index_row", "index_col"), origin or (), strict=False))
     if shared in (MoveMode.SPLIT_M, MoveMode.SPLIT_N):
         if "fp" in options or origin:
             raise PtoError("a move that splits between the vector cores takes neither an offset nor a tile of scales")
@@ -68,8 +68,8 @@ def _drain(
         if not dst.ref.holds(src.ref.valid):
             raise PtoError(f"{dims(src.ref.valid)} of the accumulator go to dst_tile, which is only {dims(dst.shape)}")
         dst = dst.view(valid=src.ref.valid)
-    for part in to_vector_cores(name, {"dst": dst, "src": src, "index_row": top, "index_col": left}, shared):
-        core.call(name, part["dst"], src, index_row=part["index_row"], index_col=part["index_col"], **options)
+    for part in to_vector_cores(name, {"dst": dst, "src": src, **corner}, shared):
+        core.call(name, part["dst"], part["src"], **{key: part[key] for key in corner}, **options)
 
 
 FUNCTIONS = {"move": move, "insert": insert}
