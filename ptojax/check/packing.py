@@ -275,11 +275,13 @@ def _finding(target: Target, writer: Instr, reader: Instr, read: _Use, fault: _F
     step = _packed(read.tile, (1, 1), target)
     row, column = (number * size for number, size in zip(fault.fractal, step, strict=True))
     taken, put = read.on_chip[0].shape, fault.write.on_chip[0].shape
+    cure = _cure(read, fault.write, reader, writer)
+    if not fault.is_sure:
+        cure = f"call SetKAligned, if the kernel does not already, or make k a multiple of {FRACTAL_ROWS}"
     text = (
         f"{reader.op} on {target}: the chip reads {read.name} (tile {read.tile.name}) as if its shape were"
         f" {dims(taken)}, but {writer.op} wrote it as if it were {dims(put)}, so it takes the wrong elements,"
-        f" first at row {row}, col {column}{'' if fault.is_sure else ', unless SetKAligned was called'};"
-        f" {_cure(read, fault.write, reader, writer)} [rule packing]"
+        f" first at row {row}, col {column}; {cure} [rule packing]"
     )
     return Finding("constraint", "error" if fault.is_sure else "warning", text, (writer.source, reader.source))
 

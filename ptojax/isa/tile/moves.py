@@ -21,6 +21,7 @@ from ptojax.isa.tile import fixpipe, reach
 from ptojax.isa.tile.conv import overwritten_by_move
 from ptojax.isa.tile.limits import regrouping
 from ptojax.isa.tile.limits.moves import BETWEEN_TILES, OUT_OF_ACC, by_element, fills_a_table
+from ptojax.isa.tile.limits.routes import FOR_THE_CUBE
 from ptojax.isa.tile.views import rectangle, unchanged
 from ptojax.numerics.bits import Value, rearrange
 from ptojax.numerics.buffers import overwritten
@@ -62,17 +63,14 @@ def _routes(a2a3: str, also_on_a5: str) -> Rule:
     return Rule("route", "constraint", text, broken, source=f"{_MOVING} {_PARTS}")
 
 
-_FACTORS = by_target(CHIPS, a2a3=type_group("floats,i8"), a5=type_group("floats,i8,fp8,hif8,fp4,f8e8m0"))
-
-
-@rule("cube-operand", facts=_FACTORS, source=_EXTRACTING)
-def _feeds_the_cube(o: Operands, able: tuple[DType, ...]) -> str | None:
+@rule("cube-operand", facts=by_target(CHIPS, a2a3="floats,i8", a5=FOR_THE_CUBE), source=_EXTRACTING)
+def _feeds_the_cube(o: Operands, names: str) -> str | None:
     """What goes to left or right is nz or zn, or a single row, and has a type that the cube takes."""
     if o.dst.memory.space not in ("left", "right"):
         return None
     if o.src.layout not in ("nz", "zn") and o.src.shape[0] != 1:
         return f"the layout of src must be nz or zn, not {o.src.layout}"
-    return None if o.src.dtype in able else f"src must be {listing(able)}, not {o.src.dtype}"
+    return None if o.src.dtype in (able := type_group(names)) else f"src must be {listing(able)}, not {o.src.dtype}"
 
 
 @rule("same-layout", facts=by_target(CHIPS, a2a3=(), a5=("vec",)), source=f"{_MOVING} {_PARTS}")

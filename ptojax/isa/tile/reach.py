@@ -3,10 +3,10 @@
 from ptojax.isa.operands import TRANSPOSED, TileRef
 from ptojax.isa.record import Basis, Note, Operands
 from ptojax.isa.regions import Pair, round_up
-from ptojax.targets import BLOCK_BYTES, CHIPS, FRACTAL_ROWS, Target, by_target
+from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, Target, by_target
 
 FRACTAL_BYTES = FRACTAL_ROWS * BLOCK_BYTES
-_UNPACKED_BYTES = by_target(CHIPS, a2a3=[("TEXTRACT", "left")], a5=[])
+_UNPACKED_BYTES = by_target(a2a3=[("TEXTRACT", "left")], a5=[], cpu_sim=[])
 """The moves that transpose bytes by the shape of dst. The others pack them, whether dst is compact or not."""
 _WHOLE_BLOCKS_FROM = by_target(a2a3=("acc",), a5=("acc", "vec"), cpu_sim=())
 """The memories from which a move into fractals carries whole blocks."""

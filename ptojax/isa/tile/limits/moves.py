@@ -82,6 +82,8 @@ def _units(stem: str, o: Operands, target: Target) -> Iterator[tuple[str, Pair, 
     yield "the origin", _origin(o), src_unit
     if not packs:
         yield "the shape of dst", dst.shape, dst_unit
+    elif end == "right" and dst.block:
+        yield "the shape of dst", dst.shape, reach.whole_fractals(dst, _ELEMENT)
 
 
 def _of_filters(stem: str) -> Rule:

@@ -13,9 +13,9 @@ from ptojax.targets import A2A3, CHIPS, FRACTAL_ROWS, Target, by_target
 _Table: TypeAlias = dict[Target, Mapping[str, str]]
 """By a route such as `mat>left`. One that is not listed takes all that the record does."""
 
-_FOR_THE_CUBE = "floats,i8,fp8,hif8,fp4,f8e8m0"
-_IN_VEC = f"{_FOR_THE_CUBE},i32"
-_TOWARDS_THE_CUBE = dict.fromkeys(("vec>mat", "mat>scale_left", "mat>scale_right"), _FOR_THE_CUBE)
+FOR_THE_CUBE = "floats,i8,fp8,hif8,fp4,f8e8m0"
+_IN_VEC = f"{FOR_THE_CUBE},i32"
+_TOWARDS_THE_CUBE = dict.fromkeys(("vec>mat", "mat>scale_left", "mat>scale_right"), FOR_THE_CUBE)
 _TYPES: dict[str, _Table] = {
     "TMOV": by_target(
         CHIPS,
