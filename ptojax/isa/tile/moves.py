@@ -343,6 +343,7 @@ TMOV_SCALES = Instruction(
     meaning=_regrouped,
     types=types(a5="u8,hif8,f8e8m0"),
     rules=(one_of("grp_axis", 0, 1), *regrouping.SCALES_RULES),
+    may_overlap=lambda *_: True,  # its own rule knows which bytes of src the chip takes
     effects=_scale_steps,
     notes=(Note(Basis.TEST, "Along axis 1, zero bytes fill the last fractal of dst up to 16 rows."),),
     example={"rows": 16, "cols": 32},

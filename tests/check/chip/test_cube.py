@@ -99,6 +99,10 @@ def scales(src=(1, 64), tmp=96, dst=(16, 4), valid=None, dtype="u8"):
     TMOV(vec(dst, "u8", "zz", valid=valid), vec(src, "u8"), vec((1, tmp), dtype))
 
 
+def scales_at(address):
+    TMOV(at(address, (16, 4), "u8", layout="zz"), at(0, (1, 128), "u8"), vec((1, 96), "u8"))
+
+
 CASES = [
     Case("left-layout", "a5", lambda x: TMATMUL(acc(ONE), left(ONE, layout=x), right(ONE)), "zz", "nz"),
     Case("left-layout", "a2a3", unfold, "nz", "zz"),
@@ -147,8 +151,9 @@ CASES = [
     Case("spare-row", "a2a3", lambda x: extract_two(compact=x), 2, 0),
     Case("scales-tmp", "a5", lambda x: scales(tmp=x), 64, 96),
     Case("scales-tmp", "a5", lambda x: scales(dtype=x), "i8", "u8"),
-    Case("dense-scales", "a5", lambda x: scales(src=x), (16, 32), (1, 64)),
-    Case("dense-scales", "a5", lambda x: scales(src=(1, x), valid=(8, 4)), 32, 64),
+    Case("dense-scales", "a5", lambda x: scales(src=x), (16, 32), (1, 64), severity="warning"),
+    Case("no-overlap", "a5", scales_at, 32, 64),
+    Case("whole-scales", "a5", lambda x: scales(src=(1, x), valid=(8, 4)), 32, 64),
 ]
 
 
