@@ -120,3 +120,12 @@ def test_all_the_exponents_of_column_groups_move_whatever_dst_is_declared_as():
 
     x = np.arange(64, dtype=np.uint8)
     assert_same_bits(regroup.on(strict=False)(x.reshape(2, 32), x)["out"], x.reshape(2, 32).T.ravel())
+
+
+def test_a_valid_shape_that_only_a_debug_build_minds_is_a_warning():
+    @ptojax.kernel
+    def join():
+        ptojax.TCONCAT(Tile((4, 64), "f32"), Tile((4, 16), "f32"), Tile((4, 16), "f32"))
+
+    launches = join.on("a5"), join.on("a5", strict=False), join.on("a2a3", strict=False)
+    assert [[found.severity for found in launch.check()] for launch in launches] == [["error"], ["warning"], []]

@@ -4,7 +4,7 @@ from ptojax.builder.leniency import computations, cube, shuffles, transfers
 from ptojax.builder.leniency.concession import Concession as Concession
 from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Instruction, Operands
-from ptojax.targets import Target, by_target
+from ptojax.targets import A2A3, A5, Target, by_target
 
 _EVERYWHERE: tuple[Concession, ...] = (
     transfers.within_bounds,
@@ -20,7 +20,9 @@ _EVERYWHERE: tuple[Concession, ...] = (
     shuffles.indexing_each_row,
 )
 CONCESSIONS: dict[Target, tuple[Concession, ...]] = by_target(
-    a2a3=(computations.row_as_column, computations.as_equality, *_EVERYWHERE), a5=_EVERYWHERE, cpu_sim=_EVERYWHERE
+    a2a3=(computations.row_as_column, computations.as_equality, *_EVERYWHERE, shuffles.as_asserted(A2A3)),
+    a5=(*_EVERYWHERE, shuffles.as_asserted(A5)),
+    cpu_sim=_EVERYWHERE,
 )
 FOR_TORCH_TENSORS: tuple[Concession, ...] = (transfers.loading_past_the_end,)
 """Added where host code passes pointers into torch's pool of memory, in which another tensor may follow at once."""
