@@ -7,21 +7,15 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, NamedTuple
 
-from ptojax.builder.leniency import CONCESSIONS, Concession, is_idle
+from ptojax.builder.leniency import CONCESSIONS, UNASSERTED, Concession, is_idle
 from ptojax.errors import Finding, Kind, PtoError, Severity, SourceLine
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Instruction, Operands, Pipe
 from ptojax.isa.vf.builder import FULL_VECTOR_MASK
 from ptojax.isa.vf.call import VF
 from ptojax.trace.blame import calling_line
-from ptojax.trace.cores import CoreKind
+from ptojax.trace.cores import PIPE_OWNERS, CoreKind
 from ptojax.trace.recorder import Recorder
-
-_OWNERS: dict[Pipe, CoreKind] = {
-    **dict.fromkeys((Pipe.V, Pipe.MTE3), "vector"),
-    **dict.fromkeys((Pipe.M, Pipe.MTE1, Pipe.FIX), "cube"),
-}
-"""The pipes that only one kind of core has."""
 
 
 @dataclass
@@ -94,17 +88,20 @@ class CoreBuilder:
         """Reports what is amiss for this core and this launch. None if the instruction does nothing."""
         if self.kind and op.cost_class != "sync":
             self._check_pipe(op, stated)
-        if not concessions or op.cost_class in ("sync", "none"):
+        unasserted = UNASSERTED[self.target].get(op)
+        if not (concessions or unasserted) or op.cost_class in ("sync", "none"):
             return Prepared(op, stated)
 
         def warn(kind: Kind, fault: str, severity: Severity = "warning") -> None:
             line, is_survivable = self.line or calling_line(), severity == "error"
             self.recorder.report(Finding(kind, severity, f"{op} on {self.target}: {fault}", (line,), is_survivable))
 
-        operands = stated
+        operands = unasserted(op, stated, warn) if unasserted else stated
         for concession in concessions:
             operands = concession(op, operands, warn)
-        return None if is_idle(op, operands) else Prepared(op, operands, None if operands is stated else stated)
+        if concessions and is_idle(op, operands):
+            return None
+        return Prepared(op, operands, None if operands is stated else stated)
 
     def emit(self, prepared: Prepared, waits: tuple[int, ...] = (), is_in_phase: bool = False) -> tuple[int]:
         """With `is_in_phase`, the chip's unit flag puts it behind the last such use of its accumulator."""
@@ -132,8 +129,9 @@ class CoreBuilder:
     def owner_of_pipe(self, op: Instruction, operands: Operands) -> CoreKind | None:
         """The kind of core that alone has the pipe for this use, if one does."""
         pipe, source = op.pipe_of(operands, self.target), getattr(operands, "src", None)
-        is_cubes_store = pipe is Pipe.MTE3 and isinstance(source, TileRef) and source.memory.space == "mat"
-        return "cube" if is_cubes_store else _OWNERS.get(pipe)
+        if pipe is not Pipe.MTE3:
+            return PIPE_OWNERS.get(pipe)
+        return "cube" if isinstance(source, TileRef) and source.memory.space == "mat" else "vector"
 
     def _check_pipe(self, op: Instruction, operands: Operands) -> None:
         if (owner := self.owner_of_pipe(op, operands)) not in (None, self.kind):

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 
 from ptojax.check.caches import Caches
 from ptojax.check.counters import Counters
-from ptojax.check.flags import flags_set_twice
+from ptojax.check.entries import entry_findings
+from ptojax.check.flags import barrier_findings, flags_set_twice
 from ptojax.check.happens_before import HappensBefore
+from ptojax.check.masks import mask_findings
 from ptojax.check.memory_effects import MemoryEffects, effects_of
 from ptojax.check.packing import packing_findings
 from ptojax.check.pairing import leftovers, with_deadlocks_joined
@@ -17,6 +19,9 @@ from ptojax.errors import Finding
 from ptojax.trace.table import Row
 from ptojax.trace.trace import Trace
 
+_READINGS = rule_findings, packing_findings, entry_findings, mask_findings, barrier_findings
+"""Each needs only the trace, and gives findings with their times."""
+
 
 def findings(trace: Trace) -> list[Finding]:
     """Those made while recording, then the others in the order of the trace, one for each cause."""
@@ -24,7 +29,8 @@ def findings(trace: Trace) -> list[Finding]:
     races = Races(trace, effects)
     caches, counters = Caches(trace, effects, races.order), Counters(trace, races.order)
     _walk(races.order, caches, counters, races)  # races last, as they go on as if what they find were cured
-    found = [*rule_findings(trace), *packing_findings(trace), *races.findings, *caches.findings, *counters.findings()]
+    found = [timed for read in _READINGS for timed in read(trace)]
+    found += [*races.findings, *caches.findings, *counters.findings()]
     found += _inside_calls(trace, effects)
     # Past a wait that never ends, writes are missing from the trace for that reason alone.
     if not any(finding.kind == "deadlock" and finding._stops_run for finding in trace.findings):

@@ -1,11 +1,12 @@
-"""A flag is one bit, so it must be awaited before it is set again."""
+"""What flags and barriers need of a core. A flag is one bit, so it must be awaited before it is set again."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from ptojax.errors import Finding
+from ptojax.errors import Finding, SourceLine
 from ptojax.isa.stages import Flag
-from ptojax.isa.tile.sync import SET_FLAG, WAIT_FLAG
+from ptojax.isa.tile.sync import PIPE_BARRIER, SET_FLAG, WAIT_FLAG
+from ptojax.trace.cores import PIPE_OWNERS
 from ptojax.trace.pairing import Unpaired
 from ptojax.trace.table import Instrs, Row
 from ptojax.trace.trace import Trace
@@ -33,6 +34,22 @@ def flags_set_twice(trace: Trace) -> Iterator[Unpaired]:
             outcome = "a flag is one bit, so the chip may lose one of the two, or hang"
             text = f"{second.op} on {trace.target}: {fault}; {outcome}; wait for it first, or take another id"
             yield Unpaired(Finding("deadlock", "warning", text, (first.source, second.source)), flag[:2])
+
+
+def barrier_findings(trace: Trace) -> Iterator[tuple[int, Finding]]:
+    """A barrier on a pipe that its core lacks has hung a chip, though not in every kernel."""
+    kinds = [core_id.kind or trace.core_kind for core_id in trace.core_ids]
+    barriers = {row for row in trace.instrs.distinct_rows() if row.op is PIPE_BARRIER and row.pipe in PIPE_OWNERS}
+    lines = set[SourceLine]()
+    for time, row, core, _ in trace.instrs.uses() if barriers and any(kinds) else ():
+        if (
+            row in barriers
+            and kinds[core] != PIPE_OWNERS[row.pipe]
+            and (line := trace.instrs[time].source) not in lines
+        ):
+            lines.add(line)
+            text = f"a {kinds[core]} core lacks {row.pipe}, and may hang at its barrier; leave it out there [rule pipe]"
+            yield time, Finding("constraint", "warning", f"{row.op} on {trace.target}: {text}", (line,))
 
 
 def _changes(row: Row) -> list[tuple[Flag, int]]:

@@ -11,7 +11,7 @@ from ptojax.errors import Finding, Severity
 from ptojax.isa.regions import GLOBAL
 from ptojax.isa.stages import Pipe, Work
 from ptojax.trace.table import Instr, Row
-from ptojax.trace.toolchain import is_managed
+from ptojax.trace.toolchain import is_managed, popped_by_hand
 from ptojax.trace.trace import Trace
 
 _BY_DATA = (AccessKind.SCATTER, AccessKind.GATHER)
@@ -26,7 +26,9 @@ class Races:
         """The times of the reads that race with a later write."""
         self._target, self._core_ids, self._instrs = trace.target, trace.core_ids, trace.instrs
         self._causes: set[Hashable] = set()
-        automatic = {row for row, x in effects.items() if all(map(is_managed, x.memories))}
+        self._by_hand = popped_by_hand(trace)
+        managed = {row: x.memories for row, x in effects.items() if all(map(is_managed, x.memories))}
+        automatic = {row for row, memories in managed.items() if memories.isdisjoint(self._by_hand)}
         self._is_automatic = [row in automatic for row in trace.instrs.rows()]
         self._is_serial = trace.is_synchronised_by_toolchain or len(automatic) == len(effects)
         self.order = HappensBefore(trace, self._is_serial)
@@ -58,7 +60,7 @@ class Races:
         written = {x.footprint.memory for each in effects.values() for x in each.accesses if x.kind in WRITING}
         if self._is_serial:
             written = {memory for memory in written if memory.space == GLOBAL and not is_alone}
-        written = {memory for memory in written if not memory.is_private}
+        written = {memory for memory in written if not memory.is_private or memory in self._by_hand}
         shared = {row: [x for x in each.accesses if x.footprint.memory in written] for row, each in effects.items()}
         return {row: accesses for row, accesses in shared.items() if accesses}
 
@@ -92,7 +94,10 @@ class Races:
 
     def _report(self, earlier: TimedAccess, later: TimedAccess) -> None:
         first, second = self._instrs[earlier.epoch.time], self._instrs[later.epoch.time]
-        severity, pipes = _severity(earlier, later), (self._pipe(first, earlier.epoch), self._pipe(second, later.epoch))
+        severity, pipes = (
+            _severity(earlier, later, first.pipe),
+            (self._pipe(first, earlier.epoch), self._pipe(second, later.epoch)),
+        )
         causes: set[Hashable]
         if first.core != second.core:
             causes = {(instr.source, severity, earlier.access.footprint.memory[::2]) for instr in (first, second)}
@@ -133,10 +138,10 @@ class Races:
         )
 
 
-def _severity(earlier: TimedAccess, later: TimedAccess) -> Severity:
-    """A warning where the vendor's documents disagree, or where data decides."""
+def _severity(earlier: TimedAccess, later: TimedAccess, main_pipe: Pipe) -> Severity:
+    """A warning where the vendor's documents disagree, or where data decides. `main_pipe` is that of the earlier."""
     if earlier.access.kind in _BY_DATA or later.access.kind in _BY_DATA:
         return "warning"
     (_, core, pipe), kind = earlier.epoch, earlier.access.kind
-    is_scalar_read = PIPES[pipe] is Pipe.S and kind is AccessKind.READ
-    return "warning" if core == later.epoch.core and (pipe == later.epoch.pipe or is_scalar_read) else "error"
+    is_usually_over = PIPES[pipe] is Pipe.S and (kind is AccessKind.READ or main_pipe not in (Pipe.S, Pipe.ALL))
+    return "warning" if core == later.epoch.core and (pipe == later.epoch.pipe or is_usually_over) else "error"

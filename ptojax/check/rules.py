@@ -19,6 +19,7 @@ def rule_findings(trace: Trace) -> Iterator[tuple[int, Finding]]:
     uses = zip(trace.instrs.rows(), trace.instrs.sources(), strict=True) if faults else ()
     for time, (row, source) in enumerate(uses):
         for rule, fault in faults.get(row, ()):
-            if (cause := (rule.name, rule.severity, row.op, source)) not in causes:
+            cause = rule.name, rule.severity, row.op, source
+            if cause not in causes and not (rule.spares_assembly and trace.is_assembled):
                 causes.add(cause)
                 yield time, Finding(rule.kind, rule.severity, fault, (source,))

@@ -79,7 +79,11 @@ def describe(op: Instruction, targets: Sequence[Target] = TARGETS) -> dict[str, 
         "scratch": {target.name: text for target in having if (text := _scratch(op, target))},
         "rules": [
             {"name": rule.name, "text": rule.text, "targets": names, "severity": rule.severity, "basis": rule.basis}
-            | {"sources": rule.source.split(), "only_in_check": rule.is_for_check}
+            | {
+                "sources": rule.source.split(),
+                "only_in_check": rule.is_for_check,
+                "in_assembly": not rule.spares_assembly,
+            }
             for rule in rules_of(op)
             if (names := [target.name for target in having if target in rule.targets])
         ],
@@ -186,7 +190,7 @@ def facts(op: Instruction, targets: Sequence[Target] = TARGETS) -> Iterator[tupl
     for rule in (rule for rule in form["rules"] if rule["text"] != IMPLIED.get(rule["name"])):
         where = rule["targets"] if rule["targets"] != form["targets"] else []
         remarks = [*where, *["a warning"] * (rule["severity"] == "warning"), *["only in check"] * rule["only_in_check"]]
-        remarks += [rule["basis"], *rule["sources"]]
+        remarks += [*["not in assembly"] * (not rule["in_assembly"]), rule["basis"], *rule["sources"]]
         yield f"Rule {rule['name']} ({', '.join(remarks)})", rule["text"]
     yield from ((f"Note ({note['basis']})", note["text"]) for note in form["notes"])
 

@@ -11,7 +11,7 @@ from ptojax.isa.overlaps import in_borrowed_memory, shifted_overlap
 from ptojax.isa.record import Basis, Instruction, Operand, Operands, Rule, measure
 from ptojax.isa.sizes import WHOLE
 from ptojax.numerics.dtypes import DType, mismatch_hint
-from ptojax.targets import CHIPS, TARGETS, Target
+from ptojax.targets import BLOCK_BYTES, CHIPS, TARGETS, Target
 
 IMPLIED = {
     "target": "The target has the instruction.",
@@ -23,6 +23,7 @@ IMPLIED = {
     "fits": "Sizes marked ~ fit the tile's shape.",
     "scratch-size": "tmp is large enough, or it is placed and the bytes that it lacks belong to no other operand.",
     "scratch-overrun": "A placed tmp is large enough. Otherwise the chip overwrites the bytes that follow it.",
+    "block-start": "A slice of a tile starts at a multiple of 32 bytes.",
     "in-place-only": "A result shares no byte with another, and lies on a source exactly or not at all.",
     "borrowed": "No placed operand lies in the memory that the instruction uses without naming it.",
 }
@@ -85,8 +86,10 @@ def _implied_rules(op: Instruction) -> Iterator[Rule]:
     if measured:
         yield implied("scratch-size", _little_scratch, "scratch", targets=measured)
         yield implied("scratch-overrun", _overrun, "scratch", targets=measured, severity="warning", basis=Basis.TEST)
+    chips = tuple(filter(op.is_on, CHIPS))
+    if op.cost_class in ("vector", "transfer") and any(operand.type for operand in tiles) and op.name.isupper():
+        yield implied("block-start", _starts_within_a_block, "alignment", targets=chips, is_for_check=True)
     if op.results and not op.binds and sum(operand.role != "tmp" for operand in tiles) > 1:
-        chips = tuple(target for target in has if target in CHIPS)
         yield implied("in-place-only", shifted_overlap, "overlap", targets=chips, is_for_check=True)
     if op.borrows:
         yield implied("borrowed", in_borrowed_memory, "overlap", targets=tuple(op.borrows), is_for_check=True)
@@ -172,6 +175,14 @@ def _bad_valid_shape(op: Instruction, o: Operands, target: Target) -> str | None
             if first_name != name and extent == op.operand[first_name].extent:
                 return f"{valid}; it must equal that of {first_name}, {dims(wanted)}"
             return f"{valid}; it must be {extent[0]} by {extent[1]}, here {dims(wanted)}"
+    return None
+
+
+def _starts_within_a_block(op: Instruction, o: Operands, target: Target) -> str | None:
+    for operand, tile in _tiles(op, o, target):
+        if tile.start % BLOCK_BYTES and tile.memory.space == "vec" and all(tile.valid):
+            fault = f"{operand.name} starts {tile.start % BLOCK_BYTES} bytes into a block, so the chip faults or hangs"
+            return f"{fault}; slice at a multiple of {BLOCK_BYTES} bytes"
     return None
 
 

@@ -31,6 +31,8 @@ Way: TypeAlias = Literal[
 VectorOperation: TypeAlias = Literal[
     "unary", "scalar", "binary", "multiply", "divide", "function", "compare", "select", "convert", "other"
 ]
+MaskMode: TypeAlias = Literal["leaves a count", "needs lanes"]
+"""The vector mask is a set of lanes or a count. A use may leave it as a count, or take it for lanes unasked."""
 LETTERS = "ABSTKIE"
 """The letters that stand for types, in the order in which a signature lists them."""
 REQUIRED: Any = inspect.Parameter.empty
@@ -103,6 +105,8 @@ class Rule(NamedTuple):
     """The vendor's files that it rests on, under pto-isa's `include/pto` or its `npu` folder, with spaces between."""
     is_for_check: bool = False
     """Only `check` applies it, to a use that keeps the other rules. So the use still runs, and has a meaning."""
+    spares_assembly: bool = False
+    """It binds callers of the C++ library, and the assembler works round it. Only for a rule that `is_for_check`."""
 
 
 class Borrowing(NamedTuple):
@@ -182,6 +186,7 @@ class Instruction:
     """The targets that use `tmp`, and the rows and bytes in each that they need. None leaves that to `rules`."""
     spoils: Mapping[Target, tuple[str, ...]] = field(default_factory=dict)
     """Sources that a target overwrites."""
+    mask_mode: Mapping[Target, Callable[[Operands], MaskMode | None]] = field(default_factory=dict)
     borrows: Mapping[Target, Borrowing] = field(default_factory=dict)
     may_overlap: Callable[[Operands, Target], bool] = lambda *_: False
     """Whether a use is known to work although a result overlaps a source other than exactly in place."""

@@ -6,6 +6,9 @@ A record spells it as words, in the order of the vendor's code:
     ALL         a barrier of all pipes
     S:indices   work on a pipe that touches the operands named, with commas between them
     MTE2        work that touches every operand that no other word names
+
+A flag from a pipe on which the instruction has worked counts all of its work there as finished, even what follows. So
+where a pipe works both before and after such a flag, a record states only the later work.
 """
 
 from enum import StrEnum

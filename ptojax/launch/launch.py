@@ -39,6 +39,7 @@ class Options(NamedTuple):
     core_kind: CoreKind | None = None
     is_strict: bool = True
     is_synchronised_by_toolchain: bool = False
+    is_assembled: bool = False
     specialise: bool = True
     """False leaves valid sizes to run time under `vmap` too, so that a sweep's valid shapes share compiled code."""
 
@@ -58,6 +59,7 @@ class Launch:
             flushes_subnormals=options.flush,
             core_kind=options.core_kind,
             is_synchronised_by_toolchain=is_serial,
+            is_assembled=options.is_assembled,
         )
         self.trace: Trace = lower_trace(trace) if options.lowered and not trace.first_error else trace
 

@@ -2,7 +2,11 @@
 
 from typing import Literal, NamedTuple, TypeAlias
 
+from ptojax.isa.stages import Pipe
+
 CoreKind: TypeAlias = Literal["cube", "vector"]
+PIPE_OWNERS: dict[Pipe, CoreKind] = {Pipe.V: "vector", Pipe.M: "cube", Pipe.MTE1: "cube", Pipe.FIX: "cube"}
+"""The pipes that only one kind of core has."""
 
 
 class CoreId(NamedTuple):

@@ -27,6 +27,8 @@ class Recording:
     flushes_subnormals: bool = False
     is_synchronised_by_toolchain: bool = False
     """The program leaves it to the assembler to order each core's pipes, placed tiles or not."""
+    is_assembled: bool = False
+    """The program is assembly, so the assembler stands between it and the chip."""
     core_kind: CoreKind | None = None
     """That of every core, where the launch is not mixed. None has the pipes of both kinds."""
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import GLOBAL, Memory
-from ptojax.isa.tile.queues import QUEUE
+from ptojax.isa.tile.queues import QUEUE, TPOP
+from ptojax.isa.tile.views import TASSIGN
 from ptojax.isa.vf.call import VF
 from ptojax.targets import Target
 from ptojax.trace.recording import Recording
@@ -75,12 +76,26 @@ def is_managed(memory: Memory) -> bool:
     return memory.owner is not None
 
 
+def popped_by_hand(trace: Recording) -> set[Memory]:
+    """The tiles that assembly pops on a core whose tiles it places and orders itself.
+
+    They have bytes of their own here, but on a chip they lie in the queue's buffer, and nothing orders them unasked.
+    """
+    if not trace.is_assembled or trace.is_synchronised_by_toolchain:
+        return set()
+    rows = trace.instrs.distinct_rows()
+    placing = {row.operands.tile.memory.core for row in rows if row.op is TASSIGN}
+    return {row.operands.dst.memory for row in rows if row.op is TPOP and row.operands.dst.memory.core in placing}
+
+
 def toolchain_edges(trace: Recording, tiles_only: bool = False) -> Iterator[list[int]]:
     """For each instruction, the time of the last one on each pipe that shares bytes with it, where either writes.
 
     A plain run has no use for these, so they are not stored.
     """
     accesses = {row: _accesses(row, trace, tiles_only) for row in trace.instrs.distinct_rows()}
+    if tiles_only and (by_hand := popped_by_hand(trace)):
+        accesses = {row: [x for x in own if x.memory not in by_hand] for row, own in accesses.items()}
     histories: defaultdict[tuple[int, Memory], dict[tuple[Pipe, bool], _History]] = defaultdict(dict)
     for time, row, core, offset in trace.instrs.uses():
         if not accesses[row]:

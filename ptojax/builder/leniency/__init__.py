@@ -2,6 +2,7 @@
 
 from ptojax.builder.leniency import computations, cube, shuffles, transfers
 from ptojax.builder.leniency.concession import Concession as Concession
+from ptojax.builder.leniency.unasserted import UNASSERTED as UNASSERTED
 from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Instruction, Operands
 from ptojax.targets import A2A3, A5, Target, by_target
@@ -14,7 +15,6 @@ _EVERYWHERE: tuple[Concession, ...] = (
     cube.as_stored,
     shuffles.in_whole_units,
     shuffles.padding_only,
-    shuffles.copying_bits,
     shuffles.regrouping_all,
     computations.agreeing,
     shuffles.indexing_each_row,

@@ -17,7 +17,9 @@ Concession: TypeAlias = Callable[[Instruction, Operands, Warn], Operands]
 """Gives the operands that the chip would act on."""
 
 
-def using(valids: Mapping[str, Pair], o: Operands, warn: Warn) -> Operands:
+def using(
+    valids: Mapping[str, Pair], o: Operands, warn: Warn, verdict: str = "a debug build would stop here"
+) -> Operands:
     """The operands with these valid shapes, where the tiles hold them."""
     for name, valid in valids.items():
         tile = getattr(o, name)
@@ -25,5 +27,5 @@ def using(valids: Mapping[str, Pair], o: Operands, warn: Warn) -> Operands:
             o = o._replace(**{name: tile._replace(valid=valid)})
             if all(valid):
                 fault = f"the valid shape of {name} is {dims(tile.valid)}, but {dims(valid)} of it is used"
-                warn("constraint", f"{fault}; a debug build would stop here [rule valid-shape]")
+                warn("constraint", f"{fault}; {verdict} [rule valid-shape]")
     return o

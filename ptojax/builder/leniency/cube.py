@@ -24,13 +24,10 @@ def as_multiplied(op: Instruction, o: Operands, warn: Warn) -> Operands:
 
 
 def as_stored(op: Instruction, o: Operands, warn: Warn) -> Operands:
-    """Out of vec memory a move copies bytes, whatever type TMOV finds in vec memory or layout it finds in mat."""
+    """Out of vec memory a move copies bytes, whatever layout it finds in mat."""
     if op not in (TMOV, TEXTRACT, TINSERT) or o.src.memory.space != "vec":
         return o
     dst, src = o.dst, o.src
-    if op is TMOV and dst.memory.space == "vec" and dst.dtype is not src.dtype and dst.dtype.bits == src.dtype.bits:
-        warn("constraint", f"dst is {dst.dtype} but src is {src.dtype}, and the bits are copied [rule element-type]")
-        return o._replace(src=src._replace(dtype=dst.dtype))
     if dst.memory.space != "mat" or dst.layout == src.layout or src.layout not in ("row_major", "nz"):
         return o
     stored = dst._replace(layout=src.layout, block=src.block)

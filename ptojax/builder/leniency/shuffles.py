@@ -3,22 +3,16 @@
 from ptojax.builder.leniency.concession import Concession, Warn, using
 from ptojax.errors import dims
 from ptojax.isa.record import Instruction, Operands
-from ptojax.isa.tile.gather import TGATHERB
 from ptojax.isa.tile.limits.rearranging import AssertedShapes
 from ptojax.isa.tile.moves import TMOV_SCALES
 from ptojax.isa.tile.shuffle import (
     TDEINTERLEAVE,
     TDEINTERLEAVE_ONE,
     TFILLPAD,
-    TFILLPAD_EXPAND,
     TFILLPAD_INPLACE,
-    TTRANS,
 )
 from ptojax.isa.tile.sort import RECORD_BYTES, RUN, TMRGSORT, TMRGSORT_LISTS, TSORT32
-from ptojax.numerics.dtypes import I32, U32
 from ptojax.targets import Target
-
-_BY_SIZE = TFILLPAD, TFILLPAD_INPLACE, TFILLPAD_EXPAND, TTRANS
 
 
 def in_whole_units(op: Instruction, o: Operands, warn: Warn) -> Operands:
@@ -78,19 +72,6 @@ def padding_only(op: Instruction, o: Operands, warn: Warn) -> Operands:
         fault = f"dst at {o.dst.start:#x} and src at {o.src.start:#x} should have one address"
         warn("constraint", f"{fault}; dst is only padded [rule in-place]")
         return o._replace(src=o.src._replace(start=o.dst.start))
-    return o
-
-
-def copying_bits(op: Instruction, o: Operands, warn: Warn) -> Operands:
-    """To pad or transpose, the manual asks only for types of one size, and to gather blocks not even that."""
-    if op is TGATHERB:
-        if o.offset.dtype is I32:
-            o = o._replace(offset=o.offset._replace(dtype=U32))
-        if o.src.dtype is not o.dst.dtype and o.src.layout == "row_major" and o.dst.dtype.bits > 4:
-            shape = o.src.shape[0], o.src.pitch // o.dst.dtype.size
-            o = o._replace(src=o.src._replace(dtype=o.dst.dtype, shape=shape, valid=shape))
-    elif op in _BY_SIZE and o.src.dtype is not o.dst.dtype and o.src.dtype.bits == o.dst.dtype.bits:
-        o = o._replace(src=o.src._replace(dtype=o.dst.dtype))
     return o
 
 

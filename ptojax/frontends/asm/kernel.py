@@ -28,7 +28,7 @@ from ptojax.launch.kernel import MAX_CORES, Kernel, with_kinds
 from ptojax.launch.launch import Launch
 from ptojax.numerics.dtypes import INTEGERS, DType, mismatch_hint
 from ptojax.targets import BLOCK_BYTES
-from ptojax.trace.printing.spelling import AS_RECORDED, AUTO_SYNC
+from ptojax.trace.printing.spelling import AS_RECORDED, ASSEMBLED, AUTO_SYNC
 
 _TARGETS = {"a2": "a2a3", "a3": "a2a3", "a2a3": "a2a3", "a5": "a5", "cpu_sim": "cpu_sim"}
 
@@ -100,7 +100,9 @@ class AssemblyKernel(Kernel):
             builder = CoreBuilder(common, number)
             self._run(Core(builder, self._functions, self._is_as_recorded, shared), given, arguments)
 
-        return Launch(self.__name__, body, arguments, options._replace(cores=self._recorded_cores or options.cores))
+        is_assembled = not self._is_as_recorded or bool(entry.attributes.get(ASSEMBLED))
+        options = options._replace(cores=self._recorded_cores or options.cores, is_assembled=is_assembled)
+        return Launch(self.__name__, body, arguments, options)
 
     def _run(self, core: Core, given: dict[str, Any], arguments: Arguments) -> None:
         entry, partner = self._program[:2]

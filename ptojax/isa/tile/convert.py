@@ -135,6 +135,7 @@ TCVT = Instruction(
     ),
     rules=(*_ON_LAYOUTS, _can_wrap, tail_strides, *wrapping_scratch(_scratch)),
     may_overlap=stays_behind,
+    mask_mode={A2A3: lambda _: "needs lanes"},
     scratch={A2A3: _scratch},
     notes=(
         Note(

@@ -35,6 +35,7 @@ TCI = Instruction(
     types=types("i16,u16,i32,u32", "i16,u16,i32,u32"),
     rules=(one_row("dst")._replace(source="a2a3/TCI.hpp a5/Tci.hpp"), *limits.COUNT_RULES),
     scratch={A2A3: limits.count_scratch},
+    mask_mode={A2A3: limits.count_mask_mode},
     notes=(
         Note(Basis.SOURCE, "Without tmp it is a loop on the scalar pipe."),
         Note(Basis.DOCS, "It counts down from start. With tmp, the vendor's code for a2a3 does so from -start."),

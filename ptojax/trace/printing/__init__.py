@@ -11,7 +11,15 @@ from ptojax.isa.tile.queues import SIGNALLING
 from ptojax.isa.tile.sync import MUTEX
 from ptojax.numerics.host import as_choice
 from ptojax.trace.cores import CoreId
-from ptojax.trace.printing.spelling import AS_RECORDED, AUTO_SYNC, FORM_NAMES, TYPE_NAMES, attribute_text, identifier
+from ptojax.trace.printing.spelling import (
+    AS_RECORDED,
+    ASSEMBLED,
+    AUTO_SYNC,
+    FORM_NAMES,
+    TYPE_NAMES,
+    attribute_text,
+    identifier,
+)
 from ptojax.trace.printing.statements import statements
 from ptojax.trace.printing.values import Names, Scope
 from ptojax.trace.recording import Recording
@@ -29,6 +37,8 @@ def assembly(trace: Recording, form: str) -> str:
         settings["pto.kernel_kind"] = trace.core_kind
     if trace.is_synchronised_by_toolchain:
         settings[AUTO_SYNC] = True
+    if trace.is_assembled:
+        settings[ASSEMBLED] = True
     if trace.flushes_subnormals:
         settings["ptojax.subnormals"] = "flush"
     parameters = [_parameter(names.parameters[name], given) for name, given in trace.parameters.items()]

@@ -59,7 +59,7 @@ def row_by_row(o: Operands) -> str:
     return "" if is_whole and dst.pitch == BLOCK_BYTES and dst.dtype.size > 1 else "V>S S:src S>V V"
 
 
-@chip_rule("one-column", "a5/TRowExpand.hpp", A5, severity="warning")
+@chip_rule("one-column", "a5/TRowExpand.hpp", A5, severity="warning", spares_assembly=True)
 def has_one_column(o: Operands, target: Target) -> str | None:
     """src has one valid column, unless their number is set at run time."""
     if o.src.valid[1] == 1:
@@ -98,10 +98,9 @@ def _tmp_goes_with_a_column(o: Operands, target: Target) -> str | None:
     return f"with tmp, the chip reads the row_major {name} as a dense column, and a debug build stops; leave tmp out"
 
 
-@chip_rule("column-layout", "a2a3/TRowExpandAdd.hpp a5/TRowExpandAdd.hpp", severity="warning")
+@chip_rule("column-layout", "a2a3/TRowExpandAdd.hpp a5/TRowExpandAdd.hpp", severity="warning", spares_assembly=True)
 def _column_is_column_major(o: Operands, target: Target) -> str | None:
-    """A single column is column-major, and is src1 if dst has one valid column too. The assembler's own code for a5
-    does without this."""
+    """A single column is column-major, and is src1 if dst has one valid column too."""
     name, tile = _spread(o)
     if tile.valid[1] != 1 or (o.tmp is not None and _SPREADS_FIRST[target] and tile.layout == "row_major"):
         return None

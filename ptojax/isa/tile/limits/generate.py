@@ -2,7 +2,7 @@
 
 from ptojax.errors import dims
 from ptojax.isa.operands import Scalar
-from ptojax.isa.record import Operands, chip_rule
+from ptojax.isa.record import MaskMode, Operands, chip_rule
 from ptojax.isa.regions import Pair, round_up
 from ptojax.isa.tile.limits.rearranging import counts_from_one, one_register, overruns, scratch_apart, scratch_type
 from ptojax.numerics.dtypes import F32, U16
@@ -18,6 +18,14 @@ def _known(scalar: Scalar) -> int | None:
 
 def count_scratch(o: Operands) -> Pair:
     return 1, 768 if o.dst.dtype.size == 4 else 1792
+
+
+def count_mask_mode(o: Operands) -> MaskMode | None:
+    """a2a3's code with tmp ends so for less than one repeat, and when it counts down in 32 bits."""
+    if o.tmp is None:
+        return None
+    size = o.dst.dtype.size
+    return "leaves a count" if o.dst.valid[1] * size < REGISTER_BYTES or (o.descending and size == 4) else None
 
 
 @chip_rule("descending-start", "a2a3/TCI.hpp", A2A3)

@@ -196,7 +196,6 @@ def _in_pairs(stem: str) -> Rule:
 def _as_rows(stem: str) -> Rule:
     walked = ("zz", "zn", "nn", "nz", "col_major") if stem == "TMOV" else ("zz", "zn")
 
-    # The assembler turns a col_major TMOV for a5 into a row-major one.
     @chip_rule("as-rows", sources_of(stem), facts=by_target(CHIPS, a2a3=walked, a5=("zz", "zn")))
     def moves_whole_bands(o: Operands, as_rows: tuple[str, ...]) -> str | None:
         """Where the chip walks another layout as if it were row-major, what moves is one run of bytes in both tiles."""
@@ -213,6 +212,15 @@ def _as_rows(stem: str) -> Rule:
         return f"{fault}, which takes the wrong bytes; move whole tiles of one shape"
 
     return moves_whole_bands
+
+
+@chip_rule("aligned-rows", "a5/TMov.hpp", A5, kind="alignment", spares_assembly=True)
+def _loads_aligned_rows(o: Operands, target: Target) -> str | None:
+    """Within vec memory, col_major tiles have one valid row."""
+    if route_of(o) != "vec>vec" or o.src.layout != "col_major" or _moved("TMOV", o)[0] < 2:
+        return None
+    fault = f"the chip loads a register for each row of a col_major tile, {o.src.dtype.size} bytes apart, and faults"
+    return f"{fault}; see both tiles as row_major with TRESHAPE"
 
 
 def _in_blocks(stem: str) -> Rule:
@@ -301,7 +309,14 @@ def _towards_the_cube(stem: str) -> tuple[Rule, ...]:
 
 
 BETWEEN_TILES = {
-    "TMOV": (*_of_any("TMOV"), *_towards_the_cube("TMOV"), fills_a_table, _moves_something, _is_cut_evenly),
+    "TMOV": (
+        *_of_any("TMOV"),
+        *_towards_the_cube("TMOV"),
+        fills_a_table,
+        _moves_something,
+        _is_cut_evenly,
+        _loads_aligned_rows,
+    ),
     "TEXTRACT": (*_of_any("TEXTRACT"), *_towards_the_cube("TEXTRACT"), *_of_a_part("TEXTRACT")),
     "TINSERT": (*_of_any("TINSERT"), *_of_a_part("TINSERT")),
 }

@@ -17,6 +17,7 @@ from ptojax.isa.tile.limits.rearranging import (
     scratch_apart,
     starts_with,
     valid_shapes,
+    vec_bytes,
 )
 from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, REGISTER_BYTES, Target, by_target
 
@@ -222,4 +223,14 @@ def _padded_row_count(o: Operands, target: Target) -> Iterator[Field]:
         yield Field(what, max(rows - _MOST_REPEATS, 0), 8, f"pad at most {2 * _MOST_REPEATS} rows at once")
 
 
-PAD_RULES = _paddable, _no_fewer_rows, _padded_row_count
+@chip_rule("memory-end", "a2a3/TFillPad.hpp", A2A3, kind="capacity")
+def _ends_below_the_top(o: Operands, target: Target) -> str | None:
+    """The first row of dst, as far as src is valid, does not end with the last block of vec memory."""
+    end = o.dst.start + round_up(o.src.valid[1] * o.src.dtype.size, BLOCK_BYTES)
+    if o.dst.memory.space != "vec" or o.dst.memory.is_private or end != vec_bytes(target):
+        return None
+    fault = f"with no column to pad, the chip still starts a fill at byte {end}, past vec memory, and faults"
+    return f"{fault}; place dst lower"
+
+
+PAD_RULES = _paddable, _no_fewer_rows, _padded_row_count, _ends_below_the_top

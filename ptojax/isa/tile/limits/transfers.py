@@ -87,18 +87,29 @@ def _has_short_elements(o: Operands, routes: tuple[str, ...]) -> str | None:
     return f"{fault}, for which the chip has no such transfer; make it row_major or col_major"
 
 
-@chip_rule("one-matrix", TRANSFERS, facts=by_target(CHIPS, a2a3=False, a5=True))
-def _is_one_matrix(o: Operands, joins_axes: bool) -> str | None:
-    """A window that is cut into fractals other than scales, or stored from an accumulator, has its rows along one axis.
-    On a5, those from an accumulator need only be evenly spaced.
-    """
-    transfer = tile, window, is_load = Transfer.of(o)
+def _several_matrices(transfer: Transfer) -> str | None:
+    tile, window, is_load = transfer
     if transfer.route != "cut" or tile.block == 2 or sum(count > 1 for count, _ in row_axes(window, tile)) < 2:
         return None
-    if joins_axes and not is_load and window.pitch is not None:
-        return None
     outcome = _NO_BUILD if is_load else "and the chip steps only by the last stride"
-    return f"{transfer.names[1]} is {dims(window.shape)}, not one matrix, {outcome}; move one at a time"
+    return f"{transfer.names[1]} is {dims(window.shape)}, not one matrix, {outcome}"
+
+
+@chip_rule("one-matrix", TRANSFERS)
+def _is_one_matrix(o: Operands, target: Target) -> str | None:
+    """A window that is cut into fractals other than scales, or stored from an accumulator, has evenly spaced rows."""
+    transfer = Transfer.of(o)
+    fault = transfer.window.pitch is None and _several_matrices(transfer)
+    return f"{fault}; move one at a time" if fault else None
+
+
+@chip_rule("one-axis", TRANSFERS, facts=by_target(CHIPS, a2a3=False, a5=True), severity="warning")
+def _has_one_axis_of_rows(o: Operands, joins_axes: bool) -> str | None:
+    """Those rows are along one axis, unless a5 stores them from an accumulator. Either way the bytes are the same."""
+    transfer = Transfer.of(o)
+    is_concerned = transfer.window.pitch is not None and (transfer.is_load or not joins_axes)
+    fault = is_concerned and _several_matrices(transfer)
+    return f"{fault}; see it as {dims(transfer.window.valid)}" if fault else None
 
 
 @chip_rule("whole-fractals", TRANSFERS, facts=by_target(CHIPS, a2a3=(True, False), a5=(False,)))
@@ -121,7 +132,7 @@ class _Most(NamedTuple):
     space: str
     layouts: tuple[Layout, ...]
     axis: int
-    count: int
+    size: int
 
 
 _ACCUMULATOR = _Most("acc", ("nz",), 1, 4095)
@@ -274,5 +285,13 @@ def prints_through_tmp(o: Operands, target: Target) -> str | None:
 
 
 STORE_RULES = _has_route, _has_short_elements, _fills_its_fractals, _loads_image
-LOAD_RULES = (*STORE_RULES, _is_one_matrix, _is_small, _has_few_elements, _has_pad, _converts_whole_planes)
-ACCUMULATOR_RULES = _is_one_matrix, _fills_its_fractals, _is_small, _drains_in_blocks
+LOAD_RULES = (
+    *STORE_RULES,
+    _is_one_matrix,
+    _has_one_axis_of_rows,
+    _is_small,
+    _has_few_elements,
+    _has_pad,
+    _converts_whole_planes,
+)
+ACCUMULATOR_RULES = _is_one_matrix, _has_one_axis_of_rows, _fills_its_fractals, _is_small, _drains_in_blocks
