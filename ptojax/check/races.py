@@ -7,6 +7,7 @@ from ptojax.check.happens_before import HappensBefore
 from ptojax.check.histories import Site, TimedAccess, sites_of
 from ptojax.check.memory_effects import WRITING, Access, AccessKind, MemoryEffects, done_in
 from ptojax.check.messages import between, place_name
+from ptojax.check.twins import Twins
 from ptojax.errors import Finding, Severity
 from ptojax.isa.regions import GLOBAL
 from ptojax.isa.stages import Pipe, Work
@@ -15,6 +16,7 @@ from ptojax.trace.toolchain import is_managed, popped_by_hand
 from ptojax.trace.trace import Trace
 
 _BY_DATA = (AccessKind.SCATTER, AccessKind.GATHER)
+_LEAVE_IT_TO_ONE = "both write the same values, so leave it to one of them, or give each its own part"
 
 
 class Races:
@@ -26,6 +28,7 @@ class Races:
         """The times of the reads that race with a later write."""
         self._target, self._core_ids, self._instrs = trace.target, trace.core_ids, trace.instrs
         self._causes: set[Hashable] = set()
+        self._twins = Twins(trace)
         self._by_hand = popped_by_hand(trace)
         managed = {row: x.memories for row, x in effects.items() if all(map(is_managed, x.memories))}
         automatic = {row for row, memories in managed.items() if memories.isdisjoint(self._by_hand)}
@@ -94,10 +97,10 @@ class Races:
 
     def _report(self, earlier: TimedAccess, later: TimedAccess) -> None:
         first, second = self._instrs[earlier.epoch.time], self._instrs[later.epoch.time]
-        severity, pipes = (
-            _severity(earlier, later, first.pipe),
-            (self._pipe(first, earlier.epoch), self._pipe(second, later.epoch)),
-        )
+        pipes = self._pipe(first, earlier.epoch), self._pipe(second, later.epoch)
+        are_writes = earlier.access.kind is later.access.kind is AccessKind.WRITE
+        is_repeat = are_writes and self._twins.are_alike(first.event, second.event)
+        severity = "warning" if is_repeat else _severity(earlier, later, first.pipe)
         causes: set[Hashable]
         if first.core != second.core:
             causes = {(instr.source, severity, earlier.access.footprint.memory[::2]) for instr in (first, second)}
@@ -108,7 +111,9 @@ class Races:
             if severity == "error" or pipes[0] is pipes[1]:
                 self.order.assume_flag(earlier.epoch.pipe, later.epoch)
         if self._causes.isdisjoint(causes):
-            finding = Finding("race", severity, self._text(earlier, later, *pipes), (first.source, second.source))
+            cure = _LEAVE_IT_TO_ONE if is_repeat else _cure(first, second, *pipes)
+            text = f"{self._text(earlier, later, *pipes)}; {cure}"
+            finding = Finding("race", severity, text, (first.source, second.source))
             self.findings.append((later.epoch.time, finding))
         self._causes |= causes
         self.pipes.add(pipes)
@@ -125,17 +130,15 @@ class Races:
             place = "scratch" if kind is AccessKind.BORROW else place_name(instr, memory, start, kind in WRITING)
             sides.append(f"{instr.op} on {where} {kind.value} {place}")
             words.append("write" if kind in WRITING else "read")
-        if first.core != second.core:
-            cure = f"give each core bytes of its own, or add SYNCALL or a cross-core event from {source.name}"
-            cure += f" to {destination.name}"
-        elif source is destination:
-            cure = f"add pipe_barrier({source}) {between(first, second)}"
-        else:
-            cure = f"add a flag from {source.name} to {destination.name} {between(first, second)}"
         span = f"[{start}, {stop}) of {memory.owner}" if memory.owner else f"[{start:#x}, {stop:#x}) of {memory.space}"
-        return (
-            f"{' after '.join(words)} on {self._target}: {sides[0]}, maybe before {sides[1]}, in bytes {span}; {cure}"
-        )
+        return f"{' after '.join(words)} on {self._target}: {sides[0]}, maybe before {sides[1]}, in bytes {span}"
+
+
+def _cure(first: Instr, second: Instr, source: Pipe, destination: Pipe) -> str:
+    way = f"from {source.name} to {destination.name}"
+    if first.core != second.core:
+        return f"give each core bytes of its own, or add SYNCALL or a cross-core event {way}"
+    return f"add {f'pipe_barrier({source})' if source is destination else f'a flag {way}'} {between(first, second)}"
 
 
 def _severity(earlier: TimedAccess, later: TimedAccess, main_pipe: Pipe) -> Severity:

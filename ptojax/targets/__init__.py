@@ -10,6 +10,8 @@ BLOCK_BYTES = 32
 """Tiles and their rows start on a multiple of this."""
 REGISTER_BYTES = 256
 """One A5 vector register, and one repeat of an A2A3 vector instruction."""
+MOST_REPEATS = 255
+"""Of one A2A3 vector instruction. It is also the most blocks from one repeat to the next."""
 FRACTAL_ROWS = 16
 """The rows of one block of a fractal layout."""
 MX_GROUP = 32

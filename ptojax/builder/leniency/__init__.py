@@ -20,7 +20,13 @@ _EVERYWHERE: tuple[Concession, ...] = (
     shuffles.indexing_each_row,
 )
 CONCESSIONS: dict[Target, tuple[Concession, ...]] = by_target(
-    a2a3=(computations.row_as_column, computations.as_equality, *_EVERYWHERE, shuffles.as_asserted(A2A3)),
+    a2a3=(
+        transfers.by_the_windows_sizes,
+        computations.row_as_column,
+        computations.as_equality,
+        *_EVERYWHERE,
+        shuffles.as_asserted(A2A3),
+    ),
     a5=(*_EVERYWHERE, shuffles.as_asserted(A5)),
     cpu_sim=_EVERYWHERE,
 )
@@ -28,7 +34,10 @@ FOR_TORCH_TENSORS: tuple[Concession, ...] = (transfers.loading_past_the_end,)
 """Added where host code passes pointers into torch's pool of memory, in which another tensor may follow at once."""
 FOR_ALLOCATIONS = (*FOR_TORCH_TENSORS, transfers.storing_past_the_end)
 """Added where it passes blocks from the runtime's own allocator."""
-FOR_FIXED_SHAPES = _EVERYWHERE[:1]
+FOR_FIXED_SHAPES = {
+    target: tuple(x for x in all_of if x in (transfers.by_the_windows_sizes, transfers.within_bounds))
+    for target, all_of in CONCESSIONS.items()
+}
 """Those that remain where the valid shapes are fixed in the source, so that a compiler would refuse a disagreement."""
 
 

@@ -3,7 +3,7 @@
 from ptojax.builder.leniency.concession import Concession, Warn, using
 from ptojax.errors import dims
 from ptojax.isa.record import Instruction, Operands
-from ptojax.isa.tile.limits.rearranging import AssertedShapes
+from ptojax.isa.tile.limits.kinds import AssertedShapes
 from ptojax.isa.tile.moves import TMOV_SCALES
 from ptojax.isa.tile.shuffle import (
     TDEINTERLEAVE,

@@ -21,6 +21,18 @@ _PAGE_BYTES = 2 << 20
 """A chip's memory is mapped in pages of this size."""
 
 
+def by_the_windows_sizes(op: Instruction, o: Operands, warn: Warn) -> Operands:
+    """One chip's code counts rows and gaps from the window, which only the front end for C++ follows."""
+    if op.name in TRANSFERS and not getattr(o, "format", None):
+        tile, window = (getattr(o, name) for name in TRANSFERS[op.name])
+        valid = tile.packed(tile.valid)
+        is_plain = tile.memory.space != "acc" and _is_matrix(window) and all(valid)
+        if is_plain and window.valid != valid and all(map(int.__ge__, window.valid, valid)):
+            fault = f"the window is {dims(window.valid)}, so the chip may move other bytes than the valid {dims(valid)}"
+            warn("constraint", f"{fault}, and a debug build stops; give it those sizes [rule window-shape]")
+    return o
+
+
 def within_bounds(op: Instruction, o: Operands, warn: Warn) -> Operands:
     """Of a larger window, only the valid region moves. A window may also stray where that does no harm."""
     if op.name not in TRANSFERS or getattr(o, "format", None):

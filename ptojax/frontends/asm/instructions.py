@@ -217,7 +217,11 @@ def _concessions(frame: Frame, op: Op) -> tuple[Concession, ...]:
     if LENIENT in op.attributes:
         return CONCESSIONS[frame.builder.target]
     is_open = any(isinstance(kind, TileType) and None in kind.valid for kind in (*op.types, *op.result_types))
-    return frame.builder.concessions if is_open or frame.builder.common.is_strict else FOR_FIXED_SHAPES
+    return (
+        frame.builder.concessions
+        if is_open or frame.builder.common.is_strict
+        else FOR_FIXED_SHAPES[frame.builder.target]
+    )
 
 
 def _complete(frame: Frame, op: Op, form: Instruction, given: dict[str, Any]) -> None:

@@ -15,15 +15,15 @@ from ptojax.builder.leniency import Concession
 from ptojax.cc.architecture import BOTH, CoreKind
 from ptojax.errors import Finding, PtoError, SourceLine
 from ptojax.isa.operands import TileRef, Window
-from ptojax.isa.record import Instruction, Operands, Pipe
+from ptojax.isa.record import Instruction, Operands
 from ptojax.isa.regions import GLOBAL
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.isa.tile.scalars import GET_VALUE, SET_VALUE
 from ptojax.launch.launch import Launch
+from ptojax.trace.cores import PIPE_OWNERS
 
 Launcher: TypeAlias = Callable[[set[CoreKind], Callable[[Common, int], CoreBuilder]], Launch]
 """Records a launch on those kinds of core, with builders from that function."""
-_LACKS = {"cube": (Pipe.V,), "vector": (Pipe.M, Pipe.MTE1, Pipe.FIX)}
 _TRIPS_PER_BLOCK = 64
 """A core of a guess may poll for one of the other kind, so it soon gives up."""
 
@@ -97,7 +97,7 @@ class _MixedBuildCore(CoreBuilder):
     def __init__(self, lines: _Lines, common: Common, number: int) -> None:
         super().__init__(common, number)
         assert self.kind
-        self.lines, self._lacks = lines, _LACKS[self.kind]
+        self.lines, self._lacks = lines, [pipe for pipe, owner in PIPE_OWNERS.items() if owner != self.kind]
         if lines.is_guess and (self.kind == "cube" or lines.has_work_for_cube):
             self.recorder.patience = _TRIPS_PER_BLOCK * (self.blocks + 8)
 

@@ -15,6 +15,7 @@ from ptojax.isa.rules import overlap
 from ptojax.isa.steps import Mode, Step, spoil
 from ptojax.isa.tile.lanes import NAN_WINS, PRECISION, ROUNDED_ONCE, Precision, lanewise, with_scalar_form
 from ptojax.isa.tile.limits import lanewise as limits
+from ptojax.isa.tile.limits.kinds import has_elements, read_again
 from ptojax.isa.tile.limits.temporaries import Form, scratch_apart, scratch_form
 from ptojax.isa.tile.masks import compared_columns, mask_region, select_scratch
 from ptojax.numerics import elements, functions
@@ -141,13 +142,13 @@ def _remainder_rules(source: str) -> tuple[Rule, ...]:
         return [pair for pair in _sources_of(o) if pair[1] != "src1" or o.dst.dtype is I32]
 
     return (
-        limits.not_in_place(source, "dst does not lie on the dividend, or on an i32 divisor.", needed),
+        read_again(source, "dst does not lie on the dividend, or on an i32 divisor.", needed, A2A3),
         scratch_form(
             source,
             "The valid columns of tmp cover the bytes that it needs, at four bytes to a column.",
             lambda o: Form((int("src" in o._fields), _remainder_scratch(o)[1] // 4)),
         ),
-        scratch_apart(source, _remainder_scratch),
+        scratch_apart(source, _remainder_scratch, A2A3),
     )
 
 
@@ -169,7 +170,7 @@ TREM, TREMS = with_scalar_form(
     effects=_remainder_steps,
     for_scalar={
         "flat_on": (A5, CPU_SIM),
-        "rules": (limits.has_elements("dst", "a2a3/TRemS.hpp", A2A3), *_remainder_rules("a2a3/TRemS.hpp")),
+        "rules": (has_elements("dst", "a2a3/TRemS.hpp", A2A3), *_remainder_rules("a2a3/TRemS.hpp")),
         "effects": None,
     },
     notes=(
@@ -180,7 +181,7 @@ TREM, TREMS = with_scalar_form(
         Note(Basis.SOURCE, "a2a3 leaves a tile of i32 divisors converted to f32. ptojax leaves poison."),
     ),
 )
-_SOURCES_APART = limits.not_in_place("a2a3/TFmod.hpp a2a3/TFmodS.hpp", "dst does not lie on a source.", _sources_of)
+_SOURCES_APART = read_again("a2a3/TFmod.hpp a2a3/TFmodS.hpp", "dst does not lie on a source.", _sources_of, A2A3)
 TFMOD, TFMODS = with_scalar_form(
     "TFMOD",
     "{} modulo {}, with the dividend's sign",
@@ -192,7 +193,7 @@ TFMOD, TFMODS = with_scalar_form(
     rules=(_SOURCES_APART,),
     for_scalar={
         "flat_on": (A5, CPU_SIM),
-        "rules": (limits.has_elements("dst", "a2a3/TFmodS.hpp", A2A3), _SOURCES_APART),
+        "rules": (has_elements("dst", "a2a3/TFmodS.hpp", A2A3), _SOURCES_APART),
     },
 )
 
@@ -213,21 +214,22 @@ _POWER = "a2a3/TPow.hpp"
 _POWER_RULES = (
     _power_types,
     limits.power_offsets,
-    limits.not_in_place(
+    read_again(
         _POWER,
         "A float dst does not lie on the base, or odd powers of negative numbers lose their sign.",
         lambda o: _sources_of(o)[:1] if limits.has_floats(o) else (),
-        "warning",
+        A2A3,
+        severity="warning",
     ),
     scratch_form(
         _POWER,
         "For floats, tmp is row-major, with the type and the valid shape of dst.",
         lambda o: Form(o.dst.valid, True, F32) if limits.has_floats(o) else None,
     ),
-    scratch_apart(_POWER, _power_scratch),
+    scratch_apart(_POWER, _power_scratch, A2A3),
 )
-_EXPONENT_APART = limits.not_in_place(
-    _POWER, "A float dst does not lie on src1.", lambda o: _sources_of(o)[1:] if limits.has_floats(o) else ()
+_EXPONENT_APART = read_again(
+    _POWER, "A float dst does not lie on src1.", lambda o: _sources_of(o)[1:] if limits.has_floats(o) else (), A2A3
 )
 TPOW, TPOWS = with_scalar_form(
     "TPOW",

@@ -10,6 +10,7 @@ from ptojax.isa.roles import SRC, TMP
 from ptojax.isa.rules import apart
 from ptojax.isa.tile.lanes import with_scalar_form
 from ptojax.isa.tile.limits import lanewise as limits
+from ptojax.isa.tile.limits.kinds import ON_SCALARS
 from ptojax.isa.tile.unary import unary
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value
@@ -79,7 +80,7 @@ def _shift(x: Value, count: Value, *, is_left: bool, flush: bool) -> Value:
 _shifting = partial(
     with_scalar_form,
     cost="other",
-    stages={A2A3: lambda _: limits.SCALAR_LOOP},
+    stages={A2A3: lambda _: ON_SCALARS},
     types=types("ints", "ints,longs"),
     notes=(
         Note(Basis.TEST, "For a 64-bit type, only the low six bits of the count matter."),

@@ -17,7 +17,7 @@ from ptojax.isa.tile.arithmetic import USUAL
 from ptojax.isa.tile.lanes import NAN_WINS, PRECISION, ROUNDED_ONCE
 from ptojax.isa.tile.limits import expand as limits
 from ptojax.isa.tile.limits.expand import full_and_spread
-from ptojax.isa.tile.limits.lanewise import has_elements
+from ptojax.isa.tile.limits.kinds import has_elements
 from ptojax.isa.tile.unary import REALS
 from ptojax.numerics import elements, functions
 from ptojax.numerics.bits import Value, broadcast, fit, fitted, rearrange

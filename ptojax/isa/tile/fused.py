@@ -147,7 +147,7 @@ TADDDEQRELU = lanewise(
         scratch_form(
             _DEQUANTISING, "tmp is row-major i32, and valid wherever dst is.", lambda o: Form(o.dst.valid, dtype=I32)
         ),
-        scratch_apart(_DEQUANTISING, _sums, lambda o: ("src1",) if lies_exactly_on(o.tmp, o.src1) else ()),
+        scratch_apart(_DEQUANTISING, _sums, A2A3, unless=lambda o, x: x == "src1" and lies_exactly_on(o.tmp, o.src1)),
     ),
     scratch={A2A3: _sums},
     may_overlap=stays_behind,

@@ -15,7 +15,7 @@ from ptojax.isa.rules import one_of
 from ptojax.isa.sizes import COLS, ROWS, WHOLE_TILE, Size
 from ptojax.isa.steps import Mode, Step
 from ptojax.isa.tile.limits import gather as limits
-from ptojax.isa.tile.limits.rearranging import trailing
+from ptojax.isa.tile.limits.kinds import trailing
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, broadcast, corner, dtype_of, fit, poison, rearrange, reinterpret, select
 from ptojax.numerics.convert import nearest

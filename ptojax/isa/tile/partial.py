@@ -12,7 +12,7 @@ from ptojax.isa.roles import result, source
 from ptojax.isa.sizes import Extent, Size
 from ptojax.isa.tile.arithmetic import USUAL
 from ptojax.isa.tile.lanes import NAN_WINS, in_any_layout
-from ptojax.isa.tile.limits.lanewise import has_elements
+from ptojax.isa.tile.limits.kinds import has_elements
 from ptojax.isa.tile.limits.partial import narrower_apart, owns_its_rows
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, corner, fitted, select

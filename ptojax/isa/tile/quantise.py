@@ -16,7 +16,7 @@ from ptojax.isa.roles import TMP, attribute, for_each_row, result, source
 from ptojax.isa.rules import one_of
 from ptojax.isa.sizes import COLS, ROWS, Size
 from ptojax.isa.tile.limits import quantise as limits
-from ptojax.isa.tile.limits.rearranging import trailing
+from ptojax.isa.tile.limits.kinds import trailing
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, broadcast, dtype_of, fit, rearrange, to_bits
 from ptojax.numerics.convert import convert, nearest

@@ -14,7 +14,7 @@ from ptojax.isa.regions import Pair
 from ptojax.isa.roles import SRC0, SRC1, TMP, attribute, for_each_row, result, source
 from ptojax.isa.sizes import COLS, ROWS, WHOLE_TILE, Size
 from ptojax.isa.tile.limits import shuffle as limits
-from ptojax.isa.tile.limits.rearranging import trailing
+from ptojax.isa.tile.limits.kinds import trailing
 from ptojax.numerics.bits import Value, broadcast, corner, dtype_of, fitted, poison, rearrange, select
 from ptojax.numerics.dtypes import NUMBERS, DType
 from ptojax.numerics.host import pad_value, to_value

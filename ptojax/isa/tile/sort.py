@@ -17,7 +17,6 @@ from ptojax.isa.rules import one_row
 from ptojax.isa.sizes import COLS, ONE, ROWS, Size, exactly
 from ptojax.isa.steps import Mode, Step, bind
 from ptojax.isa.tile.limits import sort as limits
-from ptojax.isa.tile.limits.sort import MOST_REPEATS
 from ptojax.isa.tile.limits.sort import RECORD_BYTES as RECORD_BYTES
 from ptojax.isa.tile.limits.sort import RUN as RUN
 from ptojax.numerics.bits import (
@@ -35,7 +34,7 @@ from ptojax.numerics.bits import (
 )
 from ptojax.numerics.dtypes import U16, U32
 from ptojax.numerics.floats import FORMATS
-from ptojax.targets import BLOCK_BYTES, CHIPS, Target, by_target
+from ptojax.targets import BLOCK_BYTES, CHIPS, MOST_REPEATS, Target, by_target
 
 _TYPES = types("f16,f32", "f16,f32", "bf16")
 _LAST = -(2**31) + 1

@@ -82,7 +82,7 @@ TRSQRT = lanewise(
     cost="unary",
     statics=lambda o, target: {"in_two_steps": ("alone" if o.tmp is None else "with tmp") in _ROUNDS_THE_ROOT[target]},
     types=REALS,
-    rules=(*with_one_tile(lambda o: o.tmp is None), scratch_apart("a2a3/TUnaryOp.hpp", _a_block)),
+    rules=(*with_one_tile(lambda o: o.tmp is None), scratch_apart("a2a3/TUnaryOp.hpp", _a_block, A2A3)),
     scratch={A2A3: _a_block},
     notes=(ROUNDED_ONCE, Note(Basis.SOURCE, "a5 rounds the root, and then divides. So does a2a3 if there is a tmp.")),
 )

@@ -8,10 +8,9 @@ from ptojax.isa.overlaps import lies_exactly_on
 from ptojax.isa.record import Operands, Rule
 from ptojax.isa.regions import Pair, round_up
 from ptojax.isa.rules import Field, field_widths
-from ptojax.isa.tile.limits.lanewise import MOST_REPEATS
 from ptojax.isa.tile.limits.temporaries import Needs, scratch_apart, scratch_reach
 from ptojax.numerics.dtypes import F32, I8
-from ptojax.targets import A2A3, BLOCK_BYTES, CHIPS, REGISTER_BYTES, Target, by_target
+from ptojax.targets import A2A3, BLOCK_BYTES, CHIPS, MOST_REPEATS, REGISTER_BYTES, Target, by_target
 
 _DOES_TAILS_LAST = by_target(CHIPS, a2a3=True, a5=False)
 """Whether the whole repeats of all rows come first, and then what is left of each."""
@@ -69,7 +68,7 @@ def wrapping_scratch(least: Needs) -> tuple[Rule, ...]:
         for_tails = (min(rows, MOST_REPEATS) - 1) * o.src.pitch + round_up(tail * F32.size, BLOCK_BYTES)
         return 1, max(for_heads, for_tails if tail else 0)
 
-    def spare(o: Operands) -> tuple[str, ...]:
-        return ("src",) if o.src.dtype is F32 and o.tmp.start == o.src.start else ()
+    def is_spare(o: Operands, name: str) -> bool:
+        return name == "src" and o.src.dtype is F32 and bool(o.tmp.start == o.src.start)
 
-    return *scratch_reach("a2a3/TCvt.hpp", needs, least), scratch_apart("a2a3/TCvt.hpp", needs, spare)
+    return *scratch_reach("a2a3/TCvt.hpp", needs, least), scratch_apart("a2a3/TCvt.hpp", needs, A2A3, unless=is_spare)

@@ -8,9 +8,9 @@ from ptojax.isa.overlaps import lies_exactly_on
 from ptojax.isa.record import Borrowing, Operands, chip_rule
 from ptojax.isa.regions import Pair, round_up
 from ptojax.isa.rules import Field, field_widths
-from ptojax.isa.tile.limits.lanewise import MOST_REPEATS
+from ptojax.isa.tile.limits.kinds import FIXED_SCRATCH
 from ptojax.isa.tile.limits.temporaries import scratch_apart, scratch_reach
-from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, REGISTER_BYTES, Target, by_target
+from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, MOST_REPEATS, REGISTER_BYTES, Target, by_target
 
 _ROWS_AT_ONCE = 240
 """Of a column that is too long for a2a3 to spread in one go."""
@@ -141,11 +141,11 @@ def column_is_read_first(o: Operands, target: Target) -> bool:
     return is_copied and (lies_exactly_on(dst, full) or not dst.region().overlaps(full.region()))
 
 
-BLOCKS_AT_184_KIB = {A2A3: Borrowing(184 * 1024, _unnamed_bytes)}
+BLOCKS_AT_184_KIB = {A2A3: Borrowing(FIXED_SCRATCH, _unnamed_bytes)}
 WITH_A_COLUMN = (
     *(column_is_alone, _blocks_are_dense, _tmp_goes_with_a_column, _column_is_column_major, _short_rows_are_alike),
     *scratch_reach("a2a3/TRowExpandBinOp.hpp", _blocks, least_blocks),
-    scratch_apart("a2a3/TRowExpandBinOp.hpp", _blocks),
+    scratch_apart("a2a3/TRowExpandBinOp.hpp", _blocks, A2A3),
 )
 
 

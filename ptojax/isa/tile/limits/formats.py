@@ -7,13 +7,13 @@ from ptojax.isa.operands import Format
 from ptojax.isa.record import Operands, chip_rule
 from ptojax.isa.regions import Pair, ceil_div, round_up
 from ptojax.isa.rules import Field, field_widths
-from ptojax.isa.tile.limits.rearranging import overruns, scratch_apart, starts_with, vec_bytes
-from ptojax.isa.tile.limits.shuffle import ON_SCALARS, TRANSPOSES_IN_TMP, rows_at_once
-from ptojax.targets import A2A3, A5, BLOCK_BYTES, Target
+from ptojax.isa.tile.limits.kinds import ON_SCALARS, overruns, starts_with, vec_bytes
+from ptojax.isa.tile.limits.shuffle import TRANSPOSES_IN_TMP, rows_at_once
+from ptojax.isa.tile.limits.temporaries import scratch_apart
+from ptojax.targets import A2A3, A5, BLOCK_BYTES, MOST_REPEATS, Target
 
 _SOURCE = "a2a3/TTrans.hpp a5/TTrans.hpp"
 _PLAIN = Format.NCHW, Format.GNCHW
-_MOST_BLOCKS = 255
 
 
 def _plane(o: Operands) -> Pair | None:
@@ -31,7 +31,7 @@ def _is_ragged(o: Operands) -> bool:
 def _is_in_tmp(o: Operands) -> bool:
     """Whether a2a3 transposes planes with its vector unit."""
     plane = _plane(o)
-    return bool(plane and not _is_ragged(o) and plane[1] * o.src.dtype.size <= _MOST_BLOCKS * BLOCK_BYTES)
+    return bool(plane and not _is_ragged(o) and plane[1] * o.src.dtype.size <= MOST_REPEATS * BLOCK_BYTES)
 
 
 def _stages_of_copies(o: Operands) -> str:
@@ -135,5 +135,5 @@ IMAGE_RULES = (
     _fit_together,
     _plane_positions,
     _scratch_size,
-    scratch_apart("a2a3/TTrans.hpp", _scratch, "src dst", A2A3),
+    scratch_apart("a2a3/TTrans.hpp", _scratch, A2A3),
 )

@@ -5,18 +5,17 @@ from collections.abc import Iterator
 from ptojax.isa.record import Operands, chip_rule
 from ptojax.isa.regions import Pair, round_up
 from ptojax.isa.rules import Field, field_widths
-from ptojax.isa.tile.limits.rearranging import (
+from ptojax.isa.tile.limits.kinds import (
     WORD_LANES,
     counts_from_one,
     is_behind,
     not_in_place,
     one_register,
     overruns,
-    scratch_apart,
-    scratch_type,
     starts_with,
     valid_shapes,
 )
+from ptojax.isa.tile.limits.temporaries import scratch_apart, scratch_type
 from ptojax.numerics.dtypes import I32, U16, U32, DType
 from ptojax.numerics.elements import CmpMode
 from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, REGISTER_BYTES, Target, by_target
@@ -61,7 +60,7 @@ GATHER_RULES = (
     _scratch_like_indices,
     _short_indices,
     one_register("dst", _LONGS),
-    scratch_apart("a2a3/TGather.hpp", gather_scratch, "dst src0 indices", A2A3, unless=_is_used_up_in_time),
+    scratch_apart("a2a3/TGather.hpp", gather_scratch, A2A3, unless=_is_used_up_in_time),
     not_in_place(
         "a2a3/TGather.hpp", "dst", "src0", A2A3, unless=lambda o: _is_one_register(o) and o.dst.dtype.size < 4
     ),

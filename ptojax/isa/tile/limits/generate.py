@@ -4,7 +4,8 @@ from ptojax.errors import dims
 from ptojax.isa.operands import Scalar
 from ptojax.isa.record import MaskMode, Operands, chip_rule
 from ptojax.isa.regions import Pair, round_up
-from ptojax.isa.tile.limits.rearranging import counts_from_one, one_register, overruns, scratch_apart, scratch_type
+from ptojax.isa.tile.limits.kinds import counts_from_one, one_register, overruns
+from ptojax.isa.tile.limits.temporaries import scratch_apart, scratch_type
 from ptojax.numerics.dtypes import F32, U16
 from ptojax.numerics.host import is_traced
 from ptojax.targets import A2A3, A5, REGISTER_BYTES, Target
@@ -39,7 +40,7 @@ def _down_from_zero(o: Operands, target: Target) -> str | None:
 COUNT_RULES = (
     _down_from_zero,
     scratch_type("a2a3/TCI.hpp", F32, A2A3),
-    scratch_apart("a2a3/TCI.hpp", count_scratch, "dst", A2A3),
+    scratch_apart("a2a3/TCI.hpp", count_scratch, A2A3),
     counts_from_one("a5/Tci.hpp", lambda o: o.tmp is not None and not o.dst.valid[1] and "dst"),
 )
 

@@ -1,58 +1,29 @@
 """What the chips demand of arithmetic, logic and functions of one tile."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 import numpy as np
 
-from ptojax.errors import Severity, dims
+from ptojax.errors import dims
 from ptojax.isa.operands import TileRef
-from ptojax.isa.overlaps import lies_exactly_on
 from ptojax.isa.record import Operands, Rule, chip_rule
 from ptojax.isa.rules import Field, field_widths
+from ptojax.isa.tile.limits.kinds import ON_SCALARS, has_elements
 from ptojax.numerics.dtypes import I32
-from ptojax.targets import A2A3, A5, BLOCK_BYTES, FLAG_IDS, REGISTER_BYTES, Target
+from ptojax.targets import A2A3, A5, BLOCK_BYTES, FLAG_IDS, MOST_REPEATS, REGISTER_BYTES, Target
 
 Condition: TypeAlias = Callable[[Operands], bool]
-MOST_REPEATS = 255
-"""Of one vector instruction on a2a3. It is also the most blocks from one repeat to the next."""
-SCALAR_LOOP = "V>S S S>V"
-"""The stages of a loop on the scalar unit. It takes its turn on V, since that is where kernels wait for it."""
 DIVIDING_STAGES: dict[Target, Callable[[Operands], str]] = {
-    A2A3: lambda o: "" if has_floats(o) else SCALAR_LOOP,
+    A2A3: lambda o: "" if has_floats(o) else ON_SCALARS,
     # a5 sets no flag afterwards, yet its hardware test waits only for V. An id that no kernel has gives that order.
-    A5: lambda o: "" if has_floats(o) or o.dst.dtype.size == 8 else f"{SCALAR_LOOP}#{FLAG_IDS}",
+    A5: lambda o: "" if has_floats(o) or o.dst.dtype.size == 8 else f"{ON_SCALARS}#{FLAG_IDS}",
 }
-POWER_STAGES = {A2A3: lambda o: f"V {SCALAR_LOOP}" if has_floats(o) else SCALAR_LOOP}
+POWER_STAGES = {A2A3: lambda o: f"V {ON_SCALARS}" if has_floats(o) else ON_SCALARS}
 
 
 def has_floats(o: Operands) -> bool:
     return bool(o.dst.dtype.is_float)
-
-
-def has_elements(name: str, source: str, target: Target) -> Rule:
-    def broken(o: Operands, target: Target) -> str | None:
-        if all(valid := getattr(o, name).valid):
-            return None
-        return f"the valid shape of {name} is {dims(valid)}, so a debug build stops; skip the instruction"
-
-    broken.__doc__ = f"The valid region of {name} is not empty."
-    return chip_rule("not-empty", source, target)(broken)
-
-
-def not_in_place(
-    source: str, text: str, pairs: Callable[[Operands], Iterable[tuple[str, str]]], severity: Severity = "error"
-) -> Rule:
-    """`pairs` gives each result with a source that a2a3 reads again after writing that result."""
-
-    def broken(o: Operands, target: Target) -> str | None:
-        for result, name in pairs(o):
-            if all((tile := getattr(o, name)).valid) and lies_exactly_on(getattr(o, result), tile):
-                return f"{result} lies on {name}, which the chip reads after writing {result}; give it bytes of its own"
-        return None
-
-    broken.__doc__ = text
-    return chip_rule("not-in-place", source, A2A3, kind="overlap", severity=severity)(broken)
 
 
 def with_two_tiles(applies: Condition = lambda _: True) -> tuple[Rule, ...]:

@@ -9,6 +9,7 @@ from ptojax.isa.regions import Pair, ceil_div, round_up
 from ptojax.isa.rules import Field, field_widths
 from ptojax.isa.tile import reach
 from ptojax.isa.tile.fixpipe import is_queued
+from ptojax.isa.tile.limits.kinds import ON_SCALARS
 from ptojax.isa.tile.limits.routes import (
     drains_to_its_type,
     is_cut,
@@ -332,6 +333,6 @@ def by_element(stem: str, *layouts: str) -> Callable[[Operands], str]:
 
     def stages(o: Operands) -> str:
         is_scalar = route_of(o) == "vec>vec" and _moved(stem, o) == _ELEMENT and o.src.layout in layouts
-        return "V>S S S>V" if is_scalar else ""
+        return ON_SCALARS if is_scalar else ""
 
     return stages

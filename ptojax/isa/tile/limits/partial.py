@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ptojax.isa.overlaps import lies_exactly_on
 from ptojax.isa.record import Operands, chip_rule
-from ptojax.isa.tile.limits.lanewise import not_in_place
+from ptojax.isa.tile.limits.kinds import read_again
 from ptojax.targets import A2A3, Target
 
 _SOURCE = "a2a3/TPartOp.hpp a2a3/TPartArgOp.hpp"
@@ -16,8 +16,11 @@ def _narrower(o: Operands) -> Iterator[tuple[str, str]]:
             yield from ((f"dst{end}", name + end) for end in ("", "_idx") if name + end in o._fields)
 
 
-narrower_apart = not_in_place(
-    _SOURCE, "A result does not lie on a source with fewer valid columns: the other is copied there first.", _narrower
+narrower_apart = read_again(
+    _SOURCE,
+    "A result does not lie on a source with fewer valid columns: the other is copied there first.",
+    _narrower,
+    A2A3,
 )
 
 

@@ -5,16 +5,16 @@ from itertools import combinations
 from ptojax.errors import dims
 from ptojax.isa.record import Operands, chip_rule
 from ptojax.isa.regions import Pair, ceil_div, round_up
-from ptojax.isa.tile.limits.rearranging import (
+from ptojax.isa.tile.limits.kinds import (
     declared_alike,
     given,
     is_apart,
     overruns,
-    scratch_apart,
     starts_with,
     trailing,
     valid_shapes,
 )
+from ptojax.isa.tile.limits.temporaries import scratch_apart
 from ptojax.numerics.dtypes import F32
 from ptojax.targets import A2A3, A5, BLOCK_BYTES, MX_GROUP, REGISTER_BYTES, Target
 
@@ -64,7 +64,7 @@ QUANTISE_RULES = (
     _ALIKE,
     _side_by_side,
     _one_factor_a_row,
-    scratch_apart("a2a3/TQuant.hpp", quantise_scratch, f"src {_FACTORS}", A2A3),
+    scratch_apart("a2a3/TQuant.hpp", quantise_scratch, A2A3),
 )
 
 

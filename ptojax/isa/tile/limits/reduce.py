@@ -7,18 +7,17 @@ from itertools import combinations
 from ptojax.errors import dims
 from ptojax.isa.record import Operands, Rule, chip_rule
 from ptojax.isa.regions import Pair
-from ptojax.isa.tile.limits.rearranging import (
+from ptojax.isa.tile.limits.kinds import (
     given,
     is_apart,
     is_behind,
     not_in_place,
     one_register,
-    scratch_apart,
-    scratch_type,
     starts_with,
     trailing,
     valid_shapes,
 )
+from ptojax.isa.tile.limits.temporaries import scratch_apart, scratch_type
 from ptojax.targets import A2A3, A5, CHIPS, REGISTER_BYTES, Target, by_target
 
 _RESULTS = "dst dst_val dst_idx"
@@ -75,7 +74,7 @@ def row_scratch_rules(needs: Callable[[Operands], Pair], is_by_blocks: bool = Fa
         outcome = "leaves dst unwritten" if is_idle else "uses the wrong bytes"
         return f"{fault}, and {outcome}; make tmp {dims((rows, width // size))} {o.src.dtype}"
 
-    apart = scratch_apart(_ROWS, needs, "src dst", A2A3, unless=is_harmless)
+    apart = scratch_apart(_ROWS, needs, A2A3, unless=is_harmless)
     return (apart,) if is_by_blocks else (apart, pitch)
 
 
@@ -96,7 +95,7 @@ def row_index_rules(needs: Callable[[Operands], Pair]) -> tuple[Rule, ...]:
             return bool(o.tmp.start <= tile.start and (o.tmp.pitch <= tile.pitch or needs(o)[0] == 1))
         return _is_wide(o) and len(given(o, _RESULTS)) == 1 and is_behind(tile, o.tmp)
 
-    return _wide_enough_scratch, scratch_apart(_ROW_INDICES, needs, f"src {_RESULTS}", A2A3, unless=is_harmless)
+    return _wide_enough_scratch, scratch_apart(_ROW_INDICES, needs, A2A3, unless=is_harmless)
 
 
 _MAY_BE_THE_FIRST_ROW = by_target(CHIPS, a2a3=("dst", "dst_val"), a5=("dst", "dst_val", "dst_idx"))
@@ -138,8 +137,8 @@ def column_sum_rules(needs: Callable[[Operands], Pair]) -> tuple[Rule, ...]:
     return (
         _row_major_scratch,
         _holds_a_row,
-        scratch_apart("a2a3/TColSum.hpp", needs, "src dst", A2A3, unless=partial(is_harmless, fills_rows=True)),
-        scratch_apart("a5/TColSum.hpp", needs, "src dst", A5, unless=partial(is_harmless, fills_rows=False)),
+        scratch_apart("a2a3/TColSum.hpp", needs, A2A3, unless=partial(is_harmless, fills_rows=True)),
+        scratch_apart("a5/TColSum.hpp", needs, A5, unless=partial(is_harmless, fills_rows=False)),
     )
 
 
@@ -163,6 +162,6 @@ def column_index_rules(needs: Callable[[Operands], Pair]) -> tuple[Rule, ...]:
         _one_valid_row,
         _exact_positions,
         scratch_type(_COLUMN_INDICES, "src", A2A3),
-        scratch_apart(_COLUMN_INDICES, needs, f"src {_RESULTS}", A2A3),
+        scratch_apart(_COLUMN_INDICES, needs, A2A3),
         not_in_place(_COLUMN_INDICES, "dst_idx", "src", A2A3),
     )

@@ -8,9 +8,10 @@ from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Borrowing, Operands, chip_rule
 from ptojax.isa.regions import ceil_div, round_up
 from ptojax.isa.rules import Field, field_widths, overlap
+from ptojax.isa.tile.limits.kinds import FIXED_SCRATCH
 from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, FRACTAL_ROWS, Target, by_target
 
-_SCRATCH_START, _SCRATCH_BYTES = 184 << 10, 8 << 10
+_SCRATCH_BYTES = 8 << 10
 
 
 def _rectangles(o: Operands) -> Iterator[tuple[str, TileRef, bool]]:
@@ -37,7 +38,7 @@ def _widened_rows(o: Operands) -> int:
 
 
 TWO_STAGES = by_target(CHIPS, a2a3=_course(False), a5=_course(True))
-TWO_BORROWS = {A2A3: Borrowing(_SCRATCH_START, lambda o: min(2 * BLOCK_BYTES * _widened_rows(o), _SCRATCH_BYTES))}
+TWO_BORROWS = {A2A3: Borrowing(FIXED_SCRATCH, lambda o: min(2 * BLOCK_BYTES * _widened_rows(o), _SCRATCH_BYTES))}
 
 
 @chip_rule("spare-row", "a2a3/TExtract.hpp", A2A3)

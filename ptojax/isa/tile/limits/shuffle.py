@@ -7,22 +7,22 @@ from ptojax.isa.overlaps import lies_exactly_on
 from ptojax.isa.record import Operands, chip_rule
 from ptojax.isa.regions import Pair, ceil_div, round_up
 from ptojax.isa.rules import Field, field_widths
-from ptojax.isa.tile.limits.rearranging import (
+from ptojax.isa.tile.limits.kinds import (
+    ON_SCALARS,
     counts_from_one,
     declared_alike,
     given,
     is_apart,
     not_in_place,
     overruns,
-    scratch_apart,
     starts_with,
     valid_shapes,
     vec_bytes,
 )
-from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, REGISTER_BYTES, Target, by_target
+from ptojax.isa.tile.limits.temporaries import scratch_apart
+from ptojax.targets import A2A3, A5, BLOCK_BYTES, CHIPS, MOST_REPEATS, REGISTER_BYTES, Target, by_target
 
-ON_SCALARS = "V>S S S>V"
-_MOST_REPEATS, _SHORT_POSITIONS = 255, 1 << 16
+_SHORT_POSITIONS = 1 << 16
 
 # Transposes.
 
@@ -88,10 +88,10 @@ def _short_positions(o: Operands, target: Target) -> str | None:
 
 
 TRANSPOSE_RULES = (
-    scratch_apart("a2a3/TTrans.hpp", transpose_scratch, "src", A2A3)._replace(
+    scratch_apart("a2a3/TTrans.hpp", transpose_scratch, A2A3, unless=lambda o, name: name == "dst")._replace(
         text="What the chip uses of tmp does not overlap src.", is_for_check=False
     ),
-    scratch_apart("a2a3/TTrans.hpp", transpose_scratch, "dst", A2A3, unless=_is_its_own_copy),
+    scratch_apart("a2a3/TTrans.hpp", transpose_scratch, A2A3, unless=_is_its_own_copy),
     not_in_place("a2a3/TTrans.hpp", "dst", "src", A2A3, unless=lambda o: not _is_by_scalars(o)),
     not_in_place("a5/TTrans.hpp", "dst", "src", A5),
     _whole_blocks_of_scratch,
@@ -219,8 +219,8 @@ def _padded_row_count(o: Operands, target: Target) -> Iterator[Field]:
     """Rows of 16 or 32-bit elements that end within a block number at most 510."""
     (rows, columns), size = o.src.valid, o.src.dtype.size
     if size > 1 and columns * size % BLOCK_BYTES and _pads_within_blocks(o):
-        what = f"the number of valid rows of src after the first {_MOST_REPEATS}"
-        yield Field(what, max(rows - _MOST_REPEATS, 0), 8, f"pad at most {2 * _MOST_REPEATS} rows at once")
+        what = f"the number of valid rows of src after the first {MOST_REPEATS}"
+        yield Field(what, max(rows - MOST_REPEATS, 0), 8, f"pad at most {2 * MOST_REPEATS} rows at once")
 
 
 @chip_rule("memory-end", "a2a3/TFillPad.hpp", A2A3, kind="capacity")

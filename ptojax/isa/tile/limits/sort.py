@@ -3,19 +3,18 @@
 from ptojax.errors import dims, listing
 from ptojax.isa.record import Operands, chip_rule
 from ptojax.isa.regions import Pair, ceil_div, round_up
-from ptojax.isa.tile.limits.rearranging import (
+from ptojax.isa.tile.limits.kinds import (
     given,
     is_apart,
     not_in_place,
     overruns,
-    scratch_apart,
-    scratch_type,
     starts_with,
     vec_bytes,
 )
-from ptojax.targets import A2A3, CHIPS, Target, by_target
+from ptojax.isa.tile.limits.temporaries import scratch_apart, scratch_type
+from ptojax.targets import A2A3, CHIPS, MOST_REPEATS, Target, by_target
 
-RECORD_BYTES, RUN, MOST_REPEATS = 8, 32, 255
+RECORD_BYTES, RUN = 8, 32
 SORTS, MERGES = "a2a3/TSort32.hpp a5/TSort32.hpp", "a2a3/TMrgSort.hpp a5/TMrgSort.hpp"
 LISTS = "src0 src1 src2 src3"
 _SHORT_ROW = RUN * MOST_REPEATS
@@ -71,7 +70,7 @@ SORT_RULES = (
     _last_batch,
     _whole_last_run,
     _whole_row_of_scratch,
-    scratch_apart(SORTS, tail_scratch, "dst src idx", unless=_is_its_own_copy),
+    scratch_apart(SORTS, tail_scratch, unless=_is_its_own_copy),
     not_in_place(SORTS, "dst", "src", unless=_is_read_first),
     not_in_place(SORTS, "dst", "idx", unless=lambda o: o.src.valid[1] <= RUN),
 )
@@ -127,5 +126,5 @@ LIST_RULES = (
     _leave_room,
     _one_row_of_scratch,
     scratch_type(MERGES, "dst"),
-    scratch_apart(MERGES, list_scratch, f"dst {LISTS}", unless=lambda o, x: x == "dst" and o.dst.start <= o.tmp.start),
+    scratch_apart(MERGES, list_scratch, unless=lambda o, x: x == "dst" and o.dst.start <= o.tmp.start),
 )

@@ -7,6 +7,7 @@ from ptojax.errors import dims
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Basis, Borrowing, Operands, Pipe, chip_rule
 from ptojax.isa.rules import Field, field_widths, overlap
+from ptojax.isa.tile.limits.kinds import ON_SCALARS
 from ptojax.targets import A5, BLOCK_BYTES, CHIPS, FRACTAL_ROWS, Target, by_target
 
 TABLES = "a2a3/MGather.hpp a2a3/MScatter.hpp a5/MGather.hpp a5/MScatter.hpp"
@@ -52,7 +53,7 @@ def _looping_scatter(o: Operands) -> str:
 
 
 def _threaded(o: Operands) -> str:
-    return "" if _uses_threads(o) else "V>S S S>V"
+    return "" if _uses_threads(o) else ON_SCALARS
 
 
 def _into_mat(o: Operands) -> str:

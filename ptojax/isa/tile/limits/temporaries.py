@@ -1,6 +1,6 @@
-"""What a2a3 demands of the tmp of an instruction that computes lane by lane."""
+"""The kinds of rule about an instruction's tmp."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 from ptojax.errors import dims
@@ -38,19 +38,33 @@ def scratch_form(source: str, text: str, form: Callable[[Operands], Form | None]
     return chip_rule("scratch-form", source, A2A3, kind="scratch")(broken)
 
 
-def scratch_apart(source: str, needs: Needs, spare: Callable[[Operands], Container[str]] = lambda _: ()) -> Rule:
-    """`spare` names the operands that the chip has finished with wherever it writes tmp."""
+def scratch_type(source: str, wanted: str | DType, *targets: Target) -> Rule:
+    """`wanted` is a type, or the operand that has it."""
 
-    @chip_rule("scratch-overlap", source, A2A3, kind="overlap")
-    def apart(o: Operands, target: Target) -> str | None:
-        """The bytes that are used from the start of tmp hold no operand that is still needed."""
-        if o.tmp is None:
+    @chip_rule("scratch-type", source, *targets, kind="scratch")
+    def make(o: Operands, target: Target) -> str | None:
+        dtype = wanted if isinstance(wanted, DType) else getattr(o, wanted).dtype
+        if o.tmp is None or o.tmp.dtype is dtype:
             return None
-        used = o.tmp.rows_of(U8, size := needs(o), size)
+        return f"tmp is {o.tmp.dtype}, which does not compile; make it {dtype}"
+
+    return make._replace(text=f"tmp is {wanted}." if isinstance(wanted, DType) else f"tmp has the type of {wanted}.")
+
+
+def scratch_apart(
+    source: str, needs: Needs, *targets: Target, unless: Callable[[Operands, str], bool] = lambda *_: False
+) -> Rule:
+    """`unless` says whether an operand may share the bytes that are used."""
+
+    @chip_rule("no-overlap", source, *targets, kind="overlap")
+    def apart(o: Operands, target: Target) -> str | None:
+        """What the chip uses of tmp holds nothing that it has yet to read, and nothing that it has finished."""
+        if o.tmp is None or not all(size := needs(o)):
+            return None
+        used = o.tmp.rows_of(U8, size, size)
         for name, tile in zip(o._fields, o, strict=True):
-            if isinstance(tile, TileRef) and name != "tmp" and name not in spare(o) and tile.region().overlaps(used):
-                span = f"the {used.end - used.start} bytes that the chip overwrites from the start of tmp"
-                return f"{name} overlaps {span}, so the result is wrong; give tmp bytes of its own"
+            if isinstance(tile, TileRef) and name != "tmp" and tile.region().overlaps(used) and not unless(o, name):
+                return f"tmp and {name} must not overlap: the chip uses both at once; give tmp bytes of its own"
         return None
 
     return apart

@@ -1,6 +1,6 @@
-"""Kinds of rule that the instructions which reduce, rearrange and generate elements have in common."""
+"""Kinds of rule and facts that several families of instructions have in common."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any
@@ -10,10 +10,14 @@ from ptojax.isa.operands import TileRef
 from ptojax.isa.overlaps import lies_exactly_on
 from ptojax.isa.record import Operands, Rule, chip_rule
 from ptojax.isa.regions import Pair
-from ptojax.numerics.dtypes import U8, U32, DType
+from ptojax.numerics.dtypes import U32
 from ptojax.targets import A5, REGISTER_BYTES, Target
 
 WORD_LANES = REGISTER_BYTES // U32.size
+ON_SCALARS = "V>S S S>V"
+"""The stages of a loop on the scalar unit. It takes its turn on V, since that is where kernels wait for it."""
+FIXED_SCRATCH = 184 << 10
+"""Where in vec memory a2a3's code puts what it has no tmp for."""
 
 
 def given(o: Operands, names: str) -> dict[str, TileRef]:
@@ -50,57 +54,41 @@ def trailing(results: str, source: str, others: str = "") -> Callable[[Operands,
     return is_safe
 
 
-def not_in_place(
-    source: str, results: str, sources: str, *targets: Target, unless: Callable[[Operands], bool] = lambda _: False
+def read_again(
+    source: str, text: str, pairs: Callable[[Operands], Iterable[tuple[str, str]]], *targets: Target, **more: Any
 ) -> Rule:
-    """Closes the one gap that the rule in-place-only leaves."""
+    """Closes the gap that the rule in-place-only leaves. `pairs` gives each result with a source that it may spoil."""
 
-    @chip_rule("not-in-place", source, *targets, kind="overlap")
+    @chip_rule("not-in-place", source, *targets, kind="overlap", **more)
     def make(o: Operands, target: Target) -> str | None:
-        for (result, written), (name, read) in product(given(o, results).items(), given(o, sources).items()):
-            if all(read.valid) and lies_exactly_on(written, read) and not unless(o):
+        for result, name in pairs(o):
+            if all((read := getattr(o, name)).valid) and lies_exactly_on(getattr(o, result), read):
                 fault = f"{result} lies on {name}, so the chip overwrites elements that it has yet to read"
                 return f"{fault}; give {result} bytes of its own"
         return None
 
-    names = (" or ".join(x.split()) for x in (results, sources))
-    return make._replace(text="Nor does {} lie exactly on {}, unless the chip reads all of that first.".format(*names))
+    return make._replace(text=text)
 
 
-def scratch_apart(
-    source: str,
-    needs: Callable[[Operands], Pair],
-    names: str,
-    *targets: Target,
-    unless: Callable[[Operands, str], bool] = lambda *_: False,
+def not_in_place(
+    source: str, results: str, sources: str, *targets: Target, unless: Callable[[Operands], bool] = lambda _: False
 ) -> Rule:
-    """`needs` gives the rows and bytes of tmp that are used. `unless` says whether an operand may share them."""
+    """The same for each of some results and each of some sources."""
+    names = (" or ".join(x.split()) for x in (results, sources))
+    text = "{} does not lie exactly on {}, unless the chip reads all of that first.".format(*names)
+    return read_again(
+        source, text, lambda o: () if unless(o) else product(given(o, results), given(o, sources)), *targets
+    )
 
-    @chip_rule("no-overlap", source, *targets, kind="overlap")
+
+def has_elements(name: str, source: str, target: Target) -> Rule:
+    @chip_rule("not-empty", source, target)
     def make(o: Operands, target: Target) -> str | None:
-        """What the chip uses of tmp holds nothing that it has yet to read, and nothing that it has finished."""
-        if o.tmp is None or not all(size := needs(o)):
+        if all(valid := getattr(o, name).valid):
             return None
-        used = o.tmp.rows_of(U8, size, size)
-        for name, tile in given(o, names).items():
-            if tile.region().overlaps(used) and not unless(o, name):
-                return f"tmp and {name} must not overlap: the chip uses both at once; give tmp bytes of its own"
-        return None
+        return f"the valid shape of {name} is {dims(valid)}, so a debug build stops; skip the instruction"
 
-    return make
-
-
-def scratch_type(source: str, wanted: str | DType, *targets: Target) -> Rule:
-    """`wanted` is a type, or the operand that has it."""
-
-    @chip_rule("scratch-type", source, *targets, kind="scratch")
-    def make(o: Operands, target: Target) -> str | None:
-        dtype = wanted if isinstance(wanted, DType) else getattr(o, wanted).dtype
-        if o.tmp is None or o.tmp.dtype is dtype:
-            return None
-        return f"tmp is {o.tmp.dtype}, which does not compile; make it {dtype}"
-
-    return make._replace(text=f"tmp is {wanted}." if isinstance(wanted, DType) else f"tmp has the type of {wanted}.")
+    return make._replace(text=f"The valid region of {name} is not empty.")
 
 
 def declared_alike(source: str, *pairs: str) -> Rule:
