@@ -20,6 +20,7 @@ fuzz: .venv/.has-test
 	$(FUZZ) --programs $$(($(PROGRAMS) / 40)) --first-seed $(SEED)30000
 	$(QUICKLY) $(FUZZ) --programs $$(($(PROGRAMS) * 25 / 40)) --first-seed $(SEED)60000 --reading lowered
 	$(BIN)/pytest -q tests/trace/test_round_trip.py --programs $$(($(PROGRAMS) / 20)) --first-seed $(SEED)00000
+	$(BIN)/pytest -q -n auto tests/check/test_interleavings.py --programs $$(($(PROGRAMS) / 20)) --first-seed $(SEED)00000
 
 test-latest:
 	$(LATEST_PYTHON) -m venv --clear .venv-latest

@@ -16,8 +16,10 @@ from ptojax.check.footprints import Footprint, Integers
 from ptojax.check.happens_before import HappensBefore
 from ptojax.check.memory_effects import WRITING, AccessKind, MemoryEffects, done_in
 from ptojax.errors import Finding, Severity
+from ptojax.isa.messages import SHOW_WINDOW
 from ptojax.isa.regions import GLOBAL, Memory
 from ptojax.isa.stages import Work
+from ptojax.isa.tile.memory import TPRINT_WINDOW
 from ptojax.isa.tile.scalars import FLUSH_CACHE, GET_VALUE, SET_VALUE
 from ptojax.targets import CACHE_LINE_BYTES
 from ptojax.trace.table import Row
@@ -25,6 +27,8 @@ from ptojax.trace.trace import Trace
 
 _Place = tuple[Memory, int]
 """A line, by its first byte."""
+_PRINTING = (SHOW_WINDOW, TPRINT_WINDOW)
+"""They read through their own core's cache, and nothing is computed from what they see."""
 
 
 class _Touch(NamedTuple):
@@ -64,7 +68,8 @@ class Caches:
         """By core."""
         self._starts = _cached_lines(trace, effects)
         self._scalars = {row for row in effects if _is_cached(row) and row.operands[0].memory in self._starts}
-        self.watched = {row for row, x in effects.items() if self._starts and not x.memories.isdisjoint(self._starts)}
+        near = (row for row, x in effects.items() if self._starts and not x.memories.isdisjoint(self._starts))
+        self.watched = {row for row in near if row.op not in _PRINTING}
         self.watched.update(row for row in trace.instrs.distinct_rows() if row.op is FLUSH_CACHE and self._starts)
 
     def visit(self, epoch: Epoch, row: Row, offset: int, work: Work | None) -> None:

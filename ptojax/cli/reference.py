@@ -74,6 +74,7 @@ def describe(op: Instruction, targets: Sequence[Target] = TARGETS) -> dict[str, 
         "targets": [target.name for target in having],
         "operands": [_operand(operand) for operand in parameters(op)],
         "pipes": [pipe.name for pipe in _pipes(op, targets)],
+        "staged_on": [target.name for target in having if target in op.stages],
         "letters": list(op.letters) if is_typed else [],
         "types": {str(t): [list(map(str, x)) for x in signatures_of(op, t)] for t in having if is_typed},
         "scratch": {target.name: text for target in having if (text := _scratch(op, target))},
@@ -181,6 +182,8 @@ def facts(op: Instruction, targets: Sequence[Target] = TARGETS) -> Iterator[tupl
     """Labelled lines: the pipe, types, scratch and notes, and the rules that the operands do not imply."""
     form = describe(op, targets)
     yield "Pipe", listing(form["pipes"]) + (", as the target and the operands decide" if len(form["pipes"]) > 1 else "")
+    if form["staged_on"]:
+        yield f"Stages on {', '.join(form['staged_on'])}", "It may also use other pipes, and flags of its own."
     if form["letters"]:
         types = {str(t): compact(signatures_of(op, t)) for t in targets if op.is_on(t)}
         yield from ((f"{' : '.join(form['letters'])} on {names}", text) for names, text in _grouped(types))

@@ -49,7 +49,7 @@ _EVERYWHERE: dict[Instruction, Concession] = {
     TGATHERB: _gathering_bytes,
     TMOV: _moving_bits,
 }
-_ROWS_OF_DST = _taking(lambda o: {"src": (o.dst.valid[0], o.src.valid[1])})
+_ROWS_OF_DST = _taking(lambda o: {"src": o.dst.valid} if o.src.valid[1] == o.dst.valid[1] else {})
 UNASSERTED: dict[Target, dict[Instruction, Concession]] = by_target(
     a2a3={**_EVERYWHERE, TCOLEXPAND: _taking(lambda o: {"src": (o.src.valid[0], o.dst.valid[1])})},
     a5={

@@ -23,9 +23,10 @@ from ptojax.isa.record import REQUIRED, Instruction, Operand
 from ptojax.isa.regions import Memory, round_up
 from ptojax.isa.sizes import WHOLE
 from ptojax.isa.tile.convert import TCVT
+from ptojax.isa.tile.limits.convert import bytes_to_wrap_f32
 from ptojax.isa.tile.shuffle import TFILLPAD
 from ptojax.isa.tile.sort import TMRGSORT_LISTS, TSORT32
-from ptojax.numerics.dtypes import U8, U16, U32, DType
+from ptojax.numerics.dtypes import F32, I16, U8, U16, U32, DType
 from ptojax.numerics.host import is_traced
 from ptojax.targets import BLOCK_BYTES
 from ptojax.trace.printing.spelling import DEFAULTS, LENIENT
@@ -229,7 +230,10 @@ def _complete(frame: Frame, op: Op, form: Instruction, given: dict[str, Any]) ->
     if form is TSORT32 and "tmp" not in given and given["src"].valid[1] % 32:
         given["tmp"] = unplaced(frame.builder, (1, round_up(given["src"].shape[1], 32)), given["src"].dtype)
     if form is TCVT and "tmp" not in given and given["src"].dtype.is_float and not given["dst"].dtype.is_float:
-        given["tmp"] = unplaced(frame.builder, (1, 64), U32)
+        dst, src = given["dst"], given["src"]
+        may_wrap = frame.builder.target in TCVT.scratch and (src.dtype, dst.dtype) == (F32, I16)
+        words = bytes_to_wrap_f32(dst, src) // U32.size if may_wrap else 0
+        given["tmp"] = unplaced(frame.builder, (1, max(words, 64)), U32)
     repeats_block = frame.builder.target.repeats_row_blocks or "ptojax.whole_block" in op.attributes
     # It spreads one value over each row, where the intrinsic would repeat a block of them.
     is_spread = form.name.startswith("TROWEXPAND") and "src1" in given and not repeats_block

@@ -21,6 +21,7 @@ ACTIONS = {
     "store": store_tile,
     "load": lambda x, first: TLOAD(placed(64, (1, 8), "i32"), x[:, first : first + 8]),
     "flush": lambda x, at=None: dcci(None if at is None else x[:, at:]),
+    "print": ptojax.TPRINT,
     "drain": lambda x: pipe_barrier("ALL"),
     "meet": lambda x: SYNCALL(),
 }
@@ -43,6 +44,7 @@ def launch(text):
         "set 15 | set 16",
         "set 0, set 1, get 0, get 2",
         "get 0 | get 1 | load 0",
+        "set 0, print",
         "set 0 | load 8",
         "set 0 | store 16",
         "set 0, flush 15, meet | meet, set 1",

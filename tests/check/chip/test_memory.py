@@ -134,7 +134,7 @@ CASES = [
     Case("route", "a2a3", lambda layout, x: load(x, (16, 16), "mat", layout), "zz", "nz", HALVES),
     Case("route", "a5", lambda dtype, x: load(x, (16, 2), "mat", "zz", dtype=dtype), "u8", "f8e8m0", BYTES),
     Case("long-fractals", "a5", lambda layout, x: load(x, (16, 16), "mat", layout), "nz", "row_major", LONGS),
-    Case("one-matrix", "a5", lambda n, x: load(x, (16, 16), "mat", window=(n, 16 // n, 16)), 2, 1, HALVES),
+    Case("one-axis", "a5", lambda n, x: load(x, (16, 16), "mat", window=(n, 16 // n, 16)), 2, 1, HALVES, "warning"),
     Case("one-matrix", "a5", lambda n, x: store(x, (16, 16), "acc", None, (n, 16, 1), (2, 8, 16)), 256, 128, HALVES),
     Case("tile-size", "a2a3", lambda n, x: load(x, (n, 16), "vec", valid=(1, 16)), 4096, 4095, HALVES),
     Case("tile-size", "a5", lambda n, x: load(x, (n, 1), "mat", "col_major"), 16400, 16384, HALVES),

@@ -223,6 +223,12 @@ def test_integers_saturate_to_unsigned_unless_told_not_to(mode, want):
     assert kernel(np.int32([[-1, 300]]))["y"].tolist() == [want]
 
 
+@pytest.mark.parametrize("columns", [512, 80])
+def test_the_scratch_that_the_assembler_supplies_is_large_enough(columns):
+    text = f"%y = tcvt %x {{satmode = #pto<saturation_mode OFF>}} : !pto.tile<vec, 4x{columns}xi16>"
+    assert ptojax.parse(text).on("a2a3").check(np.ones((4, columns), np.float32)) == []
+
+
 def test_a_row_expansion_takes_the_first_column_on_a5_and_a_block_on_a2a3():
     kernel, wide = ptojax.parse("%y = trowexpandadd %a, %b : !pto.tile<f32, 4, 16>"), np.hstack([A, -A])
     assert np.array_equal(kernel(wide, A)["y"], wide + A[:, :1])

@@ -11,6 +11,7 @@ import ptojax
 from ptojax import PtoError, Tile, isa
 from ptojax.targets import CPU_SIM
 from support import BF16, CHIPS, ENGINES, assert_same_bits, bits, edge_values, random_values
+from support.check import only
 from support.lanes import (
     SHAPE,
     VALID,
@@ -310,7 +311,7 @@ def test_exponents_in_the_order_of_the_cube():
     got = quantise(*arguments)
     assert_same_bits(got["exponents"], want.ravel())
     assert_same_bits(got["fractals"], want.reshape(2, 16, 2, 2).transpose(0, 2, 1, 3).ravel())
-    assert not quantise.check(*arguments)
+    assert "[rule not-in-library]" in str(only(quantise.check(*arguments), "constraint", "warning"))
 
 
 F32 = np.ones((2, 32), np.float32)

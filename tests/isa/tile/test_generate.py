@@ -156,7 +156,7 @@ def convolve(image, weights, out, mode, settings=SETTINGS):
         left.set_valid(rows, 96)
         total.set_valid(rows, 16)
         for block in range(2):
-            TLOAD(staged, weights[block])
+            TLOAD(staged, weights[block].reshape(96, 16))
             ptojax.TMOV(right, staged)
             ptojax.TIMG2COL(left, pixels, top, 96 * block, fmatrix_mode=mode)
             ptojax.TMATMUL_ACC(total, total, left, right) if block else ptojax.TMATMUL(total, left, right)

@@ -54,19 +54,22 @@ def tail_strides(o: Operands, target: Target) -> Iterator[Field]:
             yield Field(f"the count of 32-byte blocks in a row of {name}", blocks, 8, "convert one row at a time")
 
 
+def bytes_to_wrap_f32(dst: TileRef, src: TileRef) -> int:
+    """What a2a3 writes to tmp: the whole repeats of one row, and then the tails of all rows at the pitch of src."""
+    (rows, columns), tail = dst.valid, _tail(dst, src)
+    for_heads = min(columns * F32.size // REGISTER_BYTES, MOST_REPEATS) * REGISTER_BYTES
+    for_tails = (min(rows, MOST_REPEATS) - 1) * src.pitch + round_up(tail * F32.size, BLOCK_BYTES)
+    return max(for_heads, for_tails if tail else 0)
+
+
 def wrapping_scratch(least: Needs) -> tuple[Rule, ...]:
     """`least` gives the i32 elements of one repeat, or nothing for a use that does not go by way of tmp."""
 
     def needs(o: Operands) -> Pair:
-        (rows, columns), size = o.dst.valid, least(o)[1]
+        size = least(o)[1]
         if size and o.dst.dtype is I8:  # it also masks 16-bit words, in the second half of the repeat
             return 1, max(size, REGISTER_BYTES // 2 + size // 2)
-        if not size or o.src.dtype is not F32:
-            return 1, size
-        tail = _tail(o.dst, o.src)
-        for_heads = min(columns * F32.size // REGISTER_BYTES, MOST_REPEATS) * REGISTER_BYTES
-        for_tails = (min(rows, MOST_REPEATS) - 1) * o.src.pitch + round_up(tail * F32.size, BLOCK_BYTES)
-        return 1, max(for_heads, for_tails if tail else 0)
+        return 1, bytes_to_wrap_f32(o.dst, o.src) if size and o.src.dtype is F32 else size
 
     def is_spare(o: Operands, name: str) -> bool:
         return name == "src" and o.src.dtype is F32 and bool(o.tmp.start == o.src.start)
