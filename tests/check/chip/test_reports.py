@@ -1,11 +1,14 @@
-"""Kinds of fault that users have reported from a chip, and that are no rule of one family. Each has a cured twin."""
+"""Kinds of fault that users have reported from a chip, and that are no rule of one family. Each has a cured twin.
+
+A number is that of an issue or a pull request in hw-native-sys/pto-isa, pypto or PTOAS, or in tile-ai/tilelang-ascend.
+"""
 
 import numpy as np
 import pytest
 
 import ptojax
 from ptojax import Queue, Tile, core_kind, sub_block_idx
-from support.check import only, placed, shaped
+from support.check import flag, only, placed, shaped
 from support.chip import Case, each
 
 TILE = "!pto.tile_buf<vec, 16x1xf32, blayout=col_major>"
@@ -37,10 +40,28 @@ def count_then_convert(columns):
     ptojax.TCVT(Tile((1, 64), "f32", valid=(1, columns)), whole)
 
 
+def narrow_right_factor(compact):
+    staged = Tile((32, 32), "f16", "mat", valid=(32, 16))
+    right = Tile((32, 32), "f16", "right", valid=(32, 16), compact=compact)
+    ptojax.TMOV(right, staged)
+    ptojax.TMATMUL(Tile((16, 32), "f32", "acc", valid=(16, 16)), Tile((16, 32), "f16", "left"), right)
+
+
+def transpose_to(address):
+    ptojax.TTRANS(placed(address, (8, 8)), placed(0, (8, 8)), placed(1024, (8, 8)))
+
+
+def modulo_to(address):
+    ptojax.TFMOD(placed(address), placed(0), placed(2048))
+
+
 CASES = [
-    Case("aligned-rows", "a5", column_move, 2, 1),
-    Case("memory-end", "a2a3", pad_at, (192 << 10) - 256, (192 << 10) - 288),
-    Case("mask-mode", "a2a3", count_then_convert, 63, 64, severity="warning"),
+    Case("aligned-rows", "a5", column_move, 2, 1),  # pto-isa 58
+    Case("memory-end", "a2a3", pad_at, (192 << 10) - 256, (192 << 10) - 288),  # pto-isa 291
+    Case("mask-mode", "a2a3", count_then_convert, 63, 64, severity="warning"),  # pto-isa 256
+    Case("packing", "a2a3", narrow_right_factor, 0, 1),  # pypto 1887
+    Case("not-in-place", "a2a3", transpose_to, 0, 256),  # pto-isa 173
+    Case("not-in-place", "a2a3", modulo_to, 0, 4096),  # pto-isa 179
     Case("one-axis", "a2a3", load_from, (2, 16, 16), (32, 16), {"x": shaped(512, dtype=np.float16)}, "warning"),
     *(Case("block-start", target, slice_from, 1, 8) for target in ("a2a3", "a5")),
     *(Case("location", target, element_in, "mat", "vec") for target in ("a2a3", "a5")),
@@ -50,6 +71,37 @@ CASES = [
 @each(CASES)
 def test_a_reported_fault_is_found(case):
     case.verify()
+
+
+def is_found_between(first, second, kernel, *tensors):
+    """Whether the kernel races between these pipes, unless it is told to add a flag to S."""
+    wrong, cured = (ptojax.kernel(kernel).on("a2a3").check(*tensors, to_scalar) for to_scalar in (False, True))
+    return not cured and f"add a flag from {first} to {second}" in str(only(wrong, "race"))
+
+
+def test_a_row_gather_reads_its_indices_as_scalars():
+    """PTOAS 861."""
+
+    def k(table, picks, to_scalar):
+        indices = placed(0, (1, 8), "i32")
+        ptojax.TLOAD(indices, picks)
+        if to_scalar:
+            flag("MTE2", "S")
+        ptojax.MGATHER(placed(32), table, indices)
+
+    assert is_found_between("MTE2", "S", k, shaped(16, 64), shaped(1, 8, dtype=np.int32))
+
+
+def test_a_select_stores_its_scalar_while_a_compare_still_reads_there():
+    """pypto 2809."""
+
+    def k(to_scalar):
+        compared, bits = placed(0), placed(2048, (8, 32), "u8", valid=(8, 8))
+        ptojax.TCMPS(bits, compared, 0.0, "GT")
+        flag("V", "S") if to_scalar else ptojax.pipe_barrier("V")
+        ptojax.TSELS(placed(4096), bits, placed(8192), placed(0, (1, 8)), 1.0)
+
+    assert is_found_between("V", "S", k)
 
 
 def test_the_assembler_works_round_a_column_move():
@@ -66,6 +118,7 @@ def test_the_assembler_works_round_a_column_move():
     ("kind", "pipe", "count"), [("vector", "FIX", 1), ("cube", "V", 1), ("cube", "MTE3", 0), (None, "FIX", 0)]
 )
 def test_a_barrier_needs_its_pipe(kind, pipe, count):
+    """PTOAS 1026."""
     found = ptojax.kernel(lambda: ptojax.pipe_barrier(pipe) and None, kind=kind).on("a2a3").check()
     assert [(x.severity, "may hang" in str(x)) for x in found] == [("warning", True)] * count
 
@@ -103,6 +156,7 @@ def halves(x, split, pushed, first, second):
     ],
 )
 def test_each_end_of_a_queue_lays_an_entry_out_by_its_valid_shape(valids, severity, text):
+    """pypto 2501."""
     x = shaped(16, 16, dtype=np.float16)
     found = halves.on("a2a3").check(x, *valids)
     assert text in str(only(found, "constraint", severity)) if severity else found == []
@@ -111,6 +165,7 @@ def test_each_end_of_a_queue_lays_an_entry_out_by_its_valid_shape(valids, severi
 
 @pytest.mark.parametrize(("pipe", "races"), [("MTE3", 1), ("MTE2", 0)])
 def test_assembly_that_orders_its_own_pipes_must_wait_for_a_pop(pipe, races):
+    """tilelang-ascend 1780."""
     half, staged = "!pto.tile_buf<vec, 8x16xf16>", "!pto.tile_buf<mat, 16x16xf16, blayout=col_major, slayout=row_major>"
     left, queue = staged.replace("mat", "left"), "initialize_pipe {dir_mask = 2, slot_size = 512}"
     kernel = ptojax.parse(f"""module attributes {{pto.target_arch = "a2a3"}} {{
