@@ -270,6 +270,11 @@ def test_overlaps(work, faulty_on):
         assert kinds(target, body) == ["overlap"] * (target in faulty_on)
 
 
+def test_a_tmp_that_is_too_narrow_is_told_a_shape_that_would_do():
+    (finding,) = ptojax.kernel(lambda: TREM(f32(), f32(), f32(), f32()) and None).on("a2a3").check()
+    assert "make it at least 1x66" in str(finding)
+
+
 def test_a_remainder_of_integers_destroys_its_divisors():
     @ptojax.kernel
     def storing_the_divisors(x):

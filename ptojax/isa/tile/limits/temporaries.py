@@ -31,7 +31,8 @@ def scratch_form(source: str, text: str, form: Callable[[Operands], Form | None]
         is_short = any(have < least for have, least in zip(tmp.valid, wanted.valid, strict=True))
         if not (tmp.valid != wanted.valid if wanted.is_exact else is_short):
             return None
-        cure = f"make it {'' if wanted.is_exact else 'at least '}{dims(wanted.valid)}"
+        enough = wanted.valid if wanted.is_exact else (max(wanted.valid[0], 1), wanted.valid[1])
+        cure = f"make it {'' if wanted.is_exact else 'at least '}{dims(enough)}"
         return f"the valid shape of tmp is {dims(tmp.valid)}, so a debug build stops; {cure}"
 
     broken.__doc__ = text
