@@ -54,6 +54,10 @@ def column(rows=8, columns=1, valid=None):
     return f32(rows, columns, layout="col_major", valid=(valid or rows, 1))
 
 
+def onto_one_column(spread):
+    TROWEXPANDMUL(f32(8, 8, valid=(8, 1)), f32(8, 8, valid=(8, 1)), spread())
+
+
 def mask(dtype="u8", rows=8):
     return Tile((rows, 32), dtype)
 
@@ -154,7 +158,8 @@ CASES = [
     on_a5("column-pitch", lambda n: TROWEXPANDMUL(f32(), f32(), column(8, n)), 2, 1),
     on_a2a3("block-pitch", lambda n: TROWEXPANDMUL(f32(), f32(), f32(8, n, valid=(8, 8))), 16, 8),
     on_a2a3("column-layout", lambda tmp: TROWEXPANDMUL(f32(), f32(), f32(8, 8), f32() if tmp else None), True, False),
-    on_a5("column-layout", lambda n: TROWEXPANDMUL(f32(), f32(), f32(8, 8, valid=(8, n))), 1, 8, "warning"),
+    on_a5("column-layout", lambda n: TROWEXPANDMUL(f32(), f32(), f32(8, 8, valid=(8, n))), 1, 8),
+    on_a5("column-layout", onto_one_column, lambda: f32(8, 8, valid=(8, 1)), column, "warning"),
     on_a5("same-pitch", lambda n: TROWEXPANDMUL(f32(8, n), f32(8, 128, valid=(8, n)), column()), 56, 64, "warning"),
     on_a2a3("field-width", lambda n: TCOLEXPANDADD(f32(n, 8), f32(n, 8), f32(1, 8)), 256, 255, "warning"),
     on_a2a3("field-width", lambda n: TCOLEXPANDADD(f32(2, n), f32(2, n), f32(1, n)), 2048, 2040, "warning"),

@@ -98,15 +98,26 @@ def _tmp_goes_with_a_column(o: Operands, target: Target) -> str | None:
     return f"with tmp, the chip reads the row_major {name} as a dense column, and a debug build stops; leave tmp out"
 
 
-@chip_rule("column-layout", "a2a3/TRowExpandAdd.hpp a5/TRowExpandAdd.hpp", severity="warning", spares_assembly=True)
+@chip_rule("column-layout", "a5/TRowExpandAdd.hpp a5/TRowExpandBinOp.hpp", A5, spares_assembly=True)
 def _column_is_column_major(o: Operands, target: Target) -> str | None:
-    """A single column is column-major, and is src1 if dst has one valid column too."""
+    """A single column that is spread over several is column-major."""
     name, tile = _spread(o)
-    if tile.valid[1] != 1 or (o.tmp is not None and _SPREADS_FIRST[target] and tile.layout == "row_major"):
+    if tile.layout != "row_major" or tile.valid[1] != 1 or o.dst.valid[1] < 2:
+        return None
+    fault = f"{name} is one row_major column, so a debug build stops, and any other spreads 32 bytes of each row"
+    return f"{fault}; make it col_major"
+
+
+@chip_rule("column-layout", "a2a3/TRowExpandAdd.hpp a5/TRowExpandAdd.hpp", severity="warning", spares_assembly=True)
+def _column_is_told_apart(o: Operands, target: Target) -> str | None:
+    """If dst has one valid column, the column that is spread is src1, and is column-major."""
+    name, tile = _spread(o)
+    if tile.valid != o.dst.valid or tile.valid[1] != 1:
         return None
     if tile.layout == "row_major":
-        return f"{name} is one row_major column: the C++ library takes 32 bytes a row, or stops; make it col_major"
-    picks_right = name == "src1" or tile.valid != o.dst.valid or (_SPREADS_FIRST[target] and o.tmp is None)
+        fault = f"{name} is one row_major column: the C++ library takes 32 bytes a row, or stops; make it col_major"
+        return None if o.tmp is not None and _SPREADS_FIRST[target] else fault
+    picks_right = name == "src1" or (_SPREADS_FIRST[target] and o.tmp is None)
     return None if picks_right else "src0 has the valid shape of dst, so the C++ library spreads src1; swap the two"
 
 
@@ -143,7 +154,8 @@ def column_is_read_first(o: Operands, target: Target) -> bool:
 
 BLOCKS_AT_184_KIB = {A2A3: Borrowing(FIXED_SCRATCH, _unnamed_bytes)}
 WITH_A_COLUMN = (
-    *(column_is_alone, _blocks_are_dense, _tmp_goes_with_a_column, _column_is_column_major, _short_rows_are_alike),
+    *(column_is_alone, _blocks_are_dense, _tmp_goes_with_a_column, _short_rows_are_alike),
+    *(_column_is_column_major, _column_is_told_apart),
     *scratch_reach("a2a3/TRowExpandBinOp.hpp", _blocks, least_blocks),
     scratch_apart("a2a3/TRowExpandBinOp.hpp", _blocks, A2A3),
 )
