@@ -2,13 +2,13 @@
 
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import repeat
 from operator import itemgetter
 
-from ptojax.check.clocks import NEVER, PIPES, Clock, Crowd, Epoch, gathered
+from ptojax.check.clocks import NEVER, PIPES, Clock, Crowd, Epoch, Times, gathered
 from ptojax.isa.stages import Flag, Pipe, Stage, Work
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.trace.edges import EdgeKind
@@ -32,9 +32,13 @@ class _Core:
 
 
 class HappensBefore:
-    def __init__(self, trace: Trace, is_serial: bool) -> None:
-        """If `is_serial`, the toolchain orders each core's work, which is then as if it had one pipe."""
+    def __init__(self, trace: Trace, is_serial: bool, shown: Mapping[int, Times]) -> None:
+        """If `is_serial`, the toolchain orders each core's work, which is then as if it had one pipe.
+
+        `shown` has, by the time of a set that may change places with another, what its wait learns of that core.
+        """
         self._trace, self._events, self._is_serial = trace, trace.instrs.events, is_serial
+        self._shown = shown
         self._cores: defaultdict[int, _Core] = defaultdict(_Core)
         self._epochs: list[Epoch] = []
         self._clocks: list[Clock] = []
@@ -83,6 +87,10 @@ class HappensBefore:
             return not self.may_overtake(epoch, earlier)
         return max(self._cores[epoch.core].clocks[epoch.pipe].of(earlier.core)) >= earlier.time
 
+    def finished(self, time: int) -> Clock:
+        """What is known once the instruction at `time` has finished."""
+        return self._clocks[time].after(self._epochs[time].pipe, time)
+
     def crowd_behind(self, epoch: Epoch) -> Crowd:
         return self._cores[epoch.core].clocks[epoch.pipe].crowd
 
@@ -96,7 +104,7 @@ class HappensBefore:
 
         What was only assumed of other blocks is not passed on, or a race of all cores would fill every clock.
         """
-        (own, others, crowd), ids = self._finished(earlier.time), self._trace.core_ids
+        (own, others, crowd), ids = self.finished(earlier.time), self._trace.core_ids
         near = {core: times for core, times in others.items() if ids[core].block == ids[earlier.core].block}
         self._learn(epoch, Clock(own, near, crowd).sent(earlier.core, epoch.core))
 
@@ -119,12 +127,12 @@ class HappensBefore:
             else:
                 (senders if kind == EdgeKind.SIGNAL else within).append(earlier)
         if senders and row.op is SIGNAL and row.operands.among > 1:
-            self._crowds[epoch.time] = gathered((self._epochs[time].core, self._finished(time)) for time in senders)
+            self._crowds[epoch.time] = gathered((self._epochs[time].core, self._signalled(time)) for time in senders)
             clocks.append(self._among(epoch.time, epoch))
         elif senders:
-            clocks += (self._finished(time).sent(self._epochs[time].core, epoch.core) for time in senders)
+            clocks += (self._signalled(time).sent(self._epochs[time].core, epoch.core) for time in senders)
         if not self._is_serial:
-            clocks += map(self._finished, within)
+            clocks += map(self.finished, within)
         return reduce(Clock.joined, clocks) if clocks else None
 
     def _leave_meeting(self, epoch: Epoch, first: int) -> None:
@@ -158,9 +166,9 @@ class HappensBefore:
                 done = done.joined(core.clocks[part.pipe].after(part.pipe, epoch.time))
         self._clocks.append(done)
 
-    def _finished(self, time: int) -> Clock:
-        """What is known once the instruction at `time` has finished."""
-        return self._clocks[time].after(self._epochs[time].pipe, time)
+    def _signalled(self, time: int) -> Clock:
+        clock = self.finished(time)
+        return clock._replace(own=self._shown[time]) if time in self._shown else clock
 
     def _learn(self, epoch: Epoch, clock: Clock) -> None:
         core = self._cores[epoch.core]

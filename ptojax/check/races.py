@@ -3,10 +3,10 @@
 from collections.abc import Hashable, Mapping
 
 from ptojax.check.clocks import PIPES, Epoch
-from ptojax.check.happens_before import HappensBefore
 from ptojax.check.histories import Site, TimedAccess, sites_of
 from ptojax.check.memory_effects import WRITING, Access, AccessKind, MemoryEffects, done_in
 from ptojax.check.messages import between, place_name
+from ptojax.check.overtaking import settled_order
 from ptojax.check.twins import Twins
 from ptojax.errors import Finding, Severity
 from ptojax.isa.regions import GLOBAL
@@ -34,7 +34,7 @@ class Races:
         automatic = {row for row, memories in managed.items() if memories.isdisjoint(self._by_hand)}
         self._is_automatic = [row in automatic for row in trace.instrs.rows()]
         self._is_serial = trace.is_synchronised_by_toolchain or len(automatic) == len(effects)
-        self.order = HappensBefore(trace, self._is_serial)
+        self.order = settled_order(trace, self._is_serial)
         """After a finding, it goes on as if that had been cured."""
         self._overlapping = () if self._is_serial else [PIPES.index(Pipe(x)) for x in trace.target.overlapping_pipes]
         self.watched = self._shared_accesses(effects, is_alone=trace.cores == 1)

@@ -1,4 +1,4 @@
-"""Pairs each wait with what answers it, in program order, and says what does not pair up.
+"""Pairs each wait with what answers it, and says what does not pair up.
 
 A token stands for one such answer: the nth raising of a flag or a signal, or the release that belongs to one get_buf.
 """
@@ -63,8 +63,15 @@ class Pairing:
         if op is WAIT_FLAG:
             return _FLAG, (_counted(self._awaited, (core, o)),), ()
         signals = [(name, _counted(self._awaited, (core, name))[1]) for name in o.awaits]
-        sender = core if op is SIGNAL and o.among > 1 else None
-        return EdgeKind.SIGNAL, signals, [(name, _counted(self._raised, (sender, name))[1]) for name in o.raises]
+        return EdgeKind.SIGNAL, signals, () if _is_event(row) else self._numbered(row, core)
+
+    def raised(self, row: Row, core: int, tokens: Tokens) -> Sequence[Token]:
+        """Once, as it issues. Only then has the set of an event its number, as one on another pipe may pass it."""
+        return self._numbered(row, core) if _is_event(row) else tokens[2]
+
+    def _numbered(self, row: Row, core: int) -> list[Token]:
+        sender = core if row.op is SIGNAL and row.operands.among > 1 else None
+        return [(name, _counted(self._raised, (sender, name))[1]) for name in row.operands.raises]
 
     def is_unreleased(self, taker: int) -> bool:
         table = self._table
@@ -117,6 +124,10 @@ class Pairing:
     def finding(self, severity: Severity, text: str, *instrs: Instr, is_survivable: bool = False) -> Finding:
         sources = tuple(instr.source for instr in instrs)
         return Finding("deadlock", severity, f"{instrs[0].op} on {self._target}: {text}", sources, is_survivable)
+
+
+def _is_event(row: Row) -> bool:
+    return row.op is SIGNAL and row.operands.is_event
 
 
 def _counted(counts: Counter[Any], key: Any) -> Token:

@@ -21,7 +21,7 @@ from ptojax.targets import Target
 from ptojax.trace.cores import CoreId
 from ptojax.trace.edges import EdgeKind, Edges
 from ptojax.trace.pairing import PAIRED, Pairing, Token, Tokens
-from ptojax.trace.table import Instrs, Row, Table
+from ptojax.trace.table import Instr, Instrs, Row, Table
 from ptojax.trace.toolchain import unplaced
 
 _SCALAR, _FIX, _SIGNAL = Pipe.S, Pipe.FIX, EdgeKind.SIGNAL
@@ -169,8 +169,11 @@ class Scheduler:
 
     def deadlocks(self) -> Iterator[tuple[int, Finding]]:
         """The events of the waits that nothing answers, once every core has stopped."""
-        instr = self._table.instr
-        senders = {token: instr(event) for event, x in self._pending.items() if x.tokens for token in x.tokens[2]}
+        instr, senders = self._table.instr, dict[Token, Instr]()
+        for event, held in self._pending.items():
+            if held.tokens:
+                raises = self.pairing.raised(held.row, self._table.core[event], held.tokens)
+                senders |= dict.fromkeys(raises, instr(event))
         for token, events in self._listeners.items():
             latecomer = self._latecomer(self._gathered.get(token, ()))
             for event in events:
@@ -268,7 +271,7 @@ class Scheduler:
             for earlier in self._table.waits(event):
                 self.edges.add(earlier, event, EdgeKind.EVENT)
         if tokens:
-            kind, awaits, raises = tokens
+            (kind, awaits, _), raises = tokens, self.pairing.raised(row, self._table.core[event], tokens)
             if row.op is SIGNAL and row.operands.among > 1:
                 self._issue_among(row.operands.among, event, awaits, raises)
                 return True

@@ -4,7 +4,7 @@ import pytest
 
 import ptojax
 from ptojax import block_idx, core_kind, set_cross_core, set_flag, wait_cross_core, wait_flag
-from support.check import calls, flag, only
+from support.check import calls, flag, only, placed, shaped
 
 
 def script(words):
@@ -130,3 +130,41 @@ def test_edges_grow_as_the_cores_do():
 def test_a_printed_trace_keeps_its_counters():
     printed = ptojax.parse(str(stream.trace(16, 0)))
     assert [x.severity for x in printed.check(16, 0)] == ["error", "error"]  # each vector core now has its own line
+
+
+@ptojax.kernel(mixed=True)
+def two_sets(x, second_pipe, second_id, waits_first):
+    """The vector cores announce a store, and then something else. The cube loads after `waits_first` of its waits."""
+    events = 0, second_id
+    if core_kind() == "vector":
+        ptojax.TEXPANDS(row := ptojax.Tile((8, 16), "f16"), 1)
+        ptojax.TSTORE(x[8 * ptojax.sub_block_idx() :][:8], row)
+        for pipe, event in zip(("MTE3", second_pipe), events, strict=True):
+            set_cross_core(pipe, event)
+        return
+    for number, event in enumerate(events, 1):
+        wait_cross_core("MTE2", event)
+        if number == waits_first:
+            ptojax.TLOAD(placed(0, (16, 16), "f16", loc="mat"), x)
+
+
+@pytest.mark.parametrize(
+    ("second", "kinds"), [(("V", 0, 1), ["race"]), (("V", 0, 2), []), (("V", 1, 1), []), (("MTE3", 0, 1), [])]
+)
+def test_a_set_on_another_pipe_may_answer_the_wait_for_an_earlier_one(second, kinds):
+    assert [x.kind for x in two_sets.check(shaped(16, 16, dtype="float16"), *second)] == kinds
+
+
+def test_a_set_that_is_held_up_leaves_its_wait_to_a_later_one():
+    @ptojax.kernel(mixed=True)
+    def k():
+        if core_kind() == "vector":
+            wait_cross_core("MTE2", 1)
+            set_cross_core("MTE2", 0)
+            set_cross_core("V", 0)
+        else:
+            wait_cross_core("FIX", 0)
+            set_cross_core("FIX", 1)
+            wait_cross_core("FIX", 0)
+
+    assert k.check() == []
