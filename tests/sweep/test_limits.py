@@ -4,6 +4,7 @@ import errno
 import gc
 import signal
 import threading
+import time
 import weakref
 from itertools import count
 
@@ -30,6 +31,24 @@ def test_ctrl_c_stops_a_reference_that_never_ends(ctrl_c):
     with pytest.raises(KeyboardInterrupt):
         Sweep(right, endless, arguments()).run(1)
     assert next(spins) < 10**8 and set(threading.enumerate()) <= before
+
+
+def test_ctrl_c_waits_for_a_thread_that_was_being_started(monkeypatch):
+    before, start, is_running = set(threading.enumerate()), threading.Thread.start, threading.Event()
+
+    def interrupted_start(thread):
+        start(thread)
+        assert is_running.wait(60)
+        raise KeyboardInterrupt
+
+    def slow(x):
+        is_running.set()
+        time.sleep(0.2)
+
+    monkeypatch.setattr(threading.Thread, "start", interrupted_start)
+    with pytest.raises(KeyboardInterrupt):
+        Sweep(right, slow, arguments()).run(1)
+    assert set(threading.enumerate()) <= before
 
 
 def test_a_thread_that_cannot_start_is_an_error(monkeypatch, capsys):

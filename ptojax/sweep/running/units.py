@@ -117,7 +117,9 @@ def locally(job: Job, places: range, threads: int | None) -> Iterator[Iterator[U
     """The results, in the order of their units."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = threads or max(cores, jax.local_device_count())
-    pool, runner = ThreadPoolExecutor(threads), Runner(job)
+    workers: list[threading.Thread] = []
+    pool = ThreadPoolExecutor(threads, initializer=lambda: workers.append(threading.current_thread()))
+    runner = Runner(job)
 
     def submit(unit: range) -> Any:
         try:
@@ -133,6 +135,8 @@ def locally(job: Job, places: range, threads: int | None) -> Iterator[Iterator[U
     finally:
         runner.close()
         pool.shutdown(cancel_futures=True)
+        for worker in workers:  # the pool loses track of one that it was starting when Ctrl-C came
+            worker.join()
 
 
 def in_order(submit: Callable[[range], Any], work: Iterable[range], ahead: Callable[[], int]) -> Iterator[Any]:
