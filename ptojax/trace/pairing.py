@@ -39,8 +39,8 @@ class Pairing:
         self._last_sets: dict[tuple[int, Operands], int] = {}
         self._takers: defaultdict[tuple[int, Operands], dict[int, None]] = defaultdict(dict)
         """By core, pipe and mutex, the get_bufs that are in force. Each one's event is its release's token."""
-        self._releases: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
-        """By core and mutex, those for which the next get_buf waits."""
+        self._last_takers: dict[tuple[int, int], tuple[int]] = {}
+        """By core and mutex, the one for whose release the next get_buf waits."""
         self._strays: dict[int, int] = {}
         """By source line, the first rls_buf without a get_buf."""
 
@@ -48,15 +48,15 @@ class Pairing:
         """Each core's instructions must come in program order."""
         op, o = row.op, row.operands
         if op is GET_BUF:
-            awaits, self._releases[core, o.mutex_id] = self._releases[core, o.mutex_id], [event]
+            awaits = self._last_takers.get((core, o.mutex_id), ())
+            self._last_takers[core, o.mutex_id] = (event,)
             self._takers[core, o][event] = None
             return _MUTEX, awaits, ()
         if op is RLS_BUF:
             if takers := self._takers[core, o]:
                 return _MUTEX, (), takers.popitem()[:1]
             self._strays.setdefault(self._table.source[event], event)
-            self._releases[core, o.mutex_id].append(event)
-            return _MUTEX, (), (event,)
+            return _MUTEX, (), ()
         if op is SET_FLAG:
             self._last_sets[core, o] = event
             return _FLAG, (), (_counted(self._raised, (core, o)),)
@@ -105,9 +105,8 @@ class Pairing:
         """Once the program has ended, but for the mutexes taken on the `explained` lines."""
         for instr in map(self._table.instr, self._strays.values()):
             fault = f"{instr.pipe} of {self._core_ids[instr.core]} releases mutex {instr.operands.mutex_id}"
-            yield Unpaired(
-                self.finding("warning", f"{fault}, which it does not hold; add get_buf before its work", instr)
-            )
+            text = f"{fault}, which it does not hold, so that may order nothing; add get_buf before its work"
+            yield Unpaired(self.finding("warning", text, instr))
         for instr in (self._table.instr(event) for takers in self._takers.values() for event in takers):
             if instr.source not in explained:
                 fault = (

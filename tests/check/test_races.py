@@ -246,6 +246,21 @@ def test_flags_and_mutexes_that_do_not_pair_up():
     assert "which it does not hold" in str(only(kernel.check(rls_buf), "deadlock", "warning"))
 
 
+@pytest.mark.parametrize(("is_held", "kinds"), [(True, []), (False, ["race", "deadlock"])])
+def test_only_the_holder_of_a_mutex_hands_it_over(is_held, kinds):
+    @ptojax.kernel
+    def copy(x, out):
+        if is_held:
+            get_buf(PIPE_MTE2, 0)
+        TLOAD(tile := placed(0), x)
+        rls_buf(PIPE_MTE2, 0)
+        get_buf(PIPE_MTE3, 0)
+        TSTORE(out, tile)
+        rls_buf(PIPE_MTE3, 0)
+
+    assert [x.kind for x in copy.check(X, X)] == kinds
+
+
 @pytest.mark.parametrize("is_cycle", [False, True])
 def test_waits_that_hold_each_other_up_are_one_finding(is_cycle):
     @ptojax.kernel
