@@ -8,8 +8,8 @@ from ptojax.check.clocks import Epoch
 from ptojax.check.happens_before import HappensBefore
 from ptojax.errors import Finding, Severity
 from ptojax.isa.stages import Work
-from ptojax.isa.tile.queues import SIGNAL
 from ptojax.targets import MAX_PENDING_EVENTS
+from ptojax.trace.pairing import is_cross_core_event
 from ptojax.trace.table import Row
 from ptojax.trace.trace import Trace
 
@@ -29,7 +29,7 @@ class _Counter:
 
 class Counters:
     def __init__(self, trace: Trace, order: HappensBefore) -> None:
-        self.watched = {row for row in trace.instrs.distinct_rows() if row.op is SIGNAL and row.operands.is_event}
+        self.watched = {row for row in trace.instrs.distinct_rows() if is_cross_core_event(row)}
         self._trace, self._order = trace, order
         self._counters: defaultdict[tuple[str, int | None], _Counter] = defaultdict(_Counter)
         """By signal and, for one among several cores, each of which has a counter, by core."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ptojax.check.clocks import Times
 from ptojax.check.happens_before import HappensBefore
-from ptojax.isa.tile.queues import SIGNAL
+from ptojax.trace.pairing import is_cross_core_event
 from ptojax.trace.trace import Trace
 
 _MOST_WALKS = 4
@@ -29,7 +29,7 @@ def settled_order(trace: Trace, is_serial: bool) -> HappensBefore:
 
 def _rival_sets(trace: Trace) -> list[list[int]]:
     """The times at which a core sets an event, for each that it sets from several pipes."""
-    sets = {row for row in trace.instrs.distinct_rows() if row.op is SIGNAL and row.operands.is_event}
+    sets = {row for row in trace.instrs.distinct_rows() if is_cross_core_event(row)}
     times, pipes = defaultdict(list), defaultdict(set)
     for time, row, core, _ in trace.instrs.uses() if sets else ():
         if row in sets and (names := row.operands.raises):

@@ -63,11 +63,11 @@ class Pairing:
         if op is WAIT_FLAG:
             return _FLAG, (_counted(self._awaited, (core, o)),), ()
         signals = [(name, _counted(self._awaited, (core, name))[1]) for name in o.awaits]
-        return EdgeKind.SIGNAL, signals, () if _is_event(row) else self._numbered(row, core)
+        return EdgeKind.SIGNAL, signals, () if is_cross_core_event(row) else self._numbered(row, core)
 
     def raised(self, row: Row, core: int, tokens: Tokens) -> Sequence[Token]:
         """Once, as it issues. Only then has the set of an event its number, as one on another pipe may pass it."""
-        return self._numbered(row, core) if _is_event(row) else tokens[2]
+        return self._numbered(row, core) if is_cross_core_event(row) else tokens[2]
 
     def _numbered(self, row: Row, core: int) -> list[Token]:
         sender = core if row.op is SIGNAL and row.operands.among > 1 else None
@@ -125,7 +125,7 @@ class Pairing:
         return Finding("deadlock", severity, f"{instrs[0].op} on {self._target}: {text}", sources, is_survivable)
 
 
-def _is_event(row: Row) -> bool:
+def is_cross_core_event(row: Row) -> bool:
     return row.op is SIGNAL and row.operands.is_event
 
 
