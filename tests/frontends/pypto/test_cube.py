@@ -228,6 +228,23 @@ def test_an_odd_number_of_rows_is_split_with_the_larger_part_first(rng):
     np.testing.assert_array_equal(kernel(a, b, np.zeros((21, N), np.float32))["out"], product(a, b)[:21])
 
 
+def test_a_split_move_starts_at_its_offset(rng):
+    @pl.jit
+    def kernel(a: Halves, b: Halves, out: Singles):
+        half = tile([M // 2, N // 2], pl.DT_FP32, Space.Vec, 10)
+        with pl.section_cube():
+            total = multiplied(a, b)
+            pl.set_validshape(total, out.shape)
+            pl.move(half, total, [0, N // 2], acc_to_vec_mode=pl.AccToVecMode.DualModeSplitM)
+            pl.system.set_cross_core(pipe=pl.PipeType.FIX, event_id=0)
+        with pl.section_vector():
+            pl.system.wait_cross_core(pipe=pl.PipeType.MTE3, event_id=0)
+            pl.store_tile(out, half, [pl.get_subblock_idx(), 0])
+
+    a, b = whole(rng, M, K), whole(rng, K, N)
+    np.testing.assert_array_equal(kernel(a, b, np.zeros((M, N // 2), np.float32))["out"], product(a, b)[:, N // 2 :])
+
+
 def test_a_struct_goes_through_the_ssbuf_and_a_value_through_a_barrier():
     @pl.jit
     def kernel(out: pl.Tensor[[3, 2], pl.DT_FP32]):

@@ -158,3 +158,36 @@ def test_mutexes_order_the_uses_of_a_group(auto_mutex, kinds):
 def test_refusals(tmp_path, lines, message):
     with pytest.raises(PtoError, match="mine.py:15: .*" + message):
         written_kernel(tmp_path, KERNEL.format(dtype="DT_FP32", lines=lines))(*np.ones((3, 8, 32), np.float32))
+
+
+@pl.jit
+def flattening(x: pl.Tensor[[3, 4, 32], pl.DT_FP32], out: pl.Tensor[[8, 32], pl.DT_FP32], first: int, left: int):
+    tile = pl.make_tile_group(type=pl.TileType([8, 32], pl.DT_FP32), addrs=0, mutex_ids=[0])[0]
+    pl.load(tile, x, [first, 0, left])
+    pl.store(out, tile, [0, 0])
+
+
+def test_a_load_may_run_on_through_the_axis_before_its_rows():
+    x, out = np.arange(384, dtype=np.float32).reshape(3, 4, 32), np.zeros((8, 32), np.float32)
+    with pytest.warns(RuntimeWarning, match="leaves its view, though not its array: 0:8 on axis 1"):
+        flattening(x, out, 1, 0)
+    np.testing.assert_array_equal(out, x[1:].reshape(8, 32))
+    for kernel, first, left in ((flattening, 2, 0), (flattening, 0, 8), (flattening.on(strict=True), 1, 0)):
+        with pytest.raises(PtoError, match="src lies outside its tensor"):
+            kernel(x, out, first, left)
+
+
+def test_too_large_a_valid_shape_at_run_time_is_refused_only_where_it_is_used():
+    @pl.jit
+    def kernel(x: pl.Tensor[[16, 32], pl.DT_FP32], rows: int, loads: bool):
+        tile = pl.make_tile(pl.TileType([8, 32], pl.DT_FP32), addr=0)
+        pl.set_validshape(tile, [rows, 32])
+        if loads:
+            pl.load(tile, x, [0, 0])
+
+    x = np.ones((16, 32), np.float32)
+    with pytest.warns(RuntimeWarning, match="9x32 does not fit in a 8x32 tile"):
+        kernel(x, 9, False)
+    for refusing, loads in ((kernel, True), (kernel.on(strict=True), False)):
+        with pytest.raises(PtoError, match=r"9x32,? does not fit"):
+            refusing(x, 9, loads)

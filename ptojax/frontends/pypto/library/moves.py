@@ -61,8 +61,8 @@ def _drain(
     """The valid region of the accumulator goes to one vector core, or half of it to each."""
     shared, corner = _MODES[mode], dict(zip(("index_row", "index_col"), origin or (), strict=False))
     if shared in (MoveMode.SPLIT_M, MoveMode.SPLIT_N):
-        if "fp" in options or origin:
-            raise PtoError("a move that splits between the vector cores takes neither an offset nor a tile of scales")
+        if "fp" in options:
+            raise PtoError("a move that splits between the vector cores takes no tile of scales")
         src.set_valid(evened(src.ref.valid, shared))
     elif not origin:
         if not dst.ref.holds(src.ref.valid):

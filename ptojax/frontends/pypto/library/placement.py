@@ -20,6 +20,7 @@ from ptojax.frontends.pypto.declarations import (
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue, TileGroup, integers, pair
 from ptojax.frontends.pypto.scalars import is_constant
 from ptojax.isa.operands import Layout
+from ptojax.isa.regions import Pair
 from ptojax.numerics.host import as_integer
 from ptojax.targets import FRACTAL_ROWS, MUTEX_IDS
 
@@ -92,7 +93,21 @@ def _placed(core: Core, kind: TileType, address: Any, mutexes: tuple[int, ...] =
 def set_validshape(core: Core, tile: Any, shape: Any) -> None:
     valid = pair("shape", shape)
     for placed in tile.tiles if isinstance(tile, TileGroup) else [expect("tile", tile, PlacedTile, "a tile or group")]:
-        placed.set_valid(valid)
+        if valid[0] <= placed.shape[0] and valid[1] <= placed.shape[1]:
+            placed.set_valid(valid)
+        else:
+            _outgrow(core, placed, valid, shape)
+
+
+def _outgrow(core: Core, tile: PlacedTile, valid: Pair, given: Any) -> None:
+    """The vendor's compiler refuses a constant that is too large, but only a debug build checks a run-time size."""
+    is_refused = any(size > most and is_constant(size) for size, most in zip(given, tile.shape, strict=True))
+    if is_refused or core.common.is_strict or min(valid) < 0:
+        tile.set_valid(valid)
+        return
+    tile.ref = tile.ref._replace(valid=valid, shape=tile.shape)  # the rule inside refuses a use of that region
+    fault = f"a valid shape of {dims(valid)} does not fit in a {dims(tile.shape)} tile"
+    core.warn("out-of-bounds", f"Tile on {core.target}: {fault} [rule valid-fits]")
 
 
 def reinterpret(core: Core, tile: Any, *, dtype: Any = None, shape: Any = None, layout: Any = None) -> Any:

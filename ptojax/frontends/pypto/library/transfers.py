@@ -10,7 +10,7 @@ from ptojax.frontends.pypto.core import Core
 from ptojax.frontends.pypto.declarations import AtomicType, STPhase, expect
 from ptojax.frontends.pypto.library.fixpipe import draining
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue, integers
-from ptojax.isa.operands import Window
+from ptojax.isa.operands import OutsideView, Window
 from ptojax.numerics.dtypes import F8E8M0
 from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS
 
@@ -83,7 +83,16 @@ def _window(tile: PlacedTile, tensor: TensorValue, offsets: Any, order: Any, by_
         picks[axis] = range(starts[axis], starts[axis] + count)
     part = part_of(whole._replace(shape=shape, strides=strides), picks)
     outside, dtype = None if tensor.steps else part.outside, whole.dtype if tile.space == "acc" else ref.dtype
+    if outside and min(axes) and _only_runs_on(picks, shape, min(axes)):
+        outside = OutsideView(outside)
     return Window(whole.memory, part.start, dtype, counts + (2,) * is_paired, steps + (1,) * is_paired, outside)
+
+
+def _only_runs_on(picks: list[int | range], shape: tuple[int, ...], axis: int) -> bool:
+    """Whether all that leaves the shape is the end of `axis`. A kernel may take it and the axis before it as one."""
+    spans = [(x.start, x.stop) if isinstance(x, range) else (x, x + 1) for x in picks]
+    spans[axis] = spans[axis][0], spans[axis][0] + 1
+    return all(first >= 0 and stop <= size for (first, stop), size in zip(spans, shape, strict=True))
 
 
 def _in_fractals(tile: PlacedTile, whole: Window, starts: list[int]) -> Window:
