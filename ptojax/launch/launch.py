@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import jax
+import numpy as np
 
 from ptojax.builder.core import Common
 from ptojax.engine import graph
@@ -69,6 +70,8 @@ class Launch:
 
     @usual_settings()
     def presented(self, name: str, value: Any) -> Any:
+        if isinstance(value, np.ndarray) and value.itemsize < 8:
+            return jax.device_put(value)  # the step engine's own bytes, which JAX may keep
         return in_form_of(next(given for memory, given in self._tensors.items() if memory.owner == name), value)
 
     @usual_settings()
