@@ -9,8 +9,9 @@ import jax
 
 from ptojax.builder.core import CoreBuilder
 from ptojax.builder.moves import MOVES, in_mode, is_to_packed
+from ptojax.builder.repeats import identify, remember, repeat
 from ptojax.builder.tiles import MAX_BYTES, TileHandle
-from ptojax.errors import PtoError, listing
+from ptojax.errors import PtoError, SourceLine, listing
 from ptojax.isa.forms import arrangements, matches, parameters, read_attribute, spelling
 from ptojax.isa.operands import Scalar, Window
 from ptojax.isa.record import REQUIRED, Instruction, Operand, Operands
@@ -21,6 +22,7 @@ from ptojax.isa.tile.scalars import SET_VALUE
 from ptojax.isa.tile.views import TASSIGN
 from ptojax.numerics.dtypes import F32, FLOATS, DType
 from ptojax.numerics.host import to_scalar, to_words
+from ptojax.trace.blame import calling_line
 
 _WANTED = {"window": "a GlobalTensor (an array argument of the kernel, or a window of one)", "image": "a ConvTile"}
 _NOUNS = {"tile": "Tile", "window": "GlobalTensor", "none": "None"}
@@ -39,12 +41,37 @@ def is_in_phase(phase: Any, instruction: str) -> bool:
 
 
 def call(
-    builder: CoreBuilder, name: str, args: Sequence[Any], kwargs: Mapping[str, Any] = {}, waits: tuple[int, ...] = ()
+    builder: CoreBuilder,
+    name: str,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any] = {},
+    waits: tuple[int, ...] = (),
+    line: SourceLine | None = None,
 ) -> tuple[int, ...]:
     """Issue the form of an instruction that takes these arguments.
 
     One on an accumulator also takes a `phase`, and a move a `mode`.
     """
+    key, window = identify((name, *kwargs), (*args, *kwargs.values())) if kwargs else identify(name, args)
+    line = line or builder.line or calling_line()
+    if (known := builder.known_calls.get(key)) and (events := repeat(builder, known, window, waits, line)):
+        return events
+    reports, (op, parts, phase) = builder.recorder.reports, _plain_calls(name, args, kwargs)
+    for part in parts:
+        operands, is_phased = bound(op, operands_of(op, part), part), is_in_phase(phase, name)
+        if prepared := builder.prepare(op, operands, builder.concessions):
+            if key and builder.remembers_calls and not (op.binds or "mode" in kwargs):
+                remember(
+                    builder, key, window, prepared, is_phased, None if builder.recorder.reports == reports else line
+                )
+            waits = builder.emit(prepared, waits, is_phased, 0, line)
+    return waits
+
+
+def _plain_calls(
+    name: str, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[Instruction, Sequence[Mapping[str, Any]], Any]:
+    """The form, the arguments of each use that the call amounts to, and its phase."""
     kwargs = dict(kwargs)
     phase, mode = kwargs.pop("phase", None), kwargs.pop("mode", None) if name in MOVES else None
     op, given = select(FORMS[name], args, kwargs)
@@ -52,9 +79,7 @@ def call(
         op = TEXTRACT
     if phase is not None and not any(isinstance(x, TileHandle) and x.space == "acc" for x in given.values()):
         raise PtoError(f"{name}: phase is for an instruction on an accumulator")
-    for part in (given,) if mode is None else in_mode(name, given, mode):
-        waits = builder.issue(op, bound(op, operands_of(op, part), part), waits, is_in_phase(phase, name))
-    return waits
+    return op, (given,) if mode is None else in_mode(name, given, mode), phase
 
 
 def select(

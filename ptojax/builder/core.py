@@ -5,17 +5,24 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 from ptojax.builder.leniency import CONCESSIONS, UNASSERTED, Concession, is_idle
 from ptojax.errors import Finding, Kind, PtoError, Severity, SourceLine
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Instruction, Operands, Pipe
+from ptojax.isa.tile.sync import GET_BUF, RLS_BUF
 from ptojax.isa.vf.builder import FULL_VECTOR_MASK
 from ptojax.isa.vf.call import VF
 from ptojax.trace.blame import calling_line
 from ptojax.trace.cores import PIPE_OWNERS, CoreKind
+from ptojax.trace.likeness import Likeness, moved
 from ptojax.trace.recorder import Recorder
+from ptojax.trace.table import Stretch
+
+Locks: TypeAlias = tuple[tuple[Operands, Operands], ...]
+"""For each mutex, the operands that take it and those that release it."""
+_ALL_LANES = -1, -1
 
 
 @dataclass
@@ -34,16 +41,28 @@ class Common:
     tile_numbers: Iterator[int] = field(default_factory=count)
 
 
-class Prepared(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Prepared:
     """An instruction that is ready to be issued, any number of times."""
 
     op: Instruction
     operands: Operands
     stated: Operands | None = None
     """The operands as the program gave them, if a concession has changed them."""
+    likeness: Likeness | None = None
+    era: object = None
+    """That of the core which last issued it, unless it broke a rule. While that era lasts, the rest holds."""
+    row: int = 0
+    offset: int = 0
+    sets_mask: bool = False
+    locked: tuple[Locks, SourceLine, Stretch] | None = None
+    """The uses that it last made between mutexes."""
 
 
 class CoreBuilder:
+    remembers_calls = True
+    """False where `prepare` may treat the same instruction otherwise next time."""
+
     def __init__(self, common: Common, number: int) -> None:
         self.recorder, self.number, self.common = common.recorder, number, common
         self.target, self.core_id = self.recorder.target, self.recorder.core_ids[number]
@@ -53,10 +72,16 @@ class CoreBuilder:
         self.line: SourceLine | None = None
         """A front end that reads its source says here where it is. Otherwise Python's stack does."""
         self.concessions = () if common.is_strict else CONCESSIONS[self.target]
-        self.mask_words, self.counts_lanes = (-1, -1), False
+        self.mask_words, self.counts_lanes = _ALL_LANES, False
         """The vector mask, as its high and low words. If it counts lanes, the low word is their number."""
         self.modes_set: defaultdict[int, deque[Any]] = defaultdict(deque)
         """By event, the modes in which this core has set it for its own kind, and not yet waited for it."""
+        self.known_calls: dict[Hashable, Any] = {}
+        """See `repeats`."""
+        self._settings: dict[str, Any] = {}
+        self._era = object()
+        """It lasts until the settings change, as some instructions take operands from them."""
+        self._locks: dict[tuple[Instruction, Operands], Prepared] = {}
         self._tallies: Counter[Hashable] = Counter()
         self._last_in_phase: dict[Hashable, tuple[int]] = {}
 
@@ -86,35 +111,105 @@ class CoreBuilder:
 
     def prepare(self, op: Instruction, stated: Operands, concessions: Sequence[Concession]) -> Prepared | None:
         """Reports what is amiss for this core and this launch. None if the instruction does nothing."""
-        if self.kind and op.cost_class != "sync":
-            self._check_pipe(op, stated)
-        unasserted = UNASSERTED[self.target].get(op)
-        if not (concessions or unasserted) or op.cost_class in ("sync", "none"):
+        if op.cost_class == "sync":
             return Prepared(op, stated)
+        likeness, reports = Likeness(op, stated), self.recorder.reports
+        passed, check = likeness.passed(self.target), (self.kind, concessions)
+        if check in passed:
+            return Prepared(op, stated, None, likeness)
+        if self.kind:
+            self._check_pipe(op, stated)
+        operands = stated if op.cost_class == "none" else self._conceded(op, stated, concessions)
+        if operands is not stated:
+            return None if operands is None else Prepared(op, operands, stated)
+        if self.recorder.reports == reports:
+            passed.add(check)
+        return Prepared(op, stated, None, likeness)
 
+    def _conceded(self, op: Instruction, operands: Operands, concessions: Sequence[Concession]) -> Operands | None:
         def warn(kind: Kind, fault: str, severity: Severity = "warning") -> None:
             line, is_survivable = self.line or calling_line(), severity == "error"
             self.recorder.report(Finding(kind, severity, f"{op} on {self.target}: {fault}", (line,), is_survivable))
 
-        operands = unasserted(op, stated, warn) if unasserted else stated
+        if unasserted := UNASSERTED[self.target].get(op):
+            operands = unasserted(op, operands, warn)
         for concession in concessions:
             operands = concession(op, operands, warn)
-        if concessions and is_idle(op, operands):
-            return None
-        return Prepared(op, operands, None if operands is stated else stated)
+        return None if concessions and is_idle(op, operands) else operands
 
-    def emit(self, prepared: Prepared, waits: tuple[int, ...] = (), is_in_phase: bool = False) -> tuple[int]:
-        """With `is_in_phase`, the chip's unit flag puts it behind the last such use of its accumulator."""
-        op, operands, stated = prepared
-        if op.cost_class == "vector" and op is not VF:
-            self.mask_words = -1, -1  # a tile instruction sets the mask for itself
+    def emit(
+        self,
+        prepared: Prepared,
+        waits: tuple[int, ...] = (),
+        is_in_phase: bool = False,
+        shift: int = 0,
+        line: SourceLine | None = None,
+    ) -> tuple[int]:
+        """With `is_in_phase`, the chip's unit flag puts it behind the last such use of its accumulator.
+
+        Its window is moved on by `shift` bytes, which must be whole blocks and keep it inside its array.
+        """
+        line = line or self.line or calling_line()
+        if prepared.era is not self._era:
+            self._enter(prepared, shift, line)
+        if prepared.sets_mask:
+            self.mask_words = _ALL_LANES
         if is_in_phase:
-            accumulator = _accumulator(operands)
+            accumulator = _accumulator(prepared.operands)
             waits += self._last_in_phase.get(accumulator, ())
-        event = (self.recorder.emit(self.number, op, operands, self.line or calling_line(), waits, stated),)
+        event = (self.recorder.emit(prepared.row, prepared.offset + shift, self.number, line, waits),)
         if is_in_phase and accumulator:
             self._last_in_phase[accumulator] = event
         return event
+
+    def emit_locked(self, prepared: Prepared, locks: Locks, is_in_phase: bool = False, shift: int = 0) -> None:
+        """Between taking some mutexes and releasing them. A repeat copies all those uses at once."""
+        line, known = self.line or calling_line(), prepared.locked
+        if not (known and prepared.era is self._era and known[0] == locks and known[1] == line):
+            is_repeat = prepared.era is self._era
+            for lock, _ in locks:
+                self.emit(self._lock(GET_BUF, lock))
+            self.emit(prepared, (), is_in_phase, shift)
+            for _, lock in locks:
+                self.emit(self._lock(RLS_BUF, lock))
+            if is_repeat:
+                prepared.locked = locks, line, self.recorder.latest(2 * len(locks) + 1)
+            return
+        if prepared.sets_mask:
+            self.mask_words = _ALL_LANES
+        accumulator = _accumulator(prepared.operands) if is_in_phase else None
+        waits = self._last_in_phase.get(accumulator, ()) if accumulator else ()
+        event = self.recorder.repeat(known[2], len(locks), prepared.offset + shift, waits)
+        if accumulator:
+            self._last_in_phase[accumulator] = (event,)
+
+    def _lock(self, op: Instruction, operands: Operands) -> Prepared:
+        if (prepared := self._locks.get((op, operands))) is None:
+            prepared = self._locks[op, operands] = Prepared(op, operands)
+        return prepared
+
+    def _enter(self, prepared: Prepared, shift: int, line: SourceLine) -> None:
+        """Find its row, under the core's settings, and change those."""
+        op, operands, stated, likeness, era = (
+            prepared.op,
+            prepared.operands,
+            prepared.stated,
+            prepared.likeness,
+            self._era,
+        )
+        if shift:  # a finding tells where the window is now
+            operands, stated, likeness = moved(operands, shift), stated and moved(stated, shift), None
+        if op.state:
+            state = op.state(operands, self._settings)
+            if any(value is not getattr(operands, name) for name, value in state.items()):
+                operands, likeness = operands._replace(**state), None
+        if op.sets and not (changes := op.sets(operands, self.target)).items() <= self._settings.items():
+            self._settings.update(changes)
+            self._era = object()
+        likeness = likeness or Likeness(op, operands)
+        prepared.row, is_clean = self.recorder.enter(likeness, operands, stated, line)
+        prepared.era, prepared.offset, prepared.locked = era if is_clean else None, likeness.offset - shift, None
+        prepared.sets_mask = op.cost_class == "vector" and op is not VF  # a tile instruction sets the mask for itself
 
     def read(self, element: Window, is_cached: bool = True) -> Any:
         """One element of memory, as it stands after what has been issued."""

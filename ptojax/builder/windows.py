@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
+from typing import Any
 
 from ptojax.errors import PtoError, dims
 from ptojax.isa.operands import OutsideView, Window
@@ -52,6 +53,29 @@ def part_of(view: Window, picks: Sequence[int | range], has_own_shape: bool = Fa
         start += first * stride
     outside = view.outside or (outside if all(shape) or is_backwards else None)  # an empty tail touches nothing
     return Window(view.memory, start, view.dtype, tuple(shape), tuple(strides), outside)
+
+
+def plain_part(view: Window, picks: Sequence[Any]) -> Window | None:
+    """A quick way for the usual part, which lies inside the view: the first axes have integers or slices of them."""
+    memory, start, dtype, sizes, strides, outside, _ = view
+    if len(picks) > len(sizes):
+        return None
+    shape, axis = [*sizes], 0
+    for pick in picks:
+        if type(pick) is slice and pick.step is None:
+            first, stop = 0 if pick.start is None else pick.start, shape[axis] if pick.stop is None else pick.stop
+            if not (type(first) is type(stop) is int and 0 <= first <= stop <= shape[axis]):
+                return None
+            start += first * strides[axis]
+            shape[axis] = stop - first
+            axis += 1
+        elif type(pick) is int and 0 <= pick < shape[axis]:
+            start += pick * strides[axis]
+            strides = strides[:axis] + strides[axis + 1 :]
+            del shape[axis]
+        else:
+            return None
+    return tuple.__new__(Window, (memory, start, dtype, tuple(shape), strides, outside, 0))
 
 
 def _leaving(view: Window, axis: int, pick: int | range, has_own_shape: bool) -> str:

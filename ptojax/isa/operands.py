@@ -158,14 +158,13 @@ class Window(NamedTuple):
 
     @property
     def end(self) -> int:
-        span = sum((count - 1) * stride for count, stride in zip(self.shape, self.strides, strict=True))
-        return self.start + span + self.dtype.size if all(self.shape) else self.start
+        return self.start + _span(self.shape, self.strides, self.dtype.size)
 
     @property
     def overrun(self) -> str | None:
         """How it leaves the array behind it. Only a tensor made from a pointer can, while staying within its shape."""
         end = self.end
-        if self.memory.space != GLOBAL or not all(self.shape) or 0 <= self.start < end <= self.memory.size + self.slack:
+        if 0 <= self.start < end <= self.memory.size + self.slack or self.memory.space != GLOBAL or not all(self.shape):
             return None
         return f"bytes {self.start} to {end} of {self.memory.owner}, which has {self.memory.size}"
 
@@ -190,6 +189,11 @@ class Window(NamedTuple):
         """Its rows must be contiguous and evenly spaced."""
         assert self.pitch is not None
         return Region.rows(self.memory, self.start, self.dtype, self.pitch, box or self.valid, valid or self.valid)
+
+
+@lru_cache(maxsize=4096)
+def _span(shape: tuple[int, ...], strides: tuple[int, ...], size: int) -> int:
+    return size + sum((count - 1) * stride for count, stride in zip(shape, strides, strict=True)) if all(shape) else 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from types import FrameType
+from types import CodeType, FrameType
 
 import jax
 
@@ -18,6 +18,9 @@ NEEDS_VALUE = (
     jax.errors.TracerArrayConversionError,
 )
 STEERED_BY_TRACER = "a value that JAX is tracing cannot steer control flow, an address or a size"
+_CALLS: dict[tuple[int, int], tuple[SourceLine, CodeType]] = {}
+"""By the identity of a user's code and a position in it, the line there. The entry keeps the code alive."""
+_MOST_CALLS = 4096
 
 
 def _is_users(frame: FrameType) -> bool:
@@ -29,11 +32,19 @@ def _is_users_module(module: str) -> bool:
     return module.partition(".")[0] not in _LIBRARIES or module.startswith("ptojax.kernels.")
 
 
-def calling_line() -> SourceLine:
-    frame = sys._getframe(1)
-    while frame.f_back and not _is_users(frame):
+def calling_line(depth: int = 1) -> SourceLine:
+    """The search starts `depth` frames up, which is quick if that one is the user's."""
+    frame = sys._getframe(depth)
+    if known := _CALLS.get((id(frame.f_code), frame.f_lasti)):
+        return known[0]
+    while not (is_users := _is_users(frame)) and frame.f_back:
         frame = frame.f_back
-    return SourceLine(frame.f_code.co_filename, frame.f_lineno)
+    line = SourceLine(frame.f_code.co_filename, frame.f_lineno)
+    if len(_CALLS) >= _MOST_CALLS:
+        _CALLS.clear()
+    if is_users:
+        _CALLS[id(frame.f_code), frame.f_lasti] = line, frame.f_code
+    return line
 
 
 def failing_line(error: BaseException) -> SourceLine | None:

@@ -1,7 +1,8 @@
 """Whether a trace's tiles fit on the chip. Scratch that the target ignores takes no space."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
+from itertools import count
 
 from ptojax.errors import Finding
 from ptojax.isa.checks import broken_rules
@@ -64,20 +65,27 @@ def _placement(tile: TileRef) -> tuple[Memory, int, str]:
 
 def _peaks(instrs: Instrs, rows: list[Row], target: Target) -> dict[str, tuple[int, int]]:
     """By location, the most bytes that one core's unplaced tiles hold at once, from first use to last, and when."""
-    private = {
-        x: {place.memory for _, place in x.op.places(x.operands, target) if place.memory.is_private} for x in rows
-    }
-    if not any(private.values()):
+    private = {row: memories for row in rows if (memories := _private(row, target))}
+    if not private:
         return {}
-    endings, live = instrs.last_uses(private.__getitem__), set[Memory]()
+    table, numbers = instrs.table, list(instrs.column(instrs.table.row))
+    lasts, firsts = dict(zip(numbers, count())), dict(zip(reversed(numbers), range(len(numbers))[::-1], strict=True))
+    ends = {x: lasts[n] for n in sorted(lasts, key=lasts.__getitem__) for x in private.get(table.rows[n], ())}
+    ending, live = deque(sorted(ends, key=ends.__getitem__)), set[Memory]()
     totals: Counter[tuple[int, str]] = Counter()
     peaks: dict[str, tuple[int, int]] = {}
-    for time, row, core, _ in instrs.uses():
-        for memory in private[row] - live:
+    for time in sorted(firsts.values()):
+        while ending and (end := ends[ending[0]]) < time:
+            memory = ending.popleft()
+            totals[table.core[instrs.events[end]], memory.space] -= memory.size
+        core = table.core[instrs.events[time]]
+        for memory in private.get(table.rows[numbers[time]], set()) - live:
             live.add(memory)
             totals[core, memory.space] += memory.size
             if totals[core, memory.space] > peaks.get(memory.space, (0,))[0]:
                 peaks[memory.space] = totals[core, memory.space], time
-        for memory in endings.get(time, ()):
-            totals[core, memory.space] -= memory.size
     return peaks
+
+
+def _private(row: Row, target: Target) -> set[Memory]:
+    return {place.memory for _, place in row.op.places(row.operands, target) if place.memory.is_private}

@@ -3,14 +3,14 @@
 A token stands for one such answer: the nth raising of a flag or a signal, or the release that belongs to one get_buf.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from ptojax.errors import Finding, Severity, SourceLine
 from ptojax.isa.record import Operands, Pipe
-from ptojax.isa.tile.queues import SIGNAL, SIGNALLING
-from ptojax.isa.tile.sync import GET_BUF, MUTEX, RLS_BUF, SET_FLAG, WAIT_FLAG
+from ptojax.isa.tile.queues import SIGNAL
+from ptojax.isa.tile.sync import GET_BUF, MUTEX, SET_FLAG, WAIT_FLAG
 from ptojax.targets import Target
 from ptojax.trace.cores import CoreId
 from ptojax.trace.edges import EdgeKind
@@ -19,8 +19,51 @@ from ptojax.trace.table import Instr, Row, Table
 Token: TypeAlias = Any
 Tokens: TypeAlias = tuple[EdgeKind, Sequence[Token], Sequence[Token]]
 """Those that an instruction awaits, and those that it raises."""
-PAIRED = frozenset((SET_FLAG, WAIT_FLAG, *MUTEX, *SIGNALLING))
-_FLAG, _MUTEX = EdgeKind.FLAG, EdgeKind.MUTEX
+_FLAG, _MUTEX, _SIGNAL = EdgeKind.FLAG, EdgeKind.MUTEX, EdgeKind.SIGNAL
+
+
+class Side(NamedTuple):
+    """What one instruction does to a flag or mutex of its own core."""
+
+    kind: EdgeKind
+    is_wait: bool
+    token: Callable[[int], Token | None]
+    """From the event of each use, in program order, the token that it awaits or raises, if any."""
+
+
+class _Flag:
+    __slots__ = ("_last_sets", "sets", "waits")
+
+    def __init__(self, last_sets: dict["_Flag", int]) -> None:
+        self._last_sets, self.sets, self.waits = last_sets, 0, 0
+
+    def set(self, event: int) -> Token:
+        self._last_sets[self] = event
+        self.sets += 1
+        return self, self.sets
+
+    def wait(self, event: int) -> Token:
+        self.waits += 1
+        return self, self.waits
+
+
+class _Lock:
+    """A mutex, as one pipe takes it. The event of a get_buf is the token of its release."""
+
+    __slots__ = ("_last_taker", "_on_stray", "takers")
+
+    def __init__(self, last_taker: list[int | None], on_stray: Callable[[int], None]) -> None:
+        self._last_taker, self._on_stray = last_taker, on_stray
+        self.takers: dict[int, None] = {}
+        """The get_bufs that are in force."""
+
+    def take(self, event: int) -> Token | None:
+        earlier, self._last_taker[0] = self._last_taker[0], event
+        self.takers[event] = None
+        return earlier
+
+    def release(self, event: int) -> Token | None:
+        return self.takers.popitem()[0] if self.takers else self._on_stray(event)
 
 
 class Unpaired(NamedTuple):
@@ -36,34 +79,35 @@ class Pairing:
         self._table, self._target, self._core_ids = table, target, core_ids
         self._raised: Counter[Any] = Counter()
         self._awaited: Counter[Any] = Counter()
-        self._last_sets: dict[tuple[int, Operands], int] = {}
-        self._takers: defaultdict[tuple[int, Operands], dict[int, None]] = defaultdict(dict)
-        """By core, pipe and mutex, the get_bufs that are in force. Each one's event is its release's token."""
-        self._last_takers: dict[tuple[int, int], tuple[int]] = {}
-        """By core and mutex, the one for whose release the next get_buf waits."""
+        self._flags: dict[tuple[int, Operands], _Flag] = {}
+        self._last_sets: dict[_Flag, int] = {}
+        self._locks: dict[tuple[int, Operands], _Lock] = {}
+        self._last_takers: dict[tuple[int, int], list[int | None]] = {}
+        """By core and mutex, a cell with the get_buf for whose release the next one waits."""
         self._strays: dict[int, int] = {}
         """By source line, the first rls_buf without a get_buf."""
 
-    def tokens(self, row: Row, core: int, event: int) -> Tokens:
+    def side(self, row: Row, core: int) -> Side | None:
+        """None unless it is an instruction on a flag or mutex."""
+        op, key = row.op, (core, row.operands)
+        if op in MUTEX:
+            if key not in self._locks:
+                last_taker = self._last_takers.setdefault((core, row.operands.mutex_id), [None])
+                self._locks[key] = _Lock(last_taker, self._note_stray)
+            lock = self._locks[key]
+            return Side(_MUTEX, True, lock.take) if op is GET_BUF else Side(_MUTEX, False, lock.release)
+        if op is SET_FLAG or op is WAIT_FLAG:
+            flag = self._flags.setdefault(key, _Flag(self._last_sets))
+            return Side(_FLAG, True, flag.wait) if op is WAIT_FLAG else Side(_FLAG, False, flag.set)
+        return None
+
+    def _note_stray(self, event: int) -> None:
+        self._strays.setdefault(self._table.source[event], event)
+
+    def signals(self, row: Row, core: int) -> Tokens:
         """Each core's instructions must come in program order."""
-        op, o = row.op, row.operands
-        if op is GET_BUF:
-            awaits = self._last_takers.get((core, o.mutex_id), ())
-            self._last_takers[core, o.mutex_id] = (event,)
-            self._takers[core, o][event] = None
-            return _MUTEX, awaits, ()
-        if op is RLS_BUF:
-            if takers := self._takers[core, o]:
-                return _MUTEX, (), takers.popitem()[:1]
-            self._strays.setdefault(self._table.source[event], event)
-            return _MUTEX, (), ()
-        if op is SET_FLAG:
-            self._last_sets[core, o] = event
-            return _FLAG, (), (_counted(self._raised, (core, o)),)
-        if op is WAIT_FLAG:
-            return _FLAG, (_counted(self._awaited, (core, o)),), ()
-        signals = [(name, _counted(self._awaited, (core, name))[1]) for name in o.awaits]
-        return EdgeKind.SIGNAL, signals, () if is_cross_core_event(row) else self._numbered(row, core)
+        signals = [(name, _counted(self._awaited, (core, name))[1]) for name in row.operands.awaits]
+        return _SIGNAL, signals, () if is_cross_core_event(row) else self._numbered(row, core)
 
     def raised(self, row: Row, core: int, tokens: Tokens) -> Sequence[Token]:
         """Once, as it issues. Only then has the set of an event its number, as one on another pipe may pass it."""
@@ -75,7 +119,7 @@ class Pairing:
 
     def is_unreleased(self, taker: int) -> bool:
         table = self._table
-        return taker in self._takers[table.core[taker], table.rows[table.row[taker]].operands]
+        return taker in self._locks[table.core[taker], table.rows[table.row[taker]].operands].takers
 
     def unanswered(self, wait: Instr, token: Token, sender: Instr | None, latecomer: CoreId | None) -> Finding:
         """For a flag or signal that is never raised, though the program may hold its `sender`."""
@@ -107,18 +151,19 @@ class Pairing:
             fault = f"{instr.pipe} of {self._core_ids[instr.core]} releases mutex {instr.operands.mutex_id}"
             text = f"{fault}, which it does not hold, so that may order nothing; add get_buf before its work"
             yield Unpaired(self.finding("warning", text, instr))
-        for instr in (self._table.instr(event) for takers in self._takers.values() for event in takers):
+        for instr in (self._table.instr(event) for lock in self._locks.values() for event in lock.takers):
             if instr.source not in explained:
                 fault = (
                     f"{instr.pipe} still holds mutex {instr.operands.mutex_id} when {self._core_ids[instr.core]} ends"
                 )
                 yield Unpaired(self.finding("warning", f"{fault}; {_cure(instr)}", instr))
-        for key, event in self._last_sets.items():
-            if self._raised[key] > self._awaited[key]:
-                core, (source, pipe, flag) = key
+        for counts, event in self._last_sets.items():
+            if counts.sets > counts.waits:
+                instr = self._table.instr(event)
+                core, (source, pipe, flag) = instr.core, instr.operands
                 fault = f"flag {flag} from {source.name} to {pipe.name} is still set when {self._core_ids[core]} ends"
                 cure = "a wait in the next kernel would pass too early, so add its wait_flag or remove this"
-                yield Unpaired(self.finding("warning", f"{fault}; {cure}", self._table.instr(event)), (source, pipe))
+                yield Unpaired(self.finding("warning", f"{fault}; {cure}", instr), (source, pipe))
 
     def finding(self, severity: Severity, text: str, *instrs: Instr, is_survivable: bool = False) -> Finding:
         sources = tuple(instr.source for instr in instrs)

@@ -1,7 +1,7 @@
 """Runs a kernel's own code once for each core, and records the instructions that it issues."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 from greenlet import GreenletExit
@@ -14,10 +14,11 @@ from ptojax.isa.tile.scalars import GET_VALUE
 from ptojax.targets import Target
 from ptojax.trace.capacity import capacity_findings
 from ptojax.trace.cores import CoreId
+from ptojax.trace.likeness import Likeness
 from ptojax.trace.pairing import Unpaired
 from ptojax.trace.polls import Polls
 from ptojax.trace.scheduler import Scheduler
-from ptojax.trace.table import Instrs, TableWriter
+from ptojax.trace.table import Instrs, Stretch, TableWriter
 from ptojax.trace.trace import Trace
 from ptojax.trace.turns import Turns
 
@@ -42,16 +43,26 @@ class Recorder:
         """The trips that polls may make in vain."""
         self._turns = Turns()
         self._writer = TableWriter(target)
+        self._events = self._writer.table.row
+        """It has an entry for each."""
         self._scheduler = Scheduler(self._writer.table, target, core_ids, keeps_program_order, self._turns.wake)
         self._polls = Polls(self._writer.table)
-        self._settings: defaultdict[int, dict[str, Any]] = defaultdict(dict)
+        self.reports = 0
+        """How often something has been reported, new or not."""
         self._clean_rows: set[int] = set()
+        self._checked: set[tuple[int, SourceLine]] = set()
         self._findings: dict[Hashable, tuple[int, Finding]] = {}
 
     def record(self, name: str, body: Callable[[int], None], is_strict: bool = True) -> Trace:
         """`body` takes the number of a core."""
         scheduler, unpaired = self._scheduler, list[Unpaired]()
-        self._turns.run(body, len(self.core_ids), scheduler.unstick)
+
+        def scheduled(core: int) -> None:
+            with suppress(GreenletExit):
+                body(core)
+            scheduler.catch_up()
+
+        self._turns.run(scheduled, len(self.core_ids), scheduler.unstick)
         while scheduler.unstick():
             pass
         # A core that stopped at an error or a deadlock falls short of its signals and releases, which is no new fault.
@@ -64,37 +75,52 @@ class Recorder:
         findings = tuple(finding for _, finding in sorted(self._findings.values(), key=lambda found: found[0]))
         return Trace(name, self.target, self.core_ids, scheduler.issued, scheduler.edges, findings, tuple(unpaired))
 
-    def emit(
-        self,
-        core: int,
-        op: Instruction,
-        operands: Operands,
-        source: SourceLine,
-        waits: tuple[int, ...],
-        stated: Operands | None = None,
-    ) -> int:
-        """Record one instruction with the rules that it breaks, and return its event."""
-        event = len(self._writer.table)
-        if event >= self.limit:
-            raise PtoError(f"the kernel issues over {self.limit} instructions; raise the limit with max_instructions=")
-        if op.state:
-            operands = operands._replace(**op.state(operands, self._settings[core]))
-        if op.sets:
-            self._settings[core].update(op.sets(operands, self.target))
-        row, offset = self._writer.row_of(op, operands, stated)
-        if row not in self._clean_rows and self._keeps_its_rules(op, operands, source):
-            self._clean_rows.add(row)
+    def enter(
+        self, likeness: Likeness, operands: Operands, stated: Operands | None, source: SourceLine
+    ) -> tuple[int, bool]:
+        """Find or make a use's row, and report the rules that it breaks. Gives the row, and whether it breaks none."""
+        row, _ = self._writer.row_of(likeness.op, operands, stated, likeness)
+        if row in self._clean_rows:
+            return row, True
+        passed = likeness.passed(self.target)
+        if broken_rules not in passed:
+            if (row, source) in self._checked or not self._keeps_its_rules(likeness.op, operands, source):
+                self._checked.add((row, source))
+                return row, False
+            passed.add(broken_rules)
+        self._clean_rows.add(row)
+        return row, True
+
+    def emit(self, row: int, offset: int, core: int, source: SourceLine, waits: tuple[int, ...]) -> int:
+        """Record a use of a row, and return its event."""
+        if (event := len(self._events)) >= self.limit:
+            raise self._too_long()
         self._writer.append(row, offset, core, source, waits)
-        self._scheduler.submit(event)
+        return event
+
+    def latest(self, count: int) -> Stretch:
+        return self._writer.stretch(count)
+
+    def repeat(self, stretch: Stretch, position: int, offset: int, waits: tuple[int, ...]) -> int:
+        """Record these uses again. The one at `position` takes `offset` and `waits`, and its event is returned."""
+        event = len(self._events) + position
+        self._writer.extend(stretch)
+        if len(self._events) > self.limit:
+            raise self._too_long()
+        if waits or offset != stretch.offset[position] or stretch.distance[position]:
+            self._writer.amend(event, offset, waits)
         return event
 
     def report(self, finding: Finding, cause: Hashable = None, position: int | None = None) -> None:
         """Keep `finding`, unless an earlier trip or core met the same cause on the same line."""
+        self.reports += 1
         key = (cause, finding.kind, finding.severity, finding._sources)
         self._findings.setdefault(key, (len(self._writer.table) if position is None else position, finding))
 
     def read(self, core: int, element: Window, source: SourceLine, is_cached: bool) -> Any:
-        event = self.emit(core, GET_VALUE, GET_VALUE.pack(element, is_cached), source, ())
+        likeness = Likeness(GET_VALUE, operands := GET_VALUE.pack(element, is_cached))
+        event = self.emit(self.enter(likeness, operands, None, source)[0], likeness.offset, core, source, ())
+        self._scheduler.catch_up()
         if self._scheduler.is_halted(core):
             self._turns.pause(core)
         if self._has_errors():
@@ -120,6 +146,9 @@ class Recorder:
         for finding, cause in faults:
             self.report(finding, cause or None)
         return not faults
+
+    def _too_long(self) -> PtoError:
+        return PtoError(f"the kernel issues over {self.limit} instructions; raise the limit with max_instructions=")
 
     def _has_errors(self) -> bool:
         return any(finding._stops_run for _, finding in self._findings.values())

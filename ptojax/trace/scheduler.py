@@ -1,7 +1,7 @@
 """Merges the cores' instructions into one order that respects their synchronisation, and writes down its edges.
 
-An instruction issues as soon as it is recorded, unless something holds it back. So a program that never waits for a
-later instruction runs in program order, core after core. A core that waits for another keeps to program order too,
+Instructions issue in the order in which they are recorded, unless something holds one back. So a program that never
+waits for a later instruction runs core after core. A core that waits for another keeps to program order too,
 until nothing else can move: a kernel with a race then gives the results that its author had in mind. For the
 same reason, a cube that its first vector core has set going lets the second start before it writes to its memory.
 """
@@ -11,20 +11,22 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
+from itertools import groupby
 
 from ptojax.errors import Finding, SourceLine
 from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Pipe
-from ptojax.isa.tile.queues import SIGNAL
+from ptojax.isa.tile.queues import SIGNAL, SIGNALLING
 from ptojax.isa.tile.sync import GET_BUF, SYNCALL
 from ptojax.targets import Target
 from ptojax.trace.cores import CoreId
 from ptojax.trace.edges import EdgeKind, Edges
-from ptojax.trace.pairing import PAIRED, Pairing, Token, Tokens
+from ptojax.trace.pairing import Pairing, Side, Token, Tokens
 from ptojax.trace.table import Instr, Instrs, Row, Table
 from ptojax.trace.toolchain import unplaced
 
 _SCALAR, _FIX, _SIGNAL = Pipe.S, Pipe.FIX, EdgeKind.SIGNAL
+_BETWEEN_CORES = frozenset((*SIGNALLING, SYNCALL))
 
 
 @dataclass(slots=True, eq=False)
@@ -40,6 +42,8 @@ class _Pending:
 
 @dataclass(slots=True)
 class _Core:
+    sides: dict[int, Side | None] = field(default_factory=dict)
+    """By row, for those that concern no other core."""
     last: dict[Hashable, int] = field(default_factory=dict)
     """For each pipe, unplaced tile and mutex, the event of the last pending instruction that uses it."""
     issued: dict[Pipe, int] = field(default_factory=dict)
@@ -49,7 +53,7 @@ class _Core:
     deferred: list[int] = field(default_factory=list)
     """A heap of the instructions that could overtake one of those."""
     backlog: deque[int] = field(default_factory=deque)
-    """What is recorded while the core waits. That may be most of a program, so it is not looked at until its turn."""
+    """What has yet to be looked at. While the core waits, that may come to be most of a program."""
     offered: int | None = None
     """The first of the backlog, while it is among the ready instructions."""
 
@@ -84,24 +88,29 @@ class Scheduler:
         self._gathered: defaultdict[Token, list[int]] = defaultdict(list)
         """For a signal among several cores, the events that have raised it, until it is first awaited."""
         self._listeners: defaultdict[Token, list[int]] = defaultdict(list)
+        self._taken = 0
+        """How many of the table's instructions it has been given."""
         self._newest = 0
         """The last core to have started."""
         self._early: int | None = None
         """A cube's move into a vector core that has yet to go as far as it can alone."""
 
-    def submit(self, event: int) -> None:
-        """Take the table's newest instruction."""
-        core = self._cores[number := self._table.core[event]]
+    def catch_up(self) -> None:
+        """Take what the table has gained. That can be left until a core reads or ends, as only then do others run."""
+        table = self._table
+        for number, run in groupby(table.core[self._taken :]):
+            first, self._taken = self._taken, self._taken + len(list(run))
+            self._submit(number, range(first, self._taken))
+
+    def _submit(self, number: int, events: range) -> None:
+        core = self._cores[number]
         if number > self._newest:
             self._newest = number
             if self._core_ids[number].kind == "cube":
                 self._let_in()
-        if core.last and core.is_waiting:
-            core.backlog.append(event)
-        else:
-            self._admit(event, core)
-            if self._ready:
-                self._drain()
+        core.backlog.extend(events)
+        self._offer(core)
+        self._drain()
         if self._early is not None and number == self._table.core[self._early] + 2 and core.is_waiting:
             self._let_in()
 
@@ -141,8 +150,14 @@ class Scheduler:
         return True
 
     def _is_early(self, event: int, row: Row) -> bool:
+        return self._newest == self._table.core[event] + 1 and self._is_to_second(event, row)
+
+    def _is_to_second(self, event: int, row: Row) -> bool:
         dst = getattr(row.operands, "dst", None)
-        return type(dst) is TileRef and dst.memory.core == self._newest + 1 == self._table.core[event] + 2
+        return type(dst) is TileRef and dst.memory.core == self._table.core[event] + 2
+
+    def _concerns_others(self, event: int, row: Row) -> bool:
+        return row.op in _BETWEEN_CORES or (row.pipe is _FIX and self._is_to_second(event, row))
 
     def _give_up_a_wait(self) -> bool:
         for token, events in self._listeners.items():
@@ -192,10 +207,50 @@ class Scheduler:
         others = (x for number, x in enumerate(self._core_ids) if x.kind == kind and number not in numbers)
         return min(others, key=lambda core_id: core_id.block != block, default=None)
 
+    def _advance(self, core: _Core) -> None:
+        """Issue the backlog of a core with nothing pending, up to a wait or a ready instruction. Most go this way."""
+        table, raised, backlog, sides, issued = self._table, self._raised, core.backlog, core.sides, core.issued
+        rows, numbers, distance, ready = table.rows, table.row, table.distance, self._ready
+        issue, add_edge = self._order.append, self.edges.add
+        while backlog and not (ready and ready[0] < backlog[0]):
+            event = backlog.popleft()
+            row = rows[number := numbers[event]]
+            if number not in sides or distance[event]:
+                if distance[event] or self._concerns_others(event, row):
+                    self._admit(event, core)
+                    if core.last:
+                        return
+                    continue
+                sides[number] = self.pairing.side(row, table.core[event])
+            if side := sides[number]:
+                kind, is_wait, token_of = side
+                if (token := token_of(event)) is None:
+                    pass
+                elif not is_wait:
+                    raised[token] = event
+                elif token in raised:
+                    add_edge(raised.pop(token), event, kind)
+                else:
+                    self._enter(event, row, (kind, (token,), ()), core)
+                    return
+            issue(event)
+            issued[row.pipe] = event
+
     def _admit(self, event: int, core: _Core) -> None:
-        table = self._table
-        row = table.rows[table.row[event]]
-        tokens = self.pairing.tokens(row, table.core[event], event) if row.op in PAIRED else None
+        table, tokens = self._table, None
+        row = table.rows[number := table.row[event]]
+        if row.op in SIGNALLING:
+            tokens = self.pairing.signals(row, table.core[event])
+        elif row.op.cost_class == "sync" and row.op is not SYNCALL:
+            if number not in core.sides:
+                core.sides[number] = self.pairing.side(row, table.core[event])
+            if side := core.sides[number]:
+                found = () if (token := side.token(event)) is None else (token,)
+                tokens = (side.kind, found, ()) if side.is_wait else (side.kind, (), found)
+        self._enter(event, row, tokens, core)
+
+    def _enter(self, event: int, row: Row, tokens: Tokens | None, core: _Core) -> None:
+        """Issue it, or hold it until it can."""
         if not core.last and self._issue(event, row, tokens, core):
             return
         if (claims := self._known_claims.get(row)) is None:
@@ -203,7 +258,7 @@ class Scheduler:
         held = _Pending(row, tokens, claims)
         if row.op is GET_BUF and tokens and tokens[1] and self.pairing.is_unreleased(tokens[1][0]):
             held.holder = tokens[1][0]
-        for blocker in {core.last.get(claim) for claim in (*claims, _SCALAR)}.union(table.waits(event)):
+        for blocker in {core.last.get(claim) for claim in (*claims, _SCALAR)}.union(self._table.waits(event)):
             if blocker in self._pending:
                 self._pending[blocker].followers.append(event)
                 held.blockers += 1
@@ -224,15 +279,20 @@ class Scheduler:
             core = self._cores[self._table.core[event]]
             if event == core.offered:
                 core.offered = None
-                if not core.is_waiting:
+                if not core.last:
+                    self._advance(core)
+                elif not core.is_waiting:
                     self._admit(core.backlog.popleft(), core)
             elif core.listening and event > min(core.listening):
                 heappush(core.deferred, event)
             else:
                 self._try(event, core)
-            if core.backlog and core.offered is None and not core.is_waiting:
-                core.offered = core.backlog[0]
-                heappush(self._ready, core.offered)
+            self._offer(core)
+
+    def _offer(self, core: _Core) -> None:
+        if core.backlog and core.offered is None and not core.is_waiting:
+            core.offered = core.backlog[0]
+            heappush(self._ready, core.offered)
 
     def _try(self, event: int, core: _Core) -> None:
         held = self._pending[event]

@@ -11,14 +11,12 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple, overload
 
-import numpy as np
-
 from ptojax.errors import SourceLine
-from ptojax.isa.operands import Scalar, Window
 from ptojax.isa.record import Instruction, Operands, Pipe
-from ptojax.isa.regions import GLOBAL, Memory
+from ptojax.isa.regions import Memory
 from ptojax.isa.stages import Stage
-from ptojax.targets import BLOCK_BYTES, Target
+from ptojax.targets import Target
+from ptojax.trace.likeness import Likeness, key_of, moved
 
 
 class Instr(NamedTuple):
@@ -36,7 +34,7 @@ class Instr(NamedTuple):
     """The operands as the program gave them, where a launch that is not strict has changed them."""
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Row:
     """Its windows are moved back by whole blocks, and only within their arrays, so its uses break the same rules."""
 
@@ -68,7 +66,7 @@ class Table:
 
     def instr(self, event: int) -> Instr:
         row, offset, source = self.rows[self.row[event]], self.offset[event], self.sources[self.source[event]]
-        operands, stated = _moved(row.operands, offset), row.stated and _moved(row.stated, offset)
+        operands, stated = moved(row.operands, offset), row.stated and moved(row.stated, offset)
         return Instr(row.op, operands, self.core[event], source, event, row.pipe, self.waits(event), stated)
 
     def program(self) -> "Instrs":
@@ -112,7 +110,7 @@ class Instrs(Sequence[Instr]):
 
     def distinct_rows(self) -> list[Row]:
         if self._distinct[0] != len(self):
-            self._distinct = len(self), list(dict.fromkeys(self.rows()))
+            self._distinct = len(self), [self.table.rows[x] for x in dict.fromkeys(self.column(self.table.row))]
         return self._distinct[1]
 
     def last_uses(self, memories: Callable[[Row], Iterable[Memory]]) -> dict[int, list[Memory]]:
@@ -124,77 +122,70 @@ class Instrs(Sequence[Instr]):
         return found
 
 
+class Stretch(NamedTuple):
+    """The columns of some consecutive uses."""
+
+    row: "array[int]"
+    source: "array[int]"
+    distance: "array[int]"
+    core: "array[int]"
+    offset: "array[int]"
+
+
 class TableWriter:
     """Fills a table. It holds the indexes that find repeats, which a finished trace can do without."""
 
     def __init__(self, target: Target) -> None:
         self.table, self._target = Table(), target
         self._rows: dict[Hashable, int] = {}
-        self._by_identity: dict[int, int] = {}
-        """For a front end that passes the same operands again, which a row keeps alive."""
         self._sources: dict[SourceLine, int] = {}
         self._distances: dict[tuple[int, ...], int] = {(): 0}
 
-    def row_of(self, op: Instruction, operands: Operands, stated: Operands | None = None) -> tuple[int, int]:
+    def row_of(
+        self, op: Instruction, operands: Operands, stated: Operands | None = None, likeness: Likeness | None = None
+    ) -> tuple[int, int]:
         """The number of the row, and the offset."""
-        rows, number = self.table.rows, self._by_identity.get(id(operands))
-        if number is not None and rows[number].op is op and rows[number].stated is stated:
-            return number, 0
-        offset = _offset(operands)
-        key = op, stated and _likeness(stated, offset), _likeness(operands, offset)
-        if (number := self._rows.setdefault(key, len(rows))) == len(rows):
+        rows, likeness = self.table.rows, likeness or Likeness(op, operands)
+        offset, count = likeness.offset, len(rows)
+        if (number := self._rows.setdefault((op, stated and key_of(stated, offset), likeness.key), count)) == count:
             pipe, stages = op.pipe_of(operands, self._target), op.stages_of(operands, self._target)
-            rows.append(Row(op, _moved(operands, -offset), stated and _moved(stated, -offset), pipe, stages))
-            self._by_identity[id(rows[number].operands)] = number
+            if offset:
+                operands, stated = moved(operands, -offset), stated and moved(stated, -offset)
+            rows.append(Row(op, operands, stated, pipe, stages))
         return number, offset
 
     def append(self, row: int, offset: int, core: int, source: SourceLine, waits: tuple[int, ...]) -> None:
         table = self.table
         if (line := self._sources.get(source)) is None:
             line = _added(source, self._sources, table.sources)
-        back = waits and tuple(len(table) - event for event in waits)
-        if (distance := self._distances.get(back)) is None:
-            distance = _added(back, self._distances, table.distances)
-        table.distance.append(distance)
+        table.distance.append(self._distance(len(table.row), waits) if waits else 0)
         table.row.append(row)
         table.source.append(line)
         table.core.append(core)
         table.offset.append(offset)
+
+    def stretch(self, count: int) -> Stretch:
+        """The latest uses."""
+        table = self.table
+        return Stretch(*(x[-count:] for x in (table.row, table.source, table.distance, table.core, table.offset)))
+
+    def extend(self, stretch: Stretch) -> None:
+        table, (row, source, distance, core, offset) = self.table, stretch
+        table.row += row
+        table.source += source
+        table.distance += distance
+        table.core += core
+        table.offset += offset
+
+    def amend(self, event: int, offset: int, waits: tuple[int, ...]) -> None:
+        self.table.offset[event], self.table.distance[event] = offset, self._distance(event, waits) if waits else 0
+
+    def _distance(self, event: int, waits: tuple[int, ...]) -> int:
+        back = tuple([event - earlier for earlier in waits])
+        return self._distances.get(back) or _added(back, self._distances, self.table.distances)
 
 
 def _added(value: Any, numbers: dict[Any, int], values: list[Any]) -> int:
     numbers[value] = len(values)
     values.append(value)
     return numbers[value]
-
-
-def _is_global(given: Any) -> bool:
-    return type(given) is Window and given.memory.space == GLOBAL
-
-
-def _offset(operands: Operands) -> int:
-    starts = [
-        0 if x.overrun or x.slack else x.start for x in operands if type(x) is Window and x.memory.space == GLOBAL
-    ]
-    start = min(starts) if starts else 0
-    return start - start % BLOCK_BYTES if 0 < start < 1 << 63 else 0  # an empty window may start anywhere
-
-
-def _moved(operands: Operands, offset: int) -> Operands:
-    if not offset:
-        return operands
-    return operands._make([Window(x[0], x[1] + offset, *x[2:]) if _is_global(x) else x for x in operands])
-
-
-def _likeness(operands: Operands, offset: int) -> Hashable:
-    return tuple([_compared(x, offset) if type(x) in (Window, Scalar, tuple) else x for x in operands])
-
-
-def _compared(given: Any, offset: int) -> Hashable:
-    """A scalar counts by its bytes or, if JAX holds it, by its identity. Its row keeps it alive."""
-    if type(given) is Window:
-        return given[0], given[1] - offset * (given.memory.space == GLOBAL), *given[2:]
-    if type(given) is not Scalar:
-        return _likeness(given, offset)
-    value = given.value
-    return given.dtype, (value.shape, value.tobytes()) if isinstance(value, np.ndarray) else id(value)

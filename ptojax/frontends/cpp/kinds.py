@@ -94,6 +94,8 @@ def _without_the_cube(on: Launcher, lines: _Lines) -> Launch:
 class _MixedBuildCore(CoreBuilder):
     """Code outside the tests of a kind is compiled for both, and each leaves out what is the other's."""
 
+    remembers_calls = False
+
     def __init__(self, lines: _Lines, common: Common, number: int) -> None:
         super().__init__(common, number)
         assert self.kind

@@ -74,15 +74,14 @@ class Core(CoreBuilder):
     def guarded(self, op: Instruction, operands: Operands, locked: Iterable[Any] = ()) -> Guarded:
         return Guarded(self.prepare(op, operands, self.concessions), _locks(op.pipe_of(operands, self.target), locked))
 
-    def run(self, guarded: Guarded, is_in_phase: bool = False) -> None:
-        (instruction, locks), emit, number, line = guarded, self.recorder.emit, self.number, self.line
+    def run(self, guarded: Guarded, is_in_phase: bool = False, shift: int = 0) -> None:
+        instruction, locks = guarded
         if instruction:
             self.budget.idle = 0
-            for lock, _ in locks:
-                emit(number, GET_BUF, lock, line, ())
-            self.emit(instruction, (), is_in_phase)
-            for _, lock in locks:
-                emit(number, RLS_BUF, lock, line, ())
+            if locks:
+                self.emit_locked(instruction, locks, is_in_phase, shift)
+            else:
+                self.emit(instruction, (), is_in_phase, shift)
 
     def automatic_mutex(self) -> int:
         """From the highest down, as kernels count up from 0. One that is used twice only orders more than it must."""

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from inspect import Parameter, Signature
 from typing import Any
 
-from ptojax.builder import calls
-from ptojax.builder.core import CoreBuilder, current_builder
+from ptojax.builder.calls import call
+from ptojax.builder.core import CURRENT, CoreBuilder, current_builder
 from ptojax.errors import PtoError
 from ptojax.frontends.python.tensor import GlobalTensor
 from ptojax.frontends.python.tile import Tile
 from ptojax.isa.forms import parameters, spelling
 from ptojax.isa.record import REQUIRED, Instruction
+from ptojax.trace.blame import calling_line
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Event:
     """What an intrinsic returns. Pass it to a later one, after its operands, to make that one wait."""
 
@@ -31,23 +32,33 @@ def waits_for(user: str, builder: CoreBuilder, events: Sequence[Event]) -> tuple
     return tuple(number for event in events for number in event._numbers)
 
 
+def _without_events(user: str, builder: CoreBuilder, args: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[int, ...]]:
+    count = len(args)
+    while count and isinstance(args[count - 1], Event):
+        count -= 1
+    return args[:count], waits_for(user, builder, args[count:])
+
+
 def _held(user: str, given: Any) -> Any:
     """What the builder knows an argument as."""
-    if isinstance(given, Tile):
-        return given._current(user)
-    return given._window if isinstance(given, GlobalTensor) else given
+    if isinstance(given, GlobalTensor):
+        return given._window
+    return given._current(user) if isinstance(given, Tile) else given
 
 
 def intrinsic(forms: tuple[Instruction, ...]) -> Callable[..., Event]:
     name = forms[0].name
 
     def function(*args: Any, **kwargs: Any) -> Event:
-        builder, count = current_builder(name), len(args)
-        while count and isinstance(args[count - 1], Event):
-            count -= 1
-        waits = waits_for(name, builder, args[count:]) if count < len(args) else ()
-        named = {key: _held(name, x) for key, x in kwargs.items()}
-        return Event(builder, calls.call(builder, name, [_held(name, x) for x in args[:count]], named, waits))
+        builder, held = CURRENT.get(None) or current_builder(name), []
+        waits: tuple[int, ...] = ()
+        if args and type(args[-1]) is Event:
+            args, waits = _without_events(name, builder, args)
+        for x in args:
+            held.append(x._handle if type(x) is Tile and x._handle.builder is builder else _held(name, x))
+        if kwargs:
+            kwargs = {key: _held(name, x) for key, x in kwargs.items()}
+        return Event(builder, call(builder, name, held, kwargs, waits, calling_line(2)))
 
     function.__name__, function.__qualname__ = name, name
     function.__doc__ = "\n\n".join(f"{spelling(op)}\n    {op.summary}" for op in forms)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ptojax.builder.calls import writing
 from ptojax.builder.core import current_builder
-from ptojax.builder.windows import advanced, cast, part_of, strided_view
+from ptojax.builder.windows import advanced, cast, part_of, plain_part, strided_view
 from ptojax.errors import PtoError, dims
 from ptojax.isa.operands import Window
 from ptojax.numerics.dtypes import find_dtype
@@ -80,7 +80,10 @@ class GlobalTensor:
         current_builder("set_value").issue(*writing(self._element("set_value", tuple(index)), value))
 
     def __getitem__(self, key: Any) -> "GlobalTensor":
-        window, items = self._window, self._spelled_out(key if isinstance(key, tuple) else (key,))
+        window, key = self._window, key if isinstance(key, tuple) else (key,)
+        if part := plain_part(window, key):
+            return GlobalTensor(part)
+        items = self._spelled_out(key)
         for axis in (axis for axis, item in enumerate(items) if item is None):
             shape, strides = list(window.shape), list(window.strides)
             shape[axis:axis], strides[axis:axis] = [1], [window.dtype.size]
@@ -118,8 +121,6 @@ class GlobalTensor:
 
     def _spelled_out(self, key: tuple[Any, ...]) -> tuple[Any, ...]:
         """`key` with a full slice for each axis that it leaves out."""
-        if len(key) == self.ndim and set(map(type, key)) <= {int, slice}:
-            return key
         gaps = [position for position, item in enumerate(key) if item is Ellipsis]
         missing = self.ndim - sum(item is not None and item is not Ellipsis for item in key)
         if missing < 0 or len(gaps) > 1:
