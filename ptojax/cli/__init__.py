@@ -17,6 +17,8 @@ _COMMANDS = {
     for module in (run, check, cost, calibrate, lower, exec, cc, sweep, isa, conform, bench)
 }
 _RUN_XLA = [module.run for module in (run, calibrate, exec, sweep, conform, bench)]
+_KEEP_CODE = [module.run for module in (run, check, cost, calibrate, lower, sweep, conform)]
+"""`exec` sees to that itself, and `bench` times compiling."""
 CANNOT_RUN, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 
@@ -33,6 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
                 find_target(options.target)  # to refuse a bad one before JAX has to load
             if options.run in _RUN_XLA:
                 require_room_for_xla()
+            if options.run in _KEEP_CODE and argv is None:  # a program that calls this keeps its own settings
+                from ptojax.cli.compilation_cache import keep_compiled_code
+
+                keep_compiled_code()
             status: int = options.run(options)
         return status
     except KeyboardInterrupt:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import lru_cache
+from string import digits
 from typing import Any, NamedTuple
 
 import jax
@@ -92,10 +93,11 @@ def _likeness(operands: tuple[Any, ...], places: dict[Memory, int], refusal: str
     found: list[Any] = []
     for given in operands:
         kind = type(given)
-        if kind is TileRef or kind is Window:
-            memory = given.memory
-            place = places.setdefault(memory, len(places)), memory.space, memory.size
-            found.append((place, given[2:] if kind is TileRef else given[1:]))
+        if kind is TileRef:
+            place = places.setdefault(given.memory, len(places)), given.memory.space, given.name.rstrip(digits)
+            found.append((place, given[2:]))
+        elif kind is Window:
+            found.append((places.setdefault(given.memory, len(places)), given.memory._replace(core=None), given[1:]))
         elif kind is Scalar:
             value = given.value if type(given.value) is np.ndarray else concrete(given.value, refusal)
             found.append((given.dtype, value.dtype, value.shape, value.tobytes()))
