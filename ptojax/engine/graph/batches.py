@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax import Array, lax
 
 from ptojax.numerics.bits import Value, broadcast, hold, is_half, rearrange, release, repeating
 
@@ -34,6 +35,17 @@ def pick(value: Value, count: int, members: tuple[int, ...]) -> Value:
     if members == tuple(range(first, last + 1)):
         return rearrange(lambda x: x[first : last + 1], value)
     return repeating(lambda x: x.at[np.array(members, np.int32)].get(mode="promise_in_bounds"), value)
+
+
+def pick_at_run_time(value: Value, count: int, members: Array) -> Value:
+    """As `pick`. One member is given as a number alone."""
+    if count == 1:
+        return broadcast(value, (*members.shape, *value.shape))
+    if not members.ndim:
+        return rearrange(
+            lambda x: lax.dynamic_index_in_dim(x, members, keepdims=False, allow_negative_indices=False), value
+        )
+    return repeating(lambda x: x.at[members].get(mode="promise_in_bounds", wrap_negative_indices=False), value)
 
 
 def for_each(function: Callable[[Any], tuple[Value, ...]], operands: Any, members: int) -> tuple[Value, ...]:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from ptojax.engine.graph.indexed import gather, scatter
 from ptojax.engine.graph.plan import View
@@ -36,6 +36,14 @@ def deposit(canvas: Value, value: Value, view: View, unit: DType, valid: Valid) 
     put = _put_rows if view.form == "rows" and not view.shifts else scatter
     valid = valid and (valid[0], valid[1] * view.dtype.size // unit.size)
     return rearrange(partial(put, view=view, unit=unit.size, valid=valid), canvas, reinterpret(value, unit))
+
+
+def stretch_of(canvas: Value, start: Any, length: int) -> Value:
+    return rearrange(lambda x: lax.dynamic_slice(x, (start,), (length,), allow_negative_indices=False), canvas)
+
+
+def with_stretch(canvas: Value, stretch: Value, start: Any) -> Value:
+    return rearrange(partial(overwritten, start=(start,)), canvas, stretch)
 
 
 def _together(view: View, tiles: Pair) -> View:

@@ -1,7 +1,7 @@
 """Runs a plan on JAX values."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -10,9 +10,25 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ptojax.engine.graph.batches import Each, common, for_each, pick
-from ptojax.engine.graph.canvas import Valid, deposit, extract
-from ptojax.engine.graph.plan import Count, Group, Input, Numbers, Piece, Plan, Read, Size, View
+from ptojax.engine.graph.batches import Each, common, for_each, pick, pick_at_run_time
+from ptojax.engine.graph.canvas import Valid, deposit, extract, stretch_of
+from ptojax.engine.graph.plan import (
+    INPUTS,
+    Count,
+    Group,
+    Input,
+    Loop,
+    Numbers,
+    Pick,
+    Piece,
+    Pile,
+    Plan,
+    Read,
+    Size,
+    View,
+    names_read,
+)
+from ptojax.engine.graph.scans import lay_pile, run_loop
 from ptojax.engine.graph.short_rows import computed_flat
 from ptojax.isa.regions import ceil_div
 from ptojax.numerics.bits import (
@@ -40,9 +56,7 @@ def compiled(plan: Plan) -> Any:
 
 
 def _evaluate(plan: Plan, inputs: list[Value], sizes: Array) -> tuple[Value, ...]:
-    graph = _Graph(plan, inputs, sizes)
-    for number, group in enumerate(plan.groups):
-        graph.compute(number, group)
+    graph = _Graph(plan.groups, [read for read, _ in plan.results], inputs, sizes)
     results = (rearrange(partial(jnp.reshape, shape=shape), graph.final(read)) for read, shape in plan.results)
     return tuple(delivered(computed_flat(result)) for result in results)
 
@@ -57,34 +71,60 @@ class _Parts(NamedTuple):
 
 
 class _Graph:
-    def __init__(self, plan: Plan, inputs: list[Value], sizes: Array) -> None:
-        self._groups, self._sizes, self._readers = plan.groups, sizes, _readers(plan)
-        self._values: dict[Hashable, Callable[[], Value]] = {}
-        for position, value in enumerate(inputs):
-            self._keep(position, value)
+    """The values of a plan's groups, or of those of one trip."""
 
-    def compute(self, number: int, group: Group) -> None:
-        operands = [self._parts(read, group) for read in group.reads]
-        member = partial(_run_member, group, [*map(self._count, group.sizes)])
-        for result, value in enumerate(for_each(member, operands, group.members)):
-            self._keep((number, result), value)
+    def __init__(
+        self, groups: Sequence[Group | Loop], finals: Sequence[Read | Pick], inputs: list[Value], sizes: Array
+    ) -> None:
+        self._groups, self._sizes = groups, sizes
+        self._readers = Counter(name for reader in (*groups, *finals) for name in names_read(reader))
+        self._values: dict[tuple[int, int], Callable[[], Value]] = {}
+        self._keep(INPUTS, inputs)
+        for number, group in enumerate(groups):
+            self._keep(number, self._loop(group) if isinstance(group, Loop) else self._group(group))
 
     def final(self, read: Read) -> Value:
-        return self._from_tensor(read, None) if read.canvas else _cut(self._picked(read.pieces[0]), read)
+        return self._from_tensor(read, None) if read.canvas else _cut(self.picked(_plain(read)[0].pick), read)
 
-    def _keep(self, name: Hashable, value: Value) -> None:
-        self._values[name] = sharing(value) if self._readers[name] > 2 else lambda: value
+    def picked(self, chosen: Pick) -> Value:
+        value, members = self._values[chosen.group, chosen.result](), chosen.members
+        if isinstance(members, Size):
+            return pick_at_run_time(value, chosen.among, self.count(members))
+        return pick(value, chosen.among, members)
+
+    def given(self, source: Pick | Input | Numbers) -> Value:
+        if isinstance(source, Pick):
+            return self.picked(source)
+        values = [self._values[name]() for name in names_read(source)]
+        return rearrange(lambda *each: jnp.stack(each), *values) if len(values) > 1 else values[0]
+
+    def count(self, count: Count) -> Any:
+        if not isinstance(count, Size):
+            return count if isinstance(count, int) else np.array(count, np.int32)
+        first, members = count.position, count.members
+        return self._sizes[first] if members == 1 else self._sizes[first : first + members]
+
+    def _keep(self, group: int, values: Sequence[Value]) -> None:
+        for result, value in enumerate(values):
+            is_shared = self._readers[group, result] > 2
+            self._values[group, result] = sharing(value) if is_shared else partial(lambda same: same, value)
+
+    def _group(self, group: Group) -> Sequence[Value]:
+        operands = [self._parts(read, group) for read in group.reads]
+        return for_each(partial(_run_member, group, [*map(self.count, group.sizes)]), operands, group.members)
+
+    def _loop(self, loop: Loop) -> Sequence[Value]:
+        sizes = self._sizes[loop.sizes.start : loop.sizes.stop]
+        return run_loop(loop, self.given, sizes, partial(_Graph, loop.groups, loop.picks_from_body()))
 
     def _parts(self, read: Read | Numbers, group: Group) -> _Parts:
         if isinstance(read, Numbers):
-            values = [self._values[position]() for position in read.positions]
-            if len(values) > 1:
-                return _Parts([Each(rearrange(lambda *each: jnp.stack(each), *values))], [], None)
-            return _Parts([Each(values[0]) if read.is_stacked else common(values[0], group.members)], [], None)
+            value, is_each = self.given(read), read.is_stacked or len(read.positions) > 1
+            return _Parts([Each(value) if is_each else common(value, group.members)], [], None)
         valid = self._each_valid(read.view)
         if not isinstance(read.canvas, Input):
-            valids = [self._each_valid(piece.view) for piece in read.pieces if read.canvas is not None]
-            return _Parts([*map(self._each_value, read.pieces)], valids, valid)
+            valids = [self._each_valid(piece.view) for piece in _plain(read) if read.canvas is not None]
+            return _Parts([self._each_value(piece.pick) for piece in _plain(read)], valids, valid)
         shifts = set(read.view.shifts)
         if len(shifts) > 1 or read.view.tiles:
             return _Parts([Each(self._from_tensor(read, group))], [], valid)
@@ -93,45 +133,42 @@ class _Graph:
         return _Parts([common(self._from_tensor(read._replace(view=view), group), group.members)], [], valid)
 
     def _from_tensor(self, read: Read, reader: Group | None) -> Value:
+        def laid(piece: Piece) -> tuple[Value, Valid]:
+            value = _guarded(self.picked(piece.pick), read.unit, reader or self._writer(piece.pick))
+            return value, self._valid(piece.view)
+
         assert isinstance(read.canvas, Input)
-        flat = rearrange(jnp.ravel, self._values[read.canvas.position]())
-        canvas = reinterpret(_guarded(flat, read.unit, reader), read.unit)
+        canvas = reinterpret(_guarded(rearrange(jnp.ravel, self.given(read.canvas)), read.unit, reader), read.unit)
+        if read.stretch:
+            canvas = stretch_of(canvas, self.count(read.stretch.start), read.stretch.length)
         for piece in read.pieces:
-            value = _guarded(self._picked(piece), read.unit, reader or self._groups[piece.group])
-            canvas = deposit(canvas, value, piece.view, read.unit, self._valid(piece.view))
+            if isinstance(piece, Pile):
+                canvas = lay_pile(canvas, piece, [*map(laid, piece.pieces)], read.unit)
+            else:
+                value, valid = laid(piece)
+                canvas = deposit(canvas, value, piece.view, read.unit, valid)
         return extract(canvas, read.view, read.unit)
 
-    def _picked(self, piece: Piece) -> Value:
-        return pick(self._values[piece.group, piece.result](), self._groups[piece.group].members, piece.members)
+    def _writer(self, chosen: Pick) -> Group:
+        group = self._groups[chosen.group]
+        return group.groups[group.results[chosen.result].pick.group] if isinstance(group, Loop) else group
 
-    def _each_value(self, piece: Piece) -> Value | Each:
-        if len(set(piece.members)) > 1:
-            return Each(self._picked(piece))
-        return common(self._picked(piece._replace(members=piece.members[:1])), len(piece.members))
+    def _each_value(self, chosen: Pick) -> Value | Each:
+        members = chosen.members
+        if not isinstance(members, Size) and len(set(members)) == 1:
+            return common(self.picked(chosen._replace(members=members[:1])), len(members))
+        return Each(self.picked(chosen)) if chosen.width > 1 else self.picked(chosen)
 
     def _each_valid(self, view: View) -> Any:
         return (valid := self._valid(view)) and tuple(Each(count) if np.ndim(count) else count for count in valid)
 
     def _valid(self, view: View) -> Valid:
-        return view.valid and (self._count(view.valid[0]), self._count(view.valid[1]))
-
-    def _count(self, count: Count) -> Any:
-        if not isinstance(count, Size):
-            return count if isinstance(count, int) else np.array(count, np.int32)
-        first, members = count.position, count.members
-        return self._sizes[first] if members == 1 else self._sizes[first : first + members]
+        return view.valid and (self.count(view.valid[0]), self.count(view.valid[1]))
 
 
-def _readers(plan: Plan) -> Counter[Hashable]:
-    """How often each input and each result of a group is read."""
-    readers: Counter[Hashable] = Counter()
-    for read in (*(read for group in plan.groups for read in group.reads), *(read for read, _ in plan.results)):
-        if isinstance(read, Numbers):
-            readers.update(read.positions)
-        else:
-            readers.update(piece[:2] for piece in read.pieces)
-            readers.update(read.canvas if isinstance(read.canvas, Input) else ())
-    return readers
+def _plain(read: Read) -> list[Piece]:
+    """Only a tensor has piles on it."""
+    return [piece for piece in read.pieces if isinstance(piece, Piece)]
 
 
 def _run_member(group: Group, sizes: list[Any], operands: list[_Parts]) -> tuple[Value, ...]:
@@ -153,7 +190,7 @@ def _operand(read: Read | Numbers, parts: _Parts, group: Group) -> Value:
         value = _cut(parts.values[0], read)
     else:
         canvas = poison((ceil_div(read.canvas, read.unit.size),), read.unit)
-        for piece, written, valid in zip(read.pieces, parts.values, parts.valids, strict=True):
+        for piece, written, valid in zip(_plain(read), parts.values, parts.valids, strict=True):
             canvas = deposit(canvas, _guarded(written, read.unit, group), piece.view, read.unit, valid)
         value = extract(canvas, read.view, read.unit)
     return keep(corner(value.shape, *parts.valid), value) if parts.valid and group.function else value
@@ -171,7 +208,7 @@ def _scalar(value: Value, dtype: DType, group: Group) -> Value:
 
 
 def _cut(whole: Value, read: Read) -> Value:
-    top, left = (ours - theirs for ours, theirs in zip(read.view.origin, read.pieces[0].view.origin, strict=True))
+    top, left = (ours - theirs for ours, theirs in zip(read.view.origin, _plain(read)[0].view.origin, strict=True))
     return rearrange(lambda x: fit(x[top:, left:], read.view.box), whole)
 
 

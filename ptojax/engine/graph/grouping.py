@@ -30,23 +30,43 @@ class Canvas(NamedTuple):
     unit: DType
 
 
-def find_groups(flow: Flow) -> tuple[list[list[FlowStep]], dict[int, Seat]]:
+class Gathered(NamedTuple):
+    """The steps of one group."""
+
+    uses: list[FlowStep]
+    kind: Hashable
+    """All that they have in common, but for the groups that they read."""
+    founder: int
+    """The number of the earliest."""
+
+
+def find_groups(flow: Flow) -> tuple[list[Gathered], dict[int, Seat]]:
     """The groups, and each step's seat. Steps that compute the same value, such as two loads of a window, share one."""
     numbers: dict[Hashable, int] = {}
-    members: list[dict[Hashable, tuple[int, FlowStep]]] = []
+    groups: list[Gathered] = []
+    members: list[dict[Hashable, int]] = []
     seats: dict[int, Seat] = {}
     for number, use in flow.uses.items():
-        step, reads = use.step, [_describe(read, seats, flow) for read in use.reads]
+        step = use.step
+        forms, sources, own = (
+            zip(*(_describe(read, seats, flow) for read in use.reads), strict=True) if use.reads else ((), (), ())
+        )
         box = step.writes[0].box if step.writes else None
-        kind = step.function, step.sizes, step.is_piecewise_constant, step.refusal, box
         # What prints stays alone, and so in order.
-        group = numbers.setdefault(number if step.is_output else (kind, *(like for like, _ in reads)), len(numbers))
-        if group == len(members):
+        kind = (
+            number
+            if step.is_output
+            else (step.function, step.sizes, step.is_piecewise_constant, step.refusal, box, forms)
+        )
+        group = numbers.setdefault((kind, sources), len(numbers))
+        if group == len(groups):
+            groups.append(Gathered([], kind, number))
             members.append({})
-        member, _ = members[group].setdefault(tuple(own for _, own in reads), (len(members[group]), use))
+        uses = groups[group].uses
+        if (member := members[group].setdefault(own, len(uses))) == len(uses):
+            uses.append(use)
         seats[number] = Seat(group, member)
-    groups = [[use for _, use in group.values()] for group in members]
-    return groups, _sort_by_address(groups, seats)
+    return groups, _sort_by_address([group.uses for group in groups], seats)
 
 
 def canvas_of(read: ReachingWrites) -> Canvas:
@@ -56,25 +76,29 @@ def canvas_of(read: ReachingWrites) -> Canvas:
     return _own_canvas(region, *writes)
 
 
-def _describe(read: ReachingWrites | Scalar, seats: dict[int, Seat], flow: Flow) -> tuple[Hashable, Hashable]:
-    """What the members of a group must have in common, and what else decides the value read."""
+def _describe(read: ReachingWrites | Scalar, seats: dict[int, Seat], flow: Flow) -> tuple[Hashable, ...]:
+    """The form and the sources, which the members of a group have in common, and what else decides the value read."""
     if isinstance(read, Scalar):
         value = read.value
-        return (read.dtype, value.dtype, value.shape, is_traced(value)), id(value)
+        return (read.dtype, value.dtype, value.shape, is_traced(value)), None, id(value)
     region, writes, source = read
     if source == "write":
         (_, result, whole), seat = writes[0], seats[writes[0].step]
-        return (seat.group, result, whole.origin, region.origin, region.box), (seat.member, region.valid)
+        return (whole.origin, region.origin, region.box), (seat.group, result), (seat.member, region.valid)
     sources = [(seats[write.step].group, write.result) for write in writes]
     if source == "tensor":
         layer = max((flow.layers[write[:2]] for write in writes), default=0)
         layout = region.memory, region.dtype, region.axes, region.origin, region.box
         unit = canvas_of(read).unit if writes else None
-        return (layout, unit, layer, frozenset(sources)), (region.base, region.valid, *(write[:2] for write in writes))
+        return (
+            (layout, unit),
+            (layer, frozenset(sources)),
+            (region.base, region.valid, *(write[:2] for write in writes)),
+        )
     canvas = canvas_of(read)
     views = (_view(x, canvas.first_byte) for x in (region, *(write.region for write in writes)))
     own = region.valid, *((seats[write.step].member, write.region.valid) for write in writes)
-    return (canvas.size, canvas.unit, *views, *sources), own
+    return (canvas.size, canvas.unit, *views), tuple(sources), own
 
 
 def _sort_by_address(groups: list[list[FlowStep]], seats: dict[int, Seat]) -> dict[int, Seat]:

@@ -1,5 +1,6 @@
 """A trace as a graph of batches of values. The plan holds no data, so it keys the compiled code."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -84,24 +85,57 @@ class View(NamedTuple):
         )
 
 
-class Piece(NamedTuple):
-    """One result of some members of an earlier group, and where it was written."""
+INPUTS = -1
+"""Stands for a group whose results are the inputs."""
+
+
+class Pick(NamedTuple):
+    """One result of some members of an earlier group or loop."""
 
     group: int
     result: int
-    members: tuple[int, ...]
+    among: int
+    """How many members that result has."""
+    members: tuple[int, ...] | Size
+
+    @property
+    def width(self) -> int:
+        return self.members.members if isinstance(self.members, Size) else len(self.members)
+
+
+class Piece(NamedTuple):
+    """A value, and where it was written."""
+
+    pick: Pick
     view: View
+
+
+class Stretch(NamedTuple):
+    """A part of a tensor that serves as a canvas, in the canvas's units. It moves from trip to trip."""
+
+    start: Count
+    length: int
+
+
+class Pile(NamedTuple):
+    """Pieces that are laid on a tensor again and again. Their picks and starts run through the trips in turn."""
+
+    trips: int
+    pieces: tuple[Piece, ...]
+    stretches: tuple[Stretch, ...]
 
 
 class Read(NamedTuple):
     view: View
-    pieces: tuple[Piece, ...]
+    pieces: tuple[Piece | Pile, ...]
     """In the order in which to lay them down."""
     unit: DType
     """The canvas's type: that of the view, which keeps gradients, unless some piece would split an element."""
     canvas: Input | int | None
     """What lies under the pieces: a tensor, which the members share, or so many bytes of poison for each of them. None
     if the one piece holds what is read."""
+    stretch: Stretch | None = None
+    """None if the views are on the whole tensor."""
 
 
 class Group(NamedTuple):
@@ -110,7 +144,7 @@ class Group(NamedTuple):
     members: int
     function: Bound | None
     reads: tuple[Read | Numbers, ...]
-    sizes: tuple[Size | int, ...]
+    sizes: tuple[Count, ...]
     box: Pair
     """Of the first write."""
     is_lanewise: bool
@@ -120,6 +154,78 @@ class Group(NamedTuple):
     """Of the first member."""
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True)
+class Shared:
+    """What every trip of a loop is given."""
+
+    source: Pick | Input | Numbers
+
+
+@dataclass(frozen=True)
+class Sliced:
+    """What is dealt out to the trips, in equal parts."""
+
+    source: Pick | Numbers
+
+
+@dataclass(frozen=True)
+class Carried:
+    """What a trip takes from an earlier one."""
+
+    first: tuple[Pick, ...]
+    """From outside, for as many trips as it looks back."""
+    next: Pick
+    """From the body."""
+
+
+class Output(NamedTuple):
+    """What each trip leaves for readers after the loop, as some of `members` members."""
+
+    pick: Pick
+    members: int
+    box: Pair
+    dtype: DType
+    offset: Count | None
+    """Where they go, over whatever earlier trips left there. None if they follow one another."""
+
+
+class Loop(NamedTuple):
+    """Groups that run again and again. They are numbered afresh, and have inputs and run-time sizes of their own."""
+
+    trips: int
+    inputs: tuple[Shared | Sliced | Carried, ...]
+    sizes: range
+    """Which of the plan's sizes are dealt out to the trips."""
     groups: tuple[Group, ...]
+    results: tuple[Output, ...]
+
+    def picks_from_body(self) -> list[Pick]:
+        return [*(x.next for x in self.inputs if isinstance(x, Carried)), *(result.pick for result in self.results)]
+
+
+class Plan(NamedTuple):
+    groups: tuple[Group | Loop, ...]
     results: tuple[tuple[Read, tuple[int, ...]], ...]
+
+
+def names_read(reader: Group | Loop | Read | Pile | Piece | Pick | Numbers | Input) -> Iterator[tuple[int, int]]:
+    """The group and the result of each value that it takes."""
+    if isinstance(reader, Pick):
+        yield reader.group, reader.result
+    elif isinstance(reader, Input | Numbers):
+        yield from ((INPUTS, position) for position in (reader if isinstance(reader, Input) else reader.positions))
+    else:
+        yield from (name for part in _parts(reader) for name in names_read(part))
+
+
+def _parts(reader: Group | Loop | Read | Pile | Piece) -> Iterable[Read | Pile | Piece | Pick | Numbers | Input]:
+    match reader:
+        case Group():
+            return reader.reads
+        case Loop():
+            return (part for x in reader.inputs for part in (x.first if isinstance(x, Carried) else [x.source]))
+        case Piece():
+            return [reader.pick]
+        case Read(canvas=Input() as tensor):
+            return [tensor, *reader.pieces]
+    return reader.pieces
