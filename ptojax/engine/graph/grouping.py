@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ptojax.engine.graph.flow import Flow, FlowStep, ReachingWrites
 from ptojax.engine.graph.plan import View
 from ptojax.isa.operands import Scalar
-from ptojax.isa.regions import Region
+from ptojax.isa.regions import GLOBAL, Region
 from ptojax.numerics.dtypes import U8, DType
 from ptojax.numerics.host import is_traced
 
@@ -48,6 +48,9 @@ def find_groups(flow: Flow) -> tuple[list[Gathered], dict[int, Seat]]:
     seats: dict[int, Seat] = {}
     for number, use in flow.uses.items():
         step = use.step
+        if (original := _original(use)) is not None:
+            seats[number] = seats[original]
+            continue
         forms, sources, own = (
             zip(*(_describe(read, seats, flow) for read in use.reads), strict=True) if use.reads else ((), (), ())
         )
@@ -74,6 +77,15 @@ def canvas_of(read: ReachingWrites) -> Canvas:
     if read.source == "tensor":
         return Canvas(0, region.memory.size, _unit(region, writes, 0))
     return _own_canvas(region, *writes)
+
+
+def _original(use: FlowStep) -> int | None:
+    """The step whose first result this one only copies to a tile."""
+    if use.step.function or isinstance(read := use.reads[0], Scalar) or read.source != "write":
+        return None
+    step, result, whole = read.writes[0]
+    is_same = whole.box == read.region.box and whole.origin == read.region.origin
+    return step if is_same and not result and use.step.writes[0].memory.space != GLOBAL else None
 
 
 def _describe(read: ReachingWrites | Scalar, seats: dict[int, Seat], flow: Flow) -> tuple[Hashable, ...]:

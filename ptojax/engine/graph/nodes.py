@@ -6,6 +6,8 @@ from functools import cached_property
 from itertools import starmap
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ptojax.engine.graph.flow import Flow, FlowStep, ReachingWrites
 from ptojax.engine.graph.grouping import Gathered, Seat, canvas_of
 from ptojax.engine.graph.history import Write
@@ -13,6 +15,8 @@ from ptojax.engine.graph.repeats import FEWEST_TRIPS, Item, Repeat, find_repeats
 from ptojax.engine.graph.stores import Patch, Stores
 from ptojax.isa.regions import Pair, Region
 from ptojax.numerics.dtypes import DType
+
+_MOST_LINES = 256
 
 
 class Nodes:
@@ -75,7 +79,7 @@ def _orders(nodes: Nodes, items: list[Item]) -> Iterator[list[int]]:
     yield [*range(len(items))]
     yield _by_time(founders, items, early)
     if not any(group.uses[0].step.is_output for group in nodes.groups):
-        yield _by_time(_along_branches(nodes), items, early)
+        yield _by_time(_trip_numbers(nodes), items, early)
 
 
 def _serving_many_trips(nodes: Nodes, items: list[Item]) -> set[int]:
@@ -93,17 +97,19 @@ def _serving_many_trips(nodes: Nodes, items: list[Item]) -> set[int]:
     return found
 
 
-def _along_branches(nodes: Nodes) -> list[int]:
-    """A time for each group, as if the program had come to it straight from the last group that it reads.
+def _trip_numbers(nodes: Nodes) -> list[int]:
+    """For each group, how often one instruction of the kernel can recur on the way to it.
 
-    Where loops end after different numbers of trips, what follows each then comes right after its last trip.
+    In this order nothing is preloaded, and what follows a loop comes right after its last trip, however many it has.
     """
-    times: list[int] = []
-    for _, _, founder in nodes.groups:
-        seen = ((times[nodes.seats[write.step].group], write.step) for write in writes_seen(nodes.flow.uses[founder]))
-        time, step = max(seen, default=(0, 0))
-        times.append(time + founder - step)
-    return times
+    lines = [(uses[0].source, uses[0].op) for uses, _, _ in nodes.groups]
+    columns = {line: column for column, (line, _) in enumerate(Counter(lines).most_common(_MOST_LINES))}
+    counts = np.zeros((len(lines), len(columns)), np.int32)
+    for row, line, item in zip(counts, lines, nodes.items, strict=True):
+        row[:] = counts[[source for source, _ in item.sources]].max(axis=0, initial=0)
+        if line in columns:
+            row[columns[line]] += 1
+    return [*map(int, counts.max(axis=1))]
 
 
 def _by_time(times: list[int], items: list[Item], early: set[int]) -> list[int]:

@@ -30,6 +30,7 @@ def run_loop(
     shared = {at: _captured(given(x.source)) for at, x in inputs.items() if isinstance(x, Shared)}
     dealt = {at: _dealt(given(x.source), loop.trips) for at, x in inputs.items() if isinstance(x, Sliced)}
     carried = {at: x for at, x in inputs.items() if isinstance(x, Carried)}
+    offsets = {at: x.offset for at, x in outputs.items() if x.offset is not None}
 
     def trip(state: Any, own: Any) -> tuple[Any, Any]:
         (queues, buffers), (slices, sizes) = state, own
@@ -37,13 +38,11 @@ def run_loop(
         values = body([shared[at]() if at in shared else release(held[at]) for at in inputs], sizes)
         queues = {at: [*queues[at][1:], hold(values.picked(x.next))] for at, x in carried.items()}
         left = {at: _with_members(values.picked(x.pick), x) for at, x in outputs.items()}
-        buffers = {
-            at: _placed(buffer, left.pop(at), values.count(outputs[at].offset)) for at, buffer in buffers.items()
-        }
+        buffers = {at: _placed(buffer, left.pop(at), values.count(offsets[at])) for at, buffer in buffers.items()}
         return (queues, buffers), left
 
     queues = {at: [hold(given(pick)) for pick in x.first] for at, x in carried.items()}
-    buffers = {at: _blank(x) for at, x in outputs.items() if x.offset is not None}
+    buffers = {at: _blank(outputs[at]) for at in offsets}
     (_, buffers), stacks = lax.scan(trip, (queues, buffers), (dealt, sizes.reshape(loop.trips, -1)), loop.trips)
     kept = buffers | jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), stacks)
     return [

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from ptojax.engine.graph.cells import may_overlap_itself
@@ -103,6 +104,6 @@ class Patch(NamedTuple):
 
     @classmethod
     def of(cls, reads: Sequence[ReachingWrites], batches: list[list[Write]], unit: DType) -> "Patch":
-        stretch = bytes_under([region for each in (reads, *batches) for region in regions_of(each)], unit)
+        stretch = bytes_under([*regions_of(reads), *regions_of(chain(*batches))], unit)
         stores = tuple(placing_of_stores(regions_of(batch), stretch.start) for batch in batches)
         return cls(stretch, batches, placing_of_loads(regions_of(reads), stretch.start), stores)
