@@ -1,8 +1,8 @@
 """One core's part in a launch: issues the instructions of the tile ISA, with the mutexes of their tile groups."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from itertools import cycle, product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from ptojax.numerics.dtypes import I32, NUMBERS, DType
 from ptojax.targets import MUTEX_IDS
 from ptojax.trace.cores import CoreKind
 
+_MOST_REMEMBERED = 1 << 12
 _LOCKS = {key: (GET_BUF.pack(*key), RLS_BUF.pack(*key)) for key in product(Pipe, range(MUTEX_IDS))}
 
 
@@ -35,6 +36,10 @@ class Guarded(NamedTuple):
     """For each mutex, the operands that take it and those that release it."""
 
 
+Issues: TypeAlias = list[tuple[Guarded, bool]]
+"""Instructions in order, each with whether it is in phase."""
+
+
 class Core(CoreBuilder):
     line: SourceLine
 
@@ -42,6 +47,8 @@ class Core(CoreBuilder):
         super().__init__(common, number)
         self.launch, self.line, self.budget = launch, line, Budget(launch.trips)
         self.known: dict[Hashable, Guarded] = {}
+        self.remembered: dict[Hashable, Issues] = {}
+        self._noted: Issues | None = None
         self._automatic_mutexes = cycle(reversed(range(MUTEX_IDS)))
         self._special: PlacedTile | None = None
 
@@ -50,7 +57,7 @@ class Core(CoreBuilder):
         """A tile of its own stands for the AR register, so that vector functions can read and write it."""
         if self._special is None:
             self._special, mask = self.scratch((1, 8), I32), self.mask_words
-            self.call("TEXPANDS", self._special, 0)
+            self.run(self._selected("TEXPANDS", (self._special, 0), {}, False))
             self.mask_words = mask
         return self._special
 
@@ -69,7 +76,35 @@ class Core(CoreBuilder):
             guarded = self.known[key] = self._selected(name, args, kwargs, is_in_phase)
         except TypeError:  # a number that JAX is tracing has no hash
             guarded = self._selected(name, args, kwargs, is_in_phase)
+        self.perform(guarded, is_in_phase)
+
+    def issue(
+        self, op: Instruction, operands: Operands, waits: tuple[int, ...] = (), is_in_phase: bool = False
+    ) -> tuple[int, ...]:
+        """As for any core, but the instruction is noted. The language has no events."""
+        if self._noted is None:
+            return super().issue(op, operands, waits, is_in_phase)
+        self.perform(self.guarded(op, operands), is_in_phase)
+        return ()
+
+    def perform(self, guarded: Guarded, is_in_phase: bool = False) -> None:
+        if self._noted is not None:
+            self._noted.append((guarded, is_in_phase))
         self.run(guarded, is_in_phase)
+
+    def issues_of(self, action: Callable[[], None]) -> Issues:
+        """Do `action`, and note what it performs."""
+        noted = self._noted = []
+        try:
+            action()
+        finally:
+            self._noted = None
+        return noted
+
+    def remember(self, key: Hashable, issues: Issues) -> None:
+        if len(self.remembered) >= _MOST_REMEMBERED:
+            self.remembered.clear()
+        self.remembered[key] = issues
 
     def guarded(self, op: Instruction, operands: Operands, locked: Iterable[Any] = ()) -> Guarded:
         return Guarded(self.prepare(op, operands, self.concessions), _locks(op.pipe_of(operands, self.target), locked))

@@ -104,6 +104,8 @@ class Builtin:
     function: Callable[..., Any]
     is_scalar: bool = False
     """A vector function may call it too."""
+    only_issues: bool = False
+    """It does nothing but issue instructions, which its core and its arguments decide."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise PtoError(f"{self.name} works only inside a kernel, whose source is read and never run", calling_line())

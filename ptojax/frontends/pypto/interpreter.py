@@ -1,10 +1,10 @@
-"""Walks a function's syntax tree. Anything that it does not know is an error that names the construct and its line."""
+"""What the statements and expressions of a function mean. Anything else is an error that names it and its line."""
 
 import ast
 import builtins
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from types import FunctionType, MethodType
@@ -13,33 +13,22 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ptojax.errors import PtoError, SourceLine
-from ptojax.frontends.pypto.declarations import Builtin, Held, TileType, Unsupported
+from ptojax.frontends.pypto.closures import Closures, closures_of
+from ptojax.frontends.pypto.declarations import Builtin, Held, TileType
+from ptojax.frontends.pypto.faults import CONSTRUCTS, FAULTS, located, unsupported
 from ptojax.frontends.pypto.limits import Budget
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
 from ptojax.frontends.pypto.printing import show
 from ptojax.frontends.pypto.scalars import SYMBOLS, at_run_time, compute, is_constant, on_integers, power
 from ptojax.frontends.pypto.source import Source
-from ptojax.frontends.pypto.structs import COLLECTIONS, Array, Record, Struct, check_size
+from ptojax.frontends.pypto.structs import Array, Record, Struct, check_size
 from ptojax.frontends.pypto.syntax import TRIP, elif_of, stored_names
 from ptojax.isa.vf.integers import Expr, Runtime
 from ptojax.isa.vf.operation import describe
-from ptojax.trace.blame import NEEDS_VALUE, STEERED_BY_TRACER
 
 Lazy: TypeAlias = Callable[[], Any]
 _FOLDED = (abs, bool, float, int, len, list, round, sum, tuple)
 _FOLDABLE = frozenset({int, bool, float})
-_FAULTS: tuple[Any, ...] = (
-    *(PtoError, *NEEDS_VALUE, ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
-    RecursionError,  # from data that holds itself, or a launch that starts with little of the stack left
-)
-_CONSTRUCTS = {
-    ast.Pow: "the operator **",
-    ast.MatMult: "the operator @",
-    ast.Starred: "unpacking with *",
-    ast.JoinedStr: "an f-string",
-    ast.ListComp: "a list comprehension",
-    ast.FunctionDef: "a nested def",
-}
 _CONDITIONS = (int, float, tuple, str, type(None))
 _UNARY = {ast.USub: ("*", -1), ast.UAdd: ("*", 1), ast.Invert: ("^", -1)}
 
@@ -79,12 +68,15 @@ class Continue(Exception):
 class Interpreter:
     """Control flow runs here on the host. `core` is what the language's own functions act on."""
 
+    _closures_class = Closures
+
     def __init__(self, source: Source, core: Any) -> None:
         self.source, self.core = source, core
         self.budget: Budget = core.budget
         self.names: dict[str, Any] = {}
         self._counts: dict[ast.For, int] = {}
-        self.syntax, self._constants, self._folded = core.launch.scope(source)
+        self.syntax, self._constants, self.folded, self.sites = core.launch.scope(source)
+        self.closures = closures_of(self.syntax, self._closures_class)
 
     def run(self, arguments: Mapping[str, Any], depth: int = 0) -> Any:
         """`depth` is that of the call, within the calling function."""
@@ -102,15 +94,15 @@ class Interpreter:
         return None
 
     def block(self, body: list[ast.stmt]) -> None:
-        core, lines = self.core, self.syntax.lines
+        core, lines, closures, watches = self.core, self.syntax.lines, self.closures, self.core.launch.watches
         for statement in body:
             core.line = lines[statement]
             try:
-                self.statement(statement)
-                if core.launch.watches and (shown := core.launch.watched(self.source, statement)) is not None:
+                closures[statement](self)
+                if watches and (shown := core.launch.watched(self.source, statement)) is not None:
                     self.watch(lines[statement], {name: self.names[name] for name in shown if name in self.names})
-            except _FAULTS as error:
-                raise _located(error, lines[statement]) from None
+            except FAULTS as error:
+                raise located(error, lines[statement]) from None
 
     def watch(self, line: SourceLine, values: Mapping[str, Any]) -> None:
         self.core.line = line
@@ -171,10 +163,11 @@ class Interpreter:
             for element, item in zip(target.elts, self.settled(items), strict=True):
                 self.unpack(element, item)
         else:
-            self._assign_to_part(target, value)
+            is_part = isinstance(target, ast.Attribute | ast.Subscript)
+            self.assign_to_part(target, is_part and self.value(target.value), value)
 
-    def _assign_to_part(self, target: ast.expr, value: Any) -> None:
-        match target, isinstance(target, ast.Attribute | ast.Subscript) and self.value(target.value):
+    def assign_to_part(self, target: ast.expr, owner: Any, value: Any) -> None:
+        match target, owner:
             case ast.Attribute(attr=name), Struct() as struct:
                 struct.set(name, value)
             case ast.Subscript(slice=index), Array() as array:
@@ -215,17 +208,18 @@ class Interpreter:
         """A chain of `elif` is followed in a loop, so it may be of any length."""
         first_varying = None
         try:
-            while not isinstance(condition := self.value(node.test), Expr):
-                if not first_varying and (type(condition) is Runtime or not is_constant(condition)):
+            while (kind := type(condition := self.closures[node.test](self))) is not Expr:
+                if not first_varying and (kind is Runtime or not is_constant(condition)):
                     first_varying = node
-                if (holds := self.truth(condition)) or not (following := elif_of(node)):
+                holds = condition if kind is Runtime else self.truth(condition)
+                if holds or not (following := elif_of(node)):
                     self.block(node.body if holds else node.orelse)
                     break
                 node, self.core.line = following, self.syntax.lines[following]
             else:
                 self.branch_in_program(node, condition)
-        except _FAULTS as error:
-            raise _located(error, self.syntax.lines[node]) from None
+        except FAULTS as error:
+            raise located(error, self.syntax.lines[node]) from None
         if first_varying:
             self.forget_constants(first_varying)
 
@@ -274,55 +268,10 @@ class Interpreter:
             pass
         return True
 
-    def value(self, node: Any) -> Any:
-        """The commonest cases come first: a large launch evaluates millions of expressions."""
-        if node in self._folded:
-            return self._folded[node]
-        kind = type(node)
-        if kind is ast.Name:
-            if node.id in self.names:
-                return self.load(node.id)
-            result = self.load(node.id)
-        elif kind is ast.BinOp:
-            left = self._chained(node.left) if type(node.left) is ast.BinOp else self.value(node.left)
-            result = self.binary(node.op, left, self.value(node.right))
-        elif kind is ast.Call:
-            try:
-                return self.call(node, self.value(node.func))
-            except _FAULTS as error:
-                raise _located(error, self.syntax.lines[node]) from None
-        elif kind is ast.Attribute:
-            result = self.attribute(self.value(node.value), node.attr)
-        elif kind is ast.Subscript:
-            result = self.item(self.value(node.value), self.value(node.slice))
-        elif kind is ast.Compare and len(node.ops) == 1:
-            result = self.binary(node.ops[0], self.value(node.left), self.value(node.comparators[0]))
-        elif kind is ast.List or kind is ast.Tuple:
-            result = tuple([self.value(item) for item in node.elts])
-            if not COLLECTIONS.isdisjoint(map(type, result)):
-                check_size(result)
-        else:
-            result = self._rarer_value(node)
-        if type(result) is Unsupported:
-            raise result.refusal()
-        if node in self.syntax.fixed:
-            self._folded[node] = result
-        return result
+    def value(self, node: ast.AST) -> Any:
+        return self.closures[node](self)
 
-    def _chained(self, node: Any) -> Any:
-        """Operators are followed from the left in a loop, so that a sum may be of any length."""
-        links = []
-        while type(node) is ast.BinOp and node not in self._folded:
-            links.append(node)
-            node = node.left
-        result = self.value(node)
-        for link in reversed(links):
-            result = self.binary(link.op, result, self.value(link.right))
-            if link in self.syntax.fixed:
-                self._folded[link] = result
-        return result
-
-    def _rarer_value(self, node: ast.expr) -> Any:
+    def rarer_value(self, node: ast.expr) -> Any:
         match node:
             case ast.Constant(value=constant):
                 return constant
@@ -346,7 +295,7 @@ class Interpreter:
         used = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)} - stored_names(node)
         names = {name: self.load(name) for name in used}
         if not is_constant(tuple(names.values())) or any(isinstance(x, Held) for x in names.values()):
-            raise PtoError(f"{_CONSTRUCTS[type(node)]} is not supported on run-time values")
+            raise PtoError(f"{CONSTRUCTS[type(node)]} is not supported on run-time values")
         with self.budget.loop(None):
             return _as_constant(eval(self.syntax.compiled(node), names | {TRIP: self.budget.trip}))
 
@@ -419,7 +368,7 @@ class Interpreter:
 
     def arguments(self, node: ast.Call) -> tuple[list[Any], dict[str, Any]]:
         kwargs: dict[Any, Any] = {}
-        args = [self.value(argument) for argument in node.args]
+        args = [self.closures[argument](self) for argument in node.args]
         for keyword in node.keywords:
             kwargs[keyword.arg] = self.value(keyword.value)
         if None in kwargs:
@@ -427,7 +376,9 @@ class Interpreter:
         return args, kwargs
 
     def call(self, node: ast.Call, callee: Any) -> Any:
-        args, kwargs = self.arguments(node)
+        return self.apply(node, callee, *self.arguments(node))
+
+    def apply(self, node: ast.Call, callee: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         self.core.line = self.syntax.lines[node]
         if type(callee) is Builtin:
             return self.call_builtin(callee, args, kwargs)
@@ -445,35 +396,26 @@ class Interpreter:
         when = " on run-time values" if is_folded else ""
         raise PtoError(f"calling {ast.unparse(node.func)}{when} is not supported")
 
-    def call_builtin(self, builtin: Builtin, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    def call_builtin(self, builtin: Builtin, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         try:
             return builtin.function(self.core, *args, **kwargs)
         except TypeError:
             bound_arguments(builtin.name, inspect.signature(builtin.function), [self.core, *args], kwargs)
             raise
 
-    def inline(self, source: Source, args: list[Any], kwargs: dict[str, Any], depth: int) -> Any:
-        return type(self)(source, self.core).run(self.bound(source, args, kwargs), depth)
+    def inline(self, source: Source, args: Sequence[Any], kwargs: dict[str, Any], depth: int) -> Any:
+        raise NotImplementedError
 
-    def bound(self, source: Source, args: list[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+    def bound(self, source: Source, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         syntax = source.syntax
         if not kwargs and syntax.is_positional and len(args) == len(syntax.positional):
             return dict(zip(syntax.positional, args, strict=True))
         return bound_arguments(source.name, self.core.launch.signature(source), args, kwargs)
 
 
-def unsupported(node: ast.AST) -> PtoError:
-    what = _CONSTRUCTS.get(type(node)) or f"`{ast.unparse(node).partition(chr(10))[0]}` ({type(node).__name__})"
-    return PtoError(f"{what} is not supported")
-
-
-def _located(error: Exception, line: SourceLine) -> PtoError:
-    if isinstance(error, PtoError):
-        return error._at(line)
-    return PtoError(STEERED_BY_TRACER if isinstance(error, NEEDS_VALUE) else f"{type(error).__name__}: {error}", line)
-
-
-def bound_arguments(name: str, signature: inspect.Signature, args: list[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+def bound_arguments(
+    name: str, signature: inspect.Signature, args: Sequence[Any], kwargs: dict[str, Any]
+) -> dict[str, Any]:
     try:
         bound = signature.bind(*args, **kwargs)
     except TypeError as error:

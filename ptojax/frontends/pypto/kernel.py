@@ -12,6 +12,7 @@ import numpy as np
 from ptojax.builder.core import Common
 from ptojax.engine.step import reporting
 from ptojax.errors import PtoError
+from ptojax.frontends.pypto.call_sites import KernelInterpreter
 from ptojax.frontends.pypto.core import Core
 from ptojax.frontends.pypto.interpreter import bound_arguments
 from ptojax.frontends.pypto.keys import Keys
@@ -21,7 +22,6 @@ from ptojax.frontends.pypto.parameters import parameter
 from ptojax.frontends.pypto.progress import Progress, shown_on, unseen
 from ptojax.frontends.pypto.source import Source, VectorFunction, surroundings
 from ptojax.frontends.pypto.variables import Variables
-from ptojax.frontends.pypto.vector_calls import KernelInterpreter
 from ptojax.launch.arguments import Arguments
 from ptojax.launch.kernel import Kernel, with_kinds
 from ptojax.launch.launch import Launch

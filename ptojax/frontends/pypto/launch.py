@@ -4,7 +4,7 @@ import ast
 import inspect
 import os
 from collections import ChainMap
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
@@ -32,6 +32,8 @@ class Scope(NamedTuple):
     constants: Mapping[str, Any]
     folded: dict[ast.AST, Any]
     """The values of those of the source's fixed expressions that have been reached."""
+    sites: dict[ast.Call, Callable[[Any], Any]]
+    """The calls that have been prepared."""
 
 
 @dataclass(eq=False)
@@ -71,7 +73,7 @@ class LaunchState:
 
 
 def _scope(keys: Mapping[str, Any], variables: Variables, source: Source) -> Scope:
-    return Scope(source.syntax, ChainMap(*filter(None, (dict(keys), *variables.seen_by(source).maps))), {})
+    return Scope(source.syntax, ChainMap(*filter(None, (dict(keys), *variables.seen_by(source).maps))), {}, {})
 
 
 def _names_if_watched(watches: tuple[Watch, ...], source: Source, statement: ast.stmt) -> list[str] | None:

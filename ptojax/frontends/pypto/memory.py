@@ -61,6 +61,8 @@ class PlacedTile(TileHandle, Held):
     ) -> None:
         super().__init__(builder, ref, compact=compact)
         self.dtype, self.mutexes = dtype, mutexes
+        self.resized: TileRef | None = None
+        """What `ref` was after the last `pl.set_validshape`, if that fitted."""
 
     @property
     def valid_shape(self) -> tuple[int, ...]:

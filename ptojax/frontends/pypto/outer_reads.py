@@ -35,7 +35,7 @@ def outer_reads_of(core: Any, translation: Translation, arguments: Iterable[Any]
         return None
     found = []
     for source in translation.sources:
-        syntax, _, folded = core.launch.scope(source)
+        syntax, _, folded, _ = core.launch.scope(source)
         values = {node: folded[node] for node in syntax.outer if node in folded}
         if not all(node in syntax.callees or _is_plain(value) for node, value in values.items()):
             return None

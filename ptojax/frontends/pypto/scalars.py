@@ -18,6 +18,7 @@ from ptojax.numerics.host import is_traced, to_scalar
 from ptojax.trace.blame import STEERED_BY_TRACER
 
 MAX_BITS = 1 << 16
+INTEGERS = frozenset({int, Runtime})
 SYMBOLS: dict[type[ast.AST], str] = {
     ast.Add: "+",
     ast.Sub: "-",
@@ -38,7 +39,7 @@ SYMBOLS: dict[type[ast.AST], str] = {
     ast.GtE: ">=",
 }
 _IN_PYTHON = OPERATORS | {"/": operator.truediv, "//": operator.floordiv, "%": operator.mod}
-_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _NUMBERS: tuple[Any, ...] = (int, float, np.generic, np.ndarray, jax.Array)
 
 
@@ -91,7 +92,7 @@ def compute(op: str, a: Any, b: Any) -> Any:
         return _IN_PYTHON[op](a, b)
     if any(is_traced(x) and x.dtype.kind in "iub" for x in (a, b)):
         raise PtoError(f"{STEERED_BY_TRACER}, and a traced integer can only be passed to a vf operation as it is")
-    if op not in ("+", "-", "*", "/", "min", "max", *_COMPARISONS):
+    if op not in ("+", "-", "*", "/", "min", "max", *COMPARISONS):
         raise PtoError(f"{op} is not supported on floats")
     if op in ("min", "max") and is_traced(a, b):
         return jnp.where(b < a if op == "min" else b > a, b, a)

@@ -47,14 +47,15 @@ class Struct(Record):
         super().__init__(name, {field: _held(value, self.types[field]) for field, value in fields.items()})
 
     def set(self, field: str, value: Any) -> None:
+        if type(value) is Runtime and self.types.get(field) is I64 and type(self.fields[field]) is Runtime:
+            self.fields[field] = value
+            return
         old, dtype = self.get(field), self.types[field]
         if isinstance(old, Array):
             if not isinstance(value, tuple | Array) or len(value) != len(old):
                 raise PtoError(f"{self.name}.{field} is an array of {len(old)}, so it cannot become {describe(value)}")
             for index, item in enumerate(tuple(value)):
                 old[index] = item
-        elif dtype is I64 and type(value) is Runtime:
-            self.fields[field] = value
         else:
             self.fields[field] = converted(value, dtype) if dtype else _held(value, None)
 

@@ -1,7 +1,7 @@
 """Translates a vector function into a program. What is known at the call is worked out now; loops stay loops."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -253,22 +253,22 @@ class VectorInterpreter(Interpreter):
         return self._translation.pointer(value) if isinstance(value, PlacedTile) else value
 
     def call(self, node: ast.Call, callee: Any) -> Any:
-        if not isinstance(callee, Operation):
-            return super().call(node, callee)
         args, kwargs = self.arguments(node)
+        if not isinstance(callee, Operation):
+            return self.apply(node, callee, args, kwargs)
         self._vf.source = self.syntax.lines[node]
         return self._operate(callee, self._targets if node is self._assigned_call else (), args, kwargs)
 
-    def _operate(self, op: Operation, targets: tuple[str, ...], args: list[Any], kwargs: dict[str, Any]) -> Any:
+    def _operate(self, op: Operation, targets: tuple[str, ...], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         self._vf.targets = targets
         return op(self._vf, *map(self._operand, args), **{name: self._operand(x) for name, x in kwargs.items()})
 
-    def call_builtin(self, builtin: Builtin, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    def call_builtin(self, builtin: Builtin, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if not builtin.is_scalar:
             raise PtoError(f"{builtin.name} is not supported in a vector function")
         return super().call_builtin(builtin, args, kwargs)
 
-    def inline(self, source: Source, args: list[Any], kwargs: dict[str, Any], depth: int) -> Any:
+    def inline(self, source: Source, args: Sequence[Any], kwargs: dict[str, Any], depth: int) -> Any:
         if not isinstance(source, VectorFunction):
             raise PtoError(f"a vector function can call only another, and {source.name} is none")
         self._translation.reads_unseen |= len(args) + len(kwargs) < len(self.core.launch.signature(source).parameters)

@@ -9,11 +9,10 @@ import numpy as np
 
 from ptojax.errors import SourceLine
 from ptojax.frontends.pypto.core import Core
-from ptojax.frontends.pypto.interpreter import Interpreter
 from ptojax.frontends.pypto.memory import PlacedTile
 from ptojax.frontends.pypto.outer_reads import outer_reads_of, still_hold
 from ptojax.frontends.pypto.scalars import exact
-from ptojax.frontends.pypto.source import Source, VectorFunction
+from ptojax.frontends.pypto.source import Source
 from ptojax.frontends.pypto.structs import Array, Record
 from ptojax.frontends.pypto.vector import Translation, VectorInterpreter
 from ptojax.isa.record import Operands
@@ -36,24 +35,17 @@ class _Unlike(Exception):
     """An argument that cannot be compared with those of other calls."""
 
 
-class KernelInterpreter(Interpreter):
-    def inline(self, source: Source, args: list[Any], kwargs: dict[str, Any], depth: int) -> Any:
-        if isinstance(source, VectorFunction):
-            return _call(self.core, source, self.bound(source, args, kwargs), depth)
-        return super().inline(source, args, kwargs, depth)
-
-
-def _call(core: Core, source: Source, arguments: Mapping[str, Any], depth: int) -> None:
+def call_vector_function(core: Core, source: Source, arguments: Mapping[str, Any], depth: int) -> None:
     line, tiles = core.line, list[PlacedTile]()
     locked = [x for x in arguments.values() if type(x) is PlacedTile]
     if core.launch.watches:
         watched = _translate(core, source, arguments, depth, shows=True)
         if any(instr.op is SHOW for instr in watched.vf.program([]).instructions):
-            core.run(core.guarded(SHOW_REGISTERS, _operands(watched), locked))
+            core.perform(core.guarded(SHOW_REGISTERS, _operands(watched), locked))
     try:
         likeness = source, line, core.vector_mask, *(_likeness(x, tiles) for x in arguments.values())
     except _Unlike:
-        core.run(core.guarded(VF, _operands(_translate(core, source, arguments, depth)), locked))
+        core.perform(core.guarded(VF, _operands(_translate(core, source, arguments, depth)), locked))
         return
     key = likeness, *((tile.ref, tile.mutexes) for tile in tiles)
     if key not in core.known:
@@ -64,7 +56,7 @@ def _call(core: Core, source: Source, arguments: Mapping[str, Any], depth: int) 
         _warn(core, warnings)
         refs = tuple((core.special if position is None else tiles[position]).ref for position in positions)
         core.known[key] = core.guarded(VF, operands._replace(tiles=refs), locked)
-    core.run(core.known[key])
+    core.perform(core.known[key])
 
 
 def _recalled(core: Core, likeness: Hashable) -> _Translated | None:

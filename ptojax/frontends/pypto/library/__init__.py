@@ -3,9 +3,13 @@
 from ptojax.frontends.pypto.declarations import Builtin
 from ptojax.frontends.pypto.library import arithmetic, cube, moves, placement, system, transfers, values
 
+_ONLY_ISSUING = {*arithmetic.ONLY_ISSUING, *cube.PRODUCTS, *moves.FUNCTIONS}
 FUNCTIONS = {
-    name: Builtin(f"pl.{name}", function, is_scalar=name in values.OF_SCALARS)
+    name: Builtin(f"pl.{name}", function, is_scalar=name in values.OF_SCALARS, only_issues=name in _ONLY_ISSUING)
     for family in (arithmetic, cube, moves, placement, system, transfers, values)
     for name, function in family.FUNCTIONS.items()
 }
-SYSTEM = {name: Builtin(f"pl.system.{name}", function) for name, function in system.SYSTEM.items()}
+SYSTEM = {
+    name: Builtin(f"pl.system.{name}", function, only_issues=name in system.ORDERING)
+    for name, function in system.SYSTEM.items()
+}

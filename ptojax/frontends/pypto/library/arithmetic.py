@@ -202,3 +202,5 @@ FUNCTIONS: dict[str, Function] = {
     "mrgsort": lambda core, dst, src, *, block_len: core.call("TMRGSORT", dst, src, block_len),
     "dequant": lambda core, out, src, scale, offset: core.call("TDEQUANT", out, src, scale, offset),
 }
+ONLY_ISSUING = FUNCTIONS.keys() - {"addc", "mrgsort2"}
+"""Those two make a tile each time."""

@@ -139,4 +139,5 @@ def _staged(core: Core, stage: Any, tile: PlacedTile, origin: Pair, valid: Pair)
     return staged
 
 
-FUNCTIONS = {function.__name__: function for function in (matmul, matmul_acc, matmul_mx, matmul_mx_acc, gemm, gemm_mx)}
+PRODUCTS = {function.__name__: function for function in (matmul, matmul_acc, matmul_mx, matmul_mx_acc)}
+FUNCTIONS = PRODUCTS | {"gemm": gemm, "gemm_mx": gemm_mx}

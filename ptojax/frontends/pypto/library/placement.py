@@ -18,7 +18,7 @@ from ptojax.frontends.pypto.declarations import (
     stored_as,
 )
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue, TileGroup, integers, pair
-from ptojax.frontends.pypto.scalars import is_constant
+from ptojax.frontends.pypto.scalars import INTEGERS, is_constant
 from ptojax.isa.operands import Layout
 from ptojax.isa.regions import Pair
 from ptojax.numerics.host import as_integer
@@ -91,12 +91,25 @@ def _placed(core: Core, kind: TileType, address: Any, mutexes: tuple[int, ...] =
 
 
 def set_validshape(core: Core, tile: Any, shape: Any) -> None:
+    if type(tile) is PlacedTile and _has_already(tile, shape):
+        return
     valid = pair("shape", shape)
     for placed in tile.tiles if isinstance(tile, TileGroup) else [expect("tile", tile, PlacedTile, "a tile or group")]:
         if valid[0] <= placed.shape[0] and valid[1] <= placed.shape[1]:
             placed.set_valid(valid)
+            placed.resized = placed.ref if min(valid) >= 0 else None
         else:
             _outgrow(core, placed, valid, shape)
+
+
+def _has_already(tile: PlacedTile, shape: Any) -> bool:
+    """Kernels set the same valid shape on nearly every trip."""
+    ref = tile.ref
+    if type(shape) is not tuple or len(shape) != 2:
+        return False
+    rows, columns = shape
+    is_whole = type(rows) in INTEGERS and type(columns) in INTEGERS
+    return is_whole and shape == ref.valid and ref is tile.resized
 
 
 def _outgrow(core: Core, tile: PlacedTile, valid: Pair, given: Any) -> None:

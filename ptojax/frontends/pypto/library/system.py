@@ -110,8 +110,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "set_mask_count": lambda core: setattr(core, "counts_lanes", True),
     "set_mask_norm": lambda core: setattr(core, "counts_lanes", False),
 }
-SYSTEM: dict[str, Callable[..., Any]] = {
-    **{function.__name__: function for function in (sync_all, dcci, set_mm_layout_transform)},
+ORDERING: dict[str, Callable[..., Any]] = {
     **{f"bar_{pipe.name.lower()}": _barrier(pipe) for pipe in Pipe if pipe is not Pipe.S},
     "sync_src": _flag("set_flag"),
     "sync_dst": _flag("wait_flag"),
@@ -119,3 +118,4 @@ SYSTEM: dict[str, Callable[..., Any]] = {
     "mutex_unlock": _mutex("rls_buf"),
     **{name: _cross_core(name) for name in ("set_cross_core", "wait_cross_core")},
 }
+SYSTEM = ORDERING | {function.__name__: function for function in (sync_all, dcci, set_mm_layout_transform)}
