@@ -25,7 +25,7 @@ CORES = 32
 def _against_jnp(
     name: str, kernel: Any, whole: Callable[..., Any], inputs: list[NDArray[Any]], want: NDArray[Any], at_most: float
 ) -> Iterator[Measurement]:
-    """The kernel under `jit`, as its baseline is, and then as a plain launch, which records it each time."""
+    """The kernel under `jit`, as its baseline is, and then as a plain launch that records it each time."""
     out = np.zeros(want.shape, np.float32)
     on_device, compiled, whole = [*map(jnp.asarray, [*inputs, out])], jax.jit(kernel.on(cores=CORES)), jax.jit(whole)
     got = np.asarray(compiled(*on_device)["out"])
@@ -34,7 +34,7 @@ def _against_jnp(
     baseline = best_time(lambda: whole(*on_device[:-1]).block_until_ready())
     is_correct = np.allclose(got, want, rtol=1e-5, atol=1e-6 * abs(want).max())
     yield Measurement(f"{name}, jit", "whole-array jnp", "s", ours, baseline, None, at_most, is_correct)
-    launch = partial(kernel.on(cores=CORES), *inputs, out)
+    launch = partial(kernel.on(cores=CORES, reuse=False), *inputs, out)
     is_same = np.array_equal(launch()["out"], got)
     yield Measurement(f"{name}, launch", "whole-array jnp", "s", best_time(launch, 3), baseline, is_correct=is_same)
 

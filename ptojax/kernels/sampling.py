@@ -98,6 +98,6 @@ def _cropped(kernel: Kernel, shapes: Mapping[Any, tuple[int, ...]]) -> Kernel:
         shape = shapes.get(window.memory.owner, window.shape)
         return kernel._wrap(window._replace(shape=shape, memory=window.memory._replace(size=2**200)))
 
-    cropped = copy(kernel.on(cores=1))
+    cropped = copy(kernel.on(cores=1, reuse=False))
     cropped._wrap = wrap
     return cropped

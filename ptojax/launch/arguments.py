@@ -39,6 +39,8 @@ class Arguments:
         self.tensors: dict[Memory, Any] = {}
         self.detached: list[str] = []
         """The torch tensors whose gradient a run loses."""
+        self.described: dict[str, Any] = {}
+        """Each argument as it was given, but an array as a window of all of it."""
         self._converted: dict[str, Any] = {}
         self._wrap, self._given = wrap, dict(bound.arguments)
         for key, given in bound.arguments.items():
@@ -65,6 +67,7 @@ class Arguments:
         return {name: known[name] for name in (*self._converted, *windows) if name in known}
 
     def _convert(self, name: str, given: Any) -> Any:
+        self.described[name] = given
         self._converted[name] = self._as_received(name, given)
         return self._converted[name]
 
@@ -72,7 +75,8 @@ class Arguments:
         if isinstance(given, Alias):
             owner = self._given[given.owner]
             memory = Memory(GLOBAL, owner=given.owner, size=owner.nbytes)
-            return self._wrap(Window.dense(memory, given.start, element_type(name, given.array), given.array.shape))
+            window = Window.dense(memory, given.start, element_type(name, given.array), given.array.shape)
+            return self._wrapped(name, window)
         if needs_gradient(given):
             self.detached.append(name)
         given = in_native_order(from_torch(name, given))
@@ -87,7 +91,11 @@ class Arguments:
         dtype, shape = element_type(name, given), tuple(given.shape)
         memory = Memory(GLOBAL, owner=name, size=prod(shape) * dtype.size)
         self.tensors[memory] = given
-        return self._wrap(Window.dense(memory, 0, dtype, shape))
+        return self._wrapped(name, Window.dense(memory, 0, dtype, shape))
+
+    def _wrapped(self, name: str, window: Window) -> Any:
+        self.described[name] = window
+        return self._wrap(window)
 
 
 def array_holding(name: str, dtype: DType | None, windows: Iterable[Window]) -> jax.ShapeDtypeStruct:

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Set
 from copy import copy
+from functools import partial
 from typing import Any
 
 from ptojax.builder.core import CURRENT, Common, CoreBuilder
@@ -13,6 +14,8 @@ from ptojax.errors import Finding, PtoError
 from ptojax.isa.operands import Window
 from ptojax.launch.arguments import Arguments
 from ptojax.launch.launch import Launch, Options
+from ptojax.launch.reuse import Surroundings, Traces
+from ptojax.launch.silence import Vouched
 from ptojax.numerics.host import as_choice, flushes, integer_between
 from ptojax.targets import find_target
 from ptojax.trace.cores import CoreKind
@@ -29,9 +32,11 @@ class Kernel:
     """
 
     _is_strict_by_default = True
+    _reuses = False
 
     def __init__(self, _function: Callable[..., object], _wrap: Callable[[Window], Any]) -> None:
         self._function, self._wrap, self._options = _function, _wrap, Options(is_strict=self._is_strict_by_default)
+        self._traces = Traces()
         self.__name__: str = getattr(_function, "__name__", "kernel")
         self.__doc__ = _function.__doc__
         self.__signature__ = inspect.signature(_function)
@@ -46,6 +51,7 @@ class Kernel:
         *,
         max_instructions: int = _UNCHANGED,
         strict: bool = _UNCHANGED,
+        reuse: bool = _UNCHANGED,
     ) -> "Kernel":
         """This kernel with other settings. Those not given stay as they are.
 
@@ -58,6 +64,8 @@ class Kernel:
         max_instructions: stop a launch that issues more than this, a million by default.
         strict: refuse what the vendor's debug build would, or warn and go on as a chip does. Python kernels are strict
             by default, and those of the other languages are not.
+        reuse: let a launch with like arguments take the trace of an earlier one. For Python and C++ it is off by
+            default, as it is your word that the kernel's code depends on nothing but its arguments.
         """
         settings: dict[str, tuple[Any, Callable[[Any], Any]]] = {
             "target": (target, find_target),
@@ -71,6 +79,8 @@ class Kernel:
         configured = copy(self)
         changes = {name: check(given) for name, (given, check) in settings.items() if given is not _UNCHANGED}
         configured._options = self._options._replace(**changes)
+        if reuse is not _UNCHANGED:
+            configured._reuses = as_choice("reuse", reuse, True, False)
         return configured
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
@@ -99,7 +109,13 @@ class Kernel:
             if self._function(*arguments.args, **arguments.kwargs) is not None:
                 raise PtoError(f"{self.__name__} returns a value, but a kernel gives results only by storing them")
 
-        return Launch(self.__name__, body, arguments, self._options)
+        record = partial(Launch.record, self.__name__, body, arguments, self._options)
+        return self._reused_or(record, arguments, self._options, Vouched())
+
+    def _reused_or(
+        self, record: Callable[[], Launch], arguments: Arguments, options: Options, surroundings: Surroundings
+    ) -> Launch:
+        return self._traces.launch(record, arguments, options, surroundings) if self._reuses else record()
 
 
 def with_kinds(options: Options, kinds: Set[CoreKind]) -> Options:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from functools import partial
 from inspect import Parameter, Signature
 from itertools import chain, repeat, takewhile
 from math import prod
@@ -26,6 +27,7 @@ from ptojax.isa.tile.memory import DUMP
 from ptojax.launch.arguments import Arguments, array_holding, python_names
 from ptojax.launch.kernel import MAX_CORES, Kernel, with_kinds
 from ptojax.launch.launch import Launch
+from ptojax.launch.reuse import Surroundings
 from ptojax.numerics.dtypes import INTEGERS, DType, mismatch_hint
 from ptojax.targets import BLOCK_BYTES
 from ptojax.trace.printing.spelling import AS_RECORDED, ASSEMBLED, AUTO_SYNC
@@ -35,6 +37,8 @@ _TARGETS = {"a2": "a2a3", "a3": "a2a3", "a2a3": "a2a3", "a5": "a5", "cpu_sim": "
 
 class AssemblyKernel(Kernel):
     """Its parameters have their names in the text, without `%`."""
+
+    _reuses = True
 
     def __init__(self, functions: Mapping[str, Function], program: Program) -> None:
         entry = program.entry
@@ -94,7 +98,7 @@ class AssemblyKernel(Kernel):
             if given[name] is not None and not _is_same_number(given[name], as_pad(number)):
                 raise PtoError(f"this trace was recorded with {name}={number}, and holds for no other", entry.where)
             given[name] = 0
-        shared = shared or {}
+        is_surveyed, shared = shared is not None, shared or {}
 
         def body(common: Common, number: int) -> None:
             builder = CoreBuilder(common, number)
@@ -102,7 +106,8 @@ class AssemblyKernel(Kernel):
 
         is_assembled = not self._is_as_recorded or bool(entry.attributes.get(ASSEMBLED))
         options = options._replace(cores=self._recorded_cores or options.cores, is_assembled=is_assembled)
-        return Launch(self.__name__, body, arguments, options)
+        record = partial(Launch.record, self.__name__, body, arguments, options)
+        return record() if is_surveyed else self._reused_or(record, arguments, options, Surroundings())
 
     def _run(self, core: Core, given: dict[str, Any], arguments: Arguments) -> None:
         entry, partner = self._program[:2]

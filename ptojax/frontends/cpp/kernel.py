@@ -2,7 +2,8 @@
 
 import shlex
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from inspect import Parameter, Signature
 from typing import Any
 
@@ -19,6 +20,7 @@ from ptojax.isa.operands import Window
 from ptojax.launch.arguments import Arguments, array_holding, python_names
 from ptojax.launch.kernel import Kernel
 from ptojax.launch.launch import Launch
+from ptojax.launch.reuse import Surroundings
 from ptojax.numerics.dtypes import U8, DType
 from ptojax.numerics.host import as_integer
 from ptojax.targets import DEFAULT
@@ -34,6 +36,16 @@ def load(path: str, func: str | None, flags: Sequence[str] | str, max_bytes: int
         raise PtoError(f"{arguments.sources[0][0]!r} is no flag; a kernel is loaded from one file and what it includes")
     contents = read_source(path, as_integer("max_bytes", max_bytes))
     return CppKernel(Snapshot(path, contents, func, arguments))
+
+
+class _VouchedSource(Surroundings):
+    """The kernel prints from a process of its own, so only its source tells whether it may."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    def observe(self, record: Callable[[], Launch]) -> tuple[Launch, Any]:
+        return record(), None if self._snapshot.may_print else ()
 
 
 class CppKernel(Kernel):
@@ -78,7 +90,8 @@ class CppKernel(Kernel):
                 packed.add(*argument)
         except PtoError as error:
             raise error._at(entry.where) from None
-        launched = launch(entry, arguments, packed, self._options)
+        record = partial(launch, entry, arguments, packed, self._options)
+        launched = self._reused_or(record, arguments, self._options, _VouchedSource(self._snapshot))
         if not (launched.trace.instrs or launched.trace.findings) and self._snapshot.tests_target:
             advice = "its source tests macros of the target, so choose its own with .on(target) or --target"
             text = f"{self.__name__} issues nothing on {self._options.target}; {advice}"

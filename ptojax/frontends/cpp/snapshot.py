@@ -1,5 +1,6 @@
 """A C++ file as it was when it was loaded, and what has been built from it since."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from ptojax.files import keep_quoting, quoted_as
 from ptojax.frontends.cpp.parameters import CppParameter, parameters_of
 from ptojax.frontends.cpp.program import Entry
 from ptojax.targets import DEFAULT, Target
+
+_PRINTING = re.compile(r"\b(\w*printf|f?puts|f?putc|putchar|f?write|perror|cout|cerr|clog)\b")
 
 
 class _Unit(NamedTuple):
@@ -67,6 +70,10 @@ class Snapshot:
     def tests_target(self) -> bool:
         codes = [unit.own_code if isinstance(unit, _Unit) else None for unit in self._units.values()]
         return codes[: len(codes) // 2] != codes[len(codes) // 2 :]
+
+    @property
+    def may_print(self) -> bool:
+        return any(_PRINTING.search(unit.own_code) for unit in self._units.values() if isinstance(unit, _Unit))
 
     def built_for(self, target: Target) -> tuple[Entry, tuple[CppParameter, ...]]:
         if (target := CHIP_OF[target]) not in self._built:

@@ -4,16 +4,18 @@ Most calls only issue instructions. A core remembers those by the arguments that
 """
 
 import ast
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from enum import Enum
 from typing import Any
 
 import numpy as np
 
+from ptojax.errors import SourceLine
 from ptojax.frontends.pypto.closures import Closure, KernelClosures
+from ptojax.frontends.pypto.core import Core, Issues
 from ptojax.frontends.pypto.declarations import Builtin
 from ptojax.frontends.pypto.interpreter import Interpreter
-from ptojax.frontends.pypto.memory import PlacedTile
+from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
 from ptojax.frontends.pypto.scalars import exact
 from ptojax.frontends.pypto.source import Source, VectorFunction
 from ptojax.frontends.pypto.vector_calls import call_vector_function
@@ -36,23 +38,85 @@ class KernelInterpreter(Interpreter):
     def first_call(self, node: ast.Call) -> Any:
         callee = self.value(node.func)
         result = self.call(node, callee)
-        if type(callee) is Builtin and callee.only_issues:
-            self.sites[node] = _remembering(self, node, callee)
-        elif type(callee) is VectorFunction and not self.core.launch.watches:
-            self.sites[node] = _remembering(self, node, callee)
-        else:
-            self.sites[node] = _direct(self, node, callee)
+        self.sites[node] = _prepared(self, node, callee)
         return result
 
 
-def _direct(first: Interpreter, node: ast.Call, callee: Any) -> Closure:
+class _Site:
+    """A call, with the arguments that are the same throughout the launch set aside."""
+
+    def __init__(self, first: Interpreter, node: ast.Call, callee: Any) -> None:
+        self._node, self._callee, self._line = node, callee, first.syntax.lines[node]
+        self._parts = [*node.args, *(keyword.value for keyword in node.keywords)]
+        self._fixed = {part: first.value(part) for part in self._parts if part in first.syntax.fixed}
+        self._varying = [part for part in self._parts if part not in self._fixed]
+        self._values_of = first.closures.several(self._varying)
+        self._reads_mask = type(callee) is VectorFunction
+
+    def issue(self, running: Interpreter) -> None:
+        values, core = self._values_of(running), running.core
+        try:
+            key = self, self._reads_mask and (core.mask_words, core.counts_lanes), *map(_key_of, values)
+        except _Unlike:
+            self._afresh(running, values)
+            return
+        if (issues := core.known.get(key)) is not None:
+            core.line = self._line
+            for guarded, is_in_phase in issues:
+                core.run(guarded, is_in_phase)
+            return
+        issues = self._afresh(running, values)
+        if key[2:] == tuple(map(_key_of, values)):  # a split move may resize its source
+            core.remember(key, issues)
+
+    def transfer(self, running: Interpreter) -> None:
+        """A load or store is the same at other offsets, but for where its window starts."""
+        values, core = self._values_of(running), running.core
+        first, second, *rest = values
+        tile, tensor = (first, second) if type(first) is PlacedTile else (second, first)
+        offsets = self._fixed[self._parts[2]] if self._parts[2] in self._fixed else rest.pop(0)
+        try:
+            key = self, tile is first, _key_of(tile), _layout_of(tensor), *map(_key_of, rest)
+        except _Unlike:
+            self._afresh(running, values)
+            return
+        reach, issues = core.known.get(key, (None, ()))
+        if reach and (shift := reach.shift(tensor, offsets)) is not None:
+            core.line = self._line
+            core.run(*issues[0], shift)
+            return
+        issues = self._afresh(running, values)
+        if reach := self._callee.reach(tile, tensor, offsets, self._arguments(values)[1].get("order")):
+            core.remember(key, (reach, issues))
+
+    def _afresh(self, running: Interpreter, values: tuple[Any, ...]) -> Issues:
+        core: Core = running.core
+        with core.noting() as issues:
+            running.apply(self._node, self._callee, *self._arguments(values))
+        return issues
+
+    def _arguments(self, values: tuple[Any, ...]) -> tuple[list[Any], dict[str, Any]]:
+        given = self._fixed | dict(zip(self._varying, values, strict=True))
+        return [given[x] for x in self._node.args], {str(x.arg): given[x.value] for x in self._node.keywords}
+
+
+def _prepared(first: Interpreter, node: ast.Call, callee: Any) -> Closure:
+    if type(callee) is VectorFunction and not first.core.launch.watches:
+        return _Site(first, node, callee).issue
+    if type(callee) is Builtin and callee.only_issues:
+        return _Site(first, node, callee).issue
+    has_places = len(node.args) == 3 and first.syntax.fixed.isdisjoint(node.args[:2])
+    if type(callee) is Builtin and callee.reach and has_places:
+        return _Site(first, node, callee).transfer
     if node.keywords:
         return lambda running: running.call(node, callee)
-    args_of, line = first.closures.several(node.args), first.syntax.lines[node]
-    if type(callee) is not Builtin:
-        return lambda running: running.apply(node, callee, args_of(running), {})
-    function = callee.function
+    args_of = first.closures.several(node.args)
+    if type(callee) is Builtin:
+        return _direct(callee.function, args_of, first.syntax.lines[node])
+    return lambda running: running.apply(node, callee, args_of(running), {})
 
+
+def _direct(function: Callable[..., Any], args_of: Closure, line: SourceLine) -> Closure:
     def call(running: Interpreter) -> Any:
         args, core = args_of(running), running.core
         core.line = line
@@ -61,38 +125,14 @@ def _direct(first: Interpreter, node: ast.Call, callee: Any) -> Closure:
     return call
 
 
-def _remembering(first: Interpreter, node: ast.Call, callee: Any) -> Closure:
-    parts, names = [*node.args, *(x.value for x in node.keywords)], [str(x.arg) for x in node.keywords]
-    fixed = {part: first.value(part) for part in parts if part in first.syntax.fixed}
-    varying = [part for part in parts if part not in fixed]
-    values_of, line, count = first.closures.several(varying), first.syntax.lines[node], len(node.args)
-    site, reads_mask = object(), type(callee) is VectorFunction
-
-    def call_afresh(running: Interpreter, values: tuple[Any, ...]) -> None:
-        given = fixed | dict(zip(varying, values, strict=True))
-        args = [given[part] for part in parts]
-        running.apply(node, callee, args[:count], dict(zip(names, args[count:], strict=True)))
-
-    def call(running: Interpreter) -> None:
-        values, core = values_of(running), running.core
-        try:
-            key = site, reads_mask and (core.mask_words, core.counts_lanes), *map(_key_of, values)
-        except _Unlike:
-            return call_afresh(running, values)
-        if (issues := core.remembered.get(key)) is None:
-            issues = core.issues_of(lambda: call_afresh(running, values))
-            if key[2:] == tuple(map(_key_of, values)):  # a split move may resize its source
-                core.remember(key, issues)
-            return None
-        core.line = line
-        for guarded, is_in_phase in issues:
-            core.run(guarded, is_in_phase)
-        return None
-
-    return call
+def _layout_of(tensor: Any) -> Hashable:
+    """All but where it starts."""
+    if type(tensor) is not TensorValue or tensor.shape is None:
+        raise _Unlike
+    return tensor.window.memory, tensor.window[2:], tensor.steps, tensor.is_fractal
 
 
-def _key_of(value: Any) -> Hashable:
+def _key_of(value: Any) -> Any:
     """Equal only for values that no function can tell apart."""
     kind = type(value)
     if kind is PlacedTile:

@@ -13,7 +13,7 @@ from ptojax.errors import SourceLine
 from ptojax.frontends.pypto.declarations import Unsupported
 from ptojax.frontends.pypto.faults import FAULTS, located, supported
 from ptojax.frontends.pypto.memory import PlacedTile, TileGroup
-from ptojax.frontends.pypto.scalars import COMPARISONS, SYMBOLS
+from ptojax.frontends.pypto.scalars import COMPARISONS, INTEGERS, SYMBOLS
 from ptojax.frontends.pypto.structs import COLLECTIONS, Record, Struct, check_size
 from ptojax.frontends.pypto.syntax import Syntax
 from ptojax.isa.vf.integers import OPERATORS, Runtime
@@ -181,7 +181,7 @@ def _binary(op: ast.AST, left: Closure, right: Closure) -> Closure:
 def _comparison(op: ast.AST, compare: Callable[[int, int], bool], left: Closure, right: Closure) -> Closure:
     def comparison(running: Any) -> Any:
         a, b = left(running), right(running)
-        if type(a) is Runtime and (type(b) is int or type(b) is Runtime):
+        if type(a) is Runtime and type(b) in INTEGERS:
             return _TRUTHS[compare(a, b)]
         return running.binary(op, a, b)
 
@@ -191,9 +191,9 @@ def _comparison(op: ast.AST, compare: Callable[[int, int], bool], left: Closure,
 def _arithmetic(op: ast.AST, compute: Callable[[int, int], int], left: Closure, right: Closure) -> Closure:
     def arithmetic(running: Any) -> Any:
         a, b = left(running), right(running)
-        if type(b) is Runtime if type(a) is int else type(a) is Runtime and (type(b) is int or type(b) is Runtime):
-            if a >= 0 <= b and -(2**63) <= (result := compute(a, b)) < 2**63:
-                return Runtime(result)
+        is_run_time = type(b) in INTEGERS if type(a) is Runtime else type(a) is int and type(b) is Runtime
+        if is_run_time and a >= 0 <= b and -(2**63) <= (result := compute(a, b)) < 2**63:
+            return Runtime(result)
         return running.binary(op, a, b)
 
     return arithmetic
@@ -214,7 +214,7 @@ def _attribute(owner_of: Closure, name: str) -> Closure:
 def _item(owner_of: Closure, index_of: Closure) -> Closure:
     def item(running: Any) -> Any:
         owner, index = owner_of(running), index_of(running)
-        if type(index) is Runtime or type(index) is int:
+        if type(index) in INTEGERS:
             items = owner.tiles if type(owner) is TileGroup else owner if type(owner) is tuple else ()
             if 0 <= index < len(items) and type(found := items[index]) in (PlacedTile, Struct, Runtime):
                 return found

@@ -1,6 +1,7 @@
 """One core's part in a launch: issues the instructions of the tile ISA, with the mutexes of their tile groups."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import cycle, product
 from typing import Any, NamedTuple, TypeAlias
 
@@ -24,7 +25,7 @@ from ptojax.numerics.dtypes import I32, NUMBERS, DType
 from ptojax.targets import MUTEX_IDS
 from ptojax.trace.cores import CoreKind
 
-_MOST_REMEMBERED = 1 << 12
+_MOST_KNOWN = 1 << 13
 _LOCKS = {key: (GET_BUF.pack(*key), RLS_BUF.pack(*key)) for key in product(Pipe, range(MUTEX_IDS))}
 
 
@@ -46,8 +47,8 @@ class Core(CoreBuilder):
     def __init__(self, common: Common, number: int, launch: LaunchState, line: SourceLine) -> None:
         super().__init__(common, number)
         self.launch, self.line, self.budget = launch, line, Budget(launch.trips)
-        self.known: dict[Hashable, Guarded] = {}
-        self.remembered: dict[Hashable, Issues] = {}
+        self.known: dict[Hashable, Any] = {}
+        """What earlier calls came to."""
         self._noted: Issues | None = None
         self._automatic_mutexes = cycle(reversed(range(MUTEX_IDS)))
         self._special: PlacedTile | None = None
@@ -73,7 +74,7 @@ class Core(CoreBuilder):
         try:
             guarded = self.known[key]
         except KeyError:
-            guarded = self.known[key] = self._selected(name, args, kwargs, is_in_phase)
+            self.remember(key, guarded := self._selected(name, args, kwargs, is_in_phase))
         except TypeError:  # a number that JAX is tracing has no hash
             guarded = self._selected(name, args, kwargs, is_in_phase)
         self.perform(guarded, is_in_phase)
@@ -92,19 +93,19 @@ class Core(CoreBuilder):
             self._noted.append((guarded, is_in_phase))
         self.run(guarded, is_in_phase)
 
-    def issues_of(self, action: Callable[[], None]) -> Issues:
-        """Do `action`, and note what it performs."""
-        noted = self._noted = []
+    @contextmanager
+    def noting(self) -> Iterator[Issues]:
+        """Gives what is performed inside."""
+        self._noted = []
         try:
-            action()
+            yield self._noted
         finally:
             self._noted = None
-        return noted
 
-    def remember(self, key: Hashable, issues: Issues) -> None:
-        if len(self.remembered) >= _MOST_REMEMBERED:
-            self.remembered.clear()
-        self.remembered[key] = issues
+    def remember(self, key: Hashable, issues: Any) -> None:
+        if len(self.known) >= _MOST_KNOWN:
+            self.known.clear()
+        self.known[key] = issues
 
     def guarded(self, op: Instruction, operands: Operands, locked: Iterable[Any] = ()) -> Guarded:
         return Guarded(self.prepare(op, operands, self.concessions), _locks(op.pipe_of(operands, self.target), locked))
@@ -144,9 +145,7 @@ class Core(CoreBuilder):
     def _selected(self, name: str, args: Any, kwargs: Mapping[str, Any], is_in_phase: bool) -> Guarded:
         op, given = select(FORMS[name], args, kwargs)
         locked = (x for x in args if not (is_in_phase and isinstance(x, PlacedTile) and x.space == "acc"))
-        operands = operands_of(op, given)
-        # The recorder is quickest with operands that it has met, as the very same object.
-        return self.guarded(op, self.launch.operands.setdefault((op, operands), operands), locked)
+        return self.guarded(op, operands_of(op, given), locked)
 
 
 def _locks(pipe: Pipe, locked: Iterable[Any]) -> tuple[tuple[Operands, Operands], ...]:

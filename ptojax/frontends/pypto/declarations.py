@@ -106,6 +106,8 @@ class Builtin:
     """A vector function may call it too."""
     only_issues: bool = False
     """It does nothing but issue instructions, which its core and its arguments decide."""
+    reach: Callable[..., Any] | None = None
+    """For a load or a store, this tells which other offsets would only move its window."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise PtoError(f"{self.name} works only inside a kernel, whose source is read and never run", calling_line())

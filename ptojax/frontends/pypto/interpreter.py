@@ -163,8 +163,8 @@ class Interpreter:
             for element, item in zip(target.elts, self.settled(items), strict=True):
                 self.unpack(element, item)
         else:
-            is_part = isinstance(target, ast.Attribute | ast.Subscript)
-            self.assign_to_part(target, is_part and self.value(target.value), value)
+            owner = isinstance(target, ast.Attribute | ast.Subscript) and self.value(target.value)
+            self.assign_to_part(target, owner, value)
 
     def assign_to_part(self, target: ast.expr, owner: Any, value: Any) -> None:
         match target, owner:
@@ -190,6 +190,8 @@ class Interpreter:
     def load(self, name: str) -> Any:
         if name in self.names:
             return self.names[name]
+        if name in self.syntax.own:
+            self.note_unseen_read()
         if name in self._constants:
             return _as_constant(self._constants[name])
         if name in vars(builtins):
@@ -197,6 +199,9 @@ class Interpreter:
         if name == "vf":
             raise PtoError("vf works only inside a @pl.vector_function")
         raise PtoError(f"name {name!r} is not defined")
+
+    def note_unseen_read(self) -> None:
+        self.core.launch.reads_unseen = True
 
     def forget_constants(self, node: ast.For | ast.While | ast.If) -> None:
         names = self.names
@@ -292,6 +297,7 @@ class Interpreter:
 
     def in_python(self, node: ast.expr) -> Any:
         """As with the vendor, what the language lacks is left to Python if it uses only constants."""
+        self.note_unseen_read()
         used = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)} - stored_names(node)
         names = {name: self.load(name) for name in used}
         if not is_constant(tuple(names.values())) or any(isinstance(x, Held) for x in names.values()):

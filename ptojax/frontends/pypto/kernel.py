@@ -18,6 +18,7 @@ from ptojax.frontends.pypto.interpreter import bound_arguments
 from ptojax.frontends.pypto.keys import Keys
 from ptojax.frontends.pypto.launch import LaunchState, Watch
 from ptojax.frontends.pypto.limits import MAX_TRIPS, Trips
+from ptojax.frontends.pypto.outer_reads import OuterValues
 from ptojax.frontends.pypto.parameters import parameter
 from ptojax.frontends.pypto.progress import Progress, shown_on, unseen
 from ptojax.frontends.pypto.source import Source, VectorFunction, surroundings
@@ -58,6 +59,7 @@ class PyptoKernel(Kernel):
     """
 
     _is_strict_by_default = False
+    _reuses = True
 
     def __init__(self, variables: Variables, keys: Keys, uses_mutexes: bool, refused: list[str]) -> None:
         self._source, self._variables = variables.kernel, variables
@@ -99,16 +101,19 @@ class PyptoKernel(Kernel):
         arguments = Arguments(self.__name__, self.__signature__, (args, kwargs), self._wrap)
         given = bound_arguments(source.name, self.__signature__, list(arguments.args), arguments.kwargs)
         annotations = {name: source.annotation(name, state.scope(source).constants) for name in given}
-        kinds = state.sections(source)
+        options = with_kinds(self._options, state.sections(source))
+
+        def parameters() -> dict[str, Any]:
+            return {name: parameter(name, annotations[name], value) for name, value in given.items()}
 
         def body(common: Common, number: int) -> None:
             progress("recording core", number + 1, len(common.recorder.core_ids))
-            values = {name: parameter(name, annotations[name], value) for name, value in given.items()}
-            core = Core(common, number, state, source.start)
+            values, core = parameters(), Core(common, number, state, source.start)
             if KernelInterpreter(source, core).run(values) is not None:
                 raise PtoError(f"{source.name} returns a value, but a kernel gives results only by storing them")
 
-        return Launch(self.__name__, body, arguments, with_kinds(self._options, kinds))
+        record = partial(Launch.record, self.__name__, body, arguments, options)
+        return self._reused_or(record, arguments, options, OuterValues(state, parameters))
 
     def _launch_in_place(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Returns the tensors written, too. For JAX arrays, which cannot change, that is the only way to get them."""

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ptojax.errors import PtoError
 from ptojax.frontends.pypto.limits import Budget, Trips
-from ptojax.frontends.pypto.source import Source
+from ptojax.frontends.pypto.source import Source, VectorFunction
 from ptojax.frontends.pypto.syntax import TRIP, Syntax
 from ptojax.frontends.pypto.variables import Variables
 from ptojax.trace.cores import CoreKind
@@ -48,13 +48,30 @@ class LaunchState:
     """Those of the kernel's launches so far, each with what it read from outside."""
     translations: dict[Hashable, Any] = field(default_factory=dict)
     """Those of vector functions that hold in this launch."""
-    operands: dict[Hashable, Any] = field(default_factory=dict)
+    scopes: dict[Source, Scope] = field(default_factory=dict)
+    signatures: dict[Source, inspect.Signature] = field(default_factory=dict)
+    reads_unseen: bool = False
+    """Whether it may have read an outer value other than through a fixed expression or a default."""
 
     def __post_init__(self) -> None:
         """These caches end with the launch, and hold no more than its source does."""
-        self.scope, self.helper = cache(partial(_scope, self.keys, self.variables)), cache(Source)
-        self.signature = cache(lambda source: inspect.signature(source.function))
-        self.watched = cache(partial(_names_if_watched, self.watches))
+        self.helper, self.watched = cache(Source), cache(partial(_names_if_watched, self.watches))
+
+    def own(self, source: Source) -> Source:
+        """This launch's `Source` for that of any launch. Each makes those of helpers anew."""
+        is_lasting = source is self.variables.kernel or isinstance(source, VectorFunction)
+        return source if is_lasting else self.helper(source.function)
+
+    def scope(self, source: Source) -> Scope:
+        if source not in self.scopes:
+            constants = ChainMap(*filter(None, (dict(self.keys), *self.variables.seen_by(source).maps)))
+            self.scopes[source] = Scope(source.syntax, constants, {}, {})
+        return self.scopes[source]
+
+    def signature(self, source: Source) -> inspect.Signature:
+        if source not in self.signatures:
+            self.signatures[source] = inspect.signature(source.function)
+        return self.signatures[source]
 
     def sections(self, kernel: Source) -> set[CoreKind]:
         """The kinds of core that have a section in `kernel` or in the functions that it calls."""
@@ -70,10 +87,6 @@ class LaunchState:
                         seen.add(callee)
                         sources.append(self.helper(callee))
         return kinds
-
-
-def _scope(keys: Mapping[str, Any], variables: Variables, source: Source) -> Scope:
-    return Scope(source.syntax, ChainMap(*filter(None, (dict(keys), *variables.seen_by(source).maps))), {}, {})
 
 
 def _names_if_watched(watches: tuple[Watch, ...], source: Source, statement: ast.stmt) -> list[str] | None:

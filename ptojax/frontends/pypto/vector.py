@@ -103,8 +103,6 @@ class VectorInterpreter(Interpreter):
 
     def load(self, name: str) -> Any:
         value = VF_NAMESPACE if name == "vf" and name not in self.names else super().load(name)
-        if name in self.syntax.own and name not in self.names:
-            self._translation.reads_unseen = True
         if value is _Undecided:
             raise _cannot_change(name)
         for scope in self._scopes:
@@ -112,9 +110,9 @@ class VectorInterpreter(Interpreter):
                 scope.read_unchanged.add(name)
         return value
 
-    def in_python(self, node: ast.expr) -> Any:
+    def note_unseen_read(self) -> None:
         self._translation.reads_unseen = True
-        return super().in_python(node)
+        super().note_unseen_read()
 
     def assign(self, target: ast.expr, value: ast.expr) -> None:
         """An operation writes the registers that it is assigned to."""

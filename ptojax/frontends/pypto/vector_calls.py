@@ -55,13 +55,13 @@ def call_vector_function(core: Core, source: Source, arguments: Mapping[str, Any
         operands, positions, warnings = translations[likeness]
         _warn(core, warnings)
         refs = tuple((core.special if position is None else tiles[position]).ref for position in positions)
-        core.known[key] = core.guarded(VF, operands._replace(tiles=refs), locked)
+        core.remember(key, core.guarded(VF, operands._replace(tiles=refs), locked))
     core.perform(core.known[key])
 
 
 def _recalled(core: Core, likeness: Hashable) -> _Translated | None:
     translated, outer_reads = core.launch.earlier_translations.get(likeness, (None, []))
-    return translated if still_hold(core, outer_reads) else None
+    return translated if still_hold(core.launch, outer_reads) else None
 
 
 def _new(
@@ -70,7 +70,8 @@ def _new(
     translation = _translate(core, source, arguments, depth)
     positions = tuple(tiles.index(x) if x in tiles else None for x in translation.tiles.values())
     translated = _Translated(_operands(translation), positions, translation.vf.warnings)
-    if (outer_reads := outer_reads_of(core, translation, arguments.values())) is not None:
+    outer_reads = outer_reads_of(core.launch, translation.sources, arguments.values())
+    if outer_reads is not None and not translation.reads_unseen:
         _keep(core.launch.earlier_translations, likeness, (translated, outer_reads))
     return translated
 

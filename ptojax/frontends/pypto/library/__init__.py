@@ -5,7 +5,7 @@ from ptojax.frontends.pypto.library import arithmetic, cube, moves, placement, s
 
 _ONLY_ISSUING = {*arithmetic.ONLY_ISSUING, *cube.PRODUCTS, *moves.FUNCTIONS}
 FUNCTIONS = {
-    name: Builtin(f"pl.{name}", function, is_scalar=name in values.OF_SCALARS, only_issues=name in _ONLY_ISSUING)
+    name: Builtin(f"pl.{name}", function, name in values.OF_SCALARS, name in _ONLY_ISSUING, transfers.REACHES.get(name))
     for family in (arithmetic, cube, moves, placement, system, transfers, values)
     for name, function in family.FUNCTIONS.items()
 }

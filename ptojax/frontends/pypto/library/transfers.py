@@ -1,8 +1,9 @@
 """Loads and stores: which window of a tensor a tile's valid region stands for."""
 
 from collections.abc import Callable
+from functools import partial
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from ptojax.builder.windows import part_of
 from ptojax.errors import PtoError, dims
@@ -10,6 +11,7 @@ from ptojax.frontends.pypto.core import Core
 from ptojax.frontends.pypto.declarations import AtomicType, STPhase, expect
 from ptojax.frontends.pypto.library.fixpipe import draining
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue, integers
+from ptojax.frontends.pypto.scalars import INTEGERS
 from ptojax.isa.operands import OutsideView, Window
 from ptojax.numerics.dtypes import F8E8M0
 from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS
@@ -88,6 +90,44 @@ def _window(tile: PlacedTile, tensor: TensorValue, offsets: Any, order: Any, by_
     return Window(whole.memory, part.start, dtype, counts + (2,) * is_paired, steps + (1,) * is_paired, outside)
 
 
+class Reach(NamedTuple):
+    """Where a window that lies inside its tensor may move."""
+
+    start: int
+    room: int
+    """The furthest that it can start and stay inside its array."""
+    axes: tuple[tuple[int, int], ...]
+    """For each, the highest offset, and the bytes from one offset to the next."""
+
+    def shift(self, tensor: TensorValue, offsets: Any) -> int | None:
+        """The bytes by which it moves, if they are whole blocks and it stays inside."""
+        if type(offsets) is not tuple or len(offsets) != len(self.axes):
+            return None
+        start = tensor.window.start
+        for offset, (highest, step) in zip(offsets, self.axes, strict=True):
+            if type(offset) not in INTEGERS or not 0 <= offset <= highest:
+                return None
+            start += offset * step
+        return start - self.start if 0 <= start <= self.room and not (start - self.start) % BLOCK_BYTES else None
+
+
+def _reach(tile: PlacedTile, tensor: TensorValue, offsets: Any, order: Any, by_tile: bool) -> Reach | None:
+    whole, rank = tensor.window, len(tensor.window.shape)
+    if tensor.is_fractal or rank < 2:
+        return None
+    window = _window(tile, tensor, offsets, order, by_tile)
+    if window.outside or window.overrun or len(window.shape) != 2 or not all(window.shape):
+        return None
+    axes = [rank - 2, rank - 1] if order is None else integers("order", order)
+    counts = dict(zip(axes, window.shape, strict=True))
+    units = dict(zip(sorted(axes), tile.shape, strict=True)) if by_tile else {}
+    moves = (
+        ((size - counts.get(axis, 1)) // units.get(axis, 1), stride * units.get(axis, 1))
+        for axis, (size, stride) in enumerate(zip(whole.shape, whole.strides, strict=True))
+    )
+    return Reach(window.start, whole.memory.size - window.end + window.start, tuple(moves))
+
+
 def _only_runs_on(picks: list[int | range], shape: tuple[int, ...], axis: int) -> bool:
     """Whether all that leaves the shape is the end of `axis`. A kernel may take it and the axis before it as one."""
     spans = [(x.start, x.stop) if isinstance(x, range) else (x, x + 1) for x in picks]
@@ -106,3 +146,4 @@ def _in_fractals(tile: PlacedTile, whole: Window, starts: list[int]) -> Window:
 
 
 FUNCTIONS = {"load": _load(False), "load_tile": _load(True), "store": _store(False), "store_tile": _store(True)}
+REACHES = {name: partial(_reach, by_tile=name.endswith("_tile")) for name in FUNCTIONS}

@@ -1,0 +1,113 @@
+"""Answers a kernel that reads memory while it is being recorded, and tells if other data gives the same answers."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import numpy as np
+
+from ptojax.engine.step import Machine
+from ptojax.errors import PtoError
+from ptojax.isa.operands import Window
+from ptojax.isa.regions import GLOBAL, Memory, Region
+from ptojax.isa.steps import Mode
+from ptojax.numerics.settings import usual_settings
+from ptojax.trace.blame import STEERED_BY_TRACER
+from ptojax.trace.table import Instrs, Row
+from ptojax_lowering import lower
+
+
+@dataclass
+class Reads:
+    """The elements that a recording read, with their values."""
+
+    given: dict[Window, Any] = field(default_factory=dict)
+    """Those of tensors that nothing had written."""
+    computed: list[tuple[int, Window, Any]] = field(default_factory=list)
+    """The others, each after so many of the instructions `issued`."""
+    issued: Instrs | None = None
+
+    def __len__(self) -> int:
+        return len(self.given) + len(self.computed)
+
+
+class Reader:
+    """It runs no more of the launch than it must."""
+
+    def __init__(self, tensors: Mapping[Memory, Any], mode: Mode, is_lowered: bool) -> None:
+        self._tensors, self._target, self._is_lowered = tensors, mode.target, is_lowered
+        self._machine = Machine(tensors, mode, f"{STEERED_BY_TRACER}, so get_value cannot depend on it")
+        self.reads = Reads()
+        self._stored: set[Memory] = set()
+        self._seen_rows: set[int] = set()
+        self._scanned = self._executed = 0
+
+    def read(self, issued: Instrs, element: Window) -> Any:
+        if element.memory.space == GLOBAL and element.memory not in self._stored_so_far(issued):
+            if element not in self.reads.given:
+                self.reads.given[element] = self._given(element)
+            return self.reads.given[element]
+        value = self._computed(issued, len(issued), element)
+        self.reads.computed.append((len(issued), element, value))
+        self.reads.issued = issued
+        return value
+
+    def agrees_with(self, reads: Reads) -> bool:
+        """It stops at the first that differs, since the instructions after it are not this launch's."""
+        try:
+            if not all(_is_same(self._given(element), value) for element, value in reads.given.items()):
+                return False
+            return not (issued := reads.issued) or all(
+                _is_same(self._computed(issued, count, element), value) for count, element, value in reads.computed
+            )
+        except PtoError:
+            return False  # recording says what is wrong, and where
+
+    def _stored_so_far(self, issued: Instrs) -> set[Memory]:
+        rows = set(issued[self._scanned :].column(issued.table.row)) - self._seen_rows
+        self._scanned = len(issued)
+        self._seen_rows |= rows
+        self._stored |= stored_by(map(issued.table.rows.__getitem__, rows))
+        return self._stored
+
+    def _given(self, element: Window) -> Any:
+        require_data({element.memory: self._tensors[element.memory]})
+        with jax.transfer_guard("allow"):
+            return self._value(element)
+
+    @usual_settings()
+    def _computed(self, issued: Instrs, count: int, element: Window) -> Any:
+        require_data(self._tensors)
+        try:
+            fresh = issued[self._executed : count]
+            self._machine.run(lower(fresh, self._target) if self._is_lowered else fresh, is_last=False)
+        except PtoError as error:
+            raise PtoError(error._message) from None  # the line at fault is the one that reads
+        self._executed = count
+        return self._value(element)
+
+    def _value(self, element: Window) -> Any:
+        dtype = element.dtype
+        value = self._machine.read(Region.rows(element.memory, element.start, dtype, dtype.size, (1, 1), (1, 1)))
+        return value[0, 0] if dtype.is_float else int(value[0, 0])
+
+
+def _is_same(a: Any, b: Any) -> bool:
+    return bool(a.tobytes() == b.tobytes() if isinstance(a, np.generic) else a == b)
+
+
+def stored_by(rows: Iterable[Row]) -> set[Memory]:
+    """The tensors that `rows` write."""
+    return {
+        given.memory
+        for row in rows
+        for operand, given in zip(row.op.operands, row.operands, strict=True)
+        if isinstance(given, Window) and operand.is_written
+    }
+
+
+def require_data(tensors: Mapping[Memory, Any]) -> None:
+    for memory, tensor in tensors.items():
+        if isinstance(tensor, jax.ShapeDtypeStruct):
+            raise PtoError(f"{memory.owner} is a ShapeDtypeStruct, but its data is needed")
