@@ -49,8 +49,6 @@ class Action:
     function: Function | None
     reads: tuple[Access | NDArray[Any], ...]
     writes: tuple[Access, ...]
-    kind: Hashable
-    """Equal for steps that differ only in addresses, valid sizes and scalars."""
     register_work: int
     """How many register instructions it runs."""
 
@@ -136,9 +134,8 @@ def _action(step: Step, row: Row) -> Action:
     results, length, work = tuple(Operand(x.dtype, x.box) for x in step.writes), 0, 0
     if row.op is VF:
         length, work = len(row.operands.program.instructions), reach(row.operands.program, step.sizes).executed
-    function = step.function and _function(step.function, operands, results, bool(step.faults), length)
-    kind = function or (operands, results, step.writes[0].memory.space)
-    return Action(step, function, reads, tuple(map(access_to, step.writes)), kind, work)
+    function = _function(step.function, operands, results, bool(step.faults), length) if step.function else None
+    return Action(step, function, reads, tuple(map(access_to, step.writes)), work)
 
 
 def perform(placed: Placed, offset: int, memories: Memories) -> None:

@@ -1,33 +1,34 @@
 """Turns a stretch of steps into blocks: a body, with where in memory its inputs come from and its results go."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from numpy.typing import NDArray
+import numpy as np
 
 from ptojax.engine.step.actions import Operand, Placed
-from ptojax.engine.step.bodies import Body, Call, Constant, Fill, Input, Mask, Node, Select, body_of
+from ptojax.engine.step.bodies import Body, Call, Constant, Input, Move, Result, Term, body_of
 from ptojax.engine.step.forwarding import Meeting, Selection, meeting
 from ptojax.engine.step.memory import Access
+from ptojax.isa.operands import Scalar
 from ptojax.isa.regions import Pair
 from ptojax.numerics.dtypes import UNSIGNED
+from ptojax.numerics.host import to_numpy
 
 _MOST_BYTES = 1 << 20
 """Of one operand. A step that takes more, such as a whole table, runs alone, and then need not copy it."""
 
 
 class Port(NamedTuple):
-    """A region that a block reads or writes, and the value that it holds."""
+    """A region that a step reads or writes."""
 
     step: int
     """Counted from the start of the stretch. Its offset moves a window."""
     memory: int
     access: Access
-    value: int = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +37,9 @@ class Block:
     """In the stretch."""
     body: Body | None
     """None if the steps can only run one by one."""
-    reads: tuple[Port, ...]
-    writes: tuple[Port, ...] = ()
+    reads: Mapping[Port, Input | None]
+    """Those that see nothing that the block writes. Only steps that run one by one need those without an input."""
+    writes: Mapping[Port, Term] = field(default_factory=dict)
     """In order, without those that the block itself replaces."""
     sizes: tuple[int, ...] = ()
     words: tuple[int, ...] = ()
@@ -59,11 +61,11 @@ class Stretch:
         return self._blocks(tuple(meetings))
 
     def _translate(self, meetings: tuple[Meeting, ...]) -> list[Block]:
-        known = {(x.step, x.access, y.step, y.access): how for (x, y), how in zip(self._pairs, meetings, strict=True)}
+        known = dict(zip(self._pairs, meetings, strict=True))
         blocks, draft = list[Block](), _Draft(0, known)
         for number, placed in enumerate(self._steps):
             if _stands_alone(placed):
-                reads = tuple(x for x in _reads(number, placed) if x.access.blocks)
+                reads = dict.fromkeys(_reads(number, placed))
                 blocks += draft.finished(number), Block(range(number, number + 1), None, reads)
                 draft = _Draft(number + 1, known)
                 continue
@@ -98,84 +100,88 @@ def _stands_alone(placed: Placed) -> bool:
         prod(x.box) * x.dtype.size > _MOST_BYTES or not (0 < x.valid[0] <= x.box[0] and 0 < x.valid[1] <= x.box[1])
         for x in regions
     )
-    return action.step.is_output or is_unusual
+    copies_words = not action.function and isinstance(source := action.reads[0], np.ndarray) and source.ndim > 0
+    return action.step.is_output or is_unusual or copies_words
+
+
+class _Unnumbered(NamedTuple):
+    """A term whose source may still be a region or a scalar. Those that computations use are numbered first."""
+
+    source: Port | Scalar | Result
+    box: tuple[int, ...]
+    moves: tuple[Move, ...] = ()
+
+    def moved(self, selection: Selection | None, box: Pair) -> "_Unnumbered":
+        changes_nothing = box == self.box and selection == (0, box[1], False)
+        return self if changes_nothing else _Unnumbered(self.source, box, (*self.moves, Move(selection, box)))
 
 
 class _Draft:
     def __init__(self, first: int, meetings: dict[Any, Meeting]) -> None:
-        self._first, self._meetings, self._count, self._register_work = first, meetings, 0, 0
-        self._nodes: list[Node] = []
+        self._first, self._meetings, self._register_work = first, meetings, 0
+        self._calls: list[Call] = []
         self._reads: dict[Any, Port] = {}
-        self._writes: dict[Any, Port] = {}
+        self._writes: dict[Any, tuple[Port, _Unnumbered]] = {}
+        self._inputs: dict[Port, Input] = {}
         self._sizes: list[int] = []
         self._words: list[int] = []
 
     def is_tangled(self, step: int, placed: Placed) -> bool:
-        return any(self._last_write(read)[1] == "tangled" for read in _reads(step, placed))
+        return any(self._forwarded(read) == "tangled" for read in _reads(step, placed))
 
     def add(self, step: int, placed: Placed) -> None:
         action, sources, destinations = placed
         values = [
-            self._read(Port(step, memory, x)) if isinstance(x, Access) else self._constant(x, given.dtype)
+            self._read(Port(step, memory, x)) if isinstance(x, Access) else _Unnumbered(given, x.shape)  # type: ignore[arg-type]
             for x, memory, given in zip(action.reads, sources, action.step.reads, strict=True)
         ]
+        boxes = [x.region.box for x in action.writes]
         if action.function:
-            operands = tuple(map(self._masked, values, action.reads))
-            first = self._node(Call(action.function, operands, self._sized(action.step.sizes)), len(action.writes))
+            self._calls.append(Call(action.function, tuple(map(self._term, values)), len(action.step.sizes)))
+            self._sizes += (size for x in action.reads if isinstance(x, Access) for size in x.region.valid)
+            self._sizes += action.step.sizes
             self._register_work += action.register_work
+            results = [_Unnumbered(Result(len(self._calls) - 1, position), box) for position, box in enumerate(boxes)]
         else:
-            first = self._copied(values[0], action.reads[0], action.writes[0].region.box)
-        for value, (memory, access) in enumerate(zip(destinations, action.writes, strict=True), first):
-            port = Port(step, memory, access, value)
+            results = [values[0].moved(Selection(0, values[0].box[1]) if values[0].box else None, boxes[0])]
+        for port, value in zip(map(partial(Port, step), destinations, action.writes), results, strict=True):
             self._writes.pop(_place(port), None)
-            self._writes[_place(port)] = port
+            self._writes[_place(port)] = port, value
 
     def finished(self, stop: int) -> Block:
-        body, ports = body_of(tuple(self._nodes)), (tuple(x.values()) for x in (self._reads, self._writes))
-        steps, numbers = range(self._first, stop), (tuple(self._sizes), tuple(self._words), self._register_work)
-        return Block(steps, body if body.functions else None, next(ports), next(ports), *numbers)
+        steps = range(self._first, stop)
+        if not self._calls:
+            return Block(steps, None, dict.fromkeys(self._reads.values()))
+        writes = {port: self._term(value) for port, value in self._writes.values()}
+        reads = {port: self._inputs.get(port) for port in self._reads.values()}
+        numbers = tuple(self._sizes), tuple(self._words), self._register_work
+        return Block(steps, body_of(tuple(self._calls)), reads, writes, *numbers)
 
-    def _last_write(self, read: Port) -> tuple[int, Meeting]:
-        for write in reversed(self._writes.values()):
+    def _forwarded(self, read: Port) -> _Unnumbered | Literal["tangled"] | None:
+        for write, value in reversed(self._writes.values()):
             if write.memory != read.memory:
                 continue
-            key = read.step, read.access, write.step, write.access
-            if how := self._meetings[key] if write.access.is_global else meeting(read.access, write.access):
-                return write.value, how
-        return -1, None
+            if how := self._meetings[read, write] if write.access.is_global else meeting(read.access, write.access):
+                return how if isinstance(how, str) else value.moved(how, read.access.region.box)
+        return None
 
-    def _read(self, read: Port) -> int:
-        (value, how), region = self._last_write(read), read.access.region
-        if isinstance(how, Selection):
-            return self._node(Select(value, how, region.box))
-        if _place(read) not in self._reads:
-            self._reads[_place(read)] = read._replace(value=self._node(Input(region.dtype.size, region.box)))
-        return self._reads[_place(read)].value
+    def _read(self, read: Port) -> _Unnumbered:
+        if isinstance(value := self._forwarded(read), _Unnumbered):
+            return value
+        return _Unnumbered(self._reads.setdefault(_place(read), read), read.access.region.box)
 
-    def _constant(self, value: NDArray[Any], dtype: Any) -> int:
-        node = Constant(len(self._words), Operand(dtype, value.shape))
-        self._words += value.ravel().view(UNSIGNED[min(value.itemsize, 4)].numpy).tolist()
-        return self._node(node)
-
-    def _masked(self, value: int, read: Access | NDArray[Any]) -> int:
-        return self._node(Mask(value, self._sized(read.region.valid)[0])) if isinstance(read, Access) else value
-
-    def _copied(self, value: int, read: Access | NDArray[Any], box: Pair) -> int:
-        if not isinstance(read, Access):
-            return self._node(Fill(value, box))
-        return value if read.region.box == box else self._node(Select(value, Selection(0, read.region.box[1]), box))
-
-    def _sized(self, sizes: Sequence[int]) -> range:
-        self._sizes += sizes
-        return range(len(self._sizes) - len(sizes), len(self._sizes))
-
-    def _node(self, node: Node, values: int = 1) -> int:
-        """Its first value."""
-        self._nodes.append(node)
-        self._count += values
-        return self._count - values
+    def _term(self, value: _Unnumbered) -> Term:
+        source = value.source
+        if isinstance(source, Port):
+            new = Input(len(self._inputs), source.access.word.itemsize, source.access.region.box)
+            return Term(self._inputs.setdefault(source, new), value.moves)
+        if isinstance(source, Scalar):
+            array, first = to_numpy(source.value), len(self._words)
+            self._words += array.ravel().view(UNSIGNED[min(array.itemsize, 4)].numpy).tolist()
+            return Term(Constant(first, Operand(source.dtype, array.shape)), value.moves)
+        return Term(source, value.moves)
 
 
 def _place(port: Port) -> Any:
     """Equal for ports that are sure to have the same bytes."""
-    return port[:3] if port.access.is_global else port[1:3]
+    return port if port.access.is_global else port[1:]

@@ -1,13 +1,13 @@
-"""The body of a fused call: steps that pass values to each other, free of addresses, valid sizes and scalars.
+"""The body of a fused call: computations that pass values to each other, free of addresses, valid sizes and scalars.
 
-Values are unsigned bits. Each node gives one, in order, except that a call gives one for each result.
+Values are unsigned bits. A copy leaves no mark on a body, so trips that differ only in their copies share one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -19,10 +19,11 @@ from ptojax.numerics.bits import Value, broadcast, corner, fit, fitted, keep, re
 from ptojax.numerics.dtypes import UNSIGNED, DType
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Input:
-    """The next of the body's inputs. Only its valid corner means anything."""
+    """What is taken from memory. Only its valid corner means anything."""
 
+    number: int
     size: int
     box: Pair
 
@@ -36,73 +37,80 @@ class Constant:
 
 
 @dataclass(frozen=True)
-class Fill:
-    value: int
+class Result:
+    call: int
+    position: int
+
+
+class Move(NamedTuple):
+    selection: Selection | None
+    """None spreads a scalar over the box."""
     box: Pair
 
 
-@dataclass(frozen=True)
-class Select:
-    value: int
-    selection: Selection
-    box: Pair
+class Term(NamedTuple):
+    """A value, as copies have rearranged it."""
+
+    source: Input | Constant | Result
+    moves: tuple[Move, ...] = ()
 
 
-@dataclass(frozen=True)
-class Mask:
-    """Zero outside the corner that two of the trip's sizes give."""
+class Call(NamedTuple):
+    """It takes two of the trip's sizes for the valid corner of each operand that is no scalar, and then its own."""
 
-    value: int
-    first_size: int
-
-
-@dataclass(frozen=True)
-class Call:
     function: Function
-    values: tuple[int, ...]
-    sizes: range
-
-
-Node: TypeAlias = Input | Constant | Fill | Select | Mask | Call
+    operands: tuple[Term, ...]
+    sizes: int
 
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    nodes: tuple[Node, ...]
-    inputs: tuple[Input, ...]
-    functions: tuple[Function, ...]
+    calls: tuple[Call, ...]
+
+    @property
+    def functions(self) -> list[Function]:
+        return [call.function for call in self.calls]
 
 
-@lru_cache(maxsize=4096)
-def body_of(nodes: tuple[Node, ...]) -> Body:
-    inputs = tuple(node for node in nodes if isinstance(node, Input))
-    return Body(nodes, inputs, tuple(node.function for node in nodes if isinstance(node, Call)))
+body_of = lru_cache(maxsize=4096)(Body)
 
 
-def evaluate(body: Body, inputs: Sequence[Value], sizes: Sequence[Any], words: Array) -> tuple[list[Value], Any]:
-    """Every value, and whether a step has failed."""
-    values, given, has_failed = list[Value](), iter(inputs), False
-    for node in body.nodes:
-        match node:
-            case Input():
-                values.append(next(given))
-            case Constant(first, operand):
-                values.append(_constant(words[first:], operand))
-            case Fill(value, box):
-                values.append(broadcast(values[value], box))
-            case Select(value, selection, box):
-                values.append(selected(values[value], selection, box))
-            case Mask(value, first):
-                values.append(_masked(values[value], sizes[first], sizes[first + 1]))
-            case Call(function, operands, own):
-                results = _call(function, [values[x] for x in operands], [sizes[x] for x in own])
-                has_failed |= function.can_fail and results.pop() != 0
-                values += (_as_bits(x, *kind) for x, kind in zip(results, function.results, strict=True))
-    return values, has_failed
+class Trip:
+    """Runs a body, and then gives the value of any term."""
 
+    def __init__(self, body: Body, inputs: Mapping[Input, Value], sizes: Sequence[Any], words: Array) -> None:
+        self._values: dict[Input | Result, Value] = {**inputs}  # type: ignore[dict-item]
+        self._sizes, self._words = iter(sizes), words
+        self.has_failed: Any = False
+        for number, call in enumerate(body.calls):
+            self._values |= {Result(number, position): x for position, x in enumerate(self._results(call))}
 
-def selected(value: Value, selection: Selection, box: Pair) -> Value:
-    return rearrange(partial(_rows, selection=selection, box=box), value)
+    def value(self, term: Term) -> Value:
+        source = term.source
+        value = _constant(self._words, source) if isinstance(source, Constant) else self._values[source]
+        for selection, box in term.moves:
+            value = (
+                rearrange(partial(_rows, selection=selection, box=box), value) if selection else broadcast(value, box)
+            )
+        return value
+
+    def _results(self, call: Call) -> list[Value]:
+        function = call.function
+        operands = [
+            _retyped(self._operand(x), kind.dtype) for x, kind in zip(call.operands, function.operands, strict=True)
+        ]
+        computed = function.bound(*operands, *(next(self._sizes) for _ in range(call.sizes)))
+        results = [*computed] if isinstance(computed, tuple) else [computed]
+        self.has_failed |= function.can_fail and results.pop() != 0
+        return [_as_bits(x, *kind) for x, kind in zip(results, function.results, strict=True)]
+
+    def _operand(self, term: Term) -> Value:
+        value = self.value(term)
+        if isinstance(term.source, Constant) and not term.moves:
+            return value
+        rows, columns = next(self._sizes), next(self._sizes)
+        is_full = type(rows) is type(columns) is int and (rows, columns) == value.shape
+        return value if is_full else keep(corner(value.shape, rows, columns), value)
 
 
 def _rows(x: Array, selection: Selection, box: Pair) -> Array:
@@ -114,22 +122,11 @@ def _rows(x: Array, selection: Selection, box: Pair) -> Array:
     return fit(lines, (rows, columns)).T if is_turned else fit(lines, box)
 
 
-def _constant(words: Array, operand: Operand) -> Value:
-    size, count = operand.dtype.size, prod(operand.shape)
-    bits = reinterpret(words[: 2 * count], UNSIGNED[8]) if size == 8 else words[:count].astype(UNSIGNED[size].numpy)
-    return rearrange(partial(jnp.reshape, shape=operand.shape), bits)
-
-
-def _masked(value: Value, rows: Any, columns: Any) -> Value:
-    is_full = type(rows) is type(columns) is int and (rows, columns) == value.shape
-    return value if is_full else keep(corner(value.shape, rows, columns), value)
-
-
-def _call(function: Function, bits: list[Value], sizes: list[Any]) -> list[Any]:
-    results = function.bound(
-        *(_retyped(x, kind.dtype) for x, kind in zip(bits, function.operands, strict=True)), *sizes
-    )
-    return [*results] if isinstance(results, tuple) else [results]
+def _constant(words: Array, constant: Constant) -> Value:
+    (dtype, shape), words = constant.operand, words[constant.first_word :]
+    word, count = UNSIGNED[dtype.size], prod(shape)
+    bits = reinterpret(words[: 2 * count], word) if word.size == 8 else words[:count].astype(word.numpy)
+    return rearrange(partial(jnp.reshape, shape=shape), bits)
 
 
 def _as_bits(value: Value, dtype: DType, box: tuple[int, ...]) -> Value:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.engine.step.memory import Access
-from ptojax.isa.regions import Region
+from ptojax.isa.regions import Pair, Region
 
 
 class Selection(NamedTuple):
@@ -42,12 +42,13 @@ def _of_regions(read: Region, write: Region, may_overlap_itself: bool) -> Meetin
         return None
     if read.dtype.size != write.dtype.size:
         return "tangled"
-    wanted, written = _addresses(read), _addresses(write)
-    if may_overlap_itself and not (_ascend(written, write.dtype.size) or _ascend(written.T, write.dtype.size)):
+    if may_overlap_itself and not any(_ascend(_addresses(x), x.dtype.size) for x in (write, write.T)):
         return "tangled"
-    held = np.full(write.box, written.min() - (1 << 40))
-    held[: write.valid[0], : write.valid[1]] = written
-    return _rows_in(held, wanted, False) or _rows_in(held, wanted.T, True) or "tangled"
+    held, wanted = _held(write), _addresses(read)
+    # Going by the boxes first gives a tail the same selection as a full trip.
+    whole = _held(write._replace(valid=write.box)), _addresses(read._replace(valid=read.box))
+    guesses = (_guess(*each, read.box, is_turned) for each in (whole, (held, wanted)) for is_turned in (False, True))
+    return next((x for x in guesses if x and _selects(x, held, wanted)), "tangled")
 
 
 def _lie_side_by_side(a: Region, b: Region) -> bool:
@@ -70,11 +71,23 @@ def _ascend(addresses: NDArray[np.int64], size: int) -> bool:
     return bool((np.diff(addresses.ravel()) >= size).all())
 
 
-def _rows_in(held: NDArray[np.int64], wanted: NDArray[np.int64], is_turned: bool) -> Selection | None:
-    flat, (rows, columns) = held.ravel(), wanted.shape
-    start = int(np.argmax(flat == wanted[0, 0]))
-    pitch = int(np.argmax(flat == wanted[1, 0])) - start if rows > 1 else max(held.shape[1], columns)
+def _held(write: Region) -> NDArray[np.int64]:
+    """The address of each element of the box, or one that no read has."""
+    held = np.full(write.box, np.iinfo(np.int64).min)
+    held[: write.valid[0], : write.valid[1]] = _addresses(write)
+    return held
+
+
+def _guess(held: NDArray[np.int64], wanted: NDArray[np.int64], box: Pair, is_turned: bool) -> Selection | None:
+    lines = wanted.T if is_turned else wanted
+    start, *second = (int(np.argmax(held == first)) for first in lines[:2, 0])
+    guess = Selection(start, second[0] - start if second else max(held.shape[1], box[not is_turned]), is_turned)
+    return guess if _selects(guess, held, wanted) else None
+
+
+def _selects(selection: Selection, held: NDArray[np.int64], wanted: NDArray[np.int64]) -> bool:
+    (start, pitch, is_turned), flat = selection, held.ravel()
+    rows, columns = (lines := wanted.T if is_turned else wanted).shape
     if pitch < columns or start + (rows - 1) * pitch + columns > len(flat):
-        return None
-    picked = flat[start + pitch * np.arange(rows)[:, None] + np.arange(columns)]
-    return Selection(start, pitch, is_turned) if (picked == wanted).all() else None
+        return False
+    return bool((flat[start + pitch * np.arange(rows)[:, None] + np.arange(columns)] == lines).all())

@@ -1,14 +1,13 @@
 """Works out the program that would run the sites of each body: what it must give back, and how its trips chain."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 from math import prod
 
-from ptojax.engine.step.blocks import Port
-from ptojax.engine.step.bodies import Body
+from ptojax.engine.step.bodies import Body, Input, Move, Term
 from ptojax.engine.step.forwarding import Selection, meeting
 from ptojax.engine.step.memory import Access
 from ptojax.engine.step.programs import Link, Program
@@ -43,7 +42,9 @@ def drop_dead_writes(sites: Sequence[Site]) -> None:
             taken[read.memory].add(read.access)
     reads = {memory: frozenset(accesses) for memory, accesses in taken.items()}
     for site in sites:
-        site.writes = [x for x in site.writes if x.access.is_global or _is_read(x.access, reads.get(x.memory))]
+        site.writes = {
+            x: term for x, term in site.writes.items() if x.access.is_global or _is_read(x.access, reads.get(x.memory))
+        }
 
 
 @lru_cache(maxsize=4096)
@@ -68,34 +69,39 @@ def families(sites: Sequence[Site], visited: Sequence[Site]) -> list[Family]:
 
 def program_for(family: Family) -> Program:
     """It also notes which successions are chained."""
-    outputs = tuple(sorted({write.value for site in family.sites for write in site.writes}))
-    is_hot, sizes = family.visits >= _FEWEST_HOT_VISITS, zip(*{site.block.sizes for site in family.sites}, strict=True)
-    program = Program(family.body, outputs, tuple(x[0] if is_hot and len(set(x)) == 1 else None for x in sizes))
+    outputs = tuple(dict.fromkeys(term for site in family.sites for term in site.writes.values()))
+    terms = (*outputs, *(term for call in family.body.calls for term in call.operands))
+    inputs = tuple(sorted({term.source for term in terms if isinstance(term.source, Input)}))
+    blocks, is_hot = {site.block for site in family.sites}, family.visits >= _FEWEST_HOT_VISITS
+    sizes = tuple(x[0] if is_hot and len(set(x)) == 1 else None for x in zip(*(x.sizes for x in blocks), strict=True))
+    program = Program(family.body, inputs, outputs, sizes, max(len(block.words) for block in blocks))
     links, counts = {pair: _link(*pair) for pair in family.successions if is_hot}, Counter[Link]()
     for pair, link in links.items():
         counts.update({link: family.successions[pair]} if link else {})
     for link, count in counts.most_common(1):
-        if 3 * count >= family.visits and (trips := _most_trips(family.sites[0], link)) > 1:
+        if 3 * count >= family.visits and (trips := _most_trips(family, inputs, link)) > 1:
             family.chained = {pair for pair in links if links[pair] == link}
             return program._replace(most_trips=trips, link=link)
     return program
 
 
 def _link(earlier: Site, later: Site) -> Link | None:
-    carries: list[tuple[int, Selection] | None] = []
-    for read in later.reads:
-        writes = (x for x in reversed(earlier.writes) if x.memory == read.memory and not x.access.is_global)
-        value, how = next(((x.value, how) for x in writes if (how := meeting(read.access, x.access))), (0, None))
-        if isinstance(how, str):
-            return None
-        carries.append(how and (value, how))
-    places = {write[1:3] for write in later.writes if not write.access.is_global}
-    kept = {write.value for write in earlier.writes if write[1:3] not in places}
-    return Link(tuple(carries), frozenset({write.value for write in earlier.writes} - kept))
+    carries = set[tuple[Input, Term]]()
+    on_chip = [(port, term) for port, term in earlier.writes.items() if not port.access.is_global]
+    for read, wanted in later.reads.items():
+        for write, term in reversed(on_chip):
+            if wanted and write.memory == read.memory and (how := meeting(read.access, write.access)):
+                if not isinstance(how, Selection):
+                    return None
+                carries.add((wanted, Term(term.source, (*term.moves, Move(how, wanted.box)))))
+                break
+    places = {port[1:] for port in later.writes if not port.access.is_global}
+    kept = {term for port, term in earlier.writes.items() if port[1:] not in places}
+    return Link(frozenset(carries), frozenset({*earlier.writes.values()} - kept))
 
 
-def _most_trips(site: Site, link: Link) -> int:
-    stacked: list[Port] = [read for read, carry in zip(site.reads, link.carries, strict=True) if not carry]
-    stacked += {write.value: write for write in site.writes if write.value not in link.replaced}.values()
-    size = sum(prod(port.access.region.box) * port.access.word.itemsize for port in stacked)
+def _most_trips(family: Family, inputs: Iterable[Input], link: Link) -> int:
+    taken = sum(prod(x.box) * x.size for x in inputs if x not in link.carried)
+    given = {term: port.access for site in family.sites for port, term in site.writes.items()}
+    size = taken + sum(prod(x.region.box) * x.word.itemsize for term, x in given.items() if term not in link.replaced)
     return min(_BYTES_PER_CALL // max(size, 1), _MOST_TRIPS)

@@ -73,7 +73,7 @@ class Memories:
     def tensor(self, memory: Memory) -> NDArray[Any]:
         """It shares no bytes with the array that was given."""
         given = self._tensors[memory]
-        return self._own(self.number(memory)).view(given.dtype).reshape(given.shape)
+        return np.ndarray(given.shape, given.dtype, self._own(self.number(memory)))
 
     def read(self, number: int, access: Access, offset: int, shape: tuple[int, ...]) -> NDArray[Any]:
         """The bits of the valid corner, padded with zeros to `shape`. They may be a view."""

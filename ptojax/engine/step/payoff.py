@@ -58,7 +58,7 @@ def _compiling(functions: Iterable[Function]) -> float:
 
 def _saving(family: Family, program: Program) -> float:
     site, calls = family.sites[0], len(family.body.functions)
-    copies = len(site.block.steps) + calls - len(site.reads) - len(site.writes)
+    copies = len(site.block.steps) + calls - len(program.inputs) - len(site.writes)
     registers = 0 if None in program.sizes else site.block.register_work
     chained = sum(family.successions[pair] for pair in family.chained) * (1 - 1 / program.most_trips)
     each = (calls - 1) * _A_CALL + max(copies, 0) * _A_COPY + registers * _A_REGISTER_INSTRUCTION

@@ -1,17 +1,21 @@
 """The steps of a launch in order, as a sequence of blocks on actual memories."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ptojax.engine.step.actions import Placed
+from ptojax.engine.step.actions import Action, Function, Placed
 from ptojax.engine.step.blocks import Block, Port, Stretch, stretch_of
-from ptojax.engine.step.stretches import stretches
+from ptojax.engine.step.bodies import Input, Term
+from ptojax.engine.step.memory import Access
+from ptojax.engine.step.stretches import LOAD, MOVE, STORE, stretches
 from ptojax.trace.table import Instrs
+
+T = TypeVar("T")
 
 
 @dataclass(eq=False, slots=True)
@@ -21,8 +25,8 @@ class Site:
     block: Block
     steps: list[Placed]
     """Of its whole stretch."""
-    reads: list[Port]
-    writes: list[Port]
+    reads: dict[Port, Input | None]
+    writes: dict[Port, Term]
     visits: int = 0
 
 
@@ -66,15 +70,21 @@ def _visit(found: Schedule, steps: list[Placed], numbers: NDArray[np.int64], cor
 
 
 def _stretches(steps: list[Placed], numbers: NDArray[np.int64], cores: NDArray[np.uint32]) -> Iterator[tuple[int, int]]:
-    known: dict[object, int] = {}
-    kinds = np.array([known.setdefault(x.action.kind, len(known)) for x in steps], np.int64)[numbers]
-    computes = np.array([x.action.function is not None for x in steps], bool)[numbers]
+    known: dict[Function, int] = {}
+    kinds = np.array([_kind(x.action, known) for x in steps], np.int64)[numbers]
     turns, cuts = (np.flatnonzero(cores[1:] != cores[:-1]) + 1).tolist(), dict[bytes, list[tuple[int, int]]]()
     for start, stop in pairwise([0, *turns, len(cores)] if len(cores) else []):
         if (key := kinds[start:stop].tobytes()) not in cuts:
-            cuts[key] = stretches(kinds[start:stop], computes[start:stop])
+            cuts[key] = stretches(kinds[start:stop])
         for first, last in cuts[key]:
             yield start + first, start + last
+
+
+def _kind(action: Action, known: dict[Function, int]) -> int:
+    if action.function:
+        return known.setdefault(action.function, len(known))
+    is_load = isinstance(source := action.reads[0], Access) and source.is_global
+    return STORE if action.writes[0].is_global else LOAD if is_load else MOVE
 
 
 class _PlacedStretch:
@@ -89,9 +99,8 @@ class _PlacedStretch:
         self._steps, self._memories = steps, [*own][1:]
 
     def new_site(self, block: Block) -> Site:
-        reads, writes = (
-            [Port(step, self._memories[memory], access, value) for step, memory, access, value in ports]
-            for ports in (block.reads, block.writes)
-        )
-        self.sites[block] = Site(block, self._steps, reads, writes)
+        self.sites[block] = Site(block, self._steps, self._in_machine(block.reads), self._in_machine(block.writes))
         return self.sites[block]
+
+    def _in_machine(self, ports: Mapping[Port, T]) -> dict[Port, T]:
+        return {Port(step, self._memories[memory], access): x for (step, memory, access), x in ports.items()}

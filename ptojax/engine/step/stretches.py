@@ -1,6 +1,6 @@
 """Cuts the steps that one core runs without a pause into stretches that are likely to recur.
 
-Loops are found in the steps themselves, so it does not matter how the kernel was written.
+Loops are found in the computations themselves, so it does not matter how the kernel was written, or when it loads.
 """
 
 from collections.abc import Iterator
@@ -9,28 +9,38 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-LONGEST = 160
+LOAD, MOVE, STORE = -1, -2, -3
+"""The kinds of copy. Computations have kinds from 0 up."""
+_LONGEST = 160
 _SHORT_PERIODS, _LONGEST_PERIOD = 32, 2048
 _FEWEST_SPARED = 3
 """A repeat counts as a loop if that spares compiling so many computations."""
 
 
-def stretches(kinds: NDArray[np.int64], computes: NDArray[np.bool_]) -> list[tuple[int, int]]:
+def stretches(kinds: NDArray[np.int64]) -> list[tuple[int, int]]:
     """The start and stop of each: a trip of an innermost loop, or what lies between loops, in parts if it is long."""
-    edges = sorted({0, len(kinds), *_trips(kinds, computes)})
-    return [(x, min(x + LONGEST, stop)) for start, stop in pairwise(edges) for x in range(start, stop, LONGEST)]
+    computations = np.flatnonzero(kinds >= 0)
+    trips = np.array([x for x in _trips(kinds[computations]) if 0 < x < len(computations)], np.int64)
+    edges = sorted({0, len(kinds), *_cuts(kinds, computations[trips - 1] + 1, computations[trips]).tolist()})
+    return [(x, min(x + _LONGEST, stop)) for start, stop in pairwise(edges) for x in range(start, stop, _LONGEST)]
 
 
-def _trips(kinds: NDArray[np.int64], computes: NDArray[np.bool_]) -> Iterator[int]:
+def _cuts(kinds: NDArray[np.int64], starts: NDArray[np.int64], stops: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Among the copies between two trips: after the last store, or else before the first load, or else before all."""
+    stores, loads = np.append(-1, np.flatnonzero(kinds == STORE)), np.append(np.flatnonzero(kinds == LOAD), len(kinds))
+    last_store, first_load = stores[np.searchsorted(stores, stops) - 1], loads[np.searchsorted(loads, starts)]
+    return np.where(last_store >= starts, last_store + 1, np.where(first_load < stops, first_load, starts))
+
+
+def _trips(kinds: NDArray[np.int64]) -> Iterator[int]:
     """The edges of the trips, shortest loops first."""
-    free, left, before = kinds.copy(), len(kinds), np.concatenate([[0], np.cumsum(computes)])
+    free, left = kinds.copy(), len(kinds)
     for period in _likely_periods(kinds):
         if 2 * period > left:
             return
         recurs = np.concatenate([[False], free[period:] == free[:-period], [False]])
         starts, stops = np.flatnonzero(recurs[1:] != recurs[:-1]).reshape(-1, 2).T
-        is_loop = (stops - starts) // period * (before[starts + period] - before[starts]) >= _FEWEST_SPARED
-        taken = 0
+        is_loop, taken = (stops - starts) // period * period >= _FEWEST_SPARED, 0
         for start, stop in zip(starts[is_loop].tolist(), stops[is_loop].tolist(), strict=True):
             edges = range(max(start, taken), stop + period + 1, period)
             yield from edges
@@ -39,7 +49,7 @@ def _trips(kinds: NDArray[np.int64], computes: NDArray[np.bool_]) -> Iterator[in
 
 
 def _likely_periods(kinds: NDArray[np.int64]) -> list[int]:
-    """A long trip nearly always has a step that it runs only once."""
+    """A long trip nearly always has a computation that it runs only once."""
     order = np.argsort(kinds, kind="stable")
     gaps = np.diff(order)[np.diff(kinds[order]) == 0]
     return sorted({*range(1, _SHORT_PERIODS), *np.unique(gaps[gaps <= _LONGEST_PERIOD]).tolist()})
