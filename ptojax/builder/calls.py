@@ -7,9 +7,10 @@ from typing import Any
 
 import jax
 
-from ptojax.builder.core import CoreBuilder
+from ptojax.builder.core import CoreBuilder, keep
 from ptojax.builder.moves import MOVES, in_mode, is_to_packed
-from ptojax.builder.repeats import identify, remember, repeat
+from ptojax.builder.repeats import KnownCall, identify
+from ptojax.builder.templates import Call
 from ptojax.builder.tiles import MAX_BYTES, TileHandle
 from ptojax.errors import PtoError, SourceLine, listing
 from ptojax.isa.forms import arrangements, matches, parameters, read_attribute, spelling
@@ -54,24 +55,28 @@ def call(
     """
     key, window = identify((name, *kwargs), (*args, *kwargs.values())) if kwargs else identify(name, args)
     line = line or builder.line or calling_line()
-    if (known := builder.known_calls.get(key)) and (events := repeat(builder, known, window, waits, line)):
-        return events
-    reports, (op, parts, phase) = builder.recorder.reports, _plain_calls(name, args, kwargs)
-    for part in parts:
-        operands, is_phased = bound(op, operands_of(op, part), part), is_in_phase(phase, name)
-        if prepared := builder.prepare(op, operands, builder.concessions):
-            if key and builder.remembers_calls and not (op.binds or "mode" in kwargs):
-                remember(
-                    builder, key, window, prepared, is_phased, None if builder.recorder.reports == reports else line
-                )
-            waits = builder.emit(prepared, waits, is_phased, 0, line)
-    return waits
+    start = window.start if window else 0
+    if known := builder.known_calls.get(key):
+        prepared, is_phased, base, room, only_line = known
+        if 0 <= start <= room and (not only_line or only_line == line):
+            return builder.emit(prepared, waits, is_phased, start - base, line)
+    if not key or not builder.remembers_calls:
+        return _issue(builder, name, args, kwargs, waits)
+    anew = Call(builder, (name, *kwargs), (*args, *kwargs.values()), line)
+    if template := anew.find():
+        events = anew.replay(template, waits)
+    else:
+        events = _issue(builder, name, args, kwargs, waits)
+        template = anew.learn()
+    if template and template.op and not template.op.binds:
+        prepared, is_phased, shift = builder.latest
+        keep(builder.known_calls, key, KnownCall(prepared, is_phased, start - shift, template.room, template.line))
+    return events
 
 
-def _plain_calls(
-    name: str, args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> tuple[Instruction, Sequence[Mapping[str, Any]], Any]:
-    """The form, the arguments of each use that the call amounts to, and its phase."""
+def _issue(
+    builder: CoreBuilder, name: str, args: Sequence[Any], kwargs: Mapping[str, Any], waits: tuple[int, ...]
+) -> tuple[int, ...]:
     kwargs = dict(kwargs)
     phase, mode = kwargs.pop("phase", None), kwargs.pop("mode", None) if name in MOVES else None
     op, given = select(FORMS[name], args, kwargs)
@@ -79,7 +84,9 @@ def _plain_calls(
         op = TEXTRACT
     if phase is not None and not any(isinstance(x, TileHandle) and x.space == "acc" for x in given.values()):
         raise PtoError(f"{name}: phase is for an instruction on an accumulator")
-    return op, (given,) if mode is None else in_mode(name, given, mode), phase
+    for part in (given,) if mode is None else in_mode(name, given, mode):
+        waits = builder.issue(op, bound(op, operands_of(op, part), part), waits, is_in_phase(phase, name))
+    return waits
 
 
 def select(

@@ -1,10 +1,9 @@
 """One core while its program runs: what it has been set to, and the way by which instructions reach the recorder."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from itertools import count
 from typing import Any, TypeAlias
 
 from ptojax.builder.leniency import CONCESSIONS, UNASSERTED, Concession, is_idle
@@ -16,13 +15,14 @@ from ptojax.isa.vf.builder import FULL_VECTOR_MASK
 from ptojax.isa.vf.call import VF
 from ptojax.trace.blame import calling_line
 from ptojax.trace.cores import PIPE_OWNERS, CoreKind
-from ptojax.trace.likeness import Likeness, moved
+from ptojax.trace.likeness import Likeness
 from ptojax.trace.recorder import Recorder
 from ptojax.trace.table import Stretch
 
 Locks: TypeAlias = tuple[tuple[Operands, Operands], ...]
 """For each mutex, the operands that take it and those that release it."""
 _ALL_LANES = -1, -1
+_MOST_KEPT = 4096
 
 
 @dataclass
@@ -38,7 +38,15 @@ class Common:
     """The shape and element size of each entry of a queue, as the first end to use it saw them."""
     arrivals: Counter[Hashable] = field(default_factory=Counter)
     """How many cores have reached each barrier that counts them."""
-    tile_numbers: Iterator[int] = field(default_factory=count)
+    tiles_made: int = 0
+
+    def tile_name(self) -> str:
+        self.tiles_made += 1
+        return f"t{self.tiles_made - 1}"
+
+    def tile_names(self, first: int) -> list[str]:
+        """Those given out since there were `first`."""
+        return [f"t{number}" for number in range(first, self.tiles_made)]
 
 
 @dataclass(slots=True, eq=False)
@@ -77,11 +85,13 @@ class CoreBuilder:
         self.modes_set: defaultdict[int, deque[Any]] = defaultdict(deque)
         """By event, the modes in which this core has set it for its own kind, and not yet waited for it."""
         self.known_calls: dict[Hashable, Any] = {}
-        """See `repeats`."""
+        self.templates: dict[Hashable, Any] | None = None
+        self.latest: tuple[Prepared, bool, int]
+        """What it last issued, whether in phase, and with what shift. `repeats` and `templates` keep these three."""
         self._settings: dict[str, Any] = {}
         self._era = object()
         """It lasts until the settings change, as some instructions take operands from them."""
-        self._locks: dict[tuple[Instruction, Operands], Prepared] = {}
+        self._syncs: dict[Hashable, Prepared] = {}
         self._tallies: Counter[Hashable] = Counter()
         self._last_in_phase: dict[Hashable, tuple[int]] = {}
 
@@ -106,6 +116,8 @@ class CoreBuilder:
         self, op: Instruction, operands: Operands, waits: tuple[int, ...] = (), is_in_phase: bool = False
     ) -> tuple[int, ...]:
         """The events by which later instructions wait for it: its own or, if it does nothing, those that it awaits."""
+        if op.cost_class == "sync" and self.remembers_calls:
+            return self.emit(self._synchronising(op, operands), waits)
         prepared = self.prepare(op, operands, self.concessions)
         return self.emit(prepared, waits, is_in_phase) if prepared else waits
 
@@ -152,6 +164,7 @@ class CoreBuilder:
         line = line or self.line or calling_line()
         if prepared.era is not self._era:
             self._enter(prepared, shift, line)
+        self.latest = prepared, is_in_phase, shift
         if prepared.sets_mask:
             self.mask_words = _ALL_LANES
         if is_in_phase:
@@ -168,10 +181,10 @@ class CoreBuilder:
         if not (known and prepared.era is self._era and known[0] == locks and known[1] == line):
             is_repeat = prepared.era is self._era
             for lock, _ in locks:
-                self.emit(self._lock(GET_BUF, lock))
+                self.issue(GET_BUF, lock)
             self.emit(prepared, (), is_in_phase, shift)
             for _, lock in locks:
-                self.emit(self._lock(RLS_BUF, lock))
+                self.issue(RLS_BUF, lock)
             if is_repeat:
                 prepared.locked = locks, line, self.recorder.latest(2 * len(locks) + 1)
             return
@@ -183,32 +196,23 @@ class CoreBuilder:
         if accumulator:
             self._last_in_phase[accumulator] = (event,)
 
-    def _lock(self, op: Instruction, operands: Operands) -> Prepared:
-        if (prepared := self._locks.get((op, operands))) is None:
-            prepared = self._locks[op, operands] = Prepared(op, operands)
+    def _synchronising(self, op: Instruction, operands: Operands) -> Prepared:
+        if (prepared := self._syncs.get((op, operands))) is None:
+            keep(self._syncs, (op, operands), prepared := Prepared(op, operands))
         return prepared
 
     def _enter(self, prepared: Prepared, shift: int, line: SourceLine) -> None:
         """Find its row, under the core's settings, and change those."""
-        op, operands, stated, likeness, era = (
-            prepared.op,
-            prepared.operands,
-            prepared.stated,
-            prepared.likeness,
-            self._era,
-        )
-        if shift:  # a finding tells where the window is now
-            operands, stated, likeness = moved(operands, shift), stated and moved(stated, shift), None
-        if op.state:
-            state = op.state(operands, self._settings)
-            if any(value is not getattr(operands, name) for name, value in state.items()):
-                operands, likeness = operands._replace(**state), None
+        op, operands, likeness, era = prepared.op, prepared.operands, prepared.likeness, self._era
+        for name, value in op.state(operands, self._settings).items() if op.state else ():
+            if value is not getattr(operands, name):
+                operands, likeness = operands._replace(**{name: value}), None
         if op.sets and not (changes := op.sets(operands, self.target)).items() <= self._settings.items():
             self._settings.update(changes)
             self._era = object()
         likeness = likeness or Likeness(op, operands)
-        prepared.row, is_clean = self.recorder.enter(likeness, operands, stated, line)
-        prepared.era, prepared.offset, prepared.locked = era if is_clean else None, likeness.offset - shift, None
+        prepared.row, is_clean = self.recorder.enter(likeness, operands, prepared.stated, shift, line)
+        prepared.era, prepared.offset, prepared.locked = era if is_clean else None, likeness.offset, None
         prepared.sets_mask = op.cost_class == "vector" and op is not VF  # a tile instruction sets the mask for itself
 
     def read(self, element: Window, is_cached: bool = True) -> Any:
@@ -234,6 +238,13 @@ class CoreBuilder:
                 f"{op} on {self.target}: it needs {op.pipe_of(operands, self.target)}, which a {self.kind} core lacks"
             )
             self.report_missing_pipe(fault, owner)
+
+
+def keep(known: dict[Hashable, Any], key: Hashable, value: Any) -> None:
+    """Add to a cache. A kernel may never repeat itself, so there is a bound."""
+    if len(known) >= _MOST_KEPT:
+        known.clear()
+    known[key] = value
 
 
 def missing_pipe(fault: str, owner: CoreKind, line: SourceLine) -> Finding:

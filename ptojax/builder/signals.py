@@ -9,7 +9,7 @@ from ptojax.builder.core import CoreBuilder
 from ptojax.errors import PtoError
 from ptojax.isa.forms import read_attribute
 from ptojax.isa.operands import Window
-from ptojax.isa.record import Pipe
+from ptojax.isa.record import Operands, Pipe
 from ptojax.isa.roles import attribute
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.numerics.host import as_integer
@@ -78,13 +78,22 @@ def cross_core(
     builder: CoreBuilder, name: str, pipe: Any, event_id: Any, mode: Any, may_stay: bool = False
 ) -> tuple[int, ...]:
     """`name` is "set_cross_core" or "wait_cross_core"."""
-    side = "awaits" if name == "wait_cross_core" else "raises"
     pipe, mode = read_attribute(_PIPE, pipe, name), read_attribute(_MODE, mode, name)
-    names, among = _events(name, builder.core_id, builder.blocks, mode, as_integer(f"{name}: event_id", event_id))
-    return builder.issue(SIGNAL, SIGNAL.pack(pipe, **{side: names}, among=among, is_event=True, may_stay=may_stay))
+    number = event_id if type(event_id) is int else as_integer(f"{name}: event_id", event_id)
+    return builder.issue(SIGNAL, _operands(name, builder.core_id, builder.blocks, pipe, mode, number, may_stay))
 
 
 @lru_cache(maxsize=4096)
+def _operands(
+    name: str, core_id: CoreId, blocks: int, pipe: Pipe, mode: CrossCoreMode, number: int, may_stay: bool
+) -> Operands:
+    side, (names, among) = (
+        "awaits" if name == "wait_cross_core" else "raises",
+        _events(name, core_id, blocks, mode, number),
+    )
+    return SIGNAL.pack(pipe, **{side: names}, among=among, is_event=True, may_stay=may_stay)
+
+
 def _events(name: str, core_id: CoreId, blocks: int, mode: CrossCoreMode, number: int) -> tuple[tuple[str, ...], int]:
     """The signals, and how many cores raise each."""
     is_wait = name == "wait_cross_core"

@@ -1,6 +1,7 @@
 """Tiles as a program holds them: making them, resizing them, and seeing parts of them."""
 
-from typing import Any, Self, get_args
+from functools import lru_cache
+from typing import Any, Self, TypeAlias, get_args
 
 from ptojax.builder.core import CoreBuilder
 from ptojax.errors import PtoError, dims, listing
@@ -15,6 +16,9 @@ from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, LOCATIONS, Target
 
 MAX_BYTES = 64 << 20
 """The largest tile, and the highest address. No chip has a hundredth of it."""
+Declared: TypeAlias = tuple[Pair, int | None, bool]
+"""What a handle knows besides its `ref`: the shape as declared, the lines to spare, and whether it is packed."""
+_LAYOUTS = get_args(Layout)
 _FACTORS = "left", "right"
 _CUBE_LAYOUTS: dict[str, Layout] = {"right": "zn", "acc": "nz", "scale_left": "zz", "scale_right": "nn"}
 
@@ -47,16 +51,21 @@ def unplaced(
         raise PtoError(f"a tile's shape must be positive and take at most {MAX_BYTES} bytes, not {shape}")
     for name, given, choices in (
         ("loc", loc, LOCATIONS),
-        ("layout", "nz" if layout is None else layout, get_args(Layout)),
+        ("layout", "nz" if layout is None else layout, _LAYOUTS),
     ):
         if not isinstance(given, str) or given not in choices:
             raise PtoError(f"unsupported {name} {given!r}; choose {listing(choices)}")
     layout = layout or usual_layout(loc, shape, builder.target)
     if pad is not None:
         stored_pad(pad := read_pad("pad", pad), dtype)
-    name, block = f"t{next(builder.common.tile_numbers)}", block or usual_block(loc, layout, dtype)
-    ref = TileRef(name, Memory(loc), 0, dtype, shape, layout, shape, block, pad)
-    return ref._replace(memory=Memory(loc, builder.owner_of(loc), name, ref.size))
+    name, block = builder.common.tile_name(), block or usual_block(loc, layout, dtype)
+    memory = Memory(loc, builder.owner_of(loc), name, _size(dtype, shape, layout))
+    return TileRef(name, memory, 0, dtype, shape, layout, shape, block, pad)
+
+
+@lru_cache(maxsize=1024)
+def _size(dtype: DType, shape: Pair, layout: Layout) -> int:
+    return TileRef("", Memory("vec"), 0, dtype, shape, layout, shape).size
 
 
 class TileHandle:
@@ -86,12 +95,16 @@ class TileHandle:
             builder.warn("out-of-bounds", f"Tile on {builder.target}: {fault} [rule valid-fits]")
 
     @classmethod
-    def seeing(cls, builder: CoreBuilder, ref: TileRef) -> Self:
+    def seeing(cls, builder: CoreBuilder, ref: TileRef, declared: Declared | None = None) -> Self:
         """As a view has it, of which nothing is asked."""
         handle = object.__new__(cls)
-        handle.builder, handle.ref, handle.shape, handle._spare_lines = builder, ref, ref.shape, None
-        handle.is_packed = False
+        handle.builder, handle.ref = builder, ref
+        handle.shape, handle._spare_lines, handle.is_packed = declared or (ref.shape, None, False)
         return handle
+
+    @property
+    def declared(self) -> Declared:
+        return self.shape, self._spare_lines, self.is_packed
 
     @property
     def space(self) -> str:

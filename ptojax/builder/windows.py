@@ -78,6 +78,16 @@ def plain_part(view: Window, picks: Sequence[Any]) -> Window | None:
     return tuple.__new__(Window, (memory, start, dtype, tuple(shape), strides, outside, 0))
 
 
+def box_in(view: Window, firsts: Sequence[Any], counts: Sequence[Any]) -> Window | None:
+    """The same for a part with so many elements from a first one on each axis."""
+    memory, start, dtype, sizes, strides, outside, _ = view
+    for first, count, size, stride in zip(firsts, counts, sizes, strides):  # noqa: B905
+        if not (type(first) is type(count) is int and 0 <= first <= first + count <= size):
+            return None
+        start += first * stride
+    return tuple.__new__(Window, (memory, start, dtype, tuple(counts), strides, outside, 0))
+
+
 def _leaving(view: Window, axis: int, pick: int | range, has_own_shape: bool) -> str:
     where = f"{f'{pick.start}:{pick.stop}' if isinstance(pick, range) else pick} on axis {axis} of"
     text = f"{where} {view.memory.owner}, which is {dims(view.shape)} there"

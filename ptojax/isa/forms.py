@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import combinations
 from typing import Any, get_args
 
@@ -31,9 +31,9 @@ def refuse_unbuilt(instruction: str, keywords: Iterable[str]) -> None:
 
 
 def read_attribute(operand: Operand, given: Any, instruction: str) -> Any:
-    name = f"{instruction}: {operand.name}"
     if type(given) is operand.kind or (given is None and operand.default is None):
         return given
+    name = f"{instruction}: {operand.name}"
     if operand.kind == "integer":
         return as_integer(name, given)
     if operand.kind == "integers":
@@ -44,11 +44,14 @@ def read_attribute(operand: Operand, given: Any, instruction: str) -> Any:
         if isinstance(given, int | np.bool_ | np.integer) and given in (0, 1):
             return bool(given)
         raise PtoError(f"{name} must be True or False, not {given!r}")
-    members: Sequence[StrEnum] = operand.kind
-    for member in members:
-        if isinstance(given, str) and given in (member.name, member.value):
-            return member
-    raise PtoError(f"{name} must be {listing(members)}, not {given!r}")
+    if isinstance(given, str) and given in (members := _members(operand.kind)):
+        return members[given]
+    raise PtoError(f"{name} must be {listing(operand.kind)}, not {given!r}")
+
+
+@cache
+def _members(kind: type[StrEnum]) -> dict[str, StrEnum]:
+    return {spelling: member for member in reversed(kind) for spelling in (member.name, member.value)}
 
 
 def read_pad(name: str, given: Any) -> Any:

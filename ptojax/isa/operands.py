@@ -101,8 +101,10 @@ class TileRef(NamedTuple):
 
     @property
     def size(self) -> int:
-        rows = self.stored(self.shape)[0]
-        return self.pitch * (round_up(rows, FRACTAL_ROWS) if self.layout in ("zz", "nn") and rows > 1 else rows)
+        rows, columns = self.stored(self.shape)
+        if rows > 1 and self.layout in ("zz", "nn"):
+            rows = round_up(rows, FRACTAL_ROWS)
+        return rows * columns * self.dtype.size
 
     def region(self, box: Pair | None = None, valid: Pair | None = None) -> Region:
         """The valid region, unless other sizes are given."""

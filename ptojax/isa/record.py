@@ -252,7 +252,7 @@ class Instruction:
     def places(self, operands: Operands, target: Target) -> Iterator[tuple[str, TileRef | Window]]:
         """The tiles and windows that `target` touches, by operand name."""
         for operand, given in zip(self.operands, operands, strict=True):
-            if isinstance(given, TileRef | Window):
+            if type(given) is TileRef or type(given) is Window:
                 if operand.role != "tmp" or target in self.scratch:
                     yield operand.name, given
             elif type(given) is tuple and operand.kind == "tile":

@@ -7,8 +7,8 @@ from itertools import count
 from ptojax.errors import Finding
 from ptojax.isa.checks import broken_rules
 from ptojax.isa.effects import steps_of
-from ptojax.isa.operands import TileRef
-from ptojax.isa.regions import Memory, Region
+from ptojax.isa.operands import TileRef, Window
+from ptojax.isa.regions import GLOBAL, Memory, Region
 from ptojax.isa.steps import Mode
 from ptojax.isa.tile.views import TASSIGN
 from ptojax.targets import Target
@@ -20,9 +20,7 @@ def capacity_findings(instrs: Instrs, target: Target, is_strict: bool) -> Iterat
     if target.capacity is None:
         return
     rows = instrs.distinct_rows()
-    too_far = {
-        row for row, tile in _placements(rows, target) if tile.start + tile.size > target.capacity[tile.memory.space]
-    }
+    too_far = _too_far(rows, target)
     overrun = _overrun_spaces(rows, target) if too_far and not is_strict else None
     for instr in (instrs[time] for time, row in enumerate(instrs.rows() if too_far else ()) if row in too_far):
         tile = instr.operands.tile
@@ -47,8 +45,11 @@ def _overrun_spaces(rows: list[Row], target: Target) -> set[str]:
     return {x.memory.space for x in touched if x.end > target.capacity.get(x.memory.space, x.end)}
 
 
-def _placements(rows: list[Row], target: Target) -> list[tuple[Row, TileRef]]:
-    placed = [(row, row.operands.tile) for row in rows if row.op is TASSIGN]
+def _too_far(rows: list[Row], target: Target) -> set[Row]:
+    """The uses of TASSIGN whose tiles end outside their memory."""
+    assert target.capacity
+    tiles = ((row, row.operands.tile) for row in rows if row.op is TASSIGN)
+    placed = [(row, tile) for row, tile in tiles if tile.start + tile.size > target.capacity[tile.memory.space]]
     used: set[tuple[Memory, int, str]] = set()
     passed: set[tuple[Memory, int, str]] = set()
     for row in rows if placed else ():
@@ -56,7 +57,7 @@ def _placements(rows: list[Row], target: Target) -> list[tuple[Row, TileRef]]:
             used.update(_placement(x) for _, x in row.op.places(row.operands, target) if isinstance(x, TileRef))
             passed.update(_placement(x) for x in row.operands if isinstance(x, TileRef))
     ignored = passed - used
-    return [(row, tile) for row, tile in placed if _placement(tile) not in ignored]
+    return {row for row, tile in placed if _placement(tile) not in ignored}
 
 
 def _placement(tile: TileRef) -> tuple[Memory, int, str]:
@@ -87,5 +88,8 @@ def _peaks(instrs: Instrs, rows: list[Row], target: Target) -> dict[str, tuple[i
     return peaks
 
 
-def _private(row: Row, target: Target) -> set[Memory]:
-    return {place.memory for _, place in row.op.places(row.operands, target) if place.memory.is_private}
+def _private(row: Row, target: Target) -> set[Memory] | None:
+    for x in row.operands:
+        if type(x) is tuple or (type(x) in (TileRef, Window) and x.memory.owner and x.memory.space != GLOBAL):
+            return {place.memory for _, place in row.op.places(row.operands, target) if place.memory.is_private}
+    return None

@@ -19,12 +19,13 @@ class Likeness:
 
     __slots__ = ("_passed", "key", "offset", "op")
 
-    def __init__(self, op: Instruction, operands: Operands) -> None:
-        self.op, self.offset, self.key = op, 0, operands
-        self._passed: set[Hashable] | None = None
-        if not _COMPOUND.isdisjoint(map(type, operands)):
-            self.offset = _offset(operands)
-            self.key = key_of(operands, self.offset)
+    def __init__(self, op: Instruction, operands: Operands, passed: set[Hashable] | None = None) -> None:
+        self.op, self.offset, self.key, self._passed = op, 0, operands, passed
+        for x in operands:
+            if type(x) in _COMPOUND:
+                self.offset = _offset(operands)
+                self.key = key_of(operands, self.offset)
+                break
 
     def passed(self, target: Target) -> set[Hashable]:
         """The checks that found nothing in a use like this, on any core or launch. Whoever makes a check adds it.
@@ -75,7 +76,7 @@ class _Traced(Exception):
 
 def _compared(given: Any, offset: int) -> Hashable:
     if type(given) is Window:
-        return _moved(given, -offset)
+        return _moved(given, -offset) if offset else given
     if type(given) is not Scalar:
         return key_of(given, offset)
     value = given.value

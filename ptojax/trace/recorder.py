@@ -14,7 +14,7 @@ from ptojax.isa.tile.scalars import GET_VALUE
 from ptojax.targets import Target
 from ptojax.trace.capacity import capacity_findings
 from ptojax.trace.cores import CoreId
-from ptojax.trace.likeness import Likeness
+from ptojax.trace.likeness import Likeness, moved
 from ptojax.trace.pairing import Unpaired
 from ptojax.trace.polls import Polls
 from ptojax.trace.scheduler import Scheduler
@@ -53,6 +53,9 @@ class Recorder:
         self._checked: set[tuple[int, SourceLine]] = set()
         self._findings: dict[Hashable, tuple[int, Finding]] = {}
 
+    def __len__(self) -> int:
+        return len(self._events)
+
     def record(self, name: str, body: Callable[[int], None], is_strict: bool = True) -> Trace:
         """`body` takes the number of a core."""
         scheduler, unpaired = self._scheduler, list[Unpaired]()
@@ -76,7 +79,7 @@ class Recorder:
         return Trace(name, self.target, self.core_ids, scheduler.issued, scheduler.edges, findings, tuple(unpaired))
 
     def enter(
-        self, likeness: Likeness, operands: Operands, stated: Operands | None, source: SourceLine
+        self, likeness: Likeness, operands: Operands, stated: Operands | None, shift: int, source: SourceLine
     ) -> tuple[int, bool]:
         """Find or make a use's row, and report the rules that it breaks. Gives the row, and whether it breaks none."""
         row, _ = self._writer.row_of(likeness.op, operands, stated, likeness)
@@ -84,8 +87,9 @@ class Recorder:
             return row, True
         passed = likeness.passed(self.target)
         if broken_rules not in passed:
-            if (row, source) in self._checked or not self._keeps_its_rules(likeness.op, operands, source):
+            if (row, source) in self._checked or not self._keeps_its_rules(likeness.op, moved(operands, shift), source):
                 self._checked.add((row, source))
+                self.reports += 1
                 return row, False
             passed.add(broken_rules)
         self._clean_rows.add(row)
@@ -119,7 +123,7 @@ class Recorder:
 
     def read(self, core: int, element: Window, source: SourceLine, is_cached: bool) -> Any:
         likeness = Likeness(GET_VALUE, operands := GET_VALUE.pack(element, is_cached))
-        event = self.emit(self.enter(likeness, operands, None, source)[0], likeness.offset, core, source, ())
+        event = self.emit(self.enter(likeness, operands, None, 0, source)[0], likeness.offset, core, source, ())
         self._scheduler.catch_up()
         if self._scheduler.is_halted(core):
             self._turns.pause(core)

@@ -221,7 +221,7 @@ class Scheduler:
                     if core.last:
                         return
                     continue
-                sides[number] = self.pairing.side(row, table.core[event])
+                sides[number] = self.pairing.side(row, table.core[event]) if row.op.cost_class == "sync" else None
             if side := sides[number]:
                 kind, is_wait, token_of = side
                 if (token := token_of(event)) is None:

@@ -137,7 +137,7 @@ class TableWriter:
 
     def __init__(self, target: Target) -> None:
         self.table, self._target = Table(), target
-        self._rows: dict[Hashable, int] = {}
+        self._rows: defaultdict[Instruction, dict[Hashable, int]] = defaultdict(dict)
         self._sources: dict[SourceLine, int] = {}
         self._distances: dict[tuple[int, ...], int] = {(): 0}
 
@@ -147,7 +147,8 @@ class TableWriter:
         """The number of the row, and the offset."""
         rows, likeness = self.table.rows, likeness or Likeness(op, operands)
         offset, count = likeness.offset, len(rows)
-        if (number := self._rows.setdefault((op, stated and key_of(stated, offset), likeness.key), count)) == count:
+        key = likeness.key if stated is None else (likeness.key, key_of(stated, offset))
+        if (number := self._rows[op].setdefault(key, count)) == count:
             pipe, stages = op.pipe_of(operands, self._target), op.stages_of(operands, self._target)
             if offset:
                 operands, stated = moved(operands, -offset), stated and moved(stated, -offset)

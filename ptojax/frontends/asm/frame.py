@@ -105,6 +105,10 @@ class Frame:
 
 Handler = Callable[[Frame, Op], Any]
 """Gives the operation's result, a list of them, or None."""
+Step = Callable[[Frame, Op, list[Any]], Any]
+"""Does what a handler does, but is also given the values that the operation names, in order. Any may be None."""
+Shortcut = Callable[[Op, Handler], Step | None]
+"""Makes a step for all operations that look like this one. It leaves unusual values, and all errors, to the handler."""
 
 
 def describe(value: Any) -> str:

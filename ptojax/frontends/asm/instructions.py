@@ -77,8 +77,8 @@ def _match(frame: Frame, op: Op) -> Match:
     sorts = tuple(_sort(frame, item) for item in items)
     if (found := frame.core.shared.get((op, sorts))) is None:
         found = frame.core.shared[op, sorts] = matches(op, dict(zip(items, sorts, strict=True)))
-        _check_types(frame, op.operands or op.groups.get("ins", []), op.types if op.result_types else [])
-        _check_types(frame, op.groups.get("outs", []), op.result_types)
+    _check_types(frame, op.operands or op.groups.get("ins", []), op.types if op.result_types else [])
+    _check_types(frame, op.groups.get("outs", []), op.result_types)
     return found[0] if len(found) == 1 else max(found, key=lambda match: _fitness(frame, op, match))
 
 

@@ -10,8 +10,9 @@ from ptojax.builder.calls import as_scalar
 from ptojax.errors import PtoError
 from ptojax.frontends.asm import aggregates, places, scalars, signals
 from ptojax.frontends.asm.calls import forms_of
-from ptojax.frontends.asm.frame import Core, Frame, Handler, Unknown
+from ptojax.frontends.asm.frame import Core, Frame, Handler, Step, Unknown
 from ptojax.frontends.asm.instructions import run_instruction
+from ptojax.frontends.asm.statements import prepare
 from ptojax.frontends.asm.tree import Block, Function, Op, Word, shown
 from ptojax.frontends.asm.types import ScalarType
 from ptojax.isa.messages import PRINTF, text_operand
@@ -33,8 +34,8 @@ class _TooLong(PtoError):
     pass
 
 
-def run_function(core: Core, function: Function, arguments: Sequence[Any]) -> tuple[Frame, list[Any]]:
-    """Its values at the end, and those that it returns."""
+def run_function(core: Core, function: Function, arguments: Sequence[Any]) -> Frame:
+    """Its values at the end."""
 
     def look_ahead() -> None:
         dry = replace(core, spent=type(core.spent)(), is_looking_ahead=True, look_ahead=None)
@@ -46,7 +47,8 @@ def run_function(core: Core, function: Function, arguments: Sequence[Any]) -> tu
             return  # the real run will come to it
 
     core.look_ahead, frame = look_ahead, Frame(core, {})
-    return frame, _run(frame, function.body, arguments)
+    _run(frame, function.body, arguments)
+    return frame
 
 
 def _run(frame: Frame, block: Block, arguments: Sequence[Any] = ()) -> list[Any]:
@@ -54,28 +56,47 @@ def _run(frame: Frame, block: Block, arguments: Sequence[Any] = ()) -> list[Any]
     if len(arguments) != len(block.parameters):
         raise PtoError(f"{len(arguments)} values are passed to a block that takes {len(block.parameters)}")
     values, core = frame.values, frame.core
-    values.update((name, x) for (name, _), x in zip(block.parameters, arguments, strict=True) if x is not None)
-    for op in block.ops:
+    for (name, _), x in zip(block.parameters, arguments, strict=True):
+        if x is not None:
+            values[name] = x
+    if block.statements is None:
+        block.statements = [_prepared(op) for op in block.ops]
+    builder, value_of, is_looking_ahead = core.builder, values.get, core.is_looking_ahead
+    for op, handler, is_on_the_host, step, names in block.statements:
         try:
-            if op.name in _TERMINATORS:
-                return [_passed(frame, item) for item in op.operands]
-            if handler := _ON_THE_HOST.get(op.name):
-                results = handler(frame, op)
-            elif core.is_looking_ahead:
-                results = [Unknown] * len(op.results)
-                _count(core, "instructions", handler_of(op.name) is run_instruction)
-            else:
-                core.builder.line = op.where
-                results = handler_of(op.name)(frame, op)  # type: ignore[misc]
-            results = results if type(results) is list else [] if results is None else [results]
-            if op.results and len(results) != len(op.results):
-                raise PtoError(f"{op.name} gives {len(results)} values, not {len(op.results)}")
-            values.update(zip(op.results, results, strict=False))
+            if not is_on_the_host:
+                if handler is None:
+                    return [_passed(frame, item) for item in op.operands]
+                if is_looking_ahead:
+                    _count(core, "instructions", handler is run_instruction)
+                    values.update(dict.fromkeys(op.results, Unknown))
+                    continue
+                builder.line = op.where
+            results = step(frame, op, [*map(value_of, names)]) if step else handler(frame, op)
+            if op.results:
+                _assign(values, op, results)
         except PtoError as error:
             raise (error if error._sources else type(error)(error._message, op.where)) from None
         except NEEDS_VALUE:
             raise PtoError(f"{STEERED_BY_TRACER}: close over it or mark it static", op.where) from None
     return []
+
+
+def _prepared(op: Op) -> tuple[Op, Handler | None, bool, Step | None, list[str]]:
+    """The last of a block has no handler."""
+    if handler := handler_of(op.name):
+        return op, handler, op.name in _ON_THE_HOST, *prepare(op, handler)
+    return op, None, False, None, []
+
+
+def _assign(values: dict[str, Any], op: Op, results: Any) -> None:
+    results = results if type(results) is list else [] if results is None else [results]
+    if len(results) != len(op.results):
+        raise PtoError(f"{op.name} gives {len(results)} values, not {len(op.results)}")
+    if len(results) == 1:
+        values[op.results[0]] = results[0]
+    else:
+        values.update(zip(op.results, results, strict=True))
 
 
 def _passed(frame: Frame, item: Any) -> Any:

@@ -124,9 +124,9 @@ class AssemblyKernel(Kernel):
                 _argument(frame, f"%{name}", kind, x, entry.is_fragment and name not in viewed)
                 for (name, kind), x in pairs
             ]
-            frame, returned = run_function(core, function, converted)
+            frame = run_function(core, function, converted)
             core.builder.line = function.where
-            for name, value in _results(function, frame, returned).items():
+            for name, value in _results(function, frame).items():
                 _deliver(name, value, arguments.tensors)
         except PtoError as error:
             raise error._at(function.where) from None
@@ -234,7 +234,13 @@ def _preloaded(frame: Frame, name: str, kind: Type | None, array: Window) -> Til
     return tile
 
 
-def _results(function: Function, frame: Frame, returned: list[Any]) -> dict[str, Any]:
+def _results(function: Function, frame: Frame) -> dict[str, Any]:
+    if function.results is None:
+        function.results = _result_names(function)
+    return {name: frame.values[name] for name in function.results if isinstance(frame.values.get(name), TileHandle)}
+
+
+def _result_names(function: Function) -> list[str]:
     """The tiles that it returns and the tile parameters that it writes. For a fragment, also those never read."""
     ops, parameters = list(function.body.walk()), dict(function.body.parameters)
     names = [
@@ -262,7 +268,7 @@ def _results(function: Function, frame: Frame, returned: list[Any]) -> dict[str,
         names = list(unread)
     if ops and (last := function.body.ops[-1]).name in RETURNS:
         names += [item.text for item in last.operands if isinstance(item, Name)]
-    return {name: frame.values[name] for name in names if isinstance(frame.values.get(name), TileHandle)}
+    return names
 
 
 def _deliver(name: str, tile: TileHandle, tensors: dict[Memory, Any]) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 from ptojax.builder.calls import call, writing
 from ptojax.builder.images import check_image
 from ptojax.builder.tiles import MAX_BYTES, TileHandle, unplaced, usual_layout
-from ptojax.builder.windows import advanced, cast, part_of, strided_view
+from ptojax.builder.windows import advanced, box_in, cast, part_of, strided_view
 from ptojax.errors import PtoError, dims
-from ptojax.frontends.asm.frame import Frame, Handler, Pointer, integer_attribute
+from ptojax.frontends.asm.frame import Frame, Handler, Pointer, Shortcut, Step, integer_attribute
 from ptojax.frontends.asm.scalars import Counts, as_element, wrapped
 from ptojax.frontends.asm.tree import Op, Word, as_pad, shown
 from ptojax.frontends.asm.types import GlobalType, Size, TileType, Type, Unstated
@@ -273,6 +273,22 @@ def _get_count(frame: Frame, op: Op) -> Any:
     return _read(frame, op, tile.element(frame.integer(op.indices(item, 1)[0])))
 
 
+def _quick_partition(op: Op, handler: Handler) -> Step | None:
+    rank = len(op.groups.get("offsets", ()))
+    is_plain = [*op.groups] == ["offsets", "sizes"] and len(op.operands) == 1 and len(op.groups["sizes"]) == rank
+    if not (is_plain and op.has_only_names()) or OUTSIDE in op.attributes or OUTSIDE_VIEW in op.attributes:
+        return None
+
+    def step(frame: Frame, op: Op, args: list[Any]) -> Any:
+        is_usual = type(view := args[0]) is Window and len(view.shape) == rank
+        return (is_usual and box_in(view, args[1 : rank + 1], args[rank + 1 :])) or handler(frame, op)
+
+    return step
+
+
+SHORTCUTS: dict[str, Shortcut] = {"partition_view": _quick_partition}
+REPEATABLE = frozenset(("alloc_tile", "declare_tile", "subview", "subset", "treshape", "bitcast"))
+"""All that these do follows from their text and their values."""
 HANDLERS: dict[str, Handler] = {
     "alloc_tile": _allocate,
     "declare_tile": _allocate,

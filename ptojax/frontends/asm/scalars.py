@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from ptojax.errors import PtoError
-from ptojax.frontends.asm.frame import Frame, Handler, describe
-from ptojax.frontends.asm.tree import Bits, Item, Op, Word, shown
+from ptojax.frontends.asm.frame import Frame, Handler, Shortcut, Step, describe
+from ptojax.frontends.asm.tree import Bits, Item, Name, Op, Word, shown
 from ptojax.frontends.asm.types import INDEX, OtherType, ScalarType
 from ptojax.isa.regions import ceil_div
 from ptojax.isa.vf.integers import OPERATORS
@@ -174,6 +174,72 @@ def _reinterpret(frame: Frame, op: Op) -> Any:
     return wrapped(int(frame.integer(op.inputs(1)[0])), _scalar_type(op).bits)
 
 
+def _quick_constant(op: Op, handler: Handler) -> Step | None:
+    known: list[Any] = []
+
+    def step(frame: Frame, op: Op, args: list[Any]) -> Any:
+        if not known:
+            known.append(handler(frame, op))
+        return known[0]
+
+    return step if all(isinstance(item, int | float) for item in op.operands) and not op.groups else None
+
+
+def _quick_arithmetic(function: Callable[[int, int], int], op: Op, handler: Handler) -> Step | None:
+    """For operands and results from 0 up to the type's largest, where signs and wrapping play no part."""
+    if not (kind := _integer_type(op)) or len(op.operands) != 2 or not op.has_only_names():
+        return None
+    end = 1 << kind.bits - 1
+    least, most = int("div" in op.name or "rem" in op.name), kind.bits if ".sh" in op.name else end
+
+    def step(frame: Frame, op: Op, args: list[Any]) -> Any:
+        a, b = args
+        if type(a) is type(b) is int and 0 <= a < end and least <= b < most and 0 <= (c := function(a, b)) < end:
+            return c
+        return handler(frame, op)
+
+    return step
+
+
+def _quick_comparison(op: Op, handler: Handler) -> Step | None:
+    if not (kind := _integer_type(op)) or [type(x) for x in op.operands] != [Word, Name, Name]:
+        return None
+    if op.operands[0] not in _PREDICATES or len(list(op.uses())) != 2:
+        return None
+    end, holds = 1 << kind.bits - 1, _predicate(op, op.operands[0], "su")
+
+    def step(frame: Frame, op: Op, args: list[Any]) -> Any:
+        a, b = args
+        return -holds(a, b) if type(a) is type(b) is int and 0 <= a < end and 0 <= b < end else handler(frame, op)
+
+    return step
+
+
+def _quick_cast(op: Op, handler: Handler) -> Step | None:
+    source, target = [INDEX, *op.types][-1], _integer_type(op)
+    if not target or not isinstance(source, ScalarType) or source.is_float:
+        return None
+    end = 1 << min(source.bits, target.bits) - 1
+
+    def step(frame: Frame, op: Op, args: list[Any]) -> Any:
+        return args[0] if type(args[0]) is int and 0 <= args[0] < end else handler(frame, op)
+
+    return step if len(op.operands) == 1 and op.has_only_names() else None
+
+
+def _integer_type(op: Op) -> ScalarType | None:
+    """That of the result, if the operation is written in the usual way."""
+    kind = [None, *(op.result_types or op.types)][-1]
+    return kind if isinstance(kind, ScalarType) and not kind.is_float and not op.groups else None
+
+
+_PREDICATES = ("eq", "ne", *(sign + order for sign in "su" for order in ("lt", "le", "gt", "ge")))
+SHORTCUTS: dict[str, Shortcut] = {
+    "arith.constant": _quick_constant,
+    "arith.cmpi": _quick_comparison,
+    **{f"arith.{name}": partial(_quick_arithmetic, function) for name, function in (_SIGNED | _UNSIGNED).items()},
+    **{f"arith.{name}": _quick_cast for name in ("index_cast", "index_castui", "extsi", "extui", "trunci")},
+}
 _CONVERSIONS = "index_cast index_castui extsi extui trunci sitofp uitofp fptosi fptoui extf truncf bitcast"
 _FLOAT_FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
     "arith.addf": (elements.add, 2),

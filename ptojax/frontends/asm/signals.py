@@ -165,11 +165,15 @@ def _printed_entry(frame: Frame, op: Op) -> Pointer:
     return Pointer(Window(memory, 0, op.last_type(GlobalType, "a pointer type").dtype, (), ()))
 
 
-HANDLERS: dict[str, Handler] = {
+_WITHIN_A_CORE: dict[str, Handler] = {
     **dict.fromkeys(("set_flag", "wait_flag", "set_flag_dyn", "wait_flag_dyn", "record_event", "wait_event"), _flag),
     **dict.fromkeys(("barrier", "barrier_sync", "pipe_barrier"), _barrier),
-    "syncall": _sync_all,
     **dict.fromkeys(("get_buf", "rls_buf", "get_buf_dyn", "rls_buf_dyn"), _mutex),
+}
+REPEATABLE = frozenset(_WITHIN_A_CORE)
+"""All that these do follows from their text and their values."""
+HANDLERS: dict[str, Handler] = _WITHIN_A_CORE | {
+    "syncall": _sync_all,
     **dict.fromkeys(("set_intra_block", "wait_intra_block", "sync.set", "sync.wait"), _between_cores),
     **dict.fromkeys(("set_cross_block", "wait_cross_block"), _between_cores),
     **dict.fromkeys(("aic_initialize_pipe", "aiv_initialize_pipe"), _initialise),

@@ -41,6 +41,8 @@ def as_pad(item: Any) -> Any:
 class Block:
     parameters: list[tuple[str, Type | None]]
     ops: list["Op"]
+    statements: list[Any] | None = field(default=None, repr=False)
+    """The same, once the interpreter has prepared them."""
 
     def walk(self) -> Iterator["Op"]:
         for op in self.ops:
@@ -70,6 +72,11 @@ class Op:
             if isinstance(item, Name):
                 yield item
                 items += item.indices or ()
+
+    def has_only_names(self) -> bool:
+        """No literal, and no brackets behind a name."""
+        items = [*self.operands, *(item for group in self.groups.values() for item in group)]
+        return all(isinstance(item, Name) and item.indices is None for item in items)
 
     def inputs(self, count: int, most: int | None = None) -> list[Item]:
         """Whether bare or in `ins(...)`. Like the accessors below, it refuses text that has another form."""
@@ -110,6 +117,8 @@ class Function:
     """Statements outside any function. The values that they use without making them are its parameters."""
     fixed: dict[str, Any] = field(default_factory=dict)
     """In a printed trace, the numbers that it was recorded with, by parameter."""
+    results: list[str] | None = None
+    """The values that may be tiles for the caller, once a launch has worked them out."""
 
     @property
     def core_kind(self) -> CoreKind | None:

@@ -50,7 +50,7 @@ class Tile:
 
     @property
     def valid(self) -> Pair:
-        return self._ref.valid
+        return self._handle.ref.valid
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -66,7 +66,7 @@ class Tile:
 
     def set_valid(self, rows: int, cols: int) -> None:
         """Make later instructions touch only the first `rows` rows and `cols` columns."""
-        self._handle.set_valid(as_pair("valid", (rows, cols)))
+        self._handle.set_valid((rows, cols) if type(rows) is type(cols) is int else as_pair("valid", (rows, cols)))
 
     def get_value(self, row: int, col: int) -> Any:
         """One element, for the kernel's own code to use: an `int`, or a NumPy float."""

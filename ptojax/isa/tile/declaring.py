@@ -9,13 +9,14 @@ from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, Target
 
 def ragged(tile: TileRef) -> str | None:
     """How the shape fails to be whole blocks, if it does."""
-    (rows, columns), title = tile.stored(tile.shape), f"a {dims(tile.shape)} {tile.dtype} tile"
+    rows, columns = tile.stored(tile.shape)
+    has_whole_rows = rows == 1 or tile.memory.space == "vec" or tile.block == 2 or not rows % FRACTAL_ROWS
+    if (not columns % tile.block and has_whole_rows) if tile.block else not tile.pitch % BLOCK_BYTES:
+        return None
+    title = f"a {dims(tile.shape)} {tile.dtype} tile"
     if not tile.block:
         line = "row" if tile.layout == "row_major" else "column"
-        return f"a {line} of {title} has {tile.pitch} bytes, not a multiple of 32" if tile.pitch % BLOCK_BYTES else None
-    has_any_rows = rows == 1 or tile.memory.space == "vec" or tile.block == 2
-    if not columns % tile.block and (has_any_rows or not rows % FRACTAL_ROWS):
-        return None
+        return f"a {line} of {title} has {tile.pitch} bytes, not a multiple of 32"
     fractal = FRACTAL_ROWS, tile.block * (2 if tile.dtype.bits == 4 else 1)
     return f"{title} is not whole {tile.layout} fractals of {dims(fractal[:: -1 if tile.layout in TRANSPOSED else 1])}"
 
