@@ -181,10 +181,10 @@ class CoreBuilder:
         if not (known and prepared.era is self._era and known[0] == locks and known[1] == line):
             is_repeat = prepared.era is self._era
             for lock, _ in locks:
-                self.issue(GET_BUF, lock)
+                self.emit(self._synchronising(GET_BUF, lock))
             self.emit(prepared, (), is_in_phase, shift)
             for _, lock in locks:
-                self.issue(RLS_BUF, lock)
+                self.emit(self._synchronising(RLS_BUF, lock))
             if is_repeat:
                 prepared.locked = locks, line, self.recorder.latest(2 * len(locks) + 1)
             return
