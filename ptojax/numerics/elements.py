@@ -183,7 +183,7 @@ def _extreme(a: Value, b: Value, direction: int, flush: bool) -> Value:
     if not (isinstance(a, Array) and isinstance(b, Array) and dtype_of(a).is_float):
         return int64.on_integers(jnp.maximum if direction > 0 else jnp.minimum, a, b)
     form, a_bits, b_bits = FORMATS[dtype_of(a)], operand_bits(a, flush), operand_bits(b, flush)
-    takes_a = form.is_nan(a_bits) | (
-        ~form.is_nan(b_bits) & (direction * form.rank(a_bits) >= direction * form.rank(b_bits))
-    )
-    return from_bits(form.canonical(jnp.where(takes_a, a_bits, b_bits)), jnp.where(takes_a, a, b))
+    leads = (operator.ge if direction > 0 else operator.le)(form.rank(a_bits), form.rank(b_bits))
+    has_nan = jnp.maximum(form.magnitude(a_bits), form.magnitude(b_bits)) > form.infinity
+    takes_a = form.is_nan(a_bits) | (~has_nan & leads)
+    return from_bits(jnp.where(has_nan, form.nan, jnp.where(leads, a_bits, b_bits)), jnp.where(takes_a, a, b))

@@ -56,7 +56,8 @@ class Format:
 
     def rank(self, bits: Array) -> Array:
         """As `order`, but with -0 below +0."""
-        return self.order(bits) - (bits >= self.sign)
+        signed = _cast(bits, np.dtype(f"int{8 * bits.dtype.itemsize}")).astype(jnp.int32)
+        return signed ^ (signed >> 31) & int(~self.sign)
 
 
 FORMATS = {x: Format(*np.array([-0.0, np.inf, np.nan], x.numpy).view(UNSIGNED[x.size].numpy)) for x in FLOATS}

@@ -13,8 +13,9 @@ from ptojax.isa.roles import attribute, scalar, source
 from ptojax.isa.steps import Bound, Mode, Step, bind
 from ptojax.isa.vf.addresses import reach
 from ptojax.isa.vf.builder import Builder
-from ptojax.isa.vf.execute import Anchor, execute
+from ptojax.isa.vf.execute import execute
 from ptojax.isa.vf.flow import nothing
+from ptojax.isa.vf.machine import Anchor
 from ptojax.isa.vf.operation import lacks_registers
 from ptojax.isa.vf.program import Program
 from ptojax.isa.vf.record import RegInstruction, Span

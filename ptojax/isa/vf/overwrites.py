@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from ptojax.isa.regions import Pair, Region
 from ptojax.isa.steps import Bound, Step, bind
 from ptojax.isa.vf.control_flow import follow
-from ptojax.isa.vf.execute import Anchor, execute
+from ptojax.isa.vf.execute import execute
 from ptojax.isa.vf.integers import on_host
+from ptojax.isa.vf.machine import Anchor
 from ptojax.isa.vf.program import Program
 from ptojax.isa.vf.record import Mask, Number, RegInstr, Register, Span, lanes, mask_at
 from ptojax.numerics.bits import Value, fit, poison, rearrange

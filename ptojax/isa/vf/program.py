@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from ptojax.errors import SourceLine
+from ptojax.isa.vf.flow import nothing
 from ptojax.isa.vf.integers import Expr, Integer
 from ptojax.isa.vf.record import RegInstr, Table
 
@@ -76,3 +77,11 @@ class Program:
     def lookups(self) -> tuple[RegInstr, ...]:
         """The instructions that index by data, which only running them can check."""
         return tuple(i for i in self.instructions if any(isinstance(place, Table) for place in i.accesses))
+
+    @cached_property
+    def loops(self) -> bool:
+        return any(isinstance(statement, Loop) for statement in walk(self.body))
+
+    @cached_property
+    def prints(self) -> bool:
+        return any(not instr.results and instr.op.meaning is not nothing for instr in self.instructions)

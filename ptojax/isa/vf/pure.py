@@ -16,7 +16,7 @@ from ptojax.isa.steps import Mode, bind, jitted
 from ptojax.isa.vf.addresses import reach
 from ptojax.isa.vf.builder import FULL_VECTOR_MASK, Builder, Pointer
 from ptojax.isa.vf.call import buffer_type, lookup_faults
-from ptojax.isa.vf.execute import Anchor, Machine
+from ptojax.isa.vf.machine import Anchor, Machine
 from ptojax.isa.vf.operation import Operation, lacks_registers
 from ptojax.isa.vf.program import Program
 from ptojax.isa.vf.record import Mask, Register, lanes, mask_at, seen_as

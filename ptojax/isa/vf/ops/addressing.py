@@ -75,8 +75,8 @@ def _join_flow(flow: Flow, *values: Nodes) -> Nodes:
 
 
 def _split(src: Value, mask: Array, flush: bool) -> list[tuple[Value, Array]]:
-    rows, active = rearrange(lambda x: x.reshape(BLOCKS, -1), src), _active_blocks(mask)
-    return [(rearrange(lambda x, i=i: x[i], rows), active[i]) for i in range(BLOCKS)]
+    size, active = src.shape[0] // BLOCKS, _active_blocks(mask)
+    return [(rearrange(lambda x, i=i: x[i * size : (i + 1) * size], src), active[i]) for i in range(BLOCKS)]
 
 
 def _split_flow(flow: Flow, src: Nodes, mask: Nodes) -> list[tuple[Nodes, Nodes]]:

@@ -16,9 +16,10 @@ from ptojax.isa.vf.ops.logic import choice_flow, choose
 from ptojax.isa.vf.ops.shuffles import spaced
 from ptojax.isa.vf.record import Mask, RegInstruction, Register
 from ptojax.numerics import elements, functions
-from ptojax.numerics.bits import Value, broadcast, keep, rearrange, refuse_gradient
+from ptojax.numerics.bits import Value, broadcast, from_bits, keep, rearrange, refuse_gradient, to_bits
 from ptojax.numerics.convert import WHOLE_NUMBERS, convert, pack_nibbles, unpack_nibbles
 from ptojax.numerics.dtypes import BF16, F8E4M3, F8E5M2, F8E8M0, F16, F32, FLOATS, HIF8, I16, U32, DType, find_dtype
+from ptojax.numerics.floats import computed_once
 from ptojax.numerics.formats import VFRoundMode
 
 RINT = VFRoundMode.CAST_RINT
@@ -93,6 +94,9 @@ def _cast(src: Value, mask: Array, *, types: tuple[DType, DType], position: int,
     if target.bits == 4:
         result, mask = pack_nibbles(jnp.asarray(convert(src, source, target, **how))), mask[0::2]
     result = keep(mask, result)
+    if isinstance(result, Array) and source.bits > target.bits and target in FLOATS:
+        # Fused with what packs its lanes, the rounding would be done one lane at a time.
+        result = from_bits(computed_once(to_bits(result)), result)
     return spaced(result, source.bits // target.bits, position) if source.bits > target.bits else result
 
 
