@@ -1,6 +1,7 @@
 import atexit
 import gc
 import signal
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -15,6 +16,15 @@ def pytest_addoption(parser):
     parser.addoption("--programs", type=int, default=64, help="how many random programs to run")
     parser.addoption("--reading", help="the one reading that they all get, such as jit")
     parser.addoption("--first-seed", type=int, default=0, help="the seed of their first batch")
+    parser.addoption("--fuse-everything", action="store_true", help="make the step engine fuse every block")
+
+
+@pytest.fixture(autouse=True)
+def fusing_if_asked(request):
+    from support.fusion import fusing  # only now can pytest rewrite its assertions
+
+    with fusing(everything=True) if request.config.getoption("fuse_everything") else nullcontext():
+        yield
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from ptojax.isa.vf.ops import arithmetic, loads, masks, shuffles, stores
 from ptojax.launch.sharing import Alias
 from ptojax.trace.blame import calling_line
 from support import assert_same_bits, random_values
+from support.fusion import fusing
 from support.issuing import issue
 
 _ALIAS_START = 256
@@ -121,6 +122,11 @@ def _traceable(arguments):
 def launched(case, **options):
     arguments = case.arguments()
     case.compare(case.launcher(**options)(arguments), arguments)
+
+
+def fused(case):
+    with fusing(everything=True):
+        launched(case, engine="step")
 
 
 def printed_and_parsed(case):

@@ -11,10 +11,12 @@ from fuzz import readings
 from fuzz.programs import ANY_TYPES, ONLY_F32, programs
 from ptojax import Tile
 from support import assert_same_bits
+from support.fusion import fusing
 
 READINGS = {
     "jit": readings.jitted,
     "graph": partial(readings.launched, engine="graph"),
+    "fused": readings.fused,
     "vmap": readings.vmapped,
     "lowered": partial(readings.launched, lowered=True),
     "lowered-jit": partial(readings.jitted, lowered=True),
@@ -42,7 +44,8 @@ def test_random_programs(batch):
     @given(programs(ONLY_F32 if reading in ("vjp", "jvp") else ANY_TYPES))
     def agrees_with_the_model(program):
         case = readings.Case(program)
-        readings.launched(case, engine="step")
+        with fusing(everything=False):
+            readings.launched(case, engine="step")
         readings.printed_and_parsed(case)
         READINGS[reading](case)
 

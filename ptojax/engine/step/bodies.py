@@ -17,6 +17,7 @@ from ptojax.engine.step.forwarding import Selection
 from ptojax.isa.regions import Pair
 from ptojax.numerics.bits import Value, broadcast, corner, fit, fitted, keep, rearrange, reinterpret
 from ptojax.numerics.dtypes import UNSIGNED, DType
+from ptojax.numerics.floats import computed_once
 
 
 @dataclass(frozen=True, order=True)
@@ -130,7 +131,8 @@ def _constant(words: Array, constant: Constant) -> Value:
 
 
 def _as_bits(value: Value, dtype: DType, box: tuple[int, ...]) -> Value:
-    bits = _retyped(value, UNSIGNED[dtype.size])
+    """XLA would otherwise work a result out again for each reader, and for each element that it is spread over."""
+    bits = rearrange(computed_once, _retyped(value, UNSIGNED[dtype.size]))
     return fitted(bits, box) if bits.shape else broadcast(bits, box)
 
 

@@ -10,8 +10,8 @@ from ptojax.engine.step.actions import Function, code_slot
 from ptojax.engine.step.fusion import Family
 from ptojax.engine.step.programs import Program
 
-_COMPILING_A_PROGRAM, _COMPILING_A_FUNCTION, _COMPILING_A_REGISTER_INSTRUCTION = 0.03, 0.06, 0.01
-_A_CALL, _A_COPY, _A_REGISTER_INSTRUCTION = 80e-6, 12e-6, 0.1e-6
+_COMPILING_A_PROGRAM, _COMPILING_A_FUNCTION, _COMPILING_A_REGISTER_INSTRUCTION = 0.02, 0.08, 0.015
+_A_CALL, _A_COPY, _A_REGISTER_INSTRUCTION = 110e-6, 20e-6, 0.1e-6
 _TRUST = 0.8
 """Compiling a function alone would also have served later launches."""
 _MEMORY = 0.25
