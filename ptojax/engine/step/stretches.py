@@ -30,7 +30,7 @@ def stretches(kinds: NDArray[np.int64]) -> list[tuple[int, int]]:
 
 
 def _cuts(kinds: NDArray[np.int64], starts: NDArray[np.int64], stops: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Among the copies between two computations: after the last store, or else before the first load, or else before all."""
+    """Among the copies between two computations: after the last store, else before the first load, else first."""
     stores, loads = np.append(-1, np.flatnonzero(kinds == STORE)), np.append(np.flatnonzero(kinds == LOAD), len(kinds))
     last_store, first_load = stores[np.searchsorted(stores, stops) - 1], loads[np.searchsorted(loads, starts)]
     return np.where(last_store >= starts, last_store + 1, np.where(first_load < stops, first_load, starts))
