@@ -6,9 +6,10 @@ from math import gcd
 import numpy as np
 from numpy.typing import NDArray
 
-from ptojax.isa.regions import Region, ceil_div
+from ptojax.isa.regions import Axis, Pair, Region, ceil_div
 
 _NUMBER = np.dtype(np.int32)
+_MOST_KNOWN = 64
 
 
 class Cells:
@@ -16,6 +17,7 @@ class Cells:
 
     def __init__(self) -> None:
         self._grain, self._numbers = 0, np.zeros(0, _NUMBER)
+        self._known: dict[Region, list[NDArray[np.int32]]] = {}
 
     def fill(self, region: Region, number: int) -> None:
         for view in self._views(region):
@@ -37,6 +39,14 @@ class Cells:
         return sorted(found)
 
     def _views(self, region: Region) -> list[NDArray[np.int32]]:
+        if (views := self._known.get(region)) is None:
+            numbers, views = self._numbers, self._new_views(region)
+            if numbers is not self._numbers or len(self._known) >= _MOST_KNOWN:
+                self._known.clear()
+            self._known[region] = views
+        return views
+
+    def _new_views(self, region: Region) -> list[NDArray[np.int32]]:
         blocks, span = region.blocks()
         if not blocks:
             return []
@@ -61,8 +71,13 @@ class Cells:
 
 def may_overlap_itself(region: Region) -> bool:
     """False only if no two valid elements share a byte, as they can in a window with unusual strides."""
-    reach, axes = region.dtype.size, []
-    for (stride, block, jump), first, count in zip(region.axes, region.origin, region.valid, strict=True):
+    return _may_overlap(region.axes, region.origin, region.valid, region.dtype.size)
+
+
+@lru_cache(maxsize=4096)
+def _may_overlap(grid: tuple[Axis, Axis], origin: Pair, valid: Pair, size: int) -> bool:
+    reach, axes = size, []
+    for (stride, block, jump), first, count in zip(grid, origin, valid, strict=True):
         axes += (
             [(stride, min(block, first + count)), (jump, ceil_div(first + count, block))]
             if block

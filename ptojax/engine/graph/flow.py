@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain, compress
 from math import prod
 from typing import Any, Literal, NamedTuple
 
@@ -27,7 +28,7 @@ class ReachingWrites(NamedTuple):
     """A read, and the writes that it sees, oldest first."""
 
     region: Region
-    writes: list[Write]
+    writes: tuple[Write, ...]
     source: Literal["write", "pieces", "tensor"]
     """What it is taken from: its one write, of which it is a rectangle; its writes, laid on bytes of their own; or its
     tensor, with the writes laid on that."""
@@ -51,20 +52,17 @@ class Flow(NamedTuple):
 
 
 def find_flow(instrs: Instrs, results: Sequence[Region], mode: Mode, specialise: bool) -> Flow:
-    history, uses = History(), []
+    history, uses = History(), list[FlowStep]()
     for op, source, step in _steps(instrs, mode, specialise):
         reads = [_reaching(history, x) if isinstance(x, Region) else x for x in step.reads]
-        uses.append(FlowStep(op, source, step, reads))
+        if step.function is None and (original := _original(reads[0], step.writes[0])):
+            history.add(Write(original.step, original.result, step.writes[0]))
+            continue
         for result, region in enumerate(step.writes):
-            history.add(Write(len(uses) - 1, result, region))
+            history.add(Write(len(uses), result, region))
+        uses.append(FlowStep(op, source, step, reads))
     finals = [_reaching(history, region) for region in results]
-
-    needed = {write.step for final in finals for write in final.writes}
-    for number in reversed(range(len(uses))):
-        if number in needed or uses[number].step.is_output:
-            needed.add(number)
-            needed.update(write.step for x in uses[number].reads if isinstance(x, ReachingWrites) for write in x.writes)
-    live = {number: uses[number] for number in sorted(needed)}
+    live = _live(uses, finals)
     layers = _layers(live)
     _detach_workspaces(live, layers)
     return Flow(live, finals, layers)
@@ -73,14 +71,34 @@ def find_flow(instrs: Instrs, results: Sequence[Region], mode: Mode, specialise:
 def _steps(instrs: Instrs, mode: Mode, specialise: bool) -> Iterator[tuple[Instruction, SourceLine, Step]]:
     # What a vector function overwrites depends on valid sizes, and is worth finding only if it may be called again.
     narrows = specialise and sum(row.op is VF for row in instrs.rows()) > 1
-    steps = {
-        row: [without_stale_reads(step) if narrows else step for step in steps_of(row.op, row.operands, mode)]
+    by_shift = {
+        row: {0: [without_stale_reads(step) if narrows else step for step in steps_of(row.op, row.operands, mode)]}
         for row in instrs.distinct_rows()
     }
     for (_, row, _, shift), source in zip(instrs.uses(), instrs.sources(), strict=True):
-        for step in steps[row]:
-            moved = step._replace(reads=_moved(step.reads, shift), writes=_moved(step.writes, shift)) if shift else step
-            yield row.op, source, moved
+        if shift not in (steps := by_shift[row]):
+            steps[shift] = [Step(x.function, _moved(x.reads, shift), _moved(x.writes, shift), *x[3:]) for x in steps[0]]
+        for step in steps[shift]:
+            yield row.op, source, step
+
+
+def _original(read: ReachingWrites | Scalar, destination: Region) -> Write | None:
+    """What a copy passes on to a tile unchanged. The tile's readers take that value, and the copy is no step at all."""
+    if isinstance(read, Scalar) or read.source != "write" or destination.memory.space == GLOBAL:
+        return None
+    region, (write,), _ = read
+    return write if write.region.box == region.box and write.region.origin == region.origin else None
+
+
+def _live(uses: list[FlowStep], finals: list[ReachingWrites]) -> dict[int, FlowStep]:
+    is_needed = [use.step.is_output for use in uses]
+    for write in chain(*(final.writes for final in finals)):
+        is_needed[write.step] = True
+    for number in reversed(range(len(uses))):
+        for read in uses[number].reads if is_needed[number] else ():
+            for write in read.writes if isinstance(read, ReachingWrites) else ():
+                is_needed[write.step] = True
+    return dict(compress(enumerate(uses), is_needed))
 
 
 def _moved(operands: tuple[Any, ...], shift: int) -> tuple[Any, ...]:

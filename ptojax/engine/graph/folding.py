@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ptojax.engine.graph.flow import FlowStep, ReachingWrites
 from ptojax.engine.graph.history import Write
-from ptojax.engine.graph.nodes import Nodes, arrange, writes_seen
+from ptojax.engine.graph.nodes import Nodes, arrange
 
 _MOST_BYTES_AHEAD = 1 << 20
 """A group of up to this size is computed ahead of its loop, where batching makes it quicker."""
@@ -108,9 +108,10 @@ class _Demand:
             group, member = self._nodes.seats[write.step]
             self.wanted[group][write.result].add(member)
 
-    def _writes(self, share: Share) -> Iterator[Write]:
+    def _writes(self, share: Share) -> list[Write]:
         uses = self._nodes.groups[share.group].uses
-        return (write for member in share.members for write in writes_seen(uses[member]))
+        reads = [read for member in share.members for read in uses[member].reads if isinstance(read, ReachingWrites)]
+        return [write for read in reads for write in read.writes]
 
     def _sources(self, share: Share) -> list[int]:
         return [group for group, _ in self._nodes.items[share.group].sources]
@@ -122,7 +123,7 @@ def _bulky(nodes: Nodes, groups: list[int]) -> set[int]:
     for number in groups:
         uses = nodes.groups[number].uses
         size = len(uses) * sum(prod(region.box) * region.dtype.size for region in uses[0].step.writes)
-        follows = any(nodes.seats[write.step].group in found for write in writes_seen(uses[0]))
+        follows = any(source in found for source, _ in nodes.items[number].sources)
         if (size > _MOST_BYTES_AHEAD or follows) and _can_move(uses[0]):
             found.add(number)
     return found

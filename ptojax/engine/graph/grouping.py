@@ -3,18 +3,18 @@
 A group is made after those that it reads from, so no step can depend on another of its own group.
 """
 
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import count
+from typing import Any, NamedTuple
 
 from ptojax.engine.graph.flow import Flow, FlowStep, ReachingWrites
 from ptojax.engine.graph.plan import View
 from ptojax.isa.operands import Scalar
-from ptojax.isa.regions import GLOBAL, Region
+from ptojax.isa.regions import Pair, Region
 from ptojax.numerics.dtypes import U8, DType
 from ptojax.numerics.host import is_traced
-
-_view = lru_cache(maxsize=4096)(View.of)
 
 
 class Seat(NamedTuple):
@@ -42,34 +42,10 @@ class Gathered(NamedTuple):
 
 def find_groups(flow: Flow) -> tuple[list[Gathered], dict[int, Seat]]:
     """The groups, and each step's seat. Steps that compute the same value, such as two loads of a window, share one."""
-    numbers: dict[Hashable, int] = {}
-    groups: list[Gathered] = []
-    members: list[dict[Hashable, int]] = []
-    seats: dict[int, Seat] = {}
+    sorter = _Sorter(flow)
     for number, use in flow.uses.items():
-        step = use.step
-        if (original := _original(use)) is not None:
-            seats[number] = seats[original]
-            continue
-        forms, sources, own = (
-            zip(*(_describe(read, seats, flow) for read in use.reads), strict=True) if use.reads else ((), (), ())
-        )
-        box = step.writes[0].box if step.writes else None
-        # What prints stays alone, and so in order.
-        kind = (
-            number
-            if step.is_output
-            else (step.function, step.sizes, step.is_piecewise_constant, step.refusal, box, forms)
-        )
-        group = numbers.setdefault((kind, sources), len(numbers))
-        if group == len(groups):
-            groups.append(Gathered([], kind, number))
-            members.append({})
-        uses = groups[group].uses
-        if (member := members[group].setdefault(own, len(uses))) == len(uses):
-            uses.append(use)
-        seats[number] = Seat(group, member)
-    return groups, _sort_by_address([group.uses for group in groups], seats)
+        sorter.seat(number, use)
+    return sorter.groups, _sort_by_address([group.uses for group in sorter.groups], sorter.seats)
 
 
 def canvas_of(read: ReachingWrites) -> Canvas:
@@ -79,53 +55,79 @@ def canvas_of(read: ReachingWrites) -> Canvas:
     return _own_canvas(region, *writes)
 
 
-def _original(use: FlowStep) -> int | None:
-    """The step whose first result this one only copies to a tile."""
-    if use.step.function or isinstance(read := use.reads[0], Scalar) or read.source != "write":
-        return None
-    step, result, whole = read.writes[0]
-    is_same = whole.box == read.region.box and whole.origin == read.region.origin
-    return step if is_same and not result and use.step.writes[0].memory.space != GLOBAL else None
+class _Sorter:
+    """It numbers what is slow to hash, and keeps plain tuples of numbers, which the collector soon leaves alone."""
+
+    def __init__(self, flow: Flow) -> None:
+        self.groups: list[Gathered] = []
+        self.seats: dict[int, Pair] = {}
+        self._layers, self._found = flow.layers, dict[Hashable, tuple[int, dict[Hashable, int]]]()
+        self._number_of: defaultdict[Hashable, int] = defaultdict(count().__next__)
+        self._by_identity: dict[int, int] = {}
+        """For functions and scalars, which the flow keeps alive."""
+        self._layouts: dict[tuple[Region, ...], int] = {}
+
+    def seat(self, number: int, use: FlowStep) -> None:
+        step = use.step
+        if (function := self._by_identity.get(id(step.function))) is None:
+            function = self._by_identity[id(step.function)] = self._number_of[step.function]
+        forms, sources, own = zip(*map(self._describe, use.reads), strict=True) if use.reads else ((), (), ())
+        traits = function, step.sizes, step.is_piecewise_constant, step.refusal, step.writes and step.writes[0].box
+        kind = number if step.is_output else (traits, forms)  # what prints stays alone, and so in order
+        if (found := self._found.get((kind, sources))) is None:
+            found = self._found[kind, sources] = len(self.groups), {}
+            self.groups.append(Gathered([], kind, number))
+        group, members = found
+        uses = self.groups[group].uses
+        if (member := members.setdefault(own, len(uses))) == len(uses):
+            uses.append(use)
+        self.seats[number] = group, member
+
+    def _describe(self, read: ReachingWrites | Scalar) -> tuple[Hashable, Hashable, Hashable]:
+        """The form and the sources, which a group's members have in common, and what else decides the value read."""
+        if isinstance(read, Scalar):
+            return self._scalar_form(read), None, id(read.value)
+        region, writes, source = read
+        if source == "write":
+            step, result, whole = writes[0]
+            group, member = self.seats[step]
+            return (whole.origin, region.origin, region.box), (group, result), (member, region.valid)
+        sources = tuple([(self.seats[write.step][0], write.result) for write in writes])
+        if source == "tensor":
+            layer = max([self._layers[write[:2]] for write in writes], default=0)
+            form = region.memory, region.dtype, region.axes, region.origin, region.box, writes and canvas_of(read).unit
+            return form, (layer, frozenset(sources)), (region.base, region.valid, *[write[:2] for write in writes])
+        own = region.valid, *[(self.seats[write.step][1], write.region.valid) for write in writes]
+        return self._layout(read), sources, own
+
+    def _scalar_form(self, scalar: Scalar) -> int:
+        if id(scalar) not in self._by_identity:
+            value = scalar.value
+            self._by_identity[id(scalar)] = self._number_of[scalar.dtype, value.dtype, value.shape, is_traced(value)]
+        return self._by_identity[id(scalar)]
+
+    def _layout(self, read: ReachingWrites) -> int:
+        regions = read.region, *[write.region for write in read.writes]
+        if (layout := self._layouts.get(regions)) is None:
+            first_byte, size, unit = canvas_of(read)
+            layout = self._layouts[regions] = self._number_of[size, unit, *(View.of(x, first_byte) for x in regions)]
+        return layout
 
 
-def _describe(read: ReachingWrites | Scalar, seats: dict[int, Seat], flow: Flow) -> tuple[Hashable, ...]:
-    """The form and the sources, which the members of a group have in common, and what else decides the value read."""
-    if isinstance(read, Scalar):
-        value = read.value
-        return (read.dtype, value.dtype, value.shape, is_traced(value)), None, id(value)
-    region, writes, source = read
-    if source == "write":
-        (_, result, whole), seat = writes[0], seats[writes[0].step]
-        return (whole.origin, region.origin, region.box), (seat.group, result), (seat.member, region.valid)
-    sources = [(seats[write.step].group, write.result) for write in writes]
-    if source == "tensor":
-        layer = max((flow.layers[write[:2]] for write in writes), default=0)
-        layout = region.memory, region.dtype, region.axes, region.origin, region.box
-        unit = canvas_of(read).unit if writes else None
-        return (
-            (layout, unit),
-            (layer, frozenset(sources)),
-            (region.base, region.valid, *(write[:2] for write in writes)),
-        )
-    canvas = canvas_of(read)
-    views = (_view(x, canvas.first_byte) for x in (region, *(write.region for write in writes)))
-    own = region.valid, *((seats[write.step].member, write.region.valid) for write in writes)
-    return (canvas.size, canvas.unit, *views), tuple(sources), own
-
-
-def _sort_by_address(groups: list[list[FlowStep]], seats: dict[int, Seat]) -> dict[int, Seat]:
+def _sort_by_address(groups: list[list[FlowStep]], seats: dict[int, Pair]) -> dict[int, Seat]:
     """The new seats. Members follow the order of what they read, so most groups take their sources as they come."""
     moved: list[list[int]] = []
 
     def place(read: ReachingWrites) -> int:
         if not read.writes or read.source == "tensor":
             return read.region.base
-        seat = seats[read.writes[-1].step]
-        return moved[seat.group][seat.member]
+        group, member = seats[read.writes[-1].step]
+        return moved[group][member]
 
     for uses in groups:
-        places = [[place(read) for read in use.reads if isinstance(read, ReachingWrites)] for use in uses]
-        order = sorted(range(len(uses)), key=places.__getitem__)
+        operands: Any = zip(*(use.reads for use in uses), strict=True)
+        places = [*zip(*(map(place, each) for each in operands if isinstance(each[0], ReachingWrites)), strict=True)]
+        order = sorted(range(len(uses)), key=places.__getitem__ if places else None)
         uses[:] = [uses[member] for member in order]
         moved.append(sorted(range(len(uses)), key=order.__getitem__))
     return {number: Seat(group, moved[group][member]) for number, (group, member) in seats.items()}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ptojax.engine.graph.flow import Flow, FlowStep, ReachingWrites
+from ptojax.engine.graph.flow import Flow, ReachingWrites
 from ptojax.engine.graph.grouping import Gathered, Seat, canvas_of
 from ptojax.engine.graph.history import Write
 from ptojax.engine.graph.repeats import FEWEST_TRIPS, Item, Repeat, find_repeats
@@ -68,10 +68,6 @@ def arrange(nodes: Nodes) -> Arranged:
     items = nodes.items
     choices = (Arranged(order, find_repeats(_reordered(items, order))) for order in _orders(nodes, items))
     return max(choices, key=lambda choice: sum(repeat.saving for repeat in choice.repeats))
-
-
-def writes_seen(use: FlowStep) -> Iterator[Write]:
-    return (write for read in use.reads if isinstance(read, ReachingWrites) for write in read.writes)
 
 
 def _orders(nodes: Nodes, items: list[Item]) -> Iterator[list[int]]:

@@ -1,14 +1,14 @@
 """Finds the stretches of a sequence that repeat, both in what their items are and in what those read."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
-from itertools import count, takewhile
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import count, islice, takewhile
 from typing import NamedTuple
 
 FEWEST_TRIPS = 3
 _LEAST_SAVING = 8
 """How many items a loop must spare the compiler. Shorter chains stay unrolled."""
-_LONGEST_PERIOD, _LONGEST_LAG = 1024, 8
+_LONGEST_PERIOD, _LONGEST_LAG, _MOST_TRIES = 1024, 8, 64
 _MOST_PADDING = 2
 """Each trip runs as many members as the widest, which may multiply the work by this much."""
 
@@ -82,13 +82,19 @@ class _Search:
         return (repeat.period - saving) * repeat.trips < repeat.period
 
     def _longest_from(self, start: int, stop: int, longest: int) -> Repeat | None:
-        best, alike, reach = None, start, start
-        while (period := (alike := self._next_alike[alike]) - start) <= min(longest, (stop - start) // FEWEST_TRIPS):
-            if alike + period > reach:  # or else the best so far covers two such trips, and so goes as far
-                repeat = Repeat(start, period, self._trips(start, period, stop))
-                if repeat.trips >= FEWEST_TRIPS and repeat.saving >= _LEAST_SAVING and repeat.stop > reach:
-                    best, reach = repeat, repeat.stop
+        best, reach, longest = None, start, min(longest, (stop - start) // FEWEST_TRIPS)
+        # A period that fits twice into the best repeat so far goes no further than that does.
+        periods = (period for period in self._periods(start, longest) if start + 2 * period > reach)
+        for period in islice(periods, _MOST_TRIES):
+            repeat = Repeat(start, period, self._trips(start, period, stop))
+            if repeat.trips >= FEWEST_TRIPS and repeat.saving >= _LEAST_SAVING and repeat.stop > reach:
+                best, reach = repeat, repeat.stop
         return best
+
+    def _periods(self, start: int, longest: int) -> Iterator[int]:
+        alike = start
+        while (alike := self._next_alike[alike]) <= start + longest:
+            yield alike - start
 
     def _trips(self, start: int, period: int, stop: int) -> int:
         first = self._kinds[start : start + period]
