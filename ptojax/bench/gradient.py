@@ -1,17 +1,14 @@
 """The graph engine on a tiled kernel: what a gradient costs, and what a long trace costs to compile."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
-from time import perf_counter
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.experimental.compilation_cache import compilation_cache
 
-from ptojax.bench.measure import Benchmark, Measurement, best_time
+from ptojax.bench.measure import Benchmark, Measurement, best_time, no_stored_code, timed_afresh
 from ptojax.engine.graph.evaluate import compiled
 from ptojax.engine.graph.planner import make_plan
 from ptojax.isa.regions import GLOBAL, Memory
@@ -74,39 +71,21 @@ class _Phases(NamedTuple):
     """From the plan to machine code: JAX's tracing and lowering, and XLA."""
 
 
-@contextmanager
-def _no_stored_code() -> Iterator[None]:
-    was_on = jax.config.values["jax_enable_compilation_cache"]
-    try:
-        jax.config.update("jax_enable_compilation_cache", False)
-        compilation_cache.reset_cache()
-        yield
-    finally:
-        jax.config.update("jax_enable_compilation_cache", was_on)
-        compilation_cache.reset_cache()
-
-
-def _timed(function: Callable[[], Any]) -> tuple[float, Any]:
-    jax.clear_caches()
-    started, result = perf_counter(), function()
-    return perf_counter() - started, result
-
-
 def _phases(instructions: int) -> _Phases:
     across = round((instructions // _PER_TILE // 2) ** 0.5)
     tensor = jax.ShapeDtypeStruct((2 * across * _TILE[0], across * _TILE[1]), np.float32)
     memories = [Memory(GLOBAL, owner=name, size=4 * tensor.size) for name in ("x", "slope", "out")]
-    recording, trace = _timed(partial(_KERNEL.trace, tensor, tensor, tensor))
+    recording, trace = timed_afresh(partial(_KERNEL.trace, tensor, tensor, tensor))
     assert len(trace.instrs) == instructions
     tensors, mode = dict.fromkeys(memories, tensor), Mode(trace.target, flush=False)
-    planning, (plan, inputs, sizes) = _timed(partial(make_plan, trace.instrs, tensors, memories[2:], mode, True))
-    compiling, _ = _timed(lambda: compiled(plan).lower(inputs, np.array(sizes, np.int32)).compile())
-    total, _ = _timed(lambda: jax.jit(_forward).lower(tensor, tensor, tensor).compile())
+    planning, (plan, inputs, sizes) = timed_afresh(partial(make_plan, trace.instrs, tensors, memories[2:], mode, True))
+    compiling, _ = timed_afresh(lambda: compiled(plan).lower(inputs, np.array(sizes, np.int32)).compile())
+    total, _ = timed_afresh(lambda: jax.jit(_forward).lower(tensor, tensor, tensor).compile())
     return _Phases(recording, planning, total, compiling)
 
 
 def compile_time() -> Iterator[Measurement]:
-    with _no_stored_code():
+    with no_stored_code():
         few, some, many = (
             _Phases(*map(min, zip(*(_phases(count) for _ in range(3)), strict=True)))
             for count in (_FEW, _MANY // 4, _MANY)

@@ -1,8 +1,12 @@
 """What a benchmark reports, and how it is timed."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from time import perf_counter
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import jax
+from jax.experimental.compilation_cache import compilation_cache
 
 RUNS = 9
 
@@ -39,3 +43,21 @@ def best_time(function: Callable[[], object], runs: int = RUNS) -> float:
         function()
         times.append(perf_counter() - started)
     return min(times)
+
+
+@contextmanager
+def no_stored_code() -> Iterator[None]:
+    was_on = jax.config.values["jax_enable_compilation_cache"]
+    try:
+        jax.config.update("jax_enable_compilation_cache", False)
+        compilation_cache.reset_cache()
+        yield
+    finally:
+        jax.config.update("jax_enable_compilation_cache", was_on)
+        compilation_cache.reset_cache()
+
+
+def timed_afresh(function: Callable[[], Any]) -> tuple[float, Any]:
+    jax.clear_caches()
+    started, result = perf_counter(), function()
+    return perf_counter() - started, result
