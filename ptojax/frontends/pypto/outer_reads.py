@@ -119,4 +119,6 @@ def _of_the_language(value: Any) -> Hashable:
         return value  # type: ignore[no-any-return]
     if kind in (TileType, TensorValue, Record, Struct, Array):
         return _plain(vars(value))
+    if kind is slice:
+        return _plain((value.start, value.stop, value.step))
     raise Unknowable
