@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from ptojax.builder.core import keep
 from ptojax.errors import SourceLine
 from ptojax.frontends.pypto.closures import Closure, KernelClosures
 from ptojax.frontends.pypto.core import Core, Issues
 from ptojax.frontends.pypto.declarations import Builtin
 from ptojax.frontends.pypto.interpreter import Interpreter
+from ptojax.frontends.pypto.lending import Loan, anonymous, loan_of
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
 from ptojax.frontends.pypto.scalars import exact
 from ptojax.frontends.pypto.source import Source, VectorFunction
@@ -52,22 +54,34 @@ class _Site:
         self._varying = [part for part in self._parts if part not in self._fixed]
         self._values_of = first.closures.several(self._varying)
         self._reads_mask = type(callee) is VectorFunction
+        self._loans: dict[Hashable, tuple[Loan, Any]] = {}
 
     def issue(self, running: Interpreter) -> None:
         values, core = self._values_of(running), running.core
+        mask = self._reads_mask and (core.mask_words, core.counts_lanes)
         try:
-            key = self, self._reads_mask and (core.mask_words, core.counts_lanes), *map(_key_of, values)
+            key = self, mask, *map(_key_of, values)
         except _Unlike:
             self._afresh(running, values)
             return
-        if (issues := core.known.get(key)) is not None:
-            core.line = self._line
-            for guarded, is_in_phase in issues:
-                core.run(guarded, is_in_phase)
+        if (issues := core.known.get(key)) is None and (issues := self._learn(running, values, key)) is None:
             return
+        core.line = self._line
+        for guarded, is_in_phase in issues:
+            core.run(guarded, is_in_phase)
+
+    def _learn(self, running: Interpreter, values: tuple[Any, ...], key: tuple[Any, ...]) -> Issues | None:
+        """Gives what is still to be issued, if it could be borrowed."""
+        core, tiles = running.core, list[PlacedTile]()
+        shared = key[1], _key_without_tiles(values, tiles), anonymous(core, tiles)
+        if lent := self._loans.get(shared):
+            keep(core.known, key, issues := lent[0].taken_by(core, tiles))
+            return issues
         issues = self._afresh(running, values)
         if key[2:] == tuple(map(_key_of, values)):  # a split move may resize its source
-            core.remember(key, issues)
+            keep(core.known, key, issues)
+            self._lend(shared, loan_of(issues, core, tiles))
+        return None
 
     def transfer(self, running: Interpreter) -> None:
         """A load or store is the same at other offsets, but for where its window starts."""
@@ -76,18 +90,30 @@ class _Site:
         tile, tensor = (first, second) if type(first) is PlacedTile else (second, first)
         offsets = self._fixed[self._parts[2]] if self._parts[2] in self._fixed else rest.pop(0)
         try:
-            key = self, tile is first, _key_of(tile), _layout_of(tensor), *map(_key_of, rest)
+            others = tile is first, _layout_of(tile, tensor), *map(_key_of, rest)
         except _Unlike:
             self._afresh(running, values)
             return
-        reach, issues = core.known.get(key, (None, ()))
+        key = self, _key_of(tile), others
+        issues, reach = core.known.get(key) or self._borrow_transfer(core, tile, key)
         if reach and (shift := reach.shift(tensor, offsets)) is not None:
             core.line = self._line
             core.run(*issues[0], shift)
             return
         issues = self._afresh(running, values)
         if reach := self._callee.reach(tile, tensor, offsets, self._arguments(values)[1].get("order")):
-            core.remember(key, (reach, issues))
+            keep(core.known, key, (issues, reach))
+            self._lend((others, anonymous(core, [tile])), loan_of(issues, core, [tile]), reach)
+
+    def _borrow_transfer(self, core: Core, tile: PlacedTile, key: tuple[Any, ...]) -> tuple[Issues, Any]:
+        if not (lent := self._loans.get((key[2], anonymous(core, [tile])))):
+            return [], None
+        keep(core.known, key, borrowed := (lent[0].taken_by(core, [tile]), lent[1]))
+        return borrowed
+
+    def _lend(self, key: Hashable, loan: Loan | None, reach: Any = None) -> None:
+        if loan:
+            keep(self._loans, key, (loan, reach))
 
     def _afresh(self, running: Interpreter, values: tuple[Any, ...]) -> Issues:
         core: Core = running.core
@@ -125,9 +151,9 @@ def _direct(function: Callable[..., Any], args_of: Closure, line: SourceLine) ->
     return call
 
 
-def _layout_of(tensor: Any) -> Hashable:
-    """All but where it starts."""
-    if type(tensor) is not TensorValue or tensor.shape is None:
+def _layout_of(tile: Any, tensor: Any) -> Hashable:
+    """All of the tensor but where it starts."""
+    if type(tile) is not PlacedTile or type(tensor) is not TensorValue or tensor.shape is None:
         raise _Unlike
     return tensor.window.memory, tensor.window[2:], tensor.steps, tensor.is_fractal
 
@@ -146,3 +172,11 @@ def _key_of(value: Any) -> Any:
     if isinstance(value, str | DType | Enum | None):
         return kind, value
     raise _Unlike
+
+
+def _key_without_tiles(value: Any, tiles: list[PlacedTile]) -> Any:
+    """They are added to `tiles`."""
+    if type(value) is PlacedTile:
+        tiles.append(value)
+        return PlacedTile
+    return tuple([_key_without_tiles(item, tiles) for item in value]) if type(value) is tuple else _key_of(value)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ptojax.builder.calls import operands_of, select, writing
-from ptojax.builder.core import Common, CoreBuilder, Prepared
+from ptojax.builder.core import Common, CoreBuilder, Prepared, keep
 from ptojax.builder.tiles import unplaced
 from ptojax.errors import Finding, PtoError, SourceLine
 from ptojax.frontends.pypto.declarations import expect
@@ -25,7 +25,6 @@ from ptojax.numerics.dtypes import I32, NUMBERS, DType
 from ptojax.targets import MUTEX_IDS
 from ptojax.trace.cores import CoreKind
 
-_MOST_KNOWN = 1 << 13
 _LOCKS = {key: (GET_BUF.pack(*key), RLS_BUF.pack(*key)) for key in product(Pipe, range(MUTEX_IDS))}
 
 
@@ -74,7 +73,7 @@ class Core(CoreBuilder):
         try:
             guarded = self.known[key]
         except KeyError:
-            self.remember(key, guarded := self._selected(name, args, kwargs, is_in_phase))
+            keep(self.known, key, guarded := self._selected(name, args, kwargs, is_in_phase))
         except TypeError:  # a number that JAX is tracing has no hash
             guarded = self._selected(name, args, kwargs, is_in_phase)
         self.perform(guarded, is_in_phase)
@@ -101,11 +100,6 @@ class Core(CoreBuilder):
             yield self._noted
         finally:
             self._noted = None
-
-    def remember(self, key: Hashable, issues: Any) -> None:
-        if len(self.known) >= _MOST_KNOWN:
-            self.known.clear()
-        self.known[key] = issues
 
     def guarded(self, op: Instruction, operands: Operands, locked: Iterable[Any] = ()) -> Guarded:
         return Guarded(self.prepare(op, operands, self.concessions), _locks(op.pipe_of(operands, self.target), locked))

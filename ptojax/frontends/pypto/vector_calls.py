@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ptojax.builder.core import keep
 from ptojax.errors import SourceLine
 from ptojax.frontends.pypto.core import Core
 from ptojax.frontends.pypto.memory import PlacedTile
@@ -55,7 +56,7 @@ def call_vector_function(core: Core, source: Source, arguments: Mapping[str, Any
         operands, positions, warnings = translations[likeness]
         _warn(core, warnings)
         refs = tuple((core.special if position is None else tiles[position]).ref for position in positions)
-        core.remember(key, core.guarded(VF, operands._replace(tiles=refs), locked))
+        keep(core.known, key, core.guarded(VF, operands._replace(tiles=refs), locked))
     core.perform(core.known[key])
 
 
