@@ -20,6 +20,10 @@ def convert(value: Value, source: DType, target: DType, mode: VFRoundMode, satur
     if F8E8M0 in (source, target):
         assert isinstance(value, Array)
         return _from_scale(to_bits(value)) if source is F8E8M0 else _to_scale(to_bits(value))
+    if source in FLOATS and target in FLOATS and source is not target and mode is VFRoundMode.CAST_RINT:
+        rounded = nearest(value, target, flush)  # in 32-bit lanes, which are several times as fast
+        assert isinstance(rounded, Array)
+        return from_bits(FORMATS[target].saturated(to_bits(rounded)), rounded) if saturate else rounded
     with jax.enable_x64(True):
         if source in WHOLE_NUMBERS:
             whole = _widened(value, source)

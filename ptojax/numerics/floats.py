@@ -44,6 +44,10 @@ class Format:
         """Subnormals become zero of their sign."""
         return jnp.where(bits & self.infinity == 0, bits & self.sign, bits)
 
+    def saturated(self, bits: Array) -> Array:
+        """Infinity becomes the largest number of its sign, and NaN becomes zero."""
+        return jnp.where(self.is_nan(bits), 0, bits - (self.magnitude(bits) == self.infinity))
+
     def order(self, bits: Array) -> Array:
         """An integer that compares as the number does. Both zeros give 0."""
         magnitude = self.magnitude(bits).astype(jnp.int32)

@@ -20,7 +20,7 @@ from ptojax.isa.tile.limits.matmul import SOURCES, bias_is_a_row, in_left_layout
 from ptojax.isa.tile.views import SCALE_ADDRESS_SHIFT
 from ptojax.numerics.bits import from_bits, to_bits
 from ptojax.numerics.convert import decoded
-from ptojax.numerics.dtypes import F8E8M0, F32, FLOATS, I8, DType
+from ptojax.numerics.dtypes import F8E8M0, F16, F32, FLOATS, I8, DType
 from ptojax.numerics.elements import result_bits
 from ptojax.numerics.floats import FORMATS, from_double
 from ptojax.numerics.slopes import matrix_product
@@ -52,6 +52,19 @@ def _scales(codes: Array, axis: int, count: int) -> Array:
     return jnp.where(codes == 255, jnp.nan, lax.bitcast_convert_type(codes + (1023 - 127) << 52, jnp.float64))
 
 
+def _rounded_halves(products: Array, addend: Array | None = None) -> Array:
+    """The bits of a sum of f16 products plus an f32, with no care for subnormals, which takes half the time.
+
+    The sum is a multiple of 2^-48. Unless it is zero, a subnormal addend is lost in it, and the result is not one.
+    """
+    if addend is None:
+        return jnp.where(products == 0, 0, to_bits(products.astype(jnp.float32)))
+    total = products + lax.bitcast_convert_type(addend, jnp.float32).astype(jnp.float64)
+    return jnp.where(
+        products == 0, jnp.where(addend == FORMATS[F32].sign, 0, addend), to_bits(total.astype(jnp.float32))
+    )
+
+
 def _exact(
     given: Mapping[str, Array], *, types: Mapping[str, DType], shortening: Shortening | None, flush: bool
 ) -> Array:
@@ -64,9 +77,12 @@ def _exact(
         total = lax.dot(a, b, precision=lax.Precision.HIGHEST)
         if types["a"] is I8:
             return lax.bitcast_convert_type(sum(addends, to_bits(total.astype(jnp.int32))), jnp.int32)
-        total = sum((decoded(x, F32, flush) for x in addends), total)
-        bits = FORMATS[F32].canonical(from_double(jnp.where(total == 0, 0.0, total)))
-    return lax.bitcast_convert_type(result_bits(bits, F32, flush), jnp.float32)
+        if types["a"] is F16:
+            bits = _rounded_halves(total, *(result_bits(x, F32, flush) for x in addends))
+        else:
+            total = sum((decoded(x, F32, flush) for x in addends), total)
+            bits = from_double(jnp.where(total == 0, 0.0, total))
+    return lax.bitcast_convert_type(result_bits(FORMATS[F32].canonical(bits), F32, flush), jnp.float32)
 
 
 def _product(*operands: Array | None, names: tuple[str, ...], types: Any, shortening: Any, flush: bool) -> Array:

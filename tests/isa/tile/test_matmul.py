@@ -114,6 +114,15 @@ def test_subnormals_infinities_and_nan(dtype):
     assert_same_numbers(isa.tmatmul(a, b), total.astype(np.float32))
 
 
+@pytest.mark.parametrize("subnormals", ["keep", "flush"])
+def test_the_least_products_of_halves_meet_the_least_addends(subnormals):
+    addends = np.float32([0.0, -0.0, 2.0**-149, -(2.0**-127), 2.0**-126, -(2.0**-28), 2.0**-28 + 2.0**-51, np.inf])
+    a, b = np.float16([[0.0], [-0.0], [2.0**-14], [-(2.0**-14)]]), np.full((1, 8), 2.0**-14, np.float16)
+    counted = np.where((abs(addends) < 2.0**-126) & (subnormals == "flush"), 0, addends)
+    want = (a.astype(np.float64) * b + counted + 0).astype(np.float32)
+    assert_same_bits(isa.tmatmul_acc(np.tile(addends, (4, 1)), a, b, subnormals=subnormals), want)
+
+
 def test_nothing_is_rounded_before_the_end():
     a, b = np.float32([[2**24, 1, 1, -(2**24), 1 + 2**-12]]), np.float32([[1], [1], [1], [1], [1 + 2**-12]])
     assert isa.tgemv_acc(np.float32([[-3 - 2**-11]]), a, b).tolist() == [[2**-24]]
