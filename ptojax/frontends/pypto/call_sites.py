@@ -6,6 +6,7 @@ Most calls only issue instructions. A core remembers those by the arguments that
 import ast
 from collections.abc import Callable, Hashable
 from enum import Enum
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -57,10 +58,9 @@ class _Site:
         self._loans: dict[Hashable, tuple[Loan, Any]] = {}
 
     def issue(self, running: Interpreter) -> None:
-        values, core = self._values_of(running), running.core
-        mask = self._reads_mask and (core.mask_words, core.counts_lanes)
+        core, values = running.core, self._values_of(running) if self._varying else ()
         try:
-            key = self, mask, *map(_key_of, values)
+            key = self._key(core, values) if values or self._reads_mask else self
         except _Unlike:
             self._afresh(running, values)
             return
@@ -70,15 +70,24 @@ class _Site:
         for guarded, is_in_phase in issues:
             core.run(guarded, is_in_phase)
 
-    def _learn(self, running: Interpreter, values: tuple[Any, ...], key: tuple[Any, ...]) -> Issues | None:
+    def _key(self, core: Core, values: tuple[Any, ...]) -> Hashable:
+        key: list[Hashable] = [self, core.mask_words, core.counts_lanes] if self._reads_mask else [self]
+        for value in values:
+            if type(value) is PlacedTile and value.keyed is value.ref:
+                key.append(value.key)
+            else:
+                key.append(value if type(value) is Runtime else _key_of(value))
+        return tuple(key)
+
+    def _learn(self, running: Interpreter, values: tuple[Any, ...], key: Hashable) -> Issues | None:
         """Gives what is still to be issued, if it could be borrowed."""
         core, tiles = running.core, list[PlacedTile]()
-        shared = key[1], _key_without_tiles(values, tiles), anonymous(core, tiles)
+        shared = self._reads_mask and core.vector_mask, _key_without_tiles(values, tiles), anonymous(core, tiles)
         if lent := self._loans.get(shared):
             keep(core.known, key, issues := lent[0].taken_by(core, tiles))
             return issues
         issues = self._afresh(running, values)
-        if key[2:] == tuple(map(_key_of, values)):  # a split move may resize its source
+        if key is self or key == self._key(core, values):  # a split move may resize its source
             keep(core.known, key, issues)
             self._lend(shared, loan_of(issues, core, tiles))
         return None
@@ -139,6 +148,10 @@ def _prepared(first: Interpreter, node: ast.Call, callee: Any) -> Closure:
     args_of = first.closures.several(node.args)
     if type(callee) is Builtin:
         return _direct(callee.function, args_of, first.syntax.lines[node])
+    if type(callee) is FunctionType:
+        source = first.core.launch.helper(callee)
+        if source.syntax.is_positional and len(node.args) == len(source.syntax.positional):
+            return _helping(source, args_of, first.syntax.lines[node], first.syntax.depths[node])
     return lambda running: running.apply(node, callee, args_of(running), {})
 
 
@@ -147,6 +160,17 @@ def _direct(function: Callable[..., Any], args_of: Closure, line: SourceLine) ->
         args, core = args_of(running), running.core
         core.line = line
         return function(core, *args)
+
+    return call
+
+
+def _helping(source: Source, args_of: Closure, line: SourceLine, depth: int) -> Closure:
+    names = source.syntax.positional
+
+    def call(running: Interpreter) -> Any:
+        args, core = args_of(running), running.core
+        core.line = line
+        return KernelInterpreter(source, core).run(dict(zip(names, args, strict=True)), depth)
 
     return call
 
@@ -162,7 +186,7 @@ def _key_of(value: Any) -> Any:
     """Equal only for values that no function can tell apart."""
     kind = type(value)
     if kind is PlacedTile:
-        return value.ref, value.shape, value.dtype, value.mutexes
+        return value.current_key()
     if kind is Runtime:
         return value
     if kind is tuple:

@@ -22,6 +22,7 @@ Closure: TypeAlias = Callable[[Any], Any]
 _ON_NATURALS = {symbol: OPERATORS[symbol] for symbol in "+-*&|^"} | {"//": operator.floordiv, "%": operator.mod}
 """Python and C agree on these, if no operand is negative and the result fits in 64 bits."""
 _TRUTHS = Runtime(False), Runtime(True)
+_SAME_AT_RUN_TIME = frozenset({PlacedTile, Struct, Runtime})
 _LONGEST_NESTED_CHAIN = 3
 
 
@@ -30,6 +31,8 @@ class Closures(dict[ast.AST, Closure]):
 
     def __init__(self, syntax: Syntax) -> None:
         self._syntax, self._outer = syntax, frozenset(syntax.outer)
+        self.blocks: dict[ast.stmt, list[tuple[SourceLine, Closure, ast.stmt]]] = {}
+        """By their first statements."""
 
     def __missing__(self, node: Any) -> Closure:
         if isinstance(node, ast.stmt):
@@ -40,6 +43,10 @@ class Closures(dict[ast.AST, Closure]):
             closure = _folded(node, self._expression(node)) if node in self._outer else self._expression(node)
         self[node] = closure
         return closure
+
+    def block(self, body: list[ast.stmt]) -> list[tuple[SourceLine, Closure, ast.stmt]]:
+        steps = self.blocks[body[0]] = [(self._syntax.lines[node], self[node], node) for node in body]
+        return steps
 
     def several(self, nodes: Sequence[ast.expr]) -> Closure:
         """Gives a tuple of their values."""
@@ -216,8 +223,12 @@ def _item(owner_of: Closure, index_of: Closure) -> Closure:
         owner, index = owner_of(running), index_of(running)
         if type(index) in INTEGERS:
             items = owner.tiles if type(owner) is TileGroup else owner if type(owner) is tuple else ()
-            if 0 <= index < len(items) and type(found := items[index]) in (PlacedTile, Struct, Runtime):
-                return found
+            if 0 <= index < len(items):
+                found: Any = items[index]
+                if type(found) in _SAME_AT_RUN_TIME:
+                    return found
+                if type(found) is int:
+                    return found if type(index) is int else Runtime(found)
         return supported(running.item(owner, index))
 
     return item

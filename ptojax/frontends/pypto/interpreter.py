@@ -94,15 +94,17 @@ class Interpreter:
         return None
 
     def block(self, body: list[ast.stmt]) -> None:
-        core, lines, closures, watches = self.core, self.syntax.lines, self.closures, self.core.launch.watches
-        for statement in body:
-            core.line = lines[statement]
+        if not body:
+            return
+        core, watches = self.core, self.core.launch.watches
+        for line, closure, statement in self.closures.blocks.get(body[0]) or self.closures.block(body):
+            core.line = line
             try:
-                closures[statement](self)
+                closure(self)
                 if watches and (shown := core.launch.watched(self.source, statement)) is not None:
-                    self.watch(lines[statement], {name: self.names[name] for name in shown if name in self.names})
+                    self.watch(line, {name: self.names[name] for name in shown if name in self.names})
             except FAULTS as error:
-                raise located(error, lines[statement]) from None
+                raise located(error, line) from None
 
     def watch(self, line: SourceLine, values: Mapping[str, Any]) -> None:
         self.core.line = line

@@ -63,8 +63,8 @@ def _tiles_in(operands: Operands) -> list[TileRef]:
 def _renamed(prepared: Prepared, names: Mapping[str, str], core: Core, distance: int) -> Prepared:
     def of(given: Any) -> Any:
         if type(given) is TileRef:
-            space, number, *place = given.memory
-            return TileRef(names[given.name], Memory(space, (number or 0) + distance, *place), *given[2:])
+            space, number, owner, size = given.memory
+            return TileRef(names[given.name], Memory(space, (number or 0) + distance, owner, size), *given[2:])
         return tuple(map(of, given)) if type(given) is tuple else given
 
     op, stated, likeness = prepared.op, prepared.stated, prepared.likeness

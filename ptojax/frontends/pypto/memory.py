@@ -1,10 +1,11 @@
 """Tensors, tiles and tile groups as a kernel holds them."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from math import prod
 from typing import Any
 
-from ptojax.builder.core import CoreBuilder
+from ptojax.builder.core import CoreBuilder, keep
 from ptojax.builder.tiles import TileHandle
 from ptojax.builder.windows import advanced, element_at
 from ptojax.errors import PtoError, dims
@@ -63,6 +64,18 @@ class PlacedTile(TileHandle, Held):
         self.dtype, self.mutexes = dtype, mutexes
         self.resized: TileRef | None = None
         """What `ref` was after the last `pl.set_validshape`, if that fitted."""
+        self.key: object = None
+        self.keyed: TileRef | None = None
+        """What `ref` was when `key` was made."""
+        self._keys: dict[Hashable, object] = {}
+
+    def current_key(self) -> object:
+        """Stands for all that a call can learn of it, and is quick to hash. Its views share their keys."""
+        if self.keyed is not self.ref:
+            if (state := (self.ref, self.shape, self.dtype)) not in self._keys:
+                keep(self._keys, state, object())
+            self.key, self.keyed = self._keys[state], self.ref
+        return self.key
 
     @property
     def valid_shape(self) -> tuple[int, ...]:
