@@ -1,6 +1,6 @@
 """Plain launches of whole kernels, beside the same steps run one by one, and beside `jit`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -31,7 +31,7 @@ def _launches(name: str, kernel: Kernel, described: dict[str, Any]) -> Iterator[
     rng, shapes = np.random.default_rng(0), {key: x for key, x in described.items() if hasattr(x, "shape")}
     tensors = {key: rng.standard_normal(x.shape, np.float32).astype(x.dtype) for key, x in shapes.items()}
     on_device, compiled = jax.device_put(tensors), jax.jit(lambda given: kernel(**described | given)["out"])
-    ways = (
+    ways: tuple[Callable[[], Any], ...] = (
         lambda: kernel(**described | tensors)["out"].block_until_ready(),
         partial(_one_by_one, kernel, described | tensors),
         lambda: compiled(on_device).block_until_ready(),

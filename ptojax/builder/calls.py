@@ -60,17 +60,17 @@ def call(
         prepared, is_phased, base, room, only_line = known
         if 0 <= start <= room and (not only_line or only_line == line):
             return builder.emit(prepared, waits, is_phased, start - base, line)
-    if not key or not builder.remembers_calls:
+    if not key:
         return _issue(builder, name, args, kwargs, waits)
     anew = Call(builder, (name, *kwargs), (*args, *kwargs.values()), line)
-    if template := anew.find():
-        events = anew.replay(template, waits)
-    else:
+    if not (template := anew.find()):
         events = _issue(builder, name, args, kwargs, waits)
-        template = anew.learn()
-    if template and template.op and not template.op.binds:
-        prepared, is_phased, shift = builder.latest
-        keep(builder.known_calls, key, KnownCall(prepared, is_phased, start - shift, template.room, template.line))
+        anew.learn()
+        return events
+    events = anew.replay(template, waits)
+    if template.use and not template.changes:
+        known = KnownCall(anew.prepared, template.use.is_in_phase, template.start, template.room, template.line)
+        keep(builder.known_calls, key, known)
     return events
 
 

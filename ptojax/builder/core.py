@@ -4,6 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 from ptojax.builder.leniency import CONCESSIONS, UNASSERTED, Concession, is_idle
@@ -68,8 +69,8 @@ class Prepared:
 
 
 class CoreBuilder:
-    remembers_calls = True
-    """False where `prepare` may treat the same instruction otherwise next time."""
+    minds_lines = False
+    """True where `prepare` must see each call once on each line, so that no other line or core can stand in."""
 
     def __init__(self, common: Common, number: int) -> None:
         self.recorder, self.number, self.common = common.recorder, number, common
@@ -85,15 +86,20 @@ class CoreBuilder:
         self.modes_set: defaultdict[int, deque[Any]] = defaultdict(deque)
         """By event, the modes in which this core has set it for its own kind, and not yet waited for it."""
         self.known_calls: dict[Hashable, Any] = {}
-        self.templates: dict[Hashable, Any] | None = None
-        self.latest: tuple[Prepared, bool, int]
-        """What it last issued, whether in phase, and with what shift. `repeats` and `templates` keep these three."""
-        self._settings: dict[str, Any] = {}
-        self._era = object()
-        """It lasts until the settings change, as some instructions take operands from them."""
+        """What its own calls came to."""
+        self.settings: dict[str, Any] = {}
+        """What instructions have set for later ones."""
+        self.era = object()
+        """It lasts until the settings change."""
         self._syncs: dict[Hashable, Prepared] = {}
         self._tallies: Counter[Hashable] = Counter()
         self._last_in_phase: dict[Hashable, tuple[int]] = {}
+
+    @cached_property
+    def templates(self) -> dict[Hashable, Any]:
+        """It shares them with the cores of any launch that treat instructions as it does."""
+        alike: Any = type(self), self.target, self.kind, self.core_id[1:], self.concessions, self.common.is_strict
+        return _templates(alike)
 
     @property
     def vector_mask(self) -> int:
@@ -116,7 +122,7 @@ class CoreBuilder:
         self, op: Instruction, operands: Operands, waits: tuple[int, ...] = (), is_in_phase: bool = False
     ) -> tuple[int, ...]:
         """The events by which later instructions wait for it: its own or, if it does nothing, those that it awaits."""
-        if op.cost_class == "sync" and self.remembers_calls:
+        if op.cost_class == "sync" and not self.minds_lines:
             return self.emit(self._synchronising(op, operands), waits)
         prepared = self.prepare(op, operands, self.concessions)
         return self.emit(prepared, waits, is_in_phase) if prepared else waits
@@ -162,9 +168,8 @@ class CoreBuilder:
         Its window is moved on by `shift` bytes, which must be whole blocks and keep it inside its array.
         """
         line = line or self.line or calling_line()
-        if prepared.era is not self._era:
+        if prepared.era is not self.era:
             self._enter(prepared, shift, line)
-        self.latest = prepared, is_in_phase, shift
         if prepared.sets_mask:
             self.mask_words = _ALL_LANES
         if is_in_phase:
@@ -178,8 +183,8 @@ class CoreBuilder:
     def emit_locked(self, prepared: Prepared, locks: Locks, is_in_phase: bool = False, shift: int = 0) -> None:
         """Between taking some mutexes and releasing them. A repeat copies all those uses at once."""
         line, known = self.line or calling_line(), prepared.locked
-        if not (known and prepared.era is self._era and known[0] == locks and known[1] == line):
-            is_repeat = prepared.era is self._era
+        if not (known and prepared.era is self.era and known[0] == locks and known[1] == line):
+            is_repeat = prepared.era is self.era
             for lock, _ in locks:
                 self.emit(self._synchronising(GET_BUF, lock))
             self.emit(prepared, (), is_in_phase, shift)
@@ -203,17 +208,21 @@ class CoreBuilder:
 
     def _enter(self, prepared: Prepared, shift: int, line: SourceLine) -> None:
         """Find its row, under the core's settings, and change those."""
-        op, operands, likeness, era = prepared.op, prepared.operands, prepared.likeness, self._era
-        for name, value in op.state(operands, self._settings).items() if op.state else ():
+        op, operands, likeness, era = prepared.op, prepared.operands, prepared.likeness, self.era
+        for name, value in op.state(operands, self.settings).items() if op.state else ():
             if value is not getattr(operands, name):
                 operands, likeness = operands._replace(**{name: value}), None
-        if op.sets and not (changes := op.sets(operands, self.target)).items() <= self._settings.items():
-            self._settings.update(changes)
-            self._era = object()
+        if op.sets and not (changes := op.sets(operands, self.target)).items() <= self.settings.items():
+            self.settings.update(changes)
+            self.era = object()
         likeness = likeness or Likeness(op, operands)
         prepared.row, is_clean = self.recorder.enter(likeness, operands, prepared.stated, shift, line)
         prepared.era, prepared.offset, prepared.locked = era if is_clean else None, likeness.offset, None
-        prepared.sets_mask = op.cost_class == "vector" and op is not VF  # a tile instruction sets the mask for itself
+        prepared.sets_mask = sets_mask(op)
+
+    def was_in_phase(self, event: int) -> bool:
+        """For the latest."""
+        return (event,) in self._last_in_phase.values()
 
     def read(self, element: Window, is_cached: bool = True) -> Any:
         """One element of memory, as it stands after what has been issued."""
@@ -238,6 +247,16 @@ class CoreBuilder:
                 f"{op} on {self.target}: it needs {op.pipe_of(operands, self.target)}, which a {self.kind} core lacks"
             )
             self.report_missing_pipe(fault, owner)
+
+
+@lru_cache(maxsize=16)
+def _templates(alike: Hashable) -> dict[Hashable, Any]:
+    return {}
+
+
+def sets_mask(op: Instruction) -> bool:
+    """A tile instruction sets the vector mask for itself."""
+    return op.cost_class == "vector" and op is not VF
 
 
 def keep(known: dict[Hashable, Any], key: Hashable, value: Any) -> None:

@@ -20,10 +20,9 @@ class KnownCall(NamedTuple):
     prepared: Prepared
     is_in_phase: bool
     start: int
-    """Where its window would start if it were not shifted."""
     room: int
     line: SourceLine | None
-    """The only line for which it holds, if it has reported something."""
+    """These three are as in its template."""
 
 
 def identify(name: Hashable, args: Sequence[Any]) -> tuple[Hashable | None, Window | None]:
@@ -56,8 +55,3 @@ def key_of(given: Any) -> tuple[Any, ...] | None:
     if given is None or isinstance(given, str):
         return kind, given
     return (given.dtype, given.tobytes()) if isinstance(given, np.generic) else None
-
-
-def room_of(window: Window) -> int:
-    """The furthest that such a window can start, and stay inside its array."""
-    return window.memory.size - window.end + window.start

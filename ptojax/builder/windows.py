@@ -25,9 +25,10 @@ def cast(base: Window, dtype: DType) -> Window:
 
 def strided_view(base: Window, shape: Sequence[int], strides: Sequence[int] | None = None) -> Window:
     """`strides` count elements. Without them, the view is dense."""
-    view = Window.dense(base.memory, base.start, base.dtype, tuple(shape))
-    if strides is not None:
-        view = view._replace(strides=tuple(stride * base.dtype.size for stride in strides))
+    if strides is None:
+        view = Window.dense(*base[:3], tuple(shape))
+    else:
+        view = Window(*base[:3], tuple(shape), tuple([stride * base.dtype.size for stride in strides]))
     if len(view.strides) != len(shape) or min(view.shape + view.strides, default=0) < 0:
         given = f"{list(shape)}{'' if strides is None else f' and {list(strides)}'}"
         raise PtoError(f"a view's shape and strides must be equally long, and not negative, unlike {given}")

@@ -3,8 +3,9 @@
 A token stands for one such answer: the nth raising of a flag or a signal, or the release that belongs to one get_buf.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from ptojax.errors import Finding, Severity, SourceLine
@@ -77,8 +78,9 @@ class Unpaired(NamedTuple):
 class Pairing:
     def __init__(self, table: Table, target: Target, core_ids: Sequence[CoreId]) -> None:
         self._table, self._target, self._core_ids = table, target, core_ids
-        self._raised: Counter[Any] = Counter()
-        self._awaited: Counter[Any] = Counter()
+        self._raised: defaultdict[int | None, dict[str, int]] = defaultdict(dict)
+        self._awaited: defaultdict[int, dict[str, int]] = defaultdict(dict)
+        """How often each core has raised and awaited each signal. One with a single sender is raised under None."""
         self._flags: dict[tuple[int, Operands], _Flag] = {}
         self._last_sets: dict[_Flag, int] = {}
         self._locks: dict[tuple[int, Operands], _Lock] = {}
@@ -93,7 +95,7 @@ class Pairing:
         if op in MUTEX:
             if key not in self._locks:
                 last_taker = self._last_takers.setdefault((core, row.operands.mutex_id), [None])
-                self._locks[key] = _Lock(last_taker, self._note_stray)
+                self._locks[key] = _Lock(last_taker, partial(_note_stray, self._strays, self._table))
             lock = self._locks[key]
             return Side(_MUTEX, True, lock.take) if op is GET_BUF else Side(_MUTEX, False, lock.release)
         if op is SET_FLAG or op is WAIT_FLAG:
@@ -101,21 +103,19 @@ class Pairing:
             return Side(_FLAG, True, flag.wait) if op is WAIT_FLAG else Side(_FLAG, False, flag.set)
         return None
 
-    def _note_stray(self, event: int) -> None:
-        self._strays.setdefault(self._table.source[event], event)
-
     def signals(self, row: Row, core: int) -> Tokens:
         """Each core's instructions must come in program order."""
-        signals = [(name, _counted(self._awaited, (core, name))[1]) for name in row.operands.awaits]
-        return _SIGNAL, signals, () if is_cross_core_event(row) else self._numbered(row, core)
+        o = row.operands
+        awaits = o.awaits and _counted(self._awaited[core], o.awaits)
+        return _SIGNAL, awaits, () if is_cross_core_event(row) else self._numbered(row, core)
 
     def raised(self, row: Row, core: int, tokens: Tokens) -> Sequence[Token]:
         """Once, as it issues. Only then has the set of an event its number, as one on another pipe may pass it."""
         return self._numbered(row, core) if is_cross_core_event(row) else tokens[2]
 
-    def _numbered(self, row: Row, core: int) -> list[Token]:
-        sender = core if row.op is SIGNAL and row.operands.among > 1 else None
-        return [(name, _counted(self._raised, (sender, name))[1]) for name in row.operands.raises]
+    def _numbered(self, row: Row, core: int) -> Sequence[Token]:
+        o = row.operands
+        return _counted(self._raised[core if row.op is SIGNAL and o.among > 1 else None], o.raises) if o.raises else ()
 
     def is_unreleased(self, taker: int) -> bool:
         table = self._table
@@ -170,13 +170,20 @@ class Pairing:
         return Finding("deadlock", severity, f"{instrs[0].op} on {self._target}: {text}", sources, is_survivable)
 
 
+def _note_stray(strays: dict[int, int], table: Table, event: int) -> None:
+    strays.setdefault(table.source[event], event)
+
+
 def is_cross_core_event(row: Row) -> bool:
     return row.op is SIGNAL and row.operands.is_event
 
 
-def _counted(counts: Counter[Any], key: Any) -> Token:
-    counts[key] = time = counts.get(key, 0) + 1
-    return key, time
+def _counted(counts: dict[str, int], names: Sequence[str]) -> list[Token]:
+    tokens = []
+    for name in names:
+        counts[name] = time = counts.get(name, 0) + 1
+        tokens.append((name, time))
+    return tokens
 
 
 def _cure(holder: Instr) -> str:

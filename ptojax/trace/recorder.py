@@ -43,18 +43,14 @@ class Recorder:
         """The trips that polls may make in vain."""
         self._turns = Turns()
         self._writer = TableWriter(target)
-        self._events = self._writer.table.row
-        """It has an entry for each."""
-        self._scheduler = Scheduler(self._writer.table, target, core_ids, keeps_program_order, self._turns.wake)
-        self._polls = Polls(self._writer.table)
+        self.table, self.row_like, self.latest = self._writer.table, self._writer.row_like, self._writer.stretch
+        self._scheduler = Scheduler(self.table, target, core_ids, keeps_program_order, self._turns.wake)
+        self._polls = Polls(self.table)
         self.reports = 0
         """How often something has been reported, new or not."""
         self._clean_rows: set[int] = set()
         self._checked: set[tuple[int, SourceLine]] = set()
         self._findings: dict[Hashable, tuple[int, Finding]] = {}
-
-    def __len__(self) -> int:
-        return len(self._events)
 
     def record(self, name: str, body: Callable[[int], None], is_strict: bool = True) -> Trace:
         """`body` takes the number of a core."""
@@ -97,19 +93,16 @@ class Recorder:
 
     def emit(self, row: int, offset: int, core: int, source: SourceLine, waits: tuple[int, ...]) -> int:
         """Record a use of a row, and return its event."""
-        if (event := len(self._events)) >= self.limit:
+        if (event := len(self.table.row)) >= self.limit:
             raise self._too_long()
         self._writer.append(row, offset, core, source, waits)
         return event
 
-    def latest(self, count: int) -> Stretch:
-        return self._writer.stretch(count)
-
     def repeat(self, stretch: Stretch, position: int, offset: int, waits: tuple[int, ...]) -> int:
         """Record these uses again. The one at `position` takes `offset` and `waits`, and its event is returned."""
-        event = len(self._events) + position
+        event = len(self.table.row) + position
         self._writer.extend(stretch)
-        if len(self._events) > self.limit:
+        if len(self.table.row) > self.limit:
             raise self._too_long()
         if waits or offset != stretch.offset[position] or stretch.distance[position]:
             self._writer.amend(event, offset, waits)
@@ -119,7 +112,7 @@ class Recorder:
         """Keep `finding`, unless an earlier trip or core met the same cause on the same line."""
         self.reports += 1
         key = (cause, finding.kind, finding.severity, finding._sources)
-        self._findings.setdefault(key, (len(self._writer.table) if position is None else position, finding))
+        self._findings.setdefault(key, (len(self.table) if position is None else position, finding))
 
     def read(self, core: int, element: Window, source: SourceLine, is_cached: bool) -> Any:
         likeness = Likeness(GET_VALUE, operands := GET_VALUE.pack(element, is_cached))

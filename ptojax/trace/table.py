@@ -155,6 +155,14 @@ class TableWriter:
             rows.append(Row(op, operands, stated, pipe, stages))
         return number, offset
 
+    def row_like(self, model: Row, operands: Operands, stated: Operands | None, has_scalars: bool) -> int:
+        """The number of a row that differs from `model` only in which tiles it has. That is quicker to find."""
+        rows, key = self.table.rows, key_of(operands, 0) if has_scalars else operands
+        number = self._rows[model.op].setdefault(key if stated is None else (key, key_of(stated, 0)), len(rows))
+        if number == len(rows):
+            rows.append(Row(model.op, operands, stated, model.pipe, model.stages))
+        return number
+
     def append(self, row: int, offset: int, core: int, source: SourceLine, waits: tuple[int, ...]) -> None:
         table = self.table
         if (line := self._sources.get(source)) is None:

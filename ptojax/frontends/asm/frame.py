@@ -75,6 +75,8 @@ class Frame:
         return value
 
     def integer(self, item: Item) -> int:
+        if type(item) is Name and type(value := self.values.get(item.text)) is int:
+            return value
         return self.of_kind(item, int, "an integer")
 
     def integers(self, items: Sequence[Item]) -> tuple[int, ...]:

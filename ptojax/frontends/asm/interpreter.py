@@ -48,6 +48,7 @@ def run_function(core: Core, function: Function, arguments: Sequence[Any]) -> Fr
 
     core.look_ahead, frame = look_ahead, Frame(core, {})
     _run(frame, function.body, arguments)
+    core.look_ahead = None  # it refers to the core, which would keep the trace alive until the collector came
     return frame
 
 
@@ -73,7 +74,9 @@ def _run(frame: Frame, block: Block, arguments: Sequence[Any] = ()) -> list[Any]
                     continue
                 builder.line = op.where
             results = step(frame, op, [*map(value_of, names)]) if step else handler(frame, op)
-            if op.results:
+            if len(op.results) == 1 and results is not None and type(results) is not list:
+                values[op.results[0]] = results
+            elif op.results:
                 _assign(values, op, results)
         except PtoError as error:
             raise (error if error._sources else type(error)(error._message, op.where)) from None
@@ -93,10 +96,7 @@ def _assign(values: dict[str, Any], op: Op, results: Any) -> None:
     results = results if type(results) is list else [] if results is None else [results]
     if len(results) != len(op.results):
         raise PtoError(f"{op.name} gives {len(results)} values, not {len(op.results)}")
-    if len(results) == 1:
-        values[op.results[0]] = results[0]
-    else:
-        values.update(zip(op.results, results, strict=True))
+    values.update(zip(op.results, results, strict=True))
 
 
 def _passed(frame: Frame, item: Any) -> Any:

@@ -88,12 +88,12 @@ def _by_template(handler: Handler, is_ordered: bool) -> Step:
         if not (template := call.find()):
             results = handler(frame, op)
             if all(x is not None for x in args):  # or it may have made a tile of that name
-                call.learn(results if type(results) is list else [] if results is None else [results])
+                call.learn(results[0] if type(results) is list and len(results) == 1 else results)
             return results
         if is_ordered:
             frame.note(op, call.replay(template, frame.waits(op)))
         else:
             call.replay(template, ())
-        return call.results
+        return call.result
 
     return step

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from ptojax.cc.headers import INCLUDE
@@ -63,6 +63,7 @@ _ATTRIBUTES = {
 }
 
 
+@lru_cache(maxsize=1024)
 def choice_of(enumeration: str, number: int) -> Choice:
     if (member := _members()[enumeration].get(number)) is None:
         raise PtoError(f"{number} is no member of {enumeration}")

@@ -94,7 +94,7 @@ def _without_the_cube(on: Launcher, lines: _Lines) -> Launch:
 class _MixedBuildCore(CoreBuilder):
     """Code outside the tests of a kind is compiled for both, and each leaves out what is the other's."""
 
-    remembers_calls = False
+    minds_lines = True
 
     def __init__(self, lines: _Lines, common: Common, number: int) -> None:
         super().__init__(common, number)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
+from functools import cache
 from math import copysign, isfinite, isnan
 from typing import Any
 
@@ -79,6 +80,7 @@ def is_written_as_operand(operand: Operand) -> bool:
     )
 
 
+@cache
 def in_text_order(op: Instruction) -> list[Operand]:
     """That of the intrinsic, but with scratch behind the other tiles, and the interleaves counting upwards."""
     operands = [operand for operand in op.operands if operand.role != "state"]

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from ptojax.builder import calls
+from ptojax.builder.core import keep
+from ptojax.builder.repeats import identify
 from ptojax.builder.tiles import TileHandle
 from ptojax.errors import PtoError
 from ptojax.frontends.cpp.addresses import LOCATION_BYTES, PLACED, UNPLACED
@@ -18,6 +20,7 @@ from ptojax.isa.forms import parameters
 from ptojax.isa.tile import FORMS
 
 _SCALARS = ("scalar", "scalar or tile")
+_NUMBERS = (int, np.generic)
 
 
 def as_recorded(core: Core, call: Call) -> None:
@@ -39,9 +42,16 @@ def arguments_of(call: Call) -> tuple[list[Any], dict[str, Any]]:
 
 def issue(core: Core, name: str, args: Sequence[Any], kwargs: Mapping[str, Any] = {}) -> None:
     """Numbers among `args` are first converted as C++ converts them."""
-    if any(type(given) is Tensor for given in args):
+    if Tensor in map(type, args):
         raise PtoError(f"{name} takes no GlobalTensor here")
-    calls.call(core.builder, name, _with_scalars_converted(name, args, kwargs) if _has_scalars(name) else args, kwargs)
+    if _has_scalars(name) and any(isinstance(given, _NUMBERS) for given in args):
+        key, _ = identify((_converted, name, *kwargs), (*args, *kwargs.values()))
+        if (numbers := core.builder.known_calls.get(key)) is None:
+            numbers = _converted(name, args, kwargs)
+            if key:
+                keep(core.builder.known_calls, key, numbers)
+        args = [numbers.get(position, given) for position, given in enumerate(args)]
+    calls.call(core.builder, name, args, kwargs)
 
 
 @handles("TASSIGN")
@@ -66,17 +76,16 @@ def _has_scalars(name: str) -> bool:
     return any(operand.kind in _SCALARS for op in FORMS[name] for operand in op.operands)
 
 
-def _with_scalars_converted(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Sequence[Any]:
-    """The form is chosen with zeros, which any type holds."""
-    if not any(isinstance(given, int | np.generic) for given in args):
-        return args
-    zeros = [0 if isinstance(given, int | np.generic) else given for given in args]
+def _converted(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[int, Any]:
+    """The scalars, by position. The form is chosen with zeros, which any type holds."""
+    zeros = [0 if isinstance(given, _NUMBERS) else given for given in args]
     op, named = calls.select(FORMS[name], zeros, {k: x for k, x in kwargs.items() if k not in ("phase", "mode")})
     places = {key: x.ref if isinstance(x, TileHandle) else x for key, x in named.items() if op.operand[key].is_place}
     if not all(hasattr(place, "dtype") for place in places.values() if place is not None):
-        return args  # the builder says what is wrong
+        return {}  # the builder says what is wrong
     operands = (op.operand[key] for key in named)
-    return [
-        converted(f"{name}: {x.name}", given, calls.scalar_type(op, x, places)) if x.kind in _SCALARS else given
-        for given, x in zip(args, operands, strict=False)
-    ]
+    return {
+        position: converted(f"{name}: {x.name}", given, calls.scalar_type(op, x, places))
+        for position, (given, x) in enumerate(zip(args, operands, strict=False))
+        if x.kind in _SCALARS and isinstance(given, _NUMBERS)
+    }
