@@ -41,6 +41,8 @@ class Options(NamedTuple):
     is_strict: bool = True
     is_synchronised_by_toolchain: bool = False
     is_assembled: bool = False
+    excuses_placing: bool = False
+    """It places tiles as a launch that is not strict does, even if it is."""
     specialise: bool = True
     """False leaves valid sizes to run time under `vmap` too, so that a sweep's valid shapes share compiled code."""
 
@@ -67,13 +69,15 @@ class Launch:
         core_ids, is_serial = core_ids_of(options.cores, options.is_mixed), options.is_synchronised_by_toolchain
         recorder = Recorder(options.target, core_ids, options.max_instructions, reader.read, is_serial)
         common = Common(recorder, options.is_strict, options.core_kind)
+        excuses_placing = options.excuses_placing or not options.is_strict
         trace = replace(
-            recorder.record(name, blaming_user()(partial(body, common)), options.is_strict),
+            recorder.record(name, blaming_user()(partial(body, common)), not excuses_placing),
             parameters=arguments.parameters,
             flushes_subnormals=options.flush,
             core_kind=options.core_kind,
             is_synchronised_by_toolchain=is_serial,
             is_assembled=options.is_assembled,
+            excuses_placing=excuses_placing,
         )
         trace = lower_trace(trace) if options.lowered and not trace.first_error else trace
         made = {memory: tensor for memory, tensor in arguments.tensors.items() if memory not in given}

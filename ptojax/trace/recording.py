@@ -31,6 +31,8 @@ class Recording:
     """The program is assembly, so the assembler stands between it and the chip."""
     core_kind: CoreKind | None = None
     """That of every core, where the launch is not mixed. None has the pipes of both kinds."""
+    excuses_placing: bool = False
+    """A tile may end outside its memory, if nothing there is touched."""
 
     @property
     def cores(self) -> int:

@@ -26,5 +26,16 @@ def behaviour(kernel, arguments):
 def assert_survives_printing(kernel, arguments, forms=("dps", "ssa", "sync")):
     want, trace = behaviour(kernel, arguments), kernel.trace(**arguments)
     for form in forms:
-        assert behaviour(ptojax.parse(trace.assembly(form)), arguments) == want, form
+        text = trace.assembly(form)
+        got = behaviour(ptojax.parse(text), arguments)
+        for finding in about_idle_instructions(trace):
+            assert f"// {str(finding).splitlines()[0]}" in text
+            got["findings"] |= verdict([finding])
+        assert got == want, form
     return want
+
+
+def about_idle_instructions(trace):
+    """An instruction on empty tiles is not recorded, so a core's lack of its pipe is printed only as a comment."""
+    recorded = {instr.source.number for instr in trace.instrs.table.program()}
+    return [x for x in trace.findings if "[rule pipe]" in str(x) and recorded.isdisjoint(x.lines)]

@@ -3,6 +3,7 @@
 import random
 
 import numpy as np
+import pytest
 
 import ptojax
 from support.round_trip import assert_survives_printing
@@ -103,3 +104,17 @@ def test_values_findings_and_cost_survive_printing_and_parsing(request):
             raise
         kinds, ran = kinds | {kind for kind, *_ in found["findings"]}, ran + (found["values"] is not None)
     assert ran > count / 2 and {"race", "deadlock", "uninitialized", "out-of-bounds", "constraint"} <= kinds
+
+
+@pytest.mark.parametrize(("strict", "severity"), [(True, "error"), (False, "warning")])
+def test_an_unused_tile_outside_memory_keeps_its_severity(strict, severity):
+    @ptojax.kernel
+    def program(x, out):
+        used, unused = ptojax.Tile((32, 16), "f32"), ptojax.Tile((8, 16), "f32")
+        ptojax.TASSIGN(unused, 1 << 20)
+        ptojax.TLOAD(used, x)
+        ptojax.TSTORE(out, used)
+
+    found = assert_survives_printing(program.on(strict=strict), ARGUMENTS)
+    assert found["findings"] == {("capacity", severity, "capacity")}
+    assert found["values"] == (None if strict else {"out": ARGUMENTS["x"].tobytes()})

@@ -30,7 +30,7 @@ from ptojax.launch.launch import Launch
 from ptojax.launch.reuse import Surroundings
 from ptojax.numerics.dtypes import INTEGERS, DType, mismatch_hint
 from ptojax.targets import BLOCK_BYTES
-from ptojax.trace.printing.spelling import AS_RECORDED, ASSEMBLED, AUTO_SYNC
+from ptojax.trace.printing.spelling import AS_RECORDED, ASSEMBLED, AUTO_SYNC, LENIENT
 
 _TARGETS = {"a2": "a2a3", "a3": "a2a3", "a2a3": "a2a3", "a5": "a5", "cpu_sim": "cpu_sim"}
 
@@ -63,7 +63,9 @@ class AssemblyKernel(Kernel):
             subnormals = str(entry.attributes.get("ptojax.subnormals", "keep"))
             options = with_kinds(self.on(_target(entry.attributes), subnormals=subnormals)._options, program.kinds)
             is_automatic = entry.attributes.get(AUTO_SYNC) if self._is_as_recorded else not program.has_synchronisation
-            self._options = options._replace(is_synchronised_by_toolchain=bool(is_automatic))
+            self._options = options._replace(
+                is_synchronised_by_toolchain=bool(is_automatic), excuses_placing=bool(entry.attributes.get(LENIENT))
+            )
         except PtoError as error:
             raise error._at(entry.where) from None
 

@@ -16,6 +16,7 @@ from ptojax.trace.printing.spelling import (
     ASSEMBLED,
     AUTO_SYNC,
     FORM_NAMES,
+    LENIENT,
     TYPE_NAMES,
     attribute_text,
     identifier,
@@ -39,6 +40,8 @@ def assembly(trace: Recording, form: str) -> str:
         settings[AUTO_SYNC] = True
     if trace.is_assembled:
         settings[ASSEMBLED] = True
+    if trace.excuses_placing and any(finding.kind == "capacity" for finding in trace.findings):
+        settings[LENIENT] = True
     if trace.flushes_subnormals:
         settings["ptojax.subnormals"] = "flush"
     parameters = [_parameter(names.parameters[name], given) for name, given in trace.parameters.items()]
