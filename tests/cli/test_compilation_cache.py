@@ -1,4 +1,4 @@
-"""The cache of compiled code that `ptojax exec` keeps."""
+"""The cache of compiled code that the commands keep."""
 
 import os
 import subprocess
@@ -37,6 +37,16 @@ def test_damaged_entries_are_replaced_and_whole_ones_used(tmp_path):
     garbled.write_bytes(garbled.read_bytes()[::-1])
     assert hits_and_misses() == ["1", "2"]
     assert hits_and_misses() == ["3", "0"]
+
+
+def test_a_second_run_of_a_kernel_compiles_nothing(tmp_path):
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "JAX_EXPLAIN_CACHE_MISSES": "1"}
+    environment.pop("JAX_COMPILATION_CACHE_DIR", None)
+    command = [sys.executable, "-m", "ptojax", "run", "gemm", "m=128", "k=128", "n=128"]
+    first, second = (subprocess.run(command, env=environment, capture_output=True, text=True) for _ in range(2))
+    assert (second.returncode, second.stdout) == (0, first.stdout)
+    assert "PERSISTENT COMPILATION CACHE MISS" in first.stderr
+    assert "PERSISTENT COMPILATION CACHE MISS" not in second.stderr
 
 
 @pytest.mark.parametrize("stamp", [b"", b"\xff", b"9" * 20], ids=["empty", "garbage", "from the future"])
