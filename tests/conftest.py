@@ -1,7 +1,7 @@
 import atexit
 import gc
 import signal
-from contextlib import nullcontext
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -16,14 +16,17 @@ def pytest_addoption(parser):
     parser.addoption("--programs", type=int, default=64, help="how many random programs to run")
     parser.addoption("--reading", help="the one reading that they all get, such as jit")
     parser.addoption("--first-seed", type=int, default=0, help="the seed of their first batch")
-    parser.addoption("--fuse-everything", action="store_true", help="make the step engine fuse every block")
+    parser.addoption("--fuse-everything", action="store_true", help="make the step engine fuse, and use threads")
 
 
 @pytest.fixture(autouse=True)
 def fusing_if_asked(request):
-    from support.fusion import fusing  # only now can pytest rewrite its assertions
+    from support.fusion import fusing, threading_blocks  # only now can pytest rewrite its assertions
 
-    with fusing(everything=True) if request.config.getoption("fuse_everything") else nullcontext():
+    with ExitStack() as stack:
+        if request.config.getoption("fuse_everything"):
+            stack.enter_context(fusing(everything=True))
+            stack.enter_context(threading_blocks())
         yield
 
 

@@ -108,7 +108,7 @@ class Launch:
         else:
             refusal = "the step engine cannot run under jit, vmap or grad; use engine='auto' or 'graph'"
             machine = Machine(self._tensors, self._mode, refusal)
-            machine.run(instrs, is_last=True)
+            machine.run(instrs, is_last=True, blocks=[core.block for core in self.trace.core_ids])
             values = [machine.tensor(memory) for memory in results]
         return {str(memory.owner): value for memory, value in zip(results, values, strict=True)}
 

@@ -10,7 +10,7 @@ from ptojax import TADD, TADDS, TLOAD, TMUL, TSTORE, Tile, block_idx, block_num
 from ptojax.engine.step.stretches import LOAD, MOVE, STORE, stretches
 from ptojax.kernels import gemm
 from support import Compilations, assert_same_bits, line_of, one_nan, random_values
-from support.fusion import fusing
+from support.fusion import fusing, threading_blocks
 
 
 def pytest_generate_tests(metafunc):
@@ -22,7 +22,7 @@ def pytest_generate_tests(metafunc):
 def assert_same_either_way(kernel, *args, **kwargs):
     with fusing(everything=False):
         want = kernel(*args, **kwargs)
-    with fusing(everything=True) as trips:
+    with fusing(everything=True) as trips, threading_blocks():
         got = kernel(*args, **kwargs)
     for name in want:
         assert_same_bits(got[name], want[name])

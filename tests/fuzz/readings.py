@@ -18,7 +18,7 @@ from ptojax.isa.vf.ops import arithmetic, loads, masks, shuffles, stores
 from ptojax.launch.sharing import Alias
 from ptojax.trace.blame import calling_line
 from support import assert_same_bits, random_values
-from support.fusion import fusing
+from support.fusion import fusing, threading_blocks
 from support.issuing import issue
 
 _ALIAS_START = 256
@@ -125,7 +125,7 @@ def launched(case, **options):
 
 
 def fused(case):
-    with fusing(everything=True):
+    with fusing(everything=True), threading_blocks():
         launched(case, engine="step")
 
 

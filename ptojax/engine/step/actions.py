@@ -1,6 +1,6 @@
 """Steps that are ready to run. The cores of a launch, and later launches, share all but the numbers of the memories."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from string import digits
@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from ptojax.engine.step.code_slots import code_slot
 from ptojax.engine.step.memory import Access, Memories, access_to, concrete
 from ptojax.errors import PtoError
 from ptojax.isa.effects import steps_of
@@ -59,19 +60,6 @@ class Placed(NamedTuple):
     action: Action
     sources: tuple[int, ...]
     destinations: tuple[int, ...]
-
-
-@dataclass(slots=True)
-class CodeSlot:
-    code: Callable[..., Any] | None = None
-    was_fused: bool = False
-    missed_saving: float = 0
-    """What `payoff.py` remembers of a function, and of a program."""
-
-
-@lru_cache(maxsize=1024)
-def code_slot(key: Hashable) -> CodeSlot:
-    return CodeSlot()
 
 
 def placed_actions(row: Row, mode: Mode, memories: Memories, refusal: str) -> list[Placed]:
@@ -159,13 +147,10 @@ def _operands(placed: Placed, offset: int, memories: Memories) -> list[NDArray[A
 
 
 def _compute(action: Action, function: Function, arrays: list[NDArray[Any]]) -> list[NDArray[Any]]:
-    step, slot = action.step, code_slot(function)
+    step = action.step
     operands = [*map(halved, arrays), *map(np.int32, step.sizes)]
-    if slot.code is None:
-        # Compiled ahead of time, it gives concrete results even while a caller's `jit` is tracing something else.
-        slot.code = jitted(function.bound).lower(*operands).compile()
-    computed = slot.code(*operands)
-    results = [*map(to_numpy, computed if isinstance(computed, tuple) else (computed,))]
+    # Compiled ahead of time, it gives concrete results even while a caller's `jit` is tracing something else.
+    results = code_slot(function).call(lambda given: jitted(function.bound).lower(*given).compile(), operands)
     if step.is_output:
         jax.effects_barrier()
     if step.faults and (fault := results.pop()):

@@ -1,13 +1,14 @@
 """Makes the calls of a fused program: gathers trips and their inputs, and puts the outputs in memory."""
 
 from collections import defaultdict
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ptojax.engine.step.actions import code_slot
 from ptojax.engine.step.blocks import Port
+from ptojax.engine.step.code_slots import code_slot
 from ptojax.engine.step.forwarding import meeting
 from ptojax.engine.step.fusion import Family
 from ptojax.engine.step.memory import Access, Memories, aligned
@@ -41,7 +42,7 @@ class Caller:
 
     def visits_from(self, first: int) -> range:
         """Those that one call can make. None may take from memory what an earlier one has yet to put there."""
-        sites, firsts, offsets, _ = self._schedule
+        sites, firsts, offsets = self._schedule[:3]
         pending: defaultdict[int, set[tuple[Access, int]]] = defaultdict(set)
         stop = min(first + self._program.most_trips, len(sites))
         for visit in range(first + 1, stop):
@@ -60,9 +61,7 @@ class Caller:
     def run(self, visits: range) -> bool:
         """False, with memory as it was, if a step has failed."""
         self._gather(visits)
-        if self._slot.code is None:
-            self._slot.code = compiled(self._program, self._operands)
-        outputs = [*map(np.asarray, self._slot.code(*self._operands))]
+        outputs = self._slot.call(partial(compiled, self._program), self._operands, len(visits))
         if self._can_fail and outputs.pop():
             return False
         self._scatter(visits, outputs)
@@ -76,7 +75,7 @@ class Caller:
         return _Wiring(words, [*reads.items()], stacked, [(x, *self._outputs[term]) for x, term in site.writes.items()])
 
     def _gather(self, visits: range) -> None:
-        (sites, firsts, offsets, _), read_into = self._schedule, self._memories.read_into
+        (sites, firsts, offsets), read_into = self._schedule[:3], self._memories.read_into
         for trip, visit in enumerate(visits):
             wiring, first = self._wirings[sites[visit]], firsts[visit]
             self._words[trip] = wiring.words
@@ -85,7 +84,7 @@ class Caller:
         self._words[0, 0] = len(visits)
 
     def _scatter(self, visits: range, outputs: list[NDArray[Any]]) -> None:
-        (sites, firsts, offsets, _), write, last = self._schedule, self._memories.write, len(visits) - 1
+        (sites, firsts, offsets), write, last = self._schedule[:3], self._memories.write, len(visits) - 1
         for trip, visit in enumerate(visits):
             for (step, memory, access), position, is_stacked in self._wirings[sites[visit]].writes:
                 if is_stacked or trip == last:

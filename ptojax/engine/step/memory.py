@@ -73,7 +73,7 @@ class Memories:
     def tensor(self, memory: Memory) -> NDArray[Any]:
         """It shares no bytes with the array that was given."""
         given = self._tensors[memory]
-        return np.ndarray(given.shape, given.dtype, self._own(self.number(memory)))
+        return np.ndarray(given.shape, given.dtype, self.own(self.number(memory)))
 
     def read(self, number: int, access: Access, offset: int, shape: tuple[int, ...]) -> NDArray[Any]:
         """The bits of the valid corner, padded with zeros to `shape`. They may be a view."""
@@ -91,10 +91,19 @@ class Memories:
 
     def write(self, number: int, access: Access, offset: int, bits: NDArray[Any]) -> None:
         if access.is_global and number not in self._owned:
-            self._own(number)
+            self.own(number)
         memory, base = self._reach(number, access, offset)
         for block in access.blocks:
             block.over(memory, base, access.word)[...] = bits[block.where].reshape(block.shape) if bits.ndim else bits
+
+    def own(self, number: int) -> NDArray[np.uint8]:
+        """A tensor's bytes, in a copy that may be written."""
+        if number not in self._owned:
+            given = self._bytes[number] if number in self._bytes else self._grown(number, 0)
+            self._bytes[number] = aligned(given.shape, np.uint8)
+            self._bytes[number][...] = given
+            self._owned.add(number)
+        return self._bytes[number]
 
     def _reach(self, number: int, access: Access, offset: int) -> tuple[NDArray[np.uint8], int]:
         """The memory, and the base of the region in it."""
@@ -102,14 +111,6 @@ class Memories:
         if held is None or len(held) < access.end + shift:
             held = self._grown(number, access.end + shift)
         return held, access.region.base + shift
-
-    def _own(self, number: int) -> NDArray[np.uint8]:
-        if number not in self._owned:
-            given = self._bytes[number] if number in self._bytes else self._grown(number, 0)
-            self._bytes[number] = aligned(given.shape, np.uint8)
-            self._bytes[number][...] = given
-            self._owned.add(number)
-        return self._bytes[number]
 
     def _grown(self, number: int, end: int) -> NDArray[np.uint8]:
         memory, held = self.numbered[number], self._bytes.get(number)

@@ -1,21 +1,25 @@
-"""Decides which programs repay their compiling. A wrong guess costs time, but never changes a result.
+"""Decides which programs repay their compiling, and whether threads help. A wrong guess costs only time.
 
 The times are rough, in seconds of one processor core.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 
-from ptojax.engine.step.actions import Function, code_slot
+from ptojax.engine.step.actions import Function
+from ptojax.engine.step.code_slots import code_slot
 from ptojax.engine.step.fusion import Family
 from ptojax.engine.step.programs import Program
+from ptojax.engine.step.schedule import Site
 
 _COMPILING_A_PROGRAM, _COMPILING_A_FUNCTION, _COMPILING_A_REGISTER_INSTRUCTION = 0.02, 0.08, 0.015
-_A_CALL, _A_COPY, _A_REGISTER_INSTRUCTION = 110e-6, 20e-6, 0.1e-6
+_A_CALL, _A_COPY, _A_PORT, _A_REGISTER_INSTRUCTION = 110e-6, 20e-6, 4e-6, 0.1e-6
 _TRUST = 0.8
 """Compiling a function alone would also have served later launches."""
 _MEMORY = 0.25
 """So much of what a program would have saved counts towards compiling it when it comes up again."""
+_LEAST_FOR_THREADS = 0.1
+"""Seconds of arithmetic."""
 
 
 def worth_fusing(programs: Mapping[Family, Program], lone: Iterable[Function]) -> list[Family]:
@@ -63,3 +67,19 @@ def _saving(family: Family, program: Program) -> float:
     chained = sum(family.successions[pair] for pair in family.chained) * (1 - 1 / program.most_trips)
     each = (calls - 1) * _A_CALL + max(copies, 0) * _A_COPY + registers * _A_REGISTER_INSTRUCTION
     return family.visits * each + chained * _A_CALL
+
+
+def worth_threads(sites: Iterable[Site], fused: Mapping[Family, Program], part_left: float) -> bool:
+    """Only arithmetic runs at once. Where calls and copies take longer than that, threads get in each other's way."""
+    programs = {site: program for family, program in fused.items() for site in family.sites}
+    arithmetic = overhead = 0.0
+    keys: list[Hashable]
+    for site in sites:
+        if program := programs.get(site):
+            keys, copying, trips = [program], _A_PORT * (len(program.inputs) + len(site.writes)), program.most_trips
+        else:
+            actions = [site.steps[step].action for step in site.block.steps]
+            keys, copying, trips = [x.function for x in actions if x.function], _A_COPY * len(actions), 1
+        arithmetic += site.visits * sum(max(code_slot(key).seconds - _A_CALL / trips, 0) for key in keys)
+        overhead += site.visits * (len(keys) * _A_CALL / trips + copying)
+    return arithmetic > overhead and arithmetic * part_left > _LEAST_FOR_THREADS

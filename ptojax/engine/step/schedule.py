@@ -1,6 +1,6 @@
 """The steps of a launch in order, as a sequence of blocks on actual memories."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
@@ -37,7 +37,11 @@ class Schedule(NamedTuple):
     """For each visit, the step with which its stretch starts."""
     offsets: list[int]
     times: NDArray[np.int64]
-    """For each step, its offset, and the time of its instruction."""
+    cores: NDArray[np.uint32]
+    """For each step, its offset, and the time and the core of its instruction."""
+
+    def only(self, visits: Sequence[int]) -> "Schedule":
+        return self._replace(sites=[self.sites[x] for x in visits], firsts=[self.firsts[x] for x in visits])
 
 
 def schedule(instrs: Instrs, actions_of: Callable[[int, int], list[Placed]]) -> Schedule:
@@ -52,14 +56,15 @@ def schedule(instrs: Instrs, actions_of: Callable[[int, int], list[Placed]]) -> 
         steps += actions
     times = np.repeat(np.arange(len(rows)), counts[rows])
     numbers = starts[rows[times]] + np.arange(len(times)) - np.searchsorted(times, times)
-    found = Schedule([], [], np.asarray(table.offset)[events[times]].tolist(), times)
-    _visit(found, steps, numbers, np.asarray(table.core)[events[times]])
+    offsets, cores = (np.asarray(column)[events[times]] for column in (table.offset, table.core))
+    found = Schedule([], [], offsets.tolist(), times, cores)
+    _visit(found, steps, numbers)
     return found
 
 
-def _visit(found: Schedule, steps: list[Placed], numbers: NDArray[np.int64], cores: NDArray[np.uint32]) -> None:
+def _visit(found: Schedule, steps: list[Placed], numbers: NDArray[np.int64]) -> None:
     met: dict[bytes, _PlacedStretch] = {}
-    for start, stop in _stretches(steps, numbers, cores):
+    for start, stop in _stretches(steps, numbers, found.cores):
         if (stretch := met.get(key := numbers[start:stop].tobytes())) is None:
             stretch = met[key] = _PlacedStretch([steps[number] for number in numbers[start:stop].tolist()])
         for block in stretch.shared.blocks(found.offsets, start):

@@ -1,7 +1,6 @@
 """Cuts a job into units of work, and runs them on this machine's cores and devices."""
 
 import ctypes
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from ptojax.engine.step.threads import usable_cores
 from ptojax.errors import PtoError
 from ptojax.isa.regions import ceil_div
 from ptojax.sweep.base.subject import Job, Variant
@@ -115,8 +115,7 @@ class Runner:
 @contextmanager
 def locally(job: Job, places: range, threads: int | None) -> Iterator[Iterator[UnitResult]]:
     """The results, in the order of their units."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = threads or max(cores, jax.local_device_count())
+    threads = threads or max(usable_cores(), jax.local_device_count())
     workers: list[threading.Thread] = []
     pool = ThreadPoolExecutor(threads, initializer=lambda: workers.append(threading.current_thread()))
     runner = Runner(job)
