@@ -18,8 +18,8 @@ _TRUST = 0.8
 """Compiling a function alone would also have served later launches."""
 _MEMORY = 0.25
 """So much of what a program would have saved counts towards compiling it when it comes up again."""
-_LEAST_FOR_THREADS = 0.1
-"""Seconds of arithmetic."""
+_LEAST_ARITHMETIC, _MOST_OVERHEAD = 0.1, 4
+"""Threads help from so many seconds of arithmetic on, if calls and copies take at most so many times as long."""
 
 
 def worth_fusing(programs: Mapping[Family, Program], lone: Iterable[Function]) -> list[Family]:
@@ -70,7 +70,7 @@ def _saving(family: Family, program: Program) -> float:
 
 
 def worth_threads(sites: Iterable[Site], fused: Mapping[Family, Program], part_left: float) -> bool:
-    """Only arithmetic runs at once. Where calls and copies take longer than that, threads get in each other's way."""
+    """Only arithmetic runs at once. In a launch that mostly copies, threads get in each other's way."""
     programs = {site: program for family, program in fused.items() for site in family.sites}
     arithmetic = overhead = 0.0
     keys: list[Hashable]
@@ -82,4 +82,4 @@ def worth_threads(sites: Iterable[Site], fused: Mapping[Family, Program], part_l
             keys, copying, trips = [x.function for x in actions if x.function], _A_COPY * len(actions), 1
         arithmetic += site.visits * sum(max(code_slot(key).seconds - _A_CALL / trips, 0) for key in keys)
         overhead += site.visits * (len(keys) * _A_CALL / trips + copying)
-    return arithmetic > overhead and arithmetic * part_left > _LEAST_FOR_THREADS
+    return arithmetic * part_left > _LEAST_ARITHMETIC and overhead < _MOST_OVERHEAD * arithmetic
