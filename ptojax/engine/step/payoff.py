@@ -16,8 +16,6 @@ _COMPILING_A_PROGRAM, _COMPILING_A_FUNCTION, _COMPILING_A_REGISTER_INSTRUCTION =
 _A_CALL, _A_COPY, _A_PORT, _A_REGISTER_INSTRUCTION = 110e-6, 20e-6, 4e-6, 0.1e-6
 _TRUST = 0.8
 """Compiling a function alone would also have served later launches."""
-_MEMORY = 0.25
-"""So much of what a program would have saved counts towards compiling it when it comes up again."""
 _LEAST_ARITHMETIC, _MOST_OVERHEAD = 0.1, 4
 """Threads help from so many seconds of arithmetic on, if calls and copies take at most so many times as long."""
 
@@ -26,6 +24,7 @@ def worth_fusing(programs: Mapping[Family, Program], lone: Iterable[Function]) -
     """`lone` are the functions that run alone in any case.
 
     A program saves time on each visit. It also spares compiling its functions alone, if nothing else needs that.
+    What it would have saved in earlier launches counts too.
     """
     chosen, alone = dict(programs), set(lone)
     while True:
@@ -50,9 +49,7 @@ def _repays(family: Family, program: Program, users: Counter[Function]) -> bool:
     # A function that keeps coming up in new bodies is better compiled alone, once.
     new = (x for x in set(program.body.functions) if users[x] and not (code_slot(x).code or code_slot(x).was_fused))
     spared = sum(_compiling([function]) / users[function] for function in new)
-    return _saving(family, program) + _MEMORY * slot.missed_saving + _TRUST * spared > _compiling(
-        program.body.functions
-    )
+    return _saving(family, program) + slot.missed_saving + _TRUST * spared > _compiling(program.body.functions)
 
 
 def _compiling(functions: Iterable[Function]) -> float:
