@@ -141,6 +141,8 @@ def skip_the_last_register(monkeypatch):
     ],
 )
 def test_a_planted_fault_is_caught_named_shrunk_and_replayed(monkeypatch, capsys, plant, name, target, instruction):
+    # A kept trace is already lowered, so it would outlast a change to the lowering.
+    monkeypatch.setattr("ptojax.launch.reuse.Traces.launch", lambda _, record, *rest: record())
     with monkeypatch.context() as planted:
         plant(planted)
         status, report = sweep_json(capsys, name, "--cases", "1", "--first", "11", "--seed", "5", "--target", target)
