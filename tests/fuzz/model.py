@@ -121,7 +121,9 @@ class Core:
         _result(dst.data, support.prelu(src.data, slope.data))
 
     def TCMPS(self, mask, src, number, mode):
-        mask.flags = support.COMPARISONS[mode](src.data, src.dtype.type(number))
+        """a2a3 compares 16-bit integers as the f16 numbers with the same bits."""
+        seen_as = np.float16 if self._target == "a2a3" and src.dtype == np.int16 else src.dtype
+        mask.flags = support.COMPARISONS[mode](src.data.view(seen_as), src.dtype.type(number).view(seen_as))
 
     def TSEL(self, dst, mask, a, b, tmp):
         support.bits(dst.data)[...] = np.where(mask.flags, support.bits(a.data), support.bits(b.data))
