@@ -36,7 +36,8 @@ def assert_same_results(seed):
     kernel, tensors = looping_program(seed)
     want = kernel.on(engine="step")(*tensors)
     if seed % 7 == 5:
-        got = jax.tree.map(lambda x: x[1], jax.vmap(kernel)(*(np.stack([x[::-1], x]) for x in tensors)))
+        batch = jax.vmap(kernel)(*(np.stack([x[::-1], x]) for x in tensors))
+        got = {name: np.asarray(x)[1] for name, x in batch.items()}  # JAX's own indexing may change a bf16 NaN
     else:
         got = (kernel.on(engine="graph") if seed % 7 == 6 else compiled(kernel))(*tensors)
     assert got.keys() == want.keys()
