@@ -1,6 +1,8 @@
 """The bytes of a machine's memories, and moving a region's elements in and out of them."""
 
+import mmap
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
@@ -16,6 +18,8 @@ from ptojax.numerics.dtypes import UNSIGNED
 from ptojax.numerics.host import is_traced, to_numpy
 
 _ALIGNMENT = 64
+_HUGE_PAGES_FROM = 4 << 20
+"""NumPy would ask for those. A virtual machine that gives free memory back takes six times as long to supply them."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -42,7 +46,10 @@ def _access(region: Region) -> Access:
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     """Zeros that JAX can use without copying them."""
-    raw = np.zeros(prod(shape) * np.dtype(dtype).itemsize + _ALIGNMENT, np.uint8)
+    if (size := prod(shape) * np.dtype(dtype).itemsize) >= _HUGE_PAGES_FROM:
+        with suppress(OSError):  # NumPy then says that memory has run out
+            return np.ndarray(shape, dtype, mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
+    raw = np.zeros(size + _ALIGNMENT, np.uint8)
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _ALIGNMENT)
 
 
