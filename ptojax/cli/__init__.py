@@ -1,15 +1,17 @@
 """The `ptojax` command. Modules here import JAX only once a command runs, so that `--help` is quick."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
 from ptojax.cli import bench, calibrate, cc, check, conform, cost, exec, isa, lower, run, sweep
-from ptojax.cli.shortages import require_room_for_xla, shortage
+from ptojax.cli.address_space import require_room_for_xla
 from ptojax.cli.streams import complain, watching_streams
 from ptojax.errors import PtoError
+from ptojax.shortages import shortage
 from ptojax.targets import find_target
 
 _COMMANDS = {
@@ -39,6 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 from ptojax.cli.compilation_cache import keep_compiled_code
 
                 keep_compiled_code()
+                gc.freeze()  # importing JAX has made many lasting objects, which every full collection would scan
             status: int = options.run(options)
         return status
     except KeyboardInterrupt:

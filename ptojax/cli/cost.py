@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ptojax.cli.common import add_kernel_arguments, integer, print_table
-from ptojax.cli.shortages import shortage
 from ptojax.errors import PtoError, SourceLine, listing, text_of
 from ptojax.files import csv_bytes, require_writable, write_atomically
+from ptojax.shortages import shortage
 
 if TYPE_CHECKING:
     from ptojax.cost import KernelEstimate

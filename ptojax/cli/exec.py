@@ -15,9 +15,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ptojax.cli.shortages import shortage
 from ptojax.errors import Finding, PtoError
 from ptojax.files import failing_as
+from ptojax.shortages import shortage
 
 if TYPE_CHECKING:
     from ptojax.trace.trace import Trace

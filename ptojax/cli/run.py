@@ -5,8 +5,8 @@ import json
 import sys
 from pathlib import Path
 
+from ptojax.cli.address_space import start_xla
 from ptojax.cli.common import add_kernel_arguments, integer, print_table
-from ptojax.cli.shortages import start_xla
 from ptojax.errors import PtoError, dims
 
 
