@@ -11,11 +11,12 @@ import numpy as np
 from ptojax.builder.core import Common
 from ptojax.engine import graph
 from ptojax.engine.step import Machine
+from ptojax.engine.step.memory import with_data
 from ptojax.isa.operands import Scalar
 from ptojax.isa.regions import Memory
 from ptojax.isa.steps import Mode
 from ptojax.launch.arguments import Arguments
-from ptojax.launch.reader import Reader, Reads, require_data, stored_by
+from ptojax.launch.reader import Reader, Reads, stored_by
 from ptojax.launch.sharing import warn_of_lost_gradients
 from ptojax.numerics.host import in_form_of, is_traced
 from ptojax.numerics.settings import usual_settings
@@ -97,7 +98,8 @@ class Launch:
     def results(self) -> dict[str, Any]:
         """The tensors written, in whatever form the engine gives them."""
         instrs = self.trace.runnable().instrs
-        require_data(self._tensors)
+        for memory, tensor in self._tensors.items():
+            with_data(memory, tensor)
         rows = instrs.distinct_rows()
         stored = stored_by(rows)
         results = [memory for memory in self._tensors if memory in stored]

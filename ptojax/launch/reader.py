@@ -72,13 +72,11 @@ class Reader:
         return self._stored
 
     def _given(self, element: Window) -> Any:
-        require_data({element.memory: self._tensors[element.memory]})
         with jax.transfer_guard("allow"):
             return self._value(element)
 
     @usual_settings()
     def _computed(self, issued: Instrs, count: int, element: Window) -> Any:
-        require_data(self._tensors)
         try:
             fresh = issued[self._executed : count]
             self._machine.run(lower(fresh, self._target) if self._is_lowered else fresh, is_last=False)
@@ -105,9 +103,3 @@ def stored_by(rows: Iterable[Row]) -> set[Memory]:
         for operand, given in zip(row.op.operands, row.operands, strict=True)
         if isinstance(given, Window) and operand.is_written
     }
-
-
-def require_data(tensors: Mapping[Memory, Any]) -> None:
-    for memory, tensor in tensors.items():
-        if isinstance(tensor, jax.ShapeDtypeStruct):
-            raise PtoError(f"{memory.owner} is a ShapeDtypeStruct, but its data is needed")

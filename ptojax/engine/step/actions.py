@@ -63,15 +63,21 @@ class Placed(NamedTuple):
 
 
 def placed_actions(row: Row, mode: Mode, memories: Memories, refusal: str) -> list[Placed]:
-    op, places = row.op, dict[Memory, int]()
-    if op.effects is None and (op.meaning is None or op.binds):
-        return []
-    likeness = op, mode, _likeness(row.operands, places, refusal)
-    prepared, numbers = _prepared(_Example(likeness, row, mode, places)), [*map(memories.number, places), -1]
+    prepared, places = shared_actions(row, mode, refusal)
+    numbers = [*map(memories.number, places), -1]
     return [
         Placed(action, tuple([numbers[x] for x in sources]), tuple([numbers[x] for x in destinations]))
         for action, sources, destinations in prepared
     ]
+
+
+def shared_actions(row: Row, mode: Mode, refusal: str) -> tuple[list[Placed], list[Memory]]:
+    """Those of any row like it, and the memories for which their numbers stand in this one."""
+    op, places = row.op, dict[Memory, int]()
+    if op.effects is None and (op.meaning is None or op.binds):
+        return [], []
+    likeness = op, mode, _likeness(row.operands, places, refusal)
+    return _prepared(_Example(likeness, row, mode, places)), [*places]
 
 
 def _likeness(operands: tuple[Any, ...], places: dict[Memory, int], refusal: str) -> tuple[Any, ...]:
@@ -118,12 +124,15 @@ def _prepared(example: _Example) -> list[Placed]:
 
 def _action(step: Step, row: Row) -> Action:
     reads = tuple(to_numpy(x.value) if isinstance(x, Scalar) else access_to(x) for x in step.reads)
+    work = reach(row.operands.program, step.sizes).executed if row.op is VF else 0
+    return Action(step, function_of(step, row), reads, tuple(map(access_to, step.writes)), work)
+
+
+def function_of(step: Step, row: Row) -> Function | None:
     operands = tuple(Operand(x.dtype, np.shape(x.value) if isinstance(x, Scalar) else x.box) for x in step.reads)
-    results, length, work = tuple(Operand(x.dtype, x.box) for x in step.writes), 0, 0
-    if row.op is VF:
-        length, work = len(row.operands.program.instructions), reach(row.operands.program, step.sizes).executed
-    function = _function(step.function, operands, results, bool(step.faults), length) if step.function else None
-    return Action(step, function, reads, tuple(map(access_to, step.writes)), work)
+    results = tuple(Operand(x.dtype, x.box) for x in step.writes)
+    length = len(row.operands.program.instructions) if row.op is VF else 0
+    return _function(step.function, operands, results, bool(step.faults), length) if step.function else None
 
 
 def perform(placed: Placed, offset: int, memories: Memories) -> None:

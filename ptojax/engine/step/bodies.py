@@ -98,12 +98,12 @@ class Trip:
     def _results(self, call: Call) -> list[Value]:
         function = call.function
         operands = [
-            _retyped(self._operand(x), kind.dtype) for x, kind in zip(call.operands, function.operands, strict=True)
+            retyped(self._operand(x), kind.dtype) for x, kind in zip(call.operands, function.operands, strict=True)
         ]
         computed = function.bound(*operands, *(next(self._sizes) for _ in range(call.sizes)))
         results = [*computed] if isinstance(computed, tuple) else [computed]
         self.has_failed |= function.can_fail and results.pop() != 0
-        return [_as_bits(x, *kind) for x, kind in zip(results, function.results, strict=True)]
+        return [as_bits(x, *kind) for x, kind in zip(results, function.results, strict=True)]
 
     def _operand(self, term: Term) -> Value:
         value = self.value(term)
@@ -130,13 +130,13 @@ def _constant(words: Array, constant: Constant) -> Value:
     return rearrange(partial(jnp.reshape, shape=shape), bits)
 
 
-def _as_bits(value: Value, dtype: DType, box: tuple[int, ...]) -> Value:
+def as_bits(value: Value, dtype: DType, box: tuple[int, ...]) -> Value:
     """XLA would otherwise work a result out again for each reader, and for each element that it is spread over."""
-    bits = rearrange(computed_once, _retyped(value, UNSIGNED[dtype.size]))
+    bits = rearrange(computed_once, retyped(value, UNSIGNED[dtype.size]))
     return fitted(bits, box) if bits.shape else broadcast(bits, box)
 
 
-def _retyped(value: Value, dtype: DType) -> Value:
+def retyped(value: Value, dtype: DType) -> Value:
     if isinstance(value, Array):
         return reinterpret(value, dtype)
     return type(value)(value.low, value.high, signed=dtype.numpy.kind == "i")

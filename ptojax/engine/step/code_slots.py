@@ -22,12 +22,16 @@ class CodeSlot:
     """What `payoff.py` remembers of a function, and of a program."""
     _lock: Lock = field(default_factory=Lock)
 
-    def call(self, build: Callable[[list[Any]], Any], operands: list[Any], trips: int = 1) -> list[NDArray[Any]]:
+    def built(self, build: Callable[[list[Any]], Any], operands: list[Any]) -> Callable[..., Any]:
         """`build` compiles the code for such operands, the first time."""
         if self.code is None:
             with self._lock:
                 self.code = self.code or build(operands)
-        start, computed = perf_counter(), self.code(*operands)
+        return self.code
+
+    def call(self, build: Callable[[list[Any]], Any], operands: list[Any], trips: int = 1) -> list[NDArray[Any]]:
+        code = self.built(build, operands)
+        start, computed = perf_counter(), code(*operands)
         results = [*map(to_numpy, computed if isinstance(computed, tuple | list) else (computed,))]
         seconds = (perf_counter() - start) / trips
         self.seconds = min(self.seconds or seconds, seconds)

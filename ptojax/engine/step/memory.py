@@ -9,6 +9,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from jax import ShapeDtypeStruct
 from numpy.typing import NDArray
 
 from ptojax.errors import PtoError
@@ -57,6 +58,12 @@ def concrete(array: Any, refusal: str) -> NDArray[Any]:
     if is_traced(array):
         raise PtoError(refusal)
     return to_numpy(array)
+
+
+def with_data(memory: Memory, tensor: Any) -> Any:
+    if isinstance(tensor, ShapeDtypeStruct):
+        raise PtoError(f"{memory.owner} is a ShapeDtypeStruct, but its data is needed")
+    return tensor
 
 
 class Memories:
@@ -124,7 +131,8 @@ class Memories:
         if held is not None:
             held = np.pad(held, (0, max(end - len(held), len(held))), constant_values=POISON_BYTE)
         elif memory.space == GLOBAL:
-            held = np.ascontiguousarray(concrete(self._tensors[memory], self._refusal)).reshape(-1).view(np.uint8)
+            tensor = concrete(with_data(memory, self._tensors[memory]), self._refusal)
+            held = np.ascontiguousarray(tensor).reshape(-1).view(np.uint8)
         else:
             held = np.full(max(end, memory.size), POISON_BYTE, np.uint8)
         self._bytes[number] = held
