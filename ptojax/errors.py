@@ -71,6 +71,11 @@ def listing(words: Iterable[object], conjunction: str = "or") -> str:
     return f"{', '.join(rest)} {conjunction} {last}" if rest else last
 
 
+def counted(number: int, noun: str) -> str:
+    """`1 case`, or `1,024 cases`."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def dims(shape: Iterable[int]) -> str:
     """`64x63`."""
     return "x".join(map(str, shape)) or "scalar"

@@ -16,7 +16,7 @@ from ptojax.sweep.base.subject import Job
 from ptojax.sweep.base.tally import Tally
 from ptojax.sweep.builtin.subject import BuiltInSubject
 from ptojax.sweep.builtin.suite import SWEEPS
-from ptojax.sweep.declaring.subject import UserVariant
+from ptojax.sweep.declaring.variant import UserVariant
 from ptojax.sweep.running.lookup import subject_at
 from ptojax.sweep.storing import corrections
 from ptojax.sweep.storing.dependencies import Dependencies
@@ -103,10 +103,29 @@ def test_a_folder_keeps_its_sweeps_of_instructions_that_have_since_gained_types_
     assert subject_at(Origin(None, "ttrans-f16")).name == "ttrans.1-f16"  # as a saved case names it
 
 
-def test_a_record_of_version_2_keeps_users_results_in_later_releases(project, cases_run, monkeypatch):
-    monkeypatch.setattr(corrections, "CORRECTIONS", [x for x in corrections.CORRECTIONS if x.revision <= 2])
+def test_a_record_of_version_2_keeps_the_results_that_passed(project, cases_run, monkeypatch):
+    """It did not hold what the report of a mismatch needs."""
+    monkeypatch.setattr(corrections, "CORRECTIONS", [x for x in corrections.CORRECTIONS if x.revision in (2, 6)])
     shutil.copytree(FIXTURES / "record-2", "out")
+    assert holds(report(*SWEEP, "--out", "out"), REPORTED["sweep"])
+    assert cases_run() == {"clipped": 16, "tprelu-f16-64x64": 10}
+
+
+def test_a_record_of_version_3_keeps_users_results_in_later_releases(project, cases_run, monkeypatch):
+    monkeypatch.setattr(corrections, "CORRECTIONS", [x for x in corrections.CORRECTIONS if x.revision <= 6])
+    shutil.copytree(FIXTURES / "record-3", "out")
     assert holds(report(*SWEEP, "--out", "out"), REPORTED["sweep"]) and cases_run() == {"tprelu-f16-64x64": 10}
+
+
+def test_a_folder_of_the_release_is_extended(project, cases_run):
+    more = [*SWEEP, "--cases", "20"]
+    extended = report(*more, "--out", "finished")
+    assert cases_run() == dict.fromkeys(USERS, 20) | {"tprelu-f16-64x64": 4}
+    report(*more, "--out", "anew")
+    assert [x["tally"] | {"extents": 0} for x in entries("finished")] == [
+        x["tally"] | {"extents": 0} for x in entries("anew")
+    ]
+    assert extended["cases"] == 5 * 20
 
 
 def test_public_names_keep_the_digests_that_records_of_version_2_hold():

@@ -18,7 +18,7 @@ from ptojax.sweep.base.subject import Job, Subject
 from ptojax.sweep.builtin.instructions import NAMES, instruction_sweeps, similar_names
 from ptojax.sweep.builtin.subject import BuiltInSubject
 from ptojax.sweep.builtin.suite import DEFAULT_SUITE, FixedSweep
-from ptojax.sweep.reporting.outcome import FIGURES, HEADINGS, Outcome, figure_cells
+from ptojax.sweep.reporting.outcome import FIGURES, HEADINGS, Outcome, figure_cells, method_lines
 from ptojax.sweep.running.lookup import BUILT_IN, sweeps_in
 from ptojax.sweep.running.run import export_jobs
 from ptojax.sweep.storing.folder import REPORT, begun_in
@@ -31,7 +31,8 @@ def chosen_sweeps(options: argparse.Namespace) -> list[Subject]:
     target = None if options.target is None else find_target(options.target)
     if not options.names:
         return _on(target, list(BUILT_IN.values() if options.list else DEFAULT_SUITE), is_named=False)
-    subjects = (x for name in options.names for x in (_declared(name, target) or _built_in(name, target, options.out)))
+    resumed = None if options.fresh else options.out
+    subjects = (x for name in options.names for x in (_declared(name, target) or _built_in(name, target, resumed)))
     return list({(subject.origin, *subject.targets): subject for subject in subjects}.values())
 
 
@@ -45,6 +46,10 @@ def _declared(spec: str, target: Target | None) -> list[Subject]:
     chosen: list[Subject] = [x for x in sweeps if not colon or name in (x.name, x.origin and x.origin.name)]
     if not (chosen := chosen or [x for x in sweeps if fnmatch.fnmatchcase(x.name, name)]):
         raise unknown("sweep", name, [x.name for x in sweeps], f"{file} has {listing((x.name for x in sweeps), 'and')}")
+    if target and 0 < len(idle := [x for x in chosen if not x.variants]) < len(chosen):
+        names = listing((x.name for x in idle), "and")
+        print(f"leaving out {names}: every combination is skipped on {target}", file=sys.stderr)
+        return [x for x in chosen if x.variants]
     return chosen
 
 
@@ -74,7 +79,7 @@ def _on(target: Target | None, sweeps: list[FixedSweep], is_named: bool) -> list
 
 def print_sweeps(subjects: list[Subject], as_json: bool, with_instructions: bool) -> None:
     usual = {(None, sweep.name) for sweep in DEFAULT_SUITE}
-    entries = [(x.name, x.targets, x.origin in usual, x.cases, x.variant(0).lanes) for x in subjects]
+    entries = [(x.name, x.targets, x.origin in usual, x.cases, _lanes(x)) for x in subjects]
     if as_json:
         sweeps = [dict(zip(("name", "targets", "default", "cases", "lanes"), x, strict=True)) for x in entries]
         print(json.dumps({"sweeps": sweeps} | ({"instructions": sorted(NAMES)} if with_instructions else {})))
@@ -87,6 +92,12 @@ def print_sweeps(subjects: list[Subject], as_json: bool, with_instructions: bool
     if with_instructions:
         print("\nEach instruction has sweeps too, as in tadd or tadd-i16:")
         print(textwrap.fill(" ".join(sorted(NAMES)), 100, initial_indent="  ", subsequent_indent="  "))
+
+
+def _lanes(subject: Subject) -> int:
+    """Of the first combination that can be made."""
+    numbers = [number for number in range(subject.combinations) if not subject.is_left_out(number)]
+    return (next(filter(None, map(subject.variant_if_any, numbers)), None) or subject.variant(0)).lanes
 
 
 def export_cases(jobs: list[Job], folder: Path, as_json: bool) -> None:
@@ -106,10 +117,11 @@ def print_outcomes(outcomes: list[Outcome], options: argparse.Namespace) -> None
     rows = [[x["name"], " ".join(x["targets"]), *figure_cells(x)] for x in reports]
     print_table(["sweep", "targets", *HEADINGS], [*rows, ["total", "", *figure_cells(totals)]], text_columns=2)
     for outcome in outcomes:
-        if not outcome:
-            print("", *outcome._details(), sep="\n")
+        for paragraph in outcome._paragraphs():
+            print("", *paragraph, sep="\n")
+    print("", *method_lines(outcomes, "--check"), sep="\n")
     if all(outcomes):
         ways = dict.fromkeys(str(outcome._comparison) for outcome in outcomes)
-        print(f"\nNo mismatch: every result equals the reference, {listing(ways)}.")
+        print(f"No mismatch: every result equals the reference, {listing(ways)}.")
     if options.out:
         print(f"\nThe report is in {options.out / REPORT}")

@@ -22,7 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--first", type=integer(0, 2**32 - 1), default=0, metavar="K", help="the number of the first case (default: 0)")
     add("--seed", type=integer(0, 2**32 - 1), default=0, metavar="S", help="chooses the inputs (default: 0)")
     add("--target", metavar="T", help="a2a3, a5 or cpu_sim, in place of the sweep's own targets")
+    add("--check", action="store_true", help="check each distinct trace too; an error that it finds fails the sweep")
     add("--out", type=Path, metavar="DIR", help="keep a record to resume from, JUnit XML, a report and failing cases")
+    add("--fresh", action="store_true", help="replace the results in --out, and nothing else there")
     add("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
     add("--threads", type=integer(1, 4096), metavar="N", help="on this machine (default: one for each core or device)")
     add("--chunk", type=integer(1, 2**20), metavar="N", help="the most cases to run at once (default: by their size)")
@@ -35,6 +37,10 @@ def run(options: argparse.Namespace) -> int:
     for pair in (("export", "out"), ("export", "scheduler"), ("threads", "scheduler")):
         if all(getattr(options, name) is not None for name in pair):
             raise PtoError("--{} and --{} cannot be given together".format(*pair))
+    if options.fresh and options.out is None:
+        raise PtoError("--fresh replaces the results in a folder, so it needs --out")
+    if options.check and options.export is not None:
+        raise PtoError("--export and --check cannot be given together")
     import jax
 
     from ptojax.cli.subjects import chosen_sweeps, export_cases, print_outcomes, print_sweeps
@@ -45,7 +51,7 @@ def run(options: argparse.Namespace) -> int:
         print_sweeps(subjects, options.json, with_instructions=not options.names)
         return 0
     cases = options.cases or (1 if options.export else None)
-    jobs = [make_job(subject, cases, options.first, options.seed, options.chunk) for subject in subjects]
+    jobs = [make_job(x, cases, options.first, options.seed, options.chunk, keeps_going=True) for x in subjects]
     if options.export:
         export_cases(jobs, options.export, options.json)
         return 0
@@ -54,7 +60,9 @@ def run(options: argparse.Namespace) -> int:
         return progress(f"[{position + 1}/{len(jobs)}] {jobs[position].subject.name}", len(jobs[position].cases))
 
     with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):  # TPRINT would print every case
-        outcomes = run_jobs(jobs, options.out, options.scheduler, options.threads, watch)
+        outcomes = run_jobs(jobs, options.out, options.scheduler, options.threads, watch, options.check, options.fresh)
         jax.effects_barrier()
     print_outcomes(outcomes, options)
+    if error := next(filter(None, (outcome._first_error() for outcome in outcomes)), None):
+        raise error
     return 0 if all(outcomes) else 1

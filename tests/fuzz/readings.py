@@ -16,6 +16,7 @@ from ptojax.isa.vf.enums import LoadDist
 from ptojax.isa.vf.integers import Runtime
 from ptojax.isa.vf.ops import arithmetic, loads, masks, shuffles, stores
 from ptojax.launch.sharing import Alias
+from ptojax.sweep.declaring.recording import Recording
 from ptojax.trace.blame import calling_line
 from support import assert_same_bits, random_values
 from support.fusion import fusing, threading_blocks
@@ -157,6 +158,18 @@ def vmapped(case):
     got = jax.tree.map(np.asarray, got)
     for number, each in enumerate(batch):
         case.compare(jax.tree.map(lambda leaf, number=number: leaf[number], got), each | shared)
+
+
+def in_lockstep(case):
+    """As a sweep runs a chunk, in which some arguments are constants. Its tensors never share memory."""
+    case = Case(case.program._replace(aliasing="none"))
+    batch = [case.arguments() for _ in range(3)]
+    shared = {name: x for name, x in batch[0].items() if name != "t0" and case.rng.random() < 0.3}
+    stacked = {name: np.stack([each[name] for each in batch]) for name in batch[0] if name not in shared}
+    shapes = {name: jax.ShapeDtypeStruct(x.shape[1:], x.dtype) for name, x in stacked.items()}
+    written = Recording(case.kernel, shapes | shared, stacked).run(stacked, 3, 3)
+    for number, each in enumerate(batch):
+        case.compare(shared | {name: x[number] for name, x in (stacked | written).items()}, each | shared)
 
 
 def _ordinary(rng, shape, dtype):

@@ -18,6 +18,7 @@ READINGS = {
     "graph": partial(readings.launched, engine="graph"),
     "fused": readings.fused,
     "vmap": readings.vmapped,
+    "lockstep": readings.in_lockstep,
     "lowered": partial(readings.launched, lowered=True),
     "lowered-jit": partial(readings.jitted, lowered=True),
     "vjp": partial(readings.differentiated, is_forward=False),

@@ -3,7 +3,10 @@
 import json
 import os
 import time
+from html.parser import HTMLParser
+from itertools import islice
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -50,13 +53,17 @@ def arguments(rows=16, cols=64):
 _CALLS = []
 
 
-def gated(x, slope):
+def wait_at_gate():
     """With $GATE set, each process stops at call number $GATE_AT and says so, until that folder holds `open`."""
     _CALLS.append(None)
     if (gate := os.environ.get("GATE")) and len(_CALLS) >= int(os.environ["GATE_AT"]):
         Path(gate, f"{os.getpid()}.waiting").touch()
         while not Path(gate, "open").exists():
             time.sleep(0.02)
+
+
+def gated(x, slope):
+    wait_at_gate()
     return prelu_plus_one(x, slope)
 
 
@@ -70,3 +77,27 @@ def sweep_json(capsys, *words):
 
     status = main(["sweep", *map(str, words), "--json"])
     return status, json.loads(capsys.readouterr().out)
+
+
+def interrupted_after(units):
+    """As Ctrl-C would stop a sweep."""
+    from ptojax.sweep.running import run
+
+    def stopping(results, *others, follow=run._follow):
+        follow(islice(results, units), *others)
+        raise KeyboardInterrupt
+
+    return patch.object(run, "_follow", stopping)
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.text += data

@@ -2,7 +2,7 @@ import tempfile
 
 import pytest
 
-from ptojax.sweep.declaring.subject import UserVariant
+from ptojax.sweep.declaring.variant import UserVariant
 
 
 @pytest.fixture

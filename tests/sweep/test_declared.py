@@ -13,7 +13,9 @@ import ptojax
 from ptojax import TADDS, TSTORE, Input, Output, PtoError, Sweep
 from ptojax.kernels import abs_sub
 from ptojax.sweep.base.compare import Comparison, bin_label
-from ptojax.sweep.base.tally import LaneMap, Tally, count
+from ptojax.sweep.base.counting import count
+from ptojax.sweep.base.lane_maps import LaneMap
+from ptojax.sweep.base.tally import Tally
 from ptojax.sweep.declaring.interop import converted
 from support import BF16, Compilations, bits, pairs
 from support.sweeps import AXES, SHAPE, arguments, by_maximum, loaded, passing, prelu_plus_one, right
@@ -118,7 +120,8 @@ def test_writing_too_little_or_too_much_fails_whatever_the_tolerance(rows, bar):
     outcome = Sweep(right, prelu_plus_one, arguments(5, 64) | {"rows": rows}, atol=1e9).run(2)
     ((_, failed),) = outcome._tally.histograms.values()
     assert {bin_label(at): lanes for at, lanes in enumerate(failed) if lanes} == {bar: 2 * 64}
-    assert outcome._tally.maps["out"].counts.nonzero()[0].tolist() == [max(rows, 5) - 1] * 64
+    maps = outcome._tally.maps if rows < 5 else outcome._tally.stray_maps
+    assert maps["out"].counts.nonzero()[0].tolist() == [max(rows, 5) - 1] * 64
 
 
 @pytest.mark.parametrize("dtype", ["f32", "bf16"])
@@ -194,7 +197,7 @@ def test_tallies_add_up_however_the_cases_are_cut(rng):
         return count(cases, Comparison(ulps=1), {"y": want[cases]}, [{"y": got[cases]}], {})
 
     whole, fails = part(range(20)), got - want > 1
-    assert (whole.mismatches, whole.first_bad_case) == (fails.sum(), fails.any((1, 2)).argmax())
+    assert (whole.mismatches, list(whole.failing_cases)) == (fails.sum(), np.flatnonzero(fails.any((1, 2))).tolist())
     assert (whole.maps["y"].counts == fails.reshape(20, 5, 50, 4).sum((0, 3))).all()
     pieces = [part(range(start, 20, 3)) for start in rng.permutation(3)]
     assert Tally.from_json(sum(pieces, Tally()).to_json()).to_json() == whole.to_json()

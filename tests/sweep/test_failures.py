@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 import zipfile
-from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -19,7 +18,7 @@ from ptojax.sweep.running.replay import replay
 from support import assert_same_bits, line_of
 from support import sweeps as sweep_support
 from support.asm import LEAKY
-from support.sweeps import SHAPE, arguments, by_maximum, loaded, prelu_plus_one, right, sweep_json
+from support.sweeps import SHAPE, Page, arguments, by_maximum, loaded, prelu_plus_one, right, sweep_json
 
 pytestmark = pytest.mark.usefixtures("cases_in_tmp_path")
 USERS_FILE = """
@@ -160,19 +159,6 @@ def test_cases_export_as_the_vendors_files(capsys, tmp_path):
     assert main(["sweep", *map(str, words)]) == 2 and "already exists" in capsys.readouterr().err
 
 
-class Page(HTMLParser):
-    def __init__(self, text):
-        super().__init__()
-        self.tags, self.text = [], ""
-        self.feed(text)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append((tag, dict(attrs)))
-
-    def handle_data(self, data):
-        self.text += data
-
-
 def test_reports_hold_the_counts_and_keep_names_as_text(capsys, tmp_path):
     name, out = "../<script>alert(1)</script> & ]]> '名' [/red]\x07", tmp_path / "out"
     status, report = sweep_json(
@@ -185,7 +171,7 @@ def test_reports_hold_the_counts_and_keep_names_as_text(capsys, tmp_path):
     page = Page((out / "report.html").read_text(encoding="utf-8"))
     assert name[:-1] in page.text and "script" not in dict(page.tags)
     assert all(x.get("href", "#").startswith("#") and "src" not in x for _, x in page.tags)
-    cells = list(map(int, re.findall(r"row \d+, column \d+: (\d+)", page.text)))
+    cells = list(map(int, re.findall(r"row \d+, column \d+: [\d.]+% \((\d+) of", page.text)))
     assert sum(tag == "rect" for tag, _ in page.tags) == len(cells) and sum(cells) == report["mismatches"]
     assert Path(report["sweeps"][0]["first_mismatch"]["shrunk"]["file"]).parent == out / "cases"
 

@@ -13,7 +13,6 @@ import pytest
 
 from ptojax import Input, PtoError, Sweep
 from ptojax.cli import main
-from ptojax.sweep.declaring import subject as declared
 from ptojax.sweep.declaring.subject import UserSubject
 from ptojax.sweep.running import run
 from support.sweeps import __file__ as SUPPORT
@@ -60,7 +59,7 @@ def test_a_thread_that_cannot_start_is_an_error(monkeypatch, capsys):
 
 
 def test_running_out_of_memory_is_no_mismatch(monkeypatch, capsys):
-    monkeypatch.setattr(declared, "count", lambda *_: np.empty(1 << 60, np.uint8))
+    monkeypatch.setattr("ptojax.sweep.declaring.variant.count", lambda *_: np.empty(1 << 60, np.uint8))
     assert main(["sweep", f"{SUPPORT}:passing"]) == 2 and "out of memory" in capsys.readouterr().err
 
 

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -16,8 +17,9 @@ import pytest
 from ptojax import PtoError, Sweep
 from ptojax.cli import main
 from ptojax.sweep.running import cluster, run
+from support import planted
 from support import sweeps as sweep_support
-from support.sweeps import arguments, by_maximum, prelu_plus_one, right, sweep_json
+from support.sweeps import arguments, by_maximum, interrupted_after, prelu_plus_one, right, sweep_json
 
 FAILING = f"{sweep_support.__file__}:failing"
 TESTS = str(Path(__file__).parents[1])
@@ -99,16 +101,38 @@ def test_a_run_on_three_devices_is_killed_and_resumed_on_one(unbroken, tmp_path,
     assert len(cases_run) == 144 - done
 
 
-def test_ctrl_c_keeps_what_was_done(unbroken, tmp_path, monkeypatch, cases_run):
-    def interrupted(parts, *others, follow=run._follow):
-        def stopping():
-            yield from (next(parts) for _ in range(7))
-            raise KeyboardInterrupt
+def planted_into(folder, *words):
+    return ["sweep", planted.__file__, "--check", "--chunk", "4", "--out", *map(str, [folder, *words])]
 
-        follow(stopping(), *others)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(run, "_follow", interrupted)
+def planted_results(folder):
+    """In all four languages. Only times and the count of programs may differ from run to run."""
+    tallies = [x["tally"] for x in json.loads((folder / "record.json").read_text())["sweeps"]]
+    report = re.sub(r'time=".*?"|\d+ compiled programs?', "", (folder / "junit.xml").read_text())
+    assert report.count("<error") == 4 and "race error" in report
+    return tallies, report.replace(str(folder), ""), {x.name: x.read_bytes() for x in folder.rglob("*.case")}
+
+
+@pytest.fixture(scope="module")
+def planted_unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("planted")
+    assert main(planted_into(folder, "--threads", 1)) == 2
+    return planted_results(folder)
+
+
+def test_groups_errors_and_findings_survive_a_kill(planted_unbroken, tmp_path, cases_run):
+    out = tmp_path / "out"
+    code = "import ptojax.cli, ptojax.sweep.running.run as run; run.SAVE_SECONDS = 0; ptojax.cli.main()"
+    # The fingerprints call the reference 24 times, so this is near the end of the first sweep's cases.
+    with process("-c", code, *planted_into(out, "--threads", 1), GATE=tmp_path, GATE_AT=62) as child:
+        wait_for(lambda: any(tmp_path.glob("*.waiting")) and tally_in(out)["errors"], child)
+    assert 0 < tally_in(out)["cases"] < 40
+    assert main(planted_into(out, "--threads", 3)) == 2 and planted_results(out) == planted_unbroken
+    assert len(cases_run) < 4 * 48
+
+
+def test_ctrl_c_keeps_what_was_done(unbroken, tmp_path, cases_run):
+    with interrupted_after(7):
         assert sweep_into(tmp_path, "--chunk", 4) == 130
     assert tally_in(tmp_path)["cases"] == 28 and not (tmp_path / "junit.xml").exists()
     cases_run.clear()
@@ -143,7 +167,9 @@ def scaled(factor):
         ({"name": "other"}, {}, r"another sweep \(mine\)"),
         ({"targets": "a2a3"}, {}, "other targets"),
         ({}, {"seed": 1}, "another seed"),
-        ({}, {"cases": 3}, r"other cases \(0 to 1\)"),
+        ({}, {"cases": 1}, r"other cases \(0 to 1\)"),
+        ({}, {"cases": 3, "first": 1}, r"other cases \(0 to 1\)"),
+        ({"kernel": by_maximum}, {"cases": 3}, "before the kernel"),
         ({"kernel": by_maximum}, {}, "before the kernel"),
         ({"kernel": right.on(subnormals="flush")}, {}, "before the kernel"),
         ({"reference": scaled(3)}, {}, "before the kernel, its reference"),
@@ -168,7 +194,7 @@ def test_a_folder_from_another_run_is_refused_and_left_alone(tmp_path, changes, 
         ("record.json", lambda text: text[:-9], "cannot be read"),
         ("record.json", lambda text: "[]", "cannot be read"),
         ("record.json", lambda text: text.replace('"mismatches": 0', '"mismatches": 1'), "checksum"),
-        ("record.json", lambda text: text.replace('"version": 2', '"version": 3'), "reads versions 1 and 2"),
+        ("record.json", lambda text: text.replace('"version": 3', '"version": 4'), "reads versions 1 to 3"),
         ("junit.xml", None, "already holds junit.xml and report.html but no record.json"),
     ],
 )
@@ -180,7 +206,7 @@ def test_a_damaged_or_foreign_folder_is_refused(tmp_path, file, edit, message):
         sweep_support.passing.run(1, out=tmp_path)
 
 
-def test_a_worker_is_killed_in_the_middle_of_a_run(unbroken, tmp_path, cases_run):
+def test_a_worker_is_killed_in_the_middle_of_a_run(unbroken, planted_unbroken, tmp_path, cases_run):
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     with ExitStack() as stack:
         pool, known = stack.enter_context(ThreadPoolExecutor(1)), tmp_path / "scheduler.json"
@@ -208,6 +234,11 @@ def test_a_worker_is_killed_in_the_middle_of_a_run(unbroken, tmp_path, cases_run
         workers[0].kill()
         (tmp_path / "open").touch()
         assert status.result() == 1 and result_in(tmp_path / "out") == unbroken and not cases_run
+
+        assert main(planted_into(tmp_path / "planted", "--scheduler", address)) == 2 and not cases_run
+        assert planted_results(tmp_path / "planted") == planted_unbroken
+        with pytest.raises(PtoError, match=r"outside its tensor.*rows=28"):
+            planted.python.run(scheduler=address)
 
         with pytest.raises(PtoError, match="declare it at the top level"):
             Sweep(right, prelu_plus_one, arguments()).run(1, scheduler=address)

@@ -19,6 +19,11 @@ Words: TypeAlias = tuple[Array, ...]
 """An array as unsigned bit patterns, low word first. Only 64-bit types take two."""
 
 
+def corner(valid: Shape) -> Any:
+    """The index of the first so many elements along the last axes."""
+    return (..., *map(slice, valid))
+
+
 def from_words(words: Words, dtype: DType) -> Value:
     if len(words) == 2:
         return Int64Pair(words[0], words[1], dtype is I64)

@@ -1,7 +1,7 @@
 """How far a result is from the reference, and whether that is too far. All of it is exact, and runs on the host."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -13,6 +13,23 @@ from ptojax.errors import PtoError
 SAME_BITS, SAME_VALUE, ONE_ULP, NAN, STRAY = 0, 1, 2, 67, 68
 BINS = STRAY + 1
 _NAMED_BINS = {SAME_BITS: "same bits", SAME_VALUE: "0, other bits", NAN: "NaN against a number", STRAY: "stray write"}
+
+
+class Size(NamedTuple):
+    """Of error. Failures of different sizes are likely to have different causes."""
+
+    name: str
+    bins: range
+
+
+SIZES = (
+    Size("other bits of the same value", range(SAME_VALUE, ONE_ULP)),
+    Size("1 ULP", range(ONE_ULP, ONE_ULP + 1)),
+    Size("2 to 256 ULPs", range(ONE_ULP + 1, ONE_ULP + 9)),
+    Size("over 256 ULPs", range(ONE_ULP + 9, NAN)),
+    Size(_NAMED_BINS[NAN], range(NAN, STRAY)),
+    Size(_NAMED_BINS[STRAY], range(STRAY, BINS)),
+)
 
 
 @dataclass(frozen=True)

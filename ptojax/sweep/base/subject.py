@@ -1,8 +1,10 @@
 """What running, shrinking and replaying ask of a sweep, whether it is built in or a user's."""
 
 import re
+import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import count
 from math import gcd, prod
@@ -10,15 +12,19 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
+from ptojax.errors import PtoError
 from ptojax.launch.kernel import Kernel
 from ptojax.sweep.base.arrays import Arrays, Shape, host_arguments, written_by
 from ptojax.sweep.base.compare import Comparison
-from ptojax.sweep.base.origins import Origin
+from ptojax.sweep.base.origins import Origin, users_code
 from ptojax.sweep.base.tally import Tally
 from ptojax.targets import Target
+from ptojax.trace.trace import Trace
 
 MAX_CASES = 2**32
-Task: TypeAlias = Literal["compare", "compare and digest", "digest"]
+MOST_SAVED = 8
+"""Of a sweep's groups of failures, so many have a case shrunk and saved."""
+Task: TypeAlias = Literal["compare", "compare and digest", "digest", "check"]
 """A digest of the inputs and the reference's results shows later, without the kernel, whether they have changed."""
 
 
@@ -42,6 +48,22 @@ class Job(NamedTuple):
     chunk: int | None = None
     """The most cases to run at once, if not as many as suit the processor's cache."""
     task: Task = "compare"
+    keeps_going: bool = False
+    """An error counts against the cases that raise it, and does not end the job."""
+    stages: tuple[int, ...] = ()
+    """How many cases it had each time before it was extended. Those run first, in the order that they had then."""
+
+    def command_for(self, case: int, with_check: bool = False) -> str:
+        """How to run that case alone."""
+        subject, origin = self.subject, self.subject.origin
+        if origin is None:
+            return f".run(cases=1, seed={self.seed}, first={case}{', check=True' * with_check})"
+        name = origin.name if origin.file is None else f"{origin.file}:{origin.name}"
+        words = ["ptojax", "sweep", f"./{name}" if name.startswith("-") else name]
+        words += ["--seed", str(self.seed), "--first", str(case), "--cases", "1"]
+        if len(subject.chosen_targets) == 1:
+            words += ["--target", subject.chosen_targets[0].name]
+        return shlex.join(words + ["--check"] * with_check)
 
 
 class Variant(ABC):
@@ -58,10 +80,25 @@ class Variant(ABC):
     valid: Mapping[str, Shape] = {}
     """For some outputs, the corner outside which nothing may be written."""
     configs: Sequence[RunConfig]
+    """Without those that are skipped."""
     comparison: Comparison = Comparison()
     lanes: int
     """How much work a case is."""
     most_at_once: int = 1024
+
+    @property
+    def refusals(self) -> Mapping[RunConfig, PtoError]:
+        """The configurations in which every case raises an error."""
+        return {}
+
+    @property
+    def working_configs(self) -> list[RunConfig]:
+        return [config for config in self.configs if config not in self.refusals]
+
+    @property
+    def is_steered(self) -> bool:
+        """Whether its instructions may differ from case to case."""
+        return False
 
     @abstractmethod
     def run(self, job: Job, cases: range, size: int) -> Tally:
@@ -79,12 +116,12 @@ class Variant(ABC):
         """What stands against `expected`, from what the kernel returned."""
 
     @abstractmethod
-    def inputs_at_lane(self, inputs: Arrays, output: str, lane: Shape) -> dict[str, Any]:
-        """The elements of the inputs that are worth showing beside one lane of an output."""
-
-    @abstractmethod
     def simplest(self, name: str) -> NDArray[Any]:
         """Simple values that any element of an input may have, the plainest first. There may be none."""
+
+    def inputs_at_lane(self, inputs: Arrays, output: str, lane: Shape) -> dict[str, Any] | None:
+        """The elements of the inputs that feed one lane of an output, if that is known without trying."""
+        return None
 
     def digest(self, seed: int, cases: range) -> int:
         """What `run` puts in its tally, if asked to. A built-in sweep cannot change, so it needs none."""
@@ -96,10 +133,18 @@ class Variant(ABC):
 
     def launches(self, inputs: Arrays) -> list[tuple[Kernel, dict[str, Any]]]:
         """Each configured kernel with its arguments, and last the reference, if that is a kernel."""
-        return [(config.apply(self.kernel, "step"), host_arguments(self.arguments, inputs)) for config in self.configs]
+        return [self.launch(inputs, config) for config in self.configs]
+
+    def launch(self, inputs: Arrays, config: RunConfig, engine: str = "step") -> tuple[Kernel, dict[str, Any]]:
+        return config.apply(self.kernel, engine), host_arguments(self.arguments, inputs)
+
+    def trace(self, inputs: Arrays, config: RunConfig) -> Trace:
+        kernel, arguments = self.launch(inputs, config)
+        with users_code():
+            return kernel.trace(**arguments)
 
     def result(self, inputs: Arrays, config: RunConfig, engine: str) -> Arrays:
-        return self.compared(written_by(config.apply(self.kernel, engine), host_arguments(self.arguments, inputs)))
+        return self.compared(written_by(*self.launch(inputs, config, engine)))
 
 
 class Subject(ABC):
@@ -111,8 +156,13 @@ class Subject(ABC):
     """The axes' values, as text that tells them apart."""
     chosen_targets: Sequence[Target] = ()
     """In place of those that the sweep names."""
+    configs: Sequence[RunConfig]
+    """With any that are skipped."""
+    comparison: Comparison = Comparison()
     cases: int
     """How many to run by default."""
+    is_checked: bool = False
+    """Whether it asks for its traces to be checked."""
     max_cases: int = MAX_CASES
     origin: Origin | None
     """Where another process finds it."""
@@ -121,20 +171,40 @@ class Subject(ABC):
     def variant(self, number: int) -> Variant:
         """Variants are numbered as the product of the axes is ordered."""
 
+    def variant_if_any(self, number: int) -> Variant | None:
+        """None if making it raises an error."""
+        with suppress(PtoError):
+            return self.variant(number)
+        return None
+
     def refuse_if_vacuous(self) -> None:  # noqa: B027
         """Raise if it could pass without checking what it seems to."""
 
     @property
-    def targets(self) -> list[str]:
-        return list(dict.fromkeys(config.target.name for config in self.variant(0).configs))
+    def skipped(self) -> Mapping[int, Collection[Target | None]]:
+        """By variant, the targets that are left out. None stands for all, if the target was not asked about."""
+        return {}
 
-    @cached_property
-    def variants(self) -> int:
+    def is_left_out(self, number: int) -> bool:
+        """On every target."""
+        return False
+
+    @property
+    def targets(self) -> list[str]:
+        return list(dict.fromkeys(config.target.name for config in self.configs))
+
+    @property
+    def combinations(self) -> int:
         return prod(map(len, self.axes.values()))
+
+    @property
+    def variants(self) -> int:
+        """How many combinations the cases take."""
+        return len(self._order)
 
     def number_of(self, case: int) -> int:
         """Consecutive cases take every variant in turn, in an order that spreads even a few over all the axes."""
-        return case * self._stride % self.variants
+        return self._order[case % len(self._order)]
 
     def variant_of(self, case: int) -> Variant:
         return self.variant(self.number_of(case))
@@ -142,6 +212,9 @@ class Subject(ABC):
     def positions(self, number: int) -> dict[str, int]:
         """Where a variant lies on each axis."""
         return {axis: number // step % len(self.axes[axis]) for axis, step in self._steps.items()}
+
+    def settings_of(self, number: int) -> dict[str, str]:
+        return {axis: self.texts[axis][position] for axis, position in self.positions(number).items()}
 
     def variant_at(self, positions: Mapping[str, int]) -> Variant:
         return self.variant(sum(positions[axis] * step for axis, step in self._steps.items()))
@@ -152,8 +225,10 @@ class Subject(ABC):
         return {axis: prod(lengths[position + 1 :]) for position, axis in enumerate(self.axes)}
 
     @cached_property
-    def _stride(self) -> int:
-        return next(stride for stride in count(int(0.618 * self.variants)) if gcd(stride, self.variants) == 1)
+    def _order(self) -> list[int]:
+        total = self.combinations
+        stride = next(stride for stride in count(int(0.618 * total)) if gcd(stride, total) == 1)
+        return [number for turn in range(total) if not self.is_left_out(number := turn * stride % total)]
 
 
 def setting_text(value: Any) -> str:

@@ -1,10 +1,11 @@
-"""What a sweep has found so far. Tallies add up to the same whatever the order, and however the cases were cut."""
+"""What a sweep has found so far. Tallies add up to the same whatever the order, and however the cases were cut.
 
-from collections.abc import Callable, Mapping, Sequence
+None grows with the number of cases. Variants are given by their numbers.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import reduce
 from hashlib import blake2b
-from math import prod
 from operator import add
 from typing import Any, NamedTuple, TypeVar
 from zlib import crc32
@@ -12,95 +13,128 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from ptojax.isa.regions import Pair, ceil_div
-from ptojax.numerics.dtypes import find_dtype
-from ptojax.sweep.base.arrays import Arrays, Shape
-from ptojax.sweep.base.compare import BINS, SAME_BITS, STRAY, Comparison, bits_of
+from ptojax.sweep.base.arrays import Arrays
+from ptojax.sweep.base.faults import Fault, merged_faults
+from ptojax.sweep.base.lane_maps import LaneMap
 
 Key = TypeVar("Key")
 Count = TypeVar("Count")
-_MAP_BITS = 6
+MOST_LISTED = 1000
+_MAPS = "maps", "far_maps", "stray_maps"
 
 
-class LaneMap(NamedTuple):
-    """Failures by their place in an output, seen as a matrix, on a grid of at most 64x64 cells."""
+class Failures(NamedTuple):
+    """Lanes of one output that fail by one size of error."""
 
-    extent: Pair
-    counts: NDArray[np.int64]
+    cases: int
+    lanes: int
+    first_case: int
+    most_ulps: int
+    """0 for a size that is no distance."""
+    worst_case: int
 
-    @classmethod
-    def of(cls, extent: Pair, rows: NDArray[Any], columns: NDArray[Any], weights: Any = 1) -> "LaneMap":
-        height, width = _cell(extent)
-        counts = np.zeros((ceil_div(extent[0], height), ceil_div(extent[1], width)), np.int64)
-        np.add.at(counts.reshape(-1), rows // height * counts.shape[1] + columns // width, weights)
-        return cls(extent, counts)
-
-    @property
-    def cell(self) -> Pair:
-        return _cell(self.extent)
-
-    def merged(self, other: "LaneMap") -> "LaneMap":
-        extent = max(self.extent[0], other.extent[0]), max(self.extent[1], other.extent[1])
-        return LaneMap(extent, self._spread_over(extent) + other._spread_over(extent))
-
-    def _spread_over(self, extent: Pair) -> NDArray[np.int64]:
-        rows, columns = np.nonzero(self.counts)
-        return LaneMap.of(extent, rows * self.cell[0], columns * self.cell[1], self.counts[rows, columns]).counts
-
-
-def _cell(extent: Pair) -> Pair:
-    """Powers of two, so that a finer map fits a coarser one exactly."""
-    height, width = (1 << max((size - 1).bit_length() - _MAP_BITS, 0) for size in extent)
-    return height, width
+    def merged(self, other: "Failures") -> "Failures":
+        worst = min(self, other, key=lambda x: (-x.most_ulps, x.worst_case))
+        first = min(self.first_case, other.first_case)
+        return Failures(self.cases + other.cases, self.lanes + other.lanes, first, worst.most_ulps, worst.worst_case)
 
 
 @dataclass(frozen=True)
 class Tally:
     cases: int = 0
+    """Those that were compared."""
     elements: int = 0
     mismatches: int = 0
     """Lanes on which any result fails."""
     failed_cases: int = 0
-    first_bad_case: int | None = None
+    failing_cases: tuple[int, ...] = ()
+    """The first `MOST_LISTED`."""
+    failures: Mapping[tuple[int, str, int], Failures] = field(default_factory=dict)
+    """By variant, output and size of error."""
     histograms: Mapping[str, NDArray[np.int64]] = field(default_factory=dict)
     """For each output and type: the lanes in each bin, and those of them that fail."""
     maps: Mapping[str, LaneMap] = field(default_factory=dict)
+    far_maps: Mapping[str, LaneMap] = field(default_factory=dict)
+    """The failures in each output's valid region, placed from its first row and column, and from its last."""
+    stray_maps: Mapping[str, LaneMap] = field(default_factory=dict)
+    """The writes outside that region."""
+    extents: Mapping[tuple[str, int, int, int, int], int] = field(default_factory=dict)
+    """The cases, by output, the rows and columns of its valid region, and those of all of it."""
     by_setting: Mapping[tuple[str, str], NDArray[np.int64]] = field(default_factory=dict)
     """For each value of each axis: its cases, and those of them that fail."""
+    raised: Mapping[int, int] = field(default_factory=dict)
+    """For each variant, the cases that raised an error. Those that did so on only some targets were compared too."""
+    errors: Mapping[str, Fault] = field(default_factory=dict)
+    findings: Mapping[str, Fault] = field(default_factory=dict)
+    """By cause."""
     digest: int = 0
     """The sum of each case's `digest_of`, if the job keeps one."""
+    engines: frozenset[str] = frozenset()
+    """Those that ran the cases. This is no result, so it is not in the JSON."""
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
-            self.cases + other.cases,
-            self.elements + other.elements,
-            self.mismatches + other.mismatches,
-            self.failed_cases + other.failed_cases,
-            min((x for x in (self.first_bad_case, other.first_bad_case) if x is not None), default=None),
-            _merged(self.histograms, other.histograms, add),
-            _merged(self.maps, other.maps, LaneMap.merged),
-            _merged(self.by_setting, other.by_setting, add),
-            (self.digest + other.digest) % 2**64,
+            cases=self.cases + other.cases,
+            elements=self.elements + other.elements,
+            mismatches=self.mismatches + other.mismatches,
+            failed_cases=self.failed_cases + other.failed_cases,
+            failing_cases=tuple(sorted(self.failing_cases + other.failing_cases)[:MOST_LISTED]),
+            failures=_merged(self.failures, other.failures, Failures.merged),
+            histograms=_merged(self.histograms, other.histograms, add),
+            **{name: _merged(getattr(self, name), getattr(other, name), LaneMap.merged) for name in _MAPS},
+            extents=_merged(self.extents, other.extents, add),
+            by_setting=_merged(self.by_setting, other.by_setting, add),
+            raised=_merged(self.raised, other.raised, add),
+            errors=merged_faults(self.errors, other.errors),
+            findings=merged_faults(self.findings, other.findings),
+            digest=(self.digest + other.digest) % 2**64,
+            engines=self.engines | other.engines,
         )
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {
+        """Without the findings, which depend on the rules of this ptojax."""
+        maps = {
+            name: {output: [list(x.extent), x.counts.tolist()] for output, x in sorted(getattr(self, name).items())}
+            for name in _MAPS
+        }
+        return {name: getattr(self, name) for name in ("cases", "elements", "mismatches", "failed_cases", "digest")} | {
+            "first_bad_case": next(iter(self.failing_cases), None),
+            "failing_cases": list(self.failing_cases),
+            "failures": sorted([*key, *x] for key, x in self.failures.items()),
             "histograms": {label: counts.tolist() for label, counts in sorted(self.histograms.items())},
-            "maps": {name: [list(x.extent), x.counts.tolist()] for name, x in sorted(self.maps.items())},
+            **maps,
+            "extents": sorted([*key, cases] for key, cases in self.extents.items()),
             "by_setting": sorted([*setting, *counts.tolist()] for setting, counts in self.by_setting.items()),
+            "raised": sorted(map(list, self.raised.items())),
+            "errors": {
+                cause: x._asdict() | {"variants": sorted(x.variants)} for cause, x in sorted(self.errors.items())
+            },
         }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Tally":
-        counts = {
-            "histograms": {label: np.array(counts, np.int64) for label, counts in data["histograms"].items()},
-            "maps": {name: LaneMap(tuple(size), np.array(x, np.int64)) for name, (size, x) in data["maps"].items()},
-            "by_setting": {(axis, value): np.array(counts, np.int64) for axis, value, *counts in data["by_setting"]},
+        maps: dict[str, Any] = {
+            name: {output: LaneMap(tuple(size), np.array(x, np.int64)) for output, (size, x) in data[name].items()}
+            for name in _MAPS
         }
-        return cls(**{**data, **counts})
+        return cls(
+            **{name: data[name] for name in ("cases", "elements", "mismatches", "failed_cases", "digest")},
+            failing_cases=tuple(data["failing_cases"]),
+            failures={(variant, output, size): Failures(*x) for variant, output, size, *x in data["failures"]},
+            histograms={label: np.array(counts, np.int64) for label, counts in data["histograms"].items()},
+            **maps,
+            extents={tuple(key): cases for *key, cases in data["extents"]},
+            by_setting={(axis, value): np.array(counts, np.int64) for axis, value, *counts in data["by_setting"]},
+            raised=dict(data["raised"]),
+            errors={cause: Fault(**x | {"variants": frozenset(x["variants"])}) for cause, x in data["errors"].items()},
+        )
 
 
-def _merged(a: Mapping[Key, Count], b: Mapping[Key, Count], join: Callable[[Count, Count], Count]) -> dict[Key, Count]:
+def _merged(
+    a: Mapping[Key, Count], b: Mapping[Key, Count], join: Callable[[Count, Count], Count]
+) -> Mapping[Key, Count]:
+    if not (a and b):
+        return a or b
     return {**a, **{key: join(a[key], count) if key in a else count for key, count in b.items()}}
 
 
@@ -113,64 +147,3 @@ def digest_of(cases: range, *groups: Arrays) -> int:
         checks = [crc32(array[row, ...].ravel().view(np.uint8).data, crc32(name)) for name, array in arrays]
         total += int.from_bytes(blake2b(repr((case, checks)).encode(), digest_size=8).digest())
     return total % 2**64
-
-
-def corner(valid: Shape) -> Any:
-    """The index of the first so many elements along the last axes."""
-    return (..., *map(slice, valid))
-
-
-class Differences(NamedTuple):
-    """The lanes of one output, counted flat, on which some result has other bits than the reference."""
-
-    lanes: NDArray[Any]
-    bins: NDArray[Any]
-    """That of the worst result."""
-    fail: NDArray[np.bool_]
-
-
-def differences(comparison: Comparison, want: NDArray[Any], results: Sequence[Any], valid: Shape = ()) -> Differences:
-    """`valid` gives the valid corner of the last axes. Outside it, any difference is a stray write."""
-    lanes = np.flatnonzero(reduce(np.logical_or, (bits_of(got) != bits_of(want) for got in results)))
-    if not len(lanes):
-        return Differences(lanes, lanes, np.zeros(0, bool))
-    wanted = want.reshape(-1)[lanes]
-    bins, fails = zip(*(comparison.judge(got.reshape(-1)[lanes], wanted) for got in results), strict=True)
-    is_stray = np.zeros(len(lanes), bool)
-    for index, size in zip(np.unravel_index(lanes, want.shape)[::-1] if valid else (), valid[::-1], strict=False):
-        is_stray |= index >= size
-    return Differences(lanes, np.where(is_stray, STRAY, np.max(bins, 0)), is_stray | np.any(fails, 0))
-
-
-def count(
-    cases: range, comparison: Comparison, expected: Arrays, results: Sequence[Arrays], valid: Mapping[str, Shape]
-) -> Tally:
-    """Each array has a row for each of `cases`, and may have spare rows after those."""
-    histograms, maps, elements = {}, {}, 0
-    failed = np.zeros(len(cases), bool)
-    for name, want in expected.items():
-        shape, gots = want.shape[1:], [result[name][: len(cases)] for result in results]
-        lanes, bins, fail = differences(comparison, want[: len(cases)], gots, valid.get(name, ()))
-        histogram = np.stack([np.bincount(x, minlength=BINS) for x in (bins, bins[fail])])
-        inside = len(cases) * prod(valid.get(name, shape))
-        histogram[0, SAME_BITS] = inside - histogram[0, :STRAY].sum()
-        histograms[_label(name, want.dtype)], elements = histogram, elements + inside
-        if fail.any():
-            rows, places = np.divmod(lanes[fail], prod(shape))
-            extent = prod(shape[:-1]), prod(shape[-1:])
-            maps[name], failed[rows] = LaneMap.of(extent, *np.divmod(places, extent[1])), True
-    mismatches = sum(int(histogram[1].sum()) for histogram in histograms.values())
-    first = cases[int(failed.argmax())] if mismatches else None
-    return Tally(len(cases), elements, mismatches, int(failed.sum()), first, histograms, maps)
-
-
-def all_same(cases: int, outputs: Mapping[str, tuple[np.dtype[Any], int]]) -> Tally:
-    """What `count` would give for cases without any difference. `outputs` has the type and the lanes of each."""
-    histograms = {_label(name, dtype): np.zeros((2, BINS), np.int64) for name, (dtype, _) in outputs.items()}
-    for histogram, (_, lanes) in zip(histograms.values(), outputs.values(), strict=True):
-        histogram[0, SAME_BITS] = cases * lanes
-    return Tally(cases, cases * sum(lanes for _, lanes in outputs.values()), histograms=histograms)
-
-
-def _label(name: str, dtype: np.dtype[Any]) -> str:
-    return f"{name}, {find_dtype(dtype)}"

@@ -1,7 +1,8 @@
 """Runs a built-in sweep: its reference and its kernel in every configuration are one compiled function."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -12,11 +13,14 @@ from numpy.typing import NDArray
 from ptojax.kernels.single import result_name
 from ptojax.numerics.host import to_value
 from ptojax.sweep.base.arrays import Arrays, Shape, Words, as_words, on_host, traced_arguments
+from ptojax.sweep.base.counting import all_same, count
 from ptojax.sweep.base.origins import Origin
 from ptojax.sweep.base.subject import Job, RunConfig, Subject, Variant
-from ptojax.sweep.base.tally import Tally, all_same, count
+from ptojax.sweep.base.tally import Tally
 from ptojax.sweep.builtin.suite import FixedSweep
 from ptojax.targets import Target
+
+_ENGINES = frozenset(["graph"])
 
 
 class BuiltInSubject(Subject, Variant):
@@ -42,9 +46,10 @@ class BuiltInSubject(Subject, Variant):
         inputs = self._draw_chunk(np.uint32(job.seed), np.uint32(cases.start) + np.arange(size, dtype=np.uint32))
         # If XLA runs out of memory, this raises, where NumPy would wait for the arrays for ever.
         expected, results = jax.block_until_ready(self._run_chunk(inputs, size))
-        if _agree(expected, results):
-            return all_same(len(cases), {name: (self._type(name, x), x[0].shape[1]) for name, x in expected.items()})
-        return count(cases, self.comparison, self._shaped(expected), list(map(self._shaped, results)), {})
+        if not _agree(expected, results):
+            tally = count(cases, self.comparison, self._shaped(expected), list(map(self._shaped, results)), {})
+            return replace(tally, engines=_ENGINES)
+        return _passed(len(cases), *((name, (self._type(name, x), self._shapes[name])) for name, x in expected.items()))
 
     def draw(self, seed: int, case: int) -> Arrays:
         inputs = self._typed(self._draw_chunk(np.uint32(seed), np.array([case], np.uint32)))
@@ -91,6 +96,12 @@ class BuiltInSubject(Subject, Variant):
 def instruction_of(job: Job) -> str | None:
     """None unless it is the built-in sweep of one instruction."""
     return job.subject.instruction if isinstance(job.subject, BuiltInSubject) else None
+
+
+@lru_cache(maxsize=16)
+def _passed(cases: int, *outputs: tuple[str, tuple[np.dtype[Any], Shape]]) -> Tally:
+    """Working it out would add a twentieth to a chunk's time."""
+    return replace(all_same(cases, dict(outputs)), engines=_ENGINES)
 
 
 def _agree(expected: Mapping[str, Words], results: Sequence[Mapping[str, Words]]) -> bool:

@@ -36,15 +36,20 @@ class Declaration:
         library: str | None = None,
         cases: int | None = None,
         name: str | None = None,
+        check: bool = False,
+        skip: Callable[..., object] | None = None,
     ) -> None:
         _require(callable(kernel), "kernel", "a Kernel", kernel)
         _require(callable(reference) or isinstance(reference, str), "reference", "a function or a Kernel", reference)
         _require(callable(arguments) or isinstance(arguments, Mapping), "arguments", "a dict or a function", arguments)
         _require(axes is None or isinstance(axes, Mapping), "axes", "a dict of lists", axes)
         _require(isinstance(lowered, bool), "lowered", "True or False", lowered)
+        _require(isinstance(check, bool), "check", "True or False", check)
+        _require(skip is None or callable(skip), "skip", "a function of some of the axes", skip)
         _require(library in (None, *LIBRARIES), "library", listing(map(repr, LIBRARIES)), library)
         _require(name is None or (isinstance(name, str) and name != ""), "name", "some text", name)
         self._kernel, self._arguments, self._lowered, self._name = kernel, arguments, lowered, name
+        self._is_checked, self._skip = check, skip
         self._reference = find_target(reference) if isinstance(reference, str) else reference
         self._library = library or ("jax" if isinstance(reference, jax.stages.Wrapped) else "numpy")
         self._comparison = Comparison(ulps, rtol, atol, nan_bits)

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 from ptojax.errors import PtoError, dims, listing
 from ptojax.numerics.bits import poisoned
-from ptojax.sweep.base.arrays import Arrays, Shape
-from ptojax.sweep.base.tally import corner
+from ptojax.sweep.base.arrays import Arrays, Shape, corner
 from ptojax.sweep.declaring.interop import converted
 from ptojax.sweep.declaring.tensors import Output
 

@@ -23,12 +23,11 @@ from ptojax.launch.kernel import Kernel
 from ptojax.launch.sharing import from_torch
 from ptojax.numerics.dtypes import find_dtype
 from ptojax.numerics.host import ARRAY_TYPES, to_numpy
-from ptojax.sweep.base.arrays import Arrays, Shape, host_arguments
+from ptojax.sweep.base.arrays import Arrays, Shape, corner, host_arguments
 from ptojax.sweep.base.compare import Comparison
 from ptojax.sweep.base.origins import Origin, origin_in
 from ptojax.sweep.base.subject import Job, RunConfig, Variant
-from ptojax.sweep.base.tally import corner
-from ptojax.sweep.diagnosing.shrink import Failure
+from ptojax.sweep.diagnosing.failure import Failure
 from ptojax.sweep.storing.folder import write
 from ptojax.targets import find_target
 

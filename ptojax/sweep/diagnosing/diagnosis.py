@@ -1,93 +1,105 @@
-"""All that is said about a sweep's first bad case: its values, where it goes wrong, and what it shrinks to."""
+"""All that is said about a sweep's bad cases: their values, where they go wrong, and what they shrink to."""
 
-import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ptojax.errors import PtoError
-from ptojax.sweep.base.arrays import Arrays, Shape, host_arguments
-from ptojax.sweep.base.compare import bits_of
-from ptojax.sweep.base.subject import Job, RunConfig
+from ptojax.sweep.base.arrays import Arrays, host_arguments
+from ptojax.sweep.base.compare import SIZES, bits_of
+from ptojax.sweep.base.coverage import Coverage
+from ptojax.sweep.base.subject import MAX_CASES, MOST_SAVED, Job, RunConfig
+from ptojax.sweep.base.tally import Tally
 from ptojax.sweep.diagnosing.cases import export, save
 from ptojax.sweep.diagnosing.divergence import MAX_BYTES, Execution, ResultsTooLarge, first_divergence
-from ptojax.sweep.diagnosing.shrink import FEW, Failure, Shrinker, failure_of, nontrivial_elements
+from ptojax.sweep.diagnosing.failure import Failure, Sought, failure_of
+from ptojax.sweep.diagnosing.feeders import Prober, aligned_elements
+from ptojax.sweep.diagnosing.grouping import groups_of
+from ptojax.sweep.diagnosing.lanes import hexadecimal, labelled, lane_report
+from ptojax.sweep.diagnosing.shrink import FEW, Shrinker, nontrivial_elements
+
+Report = dict[str, Any]
 
 
-def diagnose(job: Job, case: int, stem: Path) -> dict[str, Any]:
-    """The shrunk case is saved as `stem` plus a suffix, and exported to the folder `stem`."""
+def diagnose(job: Job, tally: Tally, stem: Callable[[int], Path]) -> tuple[Report | None, list[Report]]:
+    """The first mismatch, and each group of failures. `stem` says where to save that, as 0, and the groups from 1.
+
+    A group is shown by its first case, but the one with the greatest distance by the case that has it.
+    """
+    if not tally.failing_cases:
+        return None, []
+    coverage, first_case = Coverage(job), tally.failing_cases[0]
+    first, stages = _diagnosis(job, first_case, Sought(), stem(0))
+    groups, reports = groups_of(tally, coverage), []
+    furthest = max(groups, key=lambda group: group.failures.most_ulps, default=None)
+    for number, group in enumerate(groups, 1):
+        failures, size = group.failures, SIZES[group.size]
+        report: Report = {"output": group.output, "size": size.name, "where": coverage.where(group.variants)}
+        report |= {"combinations": len(group.variants), "cases": failures.cases, "mismatches": failures.lanes}
+        reports.append(report | {"most_ulps": failures.most_ulps or None})
+        case, ulps = (failures.worst_case, failures.most_ulps) if group is furthest else (failures.first_case, 0)
+        sought = Sought(group.output, size.bins, ulps, group.rivals)
+        if stages and all(failure.is_as(sought) for failure in stages):
+            reports[-1]["mismatch"] = first
+        elif number <= MOST_SAVED:
+            reports[-1]["mismatch"] = _diagnosis(job, case, sought, stem(number))[0]
+    return first, reports
+
+
+def _diagnosis(job: Job, case: int, sought: Sought, stem: Path) -> tuple[Report, list[Failure]]:
+    """With the failure before and after shrinking. That is saved as `stem` plus a suffix, and exported to `stem`."""
     variant = job.subject.variant_of(case)
-    report: dict[str, Any] = {"case": case, "reproduce": _reproduce(job, case)}
+    report: Report = {"case": case, "reproduce": job.command_for(case)}
     report |= {"settings": dict(variant.settings)} if variant.settings else {}
-    inputs = variant.draw(job.seed, case)
-    expected = variant.expected(inputs)
     for engine in ("step", "graph"):
         try:
-            failures = {config: failure_of(variant, inputs, config, engine, expected) for config in variant.configs}
+            inputs = variant.draw(job.seed, case)
+            expected, configs = variant.expected(inputs), variant.working_configs
+            failures = {config: failure_of(variant, inputs, config, engine, expected, sought) for config in configs}
         except PtoError as error:  # where the step engine stops, compiled code gives poison
             report.setdefault("note", str(error))
             continue
         if failure := next(filter(None, failures.values()), None):
             break
     else:
-        return {"note": "it did not fail when it ran again alone"} | report
+        return {"note": "it did not fail when it ran again alone"} | report, []
     results = {config: x.got if x else variant.result(inputs, config, engine) for config, x in failures.items()}
-    report |= _at_lane(failure, results)
+    report |= _at_lane(failure, results, _donors(job, case))
     if engine == "step":
         report |= _divergence(failure, results)
-    small = Shrinker(job, case, failure).shrunk()
+    small = Shrinker(job, case, failure, sought).shrunk()
     file = stem.with_name(f"{stem.name}.case")
     save(file, job, case, small)
     export(stem, small.variant, small.inputs, small.expected)
-    return report | {"shrunk": _shrunk(small) | {"file": str(file), "export": str(stem)}}
+    return report | {"shrunk": _shrunk(small) | {"file": str(file), "export": str(stem)}}, [failure, small]
 
 
-def _at_lane(failure: Failure, results: Mapping[RunConfig, Arrays]) -> dict[str, Any]:
-    output, lane = failure.output, failure.lane
-    inputs = failure.variant.inputs_at_lane(failure.inputs, output, lane)
+def _donors(job: Job, case: int) -> list[Arrays]:
+    with suppress(PtoError):
+        return [job.subject.variant_of(case).draw(job.seed, (case + step) % MAX_CASES) for step in (1, 2)]
+    return []
+
+
+def _at_lane(failure: Failure, results: Mapping[RunConfig, Arrays], donors: list[Arrays]) -> Report:
+    """Without `donors`, it shows the inputs' elements that are aligned with the lane."""
+    output, lane, want = failure.output, failure.lane, failure.expected[failure.output]
+    inputs, more = failure.variant.inputs_at_lane(failure.inputs, output, lane), {}
+    if inputs is None and donors:
+        prober = Prober(failure, donors)
+        inputs, places = labelled(prober.feeders(), failure.inputs)
+        more = {"places": places, "unfinished": prober.unfinished}
+    elif inputs is None:
+        inputs, more["places"] = labelled(aligned_elements(failure.inputs, want.shape, lane), failure.inputs)
     given = {config: result[output][lane] for config, result in results.items()}
-    return lane_report(output, lane, inputs, failure.expected[output][lane], given)
-
-
-def lane_report(
-    output: str, lane: Shape, inputs: Mapping[str, Any], reference: Any, results: Mapping[RunConfig, Any]
-) -> dict[str, Any]:
-    given = {str(config): value for config, value in results.items()}
-    return {
-        "output": output,
-        "lane": list(lane),
-        "inputs": {name: _hexadecimal(value) for name, value in inputs.items()},
-        "reference": _hexadecimal(reference),
-        "results": {name: _hexadecimal(value) for name, value in given.items()},
-        "numbers": {
-            "inputs": {name: str(value) for name, value in inputs.items()},
-            "reference": str(reference),
-            "results": {name: str(value) for name, value in given.items()},
-        },
-    }
-
-
-def _hexadecimal(value: Any) -> str:
-    return f"0x{int(bits_of(np.asarray(value))):0{2 * value.itemsize}x}"
-
-
-def _reproduce(job: Job, case: int) -> str:
-    subject, origin = job.subject, job.subject.origin
-    if origin is None:
-        return f".run(cases=1, seed={job.seed}, first={case})"
-    name = origin.name if origin.file is None else f"{origin.file}:{origin.name}"
-    words = ["ptojax", "sweep", f"./{name}" if name.startswith("-") else name]
-    words += ["--seed", str(job.seed), "--first", str(case), "--cases", "1"]
-    if len(subject.chosen_targets) == 1:
-        words += ["--target", subject.chosen_targets[0].name]
-    return shlex.join(words)
+    return lane_report(output, lane, inputs, want[lane], given) | more
 
 
 def _divergence(failure: Failure, results: Mapping[RunConfig, Arrays]) -> dict[str, Any]:
     """Against the direct meaning if only the lowering is wrong, else a reference kernel, else another target."""
-    variant, inputs, config, _, output, lane, got, _ = failure
+    variant, inputs, config, _, output, lane, _, got, _ = failure
     direct = config._replace(lowered=False)
     results = {direct: variant.result(inputs, direct, "step"), **results}
     others = [config for config, x in results.items() if bits_of(x[output])[lane] != bits_of(got[output])[lane]]
@@ -118,7 +130,7 @@ def _shrunk(failure: Failure) -> dict[str, Any]:
         "settings": dict(failure.variant.settings),
         "elements": sum(x.size for x in inputs.values()),
         "telling": left,
-        "values": {label: f"{value!s} ({_hexadecimal(value)})" for label, value in shown.items()},
+        "values": {label: f"{value!s} ({hexadecimal(value)})" for label, value in shown.items()},
         "others": {name: str(failure.variant.simplest(name)[0]) for name, _ in elements},
-        **_at_lane(failure, {failure.config: failure.got}),
+        **_at_lane(failure, {failure.config: failure.got}, []),
     }

@@ -5,45 +5,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from math import prod
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.errors import PtoError
-from ptojax.sweep.base.arrays import Arrays, Shape
+from ptojax.sweep.base.arrays import Arrays, corner
 from ptojax.sweep.base.compare import bits_of
-from ptojax.sweep.base.subject import Job, RunConfig, Variant
-from ptojax.sweep.base.tally import corner, differences
-from ptojax.sweep.declaring.expectation import matched_results
+from ptojax.sweep.base.subject import Job, Variant
+from ptojax.sweep.diagnosing.failure import Failure, Sought, failure_of
 
 FEW = 8
 """So many elements are worth simplifying, and showing, one by one."""
-_MOST_TRIES, _LEAST_TRIES, _WORK = 400, 12, 50_000
-"""The tries are limited by work, in instructions, and not by time, so that a case always shrinks to the same."""
-
-
-class Failure(NamedTuple):
-    """One case that fails, and the first lane on which it does."""
-
-    variant: Variant
-    inputs: Arrays
-    config: RunConfig
-    engine: str
-    output: str
-    lane: Shape
-    got: Arrays
-    expected: Arrays
-
-
-def failure_of(variant: Variant, inputs: Arrays, config: RunConfig, engine: str, expected: Arrays) -> Failure | None:
-    got = matched_results(expected, variant.result(inputs, config, engine))
-    for name, want in expected.items():
-        lanes, _, fail = differences(variant.comparison, want, [got[name]], variant.valid.get(name, ()))
-        if fail.any():
-            lane = tuple(map(int, np.unravel_index(lanes[fail.argmax()], want.shape)))
-            return Failure(variant, inputs, config, engine, name, lane, got, expected)
-    return None
 
 
 def nontrivial_elements(failure: Failure) -> list[tuple[str, NDArray[Any]]]:
@@ -53,11 +27,9 @@ def nontrivial_elements(failure: Failure) -> list[tuple[str, NDArray[Any]]]:
 
 
 class Shrinker:
-    def __init__(self, job: Job, case: int, failure: Failure) -> None:
-        self._job, self._case, self._best = job, case, failure
-        kernel, arguments = failure.variant.launches(failure.inputs)[0]
-        work = len(kernel.trace(**arguments).instrs) + failure.variant.lanes // 10_000
-        self._tries = min(max(_WORK // max(work, 1), _LEAST_TRIES), _MOST_TRIES)
+    def __init__(self, job: Job, case: int, failure: Failure, sought: Sought) -> None:
+        self._job, self._case, self._best, self._sought = job, case, failure, sought
+        self._tries = failure.affordable_tries()
 
     def shrunk(self) -> Failure:
         while any(self._lessen(axis) for axis in self._job.subject.axes):
@@ -72,8 +44,9 @@ class Shrinker:
         self._tries -= 1
         if self._tries < 0:
             return False
+        config, engine = self._best.config, self._best.engine
         try:
-            found = failure_of(variant, inputs, self._best.config, self._best.engine, variant.expected(inputs))
+            found = failure_of(variant, inputs, config, engine, variant.expected(inputs), self._sought)
         except PtoError:  # that is another fault than the one being shrunk
             return False
         self._best = found or self._best
@@ -89,6 +62,8 @@ class Shrinker:
         for rank in sorted({0, 1, count // 8, count // 4, count // 2, 3 * count // 4, count - 1} & {*range(count)}):
             with suppress(PtoError):  # the sweep may not have reached this variant
                 variant = subject.variant_at(at | {axis: lesser[rank][1]})
+                if self._best.config not in variant.configs or variant.number in self._sought.avoided:
+                    continue
                 if self._tries > 0 and any(self._adopts(variant, inputs) for inputs in self._carried_to(variant)):
                     return True
         return False

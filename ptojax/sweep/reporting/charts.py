@@ -1,6 +1,7 @@
-"""The charts of one sweep, in HTML: distances from the reference, a map of failing lanes, and failures by axis."""
+"""The charts of one sweep, in HTML: distances from the reference, maps of failing lanes, and failures by axis."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from math import log1p
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -9,18 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.errors import dims
+from ptojax.isa.regions import Pair
 from ptojax.sweep.base.compare import ONE_ULP, SAME_BITS, bin_label
-from ptojax.sweep.base.tally import LaneMap, Tally
+from ptojax.sweep.base.lane_maps import LaneMap
+from ptojax.sweep.base.tally import Tally
 from ptojax.sweep.reporting.markup import element, table
 
 _MAP_PIXELS = 320
 
 
 def charts(tally: Tally, axes: Mapping[str, Sequence[str]]) -> Element:
-    figures = [_histogram(label, counts) for label, counts in sorted(tally.histograms.items())]
-    figures += [_map(name, lanes) for name, lanes in sorted(tally.maps.items())]
-    figures += [_axis(axis, texts, tally.by_setting) for axis, texts in axes.items() if tally.mismatches]
-    return element("div", *figures, class_="figures")
+    kinds = (
+        [figure for name in sorted({*tally.maps, *tally.stray_maps}) for figure in _maps(name, tally)],
+        [_histogram(label, counts) for label, counts in sorted(tally.histograms.items())],
+        [_axis(axis, texts, tally.by_setting) for axis, texts in axes.items() if tally.mismatches],
+    )
+    return element("div", *(element("div", *figures, class_="figures") for figures in kinds if figures))
 
 
 def _figure(title: str, note: str, content: Element) -> Element:
@@ -44,31 +49,58 @@ def _histogram(label: str, counts: NDArray[Any]) -> Element:
     return _figure(f"Distance from the reference: {label}", note, table(["ULPs", "", "elements", "fail"], rows, 2))
 
 
-def _map(name: str, lanes: LaneMap) -> Element:
-    (height, width), most, (rows, columns) = lanes.cell, int(lanes.counts.max()), lanes.counts.shape
+def _maps(name: str, tally: Tally) -> Iterator[Element]:
+    """Where shapes vary, a fault in a tail is at one place only when seen from the far edge."""
+    valid, whole = Counter[Pair](), Counter[Pair]()
+    for (output, rows, columns, all_rows, all_columns), cases in tally.extents.items():
+        if output == name:
+            valid[rows, columns] += cases
+            whole[all_rows, all_columns] += cases
+    compared = LaneMap.covered_by(valid)
+    if name in tally.maps:
+        yield _map(f"Failing lanes: {name}", tally.maps[name], compared)
+        if len(valid) > 1:
+            yield _map(f"Failing lanes from the far edge: {name}", tally.far_maps[name], compared, is_from_far=True)
+    if name in tally.stray_maps:
+        extent, counts = LaneMap.covered_by(whole)
+        outside = LaneMap(extent, counts - LaneMap.covered_by(valid, extent).counts)
+        yield _map(f"Writes outside the valid region: {name}", tally.stray_maps[name], outside)
+
+
+def _map(title: str, failed: LaneMap, compared: LaneMap, is_from_far: bool = False) -> Element:
+    """Each cell shows the share of its comparisons that failed, since not every case has every lane."""
+    counts, (height, width), (rows, columns) = failed.spread_over(compared.extent), compared.cell, compared.counts.shape
+    rates = counts / compared.counts.clip(min=1)
+    most = rates.max()
 
     def cell(row: int, column: int) -> Element:
-        count, place = int(lanes.counts[row, column]), f"row {row * height}, column {column * width}"
-        shade = f"{0.25 + 0.75 * count / most:.2f}"
-        return element(
-            "rect", element("title", f"{place}: {count:,}"), x=column, y=row, width=1, height=1, opacity=shade
-        )
+        top, left = row * height, column * width
+        place = f"row {-top - 1}, column {-left - 1}" if is_from_far else f"row {top}, column {left}"
+        share = f"{_percent(rates[row, column])} ({counts[row, column]:,} of {compared.counts[row, column]:,})"
+        x, y = (columns - 1 - column, rows - 1 - row) if is_from_far else (column, row)
+        shade = f"{0.2 + 0.8 * rates[row, column] / most:.2f}"
+        return element("rect", element("title", f"{place}: {share}"), x=x, y=y, width=1, height=1, opacity=shade)
 
-    side = _MAP_PIXELS // max(rows, columns)
+    scale = min(_MAP_PIXELS / (rows * height), _MAP_PIXELS / (columns * width))
     grid = element(
         "svg",
-        *(cell(row, column) for row, column in np.argwhere(lanes.counts).tolist()),
+        *(cell(row, column) for row, column in np.argwhere(counts).tolist()),
         viewBox=f"0 0 {columns} {rows}",
-        width=max(side * columns, 24),
-        height=max(side * rows, 24),
+        width=max(round(scale * columns * width), 4 * columns, 24),
+        height=max(round(scale * rows * height), 4 * rows, 24),
         preserveAspectRatio="none",
         shape_rendering="crispEdges",
         role="img",
-        aria_label=f"Failing lanes of {name}",
+        aria_label=title,
     )
-    each = "a lane" if lanes.cell == (1, 1) else f"{dims(lanes.cell)} lanes"
-    scale = f"A cell is {each}; the darkest failed {most:,} times."
-    return _figure(f"Failing lanes: {name}", f"Rows down and columns across, over {dims(lanes.extent)}. {scale}", grid)
+    layout = "The last row and column are at the bottom right" if is_from_far else "Rows go down and columns across"
+    each = "a lane" if compared.cell == (1, 1) else f"{dims(compared.cell)} lanes"
+    note = f"{layout}, over {dims(compared.extent)}. A cell is {each}; the darkest fails {_percent(most)} of the time."
+    return _figure(title, note, grid)
+
+
+def _percent(share: float) -> str:
+    return f"{np.format_float_positional(100 * share, 3, fractional=False, trim='-')}%"
 
 
 def _axis(axis: str, texts: Sequence[str], by_setting: Any) -> Element:

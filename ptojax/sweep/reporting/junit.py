@@ -8,18 +8,20 @@ from ptojax.sweep.reporting.outcome import Outcome
 
 
 def junit(outcomes: Sequence[Outcome]) -> bytes:
-    totals = {"tests": len(outcomes), "failures": sum(not x for x in outcomes), "errors": 0, "time": _time(*outcomes)}
+    failures, errors = sum(x._has_failed for x in outcomes), sum(bool(x.errors) for x in outcomes)
+    totals = {"tests": len(outcomes), "failures": failures, "errors": errors, "time": _time(*outcomes)}
     tree = element("testsuites", element("testsuite", *map(_case, outcomes), name="ptojax sweep", **totals), **totals)
     indent(tree)
     return bytes(tostring(tree, "utf-8", xml_declaration=True))
 
 
 def _case(outcome: Outcome) -> Element:
-    said = (
-        element("system-out", str(outcome)) if outcome else element("failure", str(outcome), message=outcome._verdict)
-    )
+    said = [element("failure", str(outcome), message=outcome._verdict)] if outcome._has_failed else []
+    if error := outcome._first_error():
+        said.append(element("error", str(outcome), message=str(error).splitlines()[0]))
+    said = said or [element("system-out", str(outcome))]
     classname = ".".join(["sweep", *outcome._job.subject.targets])
-    return element("testcase", said, name=outcome.name, classname=classname, time=_time(outcome))
+    return element("testcase", *said, name=outcome.name, classname=classname, time=_time(outcome))
 
 
 def _time(*outcomes: Outcome) -> str:

@@ -9,13 +9,15 @@ _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _STYLE = """
 .ptojax { font: 14px/1.45 system-ui, sans-serif; max-width: 72rem; margin: 0 auto; overflow-wrap: anywhere }
 .ptojax h2 { margin: 2rem 0 .2rem; padding-top: 1rem; border-top: 1px solid #8885; font-size: 1.25rem }
+.ptojax h3 { margin: 1.2rem 0 .3rem; font-size: 1rem }
+.ptojax details { margin: 1rem 0 } .ptojax summary { font-weight: 600; cursor: pointer }
 .ptojax table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 .ptojax th, .ptojax td { padding: .15rem 1rem .15rem 0; text-align: right; white-space: nowrap }
 .ptojax .text { text-align: left; white-space: normal }
 .ptojax th { font-weight: 600; border-bottom: 1px solid #8885 }
-.ptojax pre { padding: .8rem 1rem; background: #8881; overflow-x: auto; font-size: 13px }
-.ptojax .scroll { overflow-x: auto }
-.ptojax .figures { display: flex; flex-wrap: wrap; gap: 1.5rem 3rem; align-items: start }
+.ptojax pre { margin: .4rem 0; padding: .8rem 1rem; background: #8881; white-space: pre-wrap; font-size: 13px }
+.ptojax .scroll { overflow-x: auto; overflow-wrap: normal }
+.ptojax .figures { display: flex; flex-wrap: wrap; gap: 1.5rem 3rem; margin-top: 1.5rem; align-items: start }
 .ptojax figure { margin: 0; max-width: 100% }
 .ptojax figcaption { margin-bottom: .4rem; font-weight: 600 }
 .ptojax small { display: block; font-weight: 400; opacity: .75; max-width: 24rem }
@@ -23,7 +25,7 @@ _STYLE = """
 .ptojax .pass { color: #2f7fc1 } .ptojax .fail { color: #d9402b }
 .ptojax .bar span { background: currentColor }
 .ptojax svg { display: block; max-width: 100%; background: #8881; outline: 1px solid #8885; fill: #d9402b }
-.ptojax .values { max-height: 20rem; overflow-y: auto }
+.ptojax .values { max-height: 36rem; overflow-y: auto }
 """
 
 

@@ -28,7 +28,7 @@ def _summary(outcomes: Sequence[Outcome]) -> Element:
         [
             element("a", x.name, href=f"#sweep-{number}"),
             " ".join(x._job.subject.targets),
-            element("b", "passed" if x else "FAILED", class_="pass" if x else "fail"),
+            element("b", "passed" if x else "ERROR" if x.errors else "FAILED", class_="pass" if x else "fail"),
             *figure_cells(x._json()),
         ]
         for number, x in enumerate(outcomes)

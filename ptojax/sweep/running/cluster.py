@@ -35,6 +35,8 @@ class _RemoteJob(NamedTuple):
     seed: int
     chunk: int | None
     task: Task
+    keeps_going: bool
+    stages: tuple[int, ...]
     version: str
     fingerprint: Fingerprint | None
 
@@ -123,12 +125,15 @@ class _Worker:
         try:
             with chdir(remote.folder if Path(remote.folder).is_dir() else "."):
                 subject = subject_at(remote.origin._replace(file=file), list(map(find_target, remote.targets)))
-                job = Job(subject, remote.cases, remote.seed, remote.chunk, remote.task)
+                job = Job(
+                    subject, remote.cases, remote.seed, remote.chunk, remote.task, remote.keeps_going, remote.stages
+                )
                 with fingerprints([job]) as (ours,):
                     is_in_doubt = _is_in_doubt(ours, remote.fingerprint)
         finally:
             self._imported = {name for name in set(sys.modules) - before if file and _is_beside(name, Path(file))}
         needs_digest = is_in_doubt and job.task == "compare"
+        is_in_doubt = is_in_doubt and job.task != "check"
         return _AcceptedJob(Runner(job._replace(task="compare and digest") if needs_digest else job), is_in_doubt)
 
 

@@ -16,15 +16,16 @@ from ptojax.frontends import asm
 from ptojax.frontends.asm.kernel import AssemblyKernel
 from ptojax.launch.kernel import Kernel
 from ptojax.sweep.base.arrays import Arrays, host_arguments, written_by
+from ptojax.sweep.base.counting import differences
 from ptojax.sweep.base.origins import named_values, run_file, running_users_code
 from ptojax.sweep.base.subject import Subject, Variant
-from ptojax.sweep.base.tally import differences
 from ptojax.sweep.declaring.declaration import Declaration
 from ptojax.sweep.declaring.expectation import matched_results
 from ptojax.sweep.declaring.subject import UserSubject
 from ptojax.sweep.diagnosing.cases import Case, load
-from ptojax.sweep.diagnosing.diagnosis import lane_report
-from ptojax.sweep.reporting.outcome import lane_lines
+from ptojax.sweep.diagnosing.feeders import aligned_elements
+from ptojax.sweep.diagnosing.lanes import labelled, lane_report
+from ptojax.sweep.reporting.mismatches import lane_lines
 from ptojax.sweep.running.lookup import subject_at
 
 
@@ -84,8 +85,9 @@ def _verdict(case: Case, results: Arrays) -> dict[str, Any]:
         report["mismatches"] += int(fail.sum())
         if fail.any() and "first_mismatch" not in report:
             lane = tuple(map(int, np.unravel_index(lanes[fail.argmax()], want.shape)))
-            inputs = {key: x[lane[: x.ndim]] for key, x in case.inputs.items() if x.shape in (want.shape, ())}
-            report["first_mismatch"] = lane_report(name, lane, inputs, want[lane], {case.config: results[name][lane]})
+            inputs, places = labelled(aligned_elements(case.inputs, want.shape, lane), case.inputs)
+            first = lane_report(name, lane, inputs, want[lane], {case.config: results[name][lane]})
+            report["first_mismatch"] = first | {"places": places}
     return report
 
 

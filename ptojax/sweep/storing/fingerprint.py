@@ -3,7 +3,7 @@
 Code and data alone may change without effect, and a few cases alone may miss a change, so it holds both.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from hashlib import sha256
@@ -13,6 +13,9 @@ from typing import Any, NamedTuple
 
 import ptojax
 import ptojax_lowering
+from ptojax.errors import PtoError
+from ptojax.launch.kernel import Kernel
+from ptojax.shortages import shortage
 from ptojax.sweep.base.origins import users_code
 from ptojax.sweep.base.subject import Job, Subject
 from ptojax.sweep.declaring.subject import UserSubject
@@ -107,34 +110,58 @@ def _dependencies(job: Job) -> tuple[list[Any], list[Any]]:
         return tuple(found.setdefault(id(x), (len(found), x))[0] for x in values)
 
     for case in job.cases[: subject.variants]:
-        own_kernels, own_references, own_arguments = subject.variant(subject.number_of(case)).dependencies()
+        variant = _unless_raising(subject.variant_of, case)
+        own_kernels, own_references, own_arguments = variant.dependencies() if variant else ([], [], None)
         arguments.add_transient((numbered(kernels, own_kernels), numbered(references, own_references), own_arguments))
     return [arguments, *kernels.values()], [arguments, *references.values()]
 
 
 def _declared(subject: Subject) -> tuple[Any, ...]:
-    first = subject.variant(0)
-    limits, axes = first.comparison, {axis: tuple(texts) for axis, texts in subject.texts.items()}
-    return limits.ulps, limits.rtol, limits.atol, limits.nan_bits, [x.lowered for x in first.configs], axes
+    limits, axes = subject.comparison, {axis: tuple(texts) for axis, texts in subject.texts.items()}
+    declared = limits.ulps, limits.rtol, limits.atol, limits.nan_bits, [x.lowered for x in subject.configs], axes
+    skipped = {number: list(map(str, targets)) for number, targets in subject.skipped.items()}
+    return (*declared, str(skipped)) if skipped else declared
 
 
 def _fingerprint(job: Job, kernel: CodeDigest, reference: CodeDigest) -> Fingerprint:
     subject = job.subject
-    sample = [(subject.variant_of(case), case) for case in job.cases[: min(subject.variants, SAMPLED_VARIANTS)]]
-    behaviour = Dependencies([_declared(subject)])
-    for variant, case in sample:
-        behaviour.add_transient((variant.draw(job.seed, case), variant.digest(job.seed, range(case, case + 1))))
+    sample, behaviour = job.cases[: min(subject.variants, SAMPLED_VARIANTS)], Dependencies([_declared(subject)])
+    for case in sample:
+        behaviour.add_transient(_unless_raising(_inputs_and_results, job, case))
     # Where the kernel reads a file, the instructions of every variant are all that a worker can be held to.
-    traces = _traces(job, job.cases[: subject.variants if kernel.untracked else len(sample)])
+    traces = _traces(job, job.cases[: subject.variants] if kernel.untracked else sample)
     return Fingerprint(kernel, reference, behaviour.digest, traces, product_version(), versions())
+
+
+def _inputs_and_results(job: Job, case: int) -> Any:
+    variant = job.subject.variant_of(case)
+    return variant.draw(job.seed, case), variant.digest(job.seed, range(case, case + 1))
 
 
 def _traces(job: Job, cases: range) -> str:
     digest = sha256()
     for case in cases:
-        variant = job.subject.variant_of(case)
-        for kernel, arguments in variant.launches(variant.draw(job.seed, case)):
-            with users_code():
-                lines = str(kernel.trace(**arguments)).splitlines()
-            digest.update(ascii([kernel._options, *(x for x in lines if not x.lstrip().startswith("//"))]).encode())
+        for kernel, arguments in _unless_raising(_launches, job, case) or ():
+            digest.update(ascii(_unless_raising(_printed, kernel, arguments)).encode())
     return digest.hexdigest()
+
+
+def _launches(job: Job, case: int) -> list[tuple[Kernel, dict[str, Any]]]:
+    variant = job.subject.variant_of(case)
+    return variant.launches(variant.draw(job.seed, case))
+
+
+def _printed(kernel: Kernel, arguments: dict[str, Any]) -> list[Any]:
+    lines = str(kernel.trace(**arguments)).splitlines()
+    return [kernel._options, *(x for x in lines if not x.lstrip().startswith("//"))]
+
+
+def _unless_raising(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The run meets the error again, and reports it."""
+    try:
+        with users_code():
+            return function(*arguments)
+    except PtoError as error:
+        if shortage(error):
+            raise
+        return None
