@@ -1,6 +1,7 @@
 """Batched kernels and sweeps."""
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -8,6 +9,10 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,7 +26,11 @@ from ptojax.sweep.base.subject import Job
 from ptojax.sweep.builtin.subject import BuiltInSubject
 from ptojax.sweep.builtin.suite import SWEEPS
 from ptojax.sweep.running.run import run_jobs
+from ptojax.sweep.storing import record
+from ptojax.sweep.storing.folder import RECORD
 from ptojax.targets import A5
+
+_EXAMPLES = Path(__file__).with_name("example_sweeps.py")
 
 
 def kernel_speed(
@@ -88,16 +97,42 @@ print(f"[{peak}, {report}]")
 """
 
 
-def sweep_scaling(name: str, cases: int) -> Iterator[Measurement]:
-    def run(count: int) -> tuple[int, float, int]:
-        sweep = [sys.executable, "-m", "ptojax", "sweep", name, "--cases", str(count), "--json"]
-        peak, report = json.loads(subprocess.check_output([sys.executable, "-c", _PEAK_OF_CHILD, *sweep]))
-        return peak, report["seconds"], report["mismatches"]
+class _Command(NamedTuple):
+    seconds: float
+    peak_bytes: int
+    report: dict[str, Any]
+    tally: dict[str, Any]
 
-    many, few = run(10 * cases), run(cases)
-    title, against, is_correct = f"{name}, {10 * cases:,} cases", f"{cases:,} cases", not (many[2] or few[2])
-    yield Measurement(f"{title}: time", against, "s", many[1], few[1], at_most=11, is_correct=is_correct)
-    yield Measurement(f"{title}: peak memory", against, "bytes", many[0], few[0], at_most=1.2, is_correct=is_correct)
+
+def _command(name: str, cases: int) -> _Command:
+    """`ptojax sweep` in a process of its own, with no compiled code from an earlier one."""
+    with TemporaryDirectory() as out:
+        sweep = [sys.executable, "-m", "ptojax", "sweep", name, "--cases", str(cases), "--out", out, "--json"]
+        environment, started = os.environ | {"JAX_COMPILATION_CACHE_DIR": ""}, perf_counter()
+        printed = subprocess.check_output([sys.executable, "-c", _PEAK_OF_CHILD, *sweep], env=environment)
+        seconds, (entry,) = perf_counter() - started, record.decode(Path(out, RECORD).read_bytes())
+    peak, report = json.loads(printed)
+    return _Command(seconds, peak, report, entry.progress.tally.to_json())
+
+
+def sweep_scaling(name: str, cases: int, all_fail: bool = False) -> Iterator[Measurement]:
+    many, few = _command(name, 10 * cases), _command(name, cases)
+    is_correct = all(x.tally["failed_cases"] == x.tally["cases"] * all_fail for x in (many, few))
+    title, against = f"{name.rpartition(':')[2]}, {10 * cases:,} cases", f"{cases:,} cases"
+    times, peaks = (many.report["seconds"], few.report["seconds"]), (many.peak_bytes, few.peak_bytes)
+    yield Measurement(f"{title}: time", against, "s", *times, at_most=11, is_correct=is_correct)
+    yield Measurement(f"{title}: peak memory", against, "bytes", *peaks, at_most=1.2, is_correct=is_correct)
+
+
+def shape_sharing(cases: int = 4000) -> Iterator[Measurement]:
+    """Whole commands. The last runs each case by itself, and must give the same tally."""
+    turns = [[_command(f"{_EXAMPLES}:{name}", cases) for name in ("many_shapes", "one_shape")] for _ in range(3)]
+    many, one = (min(runs, key=lambda x: x.seconds) for runs in zip(*turns, strict=True))
+    apart = _command(f"{_EXAMPLES}:case_by_case", cases)
+    is_correct = many.tally == apart.tally and many.report["cases"] == cases and not many.report["mismatches"]
+    title = f"{cases:,} cases over 400 shapes"
+    yield Measurement(title, "one shape", "s", many.seconds, one.seconds, at_most=3, is_correct=is_correct)
+    yield Measurement(title, "case by case", "s", many.seconds, apart.seconds, is_correct=is_correct)
 
 
 BENCHMARKS: dict[str, Benchmark] = {
@@ -107,4 +142,6 @@ BENCHMARKS: dict[str, Benchmark] = {
     "sweep-i64": partial(sweep_speed, "abs_sub-i64", numpy_sweeps.abs_sub_sweep, at_least=3),
     "exhaustive": exhaustive_speed,
     "memory": partial(sweep_scaling, "tprelu-f16-64x64", cases=100_000),
+    "memory-failing": partial(sweep_scaling, f"{_EXAMPLES}:all_failing", cases=100_000, all_fail=True),
+    "sweep-shapes": shape_sharing,
 }
