@@ -40,6 +40,7 @@ def _parts(trace: Trace) -> Iterator[bytes]:
     """All that it holds, but for the edges, which follow from the instructions, and the numbers that it was given."""
     table, tensors = trace.instrs.table, [x for x in trace.parameters.values() if isinstance(x, Window)]
     settings = vars(replace(trace, parameters={})) | {"instrs": None, "edges": None}
+    settings["findings"] = list(map(vars, trace.findings))  # one prints as only its first line
     rows = [(id(x.op), key_of(x.operands, 0), x.stated and key_of(x.stated, 0)) for x in table.rows]
     yield ascii((settings, tensors, rows, table.sources, table.distances, len(table))).encode()
     for column in (table.row, table.source, table.distance, table.core, table.offset, trace.instrs.events):
