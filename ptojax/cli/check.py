@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from ptojax.cli.common import add_kernel_arguments
-from ptojax.errors import Finding
+from ptojax.errors import Finding, counted
 
 JSON_VERSION = 1
 
@@ -30,14 +30,10 @@ def run(options: argparse.Namespace) -> int:
     else:
         for finding in found:
             print(finding, end="\n\n")
-        errors, warnings = (_counted(counts[severity], severity) for severity in ("error", "warning"))
-        length = _counted(len(trace.instrs), "instruction")
+        errors, warnings = (counted(counts[severity], severity) for severity in ("error", "warning"))
+        length = counted(len(trace.instrs), "instruction")
         print(f"{trace.name} on {trace.target}: {errors} and {warnings} in {length}")
     return 1 if counts["error"] else 0
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _as_json(finding: Finding) -> dict[str, Any]:

@@ -13,11 +13,11 @@ import ptojax
 from ptojax import PtoError
 from ptojax.sweep.base.subject import Job
 from ptojax.sweep.declaring.subject import UserSubject
-from ptojax.sweep.running import run
 from ptojax.sweep.running.cluster import _confirmed, _RemoteJob, _work
 from ptojax.sweep.running.replay import replay
 from ptojax.sweep.storing import fingerprint
 from ptojax.sweep.storing.dependencies import Dependencies
+from support.sweeps import interrupted_after
 
 CASES = 40
 PREAMBLE = """
@@ -205,7 +205,7 @@ def test_a_kernel_that_changes_for_one_late_variant_fails():
     assert json.loads(Path("out/record.json").read_text())["sweeps"][0]["replaced"]["tally"]["mismatches"] == 0
 
 
-def test_a_memo_a_counter_and_a_comment_do_not_stop_a_resumption(cases_run, monkeypatch, capsys):
+def test_a_memo_a_counter_and_a_comment_do_not_stop_a_resumption(cases_run, capsys):
     setup = """
 STATE = {"calls": 0}
 def factor(x):
@@ -213,14 +213,7 @@ def factor(x):
     return STATE.setdefault(x.tobytes(), 2.0)
 """
     names = declared(setup, reference="factor(x)")
-    follow = run._follow
-
-    def stopping(parts, *others):
-        follow((next(parts) for _ in range(19)), *others)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(run, "_follow", stopping)
+    with interrupted_after(19), pytest.raises(KeyboardInterrupt):
         names["sweep"].run(out="out", threads=1)
     assert names["STATE"]["calls"] == 2
     for sweep, left in [(names["sweep"], 2), (declared("# a remark" + setup, reference="factor(x)")["sweep"], 0)]:

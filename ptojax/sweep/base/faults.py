@@ -30,10 +30,9 @@ class Fault(NamedTuple):
         return first._replace(cases=self.cases + other.cases, variants=self.variants | other.variants)
 
 
-def merged_faults(a: Mapping[str, Fault], b: Mapping[str, Fault]) -> dict[str, Fault]:
-    """Of too many causes, those that sort first are kept, whichever were met first."""
-    both = {**a, **{cause: a[cause].merged(x) if cause in a else x for cause, x in b.items()}}
-    return dict(sorted(both.items())[:MOST_CAUSES])
+def kept(faults: Mapping[str, Fault]) -> dict[str, Fault]:
+    """Of too many causes, those that sort first, whichever were met first."""
+    return dict(sorted(faults.items())[:MOST_CAUSES])
 
 
 def faults_of(met: Iterable[PtoError | Finding], variant: int, cases: range) -> dict[str, Fault]:
@@ -45,7 +44,7 @@ def faults_of(met: Iterable[PtoError | Finding], variant: int, cases: range) -> 
         details |= {"kind": fault.kind, "severity": fault.severity} if isinstance(fault, Finding) else {}
         cause = _cause(details.get("severity", "error"), fault._sources, fault._message)
         found.setdefault(cause, Fault(cases[0], details, len(cases), frozenset([variant])))
-    return merged_faults({}, found)
+    return kept(found)
 
 
 def _cause(severity: Any, sources: tuple[SourceLine, ...], message: str) -> str:

@@ -216,6 +216,11 @@ class Subject(ABC):
     def settings_of(self, number: int) -> dict[str, str]:
         return {axis: self.texts[axis][position] for axis, position in self.positions(number).items()}
 
+    def whereabouts(self, number: int, case: int | None) -> str:
+        """What an error's message gains: `(in sweep mine, case 3, rows=8)`."""
+        settings = (f"{axis}={value}" for axis, value in self.settings_of(number).items())
+        return f"(in sweep {', '.join([self.name, *([] if case is None else [f'case {case}']), *settings])})"
+
     def variant_at(self, positions: Mapping[str, int]) -> Variant:
         return self.variant(sum(positions[axis] * step for axis, step in self._steps.items()))
 

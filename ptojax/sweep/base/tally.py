@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.sweep.base.arrays import Arrays
-from ptojax.sweep.base.faults import Fault, merged_faults
+from ptojax.sweep.base.faults import Fault, kept
 from ptojax.sweep.base.lane_maps import LaneMap
 
 Key = TypeVar("Key")
@@ -85,8 +85,8 @@ class Tally:
             extents=_merged(self.extents, other.extents, add),
             by_setting=_merged(self.by_setting, other.by_setting, add),
             raised=_merged(self.raised, other.raised, add),
-            errors=merged_faults(self.errors, other.errors),
-            findings=merged_faults(self.findings, other.findings),
+            errors=kept(_merged(self.errors, other.errors, Fault.merged)),
+            findings=kept(_merged(self.findings, other.findings, Fault.merged)),
             digest=(self.digest + other.digest) % 2**64,
             engines=self.engines | other.engines,
         )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ptojax.engine.step.lockstep import Lockstep
 from ptojax.isa.operands import Scalar
+from ptojax.isa.regions import ceil_div
 from ptojax.launch.kernel import Kernel
 from ptojax.launch.reader import stored_by
 from ptojax.numerics.bits import poisoned
@@ -68,7 +69,7 @@ class Recording:
         size = 1 << (size - 1).bit_length()
         words = (word for name in self._scalars for word in as_words(np.resize(inputs[name], size)))
         results = iter(jax.vmap(jaxpr_as_fun(self._operands), axis_size=size)(*words))
-        return [on_host(tuple(next(results) for _ in range(-(-x.dtype.size // 4))), x.dtype.numpy) for x in varying]
+        return [on_host(tuple(next(results) for _ in range(ceil_div(x.dtype.size, 4))), x.dtype.numpy) for x in varying]
 
 
 def _as_taken(scalar: Scalar) -> Words:

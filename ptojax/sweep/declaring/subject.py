@@ -52,9 +52,9 @@ class UserSubject(Subject):
     @cached_property
     def example(self) -> UserVariant | None:
         """The first variant that can be made."""
-        for case in range(self.variants):
+        for number in self._order:
             with suppress(PtoError):
-                return self.variant(self.number_of(case))
+                return self.variant(number)
         return None
 
     @cached_property
@@ -127,9 +127,7 @@ class UserSubject(Subject):
         except CaseError:
             raise
         except PtoError as error:
-            settings = (f"{axis}={value}" for axis, value in self.settings_of(number).items())
-            where = ", ".join([self.name, *([] if case is None else [f"case {case}"]), *settings])
-            blamed = CaseError(f"{error._message} (in sweep {where})", *error._sources)
+            blamed = CaseError(f"{error._message} {self.whereabouts(number, case)}", *error._sources)
             blamed.bare, blamed.case = error, case
             raise blamed from error.__cause__
 
@@ -145,9 +143,9 @@ class UserSubject(Subject):
     @cached_property
     def _tensors(self) -> Counter[Hashable]:
         found = Counter[Hashable]()
-        for case in range(self.variants):
+        for number in self._order:
             with suppress(PtoError):
-                found[UserVariant(self, self.number_of(case)).tensors] += 1
+                found[UserVariant(self, number).tensors] += 1
         return found
 
 

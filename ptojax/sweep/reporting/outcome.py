@@ -39,11 +39,8 @@ class Outcome:
     def __init__(
         self, _job: Job, _progress: Progress, _first: _Report | None, _groups: list[_Report], _checked: Tally | None
     ) -> None:
-        self._job, self._tally, self._comparison = (
-            _job,
-            _progress.tally + (_checked or Tally()),
-            _job.subject.comparison,
-        )
+        self._job, self._comparison = _job, _job.subject.comparison
+        self._tally = _progress.tally + (_checked or Tally())
         self.name, self.skipped = _job.subject.name, len(_job.subject.skipped)
         self.cases, self.elements, self.mismatches = self._tally.cases, self._tally.elements, self._tally.mismatches
         self.failing_cases, self.first_mismatch, self.groups = list(self._tally.failing_cases), _first, _groups
@@ -92,10 +89,9 @@ class Outcome:
         """As `run` raises it."""
         if not self.errors:
             return None
-        first = self.errors[0]
-        where = [self.name, f"case {first['case']}", *(f"{axis}={value}" for axis, value in first["settings"].items())]
-        top, newline, quotes = first["message"].partition("\n")
-        return PtoError(f"{top} (in sweep {', '.join(where)}){newline}{quotes}")
+        subject, case = self._job.subject, self.errors[0]["case"]
+        top, newline, quotes = self.errors[0]["message"].partition("\n")
+        return PtoError(f"{top} {subject.whereabouts(subject.number_of(case), case)}{newline}{quotes}")
 
     @property
     def _verdict(self) -> str:
