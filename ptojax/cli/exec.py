@@ -53,8 +53,8 @@ def run(options: argparse.Namespace) -> int:
 
     from ptojax.cli.compilation_cache import keep_compiled_code
     from ptojax.cli.native import native_device, run_program
-    from ptojax.frontends.pypto.kernel import DEFAULTS
     from ptojax.frontends.pypto.launch import Watch
+    from ptojax.launch.defaults import DEFAULTS
     from ptojax.shim import install_pypto
 
     jax.config.update("jax_cpu_enable_async_dispatch", False)  # the step engine waits for every call anyway

@@ -20,7 +20,7 @@ def install_pypto(target: str | None = None) -> None:
 
     Call it before they are imported. With `target`, kernels defined afterwards run on that target, whatever their own.
     """
-    from ptojax.frontends.pypto.kernel import DEFAULTS
+    from ptojax.launch.defaults import DEFAULTS
 
     DEFAULTS.target = None if target is None else find_target(target).name
     if any(isinstance(finder, _Finder) for finder in sys.meta_path):

@@ -14,8 +14,8 @@ from torch.overrides import TorchFunctionMode
 from ptojax.builder.fixpipe import SIGNED_RESULT
 from ptojax.errors import PtoError
 from ptojax.frontends.pypto.declarations import Namespace
-from ptojax.frontends.pypto.kernel import DEFAULTS
 from ptojax.isa.steps import bind, jitted
+from ptojax.launch.defaults import DEFAULTS
 from ptojax.launch.sharing import from_torch
 from ptojax.numerics.convert import convert
 from ptojax.numerics.dtypes import F32, HIF8

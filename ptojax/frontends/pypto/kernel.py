@@ -2,10 +2,9 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Container, Hashable
-from dataclasses import dataclass
+from collections.abc import Container, Hashable
 from functools import partial
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from ptojax.frontends.pypto.call_sites import KernelInterpreter
 from ptojax.frontends.pypto.core import Core
 from ptojax.frontends.pypto.interpreter import bound_arguments
 from ptojax.frontends.pypto.keys import Keys
-from ptojax.frontends.pypto.launch import LaunchState, Watch
+from ptojax.frontends.pypto.launch import LaunchState
 from ptojax.frontends.pypto.limits import MAX_TRIPS, Trips
 from ptojax.frontends.pypto.outer_reads import OuterValues
 from ptojax.frontends.pypto.parameters import parameter
@@ -24,32 +23,17 @@ from ptojax.frontends.pypto.progress import Progress, shown_on, unseen
 from ptojax.frontends.pypto.source import Source, VectorFunction, surroundings
 from ptojax.frontends.pypto.variables import Variables
 from ptojax.launch.arguments import Arguments
+from ptojax.launch.defaults import DEFAULTS
 from ptojax.launch.kernel import Kernel, with_kinds
 from ptojax.launch.launch import Launch
 from ptojax.launch.sharing import share_memory
 from ptojax.numerics.host import to_numpy
 from ptojax.trace.blame import calling_line
-from ptojax.trace.trace import Trace
 
 MAX_INSTRUCTIONS = 30_000_000
 """With their mutexes and events, attention kernels issue millions."""
 _ARCHITECTURES = {None: "a5", "a5": "a5", "a3": "a2a3", "a2": "a2a3", "a2a3": "a2a3"}
 _WITHOUT_EFFECT = ("name", "compile_timeout")
-
-
-@dataclass
-class Defaults:
-    """What `ptojax exec` sets, for every kernel."""
-
-    target: str | None = None
-    watches: tuple[Watch, ...] = ()
-    terminal: TextIO | None = None
-    """Where long launches show their progress."""
-    inspect: Callable[[Trace], None] | None = None
-    """Is given the trace of each launch in place, before it runs."""
-
-
-DEFAULTS = Defaults()
 
 
 class PyptoKernel(Kernel):
