@@ -11,6 +11,7 @@ from ptojax import cost
 from ptojax.bench.measure import Benchmark, Measurement, best_time
 from ptojax.isa.regions import ceil_div
 from ptojax.kernels import flash_attention, gemm, prelu
+from ptojax.targets import find_target
 from ptojax.trace.trace import Trace
 
 SAMPLED = 2000
@@ -71,7 +72,7 @@ def pricing_speed() -> Iterator[Measurement]:
     for name, (target, problem) in problems.items():
         each = []
         for kernel, arguments in map(problem, (1, 8)):
-            record = partial(kernel.on(target).trace, **arguments)
+            record = partial(kernel.on(find_target(target).name).trace, **arguments)
             trace = record()
             each.append((seconds := best_time(partial(_price, trace), 3)) / len(trace.instrs))
         title = f"pricing {name}, {len(trace.instrs)} instructions"

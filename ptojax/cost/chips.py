@@ -16,7 +16,7 @@ from ptojax.cost.constants import CONSTANTS
 from ptojax.errors import PtoError, listing
 from ptojax.files import failing_as
 from ptojax.numerics.host import is_traced
-from ptojax.targets import DEFAULT, find_target
+from ptojax.targets import DEFAULT, TargetName, find_target
 
 Label: TypeAlias = Literal["measured", "fitted", "assumed"]
 LABELS: tuple[Label, ...] = get_args(Label)
@@ -24,7 +24,7 @@ FORMAT, VERSION = "ptojax calibration", 1
 SHIPPED = Path(__file__).with_name("calibration.json")
 _MOST_BYTES = 1 << 20
 
-FACTS = {
+FACTS: dict[str, tuple[TargetName, float, int, int]] = {
     "910B1": ("a2a3", 1850.0, 24, 48),
     "910B2": ("a2a3", 1800.0, 24, 48),
     "910B3": ("a2a3", 1800.0, 20, 40),
@@ -46,7 +46,7 @@ class Chip:
     """A pytree, whose leaves are the clock and the constants. Get one from `ptojax.cost.chip`."""
 
     name: str
-    target: str
+    target: TargetName
     clock_mhz: Any
     cube_cores: int
     vector_cores: int

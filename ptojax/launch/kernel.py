@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Set
 from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from ptojax.builder.core import CURRENT, Common, CoreBuilder
 from ptojax.check import findings
@@ -13,11 +13,11 @@ from ptojax.cost.launch import KernelEstimate, price
 from ptojax.errors import Finding, PtoError
 from ptojax.isa.operands import Window
 from ptojax.launch.arguments import Arguments
-from ptojax.launch.launch import Launch, Options
+from ptojax.launch.launch import Engine, Launch, Options
 from ptojax.launch.reuse import Surroundings, Traces
 from ptojax.launch.silence import Vouched
 from ptojax.numerics.host import as_choice, flushes, integer_between
-from ptojax.targets import find_target
+from ptojax.targets import TargetName, find_target
 from ptojax.trace.cores import CoreKind
 from ptojax.trace.trace import Trace
 
@@ -43,11 +43,11 @@ class Kernel:
 
     def on(
         self,
-        target: str = _UNCHANGED,
+        target: TargetName = _UNCHANGED,
         cores: int = _UNCHANGED,
-        engine: str = _UNCHANGED,
+        engine: Engine = _UNCHANGED,
         lowered: bool = _UNCHANGED,
-        subnormals: str = _UNCHANGED,
+        subnormals: Literal["keep", "flush"] = _UNCHANGED,
         *,
         max_instructions: int = _UNCHANGED,
         strict: bool = _UNCHANGED,

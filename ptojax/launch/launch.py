@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import jax
 import numpy as np
@@ -28,11 +28,13 @@ from ptojax.trace.table import Row
 from ptojax.trace.trace import Trace
 from ptojax_lowering import lower_trace
 
+Engine: TypeAlias = Literal["auto", "graph", "step"]
+
 
 class Options(NamedTuple):
     target: Target = DEFAULT
     cores: int = 1
-    engine: Literal["auto", "graph", "step"] = "auto"
+    engine: Engine = "auto"
     lowered: bool = False
     flush: bool = False
     max_instructions: int = 1_000_000

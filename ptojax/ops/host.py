@@ -114,7 +114,7 @@ def relu_kernel(
             raise PtoError(f"this tiling needs {tiling.cores} cores, not {block_num()}; give relu_kernel the cores")
         stream(x, out, tiling, _recipe(strategy, element).prepare)
 
-    return kernel(relu).on(target, tiling.cores)
+    return kernel(relu).on(find_target(target).name, tiling.cores)
 
 
 def _recipe(strategy: str, dtype: Any) -> Recipe:

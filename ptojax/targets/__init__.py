@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 from ptojax.errors import PtoError, listing
 
@@ -26,6 +26,7 @@ CACHE_LINE_BYTES = 64
 """Of the cache through which a core's scalar unit reaches global memory."""
 
 LOCATIONS = ("vec", "mat", "left", "right", "acc", "bias", "scaling", "scale_left", "scale_right")
+TargetName: TypeAlias = Literal["a2a3", "a5", "cpu_sim"]
 _Fact = TypeVar("_Fact")
 
 
@@ -33,7 +34,7 @@ _Fact = TypeVar("_Fact")
 class Target:
     """Code reads these fields, and never asks which target it has. None has a default."""
 
-    name: str
+    name: TargetName
     capacity: Mapping[str, int] | None
     """Bytes in each on-chip memory, or None where nothing is checked."""
     tile_alignment: int

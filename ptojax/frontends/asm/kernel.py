@@ -29,10 +29,10 @@ from ptojax.launch.kernel import MAX_CORES, Kernel, with_kinds
 from ptojax.launch.launch import Launch
 from ptojax.launch.reuse import Surroundings
 from ptojax.numerics.dtypes import INTEGERS, DType, mismatch_hint
-from ptojax.targets import BLOCK_BYTES
+from ptojax.targets import BLOCK_BYTES, TargetName
 from ptojax.trace.printing.spelling import AS_RECORDED, ASSEMBLED, AUTO_SYNC, LENIENT
 
-_TARGETS = {"a2": "a2a3", "a3": "a2a3", "a2a3": "a2a3", "a5": "a5", "cpu_sim": "cpu_sim"}
+_TARGETS: dict[str, TargetName] = {"a2": "a2a3", "a3": "a2a3", "a2a3": "a2a3", "a5": "a5", "cpu_sim": "cpu_sim"}
 
 
 class AssemblyKernel(Kernel):
@@ -60,7 +60,7 @@ class AssemblyKernel(Kernel):
             self._recorded_cores = integer_attribute(entry.attributes, "ptojax.cores", 0)
             if not 0 <= self._recorded_cores <= MAX_CORES:
                 raise PtoError(f"ptojax.cores cannot be {self._recorded_cores}")
-            subnormals = str(entry.attributes.get("ptojax.subnormals", "keep"))
+            subnormals: Any = str(entry.attributes.get("ptojax.subnormals", "keep"))
             options = with_kinds(self.on(_target(entry.attributes), subnormals=subnormals)._options, program.kinds)
             is_automatic = entry.attributes.get(AUTO_SYNC) if self._is_as_recorded else not program.has_synchronisation
             self._options = options._replace(
@@ -147,7 +147,7 @@ def _is_same_number(given: Any, number: Any) -> bool:
     return bool(given == number or (given != given and number != number))
 
 
-def _target(attributes: Mapping[str, Any]) -> str:
+def _target(attributes: Mapping[str, Any]) -> TargetName:
     if (device := attributes.get("pto.device-spec")) and "pto.target_arch" not in attributes:
         return "a5" if re.search("950|910_95", str(device)) else "a2a3"
     if (arch := str(attributes.get("pto.target_arch", "a5")).lower()) not in _TARGETS:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ptojax.errors import PtoError
 from ptojax.launch.kernel import Kernel
+from ptojax.launch.launch import Engine
 from ptojax.sweep.base.arrays import Arrays, Shape, host_arguments, written_by
 from ptojax.sweep.base.compare import Comparison
 from ptojax.sweep.base.origins import Origin, users_code
@@ -37,7 +38,7 @@ class RunConfig(NamedTuple):
     def __str__(self) -> str:
         return f"{self.target} {'lowered' if self.lowered else 'direct'}"
 
-    def apply(self, kernel: Kernel, engine: str) -> Kernel:
+    def apply(self, kernel: Kernel, engine: Engine) -> Kernel:
         return kernel.on(self.target.name, engine=engine, lowered=self.lowered)
 
 
@@ -135,7 +136,7 @@ class Variant(ABC):
         """Each configured kernel with its arguments, and last the reference, if that is a kernel."""
         return [self.launch(inputs, config) for config in self.configs]
 
-    def launch(self, inputs: Arrays, config: RunConfig, engine: str = "step") -> tuple[Kernel, dict[str, Any]]:
+    def launch(self, inputs: Arrays, config: RunConfig, engine: Engine = "step") -> tuple[Kernel, dict[str, Any]]:
         return config.apply(self.kernel, engine), host_arguments(self.arguments, inputs)
 
     def trace(self, inputs: Arrays, config: RunConfig) -> Trace:
@@ -143,7 +144,7 @@ class Variant(ABC):
         with users_code():
             return kernel.trace(**arguments)
 
-    def result(self, inputs: Arrays, config: RunConfig, engine: str) -> Arrays:
+    def result(self, inputs: Arrays, config: RunConfig, engine: Engine) -> Arrays:
         return self.compared(written_by(*self.launch(inputs, config, engine)))
 
 

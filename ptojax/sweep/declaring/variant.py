@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ptojax.errors import PtoError
 from ptojax.isa.regions import ceil_div
 from ptojax.launch.kernel import Kernel
+from ptojax.launch.launch import Engine
 from ptojax.launch.sharing import from_torch
 from ptojax.numerics.bits import poisoned
 from ptojax.numerics.host import ARRAY_TYPES
@@ -118,7 +119,7 @@ class UserVariant(Variant):
     def launches(self, inputs: Arrays) -> list[tuple[Kernel, dict[str, Any]]]:
         return super().launches(inputs) + ([self._reference_launch(inputs)] if self.reference_kernel else [])
 
-    def result(self, inputs: Arrays, config: RunConfig, engine: str) -> Arrays:
+    def result(self, inputs: Arrays, config: RunConfig, engine: Engine) -> Arrays:
         """An input that the kernel leaves alone may be expected to change."""
         with users_code():
             return inputs | super().result(inputs, config, engine)

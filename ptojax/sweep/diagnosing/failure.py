@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ptojax.launch.launch import Engine
 from ptojax.sweep.base.arrays import Arrays, Shape
 from ptojax.sweep.base.compare import BINS, ulps_apart
 from ptojax.sweep.base.counting import differences
@@ -29,7 +30,7 @@ class Failure(NamedTuple):
     variant: Variant
     inputs: Arrays
     config: RunConfig
-    engine: str
+    engine: Engine
     output: str
     lane: Shape
     bin: int
@@ -48,7 +49,7 @@ class Failure(NamedTuple):
 
 
 def failure_of(
-    variant: Variant, inputs: Arrays, config: RunConfig, engine: str, expected: Arrays, sought: Sought
+    variant: Variant, inputs: Arrays, config: RunConfig, engine: Engine, expected: Arrays, sought: Sought
 ) -> Failure | None:
     got = matched_results(expected, variant.result(inputs, config, engine))
     for name, want in expected.items():
