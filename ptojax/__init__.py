@@ -20,6 +20,7 @@ _HOMES = {
     "install_pypto": "ptojax.shim",
     "load": "ptojax.frontends",
     "parse": "ptojax.frontends.asm",
+    "watch": "ptojax.launch.watching",
 }
 _PACKAGES = ("cost", "isa", "ops")
 _TILE_API = "ptojax.frontends.python"

@@ -32,7 +32,7 @@ class PtoError(Exception):
 
     def _at(self, source: SourceLine) -> "PtoError":
         """This error, pointing at `source` unless it already knows a line."""
-        return self if self._sources else PtoError(self._message, source)
+        return self if self._sources else PtoError(self._message, source).with_traceback(self.__traceback__)
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ class Finding:
     _sources: tuple[SourceLine, ...]
     _is_survivable: bool = False
     """An error that is found while recording stops the run, unless this is set."""
+    _is_minor: bool = False
+    """A summary of many launches only counts it."""
 
     @property
     def _stops_run(self) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
-from ptojax.builder.leniency import CONCESSIONS, UNASSERTED, Concession, is_idle
+from ptojax.builder.leniency import CONCESSIONS, UNASSERTED, Concession, is_idle, overreading
 from ptojax.errors import Finding, Kind, PtoError, Severity, SourceLine
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Instruction, Operands, Pipe
@@ -35,6 +35,7 @@ class Common:
     """As the vendor's debug build is. Otherwise it makes the concessions of `leniency`."""
     core_kind: CoreKind | None
     """That of every core, unless the launch is mixed."""
+    allows_overread: bool
     entries: dict[str, Any] = field(default_factory=dict)
     """The shape and element size of each entry of a queue, as the first end to use it saw them."""
     arrivals: Counter[Hashable] = field(default_factory=Counter)
@@ -98,7 +99,8 @@ class CoreBuilder:
     @cached_property
     def templates(self) -> dict[Hashable, Any]:
         """It shares them with the cores of any launch that treat instructions as it does."""
-        alike: Any = type(self), self.target, self.kind, self.core_id[1:], self.concessions, self.common.is_strict
+        leniency = self.concessions, self.common.is_strict, self.common.allows_overread
+        alike: Any = type(self), self.target, self.kind, self.core_id[1:], leniency
         return _templates(alike)
 
     @property
@@ -112,6 +114,10 @@ class CoreBuilder:
         if kind is None or (location == "vec") == (kind == "vector"):
             return self.number
         return self.number + 1 if kind == "cube" else self.number - 1 - sub_block
+
+    def name_tile(self, tile: TileRef, name: str) -> None:
+        """Say what the user's source calls it, unless it has a name already."""
+        self.recorder.tile_names.setdefault(tile.name, name)
 
     def tally(self, *action: Hashable) -> int:
         """How often this core has tallied `action` before."""
@@ -132,7 +138,7 @@ class CoreBuilder:
         if op.cost_class == "sync":
             return Prepared(op, stated)
         likeness, reports = Likeness(op, stated), self.recorder.reports
-        passed, check = likeness.passed(self.target), (self.kind, concessions)
+        passed, check = likeness.passed(self.target), (self.kind, concessions, self.common.allows_overread)
         if check in passed:
             return Prepared(op, stated, None, likeness)
         if self.kind:
@@ -149,6 +155,8 @@ class CoreBuilder:
             line, is_survivable = self.line or calling_line(), severity == "error"
             self.recorder.report(Finding(kind, severity, f"{op} on {self.target}: {fault}", (line,), is_survivable))
 
+        if self.common.allows_overread:
+            operands = overreading(op, operands)
         if unasserted := UNASSERTED[self.target].get(op):
             operands = unasserted(op, operands, warn)
         for concession in concessions:

@@ -47,7 +47,7 @@ def identify(name: Hashable, args: Sequence[Any]) -> tuple[Hashable | None, Wind
 def key_of(given: Any) -> tuple[Any, ...] | None:
     """For an argument that is no tile, if it is simple enough. It tells 0.0 from -0.0, and 1 from 1.0 and True."""
     if (kind := type(given)) is Window:
-        memory, start, dtype, shape, strides, outside, slack = given
+        memory, start, dtype, shape, strides, outside, slack, _ = given
         is_simple = memory.space == GLOBAL and not (outside or slack)
         return (memory, start % BLOCK_BYTES, dtype, shape, strides) if is_simple else None
     if kind is float or kind is bool:

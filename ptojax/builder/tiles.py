@@ -71,6 +71,9 @@ def _size(dtype: DType, shape: Pair, layout: Layout) -> int:
 class TileHandle:
     """`ref` is the tile as the next instruction will see it. `shape` is as declared, which a compact tile's is not."""
 
+    user: CoreBuilder | None = None
+    """A front end may set this to `builder` once it has seen the tile in use."""
+
     def __init__(self, builder: CoreBuilder, ref: TileRef, valid: Pair | None = None, compact: int = 0) -> None:
         """A `compact` fractal tile in vec memory packs its valid lines: 1 tightly, and 2 with a line to spare.
 

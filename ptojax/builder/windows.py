@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 from ptojax.errors import PtoError, dims
-from ptojax.isa.operands import OutsideView, Window
+from ptojax.isa.operands import OutsideView, PastTheEnd, Window
 from ptojax.numerics.dtypes import DType
 
 
@@ -40,7 +40,7 @@ def part_of(view: Window, picks: Sequence[int | range], has_own_shape: bool = Fa
 
     A view `has_own_shape` even if it holds all of its array, where the kernel was given only a pointer.
     """
-    start, outside, is_backwards, shape, strides = view.start, None, False, [], []
+    start, leaving, is_backwards, shape, strides = view.start, [], False, [], []
     for axis, (pick, size, stride) in enumerate(zip(picks, view.shape, view.strides, strict=True)):
         if isinstance(pick, range):
             first, is_backwards = pick.start, is_backwards or pick.stop < pick.start
@@ -49,16 +49,17 @@ def part_of(view: Window, picks: Sequence[int | range], has_own_shape: bool = Fa
             strides.append(stride * pick.step)
         else:
             first, is_inside = pick, 0 <= pick < size
-        if not (is_inside or outside):
-            outside = _leaving(view, axis, pick, has_own_shape)
+        if not is_inside:
+            leaving.append(axis)
         start += first * stride
-    outside = view.outside or (outside if all(shape) or is_backwards else None)  # an empty tail touches nothing
+    touches = all(shape) or is_backwards  # an empty tail does not
+    outside = view.outside or (_leaving(view, picks, leaving, has_own_shape) if leaving and touches else None)
     return Window(view.memory, start, view.dtype, tuple(shape), tuple(strides), outside)
 
 
 def plain_part(view: Window, picks: Sequence[Any]) -> Window | None:
     """A quick way for the usual part, which lies inside the view: the first axes have integers or slices of them."""
-    memory, start, dtype, sizes, strides, outside, _ = view
+    memory, start, dtype, sizes, strides, outside, _, _ = view
     if len(picks) > len(sizes):
         return None
     shape, axis = [*sizes], 0
@@ -76,20 +77,30 @@ def plain_part(view: Window, picks: Sequence[Any]) -> Window | None:
             del shape[axis]
         else:
             return None
-    return tuple.__new__(Window, (memory, start, dtype, tuple(shape), strides, outside, 0))
+    return tuple.__new__(Window, (memory, start, dtype, tuple(shape), strides, outside, 0, None))
 
 
 def box_in(view: Window, firsts: Sequence[Any], counts: Sequence[Any]) -> Window | None:
     """The same for a part with so many elements from a first one on each axis."""
-    memory, start, dtype, sizes, strides, outside, _ = view
+    memory, start, dtype, sizes, strides, outside, _, _ = view
     for first, count, size, stride in zip(firsts, counts, sizes, strides):  # noqa: B905
         if not (type(first) is type(count) is int and 0 <= first <= first + count <= size):
             return None
         start += first * stride
-    return tuple.__new__(Window, (memory, start, dtype, tuple(counts), strides, outside, 0))
+    return tuple.__new__(Window, (memory, start, dtype, tuple(counts), strides, outside, 0, None))
 
 
-def _leaving(view: Window, axis: int, pick: int | range, has_own_shape: bool) -> str:
-    where = f"{f'{pick.start}:{pick.stop}' if isinstance(pick, range) else pick} on axis {axis} of"
-    text = f"{where} {view.memory.owner}, which is {dims(view.shape)} there"
-    return OutsideView(text) if has_own_shape or prod(view.shape) * view.dtype.size != view.memory.size else text
+def _leaving(view: Window, picks: Sequence[int | range], axes: list[int], has_own_shape: bool) -> str:
+    spans = [x if isinstance(x, range) else range(x, x + 1) for x in picks]
+    shown = [f"{x.start}:{x.stop}" if isinstance(x, range) else x for x in picks]
+    where = " and ".join(f"{shown[axis]} on axis {axis}" for axis in axes)
+    text = f"{where} of {view.memory.owner}, which is {dims(view.shape)} there"
+    if has_own_shape or prod(view.shape) * view.dtype.size != view.memory.size:
+        return OutsideView(text)
+    if not all(0 <= x.start <= x.stop for x in spans):
+        return text
+    past = PastTheEnd(text)
+    counts = [len(range(x.start, min(x.stop, size), x.step)) for x, size in zip(spans, view.shape, strict=True)]
+    if all(counts):
+        past.inside = {(len(spans[axis]), spans[axis].step * view.strides[axis]): counts[axis] for axis in axes}
+    return past

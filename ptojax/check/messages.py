@@ -8,15 +8,22 @@ from numpy.typing import NDArray
 from ptojax.check.memory_effects import operand_at
 from ptojax.isa.operands import TileRef
 from ptojax.isa.regions import Memory, Pair
+from ptojax.isa.tile.fixpipe import QUEUED
 from ptojax.trace.table import Instr
+from ptojax.trace.trace import Trace
 
 
-def place_name(instr: Instr, memory: Memory, byte: int, is_write: bool) -> str:
-    """`src0 (tile t1)`, or the name of a global tensor."""
+def place_name(trace: Trace, instr: Instr, memory: Memory, byte: int, is_write: bool) -> str:
+    """`src0 (tile sums)`, or the name of a global tensor."""
     _, name, place = operand_at(instr, memory, byte, is_write)
     if isinstance(place, TileRef):
-        return name if place.name == name else f"{name} (tile {place.name})"
+        return operand_name(trace, name, place)
     return memory.owner or f"an element of {memory.space} memory"
+
+
+def operand_name(trace: Trace, operand: str, tile: TileRef) -> str:
+    name = trace.tile_names.get(tile.name.removeprefix(QUEUED), operand)
+    return operand if name == operand else f"{operand} (tile {name})"
 
 
 def between(first: Instr, second: Instr) -> str:

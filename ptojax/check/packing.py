@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.check.memory_effects import is_broken
+from ptojax.check.messages import operand_name
 from ptojax.errors import Finding, dims
 from ptojax.isa.operands import TRANSPOSED, Layout, TileRef
 from ptojax.isa.regions import Memory, Pair, Region, ceil_div, round_up
@@ -95,7 +96,7 @@ def packing_findings(trace: Trace) -> Iterator[tuple[int, Finding]]:
                 writer, reader = trace.instrs[fault.time], trace.instrs[time]
                 if (cause := (writer.source, reader.source, use.name)) not in causes:
                     causes.add(cause)
-                    yield time, _finding(trace.target, writer, reader, use, fault)
+                    yield time, _finding(trace, writer, reader, use, fault)
 
 
 def _uses_that_matter(trace: Trace) -> dict[Row, list[_Use]]:
@@ -271,15 +272,15 @@ class _Maps:
         return None
 
 
-def _finding(target: Target, writer: Instr, reader: Instr, read: _Use, fault: _Fault) -> Finding:
-    step = _packed(read.tile, (1, 1), target)
+def _finding(trace: Trace, writer: Instr, reader: Instr, read: _Use, fault: _Fault) -> Finding:
+    step = _packed(read.tile, (1, 1), target := trace.target)
     row, column = (number * size for number, size in zip(fault.fractal, step, strict=True))
     taken, put = read.on_chip[0].shape, fault.write.on_chip[0].shape
     cure = _cure(read, fault.write, reader, writer)
     if not fault.is_sure:
         cure = f"call SetKAligned, if the kernel does not already, or make k a multiple of {FRACTAL_ROWS}"
     text = (
-        f"{reader.op} on {target}: the chip reads {read.name} (tile {read.tile.name}) as if its shape were"
+        f"{reader.op} on {target}: the chip reads {operand_name(trace, read.name, read.tile)} as if its shape were"
         f" {dims(taken)}, but {writer.op} wrote it as if it were {dims(put)}, so it takes the wrong elements,"
         f" first at row {row}, col {column}; {cure} [rule packing]"
     )

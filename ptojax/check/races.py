@@ -27,6 +27,7 @@ class Races:
         self.early_reads: set[int] = set()
         """The times of the reads that race with a later write."""
         self._target, self._core_ids, self._instrs = trace.target, trace.core_ids, trace.instrs
+        self._trace = trace
         self._causes: set[Hashable] = set()
         self._twins = Twins(trace)
         self._by_hand = popped_by_hand(trace)
@@ -127,7 +128,11 @@ class Races:
         memory, sides, words = later.access.footprint.memory, [], []
         for instr, pipe, kind in ((second, destination, later.access.kind), (first, source, earlier.access.kind)):
             where = pipe.name if first.core == second.core else self._core_ids[instr.core]
-            place = "scratch" if kind is AccessKind.BORROW else place_name(instr, memory, start, kind in WRITING)
+            place = (
+                "scratch"
+                if kind is AccessKind.BORROW
+                else place_name(self._trace, instr, memory, start, kind in WRITING)
+            )
             sides.append(f"{instr.op} on {where} {kind.value} {place}")
             words.append("write" if kind in WRITING else "read")
         span = f"[{start}, {stop}) of {memory.owner}" if memory.owner else f"[{start:#x}, {stop:#x}) of {memory.space}"

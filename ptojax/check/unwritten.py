@@ -1,17 +1,18 @@
 """Bytes that nothing wrote, followed from the instruction that first reads them to a result that is stored."""
 
 from collections.abc import Hashable, Iterable, Mapping, Set
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ptojax.check.memory_effects import MemoryEffects, operand_at
-from ptojax.check.messages import elements, place_name
+from ptojax.check.messages import elements, operand_name, place_name
 from ptojax.check.registers.walk import Area, Call, Walk, walk
 from ptojax.check.shadow import Labels, Shadow
 from ptojax.check.taint import propagate
-from ptojax.errors import Finding, PtoError, SourceLine
-from ptojax.isa.operands import Scalar, TileRef
+from ptojax.errors import Finding, Kind, PtoError, SourceLine
+from ptojax.isa.operands import Scalar, TileRef, Window
 from ptojax.isa.regions import GLOBAL, Memory, Region
 from ptojax.isa.steps import Step
 from ptojax.trace.table import Instr, Row
@@ -30,6 +31,7 @@ class _Origin(NamedTuple):
     is_read: bool = True
     """False while the bytes have only lain in memory."""
     cure: str = "write them first, or keep them out of the valid region or mask"
+    kind: Kind = "uninitialized"
 
 
 class Unwritten:
@@ -37,6 +39,11 @@ class Unwritten:
         """What is read at the `excused` times is another finding's business."""
         self.findings: list[tuple[int, Finding]] = []
         self._target, self._instrs, self._excused = trace.target, trace.instrs, excused
+        self._trace = trace
+        self._blank_stores: dict[int, Memory] = {}
+        """By their positions, the findings of stores that hold nothing but unwritten bytes, with their tensors."""
+        self._results: set[Memory] = set()
+        """The tensors that are given anything else."""
         self._shadows: dict[Memory, Shadow] = {}
         self._origins = [_Origin("", ()), _Origin("nothing has written", (), is_read=False)]
         self._labels: dict[Hashable, int] = {}
@@ -50,6 +57,15 @@ class Unwritten:
             for memory in endings.get(self._time, ()):
                 self._shadows.pop(memory, None)
             self._time += 1
+        self._soften_spare_outputs()
+
+    def _soften_spare_outputs(self) -> None:
+        """Beside real results, a tensor that gets nothing else is spare. Anyone who read it would notice at once."""
+        for position, tensor in self._blank_stores.items():
+            if self._results and tensor not in self._results:
+                time, finding = self.findings[position]
+                text = f"{finding._message.rpartition('; ')[0]}, which gets nothing else, so it must not be read"
+                self.findings[position] = time, replace(finding, severity="warning", _message=text, _is_minor=True)
 
     def _shadow(self, memory: Memory) -> Shadow:
         if (shadow := self._shadows.get(memory)) is None:
@@ -74,8 +90,7 @@ class Unwritten:
                 self._call(self._instrs[self._time], *effects.call)
         for step in effects.steps:
             if self._are_clean(step.reads):
-                spoils = (row.op.scratch or row.op.spoils) and step.writes_poison
-                self._fill(step.writes, self._leftover(row, source) if spoils else 0)
+                self._fill(step.writes, self._leftover(row, source) if step.writes_poison else 0)
             elif not step.is_output:
                 self._step(self._instrs[self._time], step)
         if (borrowed := effects.borrowed) and borrowed.memory in self._shadows:
@@ -89,8 +104,16 @@ class Unwritten:
         for region in regions:
             if region.memory.space != GLOBAL:
                 self._shadow(region.memory).fill(region, label)
+            else:
+                self._results.add(region.memory)
 
     def _leftover(self, row: Row, source: SourceLine) -> int:
+        if isinstance(window := getattr(row.operands, "src", None), Window) and window.present:
+            text = f"{row.op} on line {source.number} has loaded from past the end of {window.memory.owner}"
+            cure = "load only what the tensor has, or keep them out of the valid region or mask"
+            return self._label(("excess", source), _Origin(text, (source,), None, False, cure, "out-of-bounds"))
+        if not (row.op.scratch or row.op.spoils):
+            return 0
         text = f"{row.op} on line {source.number} has used as scratch"
         return self._label(("scratch", source), _Origin(text, (source,), is_read=False))
 
@@ -110,10 +133,19 @@ class Unwritten:
         for write, result in zip(step.writes, results, strict=False):
             if write.memory.space != GLOBAL:
                 self._shadow(write.memory).write(write, result)
-            elif result.any():
-                shape = result.shape if instr.op.fault else write.valid
-                part = "parts of" if instr.op.fault else elements(np.broadcast_to(result, shape) == result.max())
-                self._report(instr, result, f"{part} what {instr.op} stores in {write.memory.owner}")
+            else:
+                self._store(instr, write, result)
+
+    def _store(self, instr: Instr, write: Region, labels: Labels) -> None:
+        origin, count = self._origins[labels.max()], len(self.findings)
+        is_blank = labels.min() == labels.max() and origin.sources == (instr.source,)
+        if labels.any():
+            part = "parts of" if instr.op.fault else elements(np.broadcast_to(labels, write.valid) == labels.max())
+            self._report(instr, labels, f"{part} what {instr.op} stores in {write.memory.owner}")
+        if not is_blank:
+            self._results.add(write.memory)
+        elif len(self.findings) > count:
+            self._blank_stores[count] = write.memory
 
     def _read(self, instr: Instr, region: Region) -> Labels:
         if region.memory.space == GLOBAL:
@@ -122,7 +154,9 @@ class Unwritten:
         for label, is_fresh in self._unread(labels):
             name, tile = operand_at(instr, region.memory, region.base, is_write=False)[1:]
             part = elements(is_fresh, region.origin) if isinstance(tile, TileRef) else ""
-            text = f"{instr.op} reads {part} {place_name(instr, region.memory, region.base, is_write=False)}"
+            text = (
+                f"{instr.op} reads {part} {place_name(self._trace, instr, region.memory, region.base, is_write=False)}"
+            )
             labels[is_fresh] = self._first_read(
                 (name, part), text, (instr.source,), label, (region.memory, region.base)
             )
@@ -134,9 +168,8 @@ class Unwritten:
 
     def _first_read(self, key: Hashable, text: str, lines: tuple[SourceLine, ...], label: int, tile: Hashable) -> int:
         lying = self._origins[label]
-        origin = _Origin(
-            f"{' '.join(text.split())}, which {lying.text}", (*lines, *lying.sources), tile, cure=lying.cure
-        )
+        text = f"{' '.join(text.split())}, which {lying.text}"
+        origin = lying._replace(text=text, sources=(*lines, *lying.sources), tile=tile, is_read=True)
         return self._label((key, lines, label), origin)
 
     def _call(self, instr: Instr, call: Call, areas: list[Area]) -> None:
@@ -162,7 +195,7 @@ class Unwritten:
             for (line, name), positions in by_line.items():
                 (tile, (start, end)), is_loaded = tiles[name], is_fresh & np.isin(found.first_load, positions)
                 part = _lanes(tile, is_loaded[start:end]) if is_loaded[start:end].any() else "bytes outside"
-                text = f"{found.loads[positions[0]][0].mnemonic} loads {part} {name}"
+                text = f"{found.loads[positions[0]][0].mnemonic} loads {part} {operand_name(self._trace, name, tile)}"
                 before[is_loaded] = self._first_read((name, part), text, (line, instr.source), label, tile[1:3])
         labels = np.zeros(found.graph.size, np.uint16)
         labels[found.before] = before
@@ -178,7 +211,7 @@ class Unwritten:
         if self._causes.isdisjoint(causes):
             text = f"on {self._target}, {origin.text}; they reach {sink}; {origin.cure}"
             sources = tuple(dict.fromkeys((*origin.sources, instr.source)))
-            self.findings.append((self._time, Finding("uninitialized", "error", text, sources)))
+            self.findings.append((self._time, Finding(origin.kind, "error", text, sources)))
         self._causes |= causes
 
 

@@ -3,10 +3,10 @@
 import argparse
 import json
 from collections import Counter
-from typing import Any
 
 from ptojax.cli.common import add_kernel_arguments
-from ptojax.errors import Finding, counted
+from ptojax.errors import counted
+from ptojax.review.findings import finding_as_json, tally_of
 
 JSON_VERSION = 1
 
@@ -18,29 +18,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from ptojax.check import findings
+    from ptojax.check.acceptance import judged
     from ptojax.cli.kernels import chosen_kernel, traced
 
     trace = traced(*chosen_kernel(options))
-    found = findings(trace)
+    found, accepted = judged(findings(trace))
     counts = Counter(finding.severity for finding in found)
     if options.json:
         summary = {"kernel": trace.name, "target": trace.target.name, "instructions": len(trace.instrs)}
-        totals = {"errors": counts["error"], "warnings": counts["warning"]}
-        print(json.dumps({"version": JSON_VERSION, **summary, **totals, "findings": list(map(_as_json, found))}))
+        totals = {"errors": counts["error"], "warnings": counts["warning"], "accepted": len(accepted)}
+        print(json.dumps({"version": JSON_VERSION, **summary, **totals, "findings": list(map(finding_as_json, found))}))
     else:
         for finding in found:
             print(finding, end="\n\n")
-        errors, warnings = (counted(counts[severity], severity) for severity in ("error", "warning"))
+        tally = tally_of(counts["error"], counts["warning"], len(accepted))
         length = counted(len(trace.instrs), "instruction")
-        print(f"{trace.name} on {trace.target}: {errors} and {warnings} in {length}")
+        print(f"{trace.name} on {trace.target}: {tally} in {length}")
     return 1 if counts["error"] else 0
-
-
-def _as_json(finding: Finding) -> dict[str, Any]:
-    return {
-        "kind": finding.kind,
-        "severity": finding.severity,
-        "message": finding._message,
-        "lines": finding.lines,
-        "files": [source.file for source in finding._sources],
-    }

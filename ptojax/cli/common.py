@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from difflib import get_close_matches
 from functools import partial
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -15,6 +16,7 @@ from rich.progress import Progress
 from rich.table import Table
 
 from ptojax.errors import PtoError
+from ptojax.flags import OVERREAD, add_flags
 
 
 def integer(least: int, most: int) -> Callable[[str], int]:
@@ -41,6 +43,7 @@ def add_kernel_arguments(parser: argparse.ArgumentParser, values: str = "a numbe
     add("--func", metavar="NAME", help="which function of the file")
     add("--max-instructions", type=limit, metavar="N", help="stop a longer launch (default: a million)")
     add("--max-bytes", type=limit, metavar="N", help="refuse a larger source file (default: 32 MiB)")
+    add_flags(add, OVERREAD)
     for_cpp = partial(add, dest="flags", action="extend", default=[])
     for_cpp(
         "--flags", type=shlex.split, metavar="'...'", help="for C++: --flags='-DN=4 --cce-aicore-arch=dav-c220-vec'"
@@ -55,13 +58,27 @@ def unknown(kind: str, name: str, known: Iterable[str], advice: str) -> PtoError
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> None:
+    _console().print(_table(headings, rows, text_columns))
+
+
+def table_text(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> str:
+    with (console := _console(color_system=None)).capture() as text:
+        console.print(_table(headings, rows, text_columns))
+    return text.get().rstrip()
+
+
+def _console(**settings: Any) -> Console:
+    return Console(markup=False, highlight=False, width=400, **settings)  # a narrow terminal must wrap, not cut
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> Table:
     """Columns after the first `text_columns` are aligned as numbers."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, heading in enumerate(headings):
         table.add_column(heading, justify="left" if position < text_columns else "right", no_wrap=True)
     for row in rows:
         table.add_row(*row)
-    Console(markup=False, highlight=False, width=400).print(table)  # a narrow terminal must wrap figures, not cut them
+    return table
 
 
 @contextmanager

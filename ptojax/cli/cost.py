@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    from ptojax.check.acceptance import judged
     from ptojax.cli.kernels import input_files
 
     require_writable([options.csv, options.perfetto], [*input_files(options), *filter(None, [options.chip])])
@@ -50,7 +51,7 @@ def run(options: argparse.Namespace) -> int:
         return _rank(options, _axes(options.grid))
 
     estimate = _estimate(options, *_find(options, {}))
-    for warning in estimate.warnings:
+    for warning in judged(estimate.warnings).standing:
         print(warning, file=sys.stderr)
     outputs = {options.perfetto: json.dumps(estimate.perfetto()).encode()} if options.perfetto else {}
     if options.csv:

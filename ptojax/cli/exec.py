@@ -1,39 +1,31 @@
 """Run a script, a test or a program that uses the vendor's tools unchanged, with no chip."""
 
 import argparse
-import ast
 import atexit
 import gc
+import json
 import os
 import runpy
 import shutil
 import sys
 import traceback
-from collections.abc import Hashable
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ptojax.errors import Finding, PtoError
+from ptojax.errors import PtoError
 from ptojax.files import failing_as
+from ptojax.flags import ALL, INHERITED, add_flags, given_flags
 from ptojax.shortages import shortage
 
-if TYPE_CHECKING:
-    from ptojax.trace.trace import Trace
-
 PASSES_ARGUMENTS_ON = True
+_WITH_PLUGIN = ["-p", "ptojax.pytest_plugin"]
+"""For where pytest does not load it by itself."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = (
-        "%(prog)s [--target T] [--check] [--watch FILE:LINE] (SCRIPT.py | -m MODULE | PROGRAM) [ARGUMENT ...]"
-    )
-    add = parser.add_argument
-    add("--target", metavar="T", help="run every kernel on a2a3, a5 or cpu_sim (default: its own, else a5)")
-    add("--check", action="store_true", help="also report races and other faults of each launch; errors give status 1")
-    shows = "print the tiles, registers and numbers that this line names, each time that it has run (may be repeated)"
-    add("--watch", metavar="FILE:LINE", action="append", default=[], help=shows)
+    parser.usage = "%(prog)s [OPTION ...] (SCRIPT.py | -m MODULE | PROGRAM) [ARGUMENT ...]"
+    add_flags(add := parser.add_argument, ALL)
+    add("--pdb", action="store_true", help="on an exception, start the debugger there, also inside a kernel")
     add("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, such as pytest, as python -m does")
     add("script", nargs=argparse.REMAINDER, help="the script or program, and its own arguments")
 
@@ -45,40 +37,31 @@ def run(options: argparse.Namespace) -> int:
     is_program = options.module is None and _is_program(command[0])
     if options.module is None and not (is_program or os.path.isfile(command[0])):
         raise PtoError(f"cannot run {command[0]!r}: no such file")
-    watches = [_watched_line(text) for text in options.watch]
     # Importing torch and JAX makes many lasting objects, which the collector would scan again and again.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    import jax
+    from ptojax.cli.hosting import anchored, hosting
+    from ptojax.cli.native import run_program
 
-    from ptojax.cli.compilation_cache import keep_compiled_code
-    from ptojax.cli.native import native_device, run_program
-    from ptojax.frontends.pypto.launch import Watch
-    from ptojax.launch.defaults import DEFAULTS
-    from ptojax.shim import install_pypto
-
-    jax.config.update("jax_cpu_enable_async_dispatch", False)  # the step engine waits for every call anyway
-    keep_compiled_code()
-    install_pypto(options.target)
-    DEFAULTS.watches = tuple(Watch(*line) for line in watches)
-    sys.argv = command
+    flags = anchored(given_flags(options))
+    os.environ[INHERITED] = json.dumps(flags)
+    sys.argv = [command[0], *_WITH_PLUGIN * (bool(options.module) and command[0] == "pytest"), *command[1:]]
     sys.path.insert(0, os.getcwd() if options.module else str(Path(command[0]).resolve().parent))
-    if options.module and not (command[0].strip(".") == command[0] != "" and find_spec(command[0].partition(".")[0])):
-        raise PtoError(f"no module is named {command[0]!r}")
-    findings: dict[Hashable, Finding] = {}
-    DEFAULTS.inspect = partial(_add_findings, findings) if options.check else None
-    failures: list[BaseException] = []
+    host, status = None, 0
     try:
-        with native_device(options.target, DEFAULTS.inspect, failures):
-            status = run_program(command) if is_program else _run_code(command, is_module=bool(options.module))
+        with hosting(flags, command[:1]) as host:
+            status = run_program(command) if is_program else _run_code(command[0], bool(options.module), options.pdb)
     except SystemExit as ending:
-        if ending.code or not (failures or _has_errors(findings)):
+        if ending.code:
             raise
-        status = 0
-    finally:  # at the end, since pytest captures what is printed earlier
-        for finding in findings.values():
-            print(finding, file=sys.stderr)
-    return status or int(bool(failures) or _has_errors(findings))
+    finally:
+        # A program may be pytest, which reports for itself.
+        if host and not host.is_relieved and (host.review.launches or not is_program):
+            for line in host.summary():
+                print(line, file=sys.stderr)
+            for line in host.save():
+                print(line, file=sys.stderr)
+    return status or int(bool(host and host.has_errors))
 
 
 def _is_program(name: str) -> bool:
@@ -92,45 +75,26 @@ def _is_program(name: str) -> bool:
     )
 
 
-def _add_findings(by_cause: dict[Hashable, Finding], trace: "Trace") -> None:
-    from ptojax.check import findings
-
-    for finding in findings(trace):
-        by_cause.setdefault((finding.kind, finding.severity, finding._sources), finding)
-
-
-def _has_errors(by_cause: dict[Hashable, Finding]) -> bool:
-    return any(finding.severity == "error" for finding in by_cause.values())
-
-
-def _run_code(command: list[str], is_module: bool) -> int:
+def _run_code(name: str, is_module: bool, debugs: bool = False) -> int:
+    if is_module and not (name.strip(".") == name != "" and find_spec(name.partition(".")[0])):
+        raise PtoError(f"no module is named {name!r}")
     try:
         if is_module:
-            runpy.run_module(command[0], run_name="__main__", alter_sys=True)
+            runpy.run_module(name, run_name="__main__", alter_sys=True)
         else:
-            runpy.run_path(command[0], run_name="__main__")
-    except PtoError:
-        raise
+            runpy.run_path(name, run_name="__main__")
     except Exception as error:
-        if shortage(error):
+        if shortage(error) or (isinstance(error, PtoError) and not debugs):
             raise
         if isinstance(error, ModuleNotFoundError) and error.name == "torch":
             raise PtoError("the script needs torch; install it, or ptojax[torch]") from None
         frames = error.__traceback__
-        while frames and frames.tb_frame.f_globals["__name__"] in (__name__, "runpy"):
+        while frames and frames.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
             frames = frames.tb_next
         traceback.print_exception(type(error), error, frames)
-        return 1
+        if debugs and frames:
+            import pdb
+
+            pdb.post_mortem(frames)
+        return 2 if isinstance(error, PtoError) else 1
     return 0
-
-
-def _watched_line(text: str) -> tuple[str, int]:
-    file, _, number = text.rpartition(":")
-    if not (file and number.isdecimal() and len(number) < 10):
-        raise PtoError(f"--watch takes FILE:LINE, such as kernel.py:42, not {text!r}")
-    with failing_as(f"--watch cannot read {file!r}", SyntaxError, ValueError):
-        tree = ast.parse(Path(file).read_bytes())
-    statements = (node for node in ast.walk(tree) if isinstance(node, ast.stmt) and not hasattr(node, "body"))
-    if not any(node.lineno <= int(number) <= (node.end_lineno or 0) for node in statements):
-        raise PtoError(f"--watch needs a line with an assignment or a call, which {text} is not")
-    return os.path.realpath(file), int(number)

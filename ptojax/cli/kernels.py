@@ -37,6 +37,7 @@ def chosen_kernel(options: argparse.Namespace, seed: int | None = None) -> tuple
     """The configured kernel and its arguments. With a `seed`, every tensor has data; without, a shape may do."""
     spec = f"{options.kernel}:{options.func}" if options.func else options.kernel
     on = {name: x for name in ("target", "cores", "max_instructions") if (x := getattr(options, name)) is not None}
+    on |= {"allow_overread": True} if options.allow_overread else {}
     settings, max_bytes = options.settings, options.max_bytes or MAX_SOURCE_BYTES
     archives = [text for text in settings if "=" not in text and text.lower().endswith(".npz")]
     match = _FILE.fullmatch(spec)

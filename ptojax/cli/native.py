@@ -5,7 +5,7 @@ import shlex
 import subprocess
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -17,13 +17,10 @@ from ptojax.frontends.cpp.device import Device
 from ptojax.frontends.cpp.server import Server
 from ptojax.shim.storages import PENDING, storage_at
 from ptojax.targets import find_target
-from ptojax.trace.trace import Trace
 
 
 @contextmanager
-def native_device(
-    target: str | None, inspect: Callable[[Trace], None] | None, failures: list[BaseException]
-) -> Iterator[None]:
+def native_device(target: str | None, failures: list[BaseException]) -> Iterator[None]:
     """What goes wrong on the device is raised in a script that uses torch. Otherwise it is printed, and in `failures`.
 
     PyPTO Pro needs none of this, so a script runs even where it cannot be had.
@@ -39,7 +36,7 @@ def native_device(
         else:
             traceback.print_exception(error)
 
-    device = Device(None if target is None else find_target(target), inspect, storage_at)
+    device = Device(None if target is None else find_target(target), storage_at)
     with ExitStack() as stack:
         try:
             if sys.platform == "linux":

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -17,7 +17,9 @@ from ptojax.cost.estimate import Estimate
 from ptojax.cost.graph import Graph, cores_needed, graph_of
 from ptojax.cost.perfetto import Span, trace_events
 from ptojax.errors import Finding, PtoError, SourceLine
+from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Pipe
+from ptojax.trace.table import Row
 from ptojax.trace.trace import Trace
 
 
@@ -150,6 +152,23 @@ class KernelEstimate(Estimate):
     @property
     def timeline(self) -> list[Span]:
         """Every instruction, in the order of the trace."""
+        return [span for span, _ in self._spans()]
+
+    @property
+    def _traffic(self) -> dict[str, float]:
+        """By the name of each tensor, the bytes that move to and from it."""
+        moved: defaultdict[str, float] = defaultdict(float)
+        for part in self._parts:
+            for memory, size in part.graph.traffic.items():
+                moved[str(memory.owner)] += part.weight * size
+        return dict(moved)
+
+    def perfetto(self) -> dict[str, Any]:
+        """The timeline, to be saved as JSON and opened at ui.perfetto.dev."""
+        spans, names = self._spans(), cache(partial(_operand_names, self._parts[0].graph.trace))
+        return trace_events([span for span, _ in spans], [names(row) for _, row in spans], self.chip)
+
+    def _spans(self) -> list[tuple[Span, Row]]:
         self._require_one_case("timeline")
         if self.is_sampled:
             raise PtoError("an estimate from samples has no timeline")
@@ -160,12 +179,9 @@ class KernelEstimate(Estimate):
             time, start = graph.times[node], max(ends[graph.first[node]], ends[graph.second[node]])
             assert time is not None
             row, core, source = uses[time]
-            spans.append(Span(cores[core], pipe.name, row.op.name, start, cycles[graph.kinds[node]], *source[:2]))
+            span = Span(cores[core], pipe.name, row.op.name, start, cycles[graph.kinds[node]], *source[:2])
+            spans.append((span, row))
         return spans
-
-    def perfetto(self) -> dict[str, Any]:
-        """The timeline, to be saved as JSON and opened at ui.perfetto.dev."""
-        return trace_events(self.timeline, self.chip)
 
     def _counts(self, pipe: Pipe | None = None) -> dict[str, float]:
         """With a pipe, those of all its work on the core where that is most."""
@@ -202,6 +218,13 @@ class KernelEstimate(Estimate):
             counts, durations = part.graph.counts[np.arange(len(bounds)), bounds.argmax(axis=1)], bounds.max(axis=1)
             schedules.append(_Schedule(part, counts, durations, paths.end_times(part.graph, durations.tolist())))
         return schedules
+
+
+def _operand_names(trace: Trace, row: Row) -> str:
+    given = (x for operand in row.operands for x in (operand if type(operand) is tuple else [operand]))
+    places = (x for x in given if isinstance(x, TileRef | Window))
+    names = (trace.tile_names.get(x.name) if isinstance(x, TileRef) else x.memory.owner for x in places)
+    return ", ".join(dict.fromkeys(filter(None, names)))
 
 
 def price(trace: Trace, chip: ChipLike = None) -> KernelEstimate:

@@ -27,6 +27,7 @@ IMPLIED = {
     "in-place-only": "A result shares no byte with another, and lies on a source exactly or not at all.",
     "borrowed": "No placed operand lies in the memory that the instruction uses without naming it.",
 }
+_OVERREAD_ADVICE = "; if the excess is never used, give --allow-overread or .on(allow_overread=True)"
 
 
 def broken_rules(
@@ -249,7 +250,8 @@ def _leaves_its_owner(op: Instruction, o: Operands, target: Target) -> str | Non
     for name, place in op.places(o, target):
         if isinstance(place, Window):
             if outside := place.outside or place.overrun:
-                return f"{name} lies outside its tensor: {outside}"
+                may_be_allowed = op.name == "TLOAD" and not o.format and place.is_past_the_end
+                return f"{name} lies outside its tensor: {outside}{_OVERREAD_ADVICE * may_be_allowed}"
         elif _outgrows(place) and name != "tmp" and op.cost_class != "none" and not op.binds:
             return f"the valid shape of {name}, {dims(place.valid)}, does not fit in its shape, {dims(place.shape)}"
         elif place.parent_end is not None and (excess := place.footprint.end - place.parent_end) > 0:

@@ -14,6 +14,7 @@ from ptojax.isa.steps import Bound, Mode, Step, bind, spoil
 from ptojax.numerics.bits import Value, fitted
 from ptojax.numerics.convert import pack_nibbles, unpack_nibbles
 from ptojax.numerics.dtypes import U8
+from ptojax.numerics.unwritten import unwritten_bytes
 from ptojax.targets import Target
 
 
@@ -22,7 +23,15 @@ def steps_of(op: Instruction, o: Operands, mode: Mode) -> list[Step]:
     if op.effects is None and (op.meaning is None or op.binds):
         return []
     steps = [*(op.effects or usual_steps)(op, o, mode), *_leftovers(op, o, mode)]
+    if mode.unwritten != "poison":
+        steps = [_refilled(step, mode) if step.writes_poison else step for step in steps]
     return [step for step in steps if step.faults or step.is_output or any(all(w.valid) for w in step.writes)]
+
+
+def _refilled(step: Step, mode: Mode) -> Step:
+    dtype, start = step.writes[0].dtype, step.writes[0].start
+    element = unwritten_bytes(mode.unwritten, dtype.size, start).view(dtype.numpy).reshape(())
+    return step._replace(reads=(Scalar(dtype, element),))
 
 
 def usual_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:

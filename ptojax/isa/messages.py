@@ -1,6 +1,8 @@
 """What a kernel prints as it runs. Unlike TPRINT, which a chip limits, these show any type in any memory."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Lock
 from typing import Any
 
 import jax
@@ -13,6 +15,9 @@ from ptojax.isa.steps import Mode, Step, bind
 from ptojax.numerics.dtypes import U8
 from ptojax.numerics.host import to_numpy
 
+_HEARD: list[tuple[int, str, Any]] = []
+_ONE_LISTENER = Lock()
+
 
 def text_operand(text: str) -> Scalar:
     """Text as data, padded so that most texts share their compiled code."""
@@ -20,8 +25,20 @@ def text_operand(text: str) -> Scalar:
     return Scalar(U8, np.frombuffer(encoded.ljust(max(256, 1 << len(encoded).bit_length()), b"\0"), np.uint8))
 
 
-def show_register(value: Any, *, title: str, flush: bool) -> tuple[()]:
-    return on_host(value, action=lambda lanes: print(title, _spelled(lanes), sep="\n", flush=True))
+@contextmanager
+def overhearing() -> Iterator[list[tuple[int, str, Any]]]:
+    """Collects what `show_register` is given meanwhile. Compiled code may call it on any thread."""
+    with _ONE_LISTENER:
+        heard: list[tuple[int, str, Any]] = []
+        try:
+            yield heard
+        finally:
+            heard += _HEARD
+            _HEARD.clear()
+
+
+def show_register(value: Any, *, look: int, name: str, flush: bool) -> tuple[()]:
+    return on_host(value, action=lambda lanes: _HEARD.append((look, name, np.array(lanes))))
 
 
 def on_host(*values: Any, action: Callable[..., None]) -> tuple[()]:
@@ -31,7 +48,7 @@ def on_host(*values: Any, action: Callable[..., None]) -> tuple[()]:
 
 
 def _spelled(row: Any) -> str:
-    return "".join(map(str, row.astype(int))) if row.dtype == bool else " ".join(map(str, row))
+    return " ".join(map(str, row))
 
 
 def text_of(codes: Any) -> str:

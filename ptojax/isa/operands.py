@@ -145,6 +145,13 @@ class OutsideView(str):
     """How a window leaves a shape that the kernel chose, rather than that of its array."""
 
 
+class PastTheEnd(str):
+    """How a window leaves the shape of its array, where that is only at the ends of axes."""
+
+    inside: dict[Pair, int] | None = None
+    """By the size and stride of each of the window's axes, how much of it stays inside. None if nothing does."""
+
+
 class Window(NamedTuple):
     """Part of a global tensor. `start` and `strides` are in bytes."""
 
@@ -157,6 +164,8 @@ class Window(NamedTuple):
     """How the window leaves its tensor, if it does."""
     slack: int = 0
     """So many bytes after its array may be used. They read as zeros, and what is written there is lost."""
+    present: Pair | None = None
+    """Set where a load may leave its tensor: the rows and columns that it has there. The rest counts as unwritten."""
 
     @property
     def end(self) -> int:
@@ -169,6 +178,11 @@ class Window(NamedTuple):
         if 0 <= self.start < end <= self.memory.size + self.slack or self.memory.space != GLOBAL or not all(self.shape):
             return None
         return f"bytes {self.start} to {end} of {self.memory.owner}, which has {self.memory.size}"
+
+    @property
+    def is_past_the_end(self) -> bool:
+        """Whether it leaves its tensor, but nowhere before the start."""
+        return self.start >= 0 and (isinstance(self.outside, PastTheEnd) or bool(self.overrun))
 
     @classmethod
     def dense(cls, memory: Memory, start: int, dtype: DType, shape: tuple[int, ...]) -> "Window":

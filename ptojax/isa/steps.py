@@ -6,12 +6,12 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 
 from ptojax.errors import SourceLine
 from ptojax.isa.operands import Scalar
 from ptojax.isa.regions import Region
-from ptojax.numerics.bits import POISON_BYTE, delivered, poisoned
+from ptojax.numerics.bits import delivered, poisoned
+from ptojax.numerics.unwritten import Unwritten
 from ptojax.targets import Target
 
 
@@ -20,6 +20,7 @@ class Mode(NamedTuple):
 
     target: Target
     flush: bool
+    unwritten: Unwritten = "poison"
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,8 @@ class Step(NamedTuple):
     """It prints, so it runs although it writes nothing."""
     faults: tuple[tuple[str, SourceLine | None], ...] = ()
     """What only running can find. If there are any, the function's last result counts them from 1, or is 0."""
-
-    @property
-    def writes_poison(self) -> bool:
-        source = None if self.function else self.reads[0]
-        return isinstance(source, Scalar) and set(np.asarray(source.value).tobytes()) == {POISON_BYTE}
+    writes_poison: bool = False
+    """What it leaves is not defined, so it counts as unwritten."""
 
 
 def copy(source: Region | Scalar, destination: Region) -> Step:
@@ -72,4 +70,4 @@ def copy(source: Region | Scalar, destination: Region) -> Step:
 
 def spoil(region: Region) -> Step:
     """Fill `region` with poison: an instruction used it, and what it left is not defined."""
-    return copy(Scalar(region.dtype, poisoned((), region.dtype.numpy)), region)
+    return Step(None, (Scalar(region.dtype, poisoned((), region.dtype.numpy)),), (region,), writes_poison=True)

@@ -2,22 +2,30 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from ptojax.cost.chips import Chip, chip
-from ptojax.targets import DEFAULT, find_target
+from ptojax.numerics.unwritten import Unwritten
+from ptojax.targets import DEFAULT, TargetName, find_target
 from ptojax.trace.trace import Trace
+
+if TYPE_CHECKING:
+    from ptojax.launch.watching import Watch
 
 
 @dataclass
 class Defaults:
-    target: str | None = None
+    target: TargetName | None = None
     chip: Chip | None = None
-    watches: tuple[Any, ...] = ()
+    is_set_by_command: bool = False
+    """Then a script's own call of `install_pypto` changes only what it names."""
+    unwritten: Unwritten = "poison"
+    allows_overread: bool = False
+    watches: "tuple[Watch, ...]" = ()
     terminal: TextIO | None = None
     """Where long launches show their progress."""
     inspect: Callable[[Trace], None] | None = None
-    """Is given the trace of each launch in place, before it runs."""
+    """Is given the trace of each launch, before it runs."""
 
     @property
     def device(self) -> Chip:

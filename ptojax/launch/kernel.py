@@ -4,19 +4,24 @@ import inspect
 from collections.abc import Callable, Set
 from copy import copy
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from ptojax.builder.core import CURRENT, Common, CoreBuilder
 from ptojax.check import findings
+from ptojax.check.acceptance import judged
 from ptojax.cost.chips import ChipLike
 from ptojax.cost.launch import KernelEstimate, price
 from ptojax.errors import Finding, PtoError
 from ptojax.isa.operands import Window
 from ptojax.launch.arguments import Arguments
+from ptojax.launch.defaults import DEFAULTS
+from ptojax.launch.frames import hiding_our_frames
 from ptojax.launch.launch import Engine, Launch, Options
+from ptojax.launch.observing import observed
 from ptojax.launch.reuse import Surroundings, Traces
 from ptojax.launch.silence import Vouched
 from ptojax.numerics.host import as_choice, flushes, integer_between
+from ptojax.numerics.unwritten import Unwritten
 from ptojax.targets import TargetName, find_target
 from ptojax.trace.cores import CoreKind
 from ptojax.trace.trace import Trace
@@ -35,7 +40,8 @@ class Kernel:
     _reuses = False
 
     def __init__(self, _function: Callable[..., object], _wrap: Callable[[Window], Any]) -> None:
-        self._function, self._wrap, self._options = _function, _wrap, Options(is_strict=self._is_strict_by_default)
+        self._function, self._wrap = _function, _wrap
+        self._options = usual_options(is_strict=self._is_strict_by_default)
         self._traces = Traces()
         self.__name__: str = getattr(_function, "__name__", "kernel")
         self.__doc__ = _function.__doc__
@@ -52,6 +58,8 @@ class Kernel:
         max_instructions: int = _UNCHANGED,
         strict: bool = _UNCHANGED,
         reuse: bool = _UNCHANGED,
+        unwritten: Unwritten = _UNCHANGED,
+        allow_overread: bool = _UNCHANGED,
     ) -> "Kernel":
         """This kernel with other settings. Those not given stay as they are.
 
@@ -66,6 +74,8 @@ class Kernel:
             by default, and those of the other languages are not.
         reuse: let a launch with like arguments take the trace of an earlier one. For Python and C++ it is off by
             default, as it is your word that the kernel's code depends on nothing but its arguments.
+        unwritten: what on-chip memory holds until it is written: "poison" (all ones, the default), "zeros" or "random".
+        allow_overread: let a load leave the end of its tensor. The excess counts as unwritten.
         """
         settings: dict[str, tuple[Any, Callable[[Any], Any]]] = {
             "target": (target, find_target),
@@ -75,6 +85,8 @@ class Kernel:
             "flush": (subnormals, flushes),
             "max_instructions": (max_instructions, lambda given: integer_between("max_instructions", given, 1, 2**63)),
             "is_strict": (strict, lambda given: as_choice("strict", given, True, False)),
+            "unwritten": (unwritten, lambda given: as_choice("unwritten", given, *get_args(Unwritten))),
+            "allows_overread": (allow_overread, lambda given: as_choice("allow_overread", given, True, False)),
         }
         configured = copy(self)
         changes = {name: check(given) for name, (given, check) in settings.items() if given is not _UNCHANGED}
@@ -83,17 +95,25 @@ class Kernel:
             configured._reuses = as_choice("reuse", reuse, True, False)
         return configured
 
+    @hiding_our_frames
     def __call__(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        return self._launch(args, kwargs).run()
+        launch, results = observed(partial(self._launch, args, kwargs))
+        return launch.run(results)
 
+    @hiding_our_frames
     def trace(self, /, *args: Any, **kwargs: Any) -> Trace:
         """Record a launch without running it. Tensors may be `jax.ShapeDtypeStruct`s."""
         return self._launch(args, kwargs).trace
 
+    @hiding_our_frames
     def check(self, /, *args: Any, **kwargs: Any) -> list[Finding]:
-        """What would go wrong on a chip: races, deadlocks, unwritten memory, overruns and broken rules."""
-        return findings(self.trace(*args, **kwargs))
+        """What would go wrong on a chip: races, deadlocks, unwritten memory, overruns and broken rules.
 
+        A comment such as `# ptojax: ignore[race]` on a line of a finding leaves that one out.
+        """
+        return judged(findings(self.trace(*args, **kwargs))).standing
+
+    @hiding_our_frames
     def cost(self, /, *args: Any, chip: ChipLike = None, **kwargs: Any) -> KernelEstimate:
         """How long this launch takes on `chip`: a name, a calibration file or a `Chip`. It needs no data."""
         return price(self.on(lowered=False).trace(*args, **kwargs), chip)  # pricing lowers each distinct use once
@@ -116,6 +136,11 @@ class Kernel:
         self, record: Callable[[], Launch], arguments: Arguments, options: Options, surroundings: Surroundings
     ) -> Launch:
         return self._traces.launch(record, arguments, options, surroundings) if self._reuses else record()
+
+
+def usual_options(**others: Any) -> Options:
+    """With what has been chosen for the whole process."""
+    return Options(unwritten=DEFAULTS.unwritten, allows_overread=DEFAULTS.allows_overread, **others)
 
 
 def with_kinds(options: Options, kinds: Set[CoreKind]) -> Options:

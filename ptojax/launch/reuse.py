@@ -72,7 +72,7 @@ class Traces:
             kept = self._kept.pop(key, None)
         if kept is None or not surroundings.are_as(kept.met):
             return None
-        _, reads, made = kept.recorded
+        _, reads, made, _ = kept.recorded
         return kept if not reads or reader_of(arguments.tensors | made, options).agrees_with(reads) else None
 
     def _keep(self, key: Hashable, recorded: Recorded, met: Any) -> None:
@@ -92,8 +92,12 @@ _LOCK, _CLOCK = Lock(), count()
 
 def _size_of(recorded: Recorded) -> int:
     issued = recorded.reads.issued
-    tables = {recorded.trace.instrs.table, *([issued.table] if issued else [])}
-    return sum(len(table) + _PER_ROW * len(table.rows) for table in tables) + _PER_READ * len(recorded.reads)
+    tables = {recorded.trace.instrs.table, recorded.probes.instrs.table, *([issued.table] if issued else [])}
+    return (
+        sum(len(table) + _PER_ROW * len(table.rows) for table in tables)
+        + _PER_READ * len(recorded.reads)
+        + _PER_ROW * len(recorded.probes.listed)
+    )
 
 
 def _drop_oldest_beyond_limit() -> None:

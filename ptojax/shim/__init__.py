@@ -7,22 +7,33 @@ from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ptojax.errors import PtoError
 from ptojax.targets import find_target
 
+if TYPE_CHECKING:
+    from ptojax.cost.chips import ChipLike
+
 _PACKAGES = ("pypto_pro", "pypto", "torch_npu")
 
 
-def install_pypto(target: str | None = None) -> None:
+def install_pypto(target: str | None = None, *, chip: "ChipLike" = None) -> None:
     """Provide `pypto_pro`, `pypto`, `torch_npu`, `torch.npu` and "npu" devices in this process.
 
     Call it before they are imported. With `target`, kernels defined afterwards run on that target, whatever their own.
+    `chip` is the one whose cores the host reports, such as "910B3", and it implies its target.
     """
+    from ptojax.cost import chips
     from ptojax.launch.defaults import DEFAULTS
 
-    DEFAULTS.target = None if target is None else find_target(target).name
+    if chip is not None:
+        DEFAULTS.chip = chips.chip(chip, target)
+        DEFAULTS.target = DEFAULTS.chip.target
+    elif target is not None or not DEFAULTS.is_set_by_command:
+        DEFAULTS.target = None if target is None else find_target(target).name
+        is_kept = DEFAULTS.is_set_by_command and DEFAULTS.chip and DEFAULTS.chip.target == target
+        DEFAULTS.chip = DEFAULTS.chip if is_kept else None
     if any(isinstance(finder, _Finder) for finder in sys.meta_path):
         return
     for name in _PACKAGES:

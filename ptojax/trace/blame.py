@@ -23,7 +23,7 @@ _CALLS: dict[tuple[int, int], tuple[SourceLine, CodeType]] = {}
 _MOST_CALLS = 4096
 
 
-def _is_users(frame: FrameType) -> bool:
+def is_users(frame: FrameType) -> bool:
     return _is_users_module(str(frame.f_globals.get("__name__")))
 
 
@@ -37,18 +37,18 @@ def calling_line(depth: int = 1) -> SourceLine:
     frame = sys._getframe(depth)
     if known := _CALLS.get((id(frame.f_code), frame.f_lasti)):
         return known[0]
-    while not (is_users := _is_users(frame)) and frame.f_back:
+    while not (is_found := is_users(frame)) and frame.f_back:
         frame = frame.f_back
     line = SourceLine(frame.f_code.co_filename, frame.f_lineno)
     if len(_CALLS) >= _MOST_CALLS:
         _CALLS.clear()
-    if is_users:
+    if is_found:
         _CALLS[id(frame.f_code), frame.f_lasti] = line, frame.f_code
     return line
 
 
 def failing_line(error: BaseException) -> SourceLine | None:
-    frames = [(frame, number) for frame, number in traceback.walk_tb(error.__traceback__) if _is_users(frame)]
+    frames = [(frame, number) for frame, number in traceback.walk_tb(error.__traceback__) if is_users(frame)]
     return SourceLine(frames[-1][0].f_code.co_filename, frames[-1][1]) if frames else None
 
 
@@ -62,4 +62,5 @@ def blaming_user() -> Iterator[None]:
         raise (error._at(source) if source else error) from None
     except NEEDS_VALUE as error:
         advice = "close over it or mark it static, as with jax.jit(kernel, static_argnames=...)"
-        raise PtoError(f"{STEERED_BY_TRACER}: {advice}", failing_line(error) or calling_line()) from None
+        refusal = PtoError(f"{STEERED_BY_TRACER}: {advice}", failing_line(error) or calling_line())
+        raise refusal.with_traceback(error.__traceback__) from None

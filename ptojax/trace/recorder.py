@@ -17,6 +17,7 @@ from ptojax.trace.cores import CoreId
 from ptojax.trace.likeness import Likeness, moved
 from ptojax.trace.pairing import Unpaired
 from ptojax.trace.polls import Polls
+from ptojax.trace.probes import Probes
 from ptojax.trace.scheduler import Scheduler
 from ptojax.trace.table import Instrs, Stretch, TableWriter
 from ptojax.trace.trace import Trace
@@ -46,6 +47,8 @@ class Recorder:
         self.table, self.row_like, self.latest = self._writer.table, self._writer.row_like, self._writer.stretch
         self._scheduler = Scheduler(self.table, target, core_ids, keeps_program_order, self._turns.wake)
         self._polls = Polls(self.table)
+        self.tile_names: dict[str, str] = {}
+        self.probes = Probes(self._scheduler.issued, core_ids, self.tile_names)
         self.reports = 0
         """How often something has been reported, new or not."""
         self._clean_rows: set[int] = set()
@@ -61,7 +64,12 @@ class Recorder:
                 body(core)
             scheduler.catch_up()
 
-        self._turns.run(scheduled, len(self.core_ids), scheduler.unstick)
+        try:
+            self._turns.run(scheduled, len(self.core_ids), scheduler.unstick)
+        except PtoError:
+            self.probes.note_error(len(self.table))
+            scheduler.catch_up()
+            raise
         while scheduler.unstick():
             pass
         # A core that stopped at an error or a deadlock falls short of its signals and releases, which is no new fault.
@@ -72,7 +80,8 @@ class Recorder:
         for event, finding in (*capacity_findings(scheduler.issued, self.target, is_strict), *stuck):
             self.report(finding, position=event)
         findings = tuple(finding for _, finding in sorted(self._findings.values(), key=lambda found: found[0]))
-        return Trace(name, self.target, self.core_ids, scheduler.issued, scheduler.edges, findings, tuple(unpaired))
+        recorded = scheduler.issued, scheduler.edges, findings, tuple(unpaired)
+        return Trace(name, self.target, self.core_ids, *recorded, tile_names=self.tile_names)
 
     def enter(
         self, likeness: Likeness, operands: Operands, stated: Operands | None, shift: int, source: SourceLine
@@ -112,7 +121,10 @@ class Recorder:
         """Keep `finding`, unless an earlier trip or core met the same cause on the same line."""
         self.reports += 1
         key = (cause, finding.kind, finding.severity, finding._sources)
-        self._findings.setdefault(key, (len(self.table) if position is None else position, finding))
+        position = len(self.table) if position is None else position
+        self._findings.setdefault(key, (position, finding))
+        if finding._stops_run:
+            self.probes.note_error(position)
 
     def read(self, core: int, element: Window, source: SourceLine, is_cached: bool) -> Any:
         likeness = Likeness(GET_VALUE, operands := GET_VALUE.pack(element, is_cached))

@@ -24,6 +24,8 @@ class Recording:
     findings: tuple[Finding, ...]
     unpaired: tuple[Unpaired, ...]
     parameters: Mapping[str, Window | float] = field(default_factory=dict)
+    tile_names: Mapping[str, str] = field(default_factory=dict)
+    """By the name in a `TileRef`, the one in the user's source, if it has one."""
     flushes_subnormals: bool = False
     is_synchronised_by_toolchain: bool = False
     """The program leaves it to the assembler to order each core's pipes, placed tiles or not."""

@@ -52,7 +52,7 @@ def test_a_loop_that_never_runs_leaves_out_its_flag(target):
     race = only(kernel.on(target).check(X, X, 0), "race")
     load, use = race.lines
     assert (calls(race, __file__)[0], use - load) == ("TLOAD", 3)
-    for words in (target, "TEXP", "read after write", "[0x0, 0x800) of vec", "src (tile t0)"):
+    for words in (target, "TEXP", "read after write", "[0x0, 0x800) of vec", "src (tile a)"):
         assert words in str(race)
     assert f"add a flag from MTE2 to V between lines {load} and {use}" in str(race)
 
@@ -132,7 +132,7 @@ def test_a_tail_that_grows_back(target):
     assert kernel.on(target).check(x, shaped(4, 1)) == []
     finding = only(kernel.on(target).check(x, shaped(8, 1)), "uninitialized")
     assert calls(finding, __file__) == ["TCVT", "TSTORE"]
-    assert "TCVT reads rows 4 to 7 of src (tile t0)" in str(finding) and "reach rows 4 to 7 of" in str(finding)
+    assert "TCVT reads rows 4 to 7 of src (tile half)" in str(finding) and "reach rows 4 to 7 of" in str(finding)
 
 
 def test_past_the_end_of_the_buffer():

@@ -52,7 +52,8 @@ def test_a_warning_is_shown_but_does_not_fail(ptojax):
     report = json.loads(printed)
     (finding,) = report.pop("findings")
     assert status == 0 and "is still set" in finding.pop("message")
-    assert report == {"version": 1, "kernel": "k", "target": "a5", "instructions": 1, "errors": 0, "warnings": 1}
+    totals = {"errors": 0, "warnings": 1, "accepted": 0}
+    assert report == {"version": 1, "kernel": "k", "target": "a5", "instructions": 1} | totals
     assert finding == {"kind": "deadlock", "severity": "warning", "lines": [5], "files": ["k.py"]}
 
 

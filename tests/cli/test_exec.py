@@ -93,9 +93,9 @@ def test_pytest_runs_as_a_module(python):
 
 def test_check_and_watch_and_that_torch_is_not_needed(python):
     done = python("-m", "ptojax", "exec", "--check", "--watch", "mine.py:16", "plain.py")
-    title, values, last = done.stdout.splitlines()
-    assert title.endswith("mine.py:16, core 0: tile: vec 1x128 bf16, valid 1x128")
-    assert (values.split(), last) == (["-1"] * 128, "-1 False")
+    title, tile, values, last = done.stdout.splitlines()
+    assert title.endswith("mine.py:16, launch 0, core 0, trip 0") and tile == "  tile: 1x128 bf16, from -1.0 to -1.0"
+    assert (values.strip(), last) == ("[[-1. -1. -1. ... -1. -1. -1.]]", "-1 False")
     assert done.returncode == 1 and done.stderr.count("race error") == 2  # the load and the store lack their events
 
 

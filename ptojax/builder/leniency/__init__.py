@@ -2,6 +2,7 @@
 
 from ptojax.builder.leniency import computations, cube, shuffles, transfers
 from ptojax.builder.leniency.concession import Concession as Concession
+from ptojax.builder.leniency.transfers import overreading as overreading
 from ptojax.builder.leniency.unasserted import UNASSERTED as UNASSERTED
 from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Instruction, Operands

@@ -4,7 +4,7 @@ from math import prod
 
 from ptojax.builder.leniency.concession import Warn, using
 from ptojax.errors import dims
-from ptojax.isa.operands import Format, OutsideView, Window
+from ptojax.isa.operands import Format, OutsideView, PastTheEnd, Window
 from ptojax.isa.record import Instruction, Operands
 from ptojax.isa.regions import GLOBAL, ceil_div, round_up
 from ptojax.isa.tile.bursts import COPIES
@@ -52,6 +52,21 @@ def within_bounds(op: Instruction, o: Operands, warn: Warn) -> Operands:
         warn("out-of-bounds", f"{fault}; only that much moves")
         return o._replace(**{tile_name: tile._replace(valid=array.valid), name: array})
     return o
+
+
+def overreading(op: Instruction, o: Operands) -> Operands:
+    """For a launch that allows it, strict or not: a load may leave the end of its tensor by any amount."""
+    if _WINDOWS.get(op.name) != "src" or getattr(o, "format", None) or not o.src.is_past_the_end:
+        return o
+    window: Window = o.src
+    present = window.valid
+    if isinstance(window.outside, PastTheEnd):
+        if (inside := window.outside.inside) is None:
+            present = 0, 0
+        else:
+            counts = tuple(inside.get(axis, axis[0]) for axis in zip(window.shape, window.strides, strict=True))
+            present = window._replace(shape=counts).valid if _is_matrix(window) else present
+    return o._replace(src=window._replace(outside=None, slack=window.end, present=present))
 
 
 def loading_past_the_end(op: Instruction, o: Operands, warn: Warn) -> Operands:

@@ -19,7 +19,7 @@ from ptojax.engine.step.whole_run import run_whole
 from ptojax.errors import PtoError
 from ptojax.isa.regions import Memory, Region
 from ptojax.isa.steps import Mode
-from ptojax.trace.table import Instrs
+from ptojax.trace.table import Instrs, Row
 
 _MOST_PREPARED = 1 << 14
 
@@ -27,12 +27,12 @@ _MOST_PREPARED = 1 << 14
 class Machine:
     def __init__(self, tensors: Mapping[Memory, Any], mode: Mode, refusal: str) -> None:
         """`refusal` is the error to give on meeting a value that JAX is tracing."""
-        self._memories = Memories(tensors, refusal)
+        self._memories = Memories(tensors, refusal, mode.unwritten)
         prepare = partial(placed_actions, mode=mode, memories=self._memories, refusal=refusal)
         self._actions = lru_cache(_MOST_PREPARED)(prepare)
 
-    def run(self, instrs: Instrs, is_last: bool, blocks: Sequence[int] = ()) -> None:
-        """Only the last run prints, reports progress and fuses. After it, only the tensors are sure to be right.
+    def run(self, instrs: Instrs, is_last: bool, blocks: Sequence[int] = (), prints: bool = False) -> None:
+        """Only the last run prints unasked, reports progress and fuses. After it, only tensors are sure to be right.
 
         If it is told the block of each core, it may run blocks on several threads.
         """
@@ -43,8 +43,13 @@ class Machine:
         for time, row, _, offset in instrs.uses():
             with _blaming(instrs, time):
                 for placed in self._actions(row):
-                    if not placed.action.step.is_output:
+                    if prints or not placed.action.step.is_output:
                         perform(placed, offset, self._memories)
+
+    def perform(self, row: Row) -> None:
+        """An instruction that is in no trace."""
+        for placed in self._actions(row):
+            perform(placed, 0, self._memories)
 
     def tensor(self, memory: Memory) -> NDArray[Any]:
         """It shares no bytes with the array that was given."""

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from ptojax.errors import PtoError
 from ptojax.isa.regions import GLOBAL, Block, Memory, Region
-from ptojax.numerics.bits import POISON_BYTE
 from ptojax.numerics.dtypes import UNSIGNED
 from ptojax.numerics.host import is_traced, to_numpy
+from ptojax.numerics.unwritten import Unwritten, unwritten_bytes
 
 _ALIGNMENT = 64
 _HUGE_PAGES_FROM = 4 << 20
@@ -69,8 +69,8 @@ def with_data(memory: Memory, tensor: Any) -> Any:
 class Memories:
     """Each has a number. On-chip memory grows as it is reached, and a tensor is copied only if it is written."""
 
-    def __init__(self, tensors: Mapping[Memory, Any], refusal: str) -> None:
-        self._tensors, self._refusal = tensors, refusal
+    def __init__(self, tensors: Mapping[Memory, Any], refusal: str, unwritten: Unwritten) -> None:
+        self._tensors, self._refusal, self._unwritten = tensors, refusal, unwritten
         self._numbers: dict[Memory, int] = {}
         self.numbered: list[Memory] = []
         self._bytes: dict[int, NDArray[np.uint8]] = {}
@@ -129,11 +129,12 @@ class Memories:
     def _grown(self, number: int, end: int) -> NDArray[np.uint8]:
         memory, held = self.numbered[number], self._bytes.get(number)
         if held is not None:
-            held = np.pad(held, (0, max(end - len(held), len(held))), constant_values=POISON_BYTE)
+            earlier, held = held, unwritten_bytes(self._unwritten, max(end, 2 * len(held)), memory)
+            held[: len(earlier)] = earlier
         elif memory.space == GLOBAL:
             tensor = concrete(with_data(memory, self._tensors[memory]), self._refusal)
             held = np.ascontiguousarray(tensor).reshape(-1).view(np.uint8)
         else:
-            held = np.full(max(end, memory.size), POISON_BYTE, np.uint8)
+            held = unwritten_bytes(self._unwritten, max(end, memory.size), memory)
         self._bytes[number] = held
         return held

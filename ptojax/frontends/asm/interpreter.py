@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from ptojax.builder.calls import as_scalar
+from ptojax.builder.tiles import TileHandle
 from ptojax.errors import PtoError
 from ptojax.frontends.asm import aggregates, places, scalars, signals
 from ptojax.frontends.asm.calls import forms_of
@@ -76,6 +77,8 @@ def _run(frame: Frame, block: Block, arguments: Sequence[Any] = ()) -> list[Any]
             results = step(frame, op, [*map(value_of, names)]) if step else handler(frame, op)
             if len(op.results) == 1 and results is not None and type(results) is not list:
                 values[op.results[0]] = results
+                if type(results) is TileHandle:
+                    builder.name_tile(results.ref, f"%{op.results[0]}")
             elif op.results:
                 _assign(values, op, results)
         except PtoError as error:

@@ -2,10 +2,9 @@
 
 import os
 import struct
-import warnings
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from inspect import Parameter, Signature
 from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeAlias
@@ -21,11 +20,10 @@ from ptojax.frontends.cpp.addresses import DEVICE, LARGEST_ARRAY, PLACED, REACH,
 from ptojax.frontends.cpp.parameters import Packed
 from ptojax.frontends.cpp.program import Entry, launch
 from ptojax.launch.arguments import Arguments, python_names
-from ptojax.launch.kernel import MAX_CORES
-from ptojax.launch.launch import Options
+from ptojax.launch.kernel import MAX_CORES, usual_options
+from ptojax.launch.observing import observed, warn_of_strays
 from ptojax.numerics.host import integer_between
 from ptojax.targets import Target
-from ptojax.trace.trace import Trace
 
 Bytes: TypeAlias = NDArray[np.uint8]
 _ALIGNMENT, _GAP = 512, 2 * REACH
@@ -42,11 +40,10 @@ class Device:
     def __init__(
         self,
         target: Target | None = None,
-        inspect: Callable[[Trace], None] | None = None,
         host_block: Callable[[int], tuple[int, Bytes] | None] = lambda _: None,
     ) -> None:
         """`host_block` gives the tensor of the host's own that holds an address, if a kernel may use it in place."""
-        self._target, self._inspect, self._host_block = target, inspect, host_block
+        self._target, self._host_block = target, host_block
         self._blocks: list[Block] = []
         self._next = DEVICE
 
@@ -80,17 +77,18 @@ class Device:
         known = names.split() if len(names.split()) == len(values) else [f"arg{n}" for n in range(len(values))]
         try:
             cores = integer_between("the number of blocks", blocks, 1, MAX_CORES)
-            options = Options(
-                self._target or target, cores, is_strict=is_debug, is_synchronised_by_toolchain=is_automatic
+            options = usual_options(
+                target=self._target or target,
+                cores=cores,
+                is_strict=is_debug,
+                is_synchronised_by_toolchain=is_automatic,
             )
             arguments, packed, hosts = self._bound(name, known, values)
             concessions = FOR_ALLOCATIONS if len(packed.arrays.on_device) == len(hosts) else FOR_TORCH_TENSORS
-            launched = launch(Entry(name, where, key, programs), arguments, packed, options, concessions)
-            if self._inspect:
-                self._inspect(launched.trace)
-            else:
-                _warn_of_strays(launched.trace)
-            for owner, result in launched.results().items():
+            entry = Entry(name, where, key, programs)
+            launched, results = observed(partial(launch, entry, arguments, packed, options, concessions))
+            warn_of_strays(launched.trace)
+            for owner, result in results.items():
                 hosts[owner][...] = result
         except PtoError as error:
             raise error._at(where) from None
@@ -129,12 +127,6 @@ class Device:
             return Block(*found) if (found := self._host_block(address)) else None
         block = self._blocks[position] if (position := self._position(address)) >= 0 else None
         return block if block and address <= block.address + block.contents.size else None
-
-
-def _warn_of_strays(trace: Trace) -> None:
-    for finding in trace.findings:
-        if finding.kind == "out-of-bounds" and not finding._stops_run:
-            warnings.warn_explicit(finding._message, RuntimeWarning, *finding._sources[0][:2])
 
 
 @lru_cache(maxsize=4)

@@ -1,9 +1,11 @@
 """Passes each message of a running core to the handler of its call."""
 
 import os
+import re
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from ptojax.builder.tiles import TileHandle
 from ptojax.errors import PtoError, SourceLine
 from ptojax.frontends.cpp.core import HANDLERS, Call, Core, Handler
 from ptojax.frontends.cpp.library import instructions
@@ -11,8 +13,10 @@ from ptojax.frontends.cpp.lines import line_of
 from ptojax.frontends.cpp.operands import read_operand
 from ptojax.frontends.cpp.traced import Twins
 from ptojax.frontends.cpp.worker import BETWEEN_FIELDS, Task, Worker
+from ptojax.statements import arguments_of
 
 _REMEMBERED = 4096
+_VARIABLE = re.compile(r"\w+(?:(?:\.|->)\w+|\[[^][]*\])*")
 _MESSAGES_PER_INSTRUCTION = 8
 """Some calls issue nothing, so a loop of those needs a limit of its own."""
 
@@ -35,7 +39,11 @@ def run_core(core: Core, worker: Worker | Twins, task: Task, program: bytes) -> 
             builder.line = line or builder.line
             if count > most:
                 raise PtoError(f"the kernel makes over {most} calls; raise the limit with max_instructions=")
-            given = tuple(map(read, fields[4:]))
+            known, given = len(core.tiles), tuple(map(read, fields[4:]))
+            if len(core.tiles) > known and line:
+                for tile, text in zip(given[options:], arguments_of(line, name), strict=False):
+                    if type(tile) is TileHandle and _VARIABLE.fullmatch(text):
+                        builder.name_tile(tile.ref, text)
             if (answer := handler(core, Call(name, given[:options], given[options:]))) is not None:
                 worker.answer(answer)
     except PtoError as error:

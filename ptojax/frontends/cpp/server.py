@@ -18,6 +18,7 @@ from ptojax.frontends.cpp.device import Device
 
 _HEADER, _POINTERS = struct.Struct("=10Q"), struct.Struct("=6Q")
 _FAILURE = 500001
+_VARIABLES = "PTOJAX_DEVICE", "PTOJAX_DEVICE_CALLBACK"
 
 
 class _Action(IntEnum):
@@ -52,12 +53,15 @@ class Server:
         with socketserver.ThreadingUnixStreamServer(path, Connection) as listener:
             listener.daemon_threads = True
             threading.Thread(target=listener.serve_forever, args=[0.05], daemon=True).start()
+            outer = {name: os.environ[name] for name in _VARIABLES if name in os.environ}
             os.environ["PTOJAX_DEVICE"] = path
             os.environ["PTOJAX_DEVICE_CALLBACK"] = f"{os.getpid()}:{ctypes.cast(callback, ctypes.c_void_p).value:#x}"
             try:
                 yield
             finally:
-                del os.environ["PTOJAX_DEVICE"], os.environ["PTOJAX_DEVICE_CALLBACK"]
+                for name in _VARIABLES:
+                    os.environ.pop(name, None)
+                os.environ.update(outer)
                 listener.shutdown()
                 os.close(handle)
 

@@ -15,6 +15,7 @@ from ptojax.builder.core import keep
 from ptojax.errors import SourceLine
 from ptojax.frontends.pypto.closures import Closure, KernelClosures
 from ptojax.frontends.pypto.core import Core, Issues
+from ptojax.frontends.pypto.debugging import is_for_debugging
 from ptojax.frontends.pypto.declarations import Builtin
 from ptojax.frontends.pypto.interpreter import Interpreter
 from ptojax.frontends.pypto.lending import Loan, anonymous, loan_of
@@ -86,8 +87,10 @@ class _Site:
         if lent := self._loans.get(shared):
             keep(core.known, key, issues := lent[0].taken_by(core, tiles))
             return issues
+        probes = len(listed := core.recorder.probes.listed)
         issues = self._afresh(running, values)
-        if key is self or key == self._key(core, values):  # a split move may resize its source
+        is_same = key is self or key == self._key(core, values)  # a split move may resize its source
+        if is_same and len(listed) == probes:
             keep(core.known, key, issues)
             self._lend(shared, loan_of(issues, core, tiles))
         return None
@@ -136,14 +139,14 @@ class _Site:
 
 
 def _prepared(first: Interpreter, node: ast.Call, callee: Any) -> Closure:
-    if type(callee) is VectorFunction and not first.core.launch.watches:
+    if type(callee) is VectorFunction:
         return _Site(first, node, callee).issue
     if type(callee) is Builtin and callee.only_issues:
         return _Site(first, node, callee).issue
     has_places = len(node.args) == 3 and first.syntax.fixed.isdisjoint(node.args[:2])
     if type(callee) is Builtin and callee.reach and has_places:
         return _Site(first, node, callee).transfer
-    if node.keywords:
+    if node.keywords or is_for_debugging(callee):
         return lambda running: running.call(node, callee)
     args_of = first.closures.several(node.args)
     if type(callee) is Builtin:

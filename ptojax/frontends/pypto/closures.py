@@ -23,6 +23,7 @@ _ON_NATURALS = {symbol: OPERATORS[symbol] for symbol in "+-*&|^"} | {"//": opera
 """Python and C agree on these, if no operand is negative and the result fits in 64 bits."""
 _TRUTHS = Runtime(False), Runtime(True)
 _SAME_AT_RUN_TIME = frozenset({PlacedTile, Struct, Runtime})
+_NAMED = frozenset({PlacedTile, TileGroup})
 _LONGEST_NESTED_CHAIN = 3
 
 
@@ -248,7 +249,9 @@ def _list(items_of: Closure) -> Closure:
 
 def _assignment(name: str, value_of: Closure) -> Closure:
     def assignment(running: Any) -> None:
-        running.names[name] = value_of(running)
+        running.names[name] = value = value_of(running)
+        if type(value) in _NAMED and not value.is_named:
+            value.take_name(name)
 
     return assignment
 

@@ -4,6 +4,7 @@ import ast
 import builtins
 import inspect
 import math
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -12,19 +13,20 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ptojax.errors import PtoError, SourceLine
+from ptojax.errors import PtoError
 from ptojax.frontends.pypto.closures import Closures, closures_of
+from ptojax.frontends.pypto.debugging import frozen, is_for_debugging, left_in, look_for, outer_names, start_of
 from ptojax.frontends.pypto.declarations import Builtin, Held, TileType
 from ptojax.frontends.pypto.faults import CONSTRUCTS, FAULTS, located, unsupported
 from ptojax.frontends.pypto.limits import Budget
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
-from ptojax.frontends.pypto.printing import show
 from ptojax.frontends.pypto.scalars import SYMBOLS, at_run_time, compute, is_constant, on_integers, power
 from ptojax.frontends.pypto.source import Source
 from ptojax.frontends.pypto.structs import Array, Record, Struct, check_size
 from ptojax.frontends.pypto.syntax import TRIP, elif_of, stored_names
 from ptojax.isa.vf.integers import Expr, Runtime
 from ptojax.isa.vf.operation import describe
+from ptojax.trace.probes import Frame, Look, Probe
 
 Lazy: TypeAlias = Callable[[], Any]
 _FOLDED = (abs, bool, float, int, len, list, round, sum, tuple)
@@ -102,15 +104,31 @@ class Interpreter:
             try:
                 closure(self)
                 if watches and (shown := core.launch.watched(self.source, statement)) is not None:
-                    self.watch(line, {name: self.names[name] for name in shown if name in self.names})
+                    names = (name for name in shown if name in self.names)
+                    values = {name: x for name in names if not isinstance(x := self.names[name], TensorValue)}
+                    self.look(Look(line, values))
             except FAULTS as error:
+                core.recorder.probes.note_error(len(core.recorder.table), is_raised=True)
                 raise located(error, line) from None
 
-    def watch(self, line: SourceLine, values: Mapping[str, Any]) -> None:
-        self.core.line = line
-        for name, value in values.items():
-            if not isinstance(value, TensorValue):
-                show(self.core, f"{line}, {self.core.core_id}: {name}", value)
+    def look(self, look: Look) -> None:
+        self.core.recorder.probes.listed.append(self._probe(look))
+
+    def _probe(self, look: Look) -> Probe:
+        values = {name: frozen(value) for name, value in look.values.items()}
+        return Probe(len(self.core.recorder.table), self.core.number, (look._replace(values=values),))
+
+    def frame_at(self, statement: ast.stmt) -> Frame:
+        """A statement that holds others counts with its first line alone."""
+        last = statement.lineno if hasattr(statement, "body") else statement.end_lineno or 0
+        probe, outer = self._probe(Look(self.syntax.lines[statement], self.names)), self._constants
+        lines = range(statement.lineno, last + 1)
+        return Frame(self.source.name, start_of(self.syntax), lines, outer_names(outer, self.core), probe)
+
+    def debug(self, node: ast.Call, callee: Any) -> None:
+        self.note_unseen_read()
+        self.core.warn("constraint", left_in(callee.__name__), self.syntax.lines[node])
+        self.look(look_for(callee, node, self.syntax, self.names, self._constants, self.core))
 
     def statement(self, node: ast.stmt) -> None:
         match node:  # a pattern without fields is several times quicker
@@ -384,6 +402,8 @@ class Interpreter:
         return args, kwargs
 
     def call(self, node: ast.Call, callee: Any) -> Any:
+        if is_for_debugging(callee):
+            return self.debug(node, callee)
         return self.apply(node, callee, *self.arguments(node))
 
     def apply(self, node: ast.Call, callee: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -419,6 +439,15 @@ class Interpreter:
         if not kwargs and syntax.is_positional and len(args) == len(syntax.positional):
             return dict(zip(syntax.positional, args, strict=True))
         return bound_arguments(source.name, self.core.launch.signature(source), args, kwargs)
+
+
+def running_functions() -> list[Frame]:
+    """The outermost first. They are read off Python's own stack, so that keeping track of them costs nothing."""
+    innermost: dict[Interpreter, ast.stmt] = {}
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code is Interpreter.block.__code__:
+            innermost.setdefault(frame.f_locals["self"], frame.f_locals["statement"])
+    return [running.frame_at(statement) for running, statement in reversed(innermost.items())]
 
 
 def bound_arguments(

@@ -1,7 +1,6 @@
 """`pl.jit`, and the launch that writes its tensors in place."""
 
 import inspect
-import warnings
 from collections.abc import Container, Hashable
 from functools import partial
 from typing import Any
@@ -13,7 +12,8 @@ from ptojax.engine.step import reporting
 from ptojax.errors import PtoError
 from ptojax.frontends.pypto.call_sites import KernelInterpreter
 from ptojax.frontends.pypto.core import Core
-from ptojax.frontends.pypto.interpreter import bound_arguments
+from ptojax.frontends.pypto.debugging import left_in
+from ptojax.frontends.pypto.interpreter import bound_arguments, running_functions
 from ptojax.frontends.pypto.keys import Keys
 from ptojax.frontends.pypto.launch import LaunchState
 from ptojax.frontends.pypto.limits import MAX_TRIPS, Trips
@@ -24,15 +24,18 @@ from ptojax.frontends.pypto.source import Source, VectorFunction, surroundings
 from ptojax.frontends.pypto.variables import Variables
 from ptojax.launch.arguments import Arguments
 from ptojax.launch.defaults import DEFAULTS
+from ptojax.launch.frames import hiding_our_frames
 from ptojax.launch.kernel import Kernel, with_kinds
 from ptojax.launch.launch import Launch
+from ptojax.launch.observing import observed, warn_of_strays
 from ptojax.launch.sharing import share_memory
 from ptojax.numerics.host import to_numpy
+from ptojax.targets import TargetName
 from ptojax.trace.blame import calling_line
 
 MAX_INSTRUCTIONS = 30_000_000
 """With their mutexes and events, attention kernels issue millions."""
-_ARCHITECTURES = {None: "a5", "a5": "a5", "a3": "a2a3", "a2": "a2a3", "a2a3": "a2a3"}
+_ARCHITECTURES: dict[str | None, TargetName] = {None: "a5", "a5": "a5", "a3": "a2a3", "a2": "a2a3", "a2a3": "a2a3"}
 _WITHOUT_EFFECT = ("name", "compile_timeout")
 
 
@@ -68,6 +71,7 @@ class PyptoKernel(Kernel):
         configured._chosen, configured._writes_in_place = self._keys.chosen(keys), True
         return configured
 
+    @hiding_our_frames
     def __call__(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
         return self._launch_in_place(args, kwargs) if self._writes_in_place else super().__call__(*args, **kwargs)
 
@@ -79,9 +83,8 @@ class PyptoKernel(Kernel):
     def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any], progress: Progress = unseen) -> Launch:
         source = self._source
         trips = Trips(max(self._options.max_instructions, MAX_TRIPS))
-        state = LaunchState(
-            self._constants(), self._variables, trips, self._uses_mutexes, DEFAULTS.watches, self._translations
-        )
+        watched = tuple(lines for watch in DEFAULTS.watches for lines in watch._lines)
+        state = LaunchState(self._constants(), self._variables, trips, self._uses_mutexes, watched, self._translations)
         arguments = Arguments(self.__name__, self.__signature__, (args, kwargs), self._wrap)
         given = bound_arguments(source.name, self.__signature__, list(arguments.args), arguments.kwargs)
         annotations = {name: source.annotation(name, state.scope(source).constants) for name in given}
@@ -91,8 +94,13 @@ class PyptoKernel(Kernel):
             return {name: parameter(name, annotations[name], value) for name, value in given.items()}
 
         def body(common: Common, number: int) -> None:
-            progress("recording core", number + 1, len(common.recorder.core_ids))
+            if not (watched or state.debugging_calls):  # a bar would write over what those show
+                progress("recording core", number + 1, len(common.recorder.core_ids))
             values, core = parameters(), Core(common, number, state, source.start)
+            if not number:
+                common.recorder.probes.has_watches, common.recorder.probes.witness = True, running_functions
+                for line, name in state.debugging_calls.items():
+                    core.warn("constraint", left_in(name), line)
             if KernelInterpreter(source, core).run(values) is not None:
                 raise PtoError(f"{source.name} returns a value, but a kernel gives results only by storing them")
 
@@ -116,15 +124,12 @@ class PyptoKernel(Kernel):
         return {name: given[name] if name in hosts else value for name, value in results.items()}
 
     def _results(self, arguments: dict[str, Any], hosts: Container[str]) -> dict[str, Any]:
-        with shown_on(DEFAULTS.terminal, self.__name__) as progress:
-            launch = self._launch((), arguments, progress)
-            if DEFAULTS.inspect:
-                DEFAULTS.inspect(launch.trace)
-            with reporting(partial(progress, "running instruction")):
-                values = launch.results()
-        for finding in launch.trace.findings:
-            if finding.kind == "out-of-bounds":
-                warnings.warn_explicit(finding._message, RuntimeWarning, *finding._sources[0][:2])
+        with (
+            shown_on(DEFAULTS.terminal, self.__name__) as progress,
+            reporting(partial(progress, "running instruction")),
+        ):
+            launch, values = observed(partial(self._launch, (), arguments, progress))
+        warn_of_strays(launch.trace)
         return {name: to_numpy(x) if name in hosts else launch.presented(name, x) for name, x in values.items()}
 
 

@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import os
 from collections import ChainMap
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
@@ -10,21 +9,16 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
-from ptojax.errors import PtoError
+from ptojax.errors import PtoError, SourceLine
+from ptojax.frontends.pypto import debugging
 from ptojax.frontends.pypto.limits import Budget, Trips
 from ptojax.frontends.pypto.source import Source, VectorFunction
 from ptojax.frontends.pypto.syntax import TRIP, Syntax
 from ptojax.frontends.pypto.variables import Variables
+from ptojax.launch.watching import WatchedLines
 from ptojax.trace.cores import CoreKind
 
 _SECTIONS: dict[str, CoreKind] = {"section_cube": "cube", "section_vector": "vector"}
-
-
-class Watch(NamedTuple):
-    """A line whose tiles, registers and numbers are printed each time that it has run."""
-
-    file: str
-    number: int
 
 
 class Scope(NamedTuple):
@@ -43,13 +37,15 @@ class LaunchState:
     variables: Variables
     trips: Trips
     uses_mutexes: bool
-    watches: tuple[Watch, ...]
+    watches: tuple[WatchedLines, ...]
     earlier_translations: dict[Hashable, Any]
     """Those of the kernel's launches so far, each with what it read from outside."""
     translations: dict[Hashable, Any] = field(default_factory=dict)
     """Those of vector functions that hold in this launch."""
     scopes: dict[Source, Scope] = field(default_factory=dict)
     signatures: dict[Source, inspect.Signature] = field(default_factory=dict)
+    debugging_calls: dict[SourceLine, str] = field(default_factory=dict)
+    """Those that `sections` has met, which the vendor's compiler would too."""
     reads_unseen: bool = False
     """Whether it may have read an outer value other than through a fixed expression or a default."""
 
@@ -86,16 +82,20 @@ class LaunchState:
                     elif inspect.isfunction(callee := scope.constants.get(node.id)) and callee not in seen:
                         seen.add(callee)
                         sources.append(self.helper(callee))
+                    elif isinstance(callee, VectorFunction) and callee.function not in seen:
+                        seen.add(callee.function)
+                        sources.append(callee)
+                    elif callee is None and node.id in debugging.FUNCTIONS and node.id not in scope.syntax.own:
+                        self.debugging_calls[scope.syntax.lines[node]] = node.id
         return kinds
 
 
-def _names_if_watched(watches: tuple[Watch, ...], source: Source, statement: ast.stmt) -> list[str] | None:
+def _names_if_watched(watches: tuple[WatchedLines, ...], source: Source, statement: ast.stmt) -> list[str] | None:
     """The names in a simple statement, if any of its lines is watched."""
-    file, lines = os.path.realpath(source.start.file), range(statement.lineno, (statement.end_lineno or 0) + 1)
-    if hasattr(statement, "body") or not any(watch.file == file and watch.number in lines for watch in watches):
+    lines = range(statement.lineno, (statement.end_lineno or 0) + 1)
+    if hasattr(statement, "body") or not any(watch.meet(source.start.file, lines) for watch in watches):
         return None
-    names = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
-    return list(dict.fromkeys(node.id for node in sorted(names, key=lambda x: (x.lineno, x.col_offset))))
+    return debugging.names_in(statement)
 
 
 def _reachable(scope: Scope, budget: Budget) -> Iterator[ast.Attribute | ast.Name]:

@@ -56,6 +56,7 @@ class TensorValue(Held):
 class PlacedTile(TileHandle, Held):
     noun = "a tile"
     members = ("shape", "dtype", "valid_shape")
+    is_named = False
 
     def __init__(
         self, builder: CoreBuilder, ref: TileRef, dtype: DType, compact: int = 0, mutexes: tuple[int, ...] = ()
@@ -68,6 +69,11 @@ class PlacedTile(TileHandle, Held):
         self.keyed: TileRef | None = None
         """What `ref` was when `key` was made."""
         self._keys: dict[Hashable, object] = {}
+
+    def take_name(self, name: str) -> None:
+        """Findings call it by the first that it is given."""
+        self.builder.name_tile(self.ref, name)
+        self.is_named = True
 
     def current_key(self) -> object:
         """Stands for all that a call can learn of it, and is quick to hash. Its views share their keys."""
@@ -109,11 +115,17 @@ class TileGroup(Held):
 
     noun = "a tile group"
     members = ("next", "current", "previous")
+    is_named = False
 
     def __init__(self, tiles: list[PlacedTile], sharing: "TileGroup | None" = None) -> None:
         """`sharing` is a group whose cursor is this one's too."""
         self.tiles = tiles
         self._cursor: list[int] = sharing._cursor if sharing else [len(tiles) - 1]
+
+    def take_name(self, name: str) -> None:
+        for position, tile in enumerate(self.tiles):
+            tile.take_name(f"{name}[{position}]" if len(self.tiles) > 1 else name)
+        self.is_named = True
 
     def next(self) -> PlacedTile:
         self._cursor[0] = position = (self._cursor[0] + 1) % len(self.tiles)

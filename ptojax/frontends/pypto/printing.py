@@ -7,8 +7,7 @@ import numpy as np
 
 from ptojax.errors import PtoError, dims
 from ptojax.frontends.pypto.core import Core
-from ptojax.frontends.pypto.memory import PlacedTile, TensorValue, TileGroup
-from ptojax.frontends.pypto.structs import Array, Record
+from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
 from ptojax.isa.messages import PRINTF, SHOW_TILE, SHOW_WINDOW, text_operand
 from ptojax.isa.operands import Scalar, Window
 from ptojax.isa.regions import Pair
@@ -52,25 +51,17 @@ def print_line(core: Core, text: str) -> None:
     print_formatted(core, _literal(text) + "\n")
 
 
-def show(core: Core, title: str, value: Any, origin: Pair = (0, 0)) -> None:
-    """A tile's valid shape from `origin`, a window, a number, or a collection of such. Others show nothing."""
+def show(core: Core, title: str, value: PlacedTile | Window, origin: Pair = (0, 0)) -> None:
+    """A tile's valid shape from `origin`, or a window."""
     if isinstance(value, PlacedTile):
         print_line(core, f"{title}: {value.space} {dims(value.shape)} {value.dtype}, valid {dims(value.ref.valid)}")
         core.run(core.guarded(SHOW_TILE, SHOW_TILE.pack(value.ref, origin)))
-    elif isinstance(value, Window):
+    else:
         print_line(core, f"{title}: {dims(value.shape)} {value.dtype}")
         for index in np.ndindex(value.shape[:-2]):
             start = value.start + sum(i * stride for i, stride in zip(index, value.strides, strict=False))
             matrix = value._replace(start=start, shape=value.shape[-2:], strides=value.strides[-2:])
             core.run(core.guarded(SHOW_WINDOW, SHOW_WINDOW.pack(matrix)))
-    elif isinstance(value, (int, float, *ARRAY_TYPES)):
-        print_formatted(core, f"{_literal(title)} = %{'d' if _is_whole(value) else 'f'}\n", value)
-    elif isinstance(value, Record):
-        for field, item in value.fields.items():
-            show(core, f"{title}.{field}", item)
-    elif isinstance(value, tuple | Array | TileGroup):
-        for position, item in enumerate(value.tiles if isinstance(value, TileGroup) else value):
-            show(core, f"{title}[{position}]", item)
 
 
 def _is_whole(number: Any) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ptojax.errors import PtoError, SourceLine
+from ptojax.frontends.pypto.debugging import frozen, is_for_debugging
 from ptojax.frontends.pypto.declarations import Builtin, Namespace
 from ptojax.frontends.pypto.interpreter import Interpreter, Lazy, Range
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
@@ -21,7 +22,9 @@ from ptojax.isa.vf.ops import OPERATIONS
 from ptojax.isa.vf.ops.logic import move
 from ptojax.isa.vf.program import Assign, Branch
 from ptojax.isa.vf.record import Mask, Register
+from ptojax.numerics.dtypes import I32
 from ptojax.numerics.host import is_traced
+from ptojax.trace.probes import Look
 
 VF_NAMESPACE = Namespace("vf", **OPERATIONS)
 MAX_STATEMENTS = 1 << 14
@@ -36,9 +39,10 @@ class Translation:
     """One call of a vector function, with any others that it calls."""
 
     def __init__(self, source: SourceLine, shows: bool = False) -> None:
-        """With `shows`, watched lines print their registers."""
+        """With `shows`, the program reports its registers and integers to the `looks`."""
         self.vf, self.shows = Builder(source), shows
         self.statements = 0
+        self.looks: list[Look] = []
         self.sources: set[Source] = set()
         self.reads_unseen = False
         """Whether it may have read an outer value other than through a fixed expression."""
@@ -93,10 +97,15 @@ class VectorInterpreter(Interpreter):
             raise PtoError("`return` inside a vector function's loop or run-time branch is not supported")
         super().statement(node)
 
-    def watch(self, line: SourceLine, values: Mapping[str, Any]) -> None:
-        for name, value in values.items():
-            if isinstance(value, Register | Mask) and self._translation.shows:
-                self._vf.emit(SHOW, [value], title=f"{line}: {name}")
+    def look(self, look: Look) -> None:
+        """A report without a name says that the look has all its values."""
+        vf, looks = self._vf, self._translation.looks
+        vf.targets = ()
+        for name, value in (*look.values.items(), ("", Expr("+", (0, 0)))):
+            if self._translation.shows and isinstance(value, Register | Mask | Expr):
+                shown = vf.number(name, value, I32) if isinstance(value, Expr) else value
+                vf.emit(SHOW, [shown], look=len(looks), name=name)
+        looks.append(look._replace(values={name: frozen(value) for name, value in look.values.items()}))
 
     def kernel_statement(self, node: ast.stmt) -> None:
         raise PtoError(f"`{ast.unparse(node).splitlines()[0]}` is not supported in a vector function")
@@ -251,6 +260,8 @@ class VectorInterpreter(Interpreter):
         return self._translation.pointer(value) if isinstance(value, PlacedTile) else value
 
     def call(self, node: ast.Call, callee: Any) -> Any:
+        if is_for_debugging(callee):
+            return self.debug(node, callee)
         args, kwargs = self.arguments(node)
         if not isinstance(callee, Operation):
             return self.apply(node, callee, args, kwargs)

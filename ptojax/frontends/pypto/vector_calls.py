@@ -18,9 +18,10 @@ from ptojax.frontends.pypto.structs import Array, Record
 from ptojax.frontends.pypto.vector import Translation, VectorInterpreter
 from ptojax.isa.record import Operands
 from ptojax.isa.vf.builder import Pointer
-from ptojax.isa.vf.call import SHOW, SHOW_REGISTERS, VF, vf_operands
+from ptojax.isa.vf.call import VF, vf_operands
 from ptojax.isa.vf.program import Program
 from ptojax.numerics.dtypes import I32, DType
+from ptojax.trace.probes import Probe
 
 _MOST_TRANSLATIONS = 1024
 
@@ -30,6 +31,7 @@ class _Translated(NamedTuple):
     positions: tuple[int | None, ...]
     """Which of the call's tiles each of the program's is. None is the AR register."""
     warnings: list[tuple[str, SourceLine]]
+    has_looks: bool
 
 
 class _Unlike(Exception):
@@ -37,27 +39,35 @@ class _Unlike(Exception):
 
 
 def call_vector_function(core: Core, source: Source, arguments: Mapping[str, Any], depth: int) -> None:
+    is_looked_at, events = _issue_call(core, source, arguments, depth), len(core.recorder.table)
+    if is_looked_at or core.launch.watches:
+        twin = _translate(core, source, arguments, depth, shows=True)
+        if twin.looks:
+            core.recorder.probes.listed.append(Probe(events, core.number, tuple(twin.looks), _operands(twin)))
+
+
+def _issue_call(core: Core, source: Source, arguments: Mapping[str, Any], depth: int) -> bool:
+    """Whether the function has looks of its own."""
     line, tiles = core.line, list[PlacedTile]()
     locked = [x for x in arguments.values() if type(x) is PlacedTile]
-    if core.launch.watches:
-        watched = _translate(core, source, arguments, depth, shows=True)
-        if any(instr.op is SHOW for instr in watched.vf.program([]).instructions):
-            core.perform(core.guarded(SHOW_REGISTERS, _operands(watched), locked))
     try:
         likeness = source, line, core.vector_mask, *(_likeness(x, tiles) for x in arguments.values())
     except _Unlike:
-        core.perform(core.guarded(VF, _operands(_translate(core, source, arguments, depth)), locked))
-        return
+        translation = _translate(core, source, arguments, depth)
+        core.perform(core.guarded(VF, _operands(translation), locked))
+        return bool(translation.looks)
     key = likeness, *((tile.ref, tile.mutexes) for tile in tiles)
     if key not in core.known:
         if likeness not in (translations := core.launch.translations):
             translated = _recalled(core, likeness) or _new(core, source, arguments, depth, likeness, tiles)
             _keep(translations, likeness, translated)
-        operands, positions, warnings = translations[likeness]
+        operands, positions, warnings, has_looks = translations[likeness]
         _warn(core, warnings)
         refs = tuple((core.special if position is None else tiles[position]).ref for position in positions)
-        keep(core.known, key, core.guarded(VF, operands._replace(tiles=refs), locked))
-    core.perform(core.known[key])
+        keep(core.known, key, (core.guarded(VF, operands._replace(tiles=refs), locked), has_looks))
+    guarded, has_looks = core.known[key]
+    core.perform(guarded)
+    return bool(has_looks)
 
 
 def _recalled(core: Core, likeness: Hashable) -> _Translated | None:
@@ -70,7 +80,7 @@ def _new(
 ) -> _Translated:
     translation = _translate(core, source, arguments, depth)
     positions = tuple(tiles.index(x) if x in tiles else None for x in translation.tiles.values())
-    translated = _Translated(_operands(translation), positions, translation.vf.warnings)
+    translated = _Translated(_operands(translation), positions, translation.vf.warnings, bool(translation.looks))
     outer_reads = outer_reads_of(core.launch, translation.sources, arguments.values())
     if outer_reads is not None and not translation.reads_unseen:
         _keep(core.launch.earlier_translations, likeness, (translated, outer_reads))

@@ -8,6 +8,7 @@ from typing import Any
 from ptojax.builder.calls import call
 from ptojax.builder.core import CURRENT, CoreBuilder, current_builder
 from ptojax.errors import PtoError
+from ptojax.frontends.python.naming import variable_holding
 from ptojax.frontends.python.tensor import GlobalTensor
 from ptojax.frontends.python.tile import Tile
 from ptojax.isa.forms import parameters, spelling
@@ -43,7 +44,14 @@ def _held(user: str, given: Any) -> Any:
     """What the builder knows an argument as."""
     if isinstance(given, GlobalTensor):
         return given._window
-    return given._current(user) if isinstance(given, Tile) else given
+    if not isinstance(given, Tile):
+        return given
+    handle = given._current(user)
+    if handle.user is None and user != "TASSIGN":  # which often stands in a helper, before the tile has its name
+        handle.user = handle.builder
+        if handle.ref.name not in handle.builder.recorder.tile_names and (name := variable_holding(given)):
+            handle.builder.name_tile(handle.ref, name)
+    return handle
 
 
 def intrinsic(forms: tuple[Instruction, ...]) -> Callable[..., Event]:
@@ -55,7 +63,7 @@ def intrinsic(forms: tuple[Instruction, ...]) -> Callable[..., Event]:
         if args and type(args[-1]) is Event:
             args, waits = _without_events(name, builder, args)
         for x in args:
-            held.append(x._handle if type(x) is Tile and x._handle.builder is builder else _held(name, x))
+            held.append(x._handle if type(x) is Tile and x._handle.user is builder else _held(name, x))
         if kwargs:
             kwargs = {key: _held(name, x) for key, x in kwargs.items()}
         return Event(builder, call(builder, name, held, kwargs, waits, calling_line(2)))

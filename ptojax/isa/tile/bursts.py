@@ -5,15 +5,13 @@ Each row of an operand is a burst. Nothing changes layout, so a tile here only s
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from ptojax.isa.operands import Scalar, TileRef
+from ptojax.isa.operands import TileRef
 from ptojax.isa.record import Basis, Instruction, Operand, Operands, Pipe, Role, rule, types
 from ptojax.isa.regions import GLOBAL
 from ptojax.isa.roles import SCALAR, attribute, global_window, result
 from ptojax.isa.steps import Mode, Step, copy
 from ptojax.isa.tile.limits.bursts import few_bursts
-from ptojax.isa.tile.windows import within_array
+from ptojax.isa.tile.windows import beyond_array, within_array
 from ptojax.targets import BLOCK_BYTES, CHIPS, Target
 
 SPACES = {"gm": GLOBAL, "ubuf": "vec", "cbuf": "mat"}
@@ -52,7 +50,7 @@ def _end(name: str, role: Role, space: str) -> Operand:
 def _copy_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
     src, dst = o.src.region(o.src.valid), o.dst.region(o.dst.valid)
     if getattr(o.src, "slack", 0):
-        yield copy(Scalar(dst.dtype, np.zeros((), dst.dtype.numpy)), dst)
+        yield beyond_array(o.src, dst)
         yield from (copy(outside, inside) for outside, inside in within_array(src, dst))
     elif getattr(o.dst, "slack", 0):
         yield from (copy(inside, outside) for outside, inside in within_array(dst, src))

@@ -1,6 +1,6 @@
 """Moving data between tiles and global memory, and showing it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from enum import StrEnum
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from ptojax.errors import PtoError, dims
 from ptojax.isa.effects import computed
 from ptojax.isa.messages import on_host
-from ptojax.isa.operands import TRANSPOSED, Format, Pad, Scalar, TileRef
+from ptojax.isa.operands import TRANSPOSED, Format, Pad, Scalar, TileRef, Window
 from ptojax.isa.record import Basis, Instruction, Note, Operands, Pipe, Rule, rule, types
 from ptojax.isa.regions import Region, round_up
 from ptojax.isa.roles import ANYWHERE, attribute, global_window, result, source
@@ -22,7 +22,7 @@ from ptojax.isa.tile.limits import bursts as burst_limits
 from ptojax.isa.tile.limits import transfers as limits
 from ptojax.isa.tile.limits.tiles import whole_columns
 from ptojax.isa.tile.views import unchanged
-from ptojax.isa.tile.windows import contiguous_lines, is_matrix, matrices, misfit, row_axes, transfers
+from ptojax.isa.tile.windows import beyond_array, contiguous_lines, is_matrix, matrices, misfit, row_axes, transfers
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value
 from ptojax.numerics.dtypes import I4, DType, type_group
@@ -98,14 +98,27 @@ def stored_pad(pad: Pad, dtype: DType) -> Any:
     return np.array(0x11 * code, np.uint8)
 
 
+def _present_transfers(window: Window, tile: TileRef) -> Iterable[tuple[Region, Region]]:
+    if window.present in (None, window.valid):
+        return transfers(window, tile)
+    assert window.present
+    rows, columns = map(min, window.present, window.valid)
+    if not (rows and columns):
+        return ()
+    if window.valid == tile.valid:
+        window = window._replace(shape=(*window.shape[:-2], rows, columns))
+        tile = tile._replace(valid=(rows, columns))
+    return transfers(window, tile)
+
+
 def _load_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
     tile: TileRef = o.dst
     if o.format:
         yield from formats.load_steps(o.src, tile, o.format)
         return
     if o.src.slack:
-        yield copy(Scalar(tile.dtype, np.zeros((), tile.dtype.numpy)), tile.region())
-    yield from (copy(outside, inside) for outside, inside in transfers(o.src, tile))
+        yield beyond_array(o.src, tile.region())
+    yield from (copy(outside, inside) for outside, inside in _present_transfers(o.src, tile))
     pad = tile.pad if not tile.block else "zero" if tile.memory.space == "mat" and is_matrix(o.src, tile) else None
     if pad is not None:
         stored = tile.region().T if tile.layout in TRANSPOSED else tile.region()

@@ -7,8 +7,9 @@ from math import prod
 import numpy as np
 
 from ptojax.errors import dims
-from ptojax.isa.operands import TRANSPOSED, TileRef, Window
+from ptojax.isa.operands import TRANSPOSED, Scalar, TileRef, Window
 from ptojax.isa.regions import Axis, Region, ceil_div
+from ptojax.isa.steps import Step, copy, spoil
 from ptojax.targets import FRACTAL_ROWS
 
 _Axes = list[tuple[int, int]]
@@ -127,6 +128,11 @@ def transfers(window: Window, tile: TileRef) -> Iterator[tuple[Region, Region]]:
     for outside, inside in _stored_transfers(window, tile, tile.region().T if is_transposed else tile.region()):
         pair = (outside.T, inside.T) if is_transposed else (outside, inside)
         yield from within_array(*pair) if window.slack else [pair]
+
+
+def beyond_array(window: Window, region: Region) -> Step:
+    """Fills all that is loaded from a window with slack, before the part that lies inside is copied."""
+    return spoil(region) if window.present else copy(Scalar(region.dtype, np.zeros((), region.dtype.numpy)), region)
 
 
 def within_array(outside: Region, inside: Region) -> Iterator[tuple[Region, Region]]:

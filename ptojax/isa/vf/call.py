@@ -145,7 +145,7 @@ def _without_results(*operands: Any, run: Bound) -> tuple[()]:
 
 SHOW = RegInstruction("show", show_register, nothing, "none")
 SHOW_REGISTERS = replace(
-    VF, summary="Run a vector function only for what it prints. Its stores are lost.", effects=_printing_steps
+    VF, summary="Run a vector function only for what it shows. Its stores are lost.", effects=_printing_steps
 )
 
 

@@ -8,6 +8,7 @@ from hashlib import sha256
 import numpy as np
 
 from ptojax.check import findings
+from ptojax.check.acceptance import judged
 from ptojax.errors import Finding
 from ptojax.isa.operands import Window
 from ptojax.trace.likeness import key_of
@@ -33,7 +34,7 @@ class Checker:
 def _check(example: _Example) -> list[Finding]:
     trace, example.trace = example.trace, None  # the cache keeps its key
     assert trace
-    return findings(trace)
+    return judged(findings(trace)).standing
 
 
 def _parts(trace: Trace) -> Iterator[bytes]:

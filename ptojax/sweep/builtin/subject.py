@@ -72,7 +72,7 @@ class BuiltInSubject(Subject, Variant):
     def _run_cases(self, inputs: dict[str, Words], size: int) -> tuple[Any, Any]:
         def run_case(inputs: dict[str, Words]) -> Any:
             arguments = traced_arguments(self.arguments, inputs)
-            written = [config.apply(self.kernel, "graph")(**arguments) for config in self.configs]
+            written = [config.apply(self.kernel, "graph")._launch((), arguments).run() for config in self.configs]
             expected = self._sweep.expected(**inputs)
             self._shapes = {name: words[0].shape for name, words in expected.items()}
             # Flat, or XLA would make an inner loop of each short row.

@@ -51,6 +51,6 @@ class Batch:
 
     def _launch(self, inputs: dict[str, Words]) -> dict[str, Words]:
         shapes = tuple((name, x) for name, x in self._arguments.items() if isinstance(x, jax.ShapeDtypeStruct))
-        written = self._kernel(**{**self._arguments, **self._to_tensors(inputs, shapes)})
+        written = self._kernel._launch((), {**self._arguments, **self._to_tensors(inputs, shapes)}).run()
         self._types |= {name: array.dtype for name, array in written.items()}
         return self._to_words(written)

@@ -27,6 +27,7 @@ class Engines:
         self._kernel, self._arguments, self._inputs, self._tensors = kernel, arguments, inputs, tensors
         self._batches: dict[int, Batch] = {}
         self._outcome: Recording | Exception | None = None
+        self.needs_step_engine = kernel._options.unwritten != "poison"
 
     @property
     def recording(self) -> Recording | None:

@@ -178,6 +178,8 @@ class UserVariant(Variant):
         """The engine, and unless it takes case by case, what each configuration and last a reference kernel wrote."""
         launches = [self._engines[key] for key in (*configs, None) if key in self._engines]
         cases, chosen = ceil_div(len(job.cases), self._subject.variants), self.kernel._options.engine
+        if chosen == "auto" and any(x.needs_step_engine for x in launches):
+            chosen = "step"
         engine = quickest_engine(launches, cases, size) if chosen == "auto" else chosen
         if engine == "lockstep":
             with suppress(PtoError):  # some case has an index out of range

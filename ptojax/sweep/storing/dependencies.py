@@ -135,6 +135,8 @@ class Dependencies:
         yield options.target, options.cores, options.engine, options.lowered, options.flush
         if options.is_strict != kernel._is_strict_by_default:
             yield "strict", options.is_strict
+        if options.unwritten != "poison" or options.allows_overread:
+            yield "memory", options.unwritten, options.allows_overread
         if isinstance(kernel, AssemblyKernel):
             lines = linecache.getlines(kernel._program.entry.where.file)
             yield kernel.__name__, " ".join(word for line in lines for word in line.partition("//")[0].split())

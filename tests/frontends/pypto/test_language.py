@@ -402,7 +402,7 @@ def test_a_vector_function_names_what_it_refuses(tmp_path, line, message):
         ("y = [i * n for i in (1, 2)]", "a list comprehension is not supported on run-time values"),
         ("y = lambda: 1", "(Lambda) is not supported"),
         ("assert n", "`assert n` (Assert) is not supported"),
-        ("print(n)", "calling print is not supported"),
+        ("repr(n)", "calling repr is not supported"),
         ("for i in range(n): pass", "calling range is not supported"),
         ("for i in (1, 2): pass", "takes only pl.range"),
         ("for i in pl.range(n, 0, -1): pass", "count upwards"),

@@ -6,11 +6,11 @@ import jax
 import numpy as np
 import pytest
 
+import ptojax
 from ptojax import PtoError
 from ptojax.frontends.pypto import kernel as launching
 from ptojax.frontends.pypto import progress
 from ptojax.frontends.pypto.keys import TilingKeyField
-from ptojax.frontends.pypto.launch import Watch
 from support.vf import line_of, pl, vf
 
 Integers = pl.Tensor[[pl.DYNAMIC], pl.DT_INT32]
@@ -186,24 +186,18 @@ def quadruple(x: pl.Tensor[[1, 64], pl.DT_INT32], times: int):
     pl.store(x, tile, [0, 0])
 
 
-def test_a_watched_line_shows_its_registers_tiles_and_numbers(monkeypatch, capsys):
+def test_a_watched_line_gives_its_registers_tiles_and_numbers():
     inner, outer = line_of("vf.add", double_twice.function), line_of("tile[0, i]", quadruple._function)
-    monkeypatch.setattr(launching.DEFAULTS, "watches", (Watch(__file__, inner), Watch(__file__, outer)))
-    assert quadruple(np.ones((1, 64), np.int32), 1)["x"][0, :3].tolist() == [4, 4, 1]
-    lines = [line.removeprefix(__file__)[:26].strip() for line in capsys.readouterr().out.splitlines()]
-    trips = [
-        [
-            f":{inner}: y",
-            f"{2 * x} {2 * x}" + " 0" * 11,
-            f":{inner}: x",
-            f"{x} {x}" + " 1" * 11,
-            f":{inner}: few",
-            "11" + "0" * 24,
-        ]
-        for x in (1, 2)
+    with ptojax.watch(f"{__file__}:{inner}", outer) as seen:
+        assert quadruple(np.ones((1, 64), np.int32), 1)["x"][0, :3].tolist() == [4, 4, 1]
+    assert [(x.line, x.trip, list(x)) for x in seen] == [
+        *((inner, trip, ["y", "x", "few"]) for trip in (0, 1)),
+        (outer, 0, ["tile", "i"]),
     ]
-    shown = [f":{outer}, core 0: tile: vec 1x64"[:26].strip(), "4 4" + " 1" * 11, f":{outer}, core 0: i = 0"]
-    assert lines == [*trips[0], *trips[1], *shown]
+    for snapshot, x in zip(seen, (1, 2), strict=False):
+        assert (snapshot["x"].tolist(), snapshot["y"].tolist()) == ([x] * 2 + [1] * 62, [2 * x] * 2 + [0] * 62)
+        assert snapshot["few"].tolist() == [True] * 2 + [False] * 62
+    assert (seen[2]["tile"].tolist(), seen[2]["i"]) == ([[4] * 2 + [1] * 62], 0)
 
 
 @pytest.mark.parametrize("patience", [0, 1e9])
