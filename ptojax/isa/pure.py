@@ -23,7 +23,7 @@ from ptojax.numerics.dtypes import BF16, F16, F32, U8, U32, DType, find_dtype
 from ptojax.numerics.settings import usual_settings
 from ptojax.targets import DEFAULT, Target, find_target
 
-_OPTIONS = [
+OPTIONS = [
     Parameter("target", Parameter.KEYWORD_ONLY, default=DEFAULT.name),
     Parameter("subnormals", Parameter.KEYWORD_ONLY, default="keep"),
 ]
@@ -31,7 +31,7 @@ _OPTIONS = [
 
 def publish(name: str, doc: str, parameters: list[Parameter], apply: Callable[..., Any]) -> Callable[..., Any]:
     """A function with this signature, plus `target` and `subnormals`, that calls `apply(arguments, mode)`."""
-    signature = Signature([*parameters, *_OPTIONS])
+    signature = Signature([*parameters, *OPTIONS])
 
     def function(*args: Any, **kwargs: Any) -> Any:
         try:

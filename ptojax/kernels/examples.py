@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from jax import ShapeDtypeStruct
 
@@ -10,6 +10,7 @@ from ptojax.builder.tiles import usual_layout
 from ptojax.errors import PtoError
 from ptojax.frontends.python import INTRINSICS, kernel
 from ptojax.isa.forms import parameters, read_attribute
+from ptojax.isa.hints import Location
 from ptojax.isa.operands import TRANSPOSED
 from ptojax.isa.record import REQUIRED, Instruction, Operand, Operands, Signature
 from ptojax.isa.regions import Pair, ceil_div, round_up
@@ -134,7 +135,7 @@ def _place(
 ) -> TileSpec | WindowSpec:
     if operand.kind == "image":
         sizes = hint.get("shape", (1, 2, 6, 7, BLOCK_BYTES // dtype.size))
-        return TileSpec(sizes, dtype, loc=operand.spaces[0], walk=hint.get("walk", _WALK))
+        return TileSpec(sizes, dtype, loc=cast(Location, operand.spaces[0]), walk=hint.get("walk", _WALK))
     whole = hint.get("shape", _SCRATCH if operand.role == "tmp" else _SHAPE)
     if operand.extent is None:
         rows, columns = whole if operand.role == "tmp" or "shape" in hint else _VALID

@@ -17,6 +17,7 @@ from jax import ShapeDtypeStruct
 from ptojax import TASSIGN, TEXTRACT, TLOAD, TMATMUL, TMATMUL_ACC, TMATMUL_MX, TSTORE, set_flag, wait_flag
 from ptojax.errors import PtoError, dims, listing
 from ptojax.frontends.python import GlobalTensor, Tile, kernel
+from ptojax.isa.hints import Location
 from ptojax.isa.operands import Layout
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import Pair, ceil_div
@@ -167,18 +168,19 @@ def _factor(tensor: GlobalTensor, is_left: bool, dtype: DType, tiling: Tiling, s
     def shape(depth: int) -> tuple[int, int]:
         return (tiling.m, depth // group) if is_left else (depth // group, tiling.n)
 
-    side, group = "left" if is_left else "right", MX_GROUP if dtype is F8E8M0 else 1
+    loc: Location = "left" if is_left else "right"
+    group = MX_GROUP if dtype is F8E8M0 else 1
     layout: Layout | None = None if group == 1 else "zz" if is_left else "nn"
     panels = [space.tile(shape(tiling.panel), dtype, "mat", layout) for _ in range(BUFFERS)]
     rows, columns = (tiling.m, tiling.k) if is_left else (tiling.k, tiling.n)
-    loc, stride = side, rows * columns * tiling.element.bits // 8
+    stride = rows * columns * tiling.element.bits // 8
     if group > 1:  # the chip looks for scales at a sixteenth of their matrix's address
-        loc, stride = f"scale_{side}", stride // 16
+        loc, stride = "scale_left" if is_left else "scale_right", stride // 16
     steps = [_compact(shape(tiling.k), dtype, loc, slot * stride) for slot in range(BUFFERS)]
     return _Factor(tensor, is_left, group, tiling.packing if group == 1 else 1, panels, steps)
 
 
-def _compact(shape: Pair, dtype: DType, loc: str, address: int) -> Tile:
+def _compact(shape: Pair, dtype: DType, loc: Location, address: int) -> Tile:
     tile = Tile(shape, dtype, loc, compact=1)
     TASSIGN(tile, address)
     return tile

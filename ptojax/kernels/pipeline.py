@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from ptojax import TASSIGN, pipe_barrier, set_flag, wait_flag
 from ptojax.builder.core import current_builder
 from ptojax.frontends.python import Tile
+from ptojax.isa.hints import Location
 from ptojax.isa.operands import Layout
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import Pair
@@ -35,7 +36,7 @@ class Workspace:
         self.used: Counter[str] = Counter()
 
     def tile(
-        self, shape: Pair, dtype: Any, loc: str = "vec", layout: Layout | None = None, valid: Pair | None = None
+        self, shape: Pair, dtype: Any, loc: Location = "vec", layout: Layout | None = None, valid: Pair | None = None
     ) -> Tile:
         tile = Tile(shape, dtype, loc, layout, valid)
         TASSIGN(tile, self.used[loc])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ptojax.builder.core import current_builder
 from ptojax.frontends.python import INTRINSICS, ConvTile, Tile
+from ptojax.isa.hints import Location
 from ptojax.isa.operands import TRANSPOSED, Layout, Pad
 from ptojax.isa.regions import Pair
 from ptojax.isa.tile.memory import DUMP, PRELOAD
@@ -15,7 +16,7 @@ class TileSpec(NamedTuple):
     shape: tuple[int, ...]
     dtype: DType
     valid: Pair | None = None
-    loc: str = "vec"
+    loc: Location = "vec"
     layout: Layout | None = None
     pad: Pad | None = None
     address: int | None = None

@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, Unpack
 
 from ptojax.errors import PtoError
 from ptojax.sweep.base.subject import MAX_CASES, setting_text
@@ -10,6 +10,17 @@ from ptojax.sweep.declaring.declaration import Declaration, integer_within
 from ptojax.sweep.declaring.subject import UserSubject
 from ptojax.sweep.reporting.outcome import Outcome
 from ptojax.sweep.running.run import make_job, run_jobs
+
+
+class _RunOptions(TypedDict, total=False):
+    first: int
+    out: str | PathLike[str] | None
+    scheduler: str | None
+    threads: int | None
+    chunk: int | None
+    keep_going: bool
+    check: bool
+    fresh: bool
 
 
 class Sweep(Declaration):
@@ -63,7 +74,7 @@ class Sweep(Declaration):
         job = make_job(UserSubject(self), cases, first, seed, chunk, keep_going)
         return run_jobs([job], None if out is None else Path(out), scheduler, threads, check=check, fresh=fresh)[0]
 
-    def verify(self, cases: int | None = None, seed: int = 0, **options: Any) -> None:
+    def verify(self, cases: int | None = None, seed: int = 0, **options: Unpack[_RunOptions]) -> None:
         """As `run`, but a sweep that fails raises an `AssertionError` that holds the report."""
         __tracebackhide__ = True
         if not (outcome := self.run(cases, seed, **options)):

@@ -19,6 +19,7 @@ from ptojax.frontends.python.cores import (
 from ptojax.frontends.python.intrinsics import Event, intrinsic
 from ptojax.frontends.python.tensor import GlobalTensor
 from ptojax.frontends.python.tile import ConvTile, Tile
+from ptojax.isa.hints import ElementType
 from ptojax.isa.record import Pipe
 from ptojax.isa.tile import FORMS, MULTI_CARD, refuse_if_multi_card
 from ptojax.isa.tile.convert import RoundMode, SaturationMode
@@ -49,7 +50,7 @@ def kernel(function: Callable[..., None] | None = None, *, mixed: bool = False, 
     return made
 
 
-def quant_word(scale: float, dtype: Any) -> int:
+def quant_word(scale: float, dtype: ElementType) -> int:
     """The `pre_quant` that multiplies an accumulator by `scale` on its way to a result of `dtype`."""
     return fixpipe.quantisation_word(fixpipe.scale_bits(scale), find_dtype(dtype))
 

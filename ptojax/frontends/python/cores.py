@@ -1,6 +1,6 @@
 """Which core is running, and how cores work together: events, queues and the cache."""
 
-from typing import Any
+from typing import Any, Literal, SupportsIndex
 
 from ptojax.builder.cache import flush
 from ptojax.builder.core import current_builder
@@ -10,7 +10,7 @@ from ptojax.errors import PtoError
 from ptojax.frontends.python.intrinsics import Event, waits_for
 from ptojax.frontends.python.tensor import GlobalTensor
 from ptojax.frontends.python.tile import Tile
-from ptojax.isa.record import Pipe
+from ptojax.isa.hints import CrossCoreModeName, PipeLike
 from ptojax.numerics.host import as_integer
 from ptojax.trace.cores import CoreKind
 
@@ -37,13 +37,17 @@ def sub_block_idx() -> int:
     return current_builder("sub_block_idx").core_id.sub_block
 
 
-def set_cross_core(pipe: Pipe | str, event_id: int, mode: CrossCoreMode | str = "intra_block") -> Event:
+def set_cross_core(
+    pipe: PipeLike, event_id: SupportsIndex, mode: CrossCoreMode | CrossCoreModeName = "intra_block"
+) -> Event:
     """Signal other cores once `pipe` has finished its earlier work."""
     builder = current_builder("set_cross_core")
     return Event(builder, cross_core(builder, "set_cross_core", pipe, event_id, mode))
 
 
-def wait_cross_core(pipe: Pipe | str, event_id: int, mode: CrossCoreMode | str = "intra_block") -> Event:
+def wait_cross_core(
+    pipe: PipeLike, event_id: SupportsIndex, mode: CrossCoreMode | CrossCoreModeName = "intra_block"
+) -> Event:
     """Hold `pipe` until the other cores have set the event once more than this core has waited for it."""
     builder = current_builder("wait_cross_core")
     return Event(builder, cross_core(builder, "wait_cross_core", pipe, event_id, mode))
@@ -63,7 +67,9 @@ class Queue:
     `to` is "vector" or "cube". `split` gives each vector core half of an entry's "rows" or "columns".
     """
 
-    def __init__(self, to: CoreKind, *, number: int = 0, depth: int = 8, split: str | None = None) -> None:
+    def __init__(
+        self, to: CoreKind, *, number: int = 0, depth: int = 8, split: Literal["rows", "columns"] | None = None
+    ) -> None:
         if to not in ("cube", "vector") or split not in tuple(_SPLITS) or as_integer("depth", depth) < 1:
             wanted = "to 'cube' or 'vector', with a positive depth and a split of 'rows', 'columns' or None"
             raise PtoError(f"a queue goes {wanted}, not {to!r}, {depth} and {split!r}")

@@ -1,7 +1,9 @@
 """Global tensors, and windows of them."""
 
+from collections.abc import Iterator
 from math import prod
-from typing import Any, NoReturn
+from types import EllipsisType
+from typing import Any, NoReturn, SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -9,9 +11,12 @@ from ptojax.builder.calls import writing
 from ptojax.builder.core import current_builder
 from ptojax.builder.windows import advanced, cast, part_of, plain_part, strided_view
 from ptojax.errors import PtoError, dims
+from ptojax.isa.hints import ElementType, Number, Sizes
 from ptojax.isa.operands import Window
 from ptojax.numerics.dtypes import find_dtype
 from ptojax.numerics.host import as_integer, as_shape
+
+Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
 
 
 class GlobalTensor:
@@ -28,18 +33,22 @@ class GlobalTensor:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The size of each axis."""
         return self._window.shape
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return prod(self.shape)
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The NumPy type of its elements."""
         return self._window.dtype.numpy
 
     @property
@@ -47,10 +56,10 @@ class GlobalTensor:
         """The window with its axes reversed. A column-major tile loads from, and stores to, such a window."""
         return GlobalTensor(self._window._replace(shape=self.shape[::-1], strides=self._window.strides[::-1]))
 
-    def reshape(self, *shape: Any) -> "GlobalTensor":
+    def reshape(self, *shape: SupportsIndex | Sizes) -> "GlobalTensor":
         """A contiguous window under another shape. One size may be -1."""
         window = self._window
-        given = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple | list) else shape
+        given: Any = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple | list) else shape
         sizes = [as_integer("a size", size) for size in given]
         if sizes.count(-1) == 1 and (rest := -prod(sizes)) > 0:
             sizes[sizes.index(-1)] = self.size // rest
@@ -61,7 +70,13 @@ class GlobalTensor:
             raise PtoError(f"cannot reshape this {dims(self.shape)} window of {self._name}: it is not contiguous")
         return GlobalTensor(Window.dense(*window[:3], tuple(sizes))._replace(outside=window.outside))
 
-    def view(self, shape: Any, strides: Any = None, offset: int = 0, dtype: Any = None) -> "GlobalTensor":
+    def view(
+        self,
+        shape: SupportsIndex | Sizes,
+        strides: SupportsIndex | Sizes | None = None,
+        offset: SupportsIndex = 0,
+        dtype: ElementType | None = None,
+    ) -> "GlobalTensor":
         """The memory from this window's first element on, as a C++ kernel would see it through a pointer.
 
         `offset` counts this window's elements, and `strides` those of `dtype`. Without strides, the view is dense.
@@ -70,16 +85,16 @@ class GlobalTensor:
         base = base if dtype is None else cast(base, find_dtype(dtype))
         return GlobalTensor(strided_view(base, as_shape(shape), None if strides is None else as_shape(strides)))
 
-    def get_value(self, *index: int) -> Any:
+    def get_value(self, *index: SupportsIndex) -> Any:
         """One element, for the kernel's own code to use: an `int`, or a NumPy float."""
         return current_builder("get_value").read(self._element("get_value", index))
 
-    def set_value(self, *index_and_value: Any) -> None:
+    def set_value(self, *index_and_value: Number) -> None:
         """Write one element from the kernel's own code."""
         *index, value = index_and_value or (None,)
         current_builder("set_value").issue(*writing(self._element("set_value", tuple(index)), value))
 
-    def __getitem__(self, key: Any) -> "GlobalTensor":
+    def __getitem__(self, key: Index | tuple[Index, ...]) -> "GlobalTensor":
         window, key = self._window, key if isinstance(key, tuple) else (key,)
         if part := plain_part(window, key):
             return GlobalTensor(part)
@@ -96,7 +111,7 @@ class GlobalTensor:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator["GlobalTensor"]:
         return (self[i] for i in range(len(self)))
 
     def __bool__(self) -> NoReturn:
@@ -109,7 +124,7 @@ class GlobalTensor:
     def _name(self) -> str:
         return str(self._window.memory.owner)
 
-    def _element(self, user: str, index: tuple[int, ...]) -> Window:
+    def _element(self, user: str, index: tuple[Any, ...]) -> Window:
         if (element := self[index]._window).shape:
             raise PtoError(f"{user} takes {self.ndim} integers for this window of {self._name}")
         return element

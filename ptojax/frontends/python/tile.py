@@ -2,7 +2,7 @@
 
 from copy import copy
 from math import prod
-from typing import Any
+from typing import Any, Literal, SupportsIndex, cast
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ptojax.builder.tiles import TileHandle, unplaced
 from ptojax.errors import PtoError, dims
 from ptojax.frontends.python.tensor import as_range
 from ptojax.isa.forms import read_attribute, read_pad
+from ptojax.isa.hints import ElementType, FormatName, Location, Number, Sizes
 from ptojax.isa.operands import Format, Image, Layout, Pad, TileRef, Window
 from ptojax.isa.regions import Pair
 from ptojax.isa.roles import attribute
@@ -29,11 +30,11 @@ class Tile:
 
     def __init__(
         self,
-        shape: Pair,
-        dtype: Any,
-        loc: str = "vec",
+        shape: Sizes,
+        dtype: ElementType,
+        loc: Location = "vec",
         layout: Layout | None = None,
-        valid: Pair | None = None,
+        valid: Sizes | None = None,
         pad: Pad | None = None,
         *,
         compact: int = 0,
@@ -46,33 +47,38 @@ class Tile:
 
     @property
     def shape(self) -> Pair:
+        """The rows and columns that it was made with."""
         return self._handle.shape
 
     @property
     def valid(self) -> Pair:
+        """The rows and columns that instructions touch."""
         return self._handle.ref.valid
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The NumPy type of its elements."""
         return self._ref.dtype.numpy
 
     @property
-    def loc(self) -> str:
-        return self._ref.memory.space
+    def loc(self) -> Location:
+        """The memory in which it lies."""
+        return cast(Location, self._ref.memory.space)
 
     @property
     def layout(self) -> Layout:
+        """The order of its bytes."""
         return self._ref.layout
 
-    def set_valid(self, rows: int, cols: int) -> None:
+    def set_valid(self, rows: SupportsIndex, cols: SupportsIndex) -> None:
         """Make later instructions touch only the first `rows` rows and `cols` columns."""
         self._handle.set_valid((rows, cols) if type(rows) is type(cols) is int else as_pair("valid", (rows, cols)))
 
-    def get_value(self, row: int, col: int) -> Any:
+    def get_value(self, row: SupportsIndex, col: SupportsIndex) -> Any:
         """One element, for the kernel's own code to use: an `int`, or a NumPy float."""
         return self._handle.builder.read(self._element("get_value", row, col))
 
-    def set_value(self, row: int, col: int, value: Any) -> None:
+    def set_value(self, row: SupportsIndex, col: SupportsIndex, value: Number) -> None:
         """Write one element from the kernel's own code."""
         self._handle.builder.issue(*writing(self._element("set_value", row, col), value))
 
@@ -102,7 +108,7 @@ class Tile:
             raise PtoError(f"{user} was given a tile of another core or launch; make tiles inside the kernel")
         return self._handle
 
-    def _element(self, user: str, row: int, col: int) -> Window:
+    def _element(self, user: str, row: SupportsIndex, col: SupportsIndex) -> Window:
         ref, (row, col) = self._current(user).ref, as_pair("an index", (row, col))
         if ref.dtype.bits == 4:
             raise PtoError(f"{user} cannot reach half a byte of {ref.dtype}; see the tile as u8 with TRESHAPE")
@@ -120,16 +126,16 @@ class ConvTile(Tile):
 
     def __init__(
         self,
-        shape: tuple[int, ...],
-        dtype: Any,
-        filter: Pair = (1, 1),
-        stride: Pair = (1, 1),
-        dilation: Pair = (1, 1),
-        padding: tuple[int, int, int, int] = (0, 0, 0, 0),
+        shape: Sizes,
+        dtype: ElementType,
+        filter: Sizes = (1, 1),
+        stride: Sizes = (1, 1),
+        dilation: Sizes = (1, 1),
+        padding: Sizes = (0, 0, 0, 0),
         pad: Pad = "zero",
         *,
-        format: str = "NC1HWC0",
-        loc: str = "mat",
+        format: Format | FormatName = "NC1HWC0",
+        loc: Literal["mat", "vec"] = "mat",
     ) -> None:
         builder, shape, element = current_builder("ConvTile"), as_shape(shape), find_dtype(dtype)
         stored = read_attribute(attribute("format", Format), format, "ConvTile")
@@ -138,7 +144,7 @@ class ConvTile(Tile):
                 wanted = f"(N, C1, H, W, C0) with {BLOCK_BYTES // element.size} for C0"
                 raise PtoError(f"a ConvTile is {wanted}, not {shape}")
             shape, stored = (prod(shape[:-4]), *shape[-4:]), Format.NC1HWC0
-        if len(padding := as_shape(padding)) != 4:  # type: ignore[assignment]
+        if len(padding := as_shape(padding)) != 4:
             raise PtoError(f"padding must be (left, right, top, bottom), not {padding}")
         walk = as_pair("filter", filter), as_pair("stride", stride), as_pair("dilation", dilation)
         image = Image(shape, *walk, padding, read_pad("pad", pad), stored)

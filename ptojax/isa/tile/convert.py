@@ -37,6 +37,8 @@ class RoundMode(StrEnum):
 
 
 class SaturationMode(StrEnum):
+    """Whether TCVT clamps a value that its result's type cannot hold."""
+
     ON = "ON"
     OFF = "OFF"
 

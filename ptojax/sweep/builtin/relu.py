@@ -49,4 +49,4 @@ def _relu_sweep(dtype: DType) -> FixedSweep:
     )
 
 
-RELU_SWEEPS = tuple(map(_relu_sweep, STRATEGIES["ascendc"]))
+RELU_SWEEPS: tuple[FixedSweep, ...] = tuple(map(_relu_sweep, STRATEGIES["ascendc"]))

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.errors import PtoError, dims
+from ptojax.isa.hints import ElementType
 from ptojax.numerics.dtypes import find_dtype
 from ptojax.numerics.host import as_shape
 from ptojax.sweep.base.compare import is_number
@@ -19,7 +20,7 @@ MAX_ELEMENTS, MAX_CHOICES = 2**31, 2**20
 
 
 class _Tensor:
-    def __init__(self, shape: int | Iterable[int], dtype: Any) -> None:
+    def __init__(self, shape: int | Iterable[int], dtype: ElementType) -> None:
         self._type = find_dtype(dtype)
         self.shape: tuple[int, ...] = as_shape(shape)
         self.dtype: np.dtype[Any] = self._type.numpy
@@ -37,7 +38,7 @@ class Input(_Tensor):
     Each method gives a copy with another distribution.
     """
 
-    def __init__(self, shape: int | Iterable[int], dtype: Any) -> None:
+    def __init__(self, shape: int | Iterable[int], dtype: ElementType) -> None:
         super().__init__(shape, dtype)
         self._distribution: Distribution = OnDevice("edges", self._type)
 
@@ -83,7 +84,9 @@ class Output(_Tensor):
     With `valid`, only that corner is held to the reference, and the rest must stay unwritten.
     """
 
-    def __init__(self, shape: int | Iterable[int], dtype: Any, valid: int | Iterable[int] | None = None) -> None:
+    def __init__(
+        self, shape: int | Iterable[int], dtype: ElementType, valid: int | Iterable[int] | None = None
+    ) -> None:
         super().__init__(shape, dtype)
         self.valid: tuple[int, ...] = self.shape if valid is None else as_shape(valid)
         if len(self.valid) != len(self.shape) or any(a > b for a, b in zip(self.valid, self.shape, strict=True)):
