@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Iterable, Mapping
 from inspect import Parameter
 from pathlib import Path
-from textwrap import fill
 from types import ModuleType
 
 import ptojax
@@ -14,7 +13,7 @@ from ptojax.isa.record import Pipe
 from ptojax.isa.tile import FORMS, MULTI_CARD
 from ptojax.isa.vf.ops import OPERATIONS
 from ptojax.stubs.signatures import Signatures
-from ptojax.stubs.syntax import docstring, function, signature, typed
+from ptojax.stubs.syntax import docstring, exports, function, signature, typed
 
 _HEAD = """\
 # Made from the records by `make generate`; do not edit it.
@@ -83,6 +82,5 @@ def _stub(module: ModuleType, made: Mapping[str, str], classes: Iterable[type]) 
         value = getattr(module, name)
         homes[name] = module.__name__ if isinstance(value, ModuleType) else value.__module__
     imports = sorted(f"from {home} import {x}" + f" as {x}" * (x in module.__all__) for x, home in homes.items())
-    exported = fill(", ".join(map(repr, module.__all__)), 120, initial_indent="    ", subsequent_indent="    ")
     parts = _HEAD, docstring(str(inspect.getdoc(module))), "\n".join([_IMPORTS, *imports])
-    return "\n\n".join([*parts, f"__all__ = [\n{exported}\n]", *made.values()]) + "\n"
+    return "\n\n".join([*parts, exports(module.__all__), *made.values()]) + "\n"

@@ -1,158 +1,39 @@
-"""The stubs of `pypto_pro`, from the stand-in's own definitions."""
+"""A folder of stubs for the modules of `pypto_pro`."""
 
-import inspect
-from collections.abc import Callable, Iterator
-from enum import Enum, EnumType
-from inspect import Parameter, Signature
-from types import UnionType
-from typing import Any, get_args
-
-import numpy as np
+import sys
+from importlib import import_module
+from types import ModuleType
 
 from ptojax.frontends.pypto import language
-from ptojax.frontends.pypto.declarations import BOOL, Builtin, Held, Namespace, Ptr, Scalar, Tensor
-from ptojax.frontends.pypto.interpreter import Range
-from ptojax.frontends.pypto.memory import PlacedTile, TensorValue, TileGroup
-from ptojax.isa.vf.builder import AddressRegister, UnalignRegister
-from ptojax.isa.vf.integers import Expr, Runtime
-from ptojax.isa.vf.operation import Operation
-from ptojax.isa.vf.record import Mask, Register
-from ptojax.numerics.dtypes import DType
-from ptojax.stubs.syntax import block, docstring, function, signature, typed, union
+from ptojax.shim import install_pypto
+from ptojax.stubs.language import language_stub
+from ptojax.stubs.syntax import exports
 
 MARK = "# Made by `ptojax stubs`"
 _HEAD = f"{MARK}; run it again after upgrading ptojax.\n# mypy: ignore-errors\n# pyright: basic\n"
-_PRELUDE = '''\
-"""The PyPTO Pro language, as far as ptojax has it."""
-
-from collections.abc import Callable, Iterator, Sequence
-from enum import Enum
-from typing import Any, TypeAlias, TypeVar, overload
-
-from ptojax.frontends.pypto.kernel import PyptoKernel
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-_anything: Any
-MYPY = False  # which mypy alone takes to be true'''
-_AROUND_THE_LANGUAGE = {
-    "__builtins__.pyi": "from pypto_pro.language import Vf\n\nvf = Vf",
-    "pypto_pro/__init__.pyi": "from . import language as language, runtime as runtime\n"
-    "from .language import jit as jit",
-    "pypto_pro/language/parser/__init__.pyi": "",
-    "pypto_pro/language/parser/diagnostics.pyi": "from ptojax import PtoError\n\n"
-    "ParserError = PtoError\nParserSyntaxError = PtoError\nParserTypeError = PtoError",
-    "pypto_pro/runtime/__init__.pyi": "from . import tilingkey as tilingkey\nfrom ..language import jit as jit",
-    "pypto_pro/runtime/jit.pyi": "from ..language import jit as jit",
-    "pypto_pro/runtime/tilingkey.pyi": "from ptojax.frontends.pypto.keys import TilingKeyField as TilingKeyField",
-}
-_HELD: tuple[type[Held], ...] = PlacedTile, TileGroup, TensorValue
-_REGISTERS = Register, Mask, AddressRegister, UnalignRegister
-_TYPES: dict[Any, str] = {
-    **{kind: f"_{kind.__name__}" for kind in (*_HELD, *_REGISTERS)},
-    **{kind: kind.__name__ for kind in (bool, int, float, str)},
-    **dict.fromkeys((Expr, Runtime), "int"),
-    **dict.fromkeys((None, type(None)), "None"),
-    Range: "Iterator[int]",
-    DType: "type[float]",
-    tuple: "Sequence[int]",
-}
-"""A data type is an alias of `int` or `float`, so that it can annotate a scalar."""
-_DECORATED = {"jit": ("Callable[..., Any]", "PyptoKernel"), "vector_function": ("_Function", "_Function")}
-"""Decorators that work with brackets and without: what each takes, and gives."""
+_LANGUAGE = "pypto_pro.language"
 
 
 def pypto_stubs() -> dict[str, str]:
-    """By their paths in a folder of stubs."""
-    own = [*map(_held, _HELD), *(block(f"class {_TYPES[kind]}") for kind in _REGISTERS)]
-    names = [_declaration(name, getattr(language, name)) for name in language.__all__]
-    exported = "__all__ = [\n" + "".join(f"    {name!r},\n" for name in language.__all__) + "]"
-    stubs = {"pypto_pro/language/__init__.pyi": "\n\n".join([_PRELUDE, *own, *names, exported])}
-    return {path: f"{_HEAD}\n{text}\n" for path, text in (stubs | _AROUND_THE_LANGUAGE).items()}
+    """By their paths in the folder. It installs the stand-ins, to see what they hold."""
+    install_pypto()
+    import_module(f"{_LANGUAGE}.parser.diagnostics")  # which brings all the others
+    stubs = {
+        f"{name.replace('.', '/')}/__init__.pyi": language_stub() if name == _LANGUAGE else _imports_of(module)
+        for name, module in sorted(sys.modules.items())
+        if name.partition(".")[0] == "pypto_pro"
+    }
+    stubs["__builtins__.pyi"] = f"from {_LANGUAGE} import Vf\n\nvf = Vf"
+    return {path: f"{_HEAD}\n{text}\n" for path, text in stubs.items()}
 
 
-def _declaration(name: str, value: Any, decorator: str = "") -> str:
-    if isinstance(value, Builtin):
-        return function(name, [_after_first(value.function)], inspect.getdoc(value.function), decorator)
-    if isinstance(value, Operation):
-        return function(name, list(_register_forms(value)), value.summary, decorator)
-    if isinstance(value, Namespace):
-        members = (_declaration(x, member, "staticmethod") for x, member in vars(value).items() if x[0] != "_")
-        return block(f"class {name}", *members)
-    if isinstance(value, DType):
-        scalar = "bool" if value is BOOL else "float" if value.is_float or value.name[0] in "fh" else "int"
-        return f"{name}: TypeAlias = {scalar}\n{docstring(f'The data type {value}.')}"
-    if isinstance(value, Enum):
-        return f"{name}: {_type(type(value))}"
-    if isinstance(value, type) and value.__module__.startswith("ptojax"):
-        return _class(name, value)
-    if name in _DECORATED:
-        return function(name, _decorator_forms(value, *_DECORATED[name]), inspect.getdoc(value))
-    return f"{name}: Callable[..., Any]" if callable(value) else f"{name}: Any"
-
-
-def _class(name: str, kind: type) -> str:
-    doc = docstring(str(inspect.getdoc(kind)))
-    if issubclass(kind, Enum):
-        return block(f"class {name}(Enum)", *(f"{member} = {n}" for n, member in enumerate(kind.__members__)))
-    if kind not in (Tensor, Ptr, Scalar):
-        listed = [Parameter("self", Parameter.POSITIONAL_ONLY), *map(_parameter, _parameters(kind))]
-        return block(f"class {name}(Any)", function("__init__", [signature(listed, "None")], None))
-    # Their subscripts are no types. pyright lets those pass in a class like this one, and mypy after a name like that.
-    base = "Any" if kind is Scalar else _TYPES[TensorValue]
-    subscripted = block(f"class {name}({base})", doc, "def __class_getitem__(cls, key: Any) -> Any: ...")
-    return f"{block('if MYPY', f'{name} = _anything')}\n{block('else', subscripted)}"
-
-
-def _held(kind: type[Held]) -> str:
-    """It derives from `Any`, as the interpreter gives it operators that its class lacks."""
-    members = (
-        f"def {name}(self) -> {_after_first(member).return_annotation}: ..."
-        if inspect.isfunction(member := getattr(kind, name, None))
-        else f"{name}: Any"
-        for name in kind.members
-    )
-    return block(f"class {_TYPES[kind]}(Any)", *members)
-
-
-def _after_first(implementation: Callable[..., Any]) -> Signature:
-    """The first parameter is the core's state, which no kernel passes."""
-    made = inspect.signature(implementation).return_annotation
-    return signature(map(_parameter, _parameters(implementation)[1:]), _type(made))
-
-
-def _register_forms(op: Operation) -> Iterator[Signature]:
-    """Every operation takes `dtype`, and `preg` as another name for `mask`."""
-    listed, made = list(_after_first(op.build).parameters.values()), _after_first(op.build).return_annotation
-    if "dtype" not in op.kinds:
-        listed.append(typed(Parameter("dtype", Parameter.KEYWORD_ONLY, default=None), _TYPES[DType]))
-    yield signature(listed, made)
-    if "mask" in op.kinds:
-        position = list(op.kinds).index("mask")
-        named = [listed[position].replace(name="preg", default=Parameter.empty), *listed[position + 1 :]]
-        yield signature([*listed[:position], *(x.replace(kind=Parameter.KEYWORD_ONLY) for x in named)], made)
-
-
-def _decorator_forms(decorator: Callable[..., Any], takes: str, gives: str) -> list[Signature]:
-    decorated, *options = _parameters(decorator)
-    options = list(map(_parameter, options))
-    bare = signature([typed(decorated.replace(default=Parameter.empty), takes), *options], gives)
-    return [bare, signature(options, f"Callable[[{takes}], {gives}]")]
-
-
-def _parameters(implementation: Callable[..., Any]) -> list[Parameter]:
-    return list(inspect.signature(implementation).parameters.values())
-
-
-def _parameter(parameter: Parameter) -> Parameter:
-    """One that may be anything is known to be a choice by its default."""
-    is_choice = parameter.annotation in (Any, Parameter.empty) and isinstance(parameter.default, Enum)
-    return typed(parameter, _type(type(parameter.default) if is_choice else parameter.annotation))
-
-
-def _type(annotation: Any) -> str:
-    kinds = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
-    if np.generic in kinds:  # any number
-        kinds = (float, *(kind for kind in kinds if kind in _REGISTERS))
-    exported = {value: name for name in language.__all__ if isinstance(value := getattr(language, name), EnumType)}
-    names = [_TYPES.get(kind) or exported.get(kind, "Any") for kind in kinds]
-    return "Any" if "Any" in names else union(names)
+def _imports_of(module: ModuleType) -> str:
+    members = {name: value for name, value in vars(module).items() if not name.startswith("_")}
+    lines = []
+    for name, value in members.items():
+        if isinstance(value, ModuleType):
+            lines.append(f"from . import {name}")
+        else:
+            home = _LANGUAGE if value is language.jit else value.__module__
+            lines.append(f"from {home} import {value.__name__} as {name}")
+    return "\n".join([*lines, exports(members)])

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from enum import Enum
 from inspect import Parameter, Signature
-from textwrap import indent
+from textwrap import fill, indent
 from typing import Any
 
 _WIDTH = 120
@@ -41,6 +41,11 @@ def choice(kind: type[Enum], spellings: Iterable[str]) -> str:
 def docstring(text: str) -> str:
     escaped = text.replace("\\", "\\\\").replace('"""', '\\"\\"\\"')
     return f'"""{escaped}\n"""' if "\n" in text or text.endswith('"') else f'"""{escaped}"""'
+
+
+def exports(names: Iterable[str]) -> str:
+    listed = fill(", ".join(map(repr, names)), _WIDTH - 4)
+    return f"__all__ = [\n{indent(listed, '    ')}\n]"
 
 
 def block(head: str, *body: str) -> str:
