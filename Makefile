@@ -4,7 +4,7 @@ BIN := .venv/bin
 PROGRAMS ?= 20000
 SEED ?= 1
 
-.PHONY: sweep test fuzz test-latest lint bench
+.PHONY: sweep test fuzz test-latest lint bench generate
 
 sweep: .venv/.has-product
 	$(BIN)/ptojax sweep
@@ -34,9 +34,17 @@ lint: .venv/.has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/pytest -q tests/editors/run_checkers.py
 
 bench: .venv/.has-product
 	$(BIN)/ptojax bench
+
+# Every generated file that is committed. The C++ headers come before the notebooks, which compile against them.
+generate: .venv/.has-notebooks
+	$(BIN)/ptojax isa --markdown > docs/reference.md
+	$(BIN)/python -m ptojax.frontends.cpp.declarations
+	$(BIN)/python -m ptojax.stubs
+	$(BIN)/python notebooks/refresh.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
@@ -45,6 +53,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/.has-test .venv/.has-lint: .venv/.has-%: pyproject.toml | $(BIN)/pip
+.venv/.has-test .venv/.has-lint .venv/.has-notebooks: .venv/.has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@ .venv/.has-product

@@ -1,34 +1,43 @@
-"""Every notebook runs, and draws. Its cells run as one script, which costs less than a Jupyter kernel."""
+"""Every notebook runs and draws, and is stored with the outputs of its present code."""
 
-import json
-import os
-import subprocess
-import sys
+import re
+import runpy
 from pathlib import Path
 
+import nbformat
 import pytest
 
-NOTEBOOKS = sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
-SAVE_FIGURES = """
-import matplotlib.pyplot as plt
+FOLDER = Path(__file__).parent.parent / "notebooks"
+NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
+REFRESH = runpy.run_path(str(FOLDER / "refresh.py"))
+each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
-for number in plt.get_fignums():
-    plt.figure(number).savefig(f"figure-{number}.png")
-"""
+
+def assert_fit_to_store(notebook):
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    outputs = [output for cell in cells for output in cell.outputs]
+    assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
+    assert any("image/png" in output.get("data", ()) for output in outputs)
+    assert len(nbformat.writes(notebook).encode()) < 100_000
+    assert not any(cell.metadata for cell in cells)  # where Jupyter keeps its timings
+    for output in outputs:
+        assert output.get("name") != "stderr" and set(output.get("data", ())) <= {"text/plain", "image/png"}
+        assert not re.findall(
+            r"(?<!\w)/\w+/\S*|\b[\d.]+ (?:m?s|seconds)\b", output.get("text") or output.data["text/plain"]
+        )
 
 
 def test_there_are_notebooks():
     assert len(NOTEBOOKS) >= 3
 
 
-@pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda path: path.stem)
-def test_notebook(notebook, tmp_path):
-    cells = [cell for cell in json.loads(notebook.read_text(encoding="utf-8"))["cells"] if cell["cell_type"] == "code"]
-    assert not any(cell["outputs"] or cell["execution_count"] for cell in cells), "store it without outputs"
+@each_notebook
+def test_it_runs(path):
+    assert_fit_to_store(REFRESH["executed"](path))
 
-    script = tmp_path / "cells.py"
-    script.write_text("\n\n".join([*("".join(cell["source"]) for cell in cells), SAVE_FIGURES]), encoding="utf-8")
-    environment = os.environ | {"MPLBACKEND": "Agg", "TMPDIR": str(tmp_path)}
-    done = subprocess.run([sys.executable, script], cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert list(tmp_path.glob("figure-*.png"))
+
+@each_notebook
+def test_its_outputs_are_stored(path):
+    notebook = nbformat.read(path, as_version=4)
+    assert notebook.metadata.get("code_digest") == REFRESH["digest"](notebook), "run: make generate"
+    assert_fit_to_store(notebook)
