@@ -11,14 +11,14 @@ from ptojax import cost
 from ptojax.bench.measure import Benchmark, Measurement, best_time
 from ptojax.isa.regions import ceil_div
 from ptojax.kernels import flash_attention, gemm, prelu
-from ptojax.targets import find_target
+from ptojax.targets import TargetName, find_target
 from ptojax.trace.trace import Trace
 
 SAMPLED = 2000
 """How many of a million single calls are timed."""
 
 
-def shapes_speed(target: str, count: int = 1_000_000) -> Iterator[Measurement]:
+def shapes_speed(target: TargetName, count: int = 1_000_000) -> Iterator[Measurement]:
     def cycles(rows: Any, cols: Any, valid_cols: Any) -> Any:
         return cost.instruction("tprelu", "f16", (rows, cols), valid=(rows, valid_cols), target=target).cycles
 

@@ -25,7 +25,7 @@ from ptojax.isa.vf.operation import lacks_registers
 from ptojax.isa.vf.ops import OPERATIONS
 from ptojax.numerics.dtypes import DType, find_dtype
 from ptojax.numerics.host import is_traced
-from ptojax.targets import LOCATIONS, Target, find_target
+from ptojax.targets import LOCATIONS, Target, TargetName, find_target
 
 MOST_ELEMENTS = 1 << 26
 _FORMS = {name.lower(): forms for name, forms in FORMS.items()}
@@ -69,7 +69,7 @@ def instruction(
     /,
     valid: tuple[Any, Any] | None = None,
     dst_dtype: Any = None,
-    target: str | None = None,
+    target: TargetName | None = None,
     chip: ChipLike = None,
     **params: Any,
 ) -> Estimate:

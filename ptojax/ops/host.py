@@ -18,9 +18,9 @@ from ptojax.numerics import host
 from ptojax.numerics.bits import poison, poisoned, rearrange
 from ptojax.numerics.dtypes import DType, find_dtype, mismatch_hint
 from ptojax.ops.pipeline import stream
-from ptojax.ops.strategies import STRATEGIES, Recipe
+from ptojax.ops.strategies import STRATEGIES, Recipe, Strategy
 from ptojax.ops.tiling import ReluTiling, split
-from ptojax.targets import DEFAULT, find_target
+from ptojax.targets import DEFAULT, TargetName, find_target
 
 MAX_DIMENSIONS = 8
 MIN_BUFFER_BYTES = 512
@@ -30,9 +30,9 @@ MIN_BUFFER_BYTES = 512
 def relu(
     x: Any,
     out: Any = None,
-    target: str = "a2a3",
+    target: TargetName = "a2a3",
     *,
-    strategy: str = "ascendc",
+    strategy: Strategy = "ascendc",
     cores: int | None = None,
     buffer_bytes: int | None = None,
 ) -> Any:
@@ -70,9 +70,9 @@ def relu(
 def relu_tiling(
     size: int,
     dtype: Any,
-    target: str = "a2a3",
+    target: TargetName = "a2a3",
     *,
-    strategy: str = "ascendc",
+    strategy: Strategy = "ascendc",
     cores: int | None = None,
     buffer_bytes: int | None = None,
 ) -> ReluTiling:
@@ -96,9 +96,9 @@ def relu_tiling(
 def relu_kernel(
     size: int,
     dtype: Any,
-    target: str = "a2a3",
+    target: TargetName = "a2a3",
     *,
-    strategy: str = "ascendc",
+    strategy: Strategy = "ascendc",
     cores: int | None = None,
     buffer_bytes: int | None = None,
 ) -> Kernel:
@@ -114,10 +114,10 @@ def relu_kernel(
             raise PtoError(f"this tiling needs {tiling.cores} cores, not {block_num()}; give relu_kernel the cores")
         stream(x, out, tiling, _recipe(strategy, element).prepare)
 
-    return kernel(relu).on(find_target(target).name, tiling.cores)
+    return kernel(relu).on(target, tiling.cores)
 
 
-def _recipe(strategy: str, dtype: Any) -> Recipe:
+def _recipe(strategy: Strategy, dtype: Any) -> Recipe:
     host.as_choice("strategy", strategy, *STRATEGIES)
     with suppress(PtoError):
         dtype = find_dtype(dtype)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from ptojax import TANDS, TCMP, TCMPS, TCVT, TEXPANDS, TLRELU, TMAX, TMAXS, TOR, TRELU, TRESHAPE, TSELS, TSHRS
 from ptojax.frontends.python import RoundMode, SaturationMode, Tile
@@ -123,7 +123,8 @@ _ASCEND_C = _in_floats(_relu, tiles=2) | {
     I64: Recipe(partial(_by_high_word, _not_negative_by_sign), 32),
 }
 _TBE = {dtype: recipe for dtype, recipe in _ASCEND_C.items() if dtype is not I16} | {I64: Recipe(_long_maximum, 32)}
-STRATEGIES: Mapping[str, Mapping[DType, Recipe]] = {
+Strategy: TypeAlias = Literal["ascendc", "tbe", "tbe-vlrelu", "tbe-vmax"]
+STRATEGIES: Mapping[Strategy, Mapping[DType, Recipe]] = {
     "ascendc": _ASCEND_C,
     "tbe": _TBE,
     "tbe-vlrelu": _TBE | _in_floats(_leaky_relu, tiles=2),

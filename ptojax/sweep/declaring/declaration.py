@@ -1,7 +1,7 @@
 """Checks and holds the arguments with which a user declares a sweep."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import jax
 
@@ -33,7 +33,7 @@ class Declaration:
         rtol: float | None = None,
         atol: float | None = None,
         nan_bits: bool = False,
-        library: str | None = None,
+        library: Literal["numpy", "torch", "jax"] | None = None,
         cases: int | None = None,
         name: str | None = None,
         check: bool = False,
