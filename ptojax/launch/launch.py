@@ -162,7 +162,7 @@ class Launch:
         values: Sequence[Any]
         if self._options.engine == "graph" or (traced and self._options.engine == "auto"):
             if (holds := self._options.unwritten) != "poison":
-                raise PtoError(f"unwritten={holds!r} needs the step engine, so it cannot run under jit, vmap or grad")
+                raise PtoError(f"unwritten={holds!r} needs the step engine, which cannot run under jit, vmap or grad")
             values = graph.run(instrs, self._tensors, results, self._mode, traced and self._options.specialise)
         else:
             machine = self.scene.machine()
