@@ -88,7 +88,9 @@ def test_a_pipe_that_runs_ahead_does_not_change_what_an_earlier_line_saw():
             ptojax.wait_cross_core("FIX", 0)  # which holds back nothing but FIX
             TLOAD(staged, x[:16])
             TLOAD(staged, x[16:])
+            ptojax.set_cross_core("MTE2", 1)
         else:
+            ptojax.wait_cross_core("V", 1)
             ptojax.set_cross_core("V", 0)
 
     x = np.arange(512, dtype=np.float32).reshape(32, 16)
