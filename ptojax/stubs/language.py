@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from enum import Enum, EnumType
+from enum import Enum, EnumType, Flag, IntEnum
 from inspect import Parameter, Signature
 from types import UnionType
 from typing import Any, get_args
@@ -24,7 +24,7 @@ _PRELUDE = '''\
 """The PyPTO Pro language, as far as ptojax has it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from enum import Enum
+from enum import Enum, Flag, IntEnum
 from typing import Any, TypeAlias, TypeVar, overload
 
 from ptojax.frontends.pypto.kernel import PyptoKernel
@@ -44,6 +44,8 @@ _TYPES: dict[Any, str] = {
     tuple: "Sequence[int]",
 }
 """A data type is an alias of `int` or `float`, so that it can annotate a scalar."""
+_ENUMS = {kind: name for name in reversed(language.__all__) if isinstance(kind := getattr(language, name), EnumType)}
+"""The first name under which the language has each."""
 _DECORATED = {"jit": ("Callable[..., Any]", "PyptoKernel"), "vector_function": ("_Function", "_Function")}
 """Decorators that work with brackets and without: what each takes, and gives."""
 
@@ -78,7 +80,12 @@ def _declaration(name: str, value: Any, decorator: str = "") -> str:
 
 def _class(name: str, kind: type) -> str:
     if issubclass(kind, Enum):
-        return block(f"class {name}(Enum)", *(f"{member} = {n}" for n, member in enumerate(kind.__members__)))
+        if name != _type(kind):
+            return f"{name} = {_type(kind)}"
+        base = next(base for base in (Flag, IntEnum, Enum) if issubclass(kind, base))
+        return block(
+            f"class {name}({base.__name__})", *(f"{member} = {n}" for n, member in enumerate(kind.__members__))
+        )
     if hasattr(kind, "__class_getitem__"):
         return _subscripted(name, _TYPES[TensorValue] if kind in (Tensor, Ptr) else "Any", str(inspect.getdoc(kind)))
     listed = [Parameter("self", Parameter.POSITIONAL_ONLY), *map(_parameter, _parameters(kind))]
@@ -141,6 +148,5 @@ def _type(annotation: Any) -> str:
     kinds = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
     if np.generic in kinds:  # any number
         kinds = (float, *(kind for kind in kinds if kind in _REGISTERS))
-    exported = {value: name for name in language.__all__ if isinstance(value := getattr(language, name), EnumType)}
-    names = [_TYPES.get(kind) or exported.get(kind, "Any") for kind in kinds]
+    names = [_TYPES.get(kind) or _ENUMS.get(kind, "Any") for kind in kinds]
     return "Any" if "Any" in names else union(names)

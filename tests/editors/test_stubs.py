@@ -80,10 +80,11 @@ def test_the_command_declares_the_whole_language_and_writes_no_module(tmp_path):
     text, declared = stub.read_text(encoding="utf-8"), {}
     for node in ast.parse(text).body:
         node = node.orelse[0] if isinstance(node, ast.If) else node
-        name = node.target.id if isinstance(node, ast.AnnAssign) else getattr(node, "name", None)
+        target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
+        name = target.id if target else getattr(node, "name", None)
         declared[name] = {getattr(member, "name", None) for member in getattr(node, "body", ())}
     assert declared.keys() >= {*language.__all__}
-    assert declared["Vf"] == {*import_module("ptojax.isa.vf").__all__}
+    assert declared["Vf"] >= {*import_module("ptojax.isa.vf").__all__}
     assert declared["system"] >= {"bar_all", "sync_src", "mutex_lock"}
 
     stub.write_text(text[: len(text) // 2], encoding="utf-8")

@@ -70,7 +70,7 @@ def pypto(x: pl.Tensor[[1, pl.DYNAMIC], pl.DT_FP32], scale: pl.DT_FP32, p: pl.Pt
     tile = pl.make_tile(pl.TileType([1, 64], pl.DT_FP32), addr=0)
     pl.muls(tile, tile, 2 * scale)
     pl.lod(tile, x, [0, 0])  # mistake
-    pl.load(tile, x)  # mistake
+    pl.load(tile)  # mistake
     pl.store(x, tile, [0, 0], atomic=pl.RoundMode.CAST_RINT)  # mistake
     pl.TileType([1, 64], pl.DT_F32)  # mistake
     pl.system.sync_src(pipe=pl.PipeType.V)  # mistake
