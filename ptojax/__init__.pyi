@@ -54,6 +54,7 @@ from ptojax.isa.tile.quantise import VecStoreMode
 from ptojax.isa.tile.tables import Coalesce
 from ptojax.isa.tile.tables import OutOfBounds
 from ptojax.launch.kernel import Kernel as Kernel
+from ptojax.launch.watching import watch as watch
 from ptojax.numerics.elements import CmpMode as CmpMode
 from ptojax.numerics.int64 import Int64Pair as Int64Pair
 from ptojax.shim import install_pypto as install_pypto
@@ -82,7 +83,7 @@ __all__ = [
     'TSUB', 'TSUBC', 'TSUBRELU', 'TSUBRELUCONV', 'TSUBS', 'TSUBSC', 'TSUBVIEW', 'TSYNC', 'TTRANS', 'TTRI', 'TXOR',
     'TXORS', 'Tile', 'block_idx', 'block_num', 'core_kind', 'cost', 'dcci', 'get_buf', 'install_pypto', 'isa', 'kernel',
     'load', 'ops', 'parse', 'pipe_barrier', 'quant_word', 'rls_buf', 'set_cross_core', 'set_flag', 'sub_block_idx',
-    'wait_cross_core', 'wait_flag'
+    'wait_cross_core', 'wait_flag', 'watch'
 ]
 
 PIPE_S: Final = Pipe.S
