@@ -7,6 +7,8 @@
 
 The names in the `__all__` of `ptojax`, `ptojax.isa`, `ptojax.isa.vf`, `ptojax.ops` and `ptojax.cost` are public.
 Everything else is private.
+
+PYTEST_DONT_REWRITE, or pytest warns that a package of its plugin was imported before it started.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""Rewrites a trace into what a target really executes. The result is a trace like any other."""
+"""Rewrites a trace into what a target really executes. The result is a trace like any other.
+
+PYTEST_DONT_REWRITE, or pytest warns that a package of its plugin was imported before it started.
+"""
 
 from array import array
 from collections.abc import Iterator, Mapping
