@@ -1,7 +1,8 @@
 """One core while its program runs: what it has been set to, and the way by which instructions reach the recorder."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -286,6 +287,19 @@ def _accumulator(operands: Operands) -> Hashable:
 
 CURRENT: ContextVar[CoreBuilder] = ContextVar("builder")
 """For front ends whose calls do not pass it along. Each core runs in a context of its own."""
+
+
+NAMING: ContextVar[bool] = ContextVar("naming", default=False)
+"""Whether anyone may ask for the names of tiles. Where finding them takes time, a plain run does without."""
+
+
+@contextmanager
+def naming(is_wanted: bool = True) -> Iterator[None]:
+    token = NAMING.set(is_wanted)
+    try:
+        yield
+    finally:
+        NAMING.reset(token)
 
 
 def current_builder(user: str) -> CoreBuilder:

@@ -4,9 +4,9 @@ import inspect
 from collections.abc import Callable, Set
 from copy import copy
 from functools import partial
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
-from ptojax.builder.core import CURRENT, Common, CoreBuilder
+from ptojax.builder.core import CURRENT, Common, CoreBuilder, naming
 from ptojax.check import findings
 from ptojax.check.acceptance import judged
 from ptojax.cost.chips import ChipLike
@@ -60,7 +60,7 @@ class Kernel:
         reuse: bool = _UNCHANGED,
         unwritten: Unwritten = _UNCHANGED,
         allow_overread: bool = _UNCHANGED,
-    ) -> "Kernel":
+    ) -> Self:
         """This kernel with other settings. Those not given stay as they are.
 
         target: "a5" (the default), "a2a3" or "cpu_sim".
@@ -88,7 +88,7 @@ class Kernel:
             "unwritten": (unwritten, lambda given: as_choice("unwritten", given, *get_args(Unwritten))),
             "allows_overread": (allow_overread, lambda given: as_choice("allow_overread", given, True, False)),
         }
-        configured = copy(self)
+        configured = self._copy()
         changes = {name: check(given) for name, (given, check) in settings.items() if given is not _UNCHANGED}
         configured._options = self._options._replace(**changes)
         if reuse is not _UNCHANGED:
@@ -103,7 +103,8 @@ class Kernel:
     @hiding_our_frames
     def trace(self, /, *args: Any, **kwargs: Any) -> Trace:
         """Record a launch without running it. Tensors may be `jax.ShapeDtypeStruct`s."""
-        return self._launch(args, kwargs).trace
+        with naming():
+            return self._launch(args, kwargs).trace
 
     @hiding_our_frames
     def check(self, /, *args: Any, **kwargs: Any) -> list[Finding]:
@@ -121,6 +122,9 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<Kernel {self.__name__} on {self._options.target}>"
 
+    def _copy(self) -> Self:
+        return copy(self)
+
     def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Launch:
         arguments = Arguments(self.__name__, self.__signature__, (args, kwargs), self._wrap)
 
@@ -135,7 +139,10 @@ class Kernel:
     def _reused_or(
         self, record: Callable[[], Launch], arguments: Arguments, options: Options, surroundings: Surroundings
     ) -> Launch:
-        return self._traces.launch(record, arguments, options, surroundings) if self._reuses else record()
+        if not self._reuses:
+            return record()
+        with naming():  # for whoever takes the trace later
+            return self._traces.launch(record, arguments, options, surroundings)
 
 
 def usual_options(**others: Any) -> Options:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any
 
+from ptojax.builder.core import naming
 from ptojax.check.acceptance import judged
 from ptojax.engine.step import Machine
 from ptojax.errors import PtoError, SourceLine
@@ -21,7 +22,7 @@ from ptojax.trace.trace import Trace
 
 def observed(record: Callable[[], Launch]) -> tuple[Launch, dict[str, Any]]:
     """The launch, and its `results`."""
-    with scenes() as begun:
+    with scenes() as begun, naming(bool(DEFAULTS.inspect or DEFAULTS.watches)):
         try:
             launch = record()
         except PtoError as error:

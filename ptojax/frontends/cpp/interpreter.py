@@ -5,6 +5,7 @@ import re
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from ptojax.builder.core import NAMING
 from ptojax.builder.tiles import TileHandle
 from ptojax.errors import PtoError, SourceLine
 from ptojax.frontends.cpp.core import HANDLERS, Call, Core, Handler
@@ -40,7 +41,7 @@ def run_core(core: Core, worker: Worker | Twins, task: Task, program: bytes) -> 
             if count > most:
                 raise PtoError(f"the kernel makes over {most} calls; raise the limit with max_instructions=")
             known, given = len(core.tiles), tuple(map(read, fields[4:]))
-            if len(core.tiles) > known and line:
+            if len(core.tiles) > known and line and NAMING.get():
                 for tile, text in zip(given[options:], arguments_of(line, name), strict=False):
                     if type(tile) is TileHandle and _VARIABLE.fullmatch(text):
                         builder.name_tile(tile.ref, text)

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Container, Hashable
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -56,9 +56,8 @@ class PyptoKernel(Kernel):
         self._writes_in_place = True
         self._translations: dict[Hashable, Any] = {}
 
-    def on(self, *args: Any, **kwargs: Any) -> "PyptoKernel":
-        configured = super().on(*args, **kwargs)
-        assert isinstance(configured, PyptoKernel)
+    def _copy(self) -> Self:
+        configured = super()._copy()
         configured._writes_in_place = False
         return configured
 

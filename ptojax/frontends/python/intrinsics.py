@@ -6,7 +6,7 @@ from inspect import Parameter, Signature
 from typing import Any
 
 from ptojax.builder.calls import call
-from ptojax.builder.core import CURRENT, CoreBuilder, current_builder
+from ptojax.builder.core import CURRENT, NAMING, CoreBuilder, current_builder
 from ptojax.errors import PtoError
 from ptojax.frontends.python.naming import variable_holding
 from ptojax.frontends.python.tensor import GlobalTensor
@@ -49,7 +49,7 @@ def _held(user: str, given: Any) -> Any:
     handle = given._current(user)
     if handle.user is None and user != "TASSIGN":  # which often stands in a helper, before the tile has its name
         handle.user = handle.builder
-        if handle.ref.name not in handle.builder.recorder.tile_names and (name := variable_holding(given)):
+        if NAMING.get() and (name := variable_holding(given)):
             handle.builder.name_tile(handle.ref, name)
     return handle
 
