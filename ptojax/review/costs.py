@@ -1,8 +1,8 @@
 """The costs of many launches, by kernel."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from ptojax.cost.chips import Chip
@@ -71,7 +71,7 @@ class Costs:
             files[kernel["kernel"]].add(kernel["file"])
         for kernel in kernels:
             longest = kernel["longest"]
-            name = f"{Path(kernel['file']).name}:" * (len(files[kernel["kernel"]]) > 1) + kernel["kernel"]
+            name = f"{os.path.relpath(kernel['file'] or '.')}:" * (len(files[kernel["kernel"]]) > 1) + kernel["kernel"]
             tensor = max(longest["traffic"], key=longest["traffic"].get, default="none")
             times = f"{kernel['time_us']:,.2f}", f"{longest['time_us']:,.2f}", f"{longest['cycles']:,.0f}"
             texts = name, kernel["chip"], longest["bottleneck"] or "none", tensor
