@@ -9,6 +9,7 @@ import pytest
 
 from ptojax.cli.hosting import CURRENT, Host, anchored, hosting
 from ptojax.errors import PtoError
+from ptojax.launch.frames import hide_our_frames
 
 _KEY = "ptojax"
 
@@ -58,6 +59,8 @@ class Plugin:
         try:
             result = yield
         except BaseException as error:
+            if isinstance(error, PtoError):
+                hide_our_frames(error)
             if errors := self._errors(item, when):
                 if isinstance(error, pytest.skip.Exception):
                     raise pytest.fail.Exception(errors, pytrace=False) from None

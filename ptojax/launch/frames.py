@@ -14,22 +14,25 @@ _R = TypeVar("_R")
 
 
 def hiding_our_frames(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    """A fault of ptojax's own keeps them."""
-
     @wraps(function)
     def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         try:
             return function(*args, **kwargs)
         except Exception as error:
-            entries = list(entries_of(error))
-            last_of_ours = max(position for position, entry in enumerate(entries) if _is_ours(entry))
-            if isinstance(error, PtoError):
-                error.__traceback__ = linked([entry for entry in entries if is_users(entry.tb_frame)])
-            elif any(is_users(entry.tb_frame) for entry in entries[last_of_ours:]):
-                error.__traceback__ = linked([entry for entry in entries if not _is_ours(entry)])
+            hide_our_frames(error)
             raise  # which, with no argument, adds no entry for this frame
 
     return wrapper
+
+
+def hide_our_frames(error: BaseException) -> None:
+    """A fault of ptojax's own keeps them."""
+    entries = list(entries_of(error))
+    last_of_ours = max((position for position, entry in enumerate(entries) if _is_ours(entry)), default=0)
+    if isinstance(error, PtoError):
+        error.__traceback__ = linked([entry for entry in entries if is_users(entry.tb_frame)])
+    elif any(is_users(entry.tb_frame) for entry in entries[last_of_ours:]):
+        error.__traceback__ = linked([entry for entry in entries if not _is_ours(entry)])
 
 
 def entries_of(error: BaseException) -> Iterator[TracebackType]:

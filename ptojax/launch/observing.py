@@ -36,7 +36,11 @@ def observed(record: Callable[[], Launch]) -> tuple[Launch, dict[str, Any]]:
         _stop(error, launch.scene, launch.trace)
         raise
     visits = _visits(launch.scene.probes)
-    return launch, _results_with(visits, launch) if visits else launch.results()
+    try:
+        return launch, _results_with(visits, launch) if visits else launch.results()
+    except PtoError as error:  # an index out of range, which only data shows
+        _stop(error, None, launch.trace)
+        raise
 
 
 def warn_of_strays(trace: Trace) -> None:
@@ -58,10 +62,10 @@ def _act(look: Look, values: Mapping[str, Any]) -> None:
 
 
 def _results_with(visits: list[Visit], launch: Launch) -> dict[str, Any]:
-    timing = Timing(launch.scene.probes.instrs)
     if not launch.scene.has_data:
         _visit_without_data(visits)
         return launch.results()
+    timing = Timing(launch.scene.probes)
     if launch.runs_as_recorded:
         return launch.results(lambda machine: pay_visits(machine, timing, visits, prints=True))
     with usual_settings():
@@ -84,11 +88,7 @@ def _visit_without_data(visits: list[Visit]) -> None:
 def _stop(error: PtoError, scene: Scene | None, trace: Trace | None) -> None:
     """What the kernel prints before its error still shows, and the traceback ends in the kernel."""
     if scene and (visits := _visits(scene.probes)):
-        if scene.has_data:
-            with usual_settings():
-                pay_visits(scene.machine(), Timing(scene.probes.instrs, scene.probes.sound_events), visits, True)
-        else:
-            _visit_without_data(visits)
+        _visit_before_error(visits, scene)
     entries, stack = list(entries_of(error)), scene.probes.stack if scene else []
     lines = [(x.file, x.number) for x in error._sources if is_python(x.file)]
     if scene and any((x.start.file, number) in lines for x in stack for number in x.statement):
@@ -100,10 +100,19 @@ def _stop(error: PtoError, scene: Scene | None, trace: Trace | None) -> None:
     error.__traceback__ = linked(entries)
 
 
+def _visit_before_error(visits: list[Visit], scene: Scene) -> None:
+    """A core may have waited for another that was never recorded. Its prints still show their numbers."""
+    if scene.has_data:
+        with usual_settings():
+            pay_visits(scene.machine(), timing := Timing(scene.probes), visits, prints=True)
+        visits = [x for x in visits if x.receive is _act and not x.probe.call and timing.due(x.probe) is None]
+    _visit_without_data([x for x in visits if x.probe.events <= (scene.probes.sound_events or 0)])
+
+
 def _machine_at_error(scene: Scene) -> Machine | None:
     if not scene.has_data:
         return None
-    machine, timing = scene.machine(), Timing(scene.probes.instrs, scene.probes.sound_events)
+    machine, timing = scene.machine(), Timing(scene.probes)
     with usual_settings():
         machine.run(timing.sound, is_last=False)
     return machine

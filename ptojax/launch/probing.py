@@ -2,7 +2,7 @@
 
 from collections import UserDict, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import Region
 from ptojax.isa.vf.call import SHOW_REGISTERS, VF
-from ptojax.trace.probes import Look, Probe
+from ptojax.trace.probes import Look, Probe, Probes
 from ptojax.trace.table import Instrs, Row
 
 _NEVER = np.iinfo(np.int64).max
@@ -37,22 +37,21 @@ class Values(UserDict[str, Any]):
 class Timing:
     """When the probes of a launch are due. A pipe that waits falls behind the program, and other pipes run ahead."""
 
-    def __init__(self, instrs: Instrs, sound_events: int | None = None) -> None:
-        self.instrs, events = instrs, np.array(instrs.events, np.int64)
-        unsound = np.flatnonzero(events >= (_NEVER if sound_events is None else sound_events))
-        self._events = events[: unsound[0] if len(unsound) else None]
+    def __init__(self, probes: Probes) -> None:
+        self.instrs = instrs = probes.instrs
+        self._core_column, events = np.array(instrs.table.core), np.array(instrs.events, np.int64)
+        is_unsound = np.isin(instrs.table.row, list(probes.broken_rows))
+        if (first := probes.sound_events) is not None and first < len(is_unsound):
+            is_unsound[first:] |= self._core_column[first:] == self._core_column[first]
+        self._events = events[: np.append(np.flatnonzero(is_unsound[events]), len(events))[0]]
         self._times = np.full(len(instrs.table), _NEVER)
         self._times[self._events] = np.arange(len(self._events))
         self._cores: dict[int, tuple[NDArray[Any], ...]] = {}
 
     @property
     def sound(self) -> Instrs:
-        """Those that run before any that may be faulty."""
+        """Those that run before the first that is faulty, or follows an error on its core."""
         return self.instrs[: len(self._events)]
-
-    @cached_property
-    def _core_column(self) -> NDArray[Any]:
-        return np.array(self.instrs.table.core)
 
     def due(self, probe: Probe) -> int | None:
         """How many instructions have run by then. None if the launch does not get so far."""

@@ -51,6 +51,8 @@ class Probes:
     """Whether the front end has made those for watched lines. Otherwise they follow from the instructions."""
     sound_events: int | None = None
     """How many come before the first error, if there is one."""
+    broken_rows: set[int] = field(default_factory=set)
+    """Those that cannot run."""
     stack: list[Frame] = field(default_factory=list)
     """Where that was, outermost first."""
     witness: Callable[[], list[Frame]] = list

@@ -9,7 +9,7 @@ from greenlet import GreenletExit
 from ptojax.errors import Finding, PtoError, SourceLine
 from ptojax.isa.checks import broken_rules
 from ptojax.isa.operands import Window
-from ptojax.isa.record import Instruction, Operands
+from ptojax.isa.record import Operands
 from ptojax.isa.tile.scalars import GET_VALUE
 from ptojax.targets import Target
 from ptojax.trace.capacity import capacity_findings
@@ -92,7 +92,7 @@ class Recorder:
             return row, True
         passed = likeness.passed(self.target)
         if broken_rules not in passed:
-            if (row, source) in self._checked or not self._keeps_its_rules(likeness.op, moved(operands, shift), source):
+            if (row, source) in self._checked or not self._keeps_its_rules(row, moved(operands, shift), source):
                 self._checked.add((row, source))
                 self.reports += 1
                 return row, False
@@ -148,12 +148,15 @@ class Recorder:
         while self._scheduler.overtake():  # the store that it awaits may stand behind a wait on another pipe
             pass
 
-    def _keeps_its_rules(self, op: Instruction, operands: Operands, source: SourceLine) -> bool:
+    def _keeps_its_rules(self, row: int, operands: Operands, source: SourceLine) -> bool:
+        op = self.table.rows[row].op
         broken = broken_rules(op, operands, self.target)
         faults = [(Finding(rule.kind, rule.severity, fault, (source,)), id(rule)) for rule, fault in broken]
         faults += [(finding, 0) for finding in op.inspect(operands, self.target, source)]
         for finding, cause in faults:
             self.report(finding, cause or None)
+            if finding._stops_run:
+                self.probes.broken_rows.add(row)
         return not faults
 
     def _too_long(self) -> PtoError:

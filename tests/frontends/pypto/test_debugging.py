@@ -59,6 +59,27 @@ def test_what_is_printed_before_an_error_shows(capsys):
     assert capsys.readouterr().out.splitlines() == said(0, 0, 1) + said(0, 1, 2)[:1]
 
 
+@pytest.mark.parametrize(("is_typo", "shown"), [(0, "0"), (1, "<16x16 f32 tile without data>")])
+def test_a_cube_that_fails_after_waiting_for_its_vector_cores_still_prints(capsys, is_typo, shown):
+    @pl.jit
+    def kernel(x: pl.Tensor[[16, 16], pl.DT_FP32], is_typo: int):
+        tile = pl.make_tile(pl.TileType([16, 16], pl.DT_FP32, target_memory=pl.MemorySpace.Mat), addr=0)
+        with pl.section_vector():
+            pl.system.set_cross_core(pipe=pl.PipeType.V, event_id=0)
+        with pl.section_cube():
+            pl.system.wait_cross_core(pipe=pl.PipeType.MTE2, event_id=0)
+            pl.load(tile, x, [0, 0])
+            print(tile if isinstance(tile, str) else np.count_nonzero(tile))
+            if is_typo:
+                pl.lode(tile, x, [0, 0])
+            pl.load(tile, x, [8, 0])
+            print("too late")
+
+    with pytest.raises(PtoError):
+        kernel(np.zeros((16, 16), np.float32), is_typo)
+    assert capsys.readouterr().out == f"{shown}\n"
+
+
 def test_under_jit_a_tile_has_no_data(capsys):
     @pl.jit
     def kernel(x: Rows):
