@@ -175,17 +175,6 @@ def mul(
 ) -> Result:
     """src0 * src1."""
 
-def div(
-    src0: Array,
-    src1: Array,
-    mask: Array,
-    mode: MergeMode | Literal['ZEROING', 'MERGING'] = ...,
-    *,
-    target: TargetName = 'a5',
-    subnormals: Literal['keep', 'flush'] = 'keep',
-) -> Result:
-    """src0 / src1. Integers truncate."""
-
 def max(
     src0: Array,
     src1: Array,
@@ -286,6 +275,18 @@ def leaky_relu(
     subnormals: Literal['keep', 'flush'] = 'keep',
 ) -> Result:
     """src if src > 0 else src * scalar."""
+
+def div(
+    src0: Array,
+    src1: Array,
+    mask: Array,
+    mode: MergeMode | Literal['ZEROING', 'MERGING'] = ...,
+    precision: bool = False,
+    *,
+    target: TargetName = 'a5',
+    subnormals: Literal['keep', 'flush'] = 'keep',
+) -> Result:
+    """src0 / src1. Integers truncate. Floats are correctly rounded, whatever `precision` is."""
 
 def abs_sub(
     src0: Array,
@@ -860,7 +861,7 @@ def store_align(
     offset: SupportsIndex | Sizes | AddressRegister | Array = 0,
     repeat_stride: SupportsIndex = 0,
     *,
-    dist: StoreDist | Literal['NORM', 'NORM_B16', 'FIRST_ELEMENT', 'PACK', 'PACK4', 'INTLV', 'INTLV_B32'] = ...,
+    dist: StoreDist | Literal['NORM', 'NORM_B16', 'FIRST_ELEMENT', 'PACK', 'PACK4', 'INTLV', 'INTLV_B32', 'NORM_B8', 'NORM_B32', 'FIRST_ELEMENT_B8', 'FIRST_ELEMENT_B16', 'FIRST_ELEMENT_B32', 'PACK_B16', 'PACK_B32', 'PACK_B64', 'PACK4_B32', 'INTLV_B8', 'INTLV_B16'] = ...,
     data_copy_mode: DataCopyMode | Literal['NORM', 'DATA_BLOCK_LOAD', 'DATA_BLOCK_COPY'] = ...,
     block_stride: SupportsIndex | None = None,
     post_update: bool = False,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import numpy as np
@@ -62,6 +62,13 @@ class MaskOf:
     dtype: DType
 
 
+class Saturation(NamedTuple):
+    """What the control register makes of all conversions, by their results. None leaves it to each."""
+
+    of_floats: bool | None = None
+    of_integers: bool | None = None
+
+
 class Builder:
     def __init__(self, source: SourceLine, prefix: str = "") -> None:
         self.source = source
@@ -75,10 +82,13 @@ class Builder:
         self.unalign_registers: list[UnalignRegister] = []
         self.vector_mask = FULL_VECTOR_MASK
         """The core's mask special register."""
+        self.saturation: Saturation | None = None
         self.is_one_operation = False
         """True for a pure function, where nothing lasts from one operation to the next."""
         self.special: Callable[[], Pointer] | None = None
         """Gives the i32 words that stand for the AR special register."""
+        self.loops: list[tuple[Expr, Integer, Integer]] = []
+        """Those around the current line, from the outermost: the counter, its start and its step."""
         self._statements: list[Statement] = []
         self._cursors: dict[Pointer, Assign] = {}
         self._prefix, self._serials = prefix, count()
@@ -107,8 +117,10 @@ class Builder:
     @contextmanager
     def loop(self, counter: str, start: Integer, stop: Integer, step: Integer = 1) -> Iterator[Expr]:
         bounds, source = (self.integer(start), self.integer(stop), self.integer(step)), self.source
+        self.loops.append((Expr(counter), bounds[0], bounds[2]))
         with self.nested() as body:
             yield Expr(counter)
+        self.loops.pop()
         self.add(Loop(counter, bounds, tuple(body), source))
 
     def emit(

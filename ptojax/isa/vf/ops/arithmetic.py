@@ -100,7 +100,6 @@ VMAX, VMIN = elementwise("vmax", elements.maximum, "simple"), elementwise("vmin"
 add = _binary("add", "src0 + src1.", elementwise("vadd", elements.add, "simple"), NUMBERS, merges=True)
 sub = _binary("sub", "src0 - src1.", elementwise("vsub", elements.subtract, "simple"), NUMBERS)
 mul = _binary("mul", "src0 * src1.", elementwise("vmul", elements.multiply, "multiply"), _WIDE)
-div = _binary("div", "src0 / src1. Integers truncate.", VDIV, _WIDE_BUT_BF16)
 max_ = _binary("max", "The greater, or NaN if either is.", VMAX, NUMBERS, merges=True)
 min_ = _binary("min", "The lesser, or NaN if either is.", VMIN, NUMBERS, merges=True)
 prelu = _binary("prelu", "src0 if src0 > 0 else src0 * src1.", elementwise("vprelu", elements.prelu, "other"), REALS)
@@ -118,6 +117,15 @@ VMULA, VMADD, VAXPY = (elementwise(name, functions.multiply_add, "multiply") for
 VABSDIF = elementwise("vabsdif", elements.abs_sub, "other")
 WIDE_ABS_SUB = elementwise("abs_sub", elements.abs_sub, "other")
 """The 64-bit form, for which the chip has no instruction. It is priced as its lowering."""
+
+
+@operation(lanewise=True)
+def div(
+    vf: Builder, src0: Register, src1: Register, mask: Mask, mode: MergeMode = ZEROING, precision: bool = False
+) -> Register:
+    """src0 / src1. Integers truncate. Floats are correctly rounded, whatever `precision` is."""
+    one_type(_WIDE_BUT_BF16, src0=src0, src1=src1)
+    return lanewise(vf, VDIV, [src0, src1], mask)
 
 
 @operation(lanewise=True)

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from ptojax.errors import PtoError, SourceLine, listing
-from ptojax.isa.vf.builder import Builder, Numeric
+from ptojax.isa.vf.builder import Builder, Numeric, Saturation
 from ptojax.isa.vf.enums import CastLayout, MergeMode, SaturateMode
 from ptojax.isa.vf.flow import Flow, Nodes, spaced_rows
 from ptojax.isa.vf.operation import among, one_type, operation
@@ -59,14 +59,17 @@ def _round_modes(source: DType, target: DType) -> list[VFRoundMode]:
     return [VFRoundMode(f"CAST_{name}") for name in names]
 
 
-def _saturates(source: DType, target: DType, saturate: SaturateMode | None) -> bool:
+def _saturates(source: DType, target: DType, saturate: SaturateMode | None, control: Saturation) -> bool:
     if (source, target) == (I16, U32):
         return True
+    may = target.bits < source.bits or (target in WHOLE_NUMBERS and source in FLOATS) or (source, target) == (BF16, F16)
+    may &= not (source in WHOLE_NUMBERS and target in FLOATS)
+    if saturate is SaturateMode.ON and not may:
+        raise PtoError(f"saturate does not apply from {source} to {target}")
+    if may and (forced := control.of_integers if target in WHOLE_NUMBERS else control.of_floats) is not None:
+        return forced
     if saturate is None:
         return source is F32 and target.bits == 8  # as the vendor's code generator has it
-    may = target.bits < source.bits or (target in WHOLE_NUMBERS and source in FLOATS) or (source, target) == (BF16, F16)
-    if saturate is SaturateMode.ON and (not may or (source in WHOLE_NUMBERS and target in FLOATS)):
-        raise PtoError(f"saturate does not apply from {source} to {target}")
     return saturate is SaturateMode.ON
 
 
@@ -148,7 +151,10 @@ def astype(
     if round_mode not in (None, *modes):
         raise PtoError(f"from {source} to {dtype}, round_mode must be {listing(modes)}, not {round_mode}")
     options: dict[str, Any] = {"types": (source, dtype), "position": _position(layout, source, dtype)}
-    options |= {"mode": round_mode or modes[0], "saturate": _saturates(source, dtype, saturate)}
+    options |= {
+        "mode": round_mode or modes[0],
+        "saturate": _saturates(source, dtype, saturate, vf.saturation or Saturation()),
+    }
     return vf.emit(VCVT, [src, mask.of(source)], dtype, line=vf.source, **options)
 
 

@@ -53,18 +53,19 @@ VSTS = RegInstruction("vsts", _stored, _stored_flow, "store")
 PSTS, PSTU = (RegInstruction(name, _bits, _bits_flow, "store") for name in ("psts", "pstu"))
 
 
+def _split(dist: StoreDist) -> tuple[str, int]:
+    """Its kind, and the bytes of a lane if its name states them."""
+    kind, _, bits = dist.name.partition("_B")
+    return kind, int(bits or 0) // 8
+
+
 def _store_register(vf: Builder, dst: Pointer, start: Integer, src: Register, mask: Mask, dist: StoreDist) -> None:
-    dtype = src.dtype
-    if dist is StoreDist.FIRST_ELEMENT:
-        vf.emit(VSTS, [src], Span(dst.tile, start, dtype, 1, dtype.size))
+    dtype, (kind, size) = src.dtype, _split(dist)
+    size = size or {"PACK": max(dtype.size, 2), "PACK4": 4}.get(kind, dtype.size)
+    if kind == "FIRST_ELEMENT":
+        vf.emit(VSTS, [src.seen_as(lane := lane_type(dtype, size))], Span(dst.tile, start, lane, 1, size))
         return
-    # The bytes of a lane, and how many of them are stored.
-    size, kept = {
-        "NORM": (dtype.size, dtype.size),
-        "NORM_B16": (2, 2),
-        "PACK": (max(dtype.size, 2), max(dtype.size // 2, 1)),
-        "PACK4": (4, 1),
-    }[dist.name]
+    kept = size // {"NORM": 1, "PACK": 2, "PACK4": 4}[kind]
     stored = lane_type(dtype, kept)
     span = Span(dst.tile, start, stored, lanes(UNSIGNED[size]), BLOCK_BYTES)
     vf.emit(VSTS, [src.seen_as(stored), mask.of(UNSIGNED[size])], span, keeps_lanes=size == kept, step=size // kept)
@@ -72,7 +73,7 @@ def _store_register(vf: Builder, dst: Pointer, start: Integer, src: Register, ma
 
 def _store_pair(vf: Builder, dst: Pointer, even: Register, odd: Register, dist: StoreDist) -> None:
     dtype = one_type(ALL, src=even, second=odd)
-    lane = lane_type(dtype, 4) if dist is StoreDist.INTLV_B32 or dtype.size == 8 else dtype
+    lane = lane_type(dtype, _split(dist)[1] or min(dtype.size, 4))
     span = Span(dst.tile, vf.address(dst), lane, 2 * lanes(lane), BLOCK_BYTES)
     vf.emit(VSTS, [even.seen_as(lane), odd.seen_as(lane)], span)
 
@@ -118,8 +119,8 @@ def store_align(
         _store_pair(vf, dst, src, mask, dist)
     elif not isinstance(mask, Mask) or isinstance(offset, Mask):
         raise PtoError("a register is stored under a mask, and two only with StoreDist.INTLV")
-    elif src.dtype.size == 8 and dist is not StoreDist.NORM:
-        raise PtoError(f"{src.dtype} takes only StoreDist.NORM, not {dist.name}")
+    elif src.dtype.size == 8 and dist not in (StoreDist.NORM, StoreDist.PACK_B64):
+        raise PtoError(f"{src.dtype} takes only StoreDist.NORM or PACK_B64, not {dist.name}")
     elif is_blockwise:
         stride = offset if block_stride is None else block_stride
         if not isinstance(stride, int | Expr):
