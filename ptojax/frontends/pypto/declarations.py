@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from enum import Enum
+from enum import Enum, Flag, IntEnum
 from typing import Any, ClassVar, NoReturn
 
 from ptojax.errors import PtoError
@@ -29,7 +29,7 @@ DATA_TYPES = {"DT_BOOL": BOOL} | {
 }
 
 Dimension = Enum("Dimension", "DYNAMIC STATIC")
-TensorLayout = Enum("TensorLayout", "ND DN NZ ZN NN ZZ")
+TensorLayout = Enum("TensorLayout", "ND DN NZ ZN NN ZZ NC1HWC0 NDC1HWC0 FRACTAL_Z FRACTAL_Z_3D NCHW NCDHW")
 TilePad = Enum("TilePad", "null zero max min", start=0)
 AtomicType = Enum("AtomicType", "AtomicNone AtomicAdd")
 AccPhase = Enum("AccPhase", "Unspecified Partial Final")
@@ -42,7 +42,26 @@ SyncCoreType = Enum("SyncCoreType", "AIV_ONLY AIC_ONLY MIX")
 SyncAllMode = Enum("SyncAllMode", "HARD SOFT")
 CacheLine = Enum("CacheLine", "SINGLE_CACHE_LINE ENTIRE_DATA_CACHE")
 DcciDst = Enum("DcciDst", "AUTO CACHELINE_ALL CACHELINE_UB CACHELINE_OUT CACHELINE_ATOMIC")
+MemDsb = Enum("MemDsb", "ALL DDR UB")
+TLoadL2Hint = Enum(
+    "TLoadL2Hint", "NormalFirstVictim NormalLastVictim NormalPersistent NotAllocKeep NotAllocClean NotAllocDrop"
+)
+TStoreL2Hint = Enum("TStoreL2Hint", "NormalFirstVictim NormalLastVictim NormalPersistent NotAllocClean")
+HF32RoundMode = IntEnum("HF32RoundMode", "NEAREST_AWAY NEAREST_EVEN", start=0)
+SaturationFlagMode = Enum("SaturationFlagMode", {"FLOAT": 48, "FLOAT8": 50, "INT": 53, "CAST": 59})
+"""Each by its bit in the control register."""
 Direction = Enum("Direction", "Input Output")
+
+
+class SkCap(Flag):
+    """How a kernel may be fused with its neighbours in a graph. Launched alone, it runs as any other."""
+
+    CAP_0_SK_ONLY = 0
+    CAP_1_EARLY_START_WAIT = 1
+    CAP_2_EARLY_START_SET = 2
+    CAP_4_DISABLE_DCCI_ALL = 4
+    CAP_8_DISABLE_BATCHMODE_CHECK = 8
+    CAP_16_BLOCKDIM_SCALE_UP = 16
 
 
 class MemorySpace(Enum):
@@ -121,6 +140,10 @@ class Tensor:
     dtype: Any
     layout: Any = TensorLayout.ND
     direction: Any = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.layout, Direction):  # as in Tensor(shape, dtype, pl.Output)
+            vars(self).update(direction=self.layout, layout=TensorLayout.ND)
 
     def __class_getitem__(cls, key: tuple[Any, ...]) -> "Tensor":
         direction = next((part for part in key if isinstance(part, Direction)), None)

@@ -15,6 +15,7 @@ _DECLARED = (
     *("Ptr", "Scalar", "Tensor", "TileType", "MemorySpace", "TensorLayout", "TilePad"),
     *("AccPhase", "AccToVecMode", "AtomicType", "FillPadMode", "QuantMode", "ReluPreMode", "STPhase"),
     *("CacheLine", "DcciDst", "SyncAllMode", "SyncCoreType"),
+    *("HF32RoundMode", "MemDsb", "SaturationFlagMode", "SkCap", "TLoadL2Hint", "TStoreL2Hint"),
 )
 _NAMES = {
     **{name: getattr(declarations, name) for name in _DECLARED},
@@ -25,6 +26,7 @@ _NAMES = {
     **{name: value for name, value in vars(enums).items() if name[0].isupper() and name != "Enum"},
     **library.FUNCTIONS,
     "CrossCoreSyncMode": CrossCoreMode,
+    "Layout": declarations.TensorLayout,
     "PipeType": Pipe,
     "RoundMode": RoundMode,
     "VFRoundMode": VFRoundMode,

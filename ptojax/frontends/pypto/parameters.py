@@ -15,6 +15,7 @@ from ptojax.frontends.pypto.declarations import (
     data_type,
     stored_as,
 )
+from ptojax.frontends.pypto.images import OF_TENSORS, ImageTensor
 from ptojax.frontends.pypto.memory import TensorValue
 from ptojax.frontends.pypto.scalars import at_run_time, converted
 from ptojax.frontends.pypto.structs import Struct
@@ -81,7 +82,7 @@ def _tensor(name: str, annotation: Tensor | Ptr, given: Any) -> TensorValue:
         return TensorValue(window, None)
     if given.dtype.numpy != dtype.numpy and dtype not in _TAKES_ANY_BYTES:
         raise PtoError(f"{name} is declared {dtype}, but the array is {given.dtype}{mismatch_hint(dtype, given.dtype)}")
-    if annotation.layout not in (TensorLayout.ND, TensorLayout.NZ):
+    if annotation.layout not in (TensorLayout.ND, TensorLayout.NZ, *OF_TENSORS):
         raise PtoError(f"{name}: a tensor with layout {annotation.layout} is not supported")
     declared = list(annotation.shape)
     if declared[-1:] == [...]:
@@ -93,4 +94,8 @@ def _tensor(name: str, annotation: Tensor | Ptr, given: Any) -> TensorValue:
         wanted = dims(getattr(size, "name", size) for size in declared)
         raise PtoError(f"{name} is declared {wanted}, but the array is {dims(given.shape)}")
     shape = tuple(at_run_time(size) if wanted is Dimension.DYNAMIC else size for wanted, size in sizes)
+    if annotation.layout in OF_TENSORS:
+        if len(shape) != len(annotation.layout.name):
+            raise PtoError(f"{name} is declared {annotation.layout.name}, but the array is {dims(given.shape)}")
+        return ImageTensor(window, shape)
     return TensorValue(window, shape, is_fractal=annotation.layout is TensorLayout.NZ)

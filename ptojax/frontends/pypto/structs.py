@@ -61,12 +61,18 @@ class Struct(Record):
 
 
 class Array(Held):
-    """A struct's field of several numbers."""
+    """A struct's field of several numbers, or what `pl.array` gives."""
 
-    noun = "an array field"
+    noun = "an array"
 
     def __init__(self, items: Any, dtype: DType) -> None:
         self.dtype, self._items = dtype, [converted(item, dtype) for item in items]
+
+    @classmethod
+    def unwritten(cls, size: int, dtype: DType) -> "Array":
+        array = cls((), dtype)
+        array._items = [None] * size
+        return array
 
     def __len__(self) -> int:
         return len(self._items)
@@ -75,7 +81,9 @@ class Array(Held):
         return iter(self._items)
 
     def __getitem__(self, index: Any) -> Any:
-        return self._items[_inside(index, len(self))]
+        if (item := self._items[_inside(index, len(self))]) is None:
+            raise PtoError(f"element {index} of the array is read before it is written")
+        return item
 
     def __setitem__(self, index: Any, value: Any) -> None:
         self._items[_inside(index, len(self))] = converted(value, self.dtype)

@@ -1,13 +1,14 @@
-"""Matrix products."""
+"""Matrix products, and how they round their factors."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ptojax.errors import PtoError, dims
 from ptojax.frontends.pypto.core import Core
-from ptojax.frontends.pypto.declarations import AccPhase, expect
+from ptojax.frontends.pypto.declarations import AccPhase, HF32RoundMode, expect
 from ptojax.frontends.pypto.memory import PlacedTile, TileGroup
 from ptojax.isa.regions import Pair, ceil_div
+from ptojax.isa.tile.convert import RoundMode
 from ptojax.numerics.host import as_integer
 from ptojax.targets import MX_GROUP
 
@@ -139,5 +140,23 @@ def _staged(core: Core, stage: Any, tile: PlacedTile, origin: Pair, valid: Pair)
     return staged
 
 
+def _set_hf32(core: Core, **changes: Any) -> None:
+    """The rounding mode lasts while the format is off. On the Ascend 950, the instruction set calls that TF32."""
+    before = core.settings.get("hf32", {"enable": False, "round_mode": RoundMode.CAST_RINT})
+    core.settings["hf32"] = state = before | changes
+    core.call(f"SET{core.target.short_float or 'TF32'}MODE", **state)
+
+
+def set_hf32_round_mode(core: Core, mode: Any) -> None:
+    if not isinstance(mode, int) or mode not in tuple(HF32RoundMode):
+        raise PtoError(f"mode must be a pl.HF32RoundMode, 0 or 1, not {mode!r}")
+    _set_hf32(core, round_mode=RoundMode.CAST_RINT if mode == HF32RoundMode.NEAREST_EVEN else RoundMode.CAST_ROUND)
+
+
 PRODUCTS = {function.__name__: function for function in (matmul, matmul_acc, matmul_mx, matmul_mx_acc)}
 FUNCTIONS = PRODUCTS | {"gemm": gemm, "gemm_mx": gemm_mx}
+SYSTEM: dict[str, Callable[..., None]] = {
+    "enable_hf32": lambda core: _set_hf32(core, enable=True),
+    "disable_hf32": lambda core: _set_hf32(core, enable=False),
+    "set_hf32_round_mode": set_hf32_round_mode,
+}

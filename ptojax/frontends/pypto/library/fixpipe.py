@@ -1,4 +1,4 @@
-"""The `scale` and `relu_pre_mode` of a store or a move."""
+"""The `scale`, `relu_pre_mode` and `phase` of a store or a move."""
 
 from typing import Any
 
@@ -6,11 +6,11 @@ import numpy as np
 
 from ptojax.builder import fixpipe
 from ptojax.errors import PtoError, dims
-from ptojax.frontends.pypto.declarations import ReluPreMode, expect
+from ptojax.frontends.pypto.declarations import ReluPreMode, STPhase, expect
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
 from ptojax.isa.vf.integers import Runtime
 from ptojax.isa.vf.operation import describe
-from ptojax.numerics.dtypes import BF16, I64, U8, U64, DType
+from ptojax.numerics.dtypes import I64, U64, DType
 
 _MOST_COLUMNS = 512
 
@@ -20,10 +20,12 @@ def draining(name: str, src: PlacedTile, dtype: DType, scale: Any, relu_pre_mode
     is_rectified = expect("relu_pre_mode", relu_pre_mode or ReluPreMode.NoRelu, ReluPreMode) is ReluPreMode.NormalRelu
     if src.space != "acc" and (is_rectified or scale is not None):
         raise PtoError(f"scale and relu_pre_mode need a tile in Acc memory, not in {src.space}")
-    if scale is not None and dtype in (U8, BF16):
-        raise PtoError("with a scale, the vendor's compiler takes no UINT8 or BF16 result")
     words = None if scale is None else _words(scale) if isinstance(scale, PlacedTile) else _word(scale)
     return fixpipe.draining(name, dtype, words, is_rectified)
+
+
+def is_phased(phase: Any) -> bool:
+    return expect("phase", phase or STPhase.Unspecified, STPhase) is not STPhase.Unspecified
 
 
 def _word(scale: Any) -> int:

@@ -7,6 +7,7 @@ from ptojax.builder.calls import call
 from ptojax.builder.tiles import unplaced, usual_block
 from ptojax.builder.windows import cast, strided_view
 from ptojax.errors import PtoError, dims
+from ptojax.frontends.pypto import images
 from ptojax.frontends.pypto.core import Core
 from ptojax.frontends.pypto.declarations import (
     MemorySpace,
@@ -21,12 +22,13 @@ from ptojax.frontends.pypto.memory import PlacedTile, TensorValue, TileGroup, in
 from ptojax.frontends.pypto.scalars import INTEGERS, is_constant
 from ptojax.isa.operands import Layout
 from ptojax.isa.regions import Pair
+from ptojax.numerics.dtypes import DType
 from ptojax.numerics.host import as_integer
 from ptojax.targets import FRACTAL_ROWS, MUTEX_IDS
 
 MAX_DEPTH = 1024
 _LAYOUTS: dict[TensorLayout, Layout] = dict(
-    zip(TensorLayout, ("row_major", "col_major", "nz", "zn", "nn", "zz"), strict=True)
+    zip(TensorLayout, ("row_major", "col_major", "nz", "zn", "nn", "zz"), strict=False)
 )
 _ALIGNMENT = {"left": 512, "right": 512, "acc": 64}
 """Elsewhere it is the 32 bytes that TASSIGN asks for."""
@@ -38,7 +40,17 @@ def make_tile(core: Core, tile_type: Any, *, addr: Any, size: Any = None) -> Pla
     return _placed(core, expect("tile_type", tile_type, TileType), addr)
 
 
-def make_tile_group(core: Core, *, type: Any, addrs: Any, mutex_ids: Any = None, depth: Any = None) -> TileGroup:
+def make_tile_group(
+    core: Core,
+    *,
+    type: Any,
+    addrs: Any,
+    mutex_ids: Any = None,
+    depth: Any = None,
+    fwd_ids: Any = None,
+    bwd_ids: Any = None,
+) -> TileGroup:
+    """The last two are read only by the vendor's automatic pipelining, which a launch refuses."""
     kind: TileType = expect("type", type, TileType)
     if mutex_ids == "auto":
         mutex_ids = tuple(core.automatic_mutex() for _ in range(min(as_integer("depth", depth), MAX_DEPTH)))
@@ -73,8 +85,10 @@ def _placed(core: Core, kind: TileType, address: Any, mutexes: tuple[int, ...] =
         raise PtoError(f"an address in {space} memory must be a multiple of {_ALIGNMENT[space]}, not {address}")
     if kind.compact not in (None, 0, 1, 2) or kind.fractal not in (None, 32, 512, 1024):
         raise PtoError(f"compact must be 0, 1 or 2, and fractal 32, 512 or 1024, not {kind.compact} and {kind.fractal}")
+    if kind.layout in images.OF_TILES:
+        return _placed_image(core, kind, dtype, address, mutexes)
     shape = pair("a tile's shape", tuple(kind.shape))
-    layout = None if kind.layout is None else _LAYOUTS[expect("layout", kind.layout, TensorLayout)]
+    layout = None if kind.layout is None else _of_matrix(kind.layout)
     if shape[1] == 1 and space == "vec":
         layout = "col_major"
     block = None
@@ -90,12 +104,29 @@ def _placed(core: Core, kind: TileType, address: Any, mutexes: tuple[int, ...] =
     return placed
 
 
+def _of_matrix(layout: Any) -> Layout:
+    if expect("layout", layout, TensorLayout) not in _LAYOUTS:
+        raise PtoError(f"a tile of two axes cannot have the layout {layout.name}")
+    return _LAYOUTS[layout]
+
+
+def _placed_image(core: Core, kind: TileType, dtype: DType, address: Any, mutexes: tuple[int, ...]) -> PlacedTile:
+    ref = images.image_ref(core, kind.layout, tuple(kind.shape), dtype, kind.target_memory.value)
+    placed = PlacedTile(core, ref, dtype, mutexes=mutexes)
+    call(core, "TASSIGN", (placed, address))
+    if kind.valid_shape is not None:
+        valid = zip(kind.valid_shape, kind.shape, strict=True)
+        images.resize(placed, tuple(whole if size == -1 else size for size, whole in valid))
+    return placed
+
+
 def set_validshape(core: Core, tile: Any, shape: Any) -> None:
     if type(tile) is PlacedTile and _has_already(tile, shape):
         return
-    valid = pair("shape", shape)
     for placed in tile.tiles if isinstance(tile, TileGroup) else [expect("tile", tile, PlacedTile, "a tile or group")]:
-        if valid[0] <= placed.shape[0] and valid[1] <= placed.shape[1]:
+        if placed.ref.image:
+            images.resize(placed, shape)
+        elif (valid := pair("shape", shape))[0] <= placed.shape[0] and valid[1] <= placed.shape[1]:
             placed.set_valid(valid)
             placed.resized = placed.ref if min(valid) >= 0 else None
         else:
@@ -127,11 +158,13 @@ def reinterpret(core: Core, tile: Any, *, dtype: Any = None, shape: Any = None, 
     if isinstance(tile, TileGroup):
         return TileGroup([reinterpret(core, x, dtype=dtype, shape=shape, layout=layout) for x in tile.tiles], tile)
     old = expect("tile", tile, PlacedTile, "a tile or group").ref
+    if old.image:
+        raise PtoError(f"pl.reinterpret of a tile in {old.image.format} is not supported")
     if (shape is None and (layout is None or dtype not in (None, tile.dtype))) or not is_constant(shape):
         raise PtoError("pl.reinterpret needs a new layout or a constant shape, and the shape whenever the type changes")
     element = tile.dtype if dtype is None else data_type("dtype", dtype)
     sizes = tile.shape if shape is None else pair("shape", shape)
-    arrangement = old.layout if layout is None else _LAYOUTS[expect("layout", layout, TensorLayout)]
+    arrangement = old.layout if layout is None else _of_matrix(layout)
     block = usual_block(tile.space, arrangement, element)
     view = tile.view(dtype=stored_as(element), shape=sizes, valid=sizes, layout=arrangement, block=block)
     if min(sizes) < 1 or view.ref.size > old.size:

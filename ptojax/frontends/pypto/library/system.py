@@ -83,10 +83,6 @@ def dcci(
         flush(core, target.element(sum(as_integer("offset", i) * step for i, step in zip(indices, steps, strict=True))))
 
 
-def set_mm_layout_transform(core: Core, *, enabled: Any) -> None:
-    """It chooses the order in which the cube works through a product, which changes no result."""
-
-
 def get_subblock_num(core: Core) -> Runtime:
     return Runtime(2 if core.core_id.kind == "vector" else 1)
 
@@ -118,4 +114,4 @@ ORDERING: dict[str, Callable[..., Any]] = {
     "mutex_unlock": _mutex("rls_buf"),
     **{name: _cross_core(name) for name in ("set_cross_core", "wait_cross_core")},
 }
-SYSTEM = ORDERING | {function.__name__: function for function in (sync_all, dcci, set_mm_layout_transform)}
+SYSTEM = ORDERING | {function.__name__: function for function in (sync_all, dcci)}

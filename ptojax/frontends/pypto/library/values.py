@@ -10,11 +10,13 @@ from ptojax.frontends.pypto.declarations import BOOL, data_type, expect, stored_
 from ptojax.frontends.pypto.interpreter import Range
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue, integers
 from ptojax.frontends.pypto.printing import print_formatted, print_line, show
-from ptojax.frontends.pypto.scalars import converted, is_constant
-from ptojax.frontends.pypto.structs import Array, Record, Struct, check_size
+from ptojax.frontends.pypto.scalars import absolute, converted, is_constant, quotient_upwards, rounded
+from ptojax.frontends.pypto.structs import MAX_ITEMS, Array, Record, Struct, check_size
+from ptojax.frontends.pypto.vector import MAX_TERMS
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import Memory, round_up
 from ptojax.isa.vf.integers import Expr
+from ptojax.numerics.dtypes import NUMBERS
 from ptojax.numerics.host import as_integer, to_scalar
 
 MAX_STRUCTS = 65536
@@ -40,6 +42,20 @@ def constexpr(core: Core, condition: Any) -> Any:
 
 def astype(core: Core, x: Any, dtype: Any) -> Any:
     return converted(x, data_type("dtype", dtype))
+
+
+def _bounded(result: Any) -> Any:
+    if isinstance(result, Expr) and result.terms > MAX_TERMS:
+        raise PtoError(f"an integer that depends on a loop counter has over {MAX_TERMS} terms, the limit")
+    return result
+
+
+def array(core: Core, size: Any, /, *, dtype: Any) -> Array:
+    if not is_constant(size) or not 1 <= as_integer("size", size) <= MAX_ITEMS:
+        raise PtoError(f"size must be a constant from 1 to {MAX_ITEMS}, not {size}")
+    if stored_as(data_type("dtype", dtype)) not in NUMBERS:
+        raise PtoError(f"{dtype} is only for storage, so an array cannot hold it")
+    return Array.unwritten(size, dtype)
 
 
 def _fields(given: dict[str, Any]) -> dict[str, Any]:
@@ -148,11 +164,19 @@ def dump_data(
         show(core, f"{title}{data.window.memory.owner}", data.window._replace(start=start, shape=shown))
 
 
-OF_SCALARS: dict[str, Callable[..., Any]] = {"range": loop_range, "const": const, "constexpr": constexpr}
+OF_SCALARS: dict[str, Callable[..., Any]] = {
+    "range": loop_range,
+    "const": const,
+    "constexpr": constexpr,
+    "ceil": lambda core, x, /: rounded(x, upwards=True),
+    "floor": lambda core, x, /: rounded(x, upwards=False),
+    "ceildiv": lambda core, lhs, rhs, /: _bounded(quotient_upwards(lhs, rhs)),
+    "scalar_abs": lambda core, x, /: _bounded(absolute(x)),
+}
 FUNCTIONS = OF_SCALARS | {
     function.__name__: function
     for function in (
-        *(astype, struct, struct_array, make_tuple, getval, setval, ssbuf_store, ssbuf_load),
+        *(astype, array, struct, struct_array, make_tuple, getval, setval, ssbuf_store, ssbuf_load),
         *(printf, pto_assert, trap, dump_data),
     )
 }
