@@ -1,9 +1,7 @@
 """`torch.npu` and "npu" devices. Their tensors are ordinary CPU tensors, and launches finish before they return."""
 
-import ctypes
 import sys
 from collections.abc import Callable
-from contextlib import nullcontext
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,13 +13,11 @@ from ptojax.builder.fixpipe import SIGNED_RESULT
 from ptojax.errors import PtoError
 from ptojax.frontends.pypto.declarations import Namespace
 from ptojax.isa.steps import bind, jitted
-from ptojax.launch.defaults import DEFAULTS
 from ptojax.launch.sharing import from_torch
 from ptojax.numerics.convert import convert
 from ptojax.numerics.dtypes import F32, HIF8
 from ptojax.numerics.formats import VFRoundMode
-from ptojax.shim import storages
-from ptojax.targets import DEFAULT, Target, find_target
+from ptojax.shim import chip, formats, storages, streams
 from ptojax.trace.blame import calling_line
 
 _ON_DEVICE = "_ptojax_is_on_npu"
@@ -40,20 +36,17 @@ class _NpuIsCpu(TorchFunctionMode):
         position = 0 if func is torch.device else 1 if func is torch.Tensor.to else len(args)
         device = args[position] if position < len(args) and isinstance(args[position], str) else kwargs.get("device")
         if not _is_npu(device):
-            result = func(*args, **kwargs)
+            result = formats.on_matrices(func, args, kwargs)
             leaves_device = func is torch.Tensor.cpu or (func is torch.Tensor.to and device == "cpu")
-            return result.clone() if leaves_device and result is args[0] else result
+            is_copied = leaves_device and result is args[0]
+            return formats.on_matrices(torch.clone, [result], {}) if is_copied else result
         args = tuple("cpu" if argument is device else argument for argument in args)
-        result = func(*args, **kwargs | ({"device": "cpu"} if "device" in kwargs else {}))
+        result = formats.on_matrices(func, args, kwargs | ({"device": "cpu"} if "device" in kwargs else {}))
         if isinstance(result, torch.Tensor):
             if func in (torch.Tensor.to, torch.as_tensor) and not hasattr(result.untyped_storage(), _ON_DEVICE):
                 result = result.clone()
             setattr(result.untyped_storage(), _ON_DEVICE, True)
         return result
-
-
-def _target() -> Target:
-    return find_target(DEFAULTS.target or DEFAULT.name)
 
 
 def _cast(tensor: torch.Tensor, dtype: Any) -> torch.Tensor:
@@ -78,33 +71,25 @@ def _swiglu(tensor: torch.Tensor, dim: int = -1) -> torch.Tensor:
     return (torch.nn.functional.silu(gate) * value).to(tensor.dtype)
 
 
-def _properties(device: object = None) -> SimpleNamespace:
-    target = _target()
-    cores = {"cube_core_num": target.vector_cores // 2, "vector_core_num": target.vector_cores}
-    return SimpleNamespace(name=f"{target.device[0]} (ptojax)", **cores)
-
-
-_STREAM = SimpleNamespace(
-    _as_parameter_=ctypes.c_void_p(1), npu_stream=1, synchronize=storages.synchronise, wait_stream=lambda other: None
-)
 NPU = Namespace(
     "torch.npu",
+    **streams.MEMBERS,
+    config=SimpleNamespace(allow_internal_format=True),
     current_device=lambda: 0,
-    current_stream=lambda device=None: _STREAM,
-    default_stream=lambda device=None: _STREAM,
     device_count=lambda: 1,
     empty_cache=lambda: None,
-    get_device_name=lambda device=None: _properties().name,
-    get_device_properties=_properties,
-    get_soc_version=lambda: _target().device[1],
+    get_device_name=lambda device=None: chip.device_properties().name,
+    get_device_properties=chip.device_properties,
+    get_soc_version=chip.soc_version,
     is_available=lambda: True,
     is_initialized=lambda: True,
     manual_seed=torch.manual_seed,
     manual_seed_all=torch.manual_seed,
     memory_reserved=lambda device=None: 0,
+    npugraph_ex=Namespace(
+        "torch.npu.npugraph_ex", scope=Namespace("torch.npu.npugraph_ex.scope", limit_core_num=streams.limit_core_num)
+    ),
     set_device=lambda device: None,
-    stream=nullcontext,
-    Stream=lambda device=None, priority=0: _STREAM,
     synchronize=storages.synchronise,
 )
 TORCH_NPU = {
@@ -113,6 +98,10 @@ TORCH_NPU = {
     "npu_trans_quant_param": _quantisation_words,
     "npu_swiglu": _swiglu,
     "hifloat8": HIF8,
+    "Format": formats.Format,
+    "empty_with_format": formats.empty_with_format,
+    "get_npu_format": formats.get_npu_format,
+    "npu_format_cast": formats.npu_format_cast,
 }
 
 

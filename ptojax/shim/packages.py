@@ -9,10 +9,11 @@ from ptojax.errors import PtoError
 from ptojax.frontends.pypto import language
 from ptojax.frontends.pypto.declarations import Unsupported
 from ptojax.frontends.pypto.keys import TilingKeyField
+from ptojax.shim import chip
 
 _SUBMODULES = {
     "pypto_pro": ("language", "runtime"),
-    "pypto_pro.runtime": ("jit", "tilingkey"),
+    "pypto_pro.runtime": ("jit", "platform", "tilingkey"),
     "torch_npu": ("npu",),
 }
 """They load with their package. Imported later, one would replace the package's member of its name."""
@@ -31,12 +32,14 @@ def contents(module: str) -> dict[str, Any]:
         return {name: getattr(language, name) for name in (*language.__all__, "__all__", "__getattr__")}
     if module in ("pypto_pro", "pypto_pro.runtime", "pypto_pro.runtime.jit"):
         members = {"jit": language.jit}
+    elif module == "pypto_pro.runtime.platform":
+        members = {x.__name__: x for x in (chip.get_platform_info, chip.NpuArch, chip.PlatformInfo)}
     elif module == "pypto_pro.runtime.tilingkey":
         members = {"TilingKeyField": TilingKeyField}
     elif module.startswith("pypto_pro.language.parser.diagnostics"):
         members = dict.fromkeys(("ParserError", "ParserSyntaxError", "ParserTypeError"), PtoError)
     elif module == "pypto":
-        members = {"options": _options}
+        members = {"options": _options, "platform": chip.Platform()}
     elif module in ("torch_npu", "torch_npu.npu"):
         import_module("torch")  # first, since loading torch attaches `device` to it
         from ptojax.shim.device import NPU, TORCH_NPU
