@@ -172,3 +172,25 @@ def test_a_convolution(rng, depth):
     out[plane] = np.einsum("chwij,ncij->nhw", windows, w[plane])
     np.testing.assert_array_equal(got, out)
     assert kernel.check(x, w, out) == []
+
+
+@pytest.mark.parametrize("is_whole_first", [True, False])
+def test_automatic_mutexes_order_tiles_that_overlap(rng, is_whole_first):
+    def group(columns, depth):
+        return pl.make_tile_group(type=pl.TileType([1, columns], pl.DT_FP16), addrs=0, mutex_ids="auto", depth=depth)
+
+    @pl.jit
+    def kernel(x: Halves, out: Halves):
+        if is_whole_first:
+            both, halves = group(64, 1), group(32, 2)
+        else:
+            halves, both = group(32, 2), group(64, 1)
+        with pl.section_vector():
+            pl.load(halves[0], x, [0, 0])
+            pl.load(halves[1], x, [1, 0])
+            pl.store(out, both[0], [0, 0])
+
+    x, out = whole(rng, 2, 32), np.zeros((1, 64), np.float16)
+    kernel(x, out)
+    np.testing.assert_array_equal(out, x.reshape(1, 64))
+    assert kernel.check(x, out) == []

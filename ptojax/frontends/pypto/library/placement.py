@@ -52,9 +52,8 @@ def make_tile_group(
 ) -> TileGroup:
     """The last two are read only by the vendor's automatic pipelining, which a launch refuses."""
     kind: TileType = expect("type", type, TileType)
-    if mutex_ids == "auto":
-        mutex_ids = tuple(core.automatic_mutex() for _ in range(min(as_integer("depth", depth), MAX_DEPTH)))
-    slots = [_mutexes(slot) for slot in expect("mutex_ids", mutex_ids or (), tuple, "a list")]
+    is_automatic = mutex_ids == "auto"
+    slots = [] if is_automatic else [_mutexes(slot) for slot in expect("mutex_ids", mutex_ids or (), tuple, "a list")]
     if len({len(slot) for slot in slots}) > 1:
         raise PtoError(f"every tile of a group must have equally many mutexes, unlike {mutex_ids}")
     count = len(slots) if depth is None else as_integer("depth", depth)
@@ -66,7 +65,23 @@ def make_tile_group(
     if len(addrs) != count:
         raise PtoError(f"addrs lists {len(addrs)} addresses for {count} tiles")
     locks = slots if slots and core.launch.uses_mutexes else [()] * count
-    return TileGroup([_placed(core, kind, address, ids) for address, ids in zip(addrs, locks, strict=True)])
+    tiles = [_placed(core, kind, address, ids) for address, ids in zip(addrs, locks, strict=True)]
+    for tile in tiles if is_automatic and core.launch.uses_mutexes else ():
+        tile.mutexes = _automatic_mutexes(core, tile)
+    return TileGroup(tiles)
+
+
+def _automatic_mutexes(core: Core, tile: PlacedTile) -> tuple[int, ...]:
+    """Tiles that overlap share a mutex, so that reusing their bytes is ordered too."""
+    known = core.settings.get("automatic_mutexes", {})
+    space, start, end = place = tile.space, tile.ref.start, tile.ref.start + tile.ref.size
+    if place not in known:
+        shared = {
+            x for (other, low, high), ids in known.items() if other == space and low < end and start < high for x in ids
+        }
+        core.settings["automatic_mutexes"] = known = known | {place: tuple(sorted(shared)) or (core.automatic_mutex(),)}
+    mutexes: tuple[int, ...] = known[place]
+    return mutexes
 
 
 def _mutexes(slot: Any) -> tuple[int, ...]:
