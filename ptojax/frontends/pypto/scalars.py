@@ -108,6 +108,8 @@ def compute(op: str, a: Any, b: Any) -> Any:
     if op in ("min", "max") and is_traced(a, b):
         return jnp.where(b < a if op == "min" else b > a, b, a)
     with np.errstate(all="ignore"):
+        if op in ("min", "max") and isinstance(a, np.generic) and type(a) is type(b) and a.dtype in _SHORT_FLOATS:
+            return (min if op == "min" else max)(a, b, key=np.float32)  # one of the two, so that a NaN keeps its bits
         result = _IN_PYTHON[op](*(x if isinstance(x, jax.Array) else np.float32(x) for x in (a, b)))
         if isinstance(result, np.bool_):
             return Runtime(result)

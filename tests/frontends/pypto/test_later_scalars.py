@@ -1,4 +1,4 @@
-"""The scalars, arrays and atomics that the vendor added after the commit which the front end first followed."""
+"""The scalars, arrays and atomics that the vendor added later."""
 
 import ml_dtypes
 import numpy as np
@@ -119,3 +119,15 @@ def test_refusals(tmp_path, line, message):
     text = f"from support.vf import pl\n@pl.jit\ndef kernel(x: pl.Tensor[[pl.DYNAMIC], pl.DT_INT32]):\n    {line}\n"
     with pytest.raises(PtoError, match=f"mine.py:4: .*{message}"):
         written_kernel(tmp_path, text)(np.zeros(8, np.int32))
+
+
+def test_the_lesser_of_two_short_floats_is_one_of_them():
+    Shorts = pl.Tensor[[4], pl.DT_BF16]
+
+    @pl.jit
+    def kernel(x: Shorts, out: Shorts):
+        out[0], out[1], out[2], out[3] = min(x[0], x[0]), max(x[1], x[1]), min(x[2], x[3]), max(x[2], x[3])
+
+    x = np.array([0x7F81, 0xFFFF, 0x3F80, 0xBF80], np.uint16).view(ml_dtypes.bfloat16)  # two NaNs, 1 and -1
+    out = kernel(x, np.zeros_like(x))["out"]
+    assert out.view(np.uint16).tolist() == [0x7F81, 0xFFFF, 0xBF80, 0x3F80]
