@@ -72,7 +72,9 @@ class _Site:
             core.run(guarded, is_in_phase)
 
     def _key(self, core: Core, values: tuple[Any, ...]) -> Hashable:
-        key: list[Hashable] = [self, core.mask_words, core.counts_lanes] if self._reads_mask else [self]
+        key: list[Hashable] = [self]
+        if self._reads_mask:
+            key += core.mask_words, core.counts_lanes, core.settings.get("saturation")
         for value in values:
             if type(value) is PlacedTile and value.keyed is value.ref:
                 key.append(value.key)
@@ -83,7 +85,8 @@ class _Site:
     def _learn(self, running: Interpreter, values: tuple[Any, ...], key: Hashable) -> Issues | None:
         """Gives what is still to be issued, if it could be borrowed."""
         core, tiles = running.core, list[PlacedTile]()
-        shared = self._reads_mask and core.vector_mask, _key_without_tiles(values, tiles), anonymous(core, tiles)
+        modes = self._reads_mask and (core.vector_mask, core.settings.get("saturation"))
+        shared = modes, _key_without_tiles(values, tiles), anonymous(core, tiles)
         if lent := self._loans.get(shared):
             keep(core.known, key, issues := lent[0].taken_by(core, tiles))
             return issues

@@ -20,7 +20,7 @@ from ptojax.frontends.pypto.declarations import Builtin, Held, TileType
 from ptojax.frontends.pypto.faults import CONSTRUCTS, FAULTS, located, unsupported
 from ptojax.frontends.pypto.limits import Budget
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
-from ptojax.frontends.pypto.scalars import SYMBOLS, at_run_time, compute, is_constant, on_integers, power
+from ptojax.frontends.pypto.scalars import SYMBOLS, absolute, at_run_time, compute, is_constant, on_integers, power
 from ptojax.frontends.pypto.source import Source
 from ptojax.frontends.pypto.structs import Array, Record, Struct, check_size
 from ptojax.frontends.pypto.syntax import TRIP, elif_of, stored_names
@@ -257,8 +257,8 @@ class Interpreter:
         return bool(condition)
 
     def count(self, node: ast.For, name: str, bounds: Range) -> None:
-        if bounds.step < 1 or min(bounds.start, bounds.stop) < 0:
-            fault = "the vendor's loops count upwards, unsigned"
+        if bounds.step < 1:
+            fault = "the vendor's loops count upwards"
             raise PtoError(f"pl.range({bounds.start}, {bounds.stop}, {bounds.step}) is not supported: {fault}")
         trips = max(-((bounds.start - bounds.stop) // bounds.step), 0)
         self._counts[node] = trips
@@ -418,6 +418,8 @@ class Interpreter:
             return callee(*args, **kwargs)
         if callee in (min, max) and args and not kwargs:
             return reduce(partial(self.compute, callee.__name__), args)
+        if callee is abs and len(args) == 1 and not kwargs:
+            return absolute(args[0])
         is_folded = callee in _FOLDED or callee is getattr(math, getattr(callee, "__name__", ""), None)
         if callee is TileType or callee is len or (is_folded and is_constant((*args, *kwargs.values()))):
             return _as_constant(callee(*args, **kwargs))

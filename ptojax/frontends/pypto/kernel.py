@@ -12,7 +12,9 @@ from ptojax.engine.step import reporting
 from ptojax.errors import PtoError
 from ptojax.frontends.pypto.call_sites import KernelInterpreter
 from ptojax.frontends.pypto.core import Core
+from ptojax.frontends.pypto.core_limits import within_limits
 from ptojax.frontends.pypto.debugging import left_in
+from ptojax.frontends.pypto.declarations import Unsupported
 from ptojax.frontends.pypto.interpreter import bound_arguments, running_functions
 from ptojax.frontends.pypto.keys import Keys
 from ptojax.frontends.pypto.launch import LaunchState
@@ -35,8 +37,16 @@ from ptojax.trace.blame import calling_line
 
 MAX_INSTRUCTIONS = 30_000_000
 """With their mutexes and events, attention kernels issue millions."""
-_ARCHITECTURES: dict[str | None, TargetName] = {None: "a5", "a5": "a5", "a3": "a2a3", "a2": "a2a3", "a2a3": "a2a3"}
-_WITHOUT_EFFECT = ("name", "compile_timeout")
+_ARCHITECTURES: dict[str | None, TargetName] = {
+    None: "a5",
+    "a5": "a5",
+    "3510": "a5",
+    "a3": "a2a3",
+    "a2": "a2a3",
+    "a2a3": "a2a3",
+}
+_WITHOUT_EFFECT = ("name", "compile_timeout", "schedmode", "sk_cap")
+_USUAL = (("mode", "simd"), ("sanitizer", False))
 
 
 class PyptoKernel(Kernel):
@@ -54,6 +64,7 @@ class PyptoKernel(Kernel):
         self._keys, self._uses_mutexes, self._refused = keys, uses_mutexes, refused
         self._chosen: dict[str, Any] | None = None
         self._writes_in_place = True
+        self._stream: Any = None
         self._translations: dict[Hashable, Any] = {}
 
     def _copy(self) -> Self:
@@ -62,12 +73,13 @@ class PyptoKernel(Kernel):
         return configured
 
     def __getitem__(self, key: Any) -> "PyptoKernel":
-        _stream, cores, *keys = key if isinstance(key, tuple) and len(key) > 1 else (None, key)
+        stream, cores, *keys = key if isinstance(key, tuple) and len(key) > 1 else (None, key)
         try:
             configured = self.on(cores=cores)
         except PtoError as error:
             raise error._at(calling_line()) from None
         configured._chosen, configured._writes_in_place = self._keys.chosen(keys), True
+        configured._stream = stream
         return configured
 
     @hiding_our_frames
@@ -88,6 +100,8 @@ class PyptoKernel(Kernel):
         given = bound_arguments(source.name, self.__signature__, list(arguments.args), arguments.kwargs)
         annotations = {name: source.annotation(name, state.scope(source).constants) for name in given}
         options = with_kinds(self._options, state.sections(source))
+        if self._writes_in_place:
+            options = within_limits(options, self._stream, takes_all=self._chosen is None)
 
         def parameters() -> dict[str, Any]:
             return {name: parameter(name, annotations[name], value) for name, value in given.items()}
@@ -152,12 +166,17 @@ def jit(
         return target  # as with the vendor, it stays a Python function
     if arch not in _ARCHITECTURES:
         raise PtoError(f"pl.jit(arch={arch!r}) is not supported; choose 'a5' or 'a3'", source.start)
-    refused = [name for name, value in options.items() if name not in _WITHOUT_EFFECT and value is not None]
+    stated = [(name, value) for name, value in options.items() if name not in _WITHOUT_EFFECT and value is not None]
+    refused = [name for name, value in stated if (name, value) not in _USUAL]
     kernel = PyptoKernel(variables, Keys(tiling_key, datatype, parameters), auto_mutex, refused)
     kernel._options = kernel.on(DEFAULTS.target or _ARCHITECTURES[arch], max_instructions=MAX_INSTRUCTIONS)._options
     return kernel
 
 
-def vector_function(function: Any = None) -> Any:
-    """Mark a function whose body works on registers, through `vf`."""
-    return vector_function if function is None else VectorFunction(function, surroundings(function))
+def vector_function(function: Any = None, *, mode: str | None = None, max_threads: int | None = None) -> Any:
+    """Mark a function whose body works on registers, through `vf`, or in mode "simd_tile" on tiles."""
+    if function is None:
+        return partial(vector_function, mode=mode, max_threads=max_threads)
+    if mode not in (None, "simd", "simd_tile") or max_threads is not None:
+        return Unsupported(f"{function.__name__}, a vector function with mode={mode!r} and max_threads={max_threads},")
+    return function if mode == "simd_tile" else VectorFunction(function, surroundings(function))

@@ -51,7 +51,8 @@ def _issue_call(core: Core, source: Source, arguments: Mapping[str, Any], depth:
     line, tiles = core.line, list[PlacedTile]()
     locked = [x for x in arguments.values() if type(x) is PlacedTile]
     try:
-        likeness = source, line, core.vector_mask, *(_likeness(x, tiles) for x in arguments.values())
+        modes = core.vector_mask, core.settings.get("saturation")
+        likeness = source, line, modes, *(_likeness(x, tiles) for x in arguments.values())
     except _Unlike:
         translation = _translate(core, source, arguments, depth)
         core.perform(core.guarded(VF, _operands(translation), locked))
@@ -104,6 +105,7 @@ def _translate(
         return Pointer("spr.ar", I32, None)
 
     translation.vf.vector_mask, translation.vf.special = core.vector_mask, special
+    translation.vf.saturation = core.settings.get("saturation")
     VectorInterpreter(source, core, translation).run(arguments, depth)
     core.line = call
     _warn(core, translation.vf.warnings)

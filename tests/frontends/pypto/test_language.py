@@ -406,7 +406,6 @@ def test_a_vector_function_names_what_it_refuses(tmp_path, line, message):
         ("for i in range(n): pass", "calling range is not supported"),
         ("for i in (1, 2): pass", "takes only pl.range"),
         ("for i in pl.range(n, 0, -1): pass", "count upwards"),
-        ("for i in pl.range(n - 4): pass", "unsigned"),
         ("y = tile[0, 64]", "element [0, 64] is outside a 1x64 tile"),
         ("out.shape[0] = 1", "assigning to `out.shape[0]` is not supported"),
         ("y = pl.struct('S', a=1).b", "S has no field b, only a"),
