@@ -123,10 +123,12 @@ def bound(op: Instruction, operands: Operands, handles: Mapping[str, Any]) -> Op
     return operands._replace(**{first: handles[first].ref})
 
 
-def writing(element: Window, value: Any, is_cached: bool = True) -> tuple[Instruction, Operands]:
+def writing(
+    element: Window, value: Any, is_cached: bool = True, is_atomic: bool = False
+) -> tuple[Instruction, Operands]:
     """The instruction by which a kernel's own code sets one element."""
     return SET_VALUE, SET_VALUE.pack(
-        element, Scalar(element.dtype, to_scalar("the value", value, element.dtype)), is_cached
+        element, Scalar(element.dtype, to_scalar("the value", value, element.dtype)), is_cached, is_atomic
     )
 
 

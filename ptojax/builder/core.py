@@ -233,9 +233,9 @@ class CoreBuilder:
         """For the latest."""
         return (event,) in self._last_in_phase.values()
 
-    def read(self, element: Window, is_cached: bool = True) -> Any:
+    def read(self, element: Window, is_cached: bool = True, is_atomic: bool = False) -> Any:
         """One element of memory, as it stands after what has been issued."""
-        return self.recorder.read(self.number, element, self.line or calling_line(), is_cached)
+        return self.recorder.read(self.number, element, self.line or calling_line(), is_cached, is_atomic)
 
     def warn(self, kind: Kind, message: str, line: SourceLine | None = None) -> None:
         self.recorder.report(Finding(kind, "warning", message, (line or self.line or calling_line(),)))

@@ -14,7 +14,7 @@ from ptojax.check.memory_effects import Access, AccessKind
 from ptojax.isa.regions import Memory
 
 _READING = AccessKind.READ, AccessKind.GATHER
-_UPDATING = AccessKind.ADD, AccessKind.SCATTER
+_UPDATING = AccessKind.ADD, AccessKind.ATOMIC, AccessKind.SCATTER
 _COMPATIBLE = {kind: kinds for kinds in (_READING, _UPDATING, (AccessKind.BORROW,)) for kind in kinds}
 _CONFLICTS = {kind: [x for x in AccessKind if x not in _COMPATIBLE.get(kind, ())] for kind in AccessKind}
 

@@ -30,6 +30,7 @@ class AccessKind(Enum):
     WRITE = "writes"
     ADD = "adds to"
     """Atomically."""
+    ATOMIC = "uses atomically"
     SCATTER = "may write"
     """Data says which bytes."""
     GATHER = "may read"
@@ -38,7 +39,7 @@ class AccessKind(Enum):
     __hash__ = object.__hash__  # Enum's own is written in Python, and these are looked up for every access
 
 
-WRITING = (AccessKind.WRITE, AccessKind.ADD, AccessKind.SCATTER, AccessKind.BORROW)
+WRITING = (AccessKind.WRITE, AccessKind.ADD, AccessKind.ATOMIC, AccessKind.SCATTER, AccessKind.BORROW)
 
 
 class Access(NamedTuple):
@@ -155,6 +156,8 @@ def _access(row: Row, region: Region, is_write: bool) -> Access | None:
             kind = AccessKind.SCATTER if operand.is_written else AccessKind.GATHER
         elif operand and operand.is_written and getattr(row.operands, "atomic", Atomic.NONE) is not Atomic.NONE:
             kind = AccessKind.ADD
+        elif getattr(row.operands, "is_atomic", False):
+            kind = AccessKind.ATOMIC
     return Access(kind, Footprint.of(region)) if all(region.valid) else None
 
 

@@ -126,8 +126,8 @@ class Recorder:
         if finding._stops_run:
             self.probes.note_error(position)
 
-    def read(self, core: int, element: Window, source: SourceLine, is_cached: bool) -> Any:
-        likeness = Likeness(GET_VALUE, operands := GET_VALUE.pack(element, is_cached))
+    def read(self, core: int, element: Window, source: SourceLine, is_cached: bool, is_atomic: bool) -> Any:
+        likeness = Likeness(GET_VALUE, operands := GET_VALUE.pack(element, is_cached, is_atomic))
         event = self.emit(self.enter(likeness, operands, None, 0, source)[0], likeness.offset, core, source, ())
         self._scheduler.catch_up()
         if self._scheduler.is_halted(core):

@@ -19,7 +19,7 @@ from ptojax.isa.regions import Memory, Pair, ceil_div
 from ptojax.isa.roles import attribute
 from ptojax.isa.tile.memory import PRELOAD
 from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS
-from ptojax.trace.printing.spelling import OUTSIDE, OUTSIDE_VIEW, UNCACHED
+from ptojax.trace.printing.spelling import ATOMIC, OUTSIDE, OUTSIDE_VIEW, UNCACHED
 
 MAX_BUFFERS = 1024
 
@@ -238,13 +238,15 @@ def _cast_pointer(frame: Frame, op: Op) -> Pointer:
 
 
 def _read(frame: Frame, op: Op, element: Window) -> Any:
-    value = frame.builder.read(_as_marked(op, element), UNCACHED not in op.attributes)
+    value = frame.builder.read(_as_marked(op, element), UNCACHED not in op.attributes, ATOMIC in op.attributes)
     return wrapped(value, element.dtype.bits) if isinstance(value, int) else value
 
 
 def _write(frame: Frame, op: Op, item: Any, element: Window) -> None:
     number = as_element(shown(item), frame.value(item), element.dtype)
-    frame.builder.issue(*writing(_as_marked(op, element), number, UNCACHED not in op.attributes))
+    frame.builder.issue(
+        *writing(_as_marked(op, element), number, UNCACHED not in op.attributes, ATOMIC in op.attributes)
+    )
 
 
 def _pointed_at(frame: Frame, op: Op, item: Any) -> Window:

@@ -117,8 +117,10 @@ class _MixedBuildCore(CoreBuilder):
                     raise _NeedsKinds
         return super().prepare(op, stated, concessions)
 
-    def read(self, element: Window, is_cached: bool = True) -> Any:
-        return 0 if self._leaves_out(GET_VALUE, GET_VALUE.pack(element)) else super().read(element, is_cached)
+    def read(self, element: Window, is_cached: bool = True, is_atomic: bool = False) -> Any:
+        return (
+            0 if self._leaves_out(GET_VALUE, GET_VALUE.pack(element)) else super().read(element, is_cached, is_atomic)
+        )
 
     def _leaves_out(self, op: Instruction, operands: Operands) -> bool:
         owner = (

@@ -6,6 +6,8 @@ from ptojax.isa.steps import copy
 from ptojax.targets import LOCATIONS, Target
 
 _IS_CACHED = attribute("is_cached", "flag", True)
+_IS_ATOMIC = attribute("is_atomic", "flag", False)
+"""It is part of an atomic operation, which does not race with another."""
 
 
 @chip_rule("location", "common/pto_tile.hpp")
@@ -19,7 +21,7 @@ def _is_within_reach(o: Operands, target: Target) -> str | None:
 GET_VALUE = Instruction(
     name="get_value",
     summary="Read one element into the kernel's own code.",
-    operands=(global_window("src", "in"), _IS_CACHED),
+    operands=(global_window("src", "in"), _IS_CACHED, _IS_ATOMIC),
     pipe=Pipe.S,
     cost_class="scalar",
     rules=(_is_within_reach,),
@@ -27,7 +29,7 @@ GET_VALUE = Instruction(
 SET_VALUE = Instruction(
     name="set_value",
     summary="Write one element from the kernel's own code.",
-    operands=(global_window("dst", "out"), scalar("scalar"), _IS_CACHED),
+    operands=(global_window("dst", "out"), scalar("scalar"), _IS_CACHED, _IS_ATOMIC),
     pipe=Pipe.S,
     cost_class="scalar",
     rules=(_is_within_reach,),

@@ -39,6 +39,7 @@ CORRECTIONS = (
     Correction(4, "the shape of TCVT's cases", lambda job, tally: instruction_of(job) == "TCVT"),
     Correction(5, "what some instructions write, or spoil, beyond their result", _is_users_or_failed),
     Correction(6, "how failures are grouped and mapped", lambda job, tally: tally.mismatches > 0),
+    Correction(7, "how PyPTO Pro rounds scalars and reads an address register's strides", _is_users),
 )
 
 

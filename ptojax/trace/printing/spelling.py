@@ -53,7 +53,7 @@ ATTRIBUTES: dict[str, tuple[str, str | None]] = {
 DEFAULTS = {"cmp_mode": "EQ", "hist_byte": 1, "sat_mode": "OFF"}
 """The assembler's, where the C++ intrinsic has none or another."""
 AS_RECORDED, AUTO_SYNC, LENIENT = "ptojax.as_recorded", "ptojax.auto_sync", "ptojax.lenient"
-ASSEMBLED, UNCACHED = "ptojax.assembled", "ptojax.uncached"
+ASSEMBLED, UNCACHED, ATOMIC = "ptojax.assembled", "ptojax.uncached", "ptojax.atomic"
 OUTSIDE, OUTSIDE_VIEW = "ptojax.outside", "ptojax.outside_view"
 """The attributes by which a printed trace says what the dialect cannot. docs/assembly.md lists them."""
 ENUM_ALIASES = {

@@ -15,6 +15,7 @@ from ptojax.isa.tile.views import TASSIGN
 from ptojax.isa.vf.call import VF
 from ptojax.trace.printing.registers import register_statements
 from ptojax.trace.printing.spelling import (
+    ATOMIC,
     LENIENT,
     TYPE_NAMES,
     UNCACHED,
@@ -100,7 +101,8 @@ def _special(instr: Instr, scope: Scope, attributes: dict[str, Any]) -> str | No
         return f"{prefix}printf{typed}{_spaced({'format': text_of(o.values[0].value)})}"
     if op not in (GET_VALUE, SET_VALUE):
         return None
-    more = _spaced(outside_attribute(o[0]) | ({} if o.is_cached else {UNCACHED: True}))
+    marks = {mark: True for mark, holds in ((UNCACHED, not o.is_cached), (ATOMIC, o.is_atomic)) if holds}
+    more = _spaced(outside_attribute(o[0]) | marks)
     (holder, kind, position), element = scope.element(o[0]), TYPE_NAMES[o[0].dtype]
     if op is GET_VALUE:
         result = scope.names.fresh("element")

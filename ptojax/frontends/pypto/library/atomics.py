@@ -40,13 +40,13 @@ def _read(core: Core, element: Window) -> Any:
     core.budget.idle = 0
     while True:
         issued = len(core.recorder.table)
-        value = core.read(element, is_cached=False)
+        value = core.read(element, is_cached=False, is_atomic=True)
         if len(core.recorder.table) == issued + 1:
             return value if element.dtype.is_float else Runtime(value)
 
 
 def _write(core: Core, element: Window, value: Any) -> None:
-    core.run(core.guarded(*writing(element, converted(value, element.dtype), is_cached=False)))
+    core.run(core.guarded(*writing(element, converted(value, element.dtype), is_cached=False, is_atomic=True)))
 
 
 def _update(core: Core, element: Window, change: Callable[[Any, Any], Any], operand: Any) -> Any:

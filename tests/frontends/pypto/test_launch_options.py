@@ -1,4 +1,4 @@
-"""What the vendor later added to decorators, loops and vector functions, and launches under a limit on cores."""
+"""Options of decorators, loops and vector functions, and launches under a limit on cores."""
 
 import numpy as np
 import pytest

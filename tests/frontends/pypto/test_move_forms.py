@@ -1,4 +1,4 @@
-"""The loads, stores and moves that the vendor added later. Inputs are small whole numbers, so sums are exact."""
+"""The rarer forms of loads, stores and moves. Inputs are small whole numbers, so sums are exact."""
 
 import numpy as np
 import pytest

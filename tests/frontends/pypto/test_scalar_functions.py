@@ -1,9 +1,10 @@
-"""The scalars, arrays and atomics that the vendor added later."""
+"""Functions of scalars, arrays and atomics in PyPTO Pro."""
 
 import ml_dtypes
 import numpy as np
 import pytest
 
+import ptojax
 from ptojax import PtoError
 from support import assert_same_bits
 from support.vf import pl, run, vf, written_kernel
@@ -94,6 +95,19 @@ def test_no_update_is_lost_while_cores_take_turns():
         pl.atomic_add(counts, 1, pl.atomic_load(counts, 0))
 
     assert kernel.on(cores=3)(np.zeros(2, np.int64))["counts"].tolist() == [3, 9]
+
+
+@pytest.mark.parametrize("peeks", [0, 1])
+def test_atomics_race_only_with_plain_accesses(peeks):
+    @pl.jit
+    def kernel(counts: Longs, peeks: int):
+        pl.atomic_add(counts, 0, 1)
+        if peeks and pl.get_block_idx() == 1:
+            counts[0] = 5
+
+    trace = kernel.on(cores=2).trace(counts := np.zeros(1, np.int64), peeks)
+    for found in (kernel.on(cores=2).check(counts, peeks), ptojax.parse(str(trace)).check(counts)):
+        assert any(finding.kind == "race" for finding in found) == bool(found) == bool(peeks)
 
 
 @pytest.mark.parametrize(
