@@ -265,7 +265,7 @@ class VectorInterpreter(Interpreter):
             return self.debug(node, callee)
         args, kwargs = self.arguments(node)
         if not isinstance(callee, Operation):
-            return self.apply(node, callee, args, kwargs)
+            return self._bounded(self.apply(node, callee, args, kwargs))
         self._vf.source = self.syntax.lines[node]
         return self._operate(callee, self._targets if node is self._assigned_call else (), args, kwargs)
 

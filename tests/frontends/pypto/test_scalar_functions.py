@@ -145,3 +145,18 @@ def test_the_lesser_of_two_short_floats_is_one_of_them():
     x = np.array([0x7F81, 0xFFFF, 0x3F80, 0xBF80], np.uint16).view(ml_dtypes.bfloat16)  # two NaNs, 1 and -1
     out = kernel(x, np.zeros_like(x))["out"]
     assert out.view(np.uint16).tolist() == [0x7F81, 0xFFFF, 0xBF80, 0x3F80]
+
+
+@pytest.mark.parametrize("f", [abs, pl.scalar_abs], ids=["abs", "scalar_abs"])
+def test_functions_of_a_counter_meet_the_limit_on_terms(f):
+    @pl.vector_function
+    def doubling_terms():
+        for n in pl.range(2):
+            f(f(f(f(f(f(f(f(f(f(f(f(n))))))))))))
+
+    @pl.jit
+    def kernel(x: Longs):
+        doubling_terms()
+
+    with pytest.raises(PtoError, match="over 4096 terms"):
+        kernel(np.zeros(1, np.int64))

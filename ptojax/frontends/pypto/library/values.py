@@ -12,7 +12,6 @@ from ptojax.frontends.pypto.memory import PlacedTile, TensorValue, integers
 from ptojax.frontends.pypto.printing import print_formatted, print_line, show
 from ptojax.frontends.pypto.scalars import absolute, converted, is_constant, quotient_upwards, rounded
 from ptojax.frontends.pypto.structs import MAX_ITEMS, Array, Record, Struct, check_size
-from ptojax.frontends.pypto.vector import MAX_TERMS
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import Memory, round_up
 from ptojax.isa.vf.integers import Expr
@@ -42,12 +41,6 @@ def constexpr(core: Core, condition: Any) -> Any:
 
 def astype(core: Core, x: Any, dtype: Any) -> Any:
     return converted(x, data_type("dtype", dtype))
-
-
-def _bounded(result: Any) -> Any:
-    if isinstance(result, Expr) and result.terms > MAX_TERMS:
-        raise PtoError(f"an integer that depends on a loop counter has over {MAX_TERMS} terms, the limit")
-    return result
 
 
 def array(core: Core, size: Any, /, *, dtype: Any) -> Array:
@@ -170,8 +163,8 @@ OF_SCALARS: dict[str, Callable[..., Any]] = {
     "constexpr": constexpr,
     "ceil": lambda core, x, /: rounded(x, upwards=True),
     "floor": lambda core, x, /: rounded(x, upwards=False),
-    "ceildiv": lambda core, lhs, rhs, /: _bounded(quotient_upwards(lhs, rhs)),
-    "scalar_abs": lambda core, x, /: _bounded(absolute(x)),
+    "ceildiv": lambda core, lhs, rhs, /: quotient_upwards(lhs, rhs),
+    "scalar_abs": lambda core, x, /: absolute(x),
 }
 FUNCTIONS = OF_SCALARS | {
     function.__name__: function
