@@ -14,7 +14,7 @@ import jax
 from ptojax.cli.common import table_text
 from ptojax.cli.compilation_cache import keep_compiled_code
 from ptojax.cli.native import native_device
-from ptojax.cli.watches import watch_of, watch_remarks
+from ptojax.cli.watches import finish_watch, watch_of
 from ptojax.errors import PtoError
 from ptojax.files import require_writable, write_atomically
 from ptojax.launch.defaults import DEFAULTS
@@ -50,7 +50,7 @@ class Host:
             yield table_text(costs.HEADINGS, rows, costs.TEXT_COLUMNS)
         yield from prices.remarks() if prices else ()
 
-    def save(self) -> Iterator[str]:
+    def save(self) -> list[str]:
         """Gives what there is to say about the watch."""
         tallies, files = self.review.tallies, dict[Path, bytes]()
         if "json" in self.flags:
@@ -58,7 +58,7 @@ class Host:
         if tallies.costs and "perfetto" in self.flags:
             files[Path(self.flags["perfetto"])] = json.dumps(tallies.costs.perfetto()).encode()
         write_atomically(files)
-        return watch_remarks(self.watch, self.flags)
+        return finish_watch(self.watch, self.flags)
 
 
 def anchored(flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -86,7 +86,8 @@ def hosting(flags: Mapping[str, Any], inputs: list[str]) -> Iterator[Host]:
         jax.config.update("jax_cpu_enable_async_dispatch", False)  # the step engine waits for every call anyway
         keep_compiled_code()
         install_pypto(flags.get("target"), chip=flags.get("chip"))
-        DEFAULTS.is_set_by_command, DEFAULTS.inspect = True, host.review.inspect
+        DEFAULTS.is_set_by_command = True
+        DEFAULTS.inspect = host.review.inspect if any(host.review.tallies) or host.watch is not None else None
         DEFAULTS.unwritten, DEFAULTS.allows_overread = flags.get("unwritten", "poison"), "allow-overread" in flags
         DEFAULTS.watches = (host.watch,) if host.watch is not None else ()
         stack.enter_context(native_device(DEFAULTS.target, host.failures))

@@ -40,7 +40,7 @@ def run(options: argparse.Namespace) -> int:
     from ptojax.check.acceptance import judged
     from ptojax.cli.arrays import save_arrays, summary_of
     from ptojax.cli.kernels import chosen_kernel, input_files
-    from ptojax.cli.watches import watch_of, watch_remarks
+    from ptojax.cli.watches import finish_watch, watch_of
     from ptojax.launch.observing import observed
     from ptojax.numerics.host import to_numpy
 
@@ -53,7 +53,7 @@ def run(options: argparse.Namespace) -> int:
     with nullcontext() if watch is None else watch:
         launch, written = observed(partial(_recorded, kernel, arguments))
     results = {name: to_numpy(value) for name, value in written.items()}
-    for finding in (*judged(launch.trace.findings).standing, *watch_remarks(watch, flags)):
+    for finding in (*judged(launch.trace.findings).standing, *finish_watch(watch, flags)):
         print(finding, file=sys.stderr)
     paths = save_arrays(results, options.out, options.format, input_files(options)) if options.out else {}
     summaries = {name: summary_of(array, paths.get(name)) for name, array in results.items()}

@@ -77,7 +77,7 @@ class Plugin:
         found, review.found_in_test, review.test = review.found_in_test, {}, None
         if warnings := [str(x) for x in found if x.severity == "warning" and not x._is_minor]:
             item.add_report_section(when, "ptojax warnings", "\n".join(warnings))
-        return "\n".join({x._sources: str(x) for x in found if x.severity == "error"}.values())
+        return "\n".join({(x.kind, x._sources): str(x) for x in found if x.severity == "error"}.values())
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:

@@ -1,6 +1,6 @@
 """The watch that a command's flags ask for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ptojax.errors import PtoError
@@ -16,10 +16,10 @@ def watch_of(flags: Mapping[str, Any]) -> Watch | None:
     return None
 
 
-def watch_remarks(watch: Watch | None, flags: Mapping[str, Any]) -> Iterator[str]:
-    """It saves what is to be saved."""
+def finish_watch(watch: Watch | None, flags: Mapping[str, Any]) -> list[str]:
+    """Saves it if that was asked, and gives what there is to say."""
     if watch is not None and not watch._taken:
-        return iter([f"Nothing was watched: no launch ran {', '.join(flags['watch'])} on such a core and trip."])
+        return [f"Nothing was watched: no launch ran {', '.join(flags['watch'])} on such a core and trip."]
     if watch is not None and "watch-out" in flags:
         watch.save(flags["watch-out"])
-    return iter(())
+    return []

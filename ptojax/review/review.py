@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 
 from ptojax.check import findings
 from ptojax.check.acceptance import judged
+from ptojax.cost.chips import Chip
 from ptojax.errors import Finding
 from ptojax.launch.defaults import DEFAULTS
 from ptojax.review.costs import Costs, Priced
@@ -40,7 +41,8 @@ class Review:
         """The one that is running."""
         self.found_in_test: dict[Finding, None] = {}
         self._findings = WeakKeyDictionary[Table, list[Finding]]()
-        self._prices = WeakKeyDictionary[Table, Priced | str]()
+        self._prices = WeakKeyDictionary[Table, tuple[Chip | None, Priced | str]]()
+        """Each with the chip that was chosen then, which a script may change."""
 
     def inspect(self, trace: Trace) -> None:
         self.launches += 1
@@ -56,6 +58,6 @@ class Review:
                 found.add(finding, finding in accepted, self.test)
             self.found_in_test |= dict.fromkeys(standing if self.test else ())
         if costs and not trace.first_error:
-            if table not in self._prices:
-                self._prices[table] = costs.priced(trace, DEFAULTS.chip)
-            costs.add(trace.name, self._prices[table], self.test)
+            if table not in self._prices or self._prices[table][0] is not DEFAULTS.chip:
+                self._prices[table] = DEFAULTS.chip, costs.priced(trace, DEFAULTS.chip)
+            costs.add(trace.name, self._prices[table][1], self.test)

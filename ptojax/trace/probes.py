@@ -51,10 +51,10 @@ class Probes:
     """Whether the front end has made those for watched lines. Otherwise they follow from the instructions."""
     sound_events: int | None = None
     """How many come before the first error, if there is one."""
-    broken_rows: set[int] = field(default_factory=set)
-    """Those that cannot run."""
     stack: list[Frame] = field(default_factory=list)
     """Where that was, outermost first."""
+    broken_rows: set[int] = field(default_factory=set)
+    """Those that cannot run."""
     witness: Callable[[], list[Frame]] = list
     """Gives the stack of the core that is being recorded."""
     _is_raised: bool = False

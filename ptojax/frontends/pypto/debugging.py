@@ -15,7 +15,7 @@ from ptojax.isa.vf.integers import Runtime
 from ptojax.launch.frames import run_as
 from ptojax.trace.probes import Look
 
-FUNCTIONS = {"print": print, "breakpoint": breakpoint}
+NAMES = ("print", "breakpoint")
 _POSITIONS = ("get_block_idx", "get_block_num", "get_subblock_idx", "get_subblock_num")
 
 
@@ -97,7 +97,7 @@ def _is_language(value: Any) -> bool:
     return (
         isinstance(value, ModuleType)
         and "get_block_idx" in vars(value).get("__all__", ())
-        and (isinstance(value.get_block_idx, Builtin))
+        and isinstance(value.get_block_idx, Builtin)
     )
 
 

@@ -85,7 +85,7 @@ class LaunchState:
                     elif isinstance(callee, VectorFunction) and callee.function not in seen:
                         seen.add(callee.function)
                         sources.append(callee)
-                    elif callee is None and node.id in debugging.FUNCTIONS and node.id not in scope.syntax.own:
+                    elif callee is None and node.id in debugging.NAMES and node.id not in scope.syntax.own:
                         self.debugging_calls[scope.syntax.lines[node]] = node.id
         return kinds
 

@@ -50,6 +50,11 @@ class Translation:
         self.tiles: dict[str, PlacedTile] = {}
         self._pointers: dict[PlacedTile, Pointer] = {}
 
+    @property
+    def is_debugged(self) -> bool:
+        """Its other looks come and go with the watches, which a kept translation outlasts."""
+        return any(look.action for look in self.looks)
+
     def pointer(self, tile: PlacedTile, name: str = "tile") -> Pointer:
         if tile not in self._pointers:
             name = self.vf.fresh(name) if name in self.tiles else name

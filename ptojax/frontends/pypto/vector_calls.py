@@ -31,7 +31,7 @@ class _Translated(NamedTuple):
     positions: tuple[int | None, ...]
     """Which of the call's tiles each of the program's is. None is the AR register."""
     warnings: list[tuple[str, SourceLine]]
-    has_looks: bool
+    is_debugged: bool
 
 
 class _Unlike(Exception):
@@ -39,15 +39,15 @@ class _Unlike(Exception):
 
 
 def call_vector_function(core: Core, source: Source, arguments: Mapping[str, Any], depth: int) -> None:
-    is_looked_at, events = _issue_call(core, source, arguments, depth), len(core.recorder.table)
-    if is_looked_at or core.launch.watches:
+    is_debugged, events = _issue_call(core, source, arguments, depth), len(core.recorder.table)
+    if is_debugged or core.launch.watches:
         twin = _translate(core, source, arguments, depth, shows=True)
         if twin.looks:
             core.recorder.probes.listed.append(Probe(events, core.number, tuple(twin.looks), _operands(twin)))
 
 
 def _issue_call(core: Core, source: Source, arguments: Mapping[str, Any], depth: int) -> bool:
-    """Whether the function has looks of its own."""
+    """Whether the function calls `print` or `breakpoint`."""
     line, tiles = core.line, list[PlacedTile]()
     locked = [x for x in arguments.values() if type(x) is PlacedTile]
     try:
@@ -56,19 +56,19 @@ def _issue_call(core: Core, source: Source, arguments: Mapping[str, Any], depth:
     except _Unlike:
         translation = _translate(core, source, arguments, depth)
         core.perform(core.guarded(VF, _operands(translation), locked))
-        return bool(translation.looks)
+        return translation.is_debugged
     key = likeness, *((tile.ref, tile.mutexes) for tile in tiles)
     if key not in core.known:
         if likeness not in (translations := core.launch.translations):
             translated = _recalled(core, likeness) or _new(core, source, arguments, depth, likeness, tiles)
             _keep(translations, likeness, translated)
-        operands, positions, warnings, has_looks = translations[likeness]
+        operands, positions, warnings, is_debugged = translations[likeness]
         _warn(core, warnings)
         refs = tuple((core.special if position is None else tiles[position]).ref for position in positions)
-        keep(core.known, key, (core.guarded(VF, operands._replace(tiles=refs), locked), has_looks))
-    guarded, has_looks = core.known[key]
+        keep(core.known, key, (core.guarded(VF, operands._replace(tiles=refs), locked), is_debugged))
+    guarded, is_debugged = core.known[key]
     core.perform(guarded)
-    return bool(has_looks)
+    return bool(is_debugged)
 
 
 def _recalled(core: Core, likeness: Hashable) -> _Translated | None:
@@ -81,7 +81,7 @@ def _new(
 ) -> _Translated:
     translation = _translate(core, source, arguments, depth)
     positions = tuple(tiles.index(x) if x in tiles else None for x in translation.tiles.values())
-    translated = _Translated(_operands(translation), positions, translation.vf.warnings, bool(translation.looks))
+    translated = _Translated(_operands(translation), positions, translation.vf.warnings, translation.is_debugged)
     outer_reads = outer_reads_of(core.launch, translation.sources, arguments.values())
     if outer_reads is not None and not translation.reads_unseen:
         _keep(core.launch.earlier_translations, likeness, (translated, outer_reads))
