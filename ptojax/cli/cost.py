@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ptojax.cli.common import add_kernel_arguments, integer, print_table
-from ptojax.errors import PtoError, SourceLine, listing, text_of
+from ptojax.cli.cost_report import details, print_report, summary
+from ptojax.errors import PtoError
 from ptojax.files import csv_bytes, require_writable, write_atomically
 from ptojax.shortages import shortage
 
@@ -29,7 +30,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "A chip implies its target. gemm and flash_attention take all of its cores, unless --cores is given."
     )
-    add("--chip", metavar="CHIP", help="910B1 to 910B4, A3, 950 or a calibration file (default: 910B1 or 950)")
+    add("--chip", metavar="CHIP", help="910B1 to 910B4, A3, 950, 950PR or a calibration file (default: 910B1 or 950)")
+    add(
+        "--cache",
+        type=str.lower,
+        choices=("warm", "cold"),
+        default="warm",
+        help="warm (the default) is a launch repeated on the same buffers, and cold one after a flush of the L2 cache",
+    )
     add(
         "--grid", nargs="+", action="extend", metavar="NAME=A,B", help="rank every combination of settings, or of cores"
     )
@@ -59,10 +67,9 @@ def run(options: argparse.Namespace) -> int:
         outputs[options.csv] = csv_bytes(["file", "line", "instructions", "cycles", "busy_cycles"], rows)
     write_atomically(outputs)
     if options.json:
-        details: dict[str, list[Any]] = {"lines": estimate.lines, "constants": estimate.constants}
-        print(json.dumps(_summary(estimate) | {key: [x._asdict() for x in rows] for key, rows in details.items()}))
+        print(json.dumps(details(estimate)))
     else:
-        _report(options.kernel, estimate, options.lines)
+        print_report(options.kernel, estimate, options.lines)
     return 0
 
 
@@ -90,38 +97,9 @@ def _estimate(options: argparse.Namespace, kernel: "Kernel", arguments: dict[str
 
     priced = chip(options.chip, kernel._options.target.name)
     if options.kernel in sampling.LOOPS:
-        return sampling.estimate(options.kernel, kernel, arguments, priced, options.whole or bool(options.perfetto))
-    return price(traced(kernel, arguments), priced)
-
-
-def _summary(estimate: "KernelEstimate") -> dict[str, Any]:
-    names = "cycles", "time_us", "pipes", "bottleneck", "launch_cycles", "basis", "assumed_share", "cores", "is_sampled"
-    return {"chip": estimate.chip.name, "target": estimate.chip.target} | {x: getattr(estimate, x) for x in names}
-
-
-def _report(name: str, estimate: "KernelEstimate", most_lines: int) -> None:
-    chip, cycles = estimate.chip, estimate.cycles
-    cores = f"{estimate.cores} core{'s' * (estimate.cores > 1)}"
-    print(f"{name} on {chip.name} ({chip.target}), {cores}" + ", from samples of the busiest" * estimate.is_sampled)
-    launch = f"{estimate.launch_cycles / chip.clock_mhz:.2f} us"
-    print(f"{cycles:,.0f} cycles, {estimate.time_us:,.2f} us, of which the launch takes {launch}")
-    print(f"bottleneck: {estimate.bottleneck or 'none, as there is no instruction'}")
-    shares = ", ".join(f"{share:.1%} {label}" for label, share in estimate.basis.items())
-    assumed = [x.name for x in estimate.constants if x.label == "assumed"][:3]
-    print(f"constants: {shares}" + (f" (chiefly {listing(assumed, 'and')})" if assumed else ""), end="\n\n")
-    print_table(["pipe", "busy"], ([pipe, f"{share:.1%}"] for pipe, share in estimate.pipes.items()), 1)
-    if lines := estimate.lines[:most_lines]:
-        print()
-        rows = (
-            [f"{Path(x.file).name}:{x.number}", _source(x), f"{x.cycles:,.0f}", f"{x.busy_cycles:,.0f}"] for x in lines
-        )
-        print_table(["line", "source", "critical cycles", "busy cycles"], rows, 2)
-
-
-def _source(line: Any) -> str:
-    text = text_of(SourceLine(line.file, line.number)).strip() or " ".join(line.instructions)
-    text = "".join(letter if letter.isprintable() else " " for letter in text)
-    return text if len(text) <= 60 else f"{text[:57]}..."
+        is_whole = options.whole or bool(options.perfetto)
+        return sampling.estimate(options.kernel, kernel, arguments, priced, is_whole, options.cache)
+    return price(traced(kernel, arguments), priced, cache=options.cache)
 
 
 def _axes(grid: list[str]) -> dict[str, list[str]]:
@@ -152,7 +130,7 @@ def _rank(options: argparse.Namespace, axes: dict[str, list[str]]) -> int:
             estimate = _estimate(options, *found)
             if overflow := next((x for x in estimate.warnings if x.kind == "capacity"), None):
                 raise overflow._as_error()
-            ranked.append({"settings": point} | _summary(estimate))
+            ranked.append({"settings": point} | summary(estimate))
         except PtoError as error:
             if shortage(error):
                 raise

@@ -4,15 +4,15 @@ import dataclasses
 import json
 import math
 from collections.abc import Iterable, Mapping
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import jax
 import numpy as np
 
-from ptojax.cost.constants import CONSTANTS
+from ptojax.cost.constants import CONSTANTS, OUTSIDE_THE_CORES
 from ptojax.errors import PtoError, listing
 from ptojax.files import failing_as
 from ptojax.numerics.host import is_traced
@@ -20,39 +20,74 @@ from ptojax.targets import DEFAULT, TargetName, find_target
 
 Label: TypeAlias = Literal["measured", "fitted", "assumed"]
 LABELS: tuple[Label, ...] = get_args(Label)
-FORMAT, VERSION = "ptojax calibration", 1
+FORMAT, VERSION = "ptojax calibration", 2
 SHIPPED = Path(__file__).with_name("calibration.json")
 _MOST_BYTES = 1 << 20
 
-FACTS: dict[str, tuple[TargetName, float, int, int]] = {
-    "910B1": ("a2a3", 1850.0, 24, 48),
-    "910B2": ("a2a3", 1800.0, 24, 48),
-    "910B3": ("a2a3", 1800.0, 20, 40),
-    "910B4": ("a2a3", 1500.0, 20, 40),
-    "A3": ("a2a3", 1800.0, 24, 48),
-    "950": ("a5", 1650.0, 32, 64),
+_STAGGER = 2.0
+
+
+class Facts(NamedTuple):
+    target: TargetName
+    clock_mhz: float
+    cube_cores: int
+    vector_cores: int
+    cache_mib: float
+    peak_gbps: float
+    """Of main memory."""
+
+
+FACTS = {
+    "910B1": Facts("a2a3", 1850.0, 24, 48, 192.0, 1600),
+    "910B2": Facts("a2a3", 1800.0, 24, 48, 192.0, 1600),
+    "910B3": Facts("a2a3", 1800.0, 20, 40, 192.0, 1600),
+    "910B4": Facts("a2a3", 1500.0, 20, 40, 96.0, 800),
+    "A3": Facts("a2a3", 1800.0, 24, 48, 192.0, 1600),
+    "950": Facts("a5", 1650.0, 32, 64, 128.0, 3300),
+    "950PR": Facts("a5", 1650.0, 32, 64, 128.0, 1600),
 }
-"""Target, clock, cube cores and vector cores. The first of each target is its default."""
-_FACT_NAMES = ("clock_mhz", "cube_cores", "vector_cores")
+"""The first of each target is its default. The manual says where the figures come from."""
+_FACT_NAMES = ("clock_mhz", "cube_cores", "vector_cores", "cache_mib")
 
 
 @partial(
     jax.tree_util.register_dataclass,
-    data_fields=["clock_mhz", "constants"],
-    meta_fields=["name", "target", "cube_cores", "vector_cores", "_labels"],
+    data_fields=["clock_mhz", "cache_mib", "constants"],
+    meta_fields=["name", "target", "cube_cores", "vector_cores", "_labels", "_rated_mhz", "_stagger"],
 )
 @dataclasses.dataclass(frozen=True, repr=False)
 class Chip:
-    """A pytree, whose leaves are the clock and the constants. Get one from `ptojax.cost.chip`."""
+    """A pytree, whose leaves are the clock, the cache's size and the constants. Get one from `ptojax.cost.chip`."""
 
     name: str
     target: TargetName
     clock_mhz: Any
     cube_cores: int
     vector_cores: int
+    cache_mib: Any
+    """Of the L2 cache. None if a calibration of version 1 describes the chip."""
     constants: dict[str, Any]
     """In cycles, by name."""
     _labels: tuple[tuple[str, Label], ...]
+    _rated_mhz: float
+    """The clock whose cycles the constants outside the cores count."""
+    _stagger: float
+    """How quickly pipes get out of each other's way as a memory's use falls. At 0 they never do."""
+
+    @property
+    def memory_gbps(self) -> Any:
+        """The ceiling on bandwidth to main memory, which `memory_byte` sets."""
+        return np.divide(self._rated_mhz / 1000, self.constants["memory_byte"])
+
+    @cached_property
+    def _rates(self) -> dict[str, Any]:
+        """The cores' cycles in one of each constant's."""
+        outside = self.clock_mhz / self._rated_mhz
+        return {name: outside if name in OUTSIDE_THE_CORES else 1.0 for name in self.constants}
+
+    @cached_property
+    def _in_cycles(self) -> dict[str, Any]:
+        return {name: value * self._rates[name] for name, value in self.constants.items()}
 
     @property
     def labels(self) -> dict[str, Label]:
@@ -110,9 +145,10 @@ def chips_of(name: ChipLike) -> list[Chip]:
 
 def starting(name: str) -> Chip:
     """That chip before any calibration."""
-    target, *_ = facts = FACTS[name]
-    constants = {key: float(constant.start) for key, constant in CONSTANTS[find_target(target)].items()}
-    return Chip(name, *facts, constants, tuple((key, "assumed") for key in constants))
+    facts = FACTS[name]
+    constants = {key: float(constant.start) for key, constant in CONSTANTS[find_target(facts.target)].items()}
+    labels: tuple[tuple[str, Label], ...] = tuple((key, "assumed") for key in constants)
+    return Chip(name, *facts[:5], constants, labels, facts.clock_mhz, _STAGGER)
 
 
 def as_text(chips: Iterable[Chip], **notes: Any) -> str:
@@ -127,7 +163,7 @@ def as_text(chips: Iterable[Chip], **notes: Any) -> str:
 
 def _named(name: str) -> Chip:
     calibrated = _shipped()[FACTS[name][0]]
-    return Chip(name, *FACTS[name], dict(calibrated.constants), calibrated._labels)
+    return dataclasses.replace(starting(name), constants=dict(calibrated.constants), _labels=calibrated._labels)
 
 
 @cache
@@ -146,7 +182,7 @@ def _read(path: Path, shipped: bool) -> list[Chip]:
         stored = json.loads(data)
         if not isinstance(stored, dict) or stored.get("format") != FORMAT:
             raise PtoError(f'it lacks "format": "{FORMAT}"')
-        if stored.get("version") != VERSION:
+        if stored.get("version") not in (1, VERSION):
             raise PtoError(f"it has version {stored.get('version')!r}, and this ptojax reads version {VERSION}")
         if not isinstance(stored.get("chips"), list) or not stored["chips"]:
             raise PtoError('"chips" must be a list of one chip or more')

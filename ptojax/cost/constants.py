@@ -11,14 +11,12 @@ from ptojax.targets import A2A3, A5, Target
 class Constant(NamedTuple):
     start: float
     meaning: str
+    since: int = 1
+    """The version of calibration files that first had it."""
 
 
-_COMMON = {
+_OUTSIDE = {
     "launch": Constant(20000, "a launch, before its first instruction"),
-    "scalar_op": Constant(1, "an instruction that sets an address or a mode"),
-    "scalar_element": Constant(10, "an element that the scalar unit handles"),
-    "flag": Constant(1, "setting or waiting for a flag or mutex"),
-    "barrier": Constant(1, "a barrier, once its pipes have drained"),
     "cross_core": Constant(100, "a signal's way to another core"),
     "load_start": Constant(100, "each matrix loaded into vec memory"),
     "load_byte": Constant(0.017, "a byte loaded into vec memory"),
@@ -31,6 +29,12 @@ _COMMON = {
     "strided_row": Constant(1, "a row that does not follow the last in global memory"),
     "shared_byte": Constant(0.0001, "more for a byte of global memory, for each pipe that is moving such bytes"),
     "memory_byte": Constant(0.0011, "the same again for a byte that no cache holds yet"),
+}
+_COMMON = _OUTSIDE | {
+    "scalar_op": Constant(1, "an instruction that sets an address or a mode"),
+    "scalar_element": Constant(10, "an element that the scalar unit handles"),
+    "flag": Constant(1, "setting or waiting for a flag or mutex"),
+    "barrier": Constant(1, "a barrier, once its pipes have drained"),
     "move_start": Constant(20, "a move between on-chip memories"),
     "left_byte": Constant(0.004, "a byte moved to left memory"),
     "right_byte": Constant(0.008, "a byte moved to right memory"),
@@ -97,3 +101,5 @@ _A5 = {
 }
 
 CONSTANTS: dict[Target, dict[str, Constant]] = {A2A3: _COMMON | _A2A3, A5: _COMMON | _A5}
+OUTSIDE_THE_CORES = frozenset(_OUTSIDE)
+"""These take the same time whatever the cores' clock. They count cycles of the chip's rated clock."""

@@ -1,6 +1,6 @@
 """Turns a trace into a graph of what waits for what. No constant has a value yet."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
@@ -11,6 +11,7 @@ from ptojax.cost.constants import CONSTANTS
 from ptojax.cost.inputs import cost_inputs
 from ptojax.cost.registers import function_work
 from ptojax.cost.rules import SIZED, control_work, moved_bytes, work_of
+from ptojax.cost.traffic import Transfers
 from ptojax.cost.work import Work, spend
 from ptojax.errors import PtoError, SourceLine
 from ptojax.isa.operands import Window
@@ -44,10 +45,9 @@ class Graph:
     times: list[int | None]
     """Where each node's instruction stands in the trace."""
     streams: dict[Stream, list[int]]
-    traffic: Counter[Memory]
-    """The bytes moved to and from each tensor."""
-    busiest_traffic: float
-    """The most of them that one stream moves."""
+    moved: NDArray[np.float64]
+    """The bytes of global memory that each kind of work moves."""
+    transfers: Transfers
 
     def uses(self) -> list[tuple[Row, int, SourceLine]]:
         """By time, each instruction with its core and line."""
@@ -55,17 +55,11 @@ class Graph:
         return list(zip(instrs.rows(), instrs.column(instrs.table.core), instrs.sources(), strict=True))
 
 
-def cores_needed(trace: Trace) -> str:
-    """The kind of core of which each block takes one."""
-    is_mixed = trace.core_ids[0].kind is not None
-    return "cube" if is_mixed or any(row.op.cost_class == "cube" for row in trace.instrs.distinct_rows()) else "vector"
-
-
 def graph_of(trace: Trace, blocks_at_once: int) -> Graph:
     builder = _Builder(trace.runnable(), blocks_at_once)
     edges = zip(trace.edges.into(trace.instrs), toolchain_edges(trace), strict=True)
-    for (time, row, core, _), (stated, added) in zip(trace.instrs.uses(), edges, strict=True):
-        builder.add(time, row, core, stated, added)
+    for (time, row, core, offset), (stated, added) in zip(trace.instrs.uses(), edges, strict=True):
+        builder.add(time, row, core, offset, stated, added)
     return builder.finish()
 
 
@@ -95,9 +89,12 @@ class _Builder:
         self._arrivals: dict[int, int] = {}
         """By the time of an edge's start, the node at which a signal has arrived, or all its cores have met."""
         self._streams: defaultdict[Stream, list[int]] = defaultdict(list)
-        self._traffic: Counter[Memory] = Counter()
+        self._memories: dict[Memory, int] = {}
+        self._transfers: list[tuple[int, int, int, int]] = []
 
-    def add(self, time: int, row: Row, number: int, edges: list[tuple[int, int]], toolchains: list[int]) -> None:
+    def add(
+        self, time: int, row: Row, number: int, offset: int, edges: list[tuple[int, int]], toolchains: list[int]
+    ) -> None:
         core, awaited = self._core(number, time), []
         if (priced := self._priced.get(row)) is None:
             pipe: Pipe = Pipe.S if row.pipe is Pipe.ALL else row.pipe
@@ -126,7 +123,8 @@ class _Builder:
             self._arrivals[time] = self._node(node, 0, _SIGNALS_WAY, time)
         if self._bytes[kind]:
             window = row.operands.src if isinstance(row.operands.src, Window) else row.operands.dst
-            self._traffic[window.memory] += self._bytes[kind]  # type: ignore[assignment]
+            memory = self._memories.setdefault(window.memory, len(self._memories))
+            self._transfers.append((memory, number // self._cores_in_block, window.start + offset, kind))
 
     def finish(self) -> Graph:
         self._node(self._join(self._ends(self._cores.values())), 0, 0, None)
@@ -136,10 +134,10 @@ class _Builder:
             for bound, terms in enumerate(work.bounds):
                 for name, count in terms.items():
                     counts[kind, bound, column[name]] = max(count, 0)  # an empty region has no rows to leave out
-        moved = np.array(self._bytes)[self._kinds]
-        busiest = max((float(moved[nodes].sum()) for nodes in self._streams.values()), default=0.0)
+        moved, (memory, block, start, kinds) = np.array(self._bytes), np.array(self._transfers, int).reshape(-1, 4).T
+        transfers = Transfers(list(self._memories), memory, block, start, moved[kinds])
         nodes = self._first, self._second, self._kinds
-        return Graph(self._trace, *nodes, counts, self._times, dict(self._streams), self._traffic, busiest)
+        return Graph(self._trace, *nodes, counts, self._times, dict(self._streams), moved, transfers)
 
     def _core(self, number: int, time: int) -> _Core:
         """Blocks for which the chip has no room start as earlier ones end."""

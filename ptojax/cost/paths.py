@@ -30,16 +30,20 @@ def critical_path(graph: Graph, ends: Sequence[float]) -> list[int]:
 
 
 def length_function(graph: Graph) -> Callable[[Array], Any]:
-    """From the durations, on the first axis, to when the last node ends."""
+    """From the durations, on the first axis, to when the last node ends and how many bytes the longest path moves."""
     steps, slots = _in_slots(graph)
 
     def scanned(durations: Array) -> Any:
         def step(ends: Array, indices: Any) -> tuple[Array, None]:
             first, second, kind, slot = indices
-            end = jnp.maximum(_row(ends, first), _row(ends, second)) + _row(durations, kind)
-            return lax.dynamic_update_index_in_dim(ends, end, slot, 0), None
+            a, b = _row(ends, first), _row(ends, second)
+            return lax.dynamic_update_index_in_dim(
+                ends, jnp.where(a[0] >= b[0], a, b) + _row(pairs, kind), slot, 0
+            ), None
 
-        ends, _ = lax.scan(step, jnp.zeros((slots, *durations.shape[1:]), durations.dtype), tuple(steps))
+        moved = jnp.expand_dims(jnp.asarray(graph.moved, durations.dtype), range(1, durations.ndim))
+        pairs = jnp.stack(jnp.broadcast_arrays(durations, moved), axis=1)
+        ends, _ = lax.scan(step, jnp.zeros((slots, *pairs.shape[1:]), pairs.dtype), tuple(steps))
         return ends[int(steps[3, -1])]
 
     # Left alone, vmap puts the batch first, and each step then touches a cache line for every chip.

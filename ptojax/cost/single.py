@@ -44,7 +44,7 @@ class InstructionEstimate(Estimate):
 
     @cached_property
     def _bounds(self) -> list[Any]:
-        values = self.chip.constants
+        values = self.chip._in_cycles
         return [sum(values[name] * count for name, count in terms.items()) for terms in self._work.bounds]
 
     @cached_property
@@ -59,7 +59,8 @@ class InstructionEstimate(Estimate):
         return {self._pipe.name: 1.0}
 
     def _counts(self) -> dict[str, float]:
-        return self._work.bounds[int(np.argmax(self._bounds))]
+        terms = self._work.bounds[int(np.argmax(self._bounds))]
+        return {name: count * self.chip._rates[name] for name, count in terms.items()}
 
 
 def instruction(

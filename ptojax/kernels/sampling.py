@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from ptojax.cost.chips import Chip
-from ptojax.cost.graph import graph_of
-from ptojax.cost.launch import KernelEstimate, Part, Workload, crowding_of, price, room_for
+from ptojax.cost.launch import KernelEstimate, price
+from ptojax.cost.traffic import Cache
+from ptojax.cost.workload import room_for, sampled
 from ptojax.errors import PtoError
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import Pair, ceil_div
@@ -32,7 +33,7 @@ _BLOCKS, _STEPS = (2, 3), (6, 12)
 
 
 def estimate(
-    name: str, kernel: Kernel, arguments: Mapping[str, Any], chip: Chip, is_whole: bool = False
+    name: str, kernel: Kernel, arguments: Mapping[str, Any], chip: Chip, is_whole: bool = False, cache: Cache = "warm"
 ) -> KernelEstimate:
     """`kernel`, on its cores, and `arguments` are what the reference kernel `name` gave. Idle cores are left out."""
     kernel, loops = kernel.on(chip.target), LOOPS[name](**arguments)
@@ -43,22 +44,17 @@ def estimate(
         fault = f"this {name} has {steps} steps, and over {MOST_WHOLE_STEPS} are too many to record whole"
         raise PtoError(f"{fault}, as a timeline needs; take a smaller problem")
     if is_whole or steps <= MOST_STEPS:
-        return price(kernel.on(cores=cores).trace(**arguments), chip)
+        return price(kernel.on(cores=cores).trace(**arguments), chip, cache=cache)
 
-    at_once = room_for(cores, "cube", chip)
-    own, waves = _busiest_blocks(loops, cores), ceil_div(cores, at_once)
-    parts = [
-        Part(graph_of(_cropped(kernel, loops.shapes(result, length)).trace(**arguments), 1), waves * weight * more)
-        for (result, weight), (length, more) in product(_results(own, loops.block), _line(loops.steps, _STEPS))
-    ]
-    cores_worth = prod(loops.result) / sum(prod(shape) * count for shape, count in own.items()) / waves
-    traffic: defaultdict[Any, float] = defaultdict(float)
-    for part in parts:
-        for tensor, moved in part.graph.traffic.items():
-            traffic[tensor.owner] += part.weight * moved * cores_worth
-    sizes = {owner: arguments[owner].size * arguments[owner].dtype.itemsize for owner in traffic}
-    crowding = crowding_of(traffic, sizes, sum(part.weight * part.graph.busiest_traffic for part in parts))
-    return KernelEstimate(Workload(parts, cores, "cube", at_once, *crowding, is_sampled=True), chip)
+    own, waves = _busiest_blocks(loops, cores), ceil_div(cores, room_for(cores, "cube", chip))
+    excerpts, weights = [], []
+    for (result, weight), (length, more) in product(_results(own, loops.block), _line(loops.steps, _STEPS)):
+        excerpts.append(_cropped(kernel, loops.shapes(result, length)).trace(**arguments))
+        weights.append(weight * more)
+    cores_worth = prod(loops.result) / sum(prod(shape) * count for shape, count in own.items())
+    sizes = {name: x.size * x.dtype.itemsize for name, x in arguments.items() if hasattr(x, "shape")}
+    copies, turns = [cores_worth * x for x in weights], [[waves * x for x in weights]]
+    return KernelEstimate(sampled(excerpts, copies, turns, cores, chip, sizes), chip, cache)
 
 
 def _busiest_blocks(loops: Loops, cores: int) -> dict[Pair, int]:

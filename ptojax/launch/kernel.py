@@ -11,6 +11,7 @@ from ptojax.check import findings
 from ptojax.check.acceptance import judged
 from ptojax.cost.chips import ChipLike
 from ptojax.cost.launch import KernelEstimate, price
+from ptojax.cost.traffic import CACHES
 from ptojax.errors import Finding, PtoError
 from ptojax.isa.operands import Window
 from ptojax.launch.arguments import Arguments
@@ -116,8 +117,16 @@ class Kernel:
 
     @hiding_our_frames
     def cost(self, /, *args: Any, chip: ChipLike = None, **kwargs: Any) -> KernelEstimate:
-        """How long this launch takes on `chip`: a name, a calibration file or a `Chip`. It needs no data."""
-        return price(self.on(lowered=False).trace(*args, **kwargs), chip)  # pricing lowers each distinct use once
+        """How long this launch takes on `chip`: a name, a calibration file or a `Chip`. It needs no data.
+
+        cache: "warm" (the default) is a launch repeated on the same buffers, and "cold" one that finds nothing in the
+            L2 cache. A kernel's own parameter of that name still takes any other value.
+        """
+        given = kwargs.get("cache")
+        is_own = "cache" in self.__signature__.parameters and not (isinstance(given, str) and given in CACHES)
+        cache = "warm" if is_own else as_choice("cache", kwargs.pop("cache", "warm"), *CACHES)
+        trace = self.on(lowered=False).trace(*args, **kwargs)  # pricing lowers each distinct use once
+        return price(trace, chip, cache=cache)
 
     def __repr__(self) -> str:
         return f"<Kernel {self.__name__} on {self._options.target}>"

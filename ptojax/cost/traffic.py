@@ -1,0 +1,103 @@
+"""What a launch moves to and from global memory, and how much of that misses the L2 cache."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ptojax.isa.regions import GLOBAL, Memory
+
+Cache: TypeAlias = Literal["warm", "cold"]
+CACHES: tuple[Cache, ...] = get_args(Cache)
+_DISTANCES = 2 ** np.arange(10, 44.1, 0.25)
+"""The bytes that may lie between two uses of one window. Each distance is rounded to one of these."""
+
+
+class Transfers(NamedTuple):
+    """Those of one trace, in its order, as columns."""
+
+    memories: list[Memory]
+    memory: NDArray[np.int64]
+    block: NDArray[np.int64]
+    start: NDArray[np.int64]
+    size: NDArray[np.float64]
+
+    def moved(self, chosen: Any = slice(None)) -> NDArray[np.float64]:
+        """The bytes of each memory."""
+        return np.bincount(self.memory[chosen], self.size[chosen], len(self.memories)).astype(float)
+
+    def previous(self, *keys: NDArray[np.int64]) -> NDArray[np.int64]:
+        """For each, the last one with the same window and the same `keys`, or -1."""
+        columns = np.stack([self.start, self.memory, *keys])
+        order, found = np.lexsort(columns), np.full(len(self.start), -1)
+        is_again = (columns[:, order[1:]] == columns[:, order[:-1]]).all(axis=0)
+        found[order[1:][is_again]] = order[:-1][is_again]
+        return found
+
+
+class Traffic:
+    """Of a whole launch. Each of `parts` counts as often as its number of copies says.
+
+    A window is known by where it starts. Blocks that share one are taken to use it at about the same time, so that only
+    one of them can miss.
+    """
+
+    def __init__(
+        self, parts: Sequence[tuple[Transfers, float]], blocks_at_once: int, sizes: Mapping[str, int] | None = None
+    ) -> None:
+        """`sizes` gives those of the tensors of which the parts saw only a corner."""
+        self._parts, self._blocks_at_once, self._sizes = parts, blocks_at_once, sizes or {}
+        self.moved = self._summed([transfers.moved() for transfers, _ in parts])
+        self.total: float = sum(self.moved.values())
+
+    def miss_share(self, cache_bytes: Any, cache: Cache, xp: Any) -> Any:
+        """Without `cache_bytes`, the first use of each byte of a tensor misses, and no other does."""
+        if not self.total:
+            return 1.0
+        if cache_bytes is None:
+            return sum(min(moved, self._size(memory)) for memory, moved in self.moved.items()) / self.total
+
+        def missing(distance: Any, size: Any) -> Any:
+            return xp.clip(distance / size - 1, 0, 1)
+
+        footprint, size = sum(self._footprints.values()), xp.asarray(cache_bytes)
+        first = footprint * (1 if cache == "cold" else missing(footprint, size))
+        again = (missing(_DISTANCES, size[..., None]) * self._reuses).sum(axis=-1)
+        return xp.clip((first + again) / self.total, 0, 1)
+
+    @cached_property
+    def _footprints(self) -> dict[Memory, float]:
+        """The distinct bytes of each tensor. A queue's entries come and go in a few slots, which stay in the cache."""
+        distinct = self._summed([transfers.moved(transfers.previous() < 0) for transfers, _ in self._parts])
+        return {x: min(max(size, 0), self._size(x)) * (x.space == GLOBAL) for x, size in distinct.items()}
+
+    @cached_property
+    def _reuses(self) -> NDArray[np.float64]:
+        """For each of the distances, the bytes that are used again after the whole chip has touched so many others."""
+        earlier = [transfers.previous(transfers.block) for transfers, _ in self._parts]
+        own = self._summed([x.moved(before < 0) for (x, _), before in zip(self._parts, earlier, strict=True)])
+        found = np.zeros(len(_DISTANCES))
+        for (transfers, copies), before in zip(self._parts, earlier, strict=True):
+            footprints = np.array([self._footprints[x] for x in transfers.memories])
+            shares = footprints / np.maximum([own[x] for x in transfers.memories], np.maximum(footprints, 1))
+            again, order = np.flatnonzero(before >= 0), np.argsort(transfers.block, kind="stable")
+            distances, passed = np.zeros(len(again)), np.empty(len(order))
+            for number in np.flatnonzero(footprints):
+                passed[order] = np.cumsum((transfers.size * (transfers.memory == number))[order])
+                between = (passed[again] - passed[before[again]]) * shares[number] * self._blocks_at_once
+                distances += np.minimum(between, footprints[number])
+            steps = np.searchsorted(_DISTANCES[:-1] * 2 ** (1 / 8), distances)
+            found += copies * np.bincount(steps, transfers.size[again] * shares[transfers.memory[again]], len(found))
+        return np.maximum(found, 0)
+
+    def _summed(self, each: Sequence[NDArray[np.float64]]) -> dict[Memory, float]:
+        total: Counter[Memory] = Counter()
+        for (transfers, copies), sizes in zip(self._parts, each, strict=True):
+            total.update(dict(zip(transfers.memories, (copies * sizes).tolist(), strict=True)))
+        return dict(total)
+
+    def _size(self, memory: Memory) -> int:
+        return self._sizes.get(str(memory.owner), memory.size)
