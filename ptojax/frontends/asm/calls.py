@@ -120,6 +120,8 @@ def _attribute(form: Instruction, operand: Operand, value: Any) -> Any:
         return value
     if operand.kind == "pad":
         value = as_pad(value)
+    if operand.name == "precision" and value == "intrinsic":  # the later assembler's word for the default
+        value = "DEFAULT"
     if isinstance(value, Word):
         value = ENUM_ALIASES.get(value.lower(), value)
     if isinstance(value, str) and not isinstance(operand.kind, str):

@@ -235,3 +235,8 @@ def test_a_row_expansion_takes_the_first_column_on_a5_and_a_block_on_a2a3():
     assert np.array_equal(kernel.on("a2a3")(wide, A)["y"], wide + np.hstack([A, A]))
     printed = str(kernel.on("a2a3").trace(wide, A))
     assert np.array_equal(ptojax.parse(printed).on("a5")(wide, A, 0 * wide)["y"], wide + np.hstack([A, A]))
+
+
+def test_the_later_assemblers_name_for_the_default_precision():
+    kernel = ptojax.parse("%y = tdiv %a, %b {precisionType = #pto<div_precision intrinsic>} : !pto.tile<f32, 1, 8>")
+    assert np.array_equal(kernel(X[:1], np.full_like(X[:1], 2))["y"], X[:1] / 2)
