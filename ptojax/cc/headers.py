@@ -45,6 +45,7 @@ _STAND_INS = {
     "#include <ptojax/custom_events.hpp>": [
         f"pto/npu/{target}/custom/{name}.hpp" for target in _TARGETS for name in ("TSync_Custom", "TSyncCVID")
     ],
+    "#include <runtime/rt.h>": ["runtime/rt_ffts.h"],
     "#include <ptojax/prefetch.hpp>": ["pto/npu/kernels/Pto_prefetch.hpp"],
     "#include <ptojax/ascend_c.hpp>": ["kernel_operator.h", "lib/matmul_intf.h"],
     _refusal("communication between cards"): [f"pto/{name}.hpp" for name in _OF_MANY_CARDS.split()],

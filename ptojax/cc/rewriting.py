@@ -29,6 +29,8 @@ _QUALIFIER = re.compile(
     rf"\b__(?:{'|'.join(_MEMORIES)}|gm|global|aicore|host|device|in|out|tf|aiv|aic|vector|cube)__\b"
     r"|\[\s*(?:host\s*,\s*)?aicore\s*(?:,\s*host\s*)?\]|\b__(?:launch_bounds|schedmode|mix)__\s*\([^()]*\)"
 )
+_BUILTIN_PREFIX = re.compile(r"\b__builtin_cce_(?=[a-z])")
+"""The vendor's compiler has each of its intrinsics under this prefix too."""
 _C_CAST = re.compile(rf"\({_ON_CHIP}[^(){{}};]*\*\s*\)(?=\s*(?!const\b|noexcept\b|__attribute__)[\w(])")
 _CPP_CAST = re.compile(rf"\breinterpret_cast\s*<(?={_ON_CHIP}[^(){{}};]*\*\s*>\s*\()")
 _LAUNCH = re.compile(r"(?<!operator)<<<(?P<settings>[^;]*?)>>>(?=\s*\()")
@@ -54,7 +56,8 @@ def plain_cpp(source: Preprocessed, functions: list[Function], side: Side, build
     for pattern, what in _REFUSED.items():
         if match := re.search(rf"\b(?:{pattern})\b", source.code):
             raise PtoError(f"{match[0]} {what}, which is not supported in C++", source.line_at(match.start()))
-    edits = [(*match.span(), " " * len(match[0])) for match in _QUALIFIER.finditer(source.code)]
+    dropped = (match for pattern in (_QUALIFIER, _BUILTIN_PREFIX) for match in pattern.finditer(source.code))
+    edits = [(*match.span(), " " * len(match[0])) for match in dropped]
     edits += [*_casts(source), *_register_reads(source), *_overloaded_instances(source, functions)]
     edits += _class_constants(source)
     edits += [] if side == "OnHost" else _weakened_main(source, functions)

@@ -17,6 +17,7 @@ SIZE, TRIPS = 32, 7
 SOURCE = f"enum {{ NONE, {', '.join(case.name for case in Case)} }};\nconstexpr int N = {SIZE}, TRIPS = {TRIPS};\n"
 SOURCE += """\
 #include <kernel_operator.h>
+#include <runtime/rt_ffts.h>
 #ifdef PTO_NPU_ARCH_A5
 constexpr bool A5 = true;
 #else
@@ -194,7 +195,7 @@ __global__ AICORE void kernel(int which, float* x, float* w, float* out, float* 
         case PADS:
             set_mov_pad_val(0x41100000);
             copy_gm_to_ubuf_align_b32(near, x, 0, 2, 12, 2, 1, 4 * N - 12, 0), THEN;
-            return copy_ubuf_to_gm(out, near, 0, 2, 1, 0, 3);
+            return __builtin_cce_copy_ubuf_to_gm(out, near, 0, 2, 1, 0, 3);
         case LOST: if ASCEND_IS_AIV wait_flag_dev(7); return;
         case WRONG_MEMORY: return copy_gm_to_ubuf(out, x, 0, 1, 1, 0, 0);
     }
