@@ -1,7 +1,8 @@
 """Fits one target's constants, and finds the fit's error on shapes that it has not seen.
 
-Every estimate is the greatest of some sums of constants: an instruction's bounds, or the paths through a kernel. So the
-fit works on a small table of such sums, and adds a kernel's critical path to it whenever that has changed.
+Every estimate is the greatest of some sums of constants: an instruction's bounds or, as a kernel's time is convex in
+the constants, its tangent planes. So the fit works on a small table of such sums, and adds a kernel's plane to it
+whenever the table has fallen short.
 """
 
 import dataclasses
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares  # type: ignore[import-untyped]
 
 from ptojax.calibrate.samples import Sample
-from ptojax.cost.chips import Chip
+from ptojax.cost.chips import Chip, carried, peak_byte
 from ptojax.cost.launch import KernelEstimate
 from ptojax.cost.single import InstructionEstimate
 from ptojax.isa.record import Pipe
@@ -47,34 +48,41 @@ def calibrate(samples: Sequence[Sample], start: Chip, fallback: Chip, folds: int
     """Each fit begins at `start`, which knows no measurement. What the samples leave open comes from `fallback`."""
     names, everything = list(start.constants), np.ones(len(samples), bool)
     starts, fallbacks = (np.array([chip.constants[name] for name in names]) for chip in (start, fallback))
-    table = _Table(samples, names, starts)
+    table = _Table(samples, start)
     is_free = np.ones(len(names), bool)
     is_free = table.resolution(table.fit(starts, is_free, everything)) >= LEAST_RESOLUTION
     begin = np.where(is_free, starts, fallbacks)
 
     values = np.array([float(f"{value:.4g}") for value in table.fit(begin, is_free, everything)])
     chip = fallback.replace(label="fitted", **{x: values[i] for i, x in enumerate(names) if is_free[i]})
-    fitted = [float(table.estimate(sample, values).cycles) for sample in samples]
+    fitted = [table.cycles(sample, values) for sample in samples]
     fold_of = _folds(samples, folds)
     if len(set(fold_of)) < 2:
         return Calibration(chip, int(is_free.sum()), fitted, None)
-    fits = {fold: table.fit(begin, is_free, fold_of != fold) for fold in set(fold_of)}
-    held_out = [float(table.estimate(x, fits[fold]).cycles) for x, fold in zip(samples, fold_of, strict=True)]
+    fits = {fold: table.fit(begin, is_free, fold_of != fold) for fold in sorted(set(fold_of))}
+    held_out = [table.cycles(x, fits[fold]) for x, fold in zip(samples, fold_of, strict=True)]
     return Calibration(chip, int(is_free.sum()), fitted, held_out)
 
 
 def _folds(samples: Sequence[Sample], count: int) -> NDArray[np.int_]:
-    """Shapes are dealt out in order, so that neighbours fall in different folds and the rows' order has no effect."""
-    shapes: list[Hashable] = sorted({sample.shape for sample in samples}, key=repr)
+    """Shapes are dealt out in order, so that neighbours fall in different folds and the rows' order has no effect.
+
+    Each source file is a fold of its own, unless it is all that there is.
+    """
+    sources = {x.source for x in samples}
+    keys = [x.source if x.source and len(sources) > 1 else x.shape for x in samples]
+    shapes: list[Hashable] = sorted(set(keys) - sources, key=repr)
     fold = {shape: position % count for position, shape in enumerate(shapes)}
-    return np.array([fold[sample.shape] for sample in samples])
+    fold |= {source: count + position for position, source in enumerate(sorted(filter(None, sources)))}
+    return np.array([fold[key] for key in keys])
 
 
 class _Table:
     """For each observation, the sums found so far. A sample observes its cycles, and those of some of its pipes."""
 
-    def __init__(self, samples: Sequence[Sample], names: list[str], values: Vector) -> None:
-        self._samples, self._names = samples, names
+    def __init__(self, samples: Sequence[Sample], start: Chip) -> None:
+        self._samples, self._names, self._start = samples, list(start.constants), start
+        values = self._vector(start.constants)
         self._observed: list[tuple[int, Pipe | None]] = [
             (index, pipe) for index, sample in enumerate(samples) for pipe in (None, *sample.busy)
         ]
@@ -83,18 +91,21 @@ class _Table:
         self._sums: list[list[Vector]] = [[] for _ in self._observed]
         for sums, (index, _) in zip(self._sums, self._observed, strict=True):
             if isinstance(estimate := self.estimate(samples[index], values), InstructionEstimate):
-                sums += map(self._vector, estimate._work.bounds)
+                sums += [self._vector(x) * self._scales(samples[index]) for x in estimate._work.bounds]
         self._is_kernel = np.array([not sums for sums in self._sums])
         is_busy = [pipe is not None for _, pipe in self._observed]
         self._noise = np.select([is_busy, self._is_kernel], [BUSY_NOISE, KERNEL_NOISE], INSTRUCTION_NOISE)
-        rows = Counter(sample.group for sample in samples)
-        others = np.array([rows[samples[index].group] - 1 for index in self._owners])
+        rows = Counter(series := [sample.source or sample.group for sample in samples])
+        others = np.array([rows[series[index]] - 1 for index in self._owners])
         self._noise *= np.sqrt(1 + CORRELATION * others * self._is_kernel)
         self._extend(values, np.ones(len(samples), bool))
 
     def estimate(self, sample: Sample, values: Vector) -> InstructionEstimate | KernelEstimate:
-        constants = dict(zip(self._names, values.tolist(), strict=True))
+        constants = dict(zip(self._names, (values * self._scales(sample)).tolist(), strict=True))
         return sample.estimate(dataclasses.replace(sample.chip, constants=constants))  # type: ignore[return-value]
+
+    def cycles(self, sample: Sample, values: Vector) -> float:
+        return float(self.estimate(sample, values).cycles + self._hosts(sample) @ values)
 
     def fit(self, begin: Vector, is_free: NDArray[np.bool_], is_seen: NDArray[np.bool_]) -> Vector:
         for _ in range(_MOST_PASSES):
@@ -133,9 +144,10 @@ class _Table:
             soft, square = [2 * root - 2, 1 / root, -0.5 / root**3], [squares, squares * 0 + 1, squares * 0]
             return np.where(np.arange(len(squares)) < len(measured), soft, square)
 
-        moves = np.zeros(count)
+        moves, least = np.zeros(count), self._vector({"memory_byte": peak_byte(self._start.name)})
+        bounds = np.log(np.maximum(least / begin, np.exp(-30))[is_free]), 30  # no memory beats its peak
         for softness in _SOFTNESS if count else ():
-            moves = least_squares(residuals, moves, slopes, (-30, 30), loss=loss, ftol=1e-6, args=(softness,)).x
+            moves = least_squares(residuals, moves, slopes, bounds, loss=loss, ftol=1e-6, args=(softness,)).x
         return values(moves)
 
     def _extend(self, values: Vector, is_seen: NDArray[np.bool_]) -> bool:
@@ -145,7 +157,9 @@ class _Table:
             (index, pipe), sums = self._observed[position], self._sums[position]
             if index not in estimates:
                 estimates[index] = self.estimate(self._samples[index], values)
-            path = self._vector(estimates[index]._counts(pipe))  # type: ignore[call-arg]
+            sample = self._samples[index]
+            path = self._vector(estimates[index]._counts(pipe)) * self._scales(sample)  # type: ignore[call-arg]
+            path += self._hosts(sample)
             if path @ values > 1.01 * max((known @ values for known in sums), default=0):
                 sums.append(path)
                 grew = True
@@ -157,6 +171,13 @@ class _Table:
         for position, sums in enumerate(wanted):
             stacked[position, : len(sums)] = sums
         return stacked
+
+    def _scales(self, sample: Sample) -> Vector:
+        """From the constants of the chip that is being fitted to those of the sample's."""
+        return self._vector(carried(dict.fromkeys(self._names, 1.0), self._start.name, sample.chip.name))
+
+    def _hosts(self, sample: Sample) -> Vector:
+        return self._vector({"host_call": sample.has_host_call})
 
     def _vector(self, terms: dict[str, float]) -> Vector:
         return np.array([terms.get(name, 0) for name in self._names], float)

@@ -24,7 +24,7 @@ BUSY = {
     "vector_busy": Pipe.V,
 }
 _KERNEL_ALIASES = {"mx_matmul": "gemm"}
-_CHIP_ALIASES = {"950pr": "950", "a5": "950"}
+_CHIP_ALIASES = {"a5": "950"}
 _PARAMS = {key.lower(): key for key in reversed(PARAMS)}
 
 
@@ -41,6 +41,10 @@ class Sample(NamedTuple):
     busy: dict[Pipe, float]
     """The share of them for which a pipe was busy, where that is known."""
     estimate: Callable[[Chip], Estimate]
+    source: str | None = None
+    """The file of a user's own kernel."""
+    has_host_call: bool = False
+    """Whether the time includes the host's part of a lone call."""
 
 
 class _Unusable(Exception):

@@ -147,8 +147,19 @@ def starting(name: str) -> Chip:
     """That chip before any calibration."""
     facts = FACTS[name]
     constants = {key: float(constant.start) for key, constant in CONSTANTS[find_target(facts.target)].items()}
+    constants = carried(constants, _default(facts.target), name)
     labels: tuple[tuple[str, Label], ...] = tuple((key, "assumed") for key in constants)
     return Chip(name, *facts[:5], constants, labels, facts.clock_mhz, _STAGGER)
+
+
+def peak_byte(name: str) -> float:
+    """The cycles that a byte of main memory takes at that chip's peak."""
+    return FACTS[name].clock_mhz / FACTS[name].peak_gbps / 1000
+
+
+def carried(constants: Mapping[str, float], source: str, destination: str) -> dict[str, float]:
+    """One named chip's constants on another of its target, whose memory reaches the same share of its own peak."""
+    return {**constants, "memory_byte": constants["memory_byte"] * (peak_byte(destination) / peak_byte(source))}
 
 
 def as_text(chips: Iterable[Chip], **notes: Any) -> str:
@@ -161,9 +172,14 @@ def as_text(chips: Iterable[Chip], **notes: Any) -> str:
     return json.dumps({"format": FORMAT, "version": VERSION, "chips": entries, **notes}, indent=1) + "\n"
 
 
+def _default(target: str) -> str:
+    return next(name for name, facts in FACTS.items() if facts.target == target)
+
+
 def _named(name: str) -> Chip:
     calibrated = _shipped()[FACTS[name][0]]
-    return dataclasses.replace(starting(name), constants=dict(calibrated.constants), _labels=calibrated._labels)
+    constants = carried(calibrated.constants, calibrated.name, name)
+    return dataclasses.replace(starting(name), constants=constants, _labels=calibrated._labels)
 
 
 @cache

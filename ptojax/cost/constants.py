@@ -18,6 +18,9 @@ class Constant(NamedTuple):
 _OUTSIDE = {
     "launch": Constant(20000, "a launch, before its first instruction"),
     "cross_core": Constant(100, "a signal's way to another core"),
+    "scalar_global": Constant(20, "more for an element that the scalar unit reads or writes in global memory", 2),
+    "cube_launch": Constant(2000, "more for a launch that uses the cubes", 2),
+    "host_call": Constant(180000, "the host's part of a lone call from Python, until it learns of the end", 2),
     "load_start": Constant(100, "each matrix loaded into vec memory"),
     "load_byte": Constant(0.017, "a byte loaded into vec memory"),
     "mat_load_start": Constant(100, "each matrix loaded into mat memory"),
@@ -28,10 +31,12 @@ _OUTSIDE = {
     "drain_byte": Constant(0.025, "a byte stored from an accumulator"),
     "strided_row": Constant(1, "a row that does not follow the last in global memory"),
     "shared_byte": Constant(0.0001, "more for a byte of global memory, for each pipe that is moving such bytes"),
-    "memory_byte": Constant(0.0011, "the same again for a byte that no cache holds yet"),
+    "memory_byte": Constant(0.0014, "the same again for a byte that misses the L2 cache"),
+    "miss_byte": Constant(0.01, "more for a byte that misses, as a pipe can await only so many at once", 2),
 }
 _COMMON = _OUTSIDE | {
     "scalar_op": Constant(1, "an instruction that sets an address or a mode"),
+    "issue": Constant(4, "the scalar unit's work to hand any instruction to its pipe", 2),
     "scalar_element": Constant(10, "an element that the scalar unit handles"),
     "flag": Constant(1, "setting or waiting for a flag or mutex"),
     "barrier": Constant(1, "a barrier, once its pipes have drained"),
@@ -48,6 +53,7 @@ _COMMON = _OUTSIDE | {
 _A2A3 = {
     "cube_f32_block": Constant(1, "the same of f32, which makes it twice as slow as bf16"),
     "vector_start": Constant(25, "a vector instruction"),
+    "vector_drain": Constant(20, "the vector pipe's barrier, stated or added by the toolchain", 2),
     "function_start": Constant(30, "a division, exp, log or sqrt"),
     "partial_mask": Constant(16, "more for two sources whose rows do not fill a repeat"),
     "unary_repeat": Constant(1, "256 bytes of a simple operation on one tile"),
@@ -68,6 +74,7 @@ _A5 = {
     # Nothing measures these on A5, so they take round figures near those fitted on A2A3.
     "load_start": _COMMON["load_start"]._replace(start=250),
     "load_byte": _COMMON["load_byte"]._replace(start=0.008),
+    "memory_byte": _COMMON["memory_byte"]._replace(start=0.0006),
     "barrier": _COMMON["barrier"]._replace(start=20),
     "cube_f32_block": Constant(4, "the same of f32, which makes it eight times as slow as bf16"),
     "cube_4bit_block": Constant(1, "the same of a 4-bit type"),

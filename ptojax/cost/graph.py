@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from ptojax.cost.constants import CONSTANTS
 from ptojax.cost.inputs import cost_inputs
 from ptojax.cost.registers import function_work
-from ptojax.cost.rules import SIZED, control_work, moved_bytes, work_of
+from ptojax.cost.rules import BARRIERS, SIZED, control_work, moved_bytes, reaches_global, work_of
 from ptojax.cost.traffic import Transfers
 from ptojax.cost.work import Work, spend
 from ptojax.errors import PtoError, SourceLine
@@ -47,6 +48,8 @@ class Graph:
     streams: dict[Stream, list[int]]
     moved: NDArray[np.float64]
     """The bytes of global memory that each kind of work moves."""
+    tensors: list[Memory | None]
+    """The tensor whose bytes those are, unless they belong to a queue."""
     transfers: Transfers
 
     def uses(self) -> list[tuple[Row, int, SourceLine]]:
@@ -70,6 +73,20 @@ class _Core:
     gate: int = 0
     """The scalar pipe's last node. That pipe issues the others' work, so nothing passes it."""
     last: dict[Pipe, int] = field(default_factory=dict)
+    unissued: int = 0
+    """The instructions since the gate. One node issues them all, when the next pipe is to be given work."""
+    fed: Pipe | None = None
+    """The last pipe to have been given work."""
+    drained: int = -1
+    """The time of the vector pipe's last barrier."""
+
+
+class _Priced(NamedTuple):
+    kind: int
+    pipe: Pipe
+    sends: bool
+    is_work: bool
+    is_drain: bool
 
 
 class _Builder:
@@ -79,10 +96,12 @@ class _Builder:
         self._first, self._second, self._kinds = [0], [0], [0]
         self._times: list[int | None] = [None]
         self._works, self._bytes = [Work(), spend(cross_core=1)], [0.0, 0.0]
+        self._tensors: list[Memory | None] = [None, None]
         self._known: dict[Hashable, int] = {}
+        self._drain_kind = 0 if trace.target.has_registers else self._added(spend(vector_drain=1))
         self._cores: dict[int, _Core] = {}
         self._occupants: dict[int, int] = {}
-        self._priced: dict[Row, tuple[int, Pipe, bool]] = {}
+        self._priced: dict[Row, _Priced] = {}
         self._nodes: list[int] = []
         self._pipes: list[Pipe] = []
         """Both by time."""
@@ -97,9 +116,8 @@ class _Builder:
     ) -> None:
         core, awaited = self._core(number, time), []
         if (priced := self._priced.get(row)) is None:
-            pipe: Pipe = Pipe.S if row.pipe is Pipe.ALL else row.pipe
-            priced = self._priced[row] = self._kind(row, time), pipe, bool(getattr(row.operands, "raises", ()))
-        kind, pipe, sends = priced
+            priced = self._priced[row] = self._price(row, time)
+        kind, pipe, sends, is_work, is_drain = priced
         for earlier, why in edges:
             if why == EdgeKind.MEETING and earlier == time:
                 self._arrivals[time] = self._meeting(time)
@@ -110,7 +128,16 @@ class _Builder:
         if toolchains:  # here a pipe does one thing at a time anyway
             awaited += [self._nodes[earlier] for earlier in toolchains if self._pipes[earlier] is not pipe]
         previous = core.last.get(pipe, 0)
-        if core.gate > previous:
+        if is_drain:
+            core.drained = time
+        elif pipe is Pipe.V and toolchains and self._drain_kind and self._needs_drain(core, toolchains):
+            core.drained, previous = time - 1, self._node(previous, 0, self._drain_kind, time)
+            self._streams[core.place, pipe].append(previous)
+        core.unissued += 1
+        if pipe is Pipe.S or (is_work and pipe is not core.fed):
+            core.gate = self._node(core.gate, 0, self._issue_kind(core.unissued), time)
+            core.unissued, core.fed = 0, pipe
+        if core.gate > core.last.get(pipe, 0):
             awaited.append(core.gate)
 
         node = core.last[pipe] = self._node(previous, self._join(awaited), kind, time)
@@ -137,7 +164,7 @@ class _Builder:
         moved, (memory, block, start, kinds) = np.array(self._bytes), np.array(self._transfers, int).reshape(-1, 4).T
         transfers = Transfers(list(self._memories), memory, block, start, moved[kinds])
         nodes = self._first, self._second, self._kinds
-        return Graph(self._trace, *nodes, counts, self._times, dict(self._streams), moved, transfers)
+        return Graph(self._trace, *nodes, counts, self._times, dict(self._streams), moved, self._tensors, transfers)
 
     def _core(self, number: int, time: int) -> _Core:
         """Blocks for which the chip has no room start as earlier ones end."""
@@ -162,27 +189,44 @@ class _Builder:
         fault = f"the {blocks} blocks wait for each other, but the chip runs only {self._blocks_at_once} at once"
         return PtoError(fault, self._trace.instrs[time].source)
 
-    def _kind(self, row: Row, time: int) -> int:
-        op, operands = row.op, row.operands
+    def _needs_drain(self, core: _Core, toolchains: list[int]) -> bool:
+        return any(earlier > core.drained and self._pipes[earlier] is Pipe.V for earlier in toolchains)
+
+    def _issue_kind(self, count: int) -> int:
+        if count not in self._known:
+            self._known[count] = self._added(spend(issue=count))
+        return self._known[count]
+
+    def _price(self, row: Row, time: int) -> _Priced:
+        op, operands, target = row.op, row.operands, self._trace.target
+        is_work, moved, tensor = op is VF or op.cost_class in SIZED, 0.0, None
         key: Hashable
         if op is VF:
             key = operands.program, operands.sizes
-        elif op.cost_class in SIZED:
-            key = use = cost_inputs(op, operands)
+        elif is_work:
+            use = cost_inputs(op, operands)
+            tensor = next((x.memory for x in operands if type(x) is Window and x.memory.space == GLOBAL), None)
+            key = use, tensor
         else:
-            key = op
+            key = op, row.pipe, reaches_global(op, operands)
         if key not in self._known:
-            self._known[key], moved = len(self._works), 0.0
             if op is VF:
-                ((_, native),) = parts_of(VF, operands, self._trace.instrs[time].source, self._trace.target)
+                ((_, native),) = parts_of(VF, operands, self._trace.instrs[time].source, target)
                 work = function_work(native.program, operands.sizes)
-            elif op.cost_class in SIZED:
-                work, moved = work_of(use, self._trace.target), moved_bytes(use) * (GLOBAL in use.route)
+            elif is_work:
+                work, moved = work_of(use, target), moved_bytes(use) * (GLOBAL in use.route)
             else:
-                work = control_work(op)
-            self._works.append(work)
-            self._bytes.append(moved)
-        return self._known[key]
+                work = control_work(op, row.pipe, target, reaches_global(op, operands))
+            self._known[key] = self._added(work, moved, tensor)
+        pipe = Pipe.S if row.pipe is Pipe.ALL else row.pipe
+        is_drain = op in BARRIERS and row.pipe in (Pipe.V, Pipe.ALL)
+        return _Priced(self._known[key], pipe, bool(getattr(operands, "raises", ())), is_work, is_drain)
+
+    def _added(self, work: Work, moved: float = 0.0, tensor: Memory | None = None) -> int:
+        self._tensors.append(tensor)
+        self._works.append(work)
+        self._bytes.append(moved)
+        return len(self._works) - 1
 
     def _ends(self, cores: Iterable[_Core]) -> list[int]:
         return [node for core in cores for node in core.last.values()]

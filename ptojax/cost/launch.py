@@ -64,7 +64,13 @@ class KernelEstimate(Estimate):
 
     @property
     def launch_cycles(self) -> Any:
-        return self.chip._in_cycles["launch"]
+        """The overhead before the first instruction, where launches are queued one behind another."""
+        return sum(self.chip._in_cycles[name] for name in self._overheads)
+
+    @property
+    def host_us(self) -> Any:
+        """What a lone call from Python takes beyond `time_us`, if the host waits for its end."""
+        return self.chip._in_cycles["host_call"] / self.chip.clock_mhz
 
     @property
     def device_us(self) -> Any:
@@ -86,7 +92,7 @@ class KernelEstimate(Estimate):
         critical: defaultdict[SourceLine, float] = defaultdict(float)
         busy: defaultdict[SourceLine, defaultdict[int, float]] = defaultdict(lambda: defaultdict(float))
         names: defaultdict[SourceLine, dict[str, None]] = defaultdict(dict)
-        for part, weight, _, durations, _, path in self._explained.schedules:
+        for part, weight, _, _, durations, _, path in self._explained.schedules:
             weighted, on_path = (weight * durations).tolist(), set(path)
             uses = part.graph.uses()
             for node, (time, kind) in enumerate(zip(part.graph.times, part.graph.kinds, strict=True)):
@@ -115,13 +121,15 @@ class KernelEstimate(Estimate):
     def perfetto(self) -> dict[str, Any]:
         """The timeline, to be saved as JSON and opened at ui.perfetto.dev."""
         spans, names = self._spans(), cache(partial(_operand_names, self._parts[0].graph.trace))
-        return trace_events([span for span, _ in spans], [names(row) for _, row in spans], self.chip)
+        return trace_events(
+            [span for span, _ in spans], [names(row) for _, row in spans], self.chip, float(self.launch_cycles)
+        )
 
     def _spans(self) -> list[tuple[Span, Row]]:
         self._require_one_case("timeline")
         if self.is_sampled:
             raise PtoError("an estimate from samples has no timeline")
-        ((part, _, _, durations, ends, _),) = self._explained.schedules
+        ((part, _, _, _, durations, ends, _),) = self._explained.schedules
         graph, cores, cycles = part.graph, [str(core_id) for core_id in part.graph.trace.core_ids], durations.tolist()
         spans, uses = [], graph.uses()
         for node, pipe in sorted((node, pipe) for (_, pipe), nodes in graph.streams.items() for node in nodes):
@@ -134,7 +142,11 @@ class KernelEstimate(Estimate):
 
     def _counts(self, pipe: Pipe | None = None) -> dict[str, float]:
         """With a pipe, those of all its work on the core where that is most."""
-        return self._explained.slopes(pipe) | {"launch": float(pipe is None) * self.chip._rates["launch"]}
+        return self._explained.slopes(pipe) | {name: self.chip._rates[name] for name in self._overheads if pipe is None}
+
+    @property
+    def _overheads(self) -> tuple[str, ...]:
+        return ("launch", "cube_launch") if self._workload.kind == "cube" else ("launch",)
 
     @cached_property
     def _explained(self) -> HostTiming:

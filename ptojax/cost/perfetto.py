@@ -22,10 +22,10 @@ class Span(NamedTuple):
     line: int
 
 
-def trace_events(spans: Sequence[Span], operands: Sequence[str], chip: Chip) -> dict[str, Any]:
+def trace_events(spans: Sequence[Span], operands: Sequence[str], chip: Chip, launch: float) -> dict[str, Any]:
     """A core is a process, and a pipe is a thread. `operands` names the tiles and tensors of each span."""
     cores = {name: number for number, name in enumerate(dict.fromkeys(span.core for span in spans), 1)}
-    clock, launch = float(chip.clock_mhz), float(chip._in_cycles["launch"])
+    clock = float(chip.clock_mhz)
 
     def naming(kind: str, name: str, process: int, thread: int = 0) -> dict[str, Any]:
         return {"ph": "M", "name": f"{kind}_name", "pid": process, "tid": thread, "args": {"name": name}}

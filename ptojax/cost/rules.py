@@ -9,7 +9,7 @@ from ptojax.cost.inputs import CostInputs, Route, cost_inputs
 from ptojax.cost.work import Work, spend
 from ptojax.errors import SourceLine
 from ptojax.isa.operands import Scalar, TileRef, Window
-from ptojax.isa.record import Instruction, Operands
+from ptojax.isa.record import Instruction, Operands, Pipe
 from ptojax.isa.regions import GLOBAL, Memory, ceil_div
 from ptojax.isa.tile.sync import PIPE_BARRIER, SYNCALL, TSYNC
 from ptojax.isa.vf.call import VF
@@ -20,18 +20,25 @@ from ptojax_lowering.common import constant
 
 SIZED = ("vector", "transfer", "cube")
 """The cost classes whose work depends on a `CostInputs`."""
+BARRIERS = PIPE_BARRIER, TSYNC
 _SPECIMEN = 32, 256
 
 
-def control_work(op: Instruction) -> Work:
+def control_work(op: Instruction, pipe: Pipe, target: Target, is_global: bool = False) -> Work:
     """Of an instruction that is not `SIZED`."""
     if op is SYNCALL:
         return spend(cross_core=1)
-    if op in (PIPE_BARRIER, TSYNC):
-        return spend(barrier=1)
+    if op in BARRIERS:
+        return spend(barrier=1, vector_drain=1) if pipe is Pipe.V and not target.has_registers else spend(barrier=1)
     if op.cost_class == "sync":
         return spend(flag=1)
-    return spend(scalar_element=1) if op.cost_class == "scalar" and (op.effects or op.sources) else spend(scalar_op=1)
+    if op.cost_class == "scalar" and (op.effects or op.sources):
+        return spend(scalar_element=1, scalar_global=is_global)
+    return spend(scalar_op=1)
+
+
+def reaches_global(op: Instruction, operands: Operands) -> bool:
+    return op.cost_class == "scalar" and any(type(x) is Window and x.memory.space == GLOBAL for x in operands)
 
 
 def work_of(use: CostInputs, target: Target) -> Work:
@@ -64,7 +71,8 @@ def _lowered(
         if part is VF:
             parts.append(registers.body_of(given.program))
         elif part.cost_class != "none":
-            parts.append(cost_inputs(part, given) if part.cost_class in SIZED else control_work(part))
+            pipe = part.pipe_of(given, target)
+            parts.append(cost_inputs(part, given) if part.cost_class in SIZED else control_work(part, pipe, target))
     return parts
 
 
@@ -99,14 +107,14 @@ def moved_bytes(use: CostInputs) -> Any:
 
 
 def _global_transfer(use: CostInputs) -> Work:
-    """`shared_byte` and `memory_byte` are scaled later, by how crowded the launch is."""
+    """As if the cache held its bytes. A launch adds what misses, and scales `shared_byte` by how crowded it is."""
     if use.route[0] != GLOBAL:
         start, rate = "store_start", "drain_byte" if use.route[0] == "acc" else "store_byte"
     elif use.route[1] == "vec":
         start, rate = "load_start", "load_byte"
     else:
         start, rate = "mat_load_start", "mat_cut_byte" if use.is_cut else "mat_load_byte"
-    each_byte = spend(**{rate: 1}, shared_byte=1, memory_byte=1)
+    each_byte = spend(**{rate: 1}, shared_byte=1)
     return spend(**{start: use.depth}, strided_row=use.rows * use.is_strided) + each_byte.times(moved_bytes(use))
 
 

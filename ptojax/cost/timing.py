@@ -5,6 +5,7 @@ the last round's wait, and then the wait that would hold if that path stayed the
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -21,9 +22,10 @@ from ptojax.cost.crowding import Crowding
 from ptojax.cost.traffic import Cache
 from ptojax.cost.workload import Part, Workload
 from ptojax.isa.record import Pipe
+from ptojax.isa.regions import Memory
 
 _MOST_ROUNDS, _TOLERANCE, _BATCH_TOLERANCE = 12, 1e-6, 1e-3
-_CROWDED = "shared_byte", "memory_byte"
+_SERVICES = "shared_byte", "memory_byte"
 
 
 class Schedule(NamedTuple):
@@ -31,17 +33,29 @@ class Schedule(NamedTuple):
     weight: float
     counts: NDArray[np.float64]
     """For each kind of work, those of its slowest bound."""
+    moved: NDArray[np.float64]
+    """For each kind of work, its bytes, and those of them that miss the cache."""
     durations: NDArray[np.float64]
     ends: list[float]
     path: list[int]
 
+    def uses(self, pipe: Pipe | None = None) -> Any:
+        """How often the longest path, or a pipe on the core where it is busiest, does each kind of work."""
+        if pipe is None:
+            return np.bincount([self.part.graph.kinds[node] for node in self.path], minlength=len(self.counts))
+        each = self.part.pipes.get(pipe, np.zeros((1, len(self.counts))))
+        return each[np.argmax(each @ self.durations)]
+
 
 class Timing(ABC):
+    """In its arrays, the last axes are those of the batch."""
+
     xp: Any
 
     def __init__(self, workload: Workload, chip: Chip, cache: Cache) -> None:
         self._workload, self._chip, self._cache = workload, chip, cache
         self._names = list(CONSTANTS[workload.parts[0].graph.trace.target])
+        self._batch = np.broadcast_shapes(*map(np.shape, jax.tree.leaves(chip)))
 
     @property
     @abstractmethod
@@ -54,34 +68,59 @@ class Timing(ABC):
         """The cycles of each pipe, on the core where they are most."""
 
     @cached_property
-    def miss_share(self) -> Any:
-        size = self._chip.cache_mib
-        return self._workload.traffic.miss_share(None if size is None else size * 2.0**20, self._cache, self.xp)
-
-    @cached_property
     def crowding(self) -> Crowding:
-        shared, memory = (self._chip._in_cycles[name] for name in _CROWDED)
-        total, crowd = self._workload.traffic.total, self._workload.crowd
-        return Crowding((shared, memory * self.miss_share), total, crowd, self._chip._stagger, self.xp)
+        traffic, xp = self._workload.traffic, self.xp
+        missed = sum(moved * self._miss_shares(memory) for memory, moved in traffic.moved.items())
+        totals = self._stacked([traffic.total, missed])
+        busiest = xp.stack([0 * totals, *self._by_pipe(self._moved).values()]).max(axis=0)
+        crowds = xp.maximum(totals / xp.maximum(busiest, 1), 1)
+        services = self._stacked([self._chip._in_cycles[name] for name in _SERVICES])
+        return Crowding(services, totals, crowds, self._chip._stagger, xp)
 
     @cached_property
-    def _values(self) -> Any:
-        """The constants on the first axis, less those that crowding pays."""
-        values = [0.0 if name in _CROWDED else self._chip._in_cycles[name] for name in self._names]
-        return self.xp.stack(self.xp.broadcast_arrays(*values, *self.crowding.services)[: len(values)])
+    def _miss_shares(self) -> Callable[[Memory | None], Any]:
+        size = self._chip.cache_mib
+        return self._workload.traffic.miss_shares(None if size is None else size * 2.0**20, self._cache, self.xp)
 
-    def _busy(self, durations: list[Any]) -> dict[Pipe, Any]:
-        parts, xp = self._workload.parts, self.xp
-        nothing = xp.zeros(durations[0].shape[1:])
-        each = {
-            pipe: [
-                xp.tensordot(part.pipes[pipe], own, 1).max(axis=0) if pipe in part.pipes else nothing
-                for part, own in zip(parts, durations, strict=True)
+    @cached_property
+    def _moved(self) -> list[Any]:
+        """As a `Schedule` has them, for each part."""
+        found = []
+        for graph in (part.graph for part in self._workload.parts):
+            numbers = {tensor: number for number, tensor in enumerate(dict.fromkeys(graph.tensors))}
+            shares = self._stacked([self._miss_shares(x) for x in numbers])[
+                np.array([numbers[x] for x in graph.tensors])
             ]
-            for pipe in Pipe
-            if any(pipe in part.pipes for part in parts)
-        }
-        return {pipe: xp.tensordot(self._workload.turns, xp.stack(x), 1).max(axis=0) for pipe, x in each.items()}
+            moved = graph.moved.reshape(-1, *[1] * len(self._batch))
+            found.append(self.xp.stack([moved + 0 * shares, moved * shares], axis=1))
+        return found
+
+    @cached_property
+    def _bounds(self) -> list[Any]:
+        """For each part, those of each kind of work, without the waits of crowding."""
+        constants = self._chip._in_cycles
+        values = self._stacked([0.0 if name in _SERVICES else constants[name] for name in self._names])
+        return [
+            self._product(part.graph.counts, values) + (moved[:, 1] * constants["miss_byte"])[:, None]
+            for part, moved in zip(self._workload.parts, self._moved, strict=True)
+        ]
+
+    def _by_pipe(self, figures: list[Any]) -> dict[Pipe, Any]:
+        """From a figure for each kind of work of each part, to its sum over a pipe, on the core where that is most."""
+        parts, found = self._workload.parts, {}
+        for pipe in (x for x in Pipe if any(x in part.pipes for part in parts)):
+            each = [
+                self._product(part.pipes[pipe], own).max(axis=0) if pipe in part.pipes else 0 * own[0]
+                for part, own in zip(parts, figures, strict=True)
+            ]
+            found[pipe] = self._product(self._workload.turns, self.xp.stack(each)).max(axis=0)
+        return found
+
+    def _stacked(self, values: list[Any]) -> Any:
+        return self.xp.stack([self.xp.broadcast_to(1.0 * x, self._batch) for x in values])
+
+    def _product(self, left: Any, right: Any) -> Any:
+        return np.tensordot(left, right, 1)
 
 
 def timing_of(workload: Workload, chip: Chip, cache: Cache) -> Timing:
@@ -96,9 +135,9 @@ class HostTiming(Timing):
     def cycles(self) -> float:
         return float(sum(x.weight * x.ends[-1] for x in self.schedules))
 
-    @property
+    @cached_property
     def busy(self) -> dict[Pipe, Any]:
-        return {pipe: float(x) for pipe, x in self._busy([x.durations for x in self._settled]).items()}
+        return {pipe: float(x) for pipe, x in self._by_pipe([x.durations for x in self._settled]).items()}
 
     @property
     def schedules(self) -> list[Schedule]:
@@ -107,58 +146,47 @@ class HostTiming(Timing):
 
     def slopes(self, pipe: Pipe | None = None) -> dict[str, float]:
         """Of `cycles`, or of a pipe's `busy`, against each constant. Times the constants, they add up to it."""
-        by_service, by_cycles = self.crowding.slopes(self.cycles)
-        per_byte = np.zeros(len(self._names))
-        per_byte[list(map(self._names.index, _CROWDED))] = np.multiply(by_service, [1, self.miss_share])
-        counts, moved = self._spent(None)
-        slopes = (counts + moved * per_byte) / (1 - moved * by_cycles)
+        direct, by_cycles = self._partial_slopes(None)
+        slopes = direct / (1 - by_cycles)
         if pipe is not None:
-            counts, moved = self._spent(pipe)
-            slopes = counts + moved * (per_byte + by_cycles * slopes)
-        total = self.cycles if pipe is None else self.busy[pipe]
-        found = slopes @ [self._chip._in_cycles[name] for name in self._names]
-        slopes *= total / found if found else 1  # the rounds stop just short of agreeing
+            direct, by_cycles = self._partial_slopes(pipe)
+            slopes = direct + by_cycles * slopes
+        if found := slopes @ [self._chip._in_cycles[name] for name in self._names]:
+            slopes *= (self.cycles if pipe is None else self.busy[pipe]) / found  # the rounds stop just short
         return {name: x * self._chip._rates[name] for name, x in zip(self._names, slopes.tolist(), strict=True)}
 
-    def _spent(self, pipe: Pipe | None) -> tuple[NDArray[np.float64], float]:
-        """The counts and the bytes of the longest path, or of a pipe."""
-        total, moved = np.zeros(len(self._names)), 0.0
-        for part, weight, counts, durations, _, path in self.schedules:
-            if pipe is None:
-                uses: Any = np.bincount([part.graph.kinds[node] for node in path], minlength=len(counts))
-            elif pipe in part.pipes:
-                uses = part.pipes[pipe][np.argmax(part.pipes[pipe] @ durations)]
-            else:
-                continue
-            total, moved = total + weight * (uses @ counts), moved + weight * float(uses @ part.graph.moved)
-        return total * [name not in _CROWDED for name in self._names], moved
+    def _partial_slopes(self, pipe: Pipe | None) -> tuple[NDArray[np.float64], float]:
+        """Against the constants while the launch's length stays as it is, and against that length."""
+        counts, moved = np.zeros(len(self._names)), np.zeros(2)
+        for schedule in self.schedules:
+            uses = schedule.weight * schedule.uses(pipe)
+            counts, moved = counts + uses @ schedule.counts, moved + uses @ schedule.moved
+        by_services, by_cycles = self.crowding.slopes(self.cycles)
+        counts[[self._names.index(name) for name in (*_SERVICES, "miss_byte")]] = *(moved * by_services), moved[1]
+        return counts, moved @ by_cycles
 
     @cached_property
     def _settled(self) -> list[Schedule]:
-        crowding, turns = self.crowding, self._workload.turns
-        per_byte = crowding.per_byte(crowding.least_cycles())
+        crowding, turns, parts = self.crowding, self._workload.turns, self._workload.parts
+        waits = crowding.waits(crowding.least_cycles())
         for _ in range(_MOST_ROUNDS):
-            schedules = [self._schedule(part, per_byte) for part in self._workload.parts]
+            schedules = [_schedule(*x, waits) for x in zip(parts, self._bounds, self._moved, strict=True)]
             lengths = np.array([x.ends[-1] for x in schedules])
             weights = turns[np.argmax(turns @ lengths)]
-            moved = weights @ [x.part.graph.moved[[x.part.graph.kinds[y] for y in x.path]].sum() for x in schedules]
-            last, per_byte = (
-                per_byte,
-                crowding.per_byte(crowding.cycles_of(weights @ lengths - moved * per_byte, moved)),
-            )
-            if abs(per_byte - last) <= _TOLERANCE * last:
+            length, moved = weights @ lengths, weights @ [x.uses() @ x.moved for x in schedules]
+            last, waits = waits, crowding.waits(crowding.cycles_of(length - moved @ waits, moved))
+            if np.all(abs(waits - last) * crowding.totals / crowding.crowds <= _TOLERANCE * abs(length)):
                 break
         return [x._replace(weight=weight) for x, weight in zip(schedules, weights.tolist(), strict=True)]
 
-    def _schedule(self, part: Part, per_byte: float) -> Schedule:
-        graph = part.graph
-        bounds = graph.counts @ np.asarray(self._values, float)
-        durations = bounds.max(axis=1) + graph.moved * per_byte
-        counts, ends = (
-            graph.counts[np.arange(len(bounds)), bounds.argmax(axis=1)],
-            paths.end_times(graph, durations.tolist()),
-        )
-        return Schedule(part, 1, counts, durations, ends, paths.critical_path(graph, ends))
+
+def _schedule(part: Part, bounds: Any, moved: Any, waits: Any) -> Schedule:
+    graph, durations = part.graph, bounds.max(axis=1) + moved @ waits
+    counts, ends = (
+        graph.counts[np.arange(len(bounds)), bounds.argmax(axis=1)],
+        paths.end_times(graph, durations.tolist()),
+    )
+    return Schedule(part, 1, counts, moved, durations, ends, paths.critical_path(graph, ends))
 
 
 class BatchTiming(Timing):
@@ -167,39 +195,38 @@ class BatchTiming(Timing):
     @cached_property
     def cycles(self) -> Any:
         def is_unsettled(state: tuple[Any, Any, Any]) -> Any:
-            rounds, last, per_byte = state
-            return (rounds < _MOST_ROUNDS) & jnp.any(abs(per_byte - last) > _BATCH_TOLERANCE * last)
+            rounds, last, waits = state
+            return (rounds < _MOST_ROUNDS) & jnp.any(abs(waits - last) > _BATCH_TOLERANCE * last)
 
         def settling(state: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
-            rounds, _, per_byte = state
-            return rounds + 1, per_byte, fixed.per_byte(self._round(fixed, bases, per_byte))
+            rounds, _, waits = state
+            return rounds + 1, waits, fixed.waits(self._round(fixed, bounds, moved, waits))
 
         # Only the last round is differentiated: its path is the longest, whatever the way to it was.
-        services, bases = lax.stop_gradient((self.crowding.services, self._bases))
-        fixed = self.crowding._replace(services=services)
-        per_byte = fixed.per_byte(fixed.least_cycles()) + jnp.zeros(bases[0].shape[1:], bases[0].dtype)
-        if fixed.stagger and fixed.crowd > 1:
-            *_, per_byte = lax.while_loop(is_unsettled, settling, (0, 0 * per_byte, per_byte))
-        return self._round(self.crowding, self._bases, per_byte)
+        arrays, bounds, moved = lax.stop_gradient((self.crowding[:3], self._bounds, self._moved))
+        fixed = Crowding(*arrays, *self.crowding[3:])  # type: ignore[call-arg]
+        waits = fixed.waits(fixed.least_cycles())
+        if fixed.stagger:
+            *_, waits = lax.while_loop(is_unsettled, settling, (0, 0 * waits, waits))
+        return self._round(self.crowding, self._bounds, self._moved, waits)
 
     @property
     def busy(self) -> dict[Pipe, Any]:
-        return self._busy(self._durations(self._bases, self.crowding.per_byte(self.cycles)))
+        waits = self.crowding.waits(self.cycles)
+        return self._by_pipe([_durations(*x, waits) for x in zip(self._bounds, self._moved, strict=True)])
 
-    @cached_property
-    def _bases(self) -> list[Any]:
-        """For each part, the durations without the waits of crowding."""
-        counts = (part.graph.counts for part in self._workload.parts)
-        return [jnp.tensordot(x, self._values, 1, precision="highest").max(axis=1) for x in counts]
+    def _round(self, crowding: Crowding, bounds: list[Any], moved: list[Any], waits: Any) -> Any:
+        each = [
+            part.sums(jnp.concatenate([_durations(own, its_bytes, waits)[:, None], its_bytes], axis=1))
+            for part, own, its_bytes in zip(self._workload.parts, bounds, moved, strict=True)
+        ]
+        classes = self._product(self._workload.turns, jnp.stack(each))
+        (sums,) = jnp.take_along_axis(classes, classes[:, :1].argmax(axis=0, keepdims=True), axis=0)
+        return crowding.cycles_of(sums[0] - (sums[1:] * waits).sum(axis=0), sums[1:])
 
-    def _durations(self, bases: list[Any], per_byte: Any) -> list[Any]:
-        parts = zip(self._workload.parts, bases, strict=True)
-        return [base + part.graph.moved.reshape(-1, *[1] * (base.ndim - 1)) * per_byte for part, base in parts]
+    def _product(self, left: Any, right: Any) -> Any:
+        return jnp.tensordot(left, right, 1, precision="highest")
 
-    def _round(self, crowding: Crowding, bases: list[Any], per_byte: Any) -> Any:
-        parts = zip(self._workload.parts, self._durations(bases, per_byte), strict=True)
-        found = jnp.tensordot(
-            self._workload.turns, jnp.stack([x.length(own) for x, own in parts]), 1, precision="highest"
-        )
-        length, moved = jnp.take_along_axis(found, found[:, :1].argmax(axis=0, keepdims=True), axis=0)[0]
-        return crowding.cycles_of(length - moved * per_byte, moved)
+
+def _durations(bounds: Any, moved: Any, waits: Any) -> Any:
+    return bounds.max(axis=1) + (moved * waits).sum(axis=1)

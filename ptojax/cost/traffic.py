@@ -1,7 +1,7 @@
 """What a launch moves to and from global memory, and how much of that misses the L2 cache."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -53,20 +53,29 @@ class Traffic:
         self.moved = self._summed([transfers.moved() for transfers, _ in parts])
         self.total: float = sum(self.moved.values())
 
-    def miss_share(self, cache_bytes: Any, cache: Cache, xp: Any) -> Any:
-        """Without `cache_bytes`, the first use of each byte of a tensor misses, and no other does."""
-        if not self.total:
-            return 1.0
+    def miss_shares(self, cache_bytes: Any, cache: Cache, xp: Any) -> Callable[[Memory | None], Any]:
+        """Gives the share of a tensor's traffic that misses.
+
+        Without `cache_bytes`, the first use of each byte misses and no other does, and all tensors share those alike.
+        """
         if cache_bytes is None:
-            return sum(min(moved, self._size(memory)) for memory, moved in self.moved.items()) / self.total
+            fresh = sum(min(moved, self._size(memory)) for memory, moved in self.moved.items()) / (self.total or 1)
+            return lambda _: fresh
 
         def missing(distance: Any, size: Any) -> Any:
             return xp.clip(distance / size - 1, 0, 1)
 
-        footprint, size = sum(self._footprints.values()), xp.asarray(cache_bytes)
-        first = footprint * (1 if cache == "cold" else missing(footprint, size))
-        again = (missing(_DISTANCES, size[..., None]) * self._reuses).sum(axis=-1)
-        return xp.clip((first + again) / self.total, 0, 1)
+        size = xp.asarray(cache_bytes)
+        first = 1 if cache == "cold" else missing(sum(self._footprints.values()), size)
+        again = missing(_DISTANCES, size[..., None])
+        shares = {
+            tensor: xp.clip(
+                (footprint * first + (again * self._reuses[tensor]).sum(axis=-1)) / self.moved[tensor], 0, 1
+            )
+            for tensor, footprint in self._footprints.items()
+            if footprint and self.moved[tensor] > 0
+        }
+        return lambda tensor: shares.get(tensor, 0.0)  # type: ignore[arg-type]
 
     @cached_property
     def _footprints(self) -> dict[Memory, float]:
@@ -75,11 +84,11 @@ class Traffic:
         return {x: min(max(size, 0), self._size(x)) * (x.space == GLOBAL) for x, size in distinct.items()}
 
     @cached_property
-    def _reuses(self) -> NDArray[np.float64]:
-        """For each of the distances, the bytes that are used again after the whole chip has touched so many others."""
+    def _reuses(self) -> dict[Memory, NDArray[np.float64]]:
+        """For each tensor and distance, the bytes that are used again once the chip has touched so many others."""
         earlier = [transfers.previous(transfers.block) for transfers, _ in self._parts]
         own = self._summed([x.moved(before < 0) for (x, _), before in zip(self._parts, earlier, strict=True)])
-        found = np.zeros(len(_DISTANCES))
+        found = {x: np.zeros(len(_DISTANCES)) for x, size in self._footprints.items() if size}
         for (transfers, copies), before in zip(self._parts, earlier, strict=True):
             footprints = np.array([self._footprints[x] for x in transfers.memories])
             shares = footprints / np.maximum([own[x] for x in transfers.memories], np.maximum(footprints, 1))
@@ -90,8 +99,10 @@ class Traffic:
                 between = (passed[again] - passed[before[again]]) * shares[number] * self._blocks_at_once
                 distances += np.minimum(between, footprints[number])
             steps = np.searchsorted(_DISTANCES[:-1] * 2 ** (1 / 8), distances)
-            found += copies * np.bincount(steps, transfers.size[again] * shares[transfers.memory[again]], len(found))
-        return np.maximum(found, 0)
+            for number in np.flatnonzero(footprints):
+                sizes = transfers.size[again] * (transfers.memory[again] == number) * shares[number]
+                found[transfers.memories[number]] += copies * np.bincount(steps, sizes, len(_DISTANCES))
+        return found
 
     def _summed(self, each: Sequence[NDArray[np.float64]]) -> dict[Memory, float]:
         total: Counter[Memory] = Counter()

@@ -23,8 +23,8 @@ class Part:
         self.graph = graph
 
     @cached_property
-    def length(self) -> Any:
-        return paths.length_function(self.graph)
+    def sums(self) -> Any:
+        return paths.sums_function(self.graph)
 
     @cached_property
     def pipes(self) -> dict[Pipe, NDArray[np.float64]]:
@@ -45,16 +45,6 @@ class Workload(NamedTuple):
     blocks_at_once: int
     traffic: Traffic
     is_sampled: bool
-
-    @property
-    def crowd(self) -> float:
-        """All traffic with global memory, as a multiple of the busiest pipe's. So many pipes share the bandwidth."""
-        each = [
-            [(part.pipes[pipe] @ part.graph.moved).max() if pipe in part.pipes else 0 for pipe in Pipe]
-            for part in self.parts
-        ]
-        busiest = float((self.turns @ np.array(each)).max())
-        return max(self.traffic.total / busiest, 1) if busiest > 0 else 1.0
 
 
 def whole(trace: Trace, chip: Chip) -> Workload:

@@ -124,7 +124,7 @@ class Kernel:
         """
         given = kwargs.get("cache")
         is_own = "cache" in self.__signature__.parameters and not (isinstance(given, str) and given in CACHES)
-        cache = "warm" if is_own else as_choice("cache", kwargs.pop("cache", "warm"), *CACHES)
+        cache: Any = "warm" if is_own else as_choice("cache", kwargs.pop("cache", "warm"), *CACHES)
         trace = self.on(lowered=False).trace(*args, **kwargs)  # pricing lowers each distinct use once
         return price(trace, chip, cache=cache)
 

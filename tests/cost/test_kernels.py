@@ -249,7 +249,7 @@ def test_an_instruction_costs_the_same_alone_in_a_kernel_and_lowered(target, val
         }
         getattr(ptojax, name)(*operands.get(name, (dst, a)))
 
-    chip = cost.chip(target=target).replace(launch=0, scalar_op=0)
+    chip = cost.chip(target=target).replace(launch=0, scalar_op=0, issue=0)
     alone = cost.instruction(name, "f32", (16, 256), valid=valid, chip=chip).cycles
     assert one.on(target).cost(chip=chip).cycles == pytest.approx(alone)
     assert cost.price(one.on(target, lowered=True).trace(), chip).cycles == pytest.approx(alone)
