@@ -44,7 +44,8 @@ _CLASS_HEAD = re.compile(r"\b(?:struct|class|union)\b[^()=]*$")
 _STATIC_CONSTANT = re.compile(r"\s*+(?:\w+\s*:\s*)?(?:static\s+(const)|(const)\s+static)\s(?!inline\b)[\w\s:]+=")
 _REGISTERS = {"SYS_CNT": "get_sys_cnt()", "PC": "0"}
 _REFUSED = {
-    r"__VEC_SCOPE__|__simd_vf__": "is register code",
+    r"__VEC_SCOPE__": "is register code outside a build for a5 with pto/pto-inst.hpp",
+    r"__simd_vf__": "is the register code of Ascend C",
     r"__simt_vf__|__simt_callee__": "is SIMT code",
     r"TPREFETCH_ASYNC": "is SDMA code",
     r"__mix__(?!\s*\(\s*1\s*,\s*2\s*\))": "asks for other than one cube to two vector cores",

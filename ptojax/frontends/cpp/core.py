@@ -25,6 +25,8 @@ class Core:
     """By address, the bytes of each tile that has been used without being placed."""
     state: dict[Hashable, Any] = field(default_factory=dict)
     """What handlers keep from one call to the next."""
+    scope: Any = None
+    """What the open `__VEC_SCOPE__` has gathered."""
 
     def pointer(self, address: int, dtype: DType | None = None) -> Window:
         """Into any memory."""

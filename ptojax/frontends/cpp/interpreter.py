@@ -9,7 +9,7 @@ from ptojax.builder.core import NAMING
 from ptojax.builder.tiles import TileHandle
 from ptojax.errors import PtoError, SourceLine
 from ptojax.frontends.cpp.core import HANDLERS, Call, Core, Handler
-from ptojax.frontends.cpp.library import instructions
+from ptojax.frontends.cpp.library import faults, instructions, registers
 from ptojax.frontends.cpp.lines import line_of
 from ptojax.frontends.cpp.operands import read_operand
 from ptojax.frontends.cpp.traced import Twins
@@ -20,6 +20,8 @@ _REMEMBERED = 4096
 _VARIABLE = re.compile(r"\w+(?:(?:\.|->)\w+|\[[^][]*\])*")
 _MESSAGES_PER_INSTRUCTION = 8
 """Some calls issue nothing, so a loop of those needs a limit of its own."""
+_INSIDE_A_SCOPE = frozenset([*registers.CALLS, *faults.CALLS, "get_subblockid"])
+"""Any other call would take effect before the register code that precedes it."""
 
 
 class _Site(NamedTuple):
@@ -40,6 +42,9 @@ def run_core(core: Core, worker: Worker | Twins, task: Task, program: bytes) -> 
             builder.line = line or builder.line
             if count > most:
                 raise PtoError(f"the kernel makes over {most} calls; raise the limit with max_instructions=")
+            if core.scope is not None and name not in _INSIDE_A_SCOPE:
+                what = "an access to memory by the scalar unit" if name in ("load", "store") else name
+                raise PtoError(f"{what} is not supported inside a __VEC_SCOPE__")
             known, given = len(core.tiles), tuple(map(read, fields[4:]))
             if len(core.tiles) > known and line and NAMING.get():
                 for tile, text in zip(given[options:], arguments_of(line, name), strict=False):

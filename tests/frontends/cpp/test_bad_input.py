@@ -87,7 +87,7 @@ KERNEL = "__global__ AICORE void k(__gm__ float* x) {\n    Vec<float, 1, 8> t;\n
         ("TADD(t, t, nowhere);", "nowhere"),
         ("t.SetValidRow(1);", "only a valid size that is DYNAMIC can be set"),
         ("Event<Op::TMOV_A2V, Op::TADD> between;", "an Event between cores cannot pick its id"),
-        ("__VEC_SCOPE__ {}", "register code"),
+        ("__simd_vf__ void f();", "register code"),
         ('#include "absent.h"', "absent.h"),
     ],
 )

@@ -72,4 +72,7 @@ void TASSIGN(Place& place, PTOJAX_CALLER) { TASSIGN(place, Address, line); }
 
 #include <ptojax/intrinsics.hpp>
 #include <ptojax/sorting.hpp>
+#ifdef PTO_NPU_ARCH_A5
+#include <ptojax/registers.hpp>
+#endif
 #endif

@@ -19,6 +19,7 @@ _FAULTS = {
     "computed": USED_BY_KERNEL,
     "missing": "this launch is not in the code for the cores, as a test of a macro leaves it out",
 }
+CALLS = *_FAULTS, "wild"
 
 
 @handles(*_FAULTS)
