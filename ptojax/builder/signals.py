@@ -29,6 +29,12 @@ class CrossCoreMode(StrEnum):
 
 
 _PIPE, _MODE = attribute("pipe", Pipe), attribute("mode", CrossCoreMode)
+_OF_A_PAIR = "between the vector cores of block"
+
+
+def is_within_block(name: str) -> bool:
+    """For a signal among several cores."""
+    return _OF_A_PAIR in name
 
 
 def barrier(builder: CoreBuilder, kind: CoreKind | None, waits: tuple[int, ...] = ()) -> tuple[int, ...]:
@@ -109,7 +115,7 @@ def _events(name: str, core_id: CoreId, blocks: int, mode: CrossCoreMode, number
     if mode is CrossCoreMode.INTER_SUBBLOCK:
         if core_id.kind == "cube":
             raise PtoError(f"{name} in mode {mode} joins vector cores, so it cannot run on the cube")
-        return (f"event {number} between the vector cores of block {core_id.block}",), len(vectors)
+        return (f"event {number} {_OF_A_PAIR} {core_id.block}",), len(vectors)
     second, number = divmod(number, CROSS_CORE_IDS)
     ends = (
         [core_id] if core_id.kind == "vector" else vectors if mode is CrossCoreMode.INTRA_BLOCK else [vectors[second]]
