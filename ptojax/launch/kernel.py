@@ -10,7 +10,7 @@ from ptojax.builder.core import CURRENT, Common, CoreBuilder, naming
 from ptojax.check import findings
 from ptojax.check.acceptance import judged
 from ptojax.cost.chips import ChipLike
-from ptojax.cost.launch import KernelEstimate, price
+from ptojax.cost.launch import KernelEstimate
 from ptojax.cost.traffic import CACHES
 from ptojax.errors import Finding, PtoError
 from ptojax.isa.operands import Window
@@ -20,6 +20,7 @@ from ptojax.launch.frames import hiding_our_frames
 from ptojax.launch.launch import Engine, Launch, Options
 from ptojax.launch.observing import observed
 from ptojax.launch.reuse import Surroundings, Traces
+from ptojax.launch.sampling import estimate
 from ptojax.launch.silence import Vouched
 from ptojax.numerics.host import as_choice, flushes, integer_between
 from ptojax.numerics.unwritten import Unwritten
@@ -119,14 +120,15 @@ class Kernel:
     def cost(self, /, *args: Any, chip: ChipLike = None, **kwargs: Any) -> KernelEstimate:
         """How long this launch takes on `chip`: a name, a calibration file or a `Chip`. It needs no data.
 
+        A launch of more than `max_instructions` is priced from samples, and the estimate then says `is_sampled`.
+
         cache: "warm" (the default) is a launch repeated on the same buffers, and "cold" one that finds nothing in the
             L2 cache. A kernel's own parameter of that name still takes any other value.
         """
         given = kwargs.get("cache")
         is_own = "cache" in self.__signature__.parameters and not (isinstance(given, str) and given in CACHES)
         cache: Any = "warm" if is_own else as_choice("cache", kwargs.pop("cache", "warm"), *CACHES)
-        trace = self.on(lowered=False).trace(*args, **kwargs)  # pricing lowers each distinct use once
-        return price(trace, chip, cache=cache)
+        return estimate(self, args, kwargs, chip, cache, whole_up_to=self._options.max_instructions)
 
     def __repr__(self) -> str:
         return f"<Kernel {self.__name__} on {self._options.target}>"

@@ -1,11 +1,11 @@
 """One call of a kernel: record it, then run the trace on an engine."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias
 
 import jax
 import numpy as np
@@ -69,6 +69,28 @@ class Recorded(NamedTuple):
     made: dict[Memory, Any]
     """The tensors that the kernel added to its arguments, to hold results."""
     probes: Probes
+    is_whole: bool
+    """It has every block, in order, and keeps to `max_instructions`."""
+
+
+class Chooser(Protocol):
+    """Decides which blocks a recording has, while it goes on."""
+
+    is_whole: bool
+
+    def blocks(self, recorder: Recorder, reads: Reads) -> Iterable[int]: ...
+
+
+_CHOOSER: ContextVar[Chooser | None] = ContextVar("chooser", default=None)
+
+
+@contextmanager
+def choosing_blocks(chooser: Chooser | None) -> Iterator[None]:
+    token = _CHOOSER.set(chooser)
+    try:
+        yield
+    finally:
+        _CHOOSER.reset(token)
 
 
 class Scene(NamedTuple):
@@ -118,8 +140,12 @@ class Launch:
         common = Common(recorder, options.is_strict, options.core_kind, options.allows_overread)
         _SCENES.get([]).append(Scene(recorder.probes, arguments.tensors, options.mode))
         excuses_placing = options.excuses_placing or not options.is_strict
+        chooser = _CHOOSER.get()
+        with choosing_blocks(None):  # the kernel's own code may launch another
+            blocks = chooser.blocks(recorder, reader.reads) if chooser else None
+            trace = recorder.record(name, blaming_user()(partial(body, common)), not excuses_placing, blocks)
         trace = replace(
-            recorder.record(name, blaming_user()(partial(body, common)), not excuses_placing),
+            trace,
             parameters=arguments.parameters,
             flushes_subnormals=options.flush,
             core_kind=options.core_kind,
@@ -130,7 +156,7 @@ class Launch:
         trace = lower_trace(trace) if options.lowered and not trace.first_error else trace
         made = {memory: tensor for memory, tensor in arguments.tensors.items() if memory not in given}
         probes = recorder.probes if recorder.probes.listed else replace(recorder.probes, instrs=trace.instrs)
-        return cls(Recorded(trace, reader.reads, made, probes), arguments, options)
+        return cls(Recorded(trace, reader.reads, made, probes, not chooser or chooser.is_whole), arguments, options)
 
     @property
     def runs_as_recorded(self) -> bool:

@@ -60,7 +60,7 @@ class Traces:
             self._keep(key, kept.recorded, kept.met)
             return Launch(kept.recorded, arguments, options)
         launch, met = surroundings.observe(record)
-        if met is not None and not has_traced_scalars(launch.trace.instrs.table.rows):
+        if met is not None and launch.recorded.is_whole and not has_traced_scalars(launch.trace.instrs.table.rows):
             self._keep(key, launch.recorded, met)
         return launch
 
@@ -72,7 +72,7 @@ class Traces:
             kept = self._kept.pop(key, None)
         if kept is None or not surroundings.are_as(kept.met):
             return None
-        _, reads, made, _ = kept.recorded
+        reads, made = kept.recorded.reads, kept.recorded.made
         return kept if not reads or reader_of(arguments.tensors | made, options).agrees_with(reads) else None
 
     def _keep(self, key: Hashable, recorded: Recorded, met: Any) -> None:

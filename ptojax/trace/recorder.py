@@ -1,6 +1,6 @@
 """Runs a kernel's own code once for each core, and records the instructions that it issues."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -39,7 +39,9 @@ class Recorder:
         keeps_program_order: bool = False,
     ) -> None:
         self.target, self.core_ids = target, core_ids
-        self.limit, self._read_back = max_instructions, read_back
+        self.max_instructions, self._read_back = max_instructions, read_back
+        self.limit = max_instructions
+        """The length that the table may reach."""
         self.patience = max(max_instructions // _LIMIT_PER_POLL, 1024)
         """The trips that polls may make in vain."""
         self._turns = Turns()
@@ -55,8 +57,10 @@ class Recorder:
         self._checked: set[tuple[int, SourceLine]] = set()
         self._findings: dict[Hashable, tuple[int, Finding]] = {}
 
-    def record(self, name: str, body: Callable[[int], None], is_strict: bool = True) -> Trace:
-        """`body` takes the number of a core."""
+    def record(
+        self, name: str, body: Callable[[int], None], is_strict: bool = True, blocks: Iterable[int] | None = None
+    ) -> Trace:
+        """`body` takes the number of a core. `blocks`, all by default, is read only as each of them is to start."""
         scheduler, unpaired = self._scheduler, list[Unpaired]()
 
         def scheduled(core: int) -> None:
@@ -65,7 +69,9 @@ class Recorder:
             scheduler.catch_up()
 
         try:
-            self._turns.run(scheduled, len(self.core_ids), scheduler.unstick)
+            self._turns.run(
+                scheduled, range(len(self.core_ids)) if blocks is None else self._cores_of(blocks), scheduler.unstick
+            )
         except PtoError:
             self.probes.note_error(len(self.table))
             scheduler.catch_up()
@@ -82,6 +88,17 @@ class Recorder:
         findings = tuple(finding for _, finding in sorted(self._findings.values(), key=lambda found: found[0]))
         recorded = scheduler.issued, scheduler.edges, findings, tuple(unpaired)
         return Trace(name, self.target, self.core_ids, *recorded, tile_names=self.tile_names)
+
+    def _cores_of(self, blocks: Iterable[int]) -> Iterator[int]:
+        each, count = len(self.core_ids) // (self.core_ids[-1].block + 1), 0
+        for block in blocks:
+            yield from range(block * each, (block + 1) * each)
+            count += 1
+        self._scheduler.make_do_with(count)
+
+    def settle(self) -> bool:
+        """Between two blocks, let those that have started run to their end. False if they need others for that."""
+        return self._turns.settle(self._scheduler.overtake)
 
     def enter(
         self, likeness: Likeness, operands: Operands, stated: Operands | None, shift: int, source: SourceLine
@@ -160,7 +177,8 @@ class Recorder:
         return not faults
 
     def _too_long(self) -> PtoError:
-        return PtoError(f"the kernel issues over {self.limit} instructions; raise the limit with max_instructions=")
+        advice = "raise the limit with max_instructions="
+        return PtoError(f"the kernel issues over {self.max_instructions} instructions; {advice}")
 
     def _has_errors(self) -> bool:
         return any(finding._stops_run for _, finding in self._findings.values())

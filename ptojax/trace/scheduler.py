@@ -90,6 +90,8 @@ class Scheduler:
         self._listeners: defaultdict[Token, list[int]] = defaultdict(list)
         self._taken = 0
         """How many of the table's instructions it has been given."""
+        self._present = self._blocks = core_ids[-1].block + 1
+        """How many of the blocks take part in meetings."""
         self._newest = 0
         """The last core to have started."""
         self._early: int | None = None
@@ -102,9 +104,22 @@ class Scheduler:
             first, self._taken = self._taken, self._taken + len(list(run))
             self._submit(number, range(first, self._taken))
 
+    def make_do_with(self, blocks: int) -> None:
+        """Only so many have been recorded, and no more will be. What waits for all blocks waits for just these."""
+        self._present = blocks
+        for token, senders in list(self._gathered.items()):
+            among = self._table.rows[self._table.row[senders[0]]].operands.among
+            if token not in self._raised and len(senders) == self._expected(among):
+                self._raise(token, senders[-1])
+        self._release_if_all_are_there()
+        self._drain()
+
+    def _expected(self, cores: int) -> int:
+        return cores if cores % self._blocks else cores // self._blocks * self._present
+
     def _submit(self, number: int, events: range) -> None:
-        core = self._cores[number]
-        if number > self._newest:
+        is_new, core = number not in self._cores, self._cores[number]
+        if is_new:
             self._newest = number
             if self._core_ids[number].kind == "cube":
                 self._let_in()
@@ -354,7 +369,7 @@ class Scheduler:
                 self.edges.add(self._raised[token], event, EdgeKind.SHARED)
         for token in raises:
             self._gathered[token].append(event)
-            if len(self._gathered[token]) == cores:
+            if len(self._gathered[token]) == self._expected(cores):
                 self._raise(token, event)
 
     def _raise(self, token: Token, event: int) -> None:
@@ -371,7 +386,10 @@ class Scheduler:
 
     def _arrive(self, event: int) -> None:
         self._arrived[self._table.core[event]] = event
-        if len(self._arrived) == len(self._core_ids):
+        self._release_if_all_are_there()
+
+    def _release_if_all_are_there(self) -> None:
+        if len(self._arrived) == self._expected(len(self._core_ids)):
             self._released |= dict.fromkeys(self._arrived.values(), min(self._arrived.values()))
             for number in self._arrived.values():
                 heappush(self._ready, number)

@@ -5,7 +5,7 @@ exhaust the threads.
 """
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import copy_context
 from heapq import heappop, heappush
 from itertools import count
@@ -23,13 +23,13 @@ class Turns:
         """The cores that have given way. They go on, in turn, when no other can."""
         self._clock = count()
 
-    def run(self, body: Callable[[int], None], cores: int, unstick: Callable[[], bool]) -> None:
+    def run(self, body: Callable[[int], None], cores: Iterable[int], unstick: Callable[[], bool]) -> None:
         """Call `body(core)` for each core. When all are paused or done, `unstick` says whether it could do anything.
 
         A core that is never woken ends where it paused, as by `GreenletExit`, which a core may also raise itself.
         """
         try:
-            for core in range(cores):
+            for core in cores:
                 running = greenlet(body)
                 running.gr_context = copy_context()
                 running.switch(core)
@@ -47,6 +47,15 @@ class Turns:
                 self._polling.popleft().throw()
             while self._paused:
                 self._end_one()
+
+    def settle(self, overtake: Callable[[], bool]) -> bool:
+        """Between two cores, let those that have started go on. False if one of them waits for a core yet to start."""
+        while self._paused:
+            if self._woken:
+                self._resume_one()
+            elif not overtake():
+                break
+        return not (self._paused or self._polling)
 
     def pause(self, core: int) -> None:
         """Called by `core`, to let the others run until it is woken."""
