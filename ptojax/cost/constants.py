@@ -21,6 +21,7 @@ _OUTSIDE = {
     "scalar_global": Constant(20, "more for an element that the scalar unit reads or writes in global memory", 2),
     "cube_launch": Constant(2000, "more for a launch that uses the cubes", 2),
     "host_call": Constant(180000, "the host's part of a lone call from Python, until it learns of the end", 2),
+    "memory_latency": Constant(300, "until a transfer with global memory has landed; its pipe goes on meanwhile", 2),
     "load_start": Constant(100, "each matrix loaded into vec memory"),
     "load_byte": Constant(0.017, "a byte loaded into vec memory"),
     "mat_load_start": Constant(100, "each matrix loaded into mat memory"),
@@ -53,7 +54,8 @@ _COMMON = _OUTSIDE | {
 _A2A3 = {
     "cube_f32_block": Constant(1, "the same of f32, which makes it twice as slow as bf16"),
     "vector_start": Constant(25, "a vector instruction"),
-    "vector_drain": Constant(20, "the vector pipe's barrier, stated or added by the toolchain", 2),
+    "vector_latency": Constant(20, "until a vector instruction's result can be awaited, as a barrier does", 2),
+    "short_row": Constant(16, "more for each row of an operation down columns that does not fill a repeat", 2),
     "function_start": Constant(30, "a division, exp, log or sqrt"),
     "partial_mask": Constant(16, "more for two sources whose rows do not fill a repeat"),
     "unary_repeat": Constant(1, "256 bytes of a simple operation on one tile"),

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ptojax.cost.constants import CONSTANTS
 from ptojax.cost.inputs import cost_inputs
 from ptojax.cost.registers import function_work
-from ptojax.cost.rules import BARRIERS, SIZED, control_work, moved_bytes, reaches_global, work_of
+from ptojax.cost.rules import SIZED, control_work, latency_of, moved_bytes, reaches_global, work_of
 from ptojax.cost.traffic import Transfers
 from ptojax.cost.work import Work, spend
 from ptojax.errors import PtoError, SourceLine
@@ -28,7 +28,6 @@ from ptojax_lowering import parts_of
 
 Stream = tuple[int, Pipe]
 """A pipe of one of the chip's cores."""
-_SIGNALS_WAY = 1
 _BETWEEN_CORES = (EdgeKind.SIGNAL, EdgeKind.MEETING, EdgeKind.SHARED)
 
 
@@ -77,8 +76,8 @@ class _Core:
     """The instructions since the gate. One node issues them all, when the next pipe is to be given work."""
     fed: Pipe | None = None
     """The last pipe to have been given work."""
-    drained: int = -1
-    """The time of the vector pipe's last barrier."""
+    in_flight: dict[Pipe, int] = field(default_factory=dict)
+    """For each pipe, the time of its last work whose result lands late."""
 
 
 class _Priced(NamedTuple):
@@ -86,7 +85,8 @@ class _Priced(NamedTuple):
     pipe: Pipe
     sends: bool
     is_work: bool
-    is_drain: bool
+    latency: int
+    """The kind of work that lies between its end and its result, if any."""
 
 
 class _Builder:
@@ -95,16 +95,18 @@ class _Builder:
         self._cores_in_block = trace.cores // trace.blocks
         self._first, self._second, self._kinds = [0], [0], [0]
         self._times: list[int | None] = [None]
-        self._works, self._bytes = [Work(), spend(cross_core=1)], [0.0, 0.0]
-        self._tensors: list[Memory | None] = [None, None]
+        self._works, self._bytes = [Work()], [0.0]
+        self._tensors: list[Memory | None] = [None]
         self._known: dict[Hashable, int] = {}
-        self._drain_kind = 0 if trace.target.has_registers else self._added(spend(vector_drain=1))
         self._cores: dict[int, _Core] = {}
         self._occupants: dict[int, int] = {}
         self._priced: dict[Row, _Priced] = {}
         self._nodes: list[int] = []
         self._pipes: list[Pipe] = []
-        """Both by time."""
+        self._latencies: list[int] = []
+        self._in_flight: list[int | None] = []
+        """All by time."""
+        self._landings: dict[int, int] = {}
         self._arrivals: dict[int, int] = {}
         """By the time of an edge's start, the node at which a signal has arrived, or all its cores have met."""
         self._streams: defaultdict[Stream, list[int]] = defaultdict(list)
@@ -117,37 +119,36 @@ class _Builder:
         core, awaited = self._core(number, time), []
         if (priced := self._priced.get(row)) is None:
             priced = self._priced[row] = self._price(row, time)
-        kind, pipe, sends, is_work, is_drain = priced
+        kind, pipe, sends, is_work, latency = priced
         for earlier, why in edges:
             if why == EdgeKind.MEETING and earlier == time:
                 self._arrivals[time] = self._meeting(time)
-            awaited.append(self._arrivals[earlier] if why in _BETWEEN_CORES else self._nodes[earlier])
+            awaited.append(self._arrivals[earlier] if why in _BETWEEN_CORES else self._finished(earlier))
         if row.op is SIGNAL and row.operands.among > 1 and edges and not sends:
             arrivals = [self._arrivals[earlier] for earlier, why in edges if why in _BETWEEN_CORES]
             self._arrivals[time] = self._join(arrivals)
-        if toolchains:  # here a pipe does one thing at a time anyway
-            awaited += [self._nodes[earlier] for earlier in toolchains if self._pipes[earlier] is not pipe]
-        previous = core.last.get(pipe, 0)
-        if is_drain:
-            core.drained = time
-        elif pipe is Pipe.V and toolchains and self._drain_kind and self._needs_drain(core, toolchains):
-            core.drained, previous = time - 1, self._node(previous, 0, self._drain_kind, time)
-            self._streams[core.place, pipe].append(previous)
+        if toolchains:  # only the vector pipe needs a barrier to keep its own work in order
+            awaited += [self._finished(x) for x in toolchains if self._pipes[x] is not pipe or pipe is Pipe.V]
         core.unissued += 1
         if pipe is Pipe.S or (is_work and pipe is not core.fed):
-            core.gate = self._node(core.gate, 0, self._issue_kind(core.unissued), time)
+            core.gate = self._node(core.gate, 0, self._spending("issue", core.unissued), time)
             core.unissued, core.fed = 0, pipe
-        if core.gate > core.last.get(pipe, 0):
+        previous = core.last.get(pipe, 0)
+        if core.gate > previous:
             awaited.append(core.gate)
 
         node = core.last[pipe] = self._node(previous, self._join(awaited), kind, time)
         self._streams[core.place, pipe].append(node)
+        if latency:
+            core.in_flight[pipe] = time
         self._nodes.append(node)
         self._pipes.append(pipe)
+        self._latencies.append(latency)
+        self._in_flight.append(core.in_flight.get(pipe))
         if pipe is Pipe.S:
             core.gate = node
         if sends:  # the pipe goes on while the signal is on its way
-            self._arrivals[time] = self._node(node, 0, _SIGNALS_WAY, time)
+            self._arrivals[time] = self._node(self._finished(time), 0, self._spending("cross_core"), time)
         if self._bytes[kind]:
             window = row.operands.src if isinstance(row.operands.src, Window) else row.operands.dst
             memory = self._memories.setdefault(window.memory, len(self._memories))
@@ -189,13 +190,18 @@ class _Builder:
         fault = f"the {blocks} blocks wait for each other, but the chip runs only {self._blocks_at_once} at once"
         return PtoError(fault, self._trace.instrs[time].source)
 
-    def _needs_drain(self, core: _Core, toolchains: list[int]) -> bool:
-        return any(earlier > core.drained and self._pipes[earlier] is Pipe.V for earlier in toolchains)
+    def _finished(self, time: int) -> int:
+        """The node at which an instruction has ended, and the results of its pipe have landed."""
+        if (work := self._in_flight[time]) is None:
+            return self._nodes[time]
+        if work not in self._landings:
+            self._landings[work] = self._node(self._nodes[work], 0, self._latencies[work], work)
+        return self._join([self._landings[work], *[self._nodes[time]] * (work != time)])
 
-    def _issue_kind(self, count: int) -> int:
-        if count not in self._known:
-            self._known[count] = self._added(spend(issue=count))
-        return self._known[count]
+    def _spending(self, constant: str, count: int = 1) -> int:
+        if (constant, count) not in self._known:
+            self._known[constant, count] = self._added(spend(**{constant: count}))
+        return self._known[constant, count]
 
     def _price(self, row: Row, time: int) -> _Priced:
         op, operands, target = row.op, row.operands, self._trace.target
@@ -208,7 +214,7 @@ class _Builder:
             tensor = next((x.memory for x in operands if type(x) is Window and x.memory.space == GLOBAL), None)
             key = use, tensor
         else:
-            key = op, row.pipe, reaches_global(op, operands)
+            key = op, reaches_global(op, operands)
         if key not in self._known:
             if op is VF:
                 ((_, native),) = parts_of(VF, operands, self._trace.instrs[time].source, target)
@@ -216,11 +222,12 @@ class _Builder:
             elif is_work:
                 work, moved = work_of(use, target), moved_bytes(use) * (GLOBAL in use.route)
             else:
-                work = control_work(op, row.pipe, target, reaches_global(op, operands))
+                work = control_work(op, reaches_global(op, operands))
             self._known[key] = self._added(work, moved, tensor)
         pipe = Pipe.S if row.pipe is Pipe.ALL else row.pipe
-        is_drain = op in BARRIERS and row.pipe in (Pipe.V, Pipe.ALL)
-        return _Priced(self._known[key], pipe, bool(getattr(operands, "raises", ())), is_work, is_drain)
+        late = latency_of(pipe, bool(self._bytes[self._known[key]]), target) if is_work else None
+        sends = bool(getattr(operands, "raises", ()))
+        return _Priced(self._known[key], pipe, sends, is_work, self._spending(late) if late else 0)
 
     def _added(self, work: Work, moved: float = 0.0, tensor: Memory | None = None) -> int:
         self._tensors.append(tensor)

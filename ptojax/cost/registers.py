@@ -114,7 +114,7 @@ def vector_work(use: CostInputs) -> Work:
     by_row = use._replace(is_dense=False)
     per_row = _trips(by_row, bits)[1]
     match way:
-        case "broadcast" | "by_row":  # the row or column is loaded once, outside the inner loop
+        case "broadcast" | "repeated_row" | "by_row":  # the row or column is loaded once, outside the inner loop
             return loop_work(by_row, Body(body.ports._replace(load=spend(load_issue=1)), body.chain), bits)
         case "row_reduce":
             return loop_work(by_row, body, bits) + spend(reduce_latency=1, reduce_issue=use.rows)

@@ -24,23 +24,24 @@ def vector_work(use: CostInputs) -> Work:
     way, operations, bits = use.recipe
     lanes = 8 * REGISTER_BYTES // bits
     per_row = ceil_div(use.cols, lanes)
-    repeats = use.rows * per_row
+    repeats, is_short = use.rows * per_row, 1 * (use.cols < lanes)
     each = sum((_repeat(operation, bits) for operation in operations), Work())
     match way:
         case "lanes" if "divide" in operations and not use.dtype.is_float:
             return spend(vector_start=1, scalar_element=use.rows * use.cols)
         case "lanes":
             return sum((_lanewise(use, operation, bits) for operation in operations), Work())
-        case "broadcast":
+        case "broadcast" | "repeated_row":
             rates = (spend(broadcast_repeat=1) if x in ("binary", "multiply") else _repeat(x, bits) for x in operations)
-            return spend(vector_start=1 + len(operations)) + sum(rates, Work()).times(repeats)
+            by_row = (way == "repeated_row") * (1 - use.is_dense)  # gaps keep the rows from running on as one
+            start = spend(vector_start=1 + len(operations), short_row=by_row * is_short * use.rows)
+            return start + sum(rates, Work()).times(repeats)
         case "row_reduce":
             reduced = spend(vector_start=1 + (per_row > 1), reduce_repeat=use.rows, fold_repeat=repeats - use.rows)
             return reduced.times(len(operations))
         case "column_reduce":
-            return _copy(use._replace(rows=1)) + (spend(row_issue=len(operations)) + each.times(per_row)).times(
-                use.rows - 1
-            )
+            further = spend(row_issue=1, short_row=is_short).times(len(operations)) + each.times(per_row)
+            return _copy(use._replace(rows=1)) + further.times(use.rows - 1)
         case "by_row":
             return spend(row_issue=use.rows) + each.times(repeats)
         case "copy":

@@ -20,21 +20,27 @@ from ptojax_lowering.common import constant
 
 SIZED = ("vector", "transfer", "cube")
 """The cost classes whose work depends on a `CostInputs`."""
-BARRIERS = PIPE_BARRIER, TSYNC
 _SPECIMEN = 32, 256
 
 
-def control_work(op: Instruction, pipe: Pipe, target: Target, is_global: bool = False) -> Work:
+def control_work(op: Instruction, is_global: bool = False) -> Work:
     """Of an instruction that is not `SIZED`."""
     if op is SYNCALL:
         return spend(cross_core=1)
-    if op in BARRIERS:
-        return spend(barrier=1, vector_drain=1) if pipe is Pipe.V and not target.has_registers else spend(barrier=1)
+    if op in (PIPE_BARRIER, TSYNC):
+        return spend(barrier=1)
     if op.cost_class == "sync":
         return spend(flag=1)
     if op.cost_class == "scalar" and (op.effects or op.sources):
         return spend(scalar_element=1, scalar_global=is_global)
     return spend(scalar_op=1)
+
+
+def latency_of(pipe: Pipe, is_global: bool, target: Target) -> str | None:
+    """The constant that lies between the end of some work and its result. Meanwhile the pipe can go on."""
+    if is_global:
+        return "memory_latency"
+    return "vector_latency" if pipe is Pipe.V and not target.has_registers else None
 
 
 def reaches_global(op: Instruction, operands: Operands) -> bool:
@@ -71,8 +77,9 @@ def _lowered(
         if part is VF:
             parts.append(registers.body_of(given.program))
         elif part.cost_class != "none":
-            pipe = part.pipe_of(given, target)
-            parts.append(cost_inputs(part, given) if part.cost_class in SIZED else control_work(part, pipe, target))
+            parts.append(cost_inputs(part, given) if part.cost_class in SIZED else control_work(part))
+            if part is PIPE_BARRIER and (latency := latency_of(given.pipe, False, target)):
+                parts.append(spend(**{latency: 1}))
     return parts
 
 

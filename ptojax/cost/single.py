@@ -100,7 +100,7 @@ def instruction(
 
     op, source, result, route, pipe = _form(key or repr(name), *types, _route(given.get("path")), machine)
     if op.cost_class not in SIZED:
-        return InstructionEstimate(control_work(op, pipe, machine), pipe, is_legal, priced)
+        return InstructionEstimate(control_work(op), pipe, is_legal, priced)
     use = CostInputs(op, source, result, *valid, is_dense, route, is_precise=given.get("precision") == "high")
     if op.cost_class == "cube":
         use = use._replace(cols=sizes.get("n", use.cols), depth=sizes.get("k", use.cols))

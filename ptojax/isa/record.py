@@ -26,7 +26,7 @@ Role: TypeAlias = Literal["in", "out", "inout", "merge", "tmp", "attribute", "st
 Signature: TypeAlias = tuple[DType, ...]
 """A type for each of an instruction's letters."""
 Way: TypeAlias = Literal[
-    "lanes", "broadcast", "row_reduce", "column_reduce", "by_row", "copy", "transpose", "gather", "sort"
+    "lanes", "broadcast", "repeated_row", "row_reduce", "column_reduce", "by_row", "copy", "transpose", "gather", "sort"
 ]
 VectorOperation: TypeAlias = Literal[
     "unary", "scalar", "binary", "multiply", "divide", "function", "compare", "select", "convert", "other"

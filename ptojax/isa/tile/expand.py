@@ -159,7 +159,7 @@ def _with_column(name: str, formula: str, element: Any, cost: str, *after: Any, 
 
 def _with_row(name: str, formula: str, element: Any, cost: str, *after: Any, **more: Any) -> Instruction:
     heights = Size("rows0"), Size("rows1")
-    more["recipe"] = "broadcast", *cost.split()
+    more["recipe"] = "repeated_row", *cost.split()
 
     @rule("row-shape", basis=Basis.CHOICE, on_arrays=True)
     def is_a_row(o: Operands, target: Target) -> str | None:
