@@ -36,13 +36,14 @@ def scratch_folder() -> Iterator[Path]:
 class Source:
     """A kernel's file, ready to be preprocessed any number of times while `folder` lasts."""
 
-    def __init__(self, compiler: Compiler, path: str, contents: bytes, folder: Path) -> None:
+    def __init__(self, compiler: Compiler, path: str, contents: bytes, folder: Path, edited: str | None = None) -> None:
+        """`edited` is compiled in place of the file."""
         self._compiler, self._folder, self.path, self.text = compiler, folder, path, decode_source(contents)
         self._arguments = [*include_arguments(folder), "-include", "ptojax/core.hpp", *_DIALECT, "-E", "-x", "c++"]
         self._input = [f"./{path}" if path.startswith(("-", "@")) else path]
-        if self.text.encode() != contents.removeprefix(codecs.BOM_UTF8):  # compilers read only UTF-8
+        if edited or self.text.encode() != contents.removeprefix(codecs.BOM_UTF8):  # compilers read only UTF-8
             (copy := folder / "source.cpp").write_text(
-                f"{line_marker(SourceLine(path, 1))}\n{self.text}", encoding="utf-8"
+                f"{line_marker(SourceLine(path, 1))}\n{edited or self.text}", encoding="utf-8"
             )
             self._input = ["-iquote", str(Path(path).parent), str(copy)]
 

@@ -33,13 +33,15 @@ class _Unit(NamedTuple):
 class Snapshot:
     """Every target is preprocessed at once, so that a later edit of the file or its headers changes no kernel."""
 
-    def __init__(self, path: str, contents: bytes, func: str | None, arguments: Arguments) -> None:
+    def __init__(
+        self, path: str, contents: bytes, func: str | None, arguments: Arguments, edited: str | None = None
+    ) -> None:
         self.path, self.architecture = path, arguments.architecture
         first = self.architecture.target or DEFAULT
         targets = list(dict.fromkeys([first, *CHIP_OF.values()]))
         builds = list(product(targets, self.architecture.kinds or BOTH))
         with building.scratch_folder() as folder, ThreadPoolExecutor() as threads:
-            source = building.Source(find_compiler(), path, contents, folder)
+            source = building.Source(find_compiler(), path, contents, folder, edited)
             keep_quoting(path)
             quoted_as(path, source.text)
 
