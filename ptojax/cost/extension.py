@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ptojax.cost import chips
 from ptojax.cost.chips import Chip
@@ -43,6 +44,10 @@ class Sample(NamedTuple):
     """For blocks that were recorded, how often the launch has the like."""
     slowest: Sequence[Sequence[int]]
     """Groups of blocks, one of which takes as long as the launch."""
+    meets: bool
+    """Blocks wait for each other."""
+    instructions: int
+    """Of the whole launch."""
 
     @property
     def is_complete(self) -> bool:
@@ -153,7 +158,7 @@ def _lines(excerpts: Sequence[Excerpt], patience: int) -> tuple[list[list[Excerp
 
 def _traffic(sample: Sample, at_once: int) -> Traffic:
     """From every trip that was recorded, as excerpts would hide how far apart the uses of a window lie."""
-    every = _transfers(sample.trace, sample.sorts)
+    every, extents = _transfers(sample.trace, sample.sorts)
     if sample.is_complete:
         return Traffic([(every, 1)], at_once)
     parts = []
@@ -164,23 +169,28 @@ def _traffic(sample: Sample, at_once: int) -> Traffic:
     together = every.moved(every.previous() < 0)
     apart = np.array([x.moved(x.previous() < 0) for x, _ in parts])
     is_common = ((apart == together).sum(axis=0) > 1) & ((apart == together) | (apart == 0)).all(axis=0)
-    sizes = zip(every.memories, together.tolist(), is_common, strict=True)
-    return Traffic(parts, at_once, {str(memory.owner): int(size) for memory, size, is_shared in sizes if is_shared})
+    sizes = zip(every.memories, np.where(is_common, np.minimum(together, extents), extents).tolist(), strict=True)
+    return Traffic(parts, at_once, {str(memory.owner): int(size) for memory, size in sizes})
 
 
-def _transfers(trace: Trace, sorts: Sorts) -> Transfers:
+def _transfers(trace: Trace, sorts: Sorts) -> tuple[Transfers, NDArray[np.int64]]:
+    """Also, for each tensor, how far its first and last bytes that move lie apart."""
     table, events, of_rows = trace.instrs.table, np.asarray(trace.instrs.events), sorts.of_rows()
     sizes = np.array(list(map(_global_bytes, sorts.models)))[of_rows]
     memories: dict[Memory, int] = {}
-    places = np.zeros((len(table.rows), 2), np.int64)
+    places = np.zeros((len(table.rows), 3), np.int64)
     for number in np.flatnonzero(sizes).tolist():
         operands = table.rows[number].operands
         window = operands.src if isinstance(operands.src, Window) else operands.dst
-        places[number] = memories.setdefault(window.memory, len(memories)), window.start
+        places[number] = memories.setdefault(window.memory, len(memories)), window.start, window.end
     events = events[sizes[np.asarray(table.row)[events]] > 0]
     rows, cores, offsets = (np.asarray(x)[events].astype(np.int64) for x in (table.row, table.core, table.offset))
     blocks = cores // (trace.cores // trace.blocks)
-    return Transfers(list(memories), places[rows, 0], blocks, places[rows, 1] + offsets, sizes[rows])
+    tensors, starts, ends = places[rows, 0], places[rows, 1] + offsets, places[rows, 2] + offsets
+    highest = np.zeros(len(memories), np.int64)
+    np.maximum.at(highest, tensors, ends)
+    np.minimum.at(lowest := highest.copy(), tensors, starts)
+    return Transfers(list(memories), tensors, blocks, starts, sizes[rows]), highest - lowest
 
 
 def _global_bytes(row: Row) -> float:

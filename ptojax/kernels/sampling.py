@@ -57,6 +57,15 @@ def estimate(
     return KernelEstimate(sampled(excerpts, copies, turns, cores, chip, sizes), chip, cache)
 
 
+def if_too_long(
+    name: str, kernel: Kernel, arguments: Mapping[str, Any], chip: Chip, cache: Cache
+) -> KernelEstimate | None:
+    """None for a launch that can be sampled as any other is."""
+    loops = LOOPS[name](**arguments)
+    is_long = loops.blocks * loops.steps > MOST_WHOLE_STEPS
+    return estimate(name, kernel, arguments, chip, cache=cache) if is_long else None
+
+
 def _busiest_blocks(loops: Loops, cores: int) -> dict[Pair, int]:
     """How many blocks of each shape the busiest core gets. Those at the edges are smaller."""
     sizes = (np.diff([*range(0, size, most), size]) for size, most in zip(loops.result, loops.block, strict=True))

@@ -1,7 +1,7 @@
 """The object that every front end gives its users."""
 
 import inspect
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from copy import copy
 from functools import partial
 from typing import Any, Literal, Self, get_args
@@ -9,12 +9,16 @@ from typing import Any, Literal, Self, get_args
 from ptojax.builder.core import CURRENT, Common, CoreBuilder, naming
 from ptojax.check import findings
 from ptojax.check.acceptance import judged
-from ptojax.cost.chips import ChipLike
+from ptojax.cost.chips import Chip, ChipLike
+from ptojax.cost.grids import takes_any_name
 from ptojax.cost.launch import KernelEstimate
-from ptojax.cost.traffic import CACHES
-from ptojax.errors import Finding, PtoError
+from ptojax.cost.tilings import Assessment
+from ptojax.cost.traffic import CACHES, Cache
+from ptojax.errors import Finding, PtoError, listing
 from ptojax.isa.operands import Window
 from ptojax.launch.arguments import Arguments
+from ptojax.launch.assessing import assess
+from ptojax.launch.constants import Module
 from ptojax.launch.defaults import DEFAULTS
 from ptojax.launch.frames import hiding_our_frames
 from ptojax.launch.launch import Engine, Launch, Options
@@ -40,6 +44,10 @@ class Kernel:
 
     _is_strict_by_default = True
     _reuses = False
+    _set_constants = frozenset[str]()
+    """Those of its source that have been given other values."""
+    _sampler: Callable[["Kernel", Mapping[str, Any], Chip, Cache], KernelEstimate | None] | None = None
+    """For a kernel whose loops are known, it prices launches of which even one core is too long to record."""
 
     def __init__(self, _function: Callable[..., object], _wrap: Callable[[Window], Any]) -> None:
         self._function, self._wrap = _function, _wrap
@@ -135,6 +143,30 @@ class Kernel:
 
     def _copy(self) -> Self:
         return copy(self)
+
+    def _assessed(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any], chip: Chip, cache: Cache, is_whole: bool
+    ) -> Assessment:
+        """For `cost.rank`, which can import neither launches nor checks."""
+        return assess(self, args, kwargs, chip, cache, is_whole)
+
+    def _takes(self, name: str) -> bool:
+        return name in self.__signature__.parameters or takes_any_name(self.__signature__.parameters)
+
+    def _with_constants(self, constants: Mapping[str, Any], others: Sequence[str] = ()) -> "Kernel":
+        """As if its source gave them these values. An error also lists the `others`, which a subclass sets itself."""
+        names = getattr(self._function, "__globals__", {})
+        twins = {name: x for name, x in names.items() if isinstance(x, Kernel) and x._function is self._function}
+        own = next((name for name, twin in twins.items() if twin is self), next(iter(twins), None))
+        module = Module(self._function, own)
+        if strangers := [name for name in constants if name not in module.constants]:
+            known = listing([*self.__signature__.parameters, *others, *module.constants] or ["none"], "and")
+            raise PtoError(f"{self.__name__} has no parameter or constant {strangers[0]!r}; it has {known}")
+        defined, varied = twins[str(own)], module.kernel_with(constants)._copy()
+        chosen: Iterable[tuple[str, Any, Any]] = zip(Options._fields, self._options, defined._options, strict=True)
+        varied._options = varied._options._replace(**{name: x for name, x, first in chosen if x != first})
+        varied._reuses, varied._set_constants = self._reuses, self._set_constants | frozenset(constants)
+        return varied
 
     def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Launch:
         arguments = Arguments(self.__name__, self.__signature__, (args, kwargs), self._wrap)

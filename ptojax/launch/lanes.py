@@ -35,6 +35,11 @@ class Lanes:
         return len(set(self._classes.values()))
 
     @property
+    def instructions(self) -> int:
+        """Of all lanes, if each is like the nearest that is known."""
+        return sum(self.profiles[lane].total() * copies for lane, copies in self.copies().items())
+
+    @property
     def is_regular(self) -> bool:
         """There are few classes, and none comes back after another."""
         runs = ([first for first, _ in groupby(map(self._classes.get, row))] for row in self._rows())
@@ -81,12 +86,17 @@ class Lanes:
 
     def _allowance(self, low: int, high: int) -> float:
         """How many lanes between these two may stay unknown."""
-        apart, heaviest = (
-            distance(self.profiles[low], self.profiles[high]),
-            max(map(Counter.total, self.profiles.values())),
-        )
-        work = sum(self.profiles[x].total() * copies for x, copies in self.copies().items())
-        return _DOUBT * work / heaviest / max(apart, _ALIKE)
+        apart = max(distance(self.profiles[low], self.profiles[high]), _ALIKE)
+        return _DOUBT * self.instructions / max(map(Counter.total, self.profiles.values())) / apart
+
+
+def middle(count: int) -> int:
+    """Near the middle. With the first two lanes and the last, it meets every part of a cycle of three or four."""
+
+    def novelty(lane: int) -> int:
+        return sum(all((lane - known) % cycle for known in (0, 1, count - 1)) for cycle in (3, 4))
+
+    return min(range(count), key=lambda lane: (-novelty(lane), abs(2 * lane - count)))
 
 
 def distance(first: Profile, second: Profile) -> float:

@@ -13,7 +13,7 @@ from ptojax.cost.workload import cores_needed, room_for
 from ptojax.errors import PtoError
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.isa.tile.sync import SYNCALL
-from ptojax.launch.lanes import Lanes, Profile
+from ptojax.launch.lanes import Lanes, Profile, middle
 from ptojax.launch.reader import Reads
 from ptojax.trace.recorder import Recorder
 from ptojax.trace.sorts import Sorts
@@ -72,7 +72,8 @@ class Survey:
         blocks = {lane: range(lane, trace.blocks, count) for lane in lanes.profiles}
         together = [block for own in blocks.values() for block in own]
         slowest = [together] if meets else [list(blocks[lane]) for lane in lanes.heaviest()]
-        return Sample(trace, sorts, {blocks[lane]: copies for lane, copies in lanes.copies().items()}, slowest)
+        copies = {blocks[lane]: count for lane, count in lanes.copies().items()}
+        return Sample(trace, sorts, copies, slowest, meets, lanes.instructions)
 
     def _chosen(self) -> Iterator[int]:
         recorder, table = self._recorder, self._recorder.table
@@ -94,17 +95,17 @@ class Survey:
     def _some(self) -> Iterator[int]:
         table, most = self._recorder.table, self._recorder.max_instructions
         self._lanes = lanes = Lanes(count := self._room())
-        last, middle = (self._count - 1) % count, count // 2 // 4 * 4 + 2
+        last = (self._count - 1) % count
         for lane in (*islice(self._done, count), last, (last + 1) % count, count - 1):
             yield from self._lane(lanes, lane)
         reads = len(self._reads)
-        for lane in (1, middle):
+        for lane in (1, middle(count)):
             if len(table) < _DEAR or lanes.classes > 1:
                 yield from self._lane(lanes, lane)
         for lane in lanes.doubtful():
             yield from self._lane(lanes, lane)
 
-        forecast = sum(lanes.profiles[lane].total() * copies for lane, copies in lanes.copies().items())
+        forecast = lanes.instructions
         meets_in_waves = count < self._count and any(_meets_others(row, self._count) for row in table.rows)
         follows_data = len(self._reads) > reads and forecast <= 2 * most
         if not lanes.is_regular and forecast > MOST_IN_ALL * most:

@@ -79,11 +79,19 @@ class AssemblyKernel(Kernel):
     def shapes_reached(self, names: Collection[str], others: dict[str, Any]) -> dict[str, ShapeDtypeStruct]:
         """Private. A pointer has no length, so this records a launch to see how far its views and accesses reach."""
         dtypes, stated = self.tensor_types(), {name: _stated_shape(self._types[name]) for name in names}
-        vast = {name: ShapeDtypeStruct(stated[name] or (1 << 48,), dtypes[name].numpy) for name in names}
+        vast = self.vast_tensors(names)
         shared: dict[Any, Any] = {"views": []}
         trace = self._launch((), others | vast, shared).trace
         windows = [*shared["views"], *(x for instr in trace.instrs for x in instr.operands if isinstance(x, Window))]
         return {name: vast[name] if stated[name] else array_holding(name, dtypes[name], windows) for name in names}
+
+    def vast_tensors(self, names: Collection[str]) -> dict[str, ShapeDtypeStruct]:
+        """Private. No access leaves these, unless the text states a shape."""
+        dtypes = self.tensor_types()
+        return {x: ShapeDtypeStruct(_stated_shape(self._types[x]) or (1 << 48,), dtypes[x].numpy) for x in names}
+
+    def _takes(self, name: str) -> bool:
+        return name.removeprefix("%") in self._aliases or super()._takes(name)
 
     def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any], shared: dict[Any, Any] | None = None) -> Launch:
         entry, options = self._program.entry, self._options

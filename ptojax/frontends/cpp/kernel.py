@@ -13,6 +13,7 @@ from ptojax.cc.arguments import parse_arguments
 from ptojax.errors import PtoError
 from ptojax.files import failing_as, read_source
 from ptojax.frontends.cpp.addresses import LARGEST_ARRAY
+from ptojax.frontends.cpp.constants import Outline
 from ptojax.frontends.cpp.parameters import Packed
 from ptojax.frontends.cpp.program import launch
 from ptojax.frontends.cpp.snapshot import Snapshot
@@ -27,6 +28,10 @@ from ptojax.targets import DEFAULT
 
 
 def load(path: str, func: str | None, flags: Sequence[str] | str, max_bytes: int) -> Kernel:
+    return CppKernel(outline_of(path, func, flags, max_bytes))
+
+
+def outline_of(path: str, func: str | None, flags: Sequence[str] | str, max_bytes: int) -> Outline:
     with failing_as("cannot read flags", ValueError):
         words = shlex.split(flags) if isinstance(flags, str) else flags
     if not isinstance(words, list | tuple) or not all(isinstance(word, str) for word in words):
@@ -35,7 +40,7 @@ def load(path: str, func: str | None, flags: Sequence[str] | str, max_bytes: int
     if arguments.sources:
         raise PtoError(f"{arguments.sources[0][0]!r} is no flag; a kernel is loaded from one file and what it includes")
     contents = read_source(path, as_integer("max_bytes", max_bytes))
-    return CppKernel(Snapshot(path, contents, func, arguments))
+    return Outline(path, contents, func, arguments)
 
 
 class _VouchedSource(Surroundings):
@@ -51,7 +56,9 @@ class _VouchedSource(Surroundings):
 class CppKernel(Kernel):
     """Its parameters have their names in the source."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, outline: Outline, constants: Mapping[str, Any] = {}) -> None:
+        self._outline, self._values, snapshot = outline, constants, outline.snapshot(constants)
+        self._set_constants = frozenset(constants)
         architecture, function = snapshot.architecture, snapshot.function
         self._is_strict_by_default = architecture.is_debug
         super().__init__(lambda: None, lambda window: window)
@@ -69,12 +76,22 @@ class CppKernel(Kernel):
 
     def shapes_reached(self, dtypes: Mapping[str, DType | None], others: dict[str, Any]) -> dict[str, ShapeDtypeStruct]:
         """Private. A pointer has no length, so this records a launch to see how far its accesses reach, and as what."""
-        vast = {
-            name: ShapeDtypeStruct((LARGEST_ARRAY // (x or U8).size,), (x or U8).numpy) for name, x in dtypes.items()
-        }
-        instrs = self._launch((), others | vast).trace.instrs.table.program()
+        instrs = self._launch((), others | self.vast_tensors(dtypes)).trace.instrs.table.program()
         windows = [x for instr in instrs for x in instr.operands if isinstance(x, Window)]
         return {name: array_holding(name, dtype, windows) for name, dtype in dtypes.items()}
+
+    def vast_tensors(self, dtypes: Mapping[str, DType | None]) -> dict[str, ShapeDtypeStruct]:
+        """Private. No access leaves these."""
+        known = {name: dtype or U8 for name, dtype in dtypes.items()}
+        return {name: ShapeDtypeStruct((LARGEST_ARRAY // x.size,), x.numpy) for name, x in known.items()}
+
+    def _takes(self, name: str) -> bool:
+        return name in self._aliases or super()._takes(name)
+
+    def _with_constants(self, constants: Mapping[str, Any], others: Sequence[str] = ()) -> Kernel:
+        varied = CppKernel(self._outline, {**self._values, **constants})
+        varied._options, varied._reuses = self._options, self._reuses
+        return varied
 
     def _launch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Launch:
         (entry, parameters), packed = self._snapshot.built_for(self._options.target), Packed()

@@ -1,7 +1,7 @@
 """`pl.jit`, and the launch that writes its tensors in place."""
 
 import inspect
-from collections.abc import Container, Hashable
+from collections.abc import Container, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -85,6 +85,16 @@ class PyptoKernel(Kernel):
     @hiding_our_frames
     def __call__(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
         return self._launch_in_place(args, kwargs) if self._writes_in_place else super().__call__(*args, **kwargs)
+
+    def _with_constants(self, constants: Mapping[str, Any], others: Sequence[str] = ()) -> Kernel:
+        keys = {name: x for name, x in constants.items() if name in self._keys.names}
+        rest = {name: x for name, x in constants.items() if name not in keys}
+        varied = super()._with_constants(rest, self._keys.names) if rest else self._copy()
+        assert isinstance(varied, PyptoKernel)
+        if keys or self._chosen:
+            varied._chosen = varied._keys.by_name((self._chosen or {}) | keys)
+        varied._set_constants |= frozenset(keys)
+        return varied
 
     def _constants(self) -> dict[str, Any]:
         for option in self._refused:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ptojax.errors import PtoError, listing
-from ptojax.numerics.dtypes import DType
+from ptojax.numerics.dtypes import DType, find_dtype
 from ptojax.trace.blame import calling_line
 
 MAX_KEY_BITS = 64
@@ -45,6 +45,18 @@ class Keys:
                 f"this kernel takes {needs} after the cores, as in kernel[None, cores{', {...}' * len(wanted)}]"
             )
         return (self._key(dicts[0]) if self._fields else {}) | (self._types(dicts[-1]) if self._type_names else {})
+
+    @property
+    def names(self) -> list[str]:
+        """Those of the constants that a launch gives."""
+        return [*self._fields, *dict.fromkeys(self._type_names.values())]
+
+    def by_name(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The constants for a value of each of the `names`."""
+        if missing := [name for name in self.names if name not in values]:
+            raise PtoError(f"the kernel's keys need a value for {listing(missing, 'and')}")
+        types = {parameter: find_dtype(values[name]) for parameter, name in self._type_names.items()}
+        return self.chosen(filter(None, [{name: values[name] for name in self._fields}, types]))
 
     def _key(self, key: Mapping[str, Any]) -> dict[str, Any]:
         _same_names("the tiling key", key, self._fields)

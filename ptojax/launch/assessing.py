@@ -1,0 +1,68 @@
+"""Checks and prices one candidate of a ranking."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ptojax.check import findings
+from ptojax.check.acceptance import judged
+from ptojax.cost.chips import Chip
+from ptojax.cost.extension import Sample
+from ptojax.cost.launch import price
+from ptojax.cost.tilings import Assessment
+from ptojax.cost.traffic import Cache
+from ptojax.errors import Finding
+from ptojax.launch.sampling import priced_from, surveyed
+from ptojax.trace.excerpts import Excerpt
+from ptojax.trace.trace import Trace
+
+if TYPE_CHECKING:
+    from ptojax.launch.kernel import Kernel
+
+_MOST_CONFIRMED = 2_000_000
+"""Instructions, even if the kernel may issue more."""
+_SHORT = 150
+"""So few instructions are checked and priced as they are."""
+_NESTING = 3
+_SPARE_TRIPS = 1
+"""Beyond those that fill a loop's pipes, so that every buffer is used again."""
+
+
+def assess(
+    kernel: "Kernel", args: Sequence[Any], kwargs: Mapping[str, Any], chip: Chip, cache: Cache, is_whole: bool
+) -> Assessment:
+    if is_whole:
+        return _of_whole(kernel.on(lowered=False).trace(*args, **kwargs), chip, cache)
+    most = kernel._options.max_instructions
+    if kernel._sampler and not args and (estimate := kernel._sampler(kernel, kwargs, chip, cache)):
+        return Assessment(first_fault(estimate._parts[0].graph.trace) or estimate, False)
+    sample = surveyed(kernel, args, kwargs, chip, _SHORT, _SHORT)
+    if isinstance(sample, Trace) or sample.trace.first_error:
+        return _of_whole(sample if isinstance(sample, Trace) else sample.trace, chip, cache)
+    fits = sample.instructions <= min(most, _MOST_CONFIRMED)
+    if first_fault(_shortest(sample)):  # which may come of what has been left out
+        if fits and sample.meets and not sample.is_complete:
+            return assess(kernel, args, kwargs, chip, cache, is_whole=True)
+        if fault := first_fault(sample.trace):
+            return Assessment(fault, False)
+    return Assessment(priced_from(sample, chip, cache, most), fits)
+
+
+def first_fault(trace: Trace) -> Finding | None:
+    """Unplaced tiles that do not fit are only a warning, as they still run here. A tiling is no use with them."""
+    if trace.first_error:
+        return trace.first_error
+    return next((x for x in judged(findings(trace)).standing if x.severity == "error" or x.kind == "capacity"), None)
+
+
+def _of_whole(trace: Trace, chip: Chip, cache: Cache) -> Assessment:
+    return Assessment(first_fault(trace) or price(trace, chip, cache=cache), False)
+
+
+def _shortest(sample: Sample) -> Trace:
+    """The recorded blocks together, which shows races between them, with a few trips of each loop."""
+    excerpt = Excerpt.of(sample.trace, [block for blocks in sample.copies for block in blocks], sample.sorts)
+    for _ in range(_NESTING):
+        if len(excerpt) <= _SHORT or not (loops := excerpt.loops(lambda x: x.trips > x.head + _SPARE_TRIPS + 1)):
+            break
+        excerpt = excerpt.shortened({loop: loop.head + _SPARE_TRIPS for loop in loops})
+    return excerpt.trace
