@@ -80,7 +80,7 @@ class _Folder:
     def folded(self, whole: Excerpt) -> _Terms:
         """Outer loops come first. Inner ones are then tested against the excerpts that still have them."""
         terms: _Terms = [(whole, 1)]
-        for patience in (1, 4, 16) if len(whole) > _SHORT else ():
+        for patience in (1, 2, 4, 12) if len(whole) > _SHORT else ():
             if not (lines := _lines([whole], patience)):
                 break
             if self._is_straight(*lines):

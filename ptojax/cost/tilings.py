@@ -71,8 +71,9 @@ class _Ranker:
         self._chip, self._targets = chip, {x.target for x in chips.chips_of(chip)}
         self._ranked: dict[int, Candidate] = {}
         self._reasons: dict[int, str] = {}
-        self._errors: dict[int, Exception] = {}
-        """All three by the number of a point. An error is one that need not be the fault of its settings."""
+        """Both by the number of a point."""
+        self._shared_error: Exception | None = None
+        """The first point's. If all raise it, it is no fault of a tiling."""
         self._unsure: set[int] = set()
         self._constants: set[str] = set()
         self._held = 0
@@ -80,8 +81,8 @@ class _Ranker:
     def ranking(self, is_whole: bool) -> Ranking:
         for number in range(len(self._points)):
             self._assess(number, is_whole)
-        if len(self._errors) == len(self._points) and len(set(self._reasons.values())) == 1:
-            raise self._errors[0]
+        if self._shared_error and not self._ranked and len(set(self._reasons.values())) == 1:
+            raise self._shared_error
         for name in sorted(self._constants & self._points[0].keys()):
             self._require_effect(name)
         if not self._confirms_the_best():
@@ -116,12 +117,10 @@ class _Ranker:
         except Exception as error:
             if shortage(error) or not (isinstance(error, PtoError) or failing_line(error)):
                 raise
-            self._reasons[number], self._errors[number] = _reason(error), error if not number else PtoError("")
+            self._reasons[number], self._shared_error = _reason(error), self._shared_error if number else error
             return
         if isinstance(outcome, Finding):
             self._reasons[number] = _reason(outcome._as_error())
-            if outcome._stops_run and outcome.kind not in ("capacity", "deadlock"):
-                self._errors[number] = outcome._as_error()
             return
         self._ranked[number] = Candidate(self._points[number], outcome, self._keeping(outcome))
         self._unsure.update([number] * could_be_surer)

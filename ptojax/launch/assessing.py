@@ -34,28 +34,30 @@ def assess(
         return _of_whole(kernel.on(lowered=False).trace(*args, **kwargs), chip, cache)
     most = kernel._options.max_instructions
     if kernel._sampler and not args and (estimate := kernel._sampler(kernel, kwargs, chip, cache)):
-        return Assessment(first_fault(estimate._parts[0].graph.trace) or estimate, False)
+        return Assessment(_first_fault(estimate._parts[0].graph.trace) or estimate, False)
     sample = surveyed(kernel, args, kwargs, chip, _SHORT, _SHORT)
     if isinstance(sample, Trace) or sample.trace.first_error:
         return _of_whole(sample if isinstance(sample, Trace) else sample.trace, chip, cache)
     fits = sample.instructions <= min(most, _MOST_CONFIRMED)
-    if first_fault(_shortest(sample)):  # which may come of what has been left out
+    if _first_fault(_shortest(sample)):  # which may come of what has been left out
         if fits and sample.meets and not sample.is_complete:
             return assess(kernel, args, kwargs, chip, cache, is_whole=True)
-        if fault := first_fault(sample.trace):
+        if fault := _first_fault(sample.trace):
             return Assessment(fault, False)
     return Assessment(priced_from(sample, chip, cache, most), fits)
 
 
-def first_fault(trace: Trace) -> Finding | None:
+def _first_fault(trace: Trace) -> Finding | None:
     """Unplaced tiles that do not fit are only a warning, as they still run here. A tiling is no use with them."""
-    if trace.first_error:
-        return trace.first_error
+    if error := trace.first_error:
+        if error.kind not in ("capacity", "deadlock"):
+            raise error._as_error()
+        return error
     return next((x for x in judged(findings(trace)).standing if x.severity == "error" or x.kind == "capacity"), None)
 
 
 def _of_whole(trace: Trace, chip: Chip, cache: Cache) -> Assessment:
-    return Assessment(first_fault(trace) or price(trace, chip, cache=cache), False)
+    return Assessment(_first_fault(trace) or price(trace, chip, cache=cache), False)
 
 
 def _shortest(sample: Sample) -> Trace:

@@ -45,6 +45,20 @@ class Lanes:
         runs = ([first for first, _ in groupby(map(self._classes.get, row))] for row in self._rows())
         return self.classes <= MOST_CLASSES and all(len(run) == len(set(run)) for run in runs)
 
+    def spread(self) -> Iterator[int]:
+        """Lanes to add in turn: the second, and then some near the middle, until each part of a short cycle is known."""
+
+        def novelty(lane: int) -> int:
+            return sum(all((lane - known) % cycle for known in self.profiles) for cycle in (3, 4))
+
+        def best() -> int:
+            return min(range(self.count), key=lambda lane: (-novelty(lane), abs(2 * lane - self.count)))
+
+        yield 1
+        yield best()
+        while novelty(lane := best()):
+            yield lane
+
     def doubtful(self) -> Iterator[int]:
         """The lanes to look at next, each of which must be added in turn. It stops early if they are not regular."""
         while self.classes > 1:
@@ -88,15 +102,6 @@ class Lanes:
         """How many lanes between these two may stay unknown."""
         apart = max(distance(self.profiles[low], self.profiles[high]), _ALIKE)
         return _DOUBT * self.instructions / max(map(Counter.total, self.profiles.values())) / apart
-
-
-def middle(count: int) -> int:
-    """Near the middle. With the first two lanes and the last, it meets every part of a cycle of three or four."""
-
-    def novelty(lane: int) -> int:
-        return sum(all((lane - known) % cycle for known in (0, 1, count - 1)) for cycle in (3, 4))
-
-    return min(range(count), key=lambda lane: (-novelty(lane), abs(2 * lane - count)))
 
 
 def distance(first: Profile, second: Profile) -> float:

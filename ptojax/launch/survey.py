@@ -13,7 +13,7 @@ from ptojax.cost.workload import cores_needed, room_for
 from ptojax.errors import PtoError
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.isa.tile.sync import SYNCALL
-from ptojax.launch.lanes import Lanes, Profile, middle
+from ptojax.launch.lanes import Lanes, Profile
 from ptojax.launch.reader import Reads
 from ptojax.trace.recorder import Recorder
 from ptojax.trace.sorts import Sorts
@@ -99,9 +99,10 @@ class Survey:
         for lane in (*islice(self._done, count), last, (last + 1) % count, count - 1):
             yield from self._lane(lanes, lane)
         reads = len(self._reads)
-        for lane in (1, middle(count)):
-            if len(table) < _DEAR or lanes.classes > 1:
-                yield from self._lane(lanes, lane)
+        for lane in lanes.spread():
+            if len(table) >= _DEAR and lanes.classes == 1:
+                break
+            yield from self._lane(lanes, lane)
         for lane in lanes.doubtful():
             yield from self._lane(lanes, lane)
 

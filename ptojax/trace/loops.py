@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 _FEWEST_TRIPS = 4
-_MOST_PERIODS = 24
-_CONTEXT = 4
-"""So many symbols together tell where in a trip they stand, even if each of them recurs within it."""
+_MOST_PERIODS = 16
+_PASSAGES = 2, 32, 512
+"""Lengths, in symbols."""
 
 
 class Loop(NamedTuple):
@@ -57,15 +57,22 @@ def find_loops(symbols: NDArray[np.uint64], accepted: Callable[[Loop], Loop | No
 
 def _runs(symbols: NDArray[np.uint64]) -> Iterator[tuple[int, int, int, int]]:
     """Sorted, the longest come first."""
-    if (count := len(symbols) - _CONTEXT + 1) < _FEWEST_TRIPS:
-        return
-    contexts = mixed(*(symbols[shift : shift + count] for shift in range(_CONTEXT)))
-    periods, votes = np.unique(gaps(contexts, np.arange(count)), return_counts=True)
-    is_likely = (periods > 0) & (votes >= _FEWEST_TRIPS - 1) & (periods * _FEWEST_TRIPS <= len(symbols))
-    periods, votes = periods[is_likely], votes[is_likely]
-    for period in periods[np.argsort(-periods * votes, kind="stable")[:_MOST_PERIODS]].tolist():
+    for period in _likely_periods(symbols):
         changes = np.diff(symbols[period:] == symbols[:-period], prepend=False, append=False)
         starts, ends = np.flatnonzero(changes).reshape(-1, 2).T
         is_long = ends - starts >= period * (_FEWEST_TRIPS - 1)
         for start, end in zip(starts[is_long].tolist(), (ends[is_long] + period).tolist(), strict=True):
             yield start - end, period, start, end
+
+
+def _likely_periods(symbols: NDArray[np.uint64]) -> set[int]:
+    """A trip's length is how far apart the passages lie that it has only once. Short ones may all recur within it."""
+    found, passages, length = set[int](), symbols, 1
+    while len(passages) > length * _FEWEST_TRIPS and length < _PASSAGES[-1]:
+        passages, length = mixed(passages[:-length], passages[length:]), 2 * length
+        if length in _PASSAGES:
+            periods, votes = np.unique(gaps(passages, np.arange(len(passages))), return_counts=True)
+            is_likely = (periods > 0) & (votes >= _FEWEST_TRIPS - 1) & (periods * _FEWEST_TRIPS <= len(symbols))
+            periods, votes = periods[is_likely], votes[is_likely]
+            found.update(periods[np.argsort(-periods * votes, kind="stable")[:_MOST_PERIODS]].tolist())
+    return found
