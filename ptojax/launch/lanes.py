@@ -35,10 +35,29 @@ class Lanes:
         return len(set(self._classes.values()))
 
     @property
+    def instructions(self) -> int:
+        """Of all lanes, if each is like the nearest that is known."""
+        return sum(self.profiles[lane].total() * copies for lane, copies in self.copies().items())
+
+    @property
     def is_regular(self) -> bool:
         """There are few classes, and none comes back after another."""
         runs = ([first for first, _ in groupby(map(self._classes.get, row))] for row in self._rows())
         return self.classes <= MOST_CLASSES and all(len(run) == len(set(run)) for run in runs)
+
+    def spread(self) -> Iterator[int]:
+        """Lanes to add in turn: the second, and then some near the middle, until each part of a short cycle is known."""
+
+        def novelty(lane: int) -> int:
+            return sum(all((lane - known) % cycle for known in self.profiles) for cycle in (3, 4))
+
+        def best() -> int:
+            return min(range(self.count), key=lambda lane: (-novelty(lane), abs(2 * lane - self.count)))
+
+        yield 1
+        yield best()
+        while novelty(lane := best()):
+            yield lane
 
     def doubtful(self) -> Iterator[int]:
         """The lanes to look at next, each of which must be added in turn. It stops early if they are not regular."""
@@ -81,12 +100,8 @@ class Lanes:
 
     def _allowance(self, low: int, high: int) -> float:
         """How many lanes between these two may stay unknown."""
-        apart, heaviest = (
-            distance(self.profiles[low], self.profiles[high]),
-            max(map(Counter.total, self.profiles.values())),
-        )
-        work = sum(self.profiles[x].total() * copies for x, copies in self.copies().items())
-        return _DOUBT * work / heaviest / max(apart, _ALIKE)
+        apart = max(distance(self.profiles[low], self.profiles[high]), _ALIKE)
+        return _DOUBT * self.instructions / max(map(Counter.total, self.profiles.values())) / apart
 
 
 def distance(first: Profile, second: Profile) -> float:
