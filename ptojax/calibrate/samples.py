@@ -1,10 +1,13 @@
 """Turns rows of measurements into what the model says about them."""
 
 import inspect
+import re
+import shlex
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
 
 from ptojax.calibrate.sheets import HEADERS, Row
 from ptojax.cost import chips
@@ -12,9 +15,11 @@ from ptojax.cost.chips import FACTS, Chip
 from ptojax.cost.estimate import Estimate
 from ptojax.cost.launch import KernelEstimate, price
 from ptojax.cost.single import PARAMS, instruction
+from ptojax.cost.traffic import CACHES
 from ptojax.errors import PtoError, listing
 from ptojax.isa.record import Pipe
 from ptojax.kernels import PROBLEMS, sampling
+from ptojax.numerics.host import as_choice
 
 BUSY = {
     "cube_busy": Pipe.M,
@@ -25,6 +30,9 @@ BUSY = {
 }
 _KERNEL_ALIASES = {"mx_matmul": "gemm"}
 _CHIP_ALIASES = {"a5": "950"}
+_FILE = re.compile(r"(.*?\.[a-z+]+)(?::|$)", re.IGNORECASE)
+_TIMINGS = {"": False, "queued": False, "synchronized": True, "synchronised": True}
+"""Whether a time includes the host's part of a lone call."""
 _PARAMS = {key.lower(): key for key in reversed(PARAMS)}
 
 
@@ -47,17 +55,36 @@ class Sample(NamedTuple):
     """Whether the time includes the host's part of a lone call."""
 
 
+class OwnLaunch(NamedTuple):
+    """What a row says of a kernel in a file, in the words of `ptojax cost`. Paths start at `folder`."""
+
+    folder: Path
+    kernel: str
+    arguments: list[str]
+    flags: list[str]
+    cores: int | None
+
+
+OwnPricer: TypeAlias = Callable[[OwnLaunch, Chip], KernelEstimate]
+
+
 class _Unusable(Exception):
     """A sound row that the fit has no use for."""
 
 
-def samples_of(rows: Iterable[Row], skips: Sequence[tuple[str, str]]) -> tuple[list[Sample], Counter[str]]:
+def samples_of(
+    rows: Iterable[Row], skips: Sequence[tuple[str, str]], price_own: OwnPricer
+) -> tuple[list[Sample], Counter[str]]:
     """Also how many rows were left out, by reason. `skips` name a column or parameter, and a value."""
     samples, left_out = [], Counter[str]()
     for row in rows:
         try:
             _require_wanted(row, skips)
-            samples.append(_of_kernel(row) if "kernel" in row.cells else _of_instruction(row))
+            if "kernel" not in row.cells:
+                samples.append(_of_instruction(row))
+            else:
+                file = _FILE.match(row.cells["kernel"])
+                samples.append(_of_file(row, file[1], price_own) if file else _of_reference(row))
         except _Unusable as reason:
             left_out[str(reason)] += 1
         except PtoError as error:
@@ -109,7 +136,23 @@ def _of_instruction(row: Row) -> Sample:
     return Sample(row, group, shape, chip, row.number("cycles"), {}, lambda chip: ask(chip=chip, **params))
 
 
-def _of_kernel(row: Row) -> Sample:
+def _of_file(row: Row, file: str, price_own: OwnPricer) -> Sample:
+    chip, cores = _chip(row), row.size("cores") if "cores" in row.cells else None
+    words = [_words(row, column) for column in ("arguments", "flags")]
+    priced = price_own(OwnLaunch(row.path.parent, row.cells["kernel"], words[0], words[1], cores), chip)
+    shape = row.cells["kernel"], *map(sorted, words), cores
+    source = row.cells.get("source") or str((row.path.parent / file).resolve())
+    return _timed(row, row.cells.get("name", file), repr(shape), chip, priced)._replace(source=source)
+
+
+def _words(row: Row, column: str) -> list[str]:
+    try:
+        return shlex.split(row.cells.get(column, ""))
+    except ValueError as error:
+        raise row.error(f"cannot split {column} into words: {error}") from None
+
+
+def _of_reference(row: Row) -> Sample:
     """A name such as flash_attention_jit is another series of the same kernel."""
     given, params = _KERNEL_ALIASES.get(row.word("kernel"), row.word("kernel")), row.params
     name = next((key for key in PROBLEMS if f"{given}_".startswith(f"{key}_")), None)
@@ -123,7 +166,16 @@ def _of_kernel(row: Row) -> Sample:
     settings = tuple((key, cells.size(key) if known[key].annotation is int else cells.word(key)) for key in texts)
     chip, cores = _chip(row), row.size("cores") if "cores" in row.cells else None
     priced = _priced(name, settings, chip.name, cores)
+    series = f", {params['series']}" if "series" in params else ""
+    group = f"{chip.target} {row.word('kernel')} {row.word('dtype')}".strip() + series
+    shape = name, *map(dict(settings).get, "mkn")
+    return _timed(row, group, shape, chip, priced)
 
+
+def _timed(row: Row, group: str, shape: Hashable, chip: Chip, priced: KernelEstimate) -> Sample:
+    if (timing := row.word("timing")) not in _TIMINGS:
+        raise row.error(f"timing must be queued or synchronized, not {row.cells['timing']!r}")
+    cache: Any = as_choice("cache", row.word("cache") or "warm", *CACHES)
     pipes = BUSY if "M" in priced.pipes else BUSY | {"store_busy": Pipe.MTE3}
     busy = {
         pipe: row.number(key)
@@ -132,10 +184,8 @@ def _of_kernel(row: Row) -> Sample:
     }
     if any(share > 1 for share in busy.values()):
         raise row.error("a busy share must be at most 1, or a percentage with its sign")
-    series = f", {params['series']}" if "series" in params else ""
-    group = f"{chip.target} {row.word('kernel')} {row.word('dtype')}".strip() + series
-    shape = name, *map(dict(settings).get, "mkn")
-    return Sample(row, group, shape, chip, row.number("time_us") * chip.clock_mhz, busy, priced.on)
+    cycles, estimate = row.number("time_us") * chip.clock_mhz, partial(priced.on, cache=cache)
+    return Sample(row, group, shape, chip, cycles, busy, estimate, has_host_call=_TIMINGS[timing])
 
 
 def _tiling(params: dict[str, str]) -> dict[str, str]:

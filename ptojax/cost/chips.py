@@ -1,7 +1,6 @@
-"""Chips: named sets of constants, and the files that hold them."""
+"""Chips: named sets of constants, the shipped ones and those that calibration files describe."""
 
 import dataclasses
-import json
 import math
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property, partial
@@ -12,7 +11,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import jax
 import numpy as np
 
+from ptojax.cost.calibrations import FACT_NAMES, MOST_BYTES, SHIPPED, VERSION, Entry, entries_in
 from ptojax.cost.constants import CONSTANTS, OUTSIDE_THE_CORES
+from ptojax.cost.trust import Spread
 from ptojax.errors import PtoError, listing
 from ptojax.files import failing_as
 from ptojax.numerics.host import is_traced
@@ -20,11 +21,7 @@ from ptojax.targets import DEFAULT, TargetName, find_target
 
 Label: TypeAlias = Literal["measured", "fitted", "assumed"]
 LABELS: tuple[Label, ...] = get_args(Label)
-FORMAT, VERSION = "ptojax calibration", 2
-SHIPPED = Path(__file__).with_name("calibration.json")
-_MOST_BYTES = 1 << 20
-
-_STAGGER = 2.0
+_STAGGER = 1.0
 
 
 class Facts(NamedTuple):
@@ -47,13 +44,12 @@ FACTS = {
     "950PR": Facts("a5", 1650.0, 32, 64, 128.0, 1600),
 }
 """The first of each target is its default. The manual says where the figures come from."""
-_FACT_NAMES = ("clock_mhz", "cube_cores", "vector_cores", "cache_mib")
 
 
 @partial(
     jax.tree_util.register_dataclass,
     data_fields=["clock_mhz", "cache_mib", "constants"],
-    meta_fields=["name", "target", "cube_cores", "vector_cores", "_labels", "_rated_mhz", "_stagger"],
+    meta_fields=["name", "target", "cube_cores", "vector_cores", "_labels", "_rated_mhz", "_stagger", "_spreads"],
 )
 @dataclasses.dataclass(frozen=True, repr=False)
 class Chip:
@@ -73,11 +69,13 @@ class Chip:
     """The clock whose cycles the constants outside the cores count."""
     _stagger: float
     """How quickly pipes get out of each other's way as a memory's use falls. At 0 they never do."""
+    _spreads: tuple[Spread, ...] = ()
 
     @property
     def memory_gbps(self) -> Any:
         """The ceiling on bandwidth to main memory, which `memory_byte` sets."""
-        return np.divide(self._rated_mhz / 1000, self.constants["memory_byte"])
+        each = self.constants["memory_byte"]
+        return math.inf if isinstance(each, float) and not each else self._rated_mhz / 1000 / each
 
     @cached_property
     def _rates(self) -> dict[str, Any]:
@@ -95,16 +93,19 @@ class Chip:
         return dict(self._labels)
 
     def replace(self, /, *, label: Label = "assumed", name: str | None = None, **changes: Any) -> "Chip":
-        """This chip with other constants, which get `label`, or another clock_mhz, cube_cores or vector_cores.
+        """This chip with other constants, which get `label`, or with other facts.
 
-        A constant or the clock may be an array, which makes a batch of chips.
+        The facts are clock_mhz, cube_cores, vector_cores, cache_mib and memory_gbps. The clock is the cores' alone:
+        memory and launches take as long as before. Any number but one of cores may be an array, which makes a batch.
         """
+        if "memory_gbps" in changes:
+            changes["memory_byte"] = self._rated_mhz / 1000 / _checked("memory_gbps", changes.pop("memory_gbps"))
         if label not in LABELS:
             raise PtoError(f"a label must be {listing(LABELS)}, not {label!r}")
-        if strangers := [key for key in changes if key not in self.constants and key not in _FACT_NAMES]:
+        if strangers := [key for key in changes if key not in self.constants and key not in FACT_NAMES]:
             raise PtoError(f"{self.target} has no constant {strangers[0]!r}; it has {listing(self.constants, 'and')}")
         values = {key: _checked(key, value) for key, value in changes.items()}
-        facts = {key: values.pop(key) for key in _FACT_NAMES if key in values}
+        facts = {key: values.pop(key) for key in FACT_NAMES if key in values}
         labels = tuple((self.labels | dict.fromkeys(values, label)).items())
         return dataclasses.replace(
             self, name=name or self.name, constants=self.constants | values, _labels=labels, **facts
@@ -118,7 +119,7 @@ ChipLike: TypeAlias = Chip | str | PathLike[str] | None
 
 
 def chip(name: ChipLike = None, target: str | None = None) -> Chip:
-    """The chip of that name (910B1 to 910B4, A3 or 950), or in that calibration file, or else the target's default."""
+    """The chip of that name (910B1 to 910B4, A3, 950, 950PR) or calibration file, or else the target's default."""
     if target is not None and find_target(target) not in CONSTANTS:
         raise PtoError(f"{target} is no chip, so it has no cost constants; choose {listing(CONSTANTS)}")
     offered = chips_of(name)
@@ -162,14 +163,10 @@ def carried(constants: Mapping[str, float], source: str, destination: str) -> di
     return {**constants, "memory_byte": constants["memory_byte"] * (peak_byte(destination) / peak_byte(source))}
 
 
-def as_text(chips: Iterable[Chip], **notes: Any) -> str:
-    """A calibration file. Nothing reads `notes` back."""
-    entries = [
-        {key: getattr(x, key) for key in ("name", "target", *_FACT_NAMES)}
-        | {"constants": {key: {"value": x.constants[key], "label": label} for key, label in x.labels.items()}}
-        for x in chips
-    ]
-    return json.dumps({"format": FORMAT, "version": VERSION, "chips": entries, **notes}, indent=1) + "\n"
+def entry_of(chip: Chip) -> Entry:
+    facts = {key: getattr(chip, key) for key in FACT_NAMES}
+    constants = {key: (chip.constants[key], label) for key, label in chip.labels.items()}
+    return Entry(VERSION, chip.name, chip.target, facts, constants, chip._spreads)
 
 
 def _default(target: str) -> str:
@@ -179,7 +176,8 @@ def _default(target: str) -> str:
 def _named(name: str) -> Chip:
     calibrated = _shipped()[FACTS[name][0]]
     constants = carried(calibrated.constants, calibrated.name, name)
-    return dataclasses.replace(starting(name), constants=constants, _labels=calibrated._labels)
+    inherited: dict[str, Any] = {"_labels": calibrated._labels, "_spreads": calibrated._spreads}
+    return dataclasses.replace(starting(name), constants=constants, **inherited)
 
 
 @cache
@@ -191,41 +189,33 @@ def _read(path: Path, shipped: bool) -> list[Chip]:
     """With `shipped`, what the file leaves out takes the shipped value."""
     unknown = f"chip {str(path)!r} is not {listing(FACTS)}, nor a calibration file"
     with failing_as(unknown, ValueError), path.open("rb") as file:
-        data = file.read(_MOST_BYTES + 1)
+        data = file.read(MOST_BYTES + 1)
     with failing_as(f"cannot read {str(path)!r} as a calibration file", PtoError, ValueError, RecursionError):
-        if len(data) > _MOST_BYTES:
-            raise PtoError(f"it has over {_MOST_BYTES} bytes")
-        stored = json.loads(data)
-        if not isinstance(stored, dict) or stored.get("format") != FORMAT:
-            raise PtoError(f'it lacks "format": "{FORMAT}"')
-        if stored.get("version") not in (1, VERSION):
-            raise PtoError(f"it has version {stored.get('version')!r}, and this ptojax reads version {VERSION}")
-        if not isinstance(stored.get("chips"), list) or not stored["chips"]:
-            raise PtoError('"chips" must be a list of one chip or more')
-        return [_from_entry(entry, shipped) for entry in stored["chips"]]
+        return [_from_entry(entry, shipped) for entry in entries_in(data)]
 
 
-def _from_entry(entry: Any, shipped: bool) -> Chip:
-    keys = ("name", "target", *_FACT_NAMES, "constants")
-    if not isinstance(entry, dict) or set(entry) - set(keys) or not isinstance(entry.get("constants", {}), dict):
-        raise PtoError(f"a chip must be an object with some of {listing(keys, 'and')}")
-    default = next((name for name, facts in FACTS.items() if facts[0] == entry.get("target")), None)
-    if default is None:
-        raise PtoError(f"a chip's target must be {listing(CONSTANTS)}, not {entry.get('target')!r}")
-    made = (_named if shipped else starting)(default)
-    made = made.replace(name=str(entry.get("name", "custom")), **_numbers(entry, _FACT_NAMES))
-    for key, constant in entry.get("constants", {}).items():
-        if not isinstance(constant, dict) or set(constant) != {"value", "label"} or key in ("label", "name"):
-            raise PtoError(f"constant {key} must be an object with a value and a label")
-        made = made.replace(label=constant["label"], **_numbers({key: constant["value"]}, [key]))
-    return made
+def _from_entry(entry: Entry, shipped: bool) -> Chip:
+    if not (known := [name for name, facts in FACTS.items() if facts.target == entry.target]):
+        raise PtoError(f"a chip's target must be {listing(CONSTANTS)}, not {entry.target!r}")
+    base = entry.name.upper() if entry.version > 1 and entry.name.upper() in known else known[0]
+    made = (_named if shipped else starting)(base).replace(name=entry.name, **entry.facts)
+    if OUTSIDE_THE_CORES & set(entry.constants):  # they count the cycles of the file's own clock
+        memory_byte = made.constants["memory_byte"] * (made.clock_mhz / made._rated_mhz)
+        made = dataclasses.replace(
+            made, _rated_mhz=made.clock_mhz, constants=made.constants | {"memory_byte": memory_byte}
+        )
+    for key, (value, label) in entry.constants.items():
+        made = made.replace(label=label, **{key: value})
+    later = [key for key, x in CONSTANTS[find_target(made.target)].items() if x.since > entry.version]
+    if later and set(entry.constants) == set(made.constants) - set(later):
+        # It was fitted as a whole, so what the model has gained since would be counted twice.
+        constants = made.constants | dict.fromkeys(later, 0.0)
+        made = dataclasses.replace(made, constants=constants, cache_mib=None, _stagger=0.0)
+    return with_spreads(made, entry.spreads)
 
 
-def _numbers(entry: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
-    for key in keys:
-        if key in entry and type(entry[key]) not in (int, float):
-            raise PtoError(f"{key} must be a number, not {entry[key]!r}")
-    return {key: entry[key] for key in keys if key in entry}
+def with_spreads(chip: Chip, spreads: Iterable[Spread]) -> Chip:
+    return dataclasses.replace(chip, _spreads=tuple({x.family: x for x in (*chip._spreads, *spreads)}.values()))
 
 
 def _checked(name: str, value: Any) -> Any:
@@ -236,7 +226,7 @@ def _checked(name: str, value: Any) -> Any:
     if is_traced(value):
         return value
     array = np.asarray(value)
-    least = math.ulp(0) if name == "clock_mhz" else 0
+    least = math.ulp(0) if name in ("clock_mhz", "cache_mib", "memory_gbps") else 0
     if array.dtype.kind not in "iuf" or not np.all(np.isfinite(array) & (array >= np.float64(least))):
         raise PtoError(f"{name} must be a finite number, {'above 0' if least else '0 or more'}, not {value!r}")
     return array.astype(float) if array.ndim else float(array)

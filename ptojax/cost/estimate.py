@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ptojax.cost.chips import LABELS, Chip, Label
+from ptojax.cost.trust import ANY_KERNEL, Spread
 from ptojax.errors import PtoError
 from ptojax.numerics.host import is_traced
 
@@ -64,6 +65,23 @@ class Estimate(ABC):
     @property
     def assumed_share(self) -> float:
         return self.basis["assumed"]
+
+    @property
+    def range_us(self) -> tuple[float, float]:
+        """Where a chip's time is likely to lie, by the errors on like cases that the calibration had not seen."""
+        factor = self._spread.widened(self.assumed_share)
+        return float(self.time_us) / factor, float(self.time_us) * factor
+
+    @property
+    def _spread(self) -> Spread:
+        known = {x.family: x for x in self.chip._spreads}
+        if not (found := known.get(self._family) or known.get(ANY_KERNEL)):
+            raise PtoError(f"chip {self.chip.name} has no held-out errors, so its estimates have no range")
+        return found
+
+    @property
+    @abstractmethod
+    def _family(self) -> str: ...
 
     @abstractmethod
     def _counts(self) -> dict[str, float]:

@@ -50,6 +50,8 @@ class Graph:
     tensors: list[Memory | None]
     """The tensor whose bytes those are, unless they belong to a queue."""
     transfers: Transfers
+    issuing: frozenset[int]
+    """The kinds of work in which the scalar unit hands instructions to their pipes."""
 
     def uses(self) -> list[tuple[Row, int, SourceLine]]:
         """By time, each instruction with its core and line."""
@@ -165,7 +167,10 @@ class _Builder:
         moved, (memory, block, start, kinds) = np.array(self._bytes), np.array(self._transfers, int).reshape(-1, 4).T
         transfers = Transfers(list(self._memories), memory, block, start, moved[kinds])
         nodes = self._first, self._second, self._kinds
-        return Graph(self._trace, *nodes, counts, self._times, dict(self._streams), moved, self._tensors, transfers)
+        issuing = frozenset(np.flatnonzero(counts[:, 0, column["issue"]]).tolist())
+        return Graph(
+            self._trace, *nodes, counts, self._times, dict(self._streams), moved, self._tensors, transfers, issuing
+        )
 
     def _core(self, number: int, time: int) -> _Core:
         """Blocks for which the chip has no room start as earlier ones end."""

@@ -10,6 +10,8 @@ from ptojax.cost.estimate import Estimate
 from ptojax.cost.perfetto import Span, trace_events
 from ptojax.cost.timing import HostTiming, timing_of
 from ptojax.cost.traffic import CACHES, Cache
+from ptojax.cost.trust import kernel_family
+from ptojax.cost.waits import Wait, waits_of
 from ptojax.cost.workload import Workload, room_for, whole
 from ptojax.errors import Finding, PtoError, SourceLine
 from ptojax.isa.operands import TileRef, Window
@@ -106,6 +108,23 @@ class KernelEstimate(Estimate):
         return sorted(lines, key=lambda line: (-line.cycles, -line.busy_cycles))
 
     @property
+    def bound_cycles(self) -> float:
+        """What the launch would take if its busiest pipe never waited."""
+        self._require_one_case("bound_cycles")
+        return float(self.launch_cycles) + max(self._explained.busy.values(), default=0.0)
+
+    @property
+    def waits(self) -> list[Wait]:
+        """The lines that keep the busiest pipe idle, the worst first. They add up to `cycles - bound_cycles`."""
+        return waits_of(self._explained.schedules, Pipe[name]) if (name := self.bottleneck) else []
+
+    @property
+    def memory_bytes(self) -> Any:
+        """The bytes that miss the L2 cache, and so move to or from main memory."""
+        missed = self._timing.crowding.totals[1]
+        return float(missed) if isinstance(self._timing, HostTiming) else missed
+
+    @property
     def timeline(self) -> list[Span]:
         """Every instruction, in the order of the trace."""
         return [span for span, _ in self._spans()]
@@ -143,6 +162,16 @@ class KernelEstimate(Estimate):
     def _counts(self, pipe: Pipe | None = None) -> dict[str, float]:
         """With a pipe, those of all its work on the core where that is most."""
         return self._explained.slopes(pipe) | {name: self.chip._rates[name] for name in self._overheads if pipe is None}
+
+    @property
+    def _memory_use(self) -> float:
+        """The share of the device's time for which main memory is in use."""
+        timing = self._explained
+        return float(timing.crowding.totals[1] * timing.crowding.services[1] / (timing.cycles or 1))
+
+    @property
+    def _family(self) -> str:
+        return kernel_family(self._memory_use, self._workload.kind == "cube", Pipe.V in self._explained.busy)
 
     @property
     def _overheads(self) -> tuple[str, ...]:

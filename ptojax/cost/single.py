@@ -15,6 +15,7 @@ from ptojax.cost.estimate import Estimate
 from ptojax.cost.inputs import CostInputs, Route, data_operands
 from ptojax.cost.operations import operation_body
 from ptojax.cost.rules import SIZED, control_work, specimen, work_of
+from ptojax.cost.trust import INSTRUCTIONS
 from ptojax.cost.work import Work
 from ptojax.errors import PtoError, listing
 from ptojax.isa.record import Instruction, Pipe
@@ -40,6 +41,8 @@ PARAMS = (*_CHOICES, *_SIZES, "path", "layout", *_WITHOUT_EFFECT, *_IMAGE_AXES)
 
 class InstructionEstimate(Estimate):
     def __init__(self, work: Work, pipe: Pipe, is_legal: Any, chip: Chip) -> None:
+        if chip.cache_mib is None:  # such a calibration takes each byte's first use to miss
+            work = Work(tuple(terms | {"memory_byte": terms.get("shared_byte", 0)} for terms in work.bounds))
         self._work, self._pipe, self._is_legal, self.chip = work, pipe, is_legal, chip
 
     @cached_property
@@ -57,6 +60,10 @@ class InstructionEstimate(Estimate):
     @property
     def pipes(self) -> dict[str, Any]:
         return {self._pipe.name: 1.0}
+
+    @property
+    def _family(self) -> str:
+        return INSTRUCTIONS
 
     def _counts(self) -> dict[str, float]:
         terms = self._work.bounds[int(np.argmax(self._bounds))]

@@ -204,7 +204,7 @@ class BatchTiming(Timing):
 
         # Only the last round is differentiated: its path is the longest, whatever the way to it was.
         arrays, bounds, moved = lax.stop_gradient((self.crowding[:3], self._bounds, self._moved))
-        fixed = Crowding(*arrays, *self.crowding[3:])  # type: ignore[call-arg]
+        fixed = Crowding(*arrays, *self.crowding[3:])
         waits = fixed.waits(fixed.least_cycles())
         if fixed.stagger:
             *_, waits = lax.while_loop(is_unsettled, settling, (0, 0 * waits, waits))
