@@ -8,12 +8,13 @@ whenever the table has fallen short.
 import dataclasses
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares  # type: ignore[import-untyped]
 
+from ptojax.cost.constants import GUESSES
 from ptojax.calibrate.samples import Sample
 from ptojax.cost.chips import Chip, carried, peak_byte
 from ptojax.cost.launch import KernelEstimate
@@ -21,12 +22,12 @@ from ptojax.cost.single import InstructionEstimate
 from ptojax.isa.record import Pipe
 
 Vector: TypeAlias = NDArray[np.float64]
-PRIOR_SPREAD = np.log(2)
+PRIOR_SPREAD, GUESS_SPREAD = np.log(2), np.log(4)
 """How far a starting value may be off, as a factor's logarithm."""
-INSTRUCTION_NOISE, KERNEL_NOISE, BUSY_NOISE = 0.05, 0.07, 0.2
+INSTRUCTION_NOISE, KERNEL_NOISE, FILE_NOISE, BUSY_NOISE = 0.05, 0.07, 0.1, 0.2
 """The relative errors beyond which a measurement counts as an outlier, and pulls no harder."""
-CORRELATION = 0.1
-"""Between the errors of one series of kernels, whose rows therefore each count for less, the more there are."""
+CORRELATION, FILE_CORRELATION = 0.1, 0.5
+"""Between the errors of one series of kernels, or of one file, whose rows therefore each count for less, the more there are."""
 LEAST_RESOLUTION = 0.3
 """A constant is fitted if the measurements remove this share of its variance."""
 _SOFTNESS = (32, 128, 512)
@@ -49,8 +50,7 @@ def calibrate(samples: Sequence[Sample], start: Chip, fallback: Chip, folds: int
     names, everything = list(start.constants), np.ones(len(samples), bool)
     starts, fallbacks = (np.array([chip.constants[name] for name in names]) for chip in (start, fallback))
     table = _Table(samples, start)
-    is_free = np.ones(len(names), bool)
-    is_free = table.resolution(table.fit(starts, is_free, everything)) >= LEAST_RESOLUTION
+    is_free = table.determined(table.fit(starts, np.ones(len(names), bool), everything))
     begin = np.where(is_free, starts, fallbacks)
 
     values = np.array([float(f"{value:.4g}") for value in table.fit(begin, is_free, everything)])
@@ -94,10 +94,12 @@ class _Table:
                 sums += [self._vector(x) * self._scales(samples[index]) for x in estimate._work.bounds]
         self._is_kernel = np.array([not sums for sums in self._sums])
         is_busy = [pipe is not None for _, pipe in self._observed]
-        self._noise = np.select([is_busy, self._is_kernel], [BUSY_NOISE, KERNEL_NOISE], INSTRUCTION_NOISE)
+        kinds = [is_busy, [samples[index].source is not None for index in self._owners], self._is_kernel]
+        self._noise = np.select(kinds, [BUSY_NOISE, FILE_NOISE, KERNEL_NOISE], INSTRUCTION_NOISE)
         rows = Counter(series := [sample.source or sample.group for sample in samples])
-        others = np.array([rows[series[index]] - 1 for index in self._owners])
-        self._noise *= np.sqrt(1 + CORRELATION * others * self._is_kernel)
+        alike = [(FILE_CORRELATION if samples[i].source else CORRELATION) * (rows[series[i]] - 1) for i in self._owners]
+        self._noise *= np.sqrt(1 + np.array(alike) * self._is_kernel)
+        self._spreads = np.array([GUESS_SPREAD if name in GUESSES else PRIOR_SPREAD for name in self._names])
         self._extend(values, np.ones(len(samples), bool))
 
     def estimate(self, sample: Sample, values: Vector) -> InstructionEstimate | KernelEstimate:
@@ -114,16 +116,28 @@ class _Table:
                 break
         return values
 
-    def resolution(self, values: Vector) -> Vector:
-        """How much of each constant's prior variance the samples remove."""
+    def determined(self, values: Vector) -> NDArray[np.bool_]:
+        """Where the samples determine only the sum of some constants, the one that counts most stands for them."""
         _, slopes = _logarithms(self._stacked(np.ones(len(self._sums), bool)), values, _SOFTNESS[-1])
-        slopes *= PRIOR_SPREAD / self._noise[:, None]
+        slopes *= self._spreads / self._noise[:, None]
         precision = slopes.T @ slopes + np.eye(len(values))
-        return np.asarray(1 - np.diag(np.linalg.inv(precision)))
+
+        def resolutions(chosen: NDArray[np.bool_]) -> Vector:
+            """How much of each one's prior variance the samples remove, if only these vary."""
+            found = np.zeros(len(values))
+            found[chosen] = 1 - np.diag(np.linalg.inv(precision[np.ix_(chosen, chosen)]))
+            return found
+
+        is_free = resolutions(np.ones(len(values), bool)) >= LEAST_RESOLUTION
+        while True:
+            gains = [0 if is_free[i] else resolutions(is_free | (own > 0))[i] for i, own in enumerate(np.eye(len(values)))]
+            if max(gains) < LEAST_RESOLUTION:
+                return is_free
+            is_free[np.argmax(gains)] = True
 
     def _solve(self, begin: Vector, is_free: NDArray[np.bool_], is_seen: NDArray[np.bool_]) -> Vector:
         sums, measured, count = self._stacked(is_seen), np.log(self._measured[is_seen]), int(is_free.sum())
-        noise = self._noise[is_seen]
+        noise, spreads = self._noise[is_seen], self._spreads[is_free]
 
         def values(moves: Vector) -> Vector:
             moved = begin.copy()
@@ -132,11 +146,11 @@ class _Table:
 
         def residuals(moves: Vector, softness: int) -> Vector:
             errors = (_logarithms(sums, values(moves), softness)[0] - measured) / noise
-            return np.concatenate([errors, moves / PRIOR_SPREAD])
+            return np.concatenate([errors, moves / spreads])
 
         def slopes(moves: Vector, softness: int) -> Vector:
             found = _logarithms(sums, values(moves), softness)[1][:, is_free]
-            return np.concatenate([found / noise[:, None], np.eye(count) / PRIOR_SPREAD])
+            return np.concatenate([found / noise[:, None], np.eye(count) / spreads])
 
         def loss(squares: Vector) -> Vector:
             """With two derivatives. It is soft L1 for the measurements, but stays square for the starting values."""
@@ -144,11 +158,17 @@ class _Table:
             soft, square = [2 * root - 2, 1 / root, -0.5 / root**3], [squares, squares * 0 + 1, squares * 0]
             return np.where(np.arange(len(squares)) < len(measured), soft, square)
 
-        moves, least = np.zeros(count), self._vector({"memory_byte": peak_byte(self._start.name)})
-        bounds = np.log(np.maximum(least / begin, np.exp(-30))[is_free]), 30  # no memory beats its peak
-        for softness in _SOFTNESS if count else ():
-            moves = least_squares(residuals, moves, slopes, bounds, loss=loss, ftol=1e-6, args=(softness,)).x
-        return values(moves)
+        def descended(moves: Vector) -> Any:
+            for softness in _SOFTNESS:
+                found = least_squares(residuals, moves, slopes, bounds, loss=loss, ftol=1e-6, args=(softness,))
+                moves = found.x
+            return found
+
+        least = self._vector({"memory_byte": peak_byte(self._start.name)})  # no memory beats its peak
+        bounds = np.log(np.maximum(least / begin, np.exp(-30))[is_free]), 30
+        # A guess that is far too low lies on no longest path, so nothing would pull it up.
+        firsts = np.zeros(count), spreads * (spreads == GUESS_SPREAD)
+        return values(min(map(descended, firsts), key=lambda found: found.cost).x) if count else begin
 
     def _extend(self, values: Vector, is_seen: NDArray[np.bool_]) -> bool:
         """Adds the paths that are critical at `values`. False if none is notably longer than those known."""

@@ -21,7 +21,7 @@ from ptojax.targets import DEFAULT, TargetName, find_target
 
 Label: TypeAlias = Literal["measured", "fitted", "assumed"]
 LABELS: tuple[Label, ...] = get_args(Label)
-_STAGGER = 1.0
+_STAGGER = 8
 
 
 class Facts(NamedTuple):
@@ -210,7 +210,7 @@ def _from_entry(entry: Entry, shipped: bool) -> Chip:
     if later and set(entry.constants) == set(made.constants) - set(later):
         # It was fitted as a whole, so what the model has gained since would be counted twice.
         constants = made.constants | dict.fromkeys(later, 0.0)
-        made = dataclasses.replace(made, constants=constants, cache_mib=None, _stagger=0.0)
+        made = dataclasses.replace(made, constants=constants, cache_mib=None, _stagger=0)
     return with_spreads(made, entry.spreads)
 
 

@@ -16,12 +16,12 @@ class Constant(NamedTuple):
 
 
 _OUTSIDE = {
-    "launch": Constant(20000, "a launch, before its first instruction"),
+    "launch": Constant(5000, "a launch, before its first instruction"),
     "cross_core": Constant(100, "a signal's way to another core"),
     "scalar_global": Constant(20, "more for an element that the scalar unit reads or writes in global memory", 2),
     "cube_launch": Constant(2000, "more for a launch that uses the cubes", 2),
     "host_call": Constant(180000, "the host's part of a lone call from Python, until it learns of the end", 2),
-    "memory_latency": Constant(300, "until a transfer with global memory has landed; its pipe goes on meanwhile", 2),
+    "mixed_launch": Constant(200, "more for each block that has both a cube and vector cores", 2),
     "load_start": Constant(100, "each matrix loaded into vec memory"),
     "load_byte": Constant(0.017, "a byte loaded into vec memory"),
     "mat_load_start": Constant(100, "each matrix loaded into mat memory"),
@@ -31,8 +31,9 @@ _OUTSIDE = {
     "store_byte": Constant(0.009, "a byte stored from vec or mat memory"),
     "drain_byte": Constant(0.025, "a byte stored from an accumulator"),
     "strided_row": Constant(1, "a row that does not follow the last in global memory"),
-    "shared_byte": Constant(0.0001, "more for a byte of global memory, for each pipe that is moving such bytes"),
-    "memory_byte": Constant(0.0014, "the same again for a byte that misses the L2 cache"),
+    "shared_byte": Constant(0.0001, "more for a byte of global memory, for each pipe that moves such bytes"),
+    "cache_byte": Constant(0.0002, "the time for which a byte holds the L2 cache, which all cores share", 2),
+    "memory_byte": Constant(0.0014, "the same of main memory, for a byte that misses the cache"),
     "miss_byte": Constant(0.01, "more for a byte that misses, as a pipe can await only so many at once", 2),
 }
 _COMMON = _OUTSIDE | {
@@ -55,7 +56,7 @@ _A2A3 = {
     "cube_f32_block": Constant(1, "the same of f32, which makes it twice as slow as bf16"),
     "vector_start": Constant(25, "a vector instruction"),
     "vector_latency": Constant(20, "until a vector instruction's result can be awaited, as a barrier does", 2),
-    "short_row": Constant(16, "more for each row of an operation down columns that does not fill a repeat", 2),
+    "short_row": Constant(25, "each row shorter than a repeat, where rows with gaps all meet one row", 2),
     "function_start": Constant(30, "a division, exp, log or sqrt"),
     "partial_mask": Constant(16, "more for two sources whose rows do not fill a repeat"),
     "unary_repeat": Constant(1, "256 bytes of a simple operation on one tile"),
@@ -112,3 +113,5 @@ _A5 = {
 CONSTANTS: dict[Target, dict[str, Constant]] = {A2A3: _COMMON | _A2A3, A5: _COMMON | _A5}
 OUTSIDE_THE_CORES = frozenset(_OUTSIDE)
 """These take the same time whatever the cores' clock. They count cycles of the chip's rated clock."""
+GUESSES = frozenset(("launch", "cube_launch", "host_call", "cross_core", "mixed_launch", "miss_byte", "issue"))
+"""Nothing published tells even the size of these, so a calibration holds them more loosely."""

@@ -21,6 +21,7 @@ class Crowding(NamedTuple):
     crowds: Any
     """Those, as a multiple of the busiest pipe's. So many pipes are moving bytes if a memory is always in use."""
     stagger: float
+    """The share of those that are moving is the memory's use to this power."""
     xp: Any
     """NumPy, or JAX's."""
 
@@ -41,7 +42,7 @@ class Crowding(NamedTuple):
         """The length of a launch whose longest path moves so many bytes, and takes `rest` besides their waits."""
         least = self.least_cycles()
         cycles = self.xp.maximum(rest + (moved * self.services).sum(axis=0), least)
-        for _ in range(_NEWTON_STEPS if self.stagger else 1):
+        for _ in range(_NEWTON_STEPS):
             excess = rest + (moved * self.waits(cycles)).sum(axis=0) - cycles
             cycles = self.xp.maximum(cycles + excess / (1 - (moved * self.slopes(cycles)[1]).sum(axis=0)), least)
         return cycles

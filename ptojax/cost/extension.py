@@ -178,11 +178,11 @@ def _transfers(trace: Trace, sorts: Sorts) -> tuple[Transfers, NDArray[np.int64]
     table, events, of_rows = trace.instrs.table, np.asarray(trace.instrs.events), sorts.of_rows()
     sizes = np.array(list(map(_global_bytes, sorts.models)))[of_rows]
     memories: dict[Memory, int] = {}
-    places = np.zeros((len(table.rows), 3), np.int64)
+    places = np.zeros((len(table.rows), 4), np.int64)
     for number in np.flatnonzero(sizes).tolist():
         operands = table.rows[number].operands
-        window = operands.src if isinstance(operands.src, Window) else operands.dst
-        places[number] = memories.setdefault(window.memory, len(memories)), window.start, window.end
+        window = operands.dst if (is_store := not isinstance(operands.src, Window)) else operands.src
+        places[number] = memories.setdefault(window.memory, len(memories)), window.start, window.end, is_store
     events = events[sizes[np.asarray(table.row)[events]] > 0]
     rows, cores, offsets = (np.asarray(x)[events].astype(np.int64) for x in (table.row, table.core, table.offset))
     blocks = cores // (trace.cores // trace.blocks)
@@ -190,7 +190,7 @@ def _transfers(trace: Trace, sorts: Sorts) -> tuple[Transfers, NDArray[np.int64]
     highest = np.zeros(len(memories), np.int64)
     np.maximum.at(highest, tensors, ends)
     np.minimum.at(lowest := highest.copy(), tensors, starts)
-    return Transfers(list(memories), tensors, blocks, starts, sizes[rows]), highest - lowest
+    return Transfers(list(memories), tensors, blocks, starts, sizes[rows], places[rows, 3] > 0), highest - lowest
 
 
 def _global_bytes(row: Row) -> float:

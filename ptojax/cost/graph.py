@@ -113,7 +113,7 @@ class _Builder:
         """By the time of an edge's start, the node at which a signal has arrived, or all its cores have met."""
         self._streams: defaultdict[Stream, list[int]] = defaultdict(list)
         self._memories: dict[Memory, int] = {}
-        self._transfers: list[tuple[int, int, int, int]] = []
+        self._transfers: list[tuple[int, int, int, int, bool]] = []
 
     def add(
         self, time: int, row: Row, number: int, offset: int, edges: list[tuple[int, int]], toolchains: list[int]
@@ -152,9 +152,10 @@ class _Builder:
         if sends:  # the pipe goes on while the signal is on its way
             self._arrivals[time] = self._node(self._finished(time), 0, self._spending("cross_core"), time)
         if self._bytes[kind]:
-            window = row.operands.src if isinstance(row.operands.src, Window) else row.operands.dst
+            is_store = not isinstance(row.operands.src, Window)
+            window = row.operands.dst if is_store else row.operands.src
             memory = self._memories.setdefault(window.memory, len(self._memories))
-            self._transfers.append((memory, number // self._cores_in_block, window.start + offset, kind))
+            self._transfers.append((memory, number // self._cores_in_block, window.start + offset, kind, is_store))
 
     def finish(self) -> Graph:
         self._node(self._join(self._ends(self._cores.values())), 0, 0, None)
@@ -164,8 +165,9 @@ class _Builder:
             for bound, terms in enumerate(work.bounds):
                 for name, count in terms.items():
                     counts[kind, bound, column[name]] = max(count, 0)  # an empty region has no rows to leave out
-        moved, (memory, block, start, kinds) = np.array(self._bytes), np.array(self._transfers, int).reshape(-1, 4).T
-        transfers = Transfers(list(self._memories), memory, block, start, moved[kinds])
+        moved = np.array(self._bytes)
+        memory, block, start, kinds, is_store = np.array(self._transfers, int).reshape(-1, 5).T
+        transfers = Transfers(list(self._memories), memory, block, start, moved[kinds], is_store > 0)
         nodes = self._first, self._second, self._kinds
         issuing = frozenset(np.flatnonzero(counts[:, 0, column["issue"]]).tolist())
         return Graph(

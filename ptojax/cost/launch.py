@@ -67,7 +67,7 @@ class KernelEstimate(Estimate):
     @property
     def launch_cycles(self) -> Any:
         """The overhead before the first instruction, where launches are queued one behind another."""
-        return sum(self.chip._in_cycles[name] for name in self._overheads)
+        return sum(self.chip._in_cycles[name] * count for name, count in self._overheads.items())
 
     @property
     def host_us(self) -> Any:
@@ -161,7 +161,8 @@ class KernelEstimate(Estimate):
 
     def _counts(self, pipe: Pipe | None = None) -> dict[str, float]:
         """With a pipe, those of all its work on the core where that is most."""
-        return self._explained.slopes(pipe) | {name: self.chip._rates[name] for name in self._overheads if pipe is None}
+        overheads = {name: self.chip._rates[name] * count for name, count in self._overheads.items() if pipe is None}
+        return self._explained.slopes(pipe) | overheads
 
     @property
     def _memory_use(self) -> float:
@@ -174,8 +175,9 @@ class KernelEstimate(Estimate):
         return kernel_family(self._memory_use, self._workload.kind == "cube", Pipe.V in self._explained.busy)
 
     @property
-    def _overheads(self) -> tuple[str, ...]:
-        return ("launch", "cube_launch") if self._workload.kind == "cube" else ("launch",)
+    def _overheads(self) -> dict[str, int]:
+        workload, is_mixed = self._workload, self._parts[0].graph.trace.core_ids[0].kind is not None
+        return {"launch": 1, "cube_launch": workload.kind == "cube", "mixed_launch": is_mixed * workload.blocks_at_once}
 
     @cached_property
     def _explained(self) -> HostTiming:

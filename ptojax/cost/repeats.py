@@ -40,7 +40,7 @@ def vector_work(use: CostInputs) -> Work:
             reduced = spend(vector_start=1 + (per_row > 1), reduce_repeat=use.rows, fold_repeat=repeats - use.rows)
             return reduced.times(len(operations))
         case "column_reduce":
-            further = spend(row_issue=1, short_row=is_short).times(len(operations)) + each.times(per_row)
+            further = spend(row_issue=len(operations)) + each.times(per_row)
             return _copy(use._replace(rows=1)) + further.times(use.rows - 1)
         case "by_row":
             return spend(row_issue=use.rows) + each.times(repeats)

@@ -38,8 +38,6 @@ def control_work(op: Instruction, is_global: bool = False) -> Work:
 
 def latency_of(pipe: Pipe, is_global: bool, target: Target) -> str | None:
     """The constant that lies between the end of some work and its result. Meanwhile the pipe can go on."""
-    if is_global:
-        return "memory_latency"
     return "vector_latency" if pipe is Pipe.V and not target.has_registers else None
 
 
@@ -114,7 +112,7 @@ def moved_bytes(use: CostInputs) -> Any:
 
 
 def _global_transfer(use: CostInputs) -> Work:
-    """As if the cache held its bytes. A launch adds what misses, and scales `shared_byte` by how crowded it is."""
+    """As if it were alone, and the cache held its bytes. A launch adds what misses, and the waits for other pipes."""
     if use.route[0] != GLOBAL:
         start, rate = "store_start", "drain_byte" if use.route[0] == "acc" else "store_byte"
     elif use.route[1] == "vec":

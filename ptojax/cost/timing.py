@@ -7,6 +7,7 @@ the last round's wait, and then the wait that would hold if that path stayed the
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
+from itertools import count
 from typing import Any, NamedTuple
 
 import jax
@@ -25,7 +26,7 @@ from ptojax.isa.record import Pipe
 from ptojax.isa.regions import Memory
 
 _MOST_ROUNDS, _TOLERANCE, _BATCH_TOLERANCE = 12, 1e-6, 1e-3
-_SERVICES = "shared_byte", "memory_byte"
+_SERVICES = "cache_byte", "memory_byte"
 
 
 class Schedule(NamedTuple):
@@ -69,40 +70,62 @@ class Timing(ABC):
 
     @cached_property
     def crowding(self) -> Crowding:
-        traffic, xp = self._workload.traffic, self.xp
-        missed = sum(moved * self._miss_shares(memory) for memory, moved in traffic.moved.items())
-        totals = self._stacked([traffic.total, missed])
-        busiest = xp.stack([0 * totals, *self._by_pipe(self._moved).values()]).max(axis=0)
-        crowds = xp.maximum(totals / xp.maximum(busiest, 1), 1)
         services = self._stacked([self._chip._in_cycles[name] for name in _SERVICES])
-        return Crowding(services, totals, crowds, self._chip._stagger, xp)
+        return Crowding(services, self._totals[:2], self._crowds[:2], self._chip._stagger, self.xp)
 
     @cached_property
-    def _miss_shares(self) -> Callable[[Memory | None], Any]:
-        size = self._chip.cache_mib
-        return self._workload.traffic.miss_shares(None if size is None else size * 2.0**20, self._cache, self.xp)
+    def _shares(self) -> dict[Memory | None, Any]:
+        """Of each tensor's traffic: all of it, what misses the cache, and what misses in a burst.
+
+        A tensor that is used many times misses at the first, on all cores at once, however idle main memory is later.
+        """
+        size, traffic = self._chip.cache_mib, self._workload.traffic
+        missing = traffic.miss_shares(None if size is None else size * 2.0**20, self._cache, self.xp)
+        shares = {tensor: missing(tensor) for tensor in (None, *traffic.tensors)}
+        return {tensor: self._stacked([1, x, x * (1 - x) * (size is not None)]) for tensor, x in shares.items()}
+
+    @cached_property
+    def _totals(self) -> Any:
+        moved = self._workload.traffic.moved
+        in_queues = sum(size for memory, size in moved.items() if memory not in self._shares)
+        return sum(moved.get(tensor, in_queues) * shares for tensor, shares in self._shares.items())
+
+    @cached_property
+    def _traffic(self) -> list[Any]:
+        """For each kind of work of each part, its bytes by those shares."""
+        numbers, shares = dict(zip(self._shares, count())), self.xp.stack(list(self._shares.values()))
+        return [
+            graph.moved.reshape(-1, 1, *[1] * len(self._batch)) * shares[np.array([numbers.get(x, 0) for x in graph.tensors])]
+            for graph in (part.graph for part in self._workload.parts)
+        ]
+
+    @cached_property
+    def _crowds(self) -> Any:
+        busiest = self.xp.stack([0 * self._totals, *self._by_pipe(self._traffic).values()]).max(axis=0)
+        return self.xp.maximum(self._totals / self.xp.maximum(busiest, 1), 1)
 
     @cached_property
     def _moved(self) -> list[Any]:
         """As a `Schedule` has them, for each part."""
-        found = []
-        for graph in (part.graph for part in self._workload.parts):
-            numbers = {tensor: number for number, tensor in enumerate(dict.fromkeys(graph.tensors))}
-            shares = self._stacked([self._miss_shares(x) for x in numbers])[
-                np.array([numbers[x] for x in graph.tensors])
-            ]
-            moved = graph.moved.reshape(-1, *[1] * len(self._batch))
-            found.append(self.xp.stack([moved + 0 * shares, moved * shares], axis=1))
-        return found
+        return [x[:, :2] for x in self._traffic]
+
+    @cached_property
+    def _further(self) -> list[dict[str, Any]]:
+        """For each kind of work of each part, the counts that depend on the rest of the launch."""
+        others = self._crowds - 1
+        return [
+            {"shared_byte": x[:, 0] * others[0], "miss_byte": x[:, 1], "memory_byte": x[:, 2] * others[2]}
+            for x in self._traffic
+        ]
 
     @cached_property
     def _bounds(self) -> list[Any]:
         """For each part, those of each kind of work, without the waits of crowding."""
         constants = self._chip._in_cycles
-        values = self._stacked([0.0 if name in _SERVICES else constants[name] for name in self._names])
+        values = self._stacked([constants[name] for name in self._names])
         return [
-            self._product(part.graph.counts, values) + (moved[:, 1] * constants["miss_byte"])[:, None]
-            for part, moved in zip(self._workload.parts, self._moved, strict=True)
+            self._product(part.graph.counts, values) + sum(x * constants[name] for name, x in further.items())[:, None]
+            for part, further in zip(self._workload.parts, self._further, strict=True)
         ]
 
     def _by_pipe(self, figures: list[Any]) -> dict[Pipe, Any]:
@@ -158,11 +181,12 @@ class HostTiming(Timing):
     def _partial_slopes(self, pipe: Pipe | None) -> tuple[NDArray[np.float64], float]:
         """Against the constants while the launch's length stays as it is, and against that length."""
         counts, moved = np.zeros(len(self._names)), np.zeros(2)
-        for schedule in self.schedules:
+        for schedule, further in zip(self._settled, self._further, strict=True):
             uses = schedule.weight * schedule.uses(pipe)
             counts, moved = counts + uses @ schedule.counts, moved + uses @ schedule.moved
+            counts += [uses @ further[name] if name in further else 0 for name in self._names]
         by_services, by_cycles = self.crowding.slopes(self.cycles)
-        counts[[self._names.index(name) for name in (*_SERVICES, "miss_byte")]] = *(moved * by_services), moved[1]
+        counts[[self._names.index(name) for name in _SERVICES]] += moved * by_services
         return counts, moved @ by_cycles
 
     @cached_property
@@ -204,7 +228,7 @@ class BatchTiming(Timing):
 
         # Only the last round is differentiated: its path is the longest, whatever the way to it was.
         arrays, bounds, moved = lax.stop_gradient((self.crowding[:3], self._bounds, self._moved))
-        fixed = Crowding(*arrays, *self.crowding[3:])
+        fixed = Crowding(*arrays, self._chip._stagger, jnp)
         waits = fixed.waits(fixed.least_cycles())
         if fixed.stagger:
             *_, waits = lax.while_loop(is_unsettled, settling, (0, 0 * waits, waits))

@@ -24,12 +24,13 @@ class Transfers(NamedTuple):
     block: NDArray[np.int64]
     start: NDArray[np.int64]
     size: NDArray[np.float64]
+    is_store: NDArray[np.bool_]
 
     def moved(self, chosen: Any = slice(None)) -> NDArray[np.float64]:
         """The bytes of each memory."""
         return np.bincount(self.memory[chosen], self.size[chosen], len(self.memories)).astype(float)
 
-    def previous(self, *keys: NDArray[np.int64]) -> NDArray[np.int64]:
+    def previous(self, *keys: NDArray[Any]) -> NDArray[np.int64]:
         """For each, the last one with the same window and the same `keys`, or -1."""
         columns = np.stack([self.start, self.memory, *keys])
         order, found = np.lexsort(columns), np.full(len(self.start), -1)
@@ -51,6 +52,7 @@ class Traffic:
         """`sizes` gives those of the tensors of which the parts saw only a corner."""
         self._parts, self._blocks_at_once, self._sizes = parts, blocks_at_once, sizes or {}
         self.moved = self._summed([transfers.moved() for transfers, _ in parts])
+        self.tensors = [memory for memory in self.moved if memory.space == GLOBAL]
         self.total: float = sum(self.moved.values())
 
     def miss_shares(self, cache_bytes: Any, cache: Cache, xp: Any) -> Callable[[Memory | None], Any]:
@@ -68,13 +70,11 @@ class Traffic:
         size = xp.asarray(cache_bytes)
         first = 1 if cache == "cold" else missing(sum(self._footprints.values()), size)
         again = missing(_DISTANCES, size[..., None])
-        shares = {
-            tensor: xp.clip(
-                (footprint * first + (again * self._reuses[tensor]).sum(axis=-1)) / self.moved[tensor], 0, 1
-            )
-            for tensor, footprint in self._footprints.items()
-            if footprint and self.moved[tensor] > 0
-        }
+        shares = {}
+        for tensor, footprint in self._footprints.items():
+            if footprint and self.moved[tensor] > 0:
+                missed = (footprint + self._rewritten[tensor]) * first + (again * self._reuses[tensor]).sum(axis=-1)
+                shares[tensor] = xp.clip(missed / self.moved[tensor], 0, 1)
         return lambda tensor: shares.get(tensor, 0.0)  # type: ignore[arg-type]
 
     @cached_property
@@ -82,6 +82,19 @@ class Traffic:
         """The distinct bytes of each tensor. A queue's entries come and go in a few slots, which stay in the cache."""
         distinct = self._summed([transfers.moved(transfers.previous() < 0) for transfers, _ in self._parts])
         return {x: min(max(size, 0), self._size(x)) * (x.space == GLOBAL) for x, size in distinct.items()}
+
+    @cached_property
+    def _rewritten(self) -> dict[Memory, float]:
+        """The distinct bytes stored to a tensor that is read first. They go back to main memory as well."""
+
+        def stored(transfers: Transfers) -> NDArray[np.float64]:
+            is_read_first = np.zeros(len(transfers.memories))
+            numbers, firsts = np.unique(transfers.memory, return_index=True)
+            is_read_first[numbers] = ~transfers.is_store[firsts]
+            return is_read_first * transfers.moved(transfers.is_store & (transfers.previous(transfers.is_store) < 0))
+
+        summed = self._summed([stored(transfers) for transfers, _ in self._parts])
+        return {x: min(max(size, 0), self._footprints[x]) for x, size in summed.items()}
 
     @cached_property
     def _reuses(self) -> dict[Memory, NDArray[np.float64]]:
