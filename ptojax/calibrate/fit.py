@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares  # type: ignore[import-untyped]
 
-from ptojax.cost.constants import GUESSES
 from ptojax.calibrate.samples import Sample
 from ptojax.cost.chips import Chip, carried, peak_byte
+from ptojax.cost.constants import GUESSES
 from ptojax.cost.launch import KernelEstimate
 from ptojax.cost.single import InstructionEstimate
 from ptojax.isa.record import Pipe
@@ -130,7 +130,9 @@ class _Table:
 
         is_free = resolutions(np.ones(len(values), bool)) >= LEAST_RESOLUTION
         while True:
-            gains = [0 if is_free[i] else resolutions(is_free | (own > 0))[i] for i, own in enumerate(np.eye(len(values)))]
+            gains = [
+                0 if is_free[i] else resolutions(is_free | (own > 0))[i] for i, own in enumerate(np.eye(len(values)))
+            ]
             if max(gains) < LEAST_RESOLUTION:
                 return is_free
             is_free[np.argmax(gains)] = True

@@ -175,7 +175,8 @@ def _of_reference(row: Row) -> Sample:
 def _timed(row: Row, group: str, shape: Hashable, chip: Chip, priced: KernelEstimate) -> Sample:
     if (timing := row.word("timing")) not in _TIMINGS:
         raise row.error(f"timing must be queued or synchronized, not {row.cells['timing']!r}")
-    cache: Any = as_choice("cache", row.word("cache") or ("cold" if any(map(row.word, BUSY)) else "warm"), *CACHES)
+    is_profiled = any(map(row.word, BUSY))  # the profiler times a lone launch on fresh data
+    cache: Any = as_choice("cache", row.word("cache") or ("cold" if is_profiled else "warm"), *CACHES)
     pipes = BUSY if "M" in priced.pipes else BUSY | {"store_busy": Pipe.MTE3}
     busy = {
         pipe: row.number(key)

@@ -232,7 +232,7 @@ class _Builder:
                 work = control_work(op, reaches_global(op, operands))
             self._known[key] = self._added(work, moved, tensor)
         pipe = Pipe.S if row.pipe is Pipe.ALL else row.pipe
-        late = latency_of(pipe, bool(self._bytes[self._known[key]]), target) if is_work else None
+        late = latency_of(pipe, target) if is_work else None
         sends = bool(getattr(operands, "raises", ()))
         return _Priced(self._known[key], pipe, sends, is_work, self._spending(late) if late else 0)
 

@@ -36,7 +36,7 @@ def control_work(op: Instruction, is_global: bool = False) -> Work:
     return spend(scalar_op=1)
 
 
-def latency_of(pipe: Pipe, is_global: bool, target: Target) -> str | None:
+def latency_of(pipe: Pipe, target: Target) -> str | None:
     """The constant that lies between the end of some work and its result. Meanwhile the pipe can go on."""
     return "vector_latency" if pipe is Pipe.V and not target.has_registers else None
 
@@ -76,7 +76,7 @@ def _lowered(
             parts.append(registers.body_of(given.program))
         elif part.cost_class != "none":
             parts.append(cost_inputs(part, given) if part.cost_class in SIZED else control_work(part))
-            if part is PIPE_BARRIER and (latency := latency_of(given.pipe, False, target)):
+            if part is PIPE_BARRIER and (latency := latency_of(given.pipe, target)):
                 parts.append(spend(**{latency: 1}))
     return parts
 

@@ -5,7 +5,6 @@ the last round's wait, and then the wait that would hold if that path stayed the
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
@@ -95,7 +94,8 @@ class Timing(ABC):
         """For each kind of work of each part, its bytes by those shares."""
         numbers, shares = dict(zip(self._shares, count())), self.xp.stack(list(self._shares.values()))
         return [
-            graph.moved.reshape(-1, 1, *[1] * len(self._batch)) * shares[np.array([numbers.get(x, 0) for x in graph.tensors])]
+            graph.moved.reshape(-1, 1, *[1] * len(self._batch))
+            * shares[np.array([numbers.get(x, 0) for x in graph.tensors])]
             for graph in (part.graph for part in self._workload.parts)
         ]
 
