@@ -27,7 +27,7 @@ PRIOR_SPREAD, GUESS_SPREAD = np.log(2), np.log(4)
 INSTRUCTION_NOISE, KERNEL_NOISE, FILE_NOISE, BUSY_NOISE = 0.05, 0.07, 0.1, 0.2
 """The relative errors beyond which a measurement counts as an outlier, and pulls no harder."""
 CORRELATION, FILE_CORRELATION = 0.1, 0.5
-"""Between the errors of one series of kernels, or of one file, whose rows therefore each count for less, the more there are."""
+"""Between the errors of one series of kernels, or of one file, whose rows each count for less, the more there are."""
 LEAST_RESOLUTION = 0.3
 """A constant is fitted if the measurements remove this share of its variance."""
 _SOFTNESS = (32, 128, 512)
