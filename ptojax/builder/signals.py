@@ -68,6 +68,7 @@ def counting_barrier(builder: CoreBuilder, counter: Window, cores: int) -> None:
 
 def set_in_mode(builder: CoreBuilder, pipe: Pipe, event_id: int, mode: CrossCoreMode) -> None:
     """Set an event for `wait_in_any_mode`."""
+    event_id = _in_four_bits(builder, "set_cross_core", event_id)
     cross_core(builder, "set_cross_core", pipe, event_id, mode)
     if mode in (CrossCoreMode.INTER_BLOCK, CrossCoreMode.INTER_SUBBLOCK):
         builder.modes_set[event_id].append(mode)
@@ -75,6 +76,7 @@ def set_in_mode(builder: CoreBuilder, pipe: Pipe, event_id: int, mode: CrossCore
 
 def wait_in_any_mode(builder: CoreBuilder, pipe: Pipe, event_id: int) -> None:
     """An event among cores of one kind comes only once this core has set it too. Any other is from the other kind."""
+    event_id = _in_four_bits(builder, "wait_cross_core", event_id)
     pending = builder.modes_set[event_id]
     otherwise = CrossCoreMode.INTRA_BLOCK if builder.core_id.kind else CrossCoreMode.INTER_BLOCK
     cross_core(builder, "wait_cross_core", pipe, event_id, pending.popleft() if pending else otherwise)
@@ -86,7 +88,18 @@ def cross_core(
     """`name` is "set_cross_core" or "wait_cross_core"."""
     pipe, mode = read_attribute(_PIPE, pipe, name), read_attribute(_MODE, mode, name)
     number = event_id if type(event_id) is int else as_integer(f"{name}: event_id", event_id)
+    if mode is not CrossCoreMode.UNICAST_BLOCK:
+        number = _in_four_bits(builder, name, number)
     return builder.issue(SIGNAL, _operands(name, builder.core_id, builder.blocks, pipe, mode, number, may_stay))
+
+
+def _in_four_bits(builder: CoreBuilder, name: str, number: int) -> int:
+    """A sender's word has no room for more. Kernels that count on run on chips, so a wait must drop the rest too."""
+    if number < CROSS_CORE_IDS or builder.common.is_strict:
+        return number
+    fault = f"event_id must be 0 to {CROSS_CORE_IDS - 1}, so a chip takes {number} for {number % CROSS_CORE_IDS}"
+    builder.warn("constraint", f"{name} on {builder.target}: {fault} [rule event]")
+    return number % CROSS_CORE_IDS
 
 
 @lru_cache(maxsize=4096)

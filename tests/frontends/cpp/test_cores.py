@@ -11,7 +11,7 @@ from support.cpp import line_of, loaded
 Case = IntEnum(
     "Case",
     """WHOLE ROWS COLUMNS ODD SLOTS SCALED TYPED EVENT HARD SOFT POLL SHARED STRAY CUBE_WRITES COPIES PADS LOST
-    WRONG_MEMORY""",
+    WRONG_MEMORY WRAPS""",
 )
 SIZE, TRIPS = 32, 7
 SOURCE = f"enum {{ NONE, {', '.join(case.name for case in Case)} }};\nconstexpr int N = {SIZE}, TRIPS = {TRIPS};\n"
@@ -197,6 +197,10 @@ __global__ AICORE void kernel(int which, float* x, float* w, float* out, float* 
             copy_gm_to_ubuf_align_b32(near, x, 0, 2, 12, 2, 1, 4 * N - 12, 0), THEN;
             return __builtin_cce_copy_ubuf_to_gm(out, near, 0, 2, 1, 0, 3);
         case LOST: if ASCEND_IS_AIV wait_flag_dev(7); return;
+        case WRAPS:
+            if ASCEND_IS_AIC ffts_cross_core_sync(PIPE_FIX, 1 | 2 << 4 | 3 << 8);
+            if ASCEND_IS_AIV wait_flag_dev(19), out[16 * get_subblockid()] = 1;
+            return;
         case WRONG_MEMORY: return copy_gm_to_ubuf(out, x, 0, 1, 1, 0, 0);
     }
 }
@@ -286,3 +290,11 @@ def test_raw_copies_leave_gaps_and_pad(built):
 def test_misuse_names_its_line(built, case, words):
     with pytest.raises(ptojax.PtoError, match=f"k.cpp:{line_of(SOURCE, f'case {case.name}')}: .*{words}"):
         built(*arguments(case))
+
+
+def test_a_wait_keeps_four_bits_of_its_event_unless_strict(built):
+    assert built(*arguments(Case.WRAPS))["out"].sum() == 2
+    (finding,) = built.check(*arguments(Case.WRAPS))
+    assert finding.severity == "warning" and "takes 19 for 3" in str(finding)
+    with pytest.raises(ptojax.PtoError, match="must be 0 to 15, not 19"):
+        built.on(strict=True)(*arguments(Case.WRAPS))

@@ -54,7 +54,7 @@ def _set_through_scheduler(core: Core, call: Call) -> None:
 @handles("wait_flag_dev")
 def _wait_through_scheduler(core: Core, call: Call) -> None:
     pipe, event_id = _pipe_and_number(call, *[Pipe.S] * (len(call.operands) == 1), *call.operands)
-    if not core.builder.modes_set[event_id]:
+    if not core.builder.modes_set[event_id % CROSS_CORE_IDS]:
         expect_kinds(core.builder)
     signals.wait_in_any_mode(core.builder, pipe, event_id)
 
