@@ -177,7 +177,8 @@ class Call:
 def _can_move(window: Window, row: Row | None) -> bool:
     """Whether it lies inside its array, and the row uses it or a part of it."""
     used = [x for x in row.stated or row.operands if type(x) is Window] if row else [window]
-    return 0 <= window.start <= window.end <= window.memory.size and len(used) == 1 and not used[0].outside
+    is_part = len(used) == 1 and not used[0].outside and used[0].end - used[0].start <= window.end - window.start
+    return is_part and 0 <= window.start <= window.end <= window.memory.size
 
 
 @lru_cache(maxsize=1024)

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from ptojax.builder.calls import as_scalar, bound, is_in_phase, scalar_type
-from ptojax.builder.leniency import CONCESSIONS, FOR_FIXED_SHAPES, Concession
+from ptojax.builder.leniency import CONCESSIONS, FOR_ALLOCATIONS, FOR_FIXED_SHAPES, Concession
+from ptojax.builder.leniency.transfers import TRANSFERS
 from ptojax.builder.tiles import TileHandle, unplaced
 from ptojax.errors import PtoError, dims
 from ptojax.frontends.asm.calls import Match, matches
@@ -16,7 +17,7 @@ from ptojax.frontends.asm.frame import Frame, Pointer
 from ptojax.frontends.asm.places import make_tile, window_of
 from ptojax.frontends.asm.scalars import Counts, as_element
 from ptojax.frontends.asm.tree import Item, Name, Op, shown
-from ptojax.frontends.asm.types import TileType, Type
+from ptojax.frontends.asm.types import GlobalType, TileType, Type
 from ptojax.isa.forms import read_attribute
 from ptojax.isa.operands import Scalar, TileRef, Window
 from ptojax.isa.record import REQUIRED, Instruction, Operand
@@ -205,9 +206,12 @@ def _issue(frame: Frame, op: Op, match: Match, held: dict[str, Any]) -> None:
     for operand in form.operands:
         if not operand.is_place and operand.name not in given and operand.role != "state":
             given[operand.name] = _number(frame, match, operand, given)
+    concessions = _concessions(frame, op)
     if not frame.core.is_as_recorded:
         _complete(frame, op, form, given)
-    prepared = frame.builder.prepare(form, bound(form, form.pack(**given), held), _concessions(frame, op))
+        if form.name in TRANSFERS and (whole := _as_typed(frame, op, form, given)):
+            given[TRANSFERS[form.name][1]], concessions = whole, (*concessions, *FOR_ALLOCATIONS)
+    prepared = frame.builder.prepare(form, bound(form, form.pack(**given), held), concessions)
     phase, waits = op.attributes.get("accPhase", op.attributes.get("stPhase")), frame.waits(op)
     is_phased = is_in_phase(phase and str(phase).lower(), op.name)
     frame.note(op, frame.builder.emit(prepared, waits, is_phased) if prepared else waits)
@@ -217,12 +221,28 @@ def _concessions(frame: Frame, op: Op) -> tuple[Concession, ...]:
     """The assembler refuses valid shapes that disagree, if it can see them."""
     if LENIENT in op.attributes:
         return CONCESSIONS[frame.builder.target]
+    return FOR_FIXED_SHAPES[frame.builder.target] if _is_lenient_and_fixed(frame, op) else frame.builder.concessions
+
+
+def _is_lenient_and_fixed(frame: Frame, op: Op) -> bool:
     is_open = any(isinstance(kind, TileType) and None in kind.valid for kind in (*op.types, *op.result_types))
-    return (
-        frame.builder.concessions
-        if is_open or frame.builder.common.is_strict
-        else FOR_FIXED_SHAPES[frame.builder.target]
-    )
+    return not (is_open or frame.builder.common.is_strict)
+
+
+def _as_typed(frame: Frame, op: Op, form: Instruction, given: dict[str, Any]) -> Window | None:
+    """The window of a transfer, if it was cut shorter than its type and its tile say.
+
+    The assembler makes the type's sizes template arguments, and those prevail over the ones that come at run time.
+    """
+    tile, window = (given[name] for name in TRANSFERS[form.name])
+    sizes = next((kind.shape for kind in (*op.types, *op.result_types) if isinstance(kind, GlobalType)), None) or ()
+    whole: Window = window._replace(shape=tuple(size or 0 for size in sizes))
+    is_longer = len(sizes) == len(window.shape) and all(map(int.__ge__, whole.shape, window.shape))
+    if whole == window or not (is_longer and whole.valid == tile.valid and _is_lenient_and_fixed(frame, op)):
+        return None
+    fault = f"the view was cut to {dims(window.shape)}, but a chip moves the {dims(whole.shape)} of its type"
+    frame.builder.warn("out-of-bounds", f"{form} on {frame.builder.target}: {fault}; write ? there [rule window-shape]")
+    return whole
 
 
 def _complete(frame: Frame, op: Op, form: Instruction, given: dict[str, Any]) -> None:

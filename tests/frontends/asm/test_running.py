@@ -240,3 +240,34 @@ def test_a_row_expansion_takes_the_first_column_on_a5_and_a_block_on_a2a3():
 def test_the_later_assemblers_name_for_the_default_precision():
     kernel = ptojax.parse("%y = tdiv %a, %b {precisionType = #pto<div_precision intrinsic>} : !pto.tile<f32, 1, 8>")
     assert np.array_equal(kernel(X[:1], np.full_like(X[:1], 2))["y"], X[:1] / 2)
+
+
+def test_a_view_that_is_cut_shorter_than_its_type_moves_all_of_that():
+    kernel = ptojax.parse("""
+        !tile = !pto.tile_buf<vec, 4x8xf32>
+        !part = !pto.partition_tensor_view<4x8xf32>
+        func.func @copy(%x: !pto.ptr<f32>, %out: !pto.ptr<f32>, %step: index) {
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %c8 = arith.constant 8 : index
+          %c9 = arith.constant 9 : index
+          %all = pto.make_tensor_view %x, shape = [%c9, %c8], strides = [%c8, %c1] : !pto.tensor_view<?x?xf32>
+          %into = pto.make_tensor_view %out, shape = [%c9, %c8], strides = [%c8, %c1] : !pto.tensor_view<?x?xf32>
+          %a = pto.alloc_tile : !tile
+          scf.for %top = %c0 to %c9 step %step {
+            %from = pto.partition_view %all, offsets = [%top, %c0], sizes = [%c1, %c8]
+                : !pto.tensor_view<?x?xf32> -> !part
+            %to = pto.partition_view %into, offsets = [%top, %c0], sizes = [%c1, %c8]
+                : !pto.tensor_view<?x?xf32> -> !part
+            pto.tload ins(%from : !part) outs(%a : !tile)
+            pto.tstore ins(%a : !tile) outs(%to : !part)
+          }
+          return
+        }""")
+    out = np.zeros_like(X)
+    assert np.array_equal(kernel(X, out, 9)["out"], np.where(np.arange(9)[:, None] < 4, X, 0))
+    assert [(x.severity, "moves the 4x8" in str(x)) for x in kernel.check(X, out, 9)] == [("warning", True)] * 2
+    with pytest.warns(Warning, match="past the end"):
+        assert np.array_equal(kernel(X, out, 2)["out"], X)
+    with pytest.raises(PtoError, match="src is 1x8 but the valid shape of dst is 4x8"):
+        kernel.on(strict=True)(X, out, 9)
