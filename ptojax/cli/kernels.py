@@ -73,7 +73,7 @@ def input_files(options: argparse.Namespace) -> list[str]:
 
 def _arguments(kernel: Kernel, texts: Mapping[str, str], seed: int | None) -> dict[str, Any]:
     declared: Mapping[str, DType | None] = kernel.tensor_types() if isinstance(kernel, _Typed) else {}
-    values = {name: read_value(name, text, declared.get(name)) for name, text in texts.items()}
+    values = {name: read_value(name, text, declared.get(name), name in declared) for name, text in texts.items()}
     if seed is None:
         values = {name: Fill("zeros", None, dtype) for name, dtype in declared.items()} | values
     fills = {name: fill for name, fill in values.items() if isinstance(fill, Fill)}

@@ -18,6 +18,7 @@ MAX_MADE_BYTES = 16 << 30
 _DRAWN_AT_ONCE = 1 << 16
 _TRAVEL_AS_U8 = {dtype for dtype in ALL if dtype.numpy == U8.numpy} - {U8}
 """A kernel cannot tell arrays of these apart."""
+_NULL = ("none", "null", "nullptr")
 _TENSOR = re.compile(r"((?:-?[0-9]{1,18}x)*)([a-z]\w*)")
 _SOURCE = re.compile(r"(random|zeros|.*\.(?:npy|npz|bin))(?::([^:]+(?::[^:]+)?))?", re.IGNORECASE | re.DOTALL)
 
@@ -35,8 +36,10 @@ def file_behind(text: str) -> str | None:
     return match[1] if match and "." in match[1] else None
 
 
-def read_value(name: str, text: str, declared: DType | None = None) -> Any:
-    """A number, a word, an array, a `Fill` or a `ShapeDtypeStruct`. `declared` is the type that the kernel states."""
+def read_value(name: str, text: str, declared: DType | None = None, is_pointer: bool = False) -> Any:
+    """A number, a word, None, an array, a `Fill` or a `ShapeDtypeStruct`. `declared` is the kernel's type for it."""
+    if is_pointer and text.lower() in _NULL:  # for any other parameter, these are words like the rest
+        return None
     for parse in (int, lambda digits: int(digits, 0), float, {"True": True, "False": False}.__getitem__):
         with suppress(ValueError, KeyError):
             return parse(text)

@@ -226,3 +226,9 @@ def test_the_manual_states_the_shipped_calibrations_errors():
         assert [int(rows), *(float(x) / 100 for x in percents)] == pytest.approx(
             list(shipped[group].values()), abs=6e-4
         )
+
+
+def test_a_pointer_may_be_null(run):
+    Path("k.cpp").write_text("__global__ void k(float* out, int* bias) { out[0] = 1 / !bias; }")
+    for word in ("None", "NULL", "nullptr"):
+        assert "cycles" in run(f"cost k.cpp out=8xf32 bias={word} --flags=--cce-aicore-arch=dav-c220-vec")
