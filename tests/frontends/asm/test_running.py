@@ -267,7 +267,7 @@ def test_a_view_that_is_cut_shorter_than_its_type_moves_all_of_that():
     out = np.zeros_like(X)
     assert np.array_equal(kernel(X, out, 9)["out"], np.where(np.arange(9)[:, None] < 4, X, 0))
     assert [(x.severity, "moves the 4x8" in str(x)) for x in kernel.check(X, out, 9)] == [("warning", True)] * 2
-    with pytest.warns(Warning, match="past the end"):
-        assert np.array_equal(kernel(X, out, 2)["out"], X)
+    assert np.array_equal(kernel(X, out, 2)["out"], X)
+    assert any(x.severity == "error" and "stores nothing" in str(x) for x in kernel.check(X, out, 2))
     with pytest.raises(PtoError, match="src is 1x8 but the valid shape of dst is 4x8"):
         kernel.on(strict=True)(X, out, 9)
