@@ -15,6 +15,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "scopes.hpp"
 #include "stream.hpp"
 
 extern "C" char __data_start[], _end[];
@@ -56,6 +57,8 @@ struct State {
     uintptr_t stack_top, program_base;
     size_t used, pages;
     volatile uint64_t silent_ticks;
+    Scopes scopes;
+    bool holds_calls;
     char out[BATCH + LONGEST_MESSAGE];
 };
 
@@ -196,6 +199,24 @@ void copy(void* to, const void* from, size_t size, const Stack& stack) {
     free(bytes);
 }
 
+// ---- Register code
+
+void post_register_call(const Scopes::Call& call, const ptojax::Brief* briefs) {
+    Operand operands[call.count];
+    for (int i = 0; i < call.count; ++i) {
+        const auto& [sort, type, word, declared_type] = briefs[i];
+        Operand& operand = operands[i];
+        operand.sort = sort, operand.type = type, operand.count = declared_type ? 2 : 1, operand.words[0] = word;
+        if (declared_type) strncpy(reinterpret_cast<char*>(&operand.words[1]), declared_type, sizeof(int64_t));
+    }
+    post(call.name, {call.file, int(call.line)}, nullptr, operands, call.count, 0);
+}
+
+void post_scope(const char* name, ptojax::Line line, int number) {
+    const Operand operand{"number", "i64", 1, {number}};
+    post(name, line, nullptr, &operand, 1, 0);
+}
+
 // ---- Faults
 
 void on_signal(int signal, siginfo_t* details, void* interrupted) {
@@ -249,6 +270,36 @@ void ptojax_register(const char* key, void (*run)(const char*)) {
 void ptojax_send(const char* name, ptojax::Line line, const Operand* operands, int count, int options) {
     settle();
     post(name, line, nullptr, operands, count, options);
+}
+
+// Where floats are watched, two workers must say the same, and a fault must come with the next call.
+void ptojax_enter_scope(ptojax::Line line) {
+    ptojax_send("enter_registers", line, nullptr, 0, 0);
+    state->holds_calls = !state->start.watches_floats;
+}
+
+void ptojax_gather(const char* name, ptojax::Line line, const ptojax::Brief* operands, int count) {
+    const Scopes::Call call{name, line.file, line.number, count};
+    settle();
+    state->silent_ticks = 0, is_late = false;
+    if (state->holds_calls && state->scopes.hold(call, operands)) return;
+    state->holds_calls = false;
+    state->scopes.release(post_register_call);
+    post_register_call(call, operands);
+}
+
+void ptojax_leave_scope(ptojax::Line line) {
+    Scopes& scopes = state->scopes;
+    settle();
+    if (const int known = state->holds_calls ? scopes.find() : -1; known >= 0) {
+        scopes.drop();
+        post_scope("repeat_registers", line, known);
+    } else {
+        const int number = state->holds_calls ? scopes.remember() : -1;
+        scopes.release(post_register_call);
+        post_scope("leave_registers", line, number);
+    }
+    state->holds_calls = false;
 }
 
 uint64_t ptojax_receive() {

@@ -27,6 +27,10 @@ class Core:
     """What handlers keep from one call to the next."""
     scope: Any = None
     """What the open `__VEC_SCOPE__` has gathered."""
+    known_scopes: dict[int, Any] = field(default_factory=dict)
+    """Those of its worker."""
+    untold_calls: int = 0
+    """So many were made in scopes that the worker knew again."""
 
     def pointer(self, address: int, dtype: DType | None = None) -> Window:
         """Into any memory."""

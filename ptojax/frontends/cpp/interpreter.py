@@ -35,12 +35,14 @@ def run_core(core: Core, worker: Worker | Twins, task: Task, program: bytes) -> 
     """An error names the line of the last call, unless it has one."""
     builder, most = core.builder, core.builder.recorder.limit * _MESSAGES_PER_INSTRUCTION
     read, site_of = (lru_cache(_REMEMBERED)(x) for x in (partial(read_operand, core), partial(_site, program)))
+    if isinstance(worker, Worker):
+        core.known_scopes = worker.known_scopes
     try:
         for count, message in enumerate(worker.run(task)):
             fields = message.split(BETWEEN_FIELDS)
             name, handler, line, options = site_of(*fields[:4])
             builder.line = line or builder.line
-            if count > most:
+            if count + core.untold_calls > most:
                 raise PtoError(f"the kernel makes over {most} calls; raise the limit with max_instructions=")
             if core.scope is not None and name not in _INSIDE_A_SCOPE:
                 what = "an access to memory by the scalar unit" if name in ("load", "store") else name

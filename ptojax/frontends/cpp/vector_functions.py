@@ -1,21 +1,28 @@
 """Makes a vector function of the register calls in one `__VEC_SCOPE__`."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from enum import Enum
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-from ptojax.errors import PtoError, SourceLine
+from ptojax.errors import PtoError
 from ptojax.frontends.cpp.addresses import GLOBAL, LOCATION_BYTES, PLACED, UNPLACED_BYTES
 from ptojax.frontends.cpp.choices import Choice
 from ptojax.frontends.cpp.numbers import converted
 from ptojax.frontends.cpp.operands import Pointer as Address
+from ptojax.frontends.cpp.register_calls import (
+    MEANINGS,
+    Constant,
+    RegisterCall,
+    Variable,
+    count_results,
+    options_of,
+    read_first,
+    reads_results,
+)
 from ptojax.frontends.cpp.rolling import Piece, Repeat, rolled
 from ptojax.isa.record import Operands
 from ptojax.isa.regions import round_up
-from ptojax.isa.vf import enums
 from ptojax.isa.vf.addresses import reach
 from ptojax.isa.vf.builder import UNDEFINED, Builder, MaskOf, Pointer
 from ptojax.isa.vf.call import VF
@@ -24,29 +31,8 @@ from ptojax.isa.vf.ops import OPERATIONS
 from ptojax.isa.vf.ops.logic import choice_flow, choose
 from ptojax.isa.vf.program import Program
 from ptojax.isa.vf.record import Mask, RegInstruction, Register
-from ptojax.numerics.dtypes import U8, UNSIGNED, DType
-from ptojax.numerics.formats import VFRoundMode
+from ptojax.numerics.dtypes import U8, DType
 from ptojax.targets import BLOCK_BYTES, LOCATIONS
-
-
-class Variable(NamedTuple):
-    """A register or, without types, a mask."""
-
-    address: int
-    declared: DType | None
-    dtype: DType | None
-    """As this call sees it, which a cast of a reference may change."""
-
-
-@dataclass(frozen=True)
-class Constant:
-    """A float. It is compared by `key`, since zeros of both signs are equal and a NaN is not."""
-
-    key: Hashable
-    value: Any = field(compare=False)
-
-
-RegisterCall: TypeAlias = tuple[str, SourceLine, tuple[Any, ...]]
 
 
 class VectorFunction(NamedTuple):
@@ -56,64 +42,6 @@ class VectorFunction(NamedTuple):
     """The address and the bytes of each tile. Pointers have no ends, so a tile is what the function touches."""
 
 
-class _Meaning(NamedTuple):
-    operation: str
-    results: int = 1
-    """So many operands come first, and are written."""
-    options: Mapping[str, Any] = {}
-
-
-MEANINGS = {
-    **{f"v{x}": _Meaning(x) for x in ("abs", "neg", "relu", "exp", "ln", "sqrt", "div", "add", "sub", "mul", "prelu")},
-    **{f"v{x}": _Meaning(x) for x in ("max", "min", "maxs", "mins", "adds", "muls", "axpy")},
-    **{kind + x.rstrip("_"): _Meaning(x) for kind in "vp" for x in ("and_", "or_", "xor", "not_")},
-    **{f"vsh{x[0]}{kind}": _Meaning(f"shift_{x}") for x in ("left", "right") for kind in ("", "s")},
-    **{f"vcmp{kind}_{x}": _Meaning(x) for x in ("eq", "ne", "lt", "le", "gt", "ge") for kind in ("", "s")},
-    **{
-        f"vc{kind}{stem}": _Meaning(f"reduce_{x}", options={"datablock": bool(kind)})
-        for stem, x in (("add", "sum"), ("max", "max"), ("min", "min"))
-        for kind in ("", "g")
-    },
-    **{
-        f"{stem}_b{dtype.bits}": _Meaning(x, options={"dtype": dtype})
-        for stem, x in (("pset", "create_mask"), ("plt", "update_mask"))
-        for dtype in (UNSIGNED[1], UNSIGNED[2], UNSIGNED[4])
-    },
-    "vabsdif": _Meaning("abs_sub"),
-    "vbr": _Meaning("full"),
-    "vci": _Meaning("arange"),
-    "vcpadd": _Meaning("pair_reduce_sum"),
-    "vcvt": _Meaning("astype"),
-    "vdintlv": _Meaning("de_interleave", 2),
-    "vdup": _Meaning("full"),
-    "vintlv": _Meaning("interleave", 2),
-    "vlds": _Meaning("load_align"),
-    "vlrelu": _Meaning("leaky_relu"),
-    "vmov": _Meaning("move"),
-    "vmula": _Meaning("mul_add_dst"),
-    "vsel": _Meaning("select"),
-    "vselr": _Meaning("gather"),
-    "vsts": _Meaning("store_align", 0),
-    "mem_bar": _Meaning("mem_bar", 0),
-    "register_copy": _Meaning(""),
-}
-_TAKE_THEIR_RESULTS_TYPE = "vbr", "vci", "vcvt", "vdup", "vlds"
-_READ_THEIR_RESULT = "vaxpy", "vmula"
-_MERGING = Choice("ptojax_merge_t", "MODE_MERGING")
-_ROUNDINGS = {"R": "RINT", "A": "ROUND", "F": "FLOOR", "C": "CEIL", "Z": "TRUNC", "O": "ODD", "H": "HYBRID"}
-_OPTIONS: dict[str, tuple[str, Callable[[str], Enum]]] = {
-    "ptojax_load_t": ("dist", lambda x: enums.LoadDist[x.replace("UNPK4_B8", "UNPK4")]),
-    "ptojax_store_t": ("dist", lambda x: enums.StoreDist[x.replace("PK", "PACK").replace("ONEPT", "FIRST_ELEMENT")]),
-    "ptojax_pattern_t": ("pattern", lambda x: enums.MaskPattern[x.removeprefix("PAT_")]),
-    "ptojax_fence_t": ("mode", lambda x: enums.MemBarMode[x]),
-    "ptojax_merge_t": ("mode", lambda x: enums.MergeMode[x.removeprefix("MODE_")]),
-    "ptojax_round_t": ("round_mode", lambda x: VFRoundMode(f"CAST_{_ROUNDINGS[x[-1]]}")),
-    "ptojax_saturate_t": ("saturate", lambda x: enums.SaturateMode["ON" if x == "RS_ENABLE" else "OFF"]),
-    "ptojax_part_t": ("layout", lambda x: enums.CastLayout(int(x[-1] if x[-1].isdigit() else x == "PART_ODD"))),
-    "ptojax_order_t": ("index_order", lambda x: enums.IndexOrder[x.replace("_", "REASE_")]),
-    "ptojax_lane_t": ("pos", lambda x: enums.DuplicatePos[x.removeprefix("POS_")]),
-}
-"""By enumeration in registers.hpp, the parameter that it is for and the value of a member."""
 _COPY = RegInstruction("copy", choose, choice_flow, "none")
 """Of a variable. A compiler gives both one register."""
 _VEC = PLACED + LOCATIONS.index("vec") * LOCATION_BYTES
@@ -172,23 +100,6 @@ def _spans(draft: Operands) -> tuple[tuple[int, int], ...]:
     return tuple((start, end - start) for start, end in spans)
 
 
-def _results(name: str, operands: Sequence[Any]) -> int:
-    is_pair = name == "vlds" and len(operands) > 1 and isinstance(operands[1], Variable)
-    return MEANINGS[name].results + is_pair
-
-
-def _read_first(calls: Sequence[RegisterCall]) -> Iterator[tuple[Variable, SourceLine]]:
-    """The variables that are read before the scope has written them."""
-    seen = set[tuple[int, DType | None]]()
-    for name, line, operands in calls:
-        results = 0 if name in _READ_THEIR_RESULT or _MERGING in operands else _results(name, operands)
-        for position, x in reversed(list(enumerate(operands))):
-            if isinstance(x, Variable) and x[:2] not in seen:
-                seen.add(x[:2])
-                if position >= results:
-                    yield x, line
-
-
 @lru_cache(maxsize=1024)
 def _first_equal(program: Program) -> Program:
     """Caches of compiled code compare programs, which is quick only if they are one object."""
@@ -202,7 +113,7 @@ class _Writer:
         self._names: dict[tuple[int, DType | None], str] = {}
         self._masks: dict[str, Mask] = {}
         self._tiles = dict.fromkeys(f"span{number}" for number in range(len(starts)))
-        for variable, self._vf.source in _read_first(calls):
+        for variable, self._vf.source in read_first(calls):
             if variable.declared is None:
                 raise PtoError("a mask is read before this __VEC_SCOPE__ has given it a value", self._vf.source)
             self._vf.targets = [self._name(variable)]
@@ -234,24 +145,17 @@ class _Writer:
                 self._write(inner, [next(moved) for _ in own])
 
     def _call(self, name: str, operands: Sequence[Any], integers: Iterator[tuple[int, Integer]]) -> None:
-        vf, meaning, count = self._vf, MEANINGS[name], _results(name, operands)
-        results, options = operands[:count], dict(meaning.options)
+        vf, meaning, count = self._vf, MEANINGS[name], count_results(name, operands)
+        results = operands[:count]
         if len(results) < count or not all(isinstance(x, Variable) for x in results):
             raise PtoError("the registers that it writes must come first")
         sources = (x for x in (*operands[count:], *results) if isinstance(x, Variable))
         dtype = next((x.dtype for x in sources if x.dtype), None)
         given = [self._operand(x, integers, dtype) for x in operands[count:] if not isinstance(x, Choice)]
-        for choice in (x for x in operands if isinstance(x, Choice)):
-            if choice.enumeration not in _OPTIONS:
-                raise PtoError(f"{choice} is not supported")
-            key, value_of = _OPTIONS[choice.enumeration]
-            options["merge_mode" if "datablock" in options and key == "mode" else key] = value_of(choice.member)
-        if name in _TAKE_THEIR_RESULTS_TYPE:
-            options["dtype"] = results[0].dtype
         if name == "vsts":
             given.sort(key=lambda x: not isinstance(x, Pointer))
-        reads_results = name in _READ_THEIR_RESULT or _MERGING in operands
-        vf.targets = [self._target(x, reads_results) for x in results]
+        options, is_read = options_of(name, operands), reads_results(name, operands)
+        vf.targets = [self._target(x, is_read) for x in results]
         if meaning.operation:
             made = OPERATIONS[meaning.operation](vf, *given, **options)
         elif isinstance(source := given[0], Mask):

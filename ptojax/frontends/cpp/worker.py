@@ -7,7 +7,7 @@ import struct
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ptojax.errors import PtoError
 from ptojax.files import failing_as
@@ -33,6 +33,8 @@ class Task(NamedTuple):
 class Worker:
     def __init__(self, program: int) -> None:
         """`program` is an open file."""
+        self.known_scopes: dict[int, Any] = {}
+        """What each `__VEC_SCOPE__` came to, by the number that the process gave it. It has few, and reuses them."""
         with failing_as("cannot start a process for the kernel"):
             self._socket, theirs = socket.socketpair()
             with theirs:

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from ptojax import PtoError
+from ptojax.frontends.cpp.register_calls import MEANINGS
 from ptojax.frontends.cpp.rolling import Piece, Repeat, rolled
-from ptojax.frontends.cpp.vector_functions import MEANINGS
 from ptojax.isa.vf.call import VF
 from ptojax.isa.vf.program import Loop, walk
 from support.cpp import line_of, loaded
@@ -258,3 +258,27 @@ def test_three_loops_are_found_as_written():
     (outer,) = rolled(calls)
     middle = outer.form.body[0].form
     assert (outer.form.trips, middle.trips, middle.body[0].form.trips) == (5, 3, 7)
+
+
+def test_scopes_that_recur_or_nearly_do_keep_their_own_meaning(tmp_path):
+    """There are more distinct ones than a worker remembers, and the last is too long for it to hold back."""
+    source = """__global__ AICORE void k(__gm__ int* out, int kinds, int length) {
+        Vec<int, 1, 64> sums;
+        TASSIGN(sums, 0), TEXPANDS(sums, 0);
+        for (int trip = 0; trip < 2 * kinds; ++trip) __VEC_SCOPE__ {
+            vector_s32 a;
+            MaskReg all = pset_b32(PAT_ALL);
+            vlds(a, sums.data(), 0, NORM);
+            for (int i = 0; i < length; ++i) vadds(a, a, trip % kinds + 1, all);
+            vsts(a, sums.data(), 0, NORM_B32, all);
+        }
+        TSTORE(Matrix<int, 1, 64>(out + 64 * block_idx), sums);
+    }"""
+    kernel = loaded(tmp_path, source, flags="--cce-aicore-arch=dav-c310-vec").on(cores=2)
+    out = np.zeros((2, 64), np.int32)
+    assert np.all(kernel(out, 3, 4)["out"] == 2 * 4 * (1 + 2 + 3))
+    calls = [x.operands for x in kernel.trace(out, 300, 1).instrs if x.op is VF]
+    assert len({repr((x.program, x.scalars)) for x in calls[:300]}) == 300
+    assert [(x.program, repr(x.scalars)) for x in calls] == [(x.program, repr(x.scalars)) for x in calls[:300]] * 4
+    with pytest.raises(PtoError, match="makes over 8000 calls"):
+        kernel.on(max_instructions=1000).trace(out, 1, 2**31 - 1)

@@ -2,6 +2,7 @@
 #pragma once
 #pragma GCC system_header
 #include <pto/common/type.hpp>
+#include <ptojax/register_calls.hpp>
 
 PTOJAX_ENUM(enum, ptojax_load_t, int, NORM, BRC_B8, BRC_B16, BRC_B32, US_B8, US_B16, DS_B8, DS_B16, UNPK_B8, UNPK_B16,
             UNPK_B32, UNPK4_B8, BLK, E2B_B16, E2B_B32, DINTLV_B8, DINTLV_B16, DINTLV_B32)
@@ -21,33 +22,24 @@ enum ptojax_post_t { POST_UPDATE };
 
 namespace ptojax {
 
-// Addresses count from the open scope, so that every process tells the same ones.
-inline int64_t scope_address = 0;
-
 // It holds no lanes: its address tells it from the others. One of bool is a mask.
 template <class T, int Bytes = 256>
 struct Register {
     // A cast to another register's reference leaves this as it was.
-    const char* declared = type_name<T>();
+    const char* declared = name_of<T>;
     // An assignment cannot learn its own line, so it takes that of the declaration.
     Line where;
     char rest[Bytes - sizeof(declared) - sizeof(Line)];
 
-    Register(PTOJAX_CALLER) : where(line) {}
+    PTOJAX_UNWATCHED Register(PTOJAX_CALLER) : where(line) {}
     Register(const Register& other, PTOJAX_CALLER) : where(line) { *this = other; }
-    Register& operator=(const Register& other) { return tell("register_copy", where, *this, other), *this; }
-
-    Operand ptojax_describe(Line) const {
-        Operand operand{"register", type_name<T>(), 2, {reinterpret_cast<int64_t>(this) - scope_address}};
-        for (int i = 0; declared[i]; ++i) operand.words[1] |= int64_t(declared[i]) << 8 * i;
-        return operand;
-    }
+    Register& operator=(const Register& other) { return gather("register_copy", {*this, where}, other), *this; }
 };
 
 struct VectorScope {
     Line where;
-    VectorScope(PTOJAX_CALLER) : where(line) { scope_address = reinterpret_cast<int64_t>(this), tell("enter_registers", where); }
-    ~VectorScope() { tell("leave_registers", where); }
+    VectorScope(PTOJAX_CALLER) : where(line) { scope_address = reinterpret_cast<int64_t>(this), ptojax_enter_scope(where); }
+    ~VectorScope() { ptojax_leave_scope(where); }
 };
 
 }  // namespace ptojax
@@ -71,8 +63,9 @@ using vector_hif8 = ptojax::Register<hifloat8_t>;
 using vector_f4e2m1x2 = ptojax::Register<float4_e2m1x2_t>;
 using vector_f4e1m2x2 = ptojax::Register<float4_e1m2x2_t>;
 
-#define PTOJAX_FOUR(a, b, c, d) PTOJAX_BUILTIN(a) PTOJAX_BUILTIN(b) PTOJAX_BUILTIN(c) PTOJAX_BUILTIN(d)
-PTOJAX_BUILTIN(mem_bar) PTOJAX_BUILTIN(vcvt)
+#define PTOJAX_FOUR(a, b, c, d) \
+    PTOJAX_REGISTER_CALL(a) PTOJAX_REGISTER_CALL(b) PTOJAX_REGISTER_CALL(c) PTOJAX_REGISTER_CALL(d)
+PTOJAX_REGISTER_CALL(mem_bar) PTOJAX_REGISTER_CALL(vcvt)
 PTOJAX_FOUR(vabs, vneg, vrelu, vnot)
 PTOJAX_FOUR(vexp, vln, vsqrt, vdiv)
 PTOJAX_FOUR(vadd, vsub, vmul, vmula)
@@ -92,36 +85,37 @@ PTOJAX_FOUR(vcmp_gt, vcmp_ge, vcmps_gt, vcmps_ge)
 // These must not take a post-update, even if its other operands would need a conversion for the forms below.
 #define PTOJAX_IN_PLACE(name) \
     template <class... Rest> \
-    std::enable_if_t<!(std::is_same_v<Rest, ptojax_post_t> || ...)> name(ptojax::First first, const Rest&... rest) { \
-        ptojax::tell(#name, first.line, first.operand, rest...); \
+    PTOJAX_UNWATCHED std::enable_if_t<!(std::is_same_v<Rest, ptojax_post_t> || ...)> \
+    name(ptojax::FirstBrief first, const Rest&... rest) { \
+        PTOJAX_GATHER(#name, first, rest); \
     }
 PTOJAX_IN_PLACE(vlds) PTOJAX_IN_PLACE(vsts)
 
 // With POST_UPDATE the access is at the pointer, which then moves by the offset.
 template <class Dst, class T>
 void vlds(Dst& dst, T*& from, int32_t step, ptojax_load_t dist, ptojax_post_t, PTOJAX_CALLER) {
-    ptojax::tell("vlds", line, dst, from, 0, dist), from += step;
+    ptojax::gather("vlds", {dst, line}, from, 0, dist), from += step;
 }
 template <class Dst, class T>
 void vlds(Dst& even, Dst& odd, T*& from, int32_t step, ptojax_load_t dist, ptojax_post_t, PTOJAX_CALLER) {
-    ptojax::tell("vlds", line, even, odd, from, 0, dist), from += step;
+    ptojax::gather("vlds", {even, line}, odd, from, 0, dist), from += step;
 }
 template <class Src, class T>
 void vsts(const Src& src, T*& to, int32_t step, ptojax_store_t dist, const vector_bool& mask, ptojax_post_t, PTOJAX_CALLER) {
-    ptojax::tell("vsts", line, src, to, 0, dist, mask), to += step;
+    ptojax::gather("vsts", {src, line}, to, 0, dist, mask), to += step;
 }
 
 // plt takes the lanes that it has made active off its count.
 #define PTOJAX_MASKS(bits) \
     inline vector_bool pset_b##bits(ptojax_pattern_t pattern, PTOJAX_CALLER) { \
         vector_bool mask(line); \
-        ptojax::tell("pset_b" #bits, line, mask, pattern); \
+        ptojax::gather("pset_b" #bits, {mask, line}, pattern); \
         return mask; \
     } \
     inline vector_bool plt_b##bits(uint32_t& count, ptojax_post_t, PTOJAX_CALLER) { \
         vector_bool mask(line); \
         const uint32_t active = count < 2048 / bits ? count : 2048 / bits; \
-        ptojax::tell("plt_b" #bits, line, mask, active), count -= active; \
+        ptojax::gather("plt_b" #bits, {mask, line}, active), count -= active; \
         return mask; \
     }
 PTOJAX_MASKS(8) PTOJAX_MASKS(16) PTOJAX_MASKS(32)

@@ -1,4 +1,7 @@
-"""Register code. The calls of a `__VEC_SCOPE__` are gathered, and issued as one vector function when it ends."""
+"""Register code. The calls of a `__VEC_SCOPE__` are gathered, and issued as one vector function when it ends.
+
+A worker numbers the scopes that it has told of. Of one that makes the same calls again, it tells only that number.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -10,17 +13,18 @@ from ptojax.errors import PtoError
 from ptojax.frontends.cpp.choices import Choice
 from ptojax.frontends.cpp.core import Call, Core, handles
 from ptojax.frontends.cpp.operands import Pointer, element_type, reads, tile_at
-from ptojax.frontends.cpp.vector_functions import MEANINGS, Constant, RegisterCall, Variable, vector_function
+from ptojax.frontends.cpp.register_calls import MEANINGS, Constant, RegisterCall, Variable
+from ptojax.frontends.cpp.vector_functions import VectorFunction, vector_function
 from ptojax.isa.operands import TileRef
 from ptojax.isa.vf.call import VF
 from ptojax.numerics.dtypes import U8
 from ptojax.numerics.host import is_traced
 
-CALLS = *MEANINGS, "enter_registers", "leave_registers"
+CALLS = *MEANINGS, "enter_registers", "leave_registers", "repeat_registers"
 _SCOPE = "__VEC_SCOPE__"
 _PLAIN = frozenset([Variable, Pointer, Choice, int, bool])
 _remembered = lru_cache(maxsize=64)(vector_function)
-"""Every trip of every core tends to make the same calls."""
+"""Other workers, and later launches, tend to tell of the same calls."""
 
 
 class _Scope(NamedTuple):
@@ -64,8 +68,23 @@ def _constant(scope: _Scope, name: str, operand: Any) -> Constant:
 @handles("leave_registers")
 def _leave(core: Core, call: Call) -> None:
     (calls, traced), core.scope = core.scope, None
-    if calls:
-        operands, spans = (vector_function if traced else _remembered)(tuple(calls))
+    function = (vector_function if traced else _remembered)(tuple(calls)) if calls else None
+    if (number := call.operands[0]) >= 0:
+        core.known_scopes[number] = function, len(calls)
+    _issue(core, function)
+
+
+@handles("repeat_registers")
+def _repeat(core: Core, call: Call) -> None:
+    function, count = core.known_scopes[call.operands[0]]
+    core.scope = None
+    core.untold_calls += count
+    _issue(core, function)
+
+
+def _issue(core: Core, function: VectorFunction | None) -> None:
+    if function:
+        operands, spans = function
         core.builder.issue(VF, operands._replace(tiles=tuple(_tile(core, *span) for span in spans)))
 
 
