@@ -12,6 +12,7 @@ from ptojax.builder.leniency import CONCESSIONS, UNASSERTED, Concession, is_idle
 from ptojax.errors import Finding, Kind, PtoError, Severity, SourceLine
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Instruction, Operands, Pipe
+from ptojax.isa.tile.scalars import GET_VALUE
 from ptojax.isa.tile.sync import GET_BUF, RLS_BUF
 from ptojax.isa.vf.builder import FULL_VECTOR_MASK
 from ptojax.isa.vf.call import VF
@@ -94,6 +95,7 @@ class CoreBuilder:
         self.era = object()
         """It lasts until the settings change."""
         self._syncs: dict[Hashable, Prepared] = {}
+        self._reads: dict[Hashable, Prepared] = {}
         self._tallies: Counter[Hashable] = Counter()
         self._last_in_phase: dict[Hashable, tuple[int]] = {}
 
@@ -235,7 +237,11 @@ class CoreBuilder:
 
     def read(self, element: Window, is_cached: bool = True, is_atomic: bool = False) -> Any:
         """One element of memory, as it stands after what has been issued."""
-        return self.recorder.read(self.number, element, self.line or calling_line(), is_cached, is_atomic)
+        key = element, is_cached, is_atomic
+        if (prepared := self._reads.get(key)) is None:
+            prepared = Prepared(GET_VALUE, GET_VALUE.pack(element, is_cached, is_atomic))
+            keep(self._reads, key, prepared)
+        return self.recorder.read(self.emit(prepared)[0], element)
 
     def warn(self, kind: Kind, message: str, line: SourceLine | None = None) -> None:
         self.recorder.report(Finding(kind, "warning", message, (line or self.line or calling_line(),)))

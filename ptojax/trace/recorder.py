@@ -10,7 +10,6 @@ from ptojax.errors import Finding, PtoError, SourceLine
 from ptojax.isa.checks import broken_rules
 from ptojax.isa.operands import Window
 from ptojax.isa.record import Operands
-from ptojax.isa.tile.scalars import GET_VALUE
 from ptojax.targets import Target
 from ptojax.trace.capacity import capacity_findings
 from ptojax.trace.cores import CoreId
@@ -143,9 +142,9 @@ class Recorder:
         if finding._stops_run:
             self.probes.note_error(position)
 
-    def read(self, core: int, element: Window, source: SourceLine, is_cached: bool, is_atomic: bool) -> Any:
-        likeness = Likeness(GET_VALUE, operands := GET_VALUE.pack(element, is_cached, is_atomic))
-        event = self.emit(self.enter(likeness, operands, None, 0, source)[0], likeness.offset, core, source, ())
+    def read(self, event: int, element: Window) -> Any:
+        """What the latest use, a get_value of `element`, gives."""
+        core = self.table.core[event]
         self._scheduler.catch_up()
         if self._scheduler.is_halted(core):
             self._turns.pause(core)
