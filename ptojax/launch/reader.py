@@ -1,6 +1,7 @@
 """Answers a kernel that reads memory while it is being recorded, and tells if other data gives the same answers."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,10 +9,12 @@ import jax
 import numpy as np
 
 from ptojax.engine.step import Machine
+from ptojax.engine.step.constants import Constants
 from ptojax.errors import PtoError
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import GLOBAL, Memory, Region
 from ptojax.isa.steps import Mode
+from ptojax.isa.tile.scalars import GET_VALUE, SET_VALUE
 from ptojax.numerics.settings import usual_settings
 from ptojax.trace.blame import STEERED_BY_TRACER
 from ptojax.trace.table import Instrs, Row
@@ -20,7 +23,7 @@ from ptojax_lowering import lower
 
 @dataclass
 class Reads:
-    """The elements that a recording read, with their values."""
+    """The elements that a recording read, with their values. Those that no data can change are left out."""
 
     given: dict[Window, Any] = field(default_factory=dict)
     """Those of tensors that nothing had written."""
@@ -37,17 +40,20 @@ class Reader:
 
     def __init__(self, tensors: Mapping[Memory, Any], mode: Mode, is_lowered: bool) -> None:
         self._tensors, self._target, self._is_lowered = tensors, mode.target, is_lowered
-        self._machine = Machine(tensors, mode, f"{STEERED_BY_TRACER}, so get_value cannot depend on it")
+        refusal = f"{STEERED_BY_TRACER}, so get_value cannot depend on it"
+        self._machine, self._constants = Machine(tensors, mode, refusal), Constants(mode, refusal)
         self.reads = Reads()
         self._stored: set[Memory] = set()
         self._seen_rows: set[int] = set()
-        self._scanned = self._executed = 0
+        self._scanned = self._followed = self._executed = 0
 
     def read(self, issued: Instrs, element: Window) -> Any:
         if element.memory.space == GLOBAL and element.memory not in self._stored_so_far(issued):
             if element not in self.reads.given:
                 self.reads.given[element] = self._given(element)
             return self.reads.given[element]
+        if (value := self._constant(issued, element)) is not None:
+            return value
         value = self._computed(issued, len(issued), element)
         self.reads.computed.append((len(issued), element, value))
         self.reads.issued = issued
@@ -75,20 +81,45 @@ class Reader:
         with jax.transfer_guard("allow"):
             return self._value(element)
 
-    @usual_settings()
+    def _constant(self, issued: Instrs, element: Window) -> Any:
+        """None if data may change it. A lowering writes scratch that the instructions here do not show."""
+        if element.memory.space == GLOBAL or self._is_lowered:
+            return None
+        rows, numbers, dtype = issued.table.rows, issued.table.row, element.dtype
+        fresh = [rows[numbers[event]] for event in issued.events[self._followed :]]
+        with _settings_for(fresh):
+            self._constants.follow(fresh)
+        self._followed += len(fresh)
+        if (held := self._constants.read(element.memory, element.start, dtype.size)) is None:
+            return None
+        value = np.frombuffer(held, dtype.numpy)[0]
+        return value if dtype.is_float else int(value)
+
     def _computed(self, issued: Instrs, count: int, element: Window) -> Any:
-        try:
-            fresh = issued[self._executed : count]
-            self._machine.run(lower(fresh, self._target) if self._is_lowered else fresh, is_last=False)
-        except PtoError as error:
-            raise PtoError(error._message) from None  # the line at fault is the one that reads
-        self._executed = count
-        return self._value(element)
+        fresh = issued[self._executed : count]
+        with usual_settings() if element.memory.space == GLOBAL else _settings_for(fresh.rows()):
+            try:
+                self._machine.run(lower(fresh, self._target) if self._is_lowered else fresh, is_last=False)
+            except PtoError as error:
+                raise PtoError(error._message) from None  # the line at fault is the one that reads
+            self._executed = count
+            return self._value(element)
 
     def _value(self, element: Window) -> Any:
         dtype = element.dtype
         value = self._machine.read(Region.rows(element.memory, element.start, dtype, dtype.size, (1, 1), (1, 1)))
         return value[0, 0] if dtype.is_float else int(value[0, 0])
+
+
+def _settings_for(rows: Iterable[Row]) -> AbstractContextManager[Any]:
+    """Changing JAX's settings takes longer than all the rest of a read."""
+    return nullcontext() if all(map(_needs_no_jax, rows)) else usual_settings()
+
+
+def _needs_no_jax(row: Row) -> bool:
+    if row.op is not SET_VALUE:
+        return row.op is GET_VALUE
+    return row.operands.dst.memory.space != GLOBAL and type(row.operands.scalar.value) is np.ndarray
 
 
 def _is_same(a: Any, b: Any) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from ptojax.builder.core import CoreBuilder
+from ptojax.builder.core import CoreBuilder, Prepared
 from ptojax.errors import PtoError
 from ptojax.frontends.cpp.addresses import GLOBAL, LOCATION_BYTES, PLACED, UNPLACED, UNPLACED_BYTES, Arrays, described
 from ptojax.frontends.cpp.traced import Traced
@@ -25,6 +25,9 @@ class Core:
     """By address, the bytes of each tile that has been used without being placed."""
     state: dict[Hashable, Any] = field(default_factory=dict)
     """What handlers keep from one call to the next."""
+    elements: dict[Hashable, Window] = field(default_factory=dict)
+    writes: dict[Hashable, Prepared] = field(default_factory=dict)
+    """These two spare a loop over single elements the work that its earlier trips have done."""
     scope: Any = None
     """What the open `__VEC_SCOPE__` has gathered."""
     known_scopes: dict[int, Any] = field(default_factory=dict)

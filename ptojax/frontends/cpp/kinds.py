@@ -100,6 +100,7 @@ class _MixedBuildCore(CoreBuilder):
         super().__init__(common, number)
         assert self.kind
         self.lines, self._lacks = lines, [pipe for pipe, owner in PIPE_OWNERS.items() if owner != self.kind]
+        self._within_reach: set[tuple[SourceLine | None, str]] = set()
         if lines.is_guess and (self.kind == "cube" or lines.has_work_for_cube):
             self.recorder.patience = _TRIPS_PER_BLOCK * (self.blocks + 8)
 
@@ -118,9 +119,11 @@ class _MixedBuildCore(CoreBuilder):
         return super().prepare(op, stated, concessions)
 
     def read(self, element: Window, is_cached: bool = True, is_atomic: bool = False) -> Any:
-        return (
-            0 if self._leaves_out(GET_VALUE, GET_VALUE.pack(element)) else super().read(element, is_cached, is_atomic)
-        )
+        if (place := (self.line, element.memory.space)) not in self._within_reach:
+            if self._leaves_out(GET_VALUE, GET_VALUE.pack(element)):
+                return 0
+            self._within_reach.add(place)
+        return super().read(element, is_cached, is_atomic)
 
     def _leaves_out(self, op: Instruction, operands: Operands) -> bool:
         owner = (

@@ -1,9 +1,13 @@
 """Single elements that a kernel's own code reads and writes, through a tile or a pointer."""
 
+from collections.abc import Callable, Hashable
 from contextlib import suppress
+from typing import Any
 
 from ptojax.builder.cache import flush
 from ptojax.builder.calls import writing
+from ptojax.builder.core import keep
+from ptojax.builder.repeats import key_of
 from ptojax.builder.tiles import MAX_BYTES
 from ptojax.errors import PtoError
 from ptojax.frontends.cpp.core import Call, Core, handles
@@ -18,13 +22,16 @@ _PAST_CACHE = "past_cache"
 @handles("GetValue")
 def _get_value(core: Core, call: Call) -> int:
     tile, position = call.operands
-    return _read(core, tile.element(position))
+    key = tile.ref, tile.shape, position
+    if (element := core.elements.get(key)) is None:
+        keep(core.elements, key, element := tile.element(position))
+    return _read(core, element)
 
 
 @handles("SetValue")
 def _set_value(core: Core, call: Call) -> None:
     tile, position, value = call.operands
-    core.builder.issue(*writing(tile.element(position), value))
+    _write(core, (tile.ref, tile.shape, position), lambda: tile.element(position), value)
 
 
 @handles("load")
@@ -37,7 +44,7 @@ def _load(core: Core, call: Call) -> int:
 def _store(core: Core, call: Call) -> None:
     address, size, bits = call.operands[0]
     element = _element(core, address, size)
-    core.builder.issue(*writing(element, from_bits(element.dtype.name, bits), _is_cached(core, address)))
+    _write(core, element, lambda: element, from_bits(element.dtype.name, bits), _is_cached(core, address))
 
 
 @handles(_PAST_CACHE)
@@ -69,6 +76,18 @@ def _element(core: Core, address: int, size: int) -> Window:
     ):
         raise PtoError(f"the pointer is at byte {element.start} of {space} memory that has {room}")
     return element if element.dtype.size == size else element._replace(dtype=UNSIGNED[size])
+
+
+def _write(core: Core, place: Hashable, element: Callable[[], Window], value: Any, is_cached: bool = True) -> None:
+    """`place` stands for the element, which is quicker not to make again."""
+    builder, number = core.builder, value if type(value) is int else key_of(value)
+    key = place, number, is_cached, builder.line
+    if (prepared := core.writes.get(key)) is None:
+        prepared = builder.prepare(*writing(element(), value, is_cached), builder.concessions)
+        if prepared and number is not None:
+            keep(core.writes, key, prepared)
+    if prepared:
+        builder.emit(prepared)
 
 
 def _read(core: Core, element: Window, is_cached: bool = True) -> int:
