@@ -49,7 +49,7 @@ class Core:
             raise PtoError(f"{described(address)} points into {what}")
         return Window(memory, offset, dtype or U8, (), ())
 
-    def address_of(self, tile: TileRef) -> int:
+    def address_of(self, tile: TileRef | Window) -> int:
         if tile.memory.is_private:
             return (
                 next(address for address, memory in reversed(self.unplaced.items()) if memory == tile.memory)

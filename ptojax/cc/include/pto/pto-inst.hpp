@@ -74,5 +74,7 @@ void TASSIGN(Place& place, PTOJAX_CALLER) { TASSIGN(place, Address, line); }
 #include <ptojax/sorting.hpp>
 #ifdef PTO_NPU_ARCH_A5
 #include <ptojax/registers.hpp>
+#else
+#include <ptojax/packing.hpp>
 #endif
 #endif

@@ -73,7 +73,7 @@ def _fill(core: Core, call: Call) -> None:
     if len(call.operands) != 3 or type(call.operands[1]) is not int:
         raise PtoError(f"{call.name} takes a pointer, an integer and a value")
     pointer, word, value = call.operands
-    dst, pattern = _pointer(core, call, pointer, "mat"), _bits(call, value)
+    dst, pattern = pointer_into(core, call, pointer, "mat"), _bits(call, value)
     count, length, gap = (word >> shift & 0x7FFF for shift in (0, 16, 32))
     pattern = pattern[: 2 if dst.dtype.size == 2 else 4] if isinstance(value, int) else pattern
     fill_bursts(core.builder, Side(dst, (length + gap) * BLOCK_BYTES), count, length * BLOCK_BYTES, pattern[:4])
@@ -85,10 +85,10 @@ def _operands(core: Core, call: Call, *counts: int) -> tuple[Window, Window, lis
         raise PtoError(f"{call.name} takes two pointers and then {listing(counts)} integers")
     _, source, _, destination, *_ = call.name.split("_")
     dst, src = call.operands[:2]
-    return _pointer(core, call, dst, SPACES[destination]), _pointer(core, call, src, SPACES[source]), numbers
+    return pointer_into(core, call, dst, SPACES[destination]), pointer_into(core, call, src, SPACES[source]), numbers
 
 
-def _pointer(core: Core, call: Call, given: Any, space: str) -> Window:
+def pointer_into(core: Core, call: Call, given: Any, space: str) -> Window:
     """On the chip, a null pointer is the start of the memory."""
     address, dtype = Pointer(0, None) if given is None else given if type(given) is Pointer else (None, None)
     if address is None:

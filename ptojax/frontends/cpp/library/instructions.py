@@ -54,6 +54,12 @@ def issue(core: Core, name: str, args: Sequence[Any], kwargs: Mapping[str, Any] 
     calls.call(core.builder, name, args, kwargs)
 
 
+@handles("TTRI")
+def _triangle(core: Core, call: Call) -> None:
+    """Some kernels give the diagonal as a last template argument."""
+    as_recorded(core, Call(call.name, call.options[:1], (*call.operands, *call.options[1:])))
+
+
 @handles("TASSIGN")
 def _assign(core: Core, call: Call) -> None:
     """The tile already has its new address. If that came from a tile that is unplaced, so is this one."""
