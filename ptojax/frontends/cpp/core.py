@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from ptojax.builder.core import CoreBuilder
+from ptojax.builder.core import CoreBuilder, Prepared
 from ptojax.errors import PtoError
 from ptojax.frontends.cpp.addresses import GLOBAL, LOCATION_BYTES, PLACED, UNPLACED, UNPLACED_BYTES, Arrays, described
 from ptojax.frontends.cpp.traced import Traced
@@ -25,8 +25,15 @@ class Core:
     """By address, the bytes of each tile that has been used without being placed."""
     state: dict[Hashable, Any] = field(default_factory=dict)
     """What handlers keep from one call to the next."""
+    elements: dict[Hashable, Window] = field(default_factory=dict)
+    writes: dict[Hashable, Prepared] = field(default_factory=dict)
+    """These two spare a loop over single elements the work that its earlier trips have done."""
     scope: Any = None
     """What the open `__VEC_SCOPE__` has gathered."""
+    known_scopes: dict[int, Any] = field(default_factory=dict)
+    """Those of its worker."""
+    untold_calls: int = 0
+    """So many were made in scopes that the worker knew again."""
 
     def pointer(self, address: int, dtype: DType | None = None) -> Window:
         """Into any memory."""
@@ -42,7 +49,7 @@ class Core:
             raise PtoError(f"{described(address)} points into {what}")
         return Window(memory, offset, dtype or U8, (), ())
 
-    def address_of(self, tile: TileRef) -> int:
+    def address_of(self, tile: TileRef | Window) -> int:
         if tile.memory.is_private:
             return (
                 next(address for address, memory in reversed(self.unplaced.items()) if memory == tile.memory)
