@@ -1,5 +1,6 @@
 """Ranking a kernel's tilings from samples, beside pricing the whole trace of each."""
 
+import runpy
 from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 from time import process_time
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 from jax import ShapeDtypeStruct
 
-from ptojax import TEXP, TLOAD, TMATMUL, TMATMUL_ACC, TMOV, TMUL, TSTORE, Tile, block_idx, block_num, cost, kernel
+from ptojax import cost
+from ptojax.bench import tiled_kernels
 from ptojax.bench.measure import Benchmark, Measurement
 from ptojax.cost.grids import points_of
 from ptojax.launch.kernel import Kernel
@@ -17,47 +19,13 @@ EDGE = 2048
 _AGREEMENT = 0.02
 
 
-@kernel
-def gated(x: Any, gate: Any, out: Any, rows: int, columns: int, buffers: int) -> None:
-    pairs = [(Tile((rows, columns), "f16"), Tile((rows, columns), "f16")) for _ in range(buffers)]
-    across = x.shape[1] // columns
-    for step, number in enumerate(range(block_idx(), x.shape[0] // rows * across, block_num())):
-        (values, gates), top, left = pairs[step % buffers], number // across * rows, number % across * columns
-        window = np.s_[top : top + rows, left : left + columns]
-        TLOAD(values, x[window])
-        TLOAD(gates, gate[window])
-        TEXP(gates, gates)
-        TMUL(values, values, gates)
-        TSTORE(out[window], values)
-
-
-@kernel
-def product(a: Any, b: Any, out: Any, rows: int, columns: int, depth: int, buffers: int) -> None:
-    shapes, across = ((rows, depth), (depth, columns)), out.shape[1] // columns
-    staged = [[Tile(shape, "f16", "mat") for shape in shapes] for _ in range(buffers)]
-    factors = [(Tile(shapes[0], "f16", "left"), Tile(shapes[1], "f16", "right")) for _ in range(buffers)]
-    total = Tile((rows, columns), "f32", "acc")
-    for number in range(block_idx(), out.shape[0] // rows * across, block_num()):
-        top, start = number // across * rows, number % across * columns
-        for step, along in enumerate(range(0, a.shape[1], depth)):
-            (first, second), (left, right) = staged[step % buffers], factors[step % buffers]
-            TLOAD(first, a[top : top + rows, along : along + depth])
-            TLOAD(second, b[along : along + depth, start : start + columns])
-            TMOV(left, first)
-            TMOV(right, second)
-            if step:
-                TMATMUL_ACC(total, total, left, right)
-            else:
-                TMATMUL(total, left, right)
-        TSTORE(out[top : top + rows, start : start + columns], total)
-
-
 def ranking_speed() -> Iterator[Measurement]:
+    kernels = runpy.run_path(tiled_kernels.__file__)  # as a file of the user's, whose lines are found more quickly
     halves, singles = (ShapeDtypeStruct((EDGE, EDGE), dtype) for dtype in (np.float16, np.float32))
     grid = {"rows": [2, 4, 8, 16, 32], "columns": [64, 128, 256, 512, 1024, 2048], "buffers": [1, 2, 3]}
-    yield against_whole_traces(gated.on("a2a3", 48), grid, halves, halves, halves)
+    yield against_whole_traces(kernels["gated"].on("a2a3", 48), grid, halves, halves, halves)
     grid = {"rows": [64, 128, 256], "columns": [64, 128, 256], "depth": [32, 64, 128, 256, 512], "buffers": [1, 2]}
-    yield against_whole_traces(product.on("a2a3", 24), grid, halves, halves, singles)
+    yield against_whole_traces(kernels["product"].on("a2a3", 24), grid, halves, halves, singles)
 
 
 def against_whole_traces(kernel: Kernel, grid: Mapping[str, Sequence[int]], *tensors: Any) -> Measurement:
@@ -72,11 +40,8 @@ def against_whole_traces(kernel: Kernel, grid: Mapping[str, Sequence[int]], *ten
     ours, baseline = ranked - started, process_time() - ranked
     sampled = {tuple(x.settings.values()): x.cycles for x in ranking}
     worst = max(abs(cycles / whole[point] - 1) for point, cycles in sampled.items())
-    is_correct = (
-        sampled.keys() == whole.keys()
-        and worst <= _AGREEMENT
-        and min(whole, key=whole.__getitem__) == next(iter(sampled))
-    )
+    has_same_winner = min(whole, key=whole.__getitem__) == next(iter(sampled))
+    is_correct = has_same_winner and worst <= _AGREEMENT and sampled.keys() == whole.keys()
     name = f"ranking {prod(map(len, grid.values()))} tilings of {kernel.__name__}, {worst:.2%} off at most"
     return Measurement(name, "whole traces, unchecked", "s", ours, baseline, 10, is_correct=is_correct)
 

@@ -44,6 +44,8 @@ class Sample(NamedTuple):
     """For blocks that were recorded, how often the launch has the like."""
     slowest: Sequence[Sequence[int]]
     """Groups of blocks, one of which takes as long as the launch."""
+    varied: Sequence[int]
+    """Blocks that are neighbours, and that together issue every sort of instruction."""
     meets: bool
     """Blocks wait for each other."""
     instructions: int

@@ -1,6 +1,6 @@
 """Checks and prices one candidate of a ranking."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ptojax.check import findings
@@ -12,6 +12,7 @@ from ptojax.cost.tilings import Assessment
 from ptojax.cost.traffic import Cache
 from ptojax.errors import Finding
 from ptojax.launch.sampling import priced_from, surveyed
+from ptojax.launch.survey import Survey
 from ptojax.trace.excerpts import Excerpt
 from ptojax.trace.trace import Trace
 
@@ -35,10 +36,13 @@ def assess(
     most = kernel._options.max_instructions
     if kernel._sampler and not args and (estimate := kernel._sampler(kernel, kwargs, chip, cache)):
         return Assessment(_first_fault(estimate._parts[0].graph.trace) or estimate, False)
-    sample = surveyed(kernel, args, kwargs, chip, _SHORT, _SHORT)
+    confirmed_up_to = min(most, _MOST_CONFIRMED)
+    sample = surveyed(kernel, args, kwargs, Survey(chip, _SHORT, confirmed_up_to), _SHORT)
     if isinstance(sample, Trace) or sample.trace.first_error:
         return _of_whole(sample if isinstance(sample, Trace) else sample.trace, chip, cache)
-    fits = sample.instructions <= min(most, _MOST_CONFIRMED)
+    fits = sample.instructions <= confirmed_up_to
+    if fault := _first_grave(sample.trace.findings):
+        return Assessment(fault, False)
     if _first_fault(_shortest(sample)):  # which may come of what has been left out
         if fits and sample.meets and not sample.is_complete:
             return assess(kernel, args, kwargs, chip, cache, is_whole=True)
@@ -48,12 +52,16 @@ def assess(
 
 
 def _first_fault(trace: Trace) -> Finding | None:
-    """Unplaced tiles that do not fit are only a warning, as they still run here. A tiling is no use with them."""
     if error := trace.first_error:
         if error.kind not in ("capacity", "deadlock"):
             raise error._as_error()
         return error
-    return next((x for x in judged(findings(trace)).standing if x.severity == "error" or x.kind == "capacity"), None)
+    return _first_grave(trace.findings) or _first_grave(findings(trace))
+
+
+def _first_grave(found: Iterable[Finding]) -> Finding | None:
+    """Unplaced tiles that do not fit are only a warning, as they still run here. A tiling is no use with them."""
+    return next((x for x in judged(found).standing if x.severity == "error" or x.kind == "capacity"), None)
 
 
 def _of_whole(trace: Trace, chip: Chip, cache: Cache) -> Assessment:
@@ -61,8 +69,8 @@ def _of_whole(trace: Trace, chip: Chip, cache: Cache) -> Assessment:
 
 
 def _shortest(sample: Sample) -> Trace:
-    """The recorded blocks together, which shows races between them, with a few trips of each loop."""
-    excerpt = Excerpt.of(sample.trace, [block for blocks in sample.copies for block in blocks], sample.sorts)
+    """Some blocks together, which shows races between them, with a few trips of each loop."""
+    excerpt = Excerpt.of(sample.trace, sample.varied, sample.sorts)
     for _ in range(_NESTING):
         if len(excerpt) <= _SHORT or not (loops := excerpt.loops(lambda x: x.trips > x.head + _SPARE_TRIPS + 1)):
             break

@@ -1,7 +1,7 @@
 """Finds the classes of like cores from a few of them. A lane is all the blocks that one core of the chip runs."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from itertools import groupby, pairwise
 from typing import TypeAlias
 
@@ -24,6 +24,7 @@ class Lanes:
         self.profiles: dict[int, Profile] = {}
         self._classes: dict[int, int] = {}
         """By lane, the first of its class."""
+        self._counted: Counter[int] | None = None
 
     def add(self, lane: int, profile: Profile) -> None:
         firsts = dict.fromkeys(self._classes.values())
@@ -46,7 +47,7 @@ class Lanes:
         return self.classes <= MOST_CLASSES and all(len(run) == len(set(run)) for run in runs)
 
     def spread(self) -> Iterator[int]:
-        """Lanes to add in turn: the second, and then some near the middle, until each part of a short cycle is known."""
+        """Lanes near the middle, to add in turn, until each part of a short cycle is known."""
 
         def novelty(lane: int) -> int:
             return sum(all((lane - known) % cycle for known in self.profiles) for cycle in (3, 4))
@@ -54,7 +55,6 @@ class Lanes:
         def best() -> int:
             return min(range(self.count), key=lambda lane: (-novelty(lane), abs(2 * lane - self.count)))
 
-        yield 1
         yield best()
         while novelty(lane := best()):
             yield lane
@@ -70,8 +70,24 @@ class Lanes:
                 return
             yield lane
 
+    def add_up_to(self, total: int, shares: Mapping[int, int]) -> bool:
+        """Whether some lanes like the first two, and the rest like the last, would together store just `total` bytes.
+
+        If that is the size of a result, it tells how many there are of each.
+        """
+        if shares.keys() != {0, 1, last := self.count - 1} or self._classes[1] or shares[0] != shares[1]:
+            return False
+        extra, apart = total - self.count * shares[last], shares[0] - shares[last]
+        leading, rest = divmod(extra, apart) if apart else (self.count // 2, extra or self._classes[last])
+        if rest or not 2 <= leading <= last:
+            return False
+        self._counted = Counter({0: 1, 1: leading - 1, last: self.count - leading})
+        return True
+
     def copies(self) -> Counter[int]:
-        """For each that is known, the number of lanes to which it is the nearest."""
+        """For each that is known, the number of lanes that it stands for. Unless counted, those nearest to it."""
+        if self._counted:
+            return self._counted
         rows = self._rows()
         return Counter(min(rows[lane % self.stride], key=lambda x: abs(x - lane)) for lane in range(self.count))
 
@@ -82,6 +98,15 @@ class Lanes:
             if not any(self.profiles[lane] <= self.profiles[x] for x in chosen.values()):
                 chosen.setdefault(self._classes[lane], lane)
         return list(chosen.values())
+
+    def varied(self) -> list[int]:
+        """The first two, and each that issues something new."""
+        chosen, seen = [], set[Hashable]()
+        for lane in sorted(self.profiles):
+            if lane < 2 or not seen >= self.profiles[lane].keys():
+                chosen.append(lane)
+                seen |= self.profiles[lane].keys()
+        return chosen
 
     def _rows(self) -> list[list[int]]:
         return [sorted(x for x in self.profiles if x % self.stride == rest) for rest in range(self.stride)]

@@ -31,14 +31,14 @@ def estimate(
 ) -> KernelEstimate:
     """A launch of at most `whole_up_to` instructions is priced whole. Any other has short graphs, if it is regular."""
     priced = chips.chip(chip, kernel._options.target.name)
-    found = surveyed(kernel, args, kwargs, priced, whole_up_to or LONG, whole_up_to)
+    found = surveyed(kernel, args, kwargs, Survey(priced, whole_up_to or LONG), whole_up_to)
     return priced_from(found, priced, cache, kernel._options.max_instructions)
 
 
 def surveyed(
-    kernel: "Kernel", args: Sequence[Any], kwargs: Mapping[str, Any], chip: Chip, thorough: int, whole_up_to: int = 0
+    kernel: "Kernel", args: Sequence[Any], kwargs: Mapping[str, Any], survey: Survey, whole_up_to: int = 0
 ) -> Sample | Trace:
-    """A trace if it has at most `whole_up_to` instructions. Up to about `thorough`, a sample has every block."""
+    """A trace if it has at most `whole_up_to` instructions."""
 
     def record(survey: Survey) -> Sample | Trace:
         with choosing_blocks(survey):
@@ -47,9 +47,9 @@ def surveyed(
         return trace if is_short else survey.sample(trace)
 
     try:
-        return record(Survey(chip, thorough))
+        return record(survey)
     except NeedsEveryBlock:
-        return record(Survey(chip, inf))
+        return record(Survey(survey.chip, inf))
 
 
 def priced_from(found: Sample | Trace, chip: Chip, cache: Cache, max_instructions: int) -> KernelEstimate:

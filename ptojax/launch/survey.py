@@ -1,8 +1,9 @@
 """Chooses which blocks of a launch to record, by what those so far have issued."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
+from math import prod
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from ptojax.cost.chips import Chip
 from ptojax.cost.extension import Sample
 from ptojax.cost.workload import cores_needed, room_for
 from ptojax.errors import PtoError
+from ptojax.isa.operands import Window
+from ptojax.isa.regions import GLOBAL, Memory
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.isa.tile.sync import SYNCALL
 from ptojax.launch.lanes import Lanes, Profile
@@ -36,8 +39,9 @@ class NeedsEveryBlock(BaseException):
 class Survey:
     """It records every block, in order, if they seem to have no more than `thorough` instructions together."""
 
-    def __init__(self, chip: Chip, thorough: float) -> None:
-        self._chip, self._thorough = chip, thorough
+    def __init__(self, chip: Chip, thorough: float, confirmed_up_to: int = 0) -> None:
+        """It tries fewer cores of a launch of up to `confirmed_up_to` instructions, as a whole trace will test that."""
+        self.chip, self._thorough, self._confirmed_up_to = chip, thorough, confirmed_up_to
         self._done: dict[int, tuple[int, int]] = {}
         """By block, where its instructions start and end in the table."""
         self._lanes: Lanes | None = None
@@ -57,7 +61,7 @@ class Survey:
 
     def sample(self, trace: Trace) -> Sample:
         """Of the recording that has ended, or of a whole trace that the kernel had kept."""
-        count = room_for(trace.blocks, cores_needed(trace), self._chip)
+        count = room_for(trace.blocks, cores_needed(trace), self.chip)
         meets = any(_meets_others(row, trace.blocks) for row in trace.instrs.table.rows)
         if lanes := self._lanes:
             if count != lanes.count or (meets and trace.first_error):
@@ -72,8 +76,9 @@ class Survey:
         blocks = {lane: range(lane, trace.blocks, count) for lane in lanes.profiles}
         together = [block for own in blocks.values() for block in own]
         slowest = [together] if meets else [list(blocks[lane]) for lane in lanes.heaviest()]
+        varied = together if meets else [block for lane in lanes.varied() for block in blocks[lane]]
         copies = {blocks[lane]: count for lane, count in lanes.copies().items()}
-        return Sample(trace, sorts, copies, slowest, meets, lanes.instructions)
+        return Sample(trace, sorts, copies, slowest, varied, meets, lanes.instructions)
 
     def _chosen(self) -> Iterator[int]:
         recorder, table = self._recorder, self._recorder.table
@@ -90,7 +95,7 @@ class Survey:
     def _room(self) -> int:
         is_mixed = self._recorder.core_ids[0].kind is not None
         has_cube = is_mixed or any(row.op.cost_class == "cube" for row in self._recorder.table.rows)
-        return room_for(self._count, "cube" if has_cube else "vector", self._chip)
+        return room_for(self._count, "cube" if has_cube else "vector", self.chip)
 
     def _some(self) -> Iterator[int]:
         table, most = self._recorder.table, self._recorder.max_instructions
@@ -99,12 +104,13 @@ class Survey:
         for lane in (*islice(self._done, count), last, (last + 1) % count, count - 1):
             yield from self._lane(lanes, lane)
         reads = len(self._reads)
-        for lane in lanes.spread():
-            if len(table) >= _DEAR and lanes.classes == 1:
-                break
-            yield from self._lane(lanes, lane)
-        for lane in lanes.doubtful():
-            yield from self._lane(lanes, lane)
+        if len(table) < _DEAR or lanes.classes > 1:
+            yield from self._lane(lanes, 1)
+        if lanes.instructions > self._confirmed_up_to or not self._fill_a_result(lanes):
+            for lane in lanes.spread() if len(table) < _DEAR or lanes.classes > 1 else ():
+                yield from self._lane(lanes, lane)
+            for lane in lanes.doubtful():
+                yield from self._lane(lanes, lane)
 
         forecast = lanes.instructions
         meets_in_waves = count < self._count and any(_meets_others(row, self._count) for row in table.rows)
@@ -114,6 +120,16 @@ class Survey:
             raise PtoError(f"{fault}; raise the limit with max_instructions=")
         if not lanes.is_regular or meets_in_waves or follows_data or forecast <= self._thorough * _MARGIN:
             raise NeedsEveryBlock
+
+    def _fill_a_result(self, lanes: Lanes) -> bool:
+        stored: defaultdict[Memory, dict[int, int]] = defaultdict(lambda: dict.fromkeys(lanes.profiles, 0))
+        for lane, profile in lanes.profiles.items():
+            for (_, sort), count in profile.items():
+                window = getattr(self._sorts.models[sort].operands, "dst", None)
+                if type(window) is Window and window.memory.space == GLOBAL:
+                    stored[window.memory][lane] += count * prod(window.shape) * window.dtype.size
+        largest = max(stored, key=lambda memory: memory.size, default=None)
+        return largest is not None and lanes.add_up_to(largest.size, stored[largest])
 
     def _lane(self, lanes: Lanes, lane: int) -> Iterator[int]:
         if lane in lanes.profiles:

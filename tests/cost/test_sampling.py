@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import ptojax
-from ptojax import SYNCALL, TEXP, TLOAD, PtoError, Tile, block_idx, cost
+from ptojax import SYNCALL, TEXP, TLOAD, TSTORE, PtoError, Tile, block_idx, cost
 from ptojax.launch import sampling
+from ptojax.launch.survey import Survey
 from ptojax.trace.loops import Loop, find_loops
 from support.sampled import X, pipelined, placed, side_by_side, unplaced
 
@@ -17,7 +18,7 @@ CHIP = cost.chip("910B1")
 
 def sample_of(kernel, *args, **kwargs):
     """As few blocks as a ranking records."""
-    return sampling.surveyed(kernel, args, kwargs, CHIP, thorough=0)
+    return sampling.surveyed(kernel, args, kwargs, Survey(CHIP, 0, 10**6))
 
 
 def assert_agrees(kernel, *args, cache="warm", **kwargs):
@@ -62,6 +63,20 @@ def test_a_random_launch_agrees_with_its_whole_trace(seed):
 @pytest.mark.parametrize(("share", "most"), [("even", 4), ("remainder", 6), ("idle", 10), ("parity", 8)])
 def test_like_cores_are_not_all_recorded(share, most):
     assert assert_agrees(unplaced.on("a2a3", 48), X, X, shares(12, 48, 29)[share])[0] <= most
+
+
+@pytest.mark.parametrize("tiles", [480, 481, 482, 509, 527])
+def test_the_size_of_a_result_tells_how_many_cores_have_one_more_tile(tiles):
+    @ptojax.kernel
+    def copy(x, out):
+        tile = Tile((64, 64), "f32")
+        for top in range(64 * block_idx(), len(x), 64 * 48):
+            TLOAD(tile, x[top : top + 64])
+            TSTORE(out[top : top + 64], tile)
+
+    x = jax.ShapeDtypeStruct((64 * tiles, 64), np.float32)
+    assert sample_of(copy.on("a2a3", 48), x, x).instructions == 2 * tiles
+    assert assert_agrees(copy.on("a2a3", 48), x, x)[0] == 3 or tiles == 481
 
 
 def test_work_that_grows_with_the_core_is_recorded_whole():
