@@ -111,7 +111,7 @@ def _passed(frame: Frame, item: Any) -> Any:
 
 def _count(core: Core, what: str, more: int) -> None:
     core.spent[what] += more
-    if core.spent[what] > (limit := core.builder.recorder.limit * _ALLOWED[what]):
+    if core.spent[what] > (limit := core.builder.recorder.max_instructions * _ALLOWED[what]):
         advice = "raise the limit with .on(max_instructions=...) or --max-instructions"
         raise _TooLong(f"the kernel takes over {limit} {what}; {advice}")
     if core.look_ahead and core.spent[what] > _LOOK_AHEAD_AFTER:

@@ -33,7 +33,7 @@ class _Site(NamedTuple):
 
 def run_core(core: Core, worker: Worker | Twins, task: Task, program: bytes) -> None:
     """An error names the line of the last call, unless it has one."""
-    builder, most = core.builder, core.builder.recorder.limit * _MESSAGES_PER_INSTRUCTION
+    builder, most = core.builder, core.builder.recorder.max_instructions * _MESSAGES_PER_INSTRUCTION
     read, site_of = (lru_cache(_REMEMBERED)(x) for x in (partial(read_operand, core), partial(_site, program)))
     try:
         for count, message in enumerate(worker.run(task)):
