@@ -8,8 +8,9 @@ import __future__
 import ast
 import dis
 import linecache
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import filterfalse
 from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -33,16 +34,16 @@ class _Statement(NamedTuple):
 class Module:
     """That of a kernel's function, as far as the kernel's definition depends on it."""
 
-    def __init__(self, function: Callable[..., Any], name: str | None) -> None:
-        """`name` is what the module calls the kernel. Without one, it has no constants."""
-        code = getattr(function, "__code__", None)
-        self._names, self._name = getattr(function, "__globals__", {}), name
-        self._needed = set(filter(None, [name]))
-        self._statements: tuple[_Statement, ...] = ()
-        if code and name:
-            text, flags = "".join(linecache.getlines(code.co_filename, self._names)), code.co_flags
-            self._statements = _statements(text, code.co_filename, flags & __future__.annotations.compiler_flag)
-            self._needed = self._closure(self._needed, lambda x: (x.writes, x.reads))
+    def __init__(self, function: Callable[..., Any], aliases: Sequence[str]) -> None:
+        """`aliases` are what the module calls the kernel, the best first. Without one, it has no constants."""
+        self._names, self._statements = getattr(function, "__globals__", {}), tuple[_Statement, ...]()
+        if aliases:
+            file, flags = function.__code__.co_filename, function.__code__.co_flags
+            text = "".join(linecache.getlines(file, self._names))
+            self._statements = _statements(text, file, flags & __future__.annotations.compiler_flag)
+        defined = [name for name in aliases if any(name in x.writes for x in self._statements)][:1]
+        self.kernel_name = "".join(defined)
+        self._needed = self._closure(set(defined), lambda x: (x.writes, x.reads))
         assigned = {name for x in self._statements if x.is_assignment for name in x.writes}
         self.constants = sorted(x for x in assigned & self._needed if not callable(self._names.get(x)))
 
@@ -58,7 +59,7 @@ class Module:
             if statement.writes & stale:
                 exec(statement.code, names)
                 names.update(values)
-        return cast("Kernel", names[str(self._name)])
+        return cast("Kernel", names[self.kernel_name])
 
     def _closure(self, names: set[str], step: Callable[[_Statement], tuple[set[str], set[str]]]) -> set[str]:
         steps = list(map(step, self._statements))
@@ -82,9 +83,7 @@ def _statements(text: str, file: str, flags: int) -> tuple[_Statement, ...]:
     except SyntaxError:  # a notebook's cell with a magic command
         return ()
     found = []
-    for node in body:
-        if isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
-            continue
+    for node in filterfalse(_is_script, body):
         module = ast.Module([node], [])
         eager = compile(module, file, "exec", dont_inherit=True)  # so that annotations count as read
         writes = {x.argval for x in dis.get_instructions(eager) if x.opname == "STORE_NAME"} | set(_changed(node))
@@ -92,6 +91,16 @@ def _statements(text: str, file: str, flags: int) -> tuple[_Statement, ...]:
         code = compile(module, file, "exec", flags, dont_inherit=True)
         found.append(_Statement(code, set(_reads(eager)), writes, is_assignment))
     return tuple(found)
+
+
+def _is_script(node: ast.stmt) -> bool:
+    """It uses the kernel, and may be the very statement that is ranking it."""
+    if isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
+        return True
+    calls = (ast.unparse(x.func) for x in ast.walk(node) if isinstance(x, ast.Call))
+    return not isinstance(node, ast.FunctionDef | ast.ClassDef) and any(
+        x == "rank" or x.endswith("cost.rank") for x in calls
+    )
 
 
 def _reads(code: CodeType) -> Iterator[str]:

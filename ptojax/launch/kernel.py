@@ -157,12 +157,11 @@ class Kernel:
         """As if its source gave them these values. An error also lists the `others`, which a subclass sets itself."""
         names = getattr(self._function, "__globals__", {})
         twins = {name: x for name, x in names.items() if isinstance(x, Kernel) and x._function is self._function}
-        own = next((name for name, twin in twins.items() if twin is self), next(iter(twins), None))
-        module = Module(self._function, own)
+        module = Module(self._function, sorted(twins, key=lambda name: twins[name] is not self))
         if strangers := [name for name in constants if name not in module.constants]:
             known = listing([*self.__signature__.parameters, *others, *module.constants] or ["none"], "and")
             raise PtoError(f"{self.__name__} has no parameter or constant {strangers[0]!r}; it has {known}")
-        defined, varied = twins[str(own)], module.kernel_with(constants)._copy()
+        defined, varied = twins[module.kernel_name], module.kernel_with(constants)._copy()
         chosen: Iterable[tuple[str, Any, Any]] = zip(Options._fields, self._options, defined._options, strict=True)
         varied._options = varied._options._replace(**{name: x for name, x, first in chosen if x != first})
         varied._reuses, varied._set_constants = self._reuses, self._set_constants | frozenset(constants)

@@ -84,7 +84,7 @@ class Survey:
         recorder, table = self._recorder, self._recorder.table
         for block in range(self._count):
             yield block
-            forecast = len(table) * (self._count / (block + 1) / _MARGIN if self._thorough else self._count)
+            forecast = len(table) * self._count / (block + 1) / _MARGIN
             if block + 1 < self._count and max(forecast, len(table)) > self._thorough:
                 if recorder.settle() and self._room() > _FEW_LANES and not self._reads.computed:
                     yield from self._some()
@@ -100,10 +100,9 @@ class Survey:
     def _some(self) -> Iterator[int]:
         table, most = self._recorder.table, self._recorder.max_instructions
         self._lanes = lanes = Lanes(count := self._room())
-        last = (self._count - 1) % count
+        last, reads = (self._count - 1) % count, len(self._reads)
         for lane in (*islice(self._done, count), last, (last + 1) % count, count - 1):
             yield from self._lane(lanes, lane)
-        reads = len(self._reads)
         if len(table) < _DEAR or lanes.classes > 1:
             yield from self._lane(lanes, 1)
         if lanes.instructions > self._confirmed_up_to or not self._fill_a_result(lanes):
