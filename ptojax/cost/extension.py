@@ -48,6 +48,8 @@ class Sample(NamedTuple):
     """Blocks that are neighbours, and that together issue every sort of instruction."""
     meets: bool
     """Blocks wait for each other."""
+    is_counted: bool
+    """The copies come from the size of a result, so the blocks that reach furthest into a tensor may be missing."""
     instructions: int
     """Of the whole launch."""
 
@@ -168,6 +170,8 @@ def _traffic(sample: Sample, at_once: int) -> Traffic:
         is_own = np.isin(every.block, blocks)
         columns: list[Any] = [column[is_own] for column in every[1:]]
         parts.append((Transfers(every.memories, *columns), copies))
+    if sample.is_counted:
+        extents = np.array([memory.size for memory in every.memories])
     together = every.moved(every.previous() < 0)
     apart = np.array([x.moved(x.previous() < 0) for x, _ in parts])
     is_common = ((apart == together).sum(axis=0) > 1) & ((apart == together) | (apart == 0)).all(axis=0)

@@ -36,6 +36,10 @@ class Lanes:
         return len(set(self._classes.values()))
 
     @property
+    def is_counted(self) -> bool:
+        return self._counted is not None
+
+    @property
     def instructions(self) -> int:
         """Of all lanes, if each is like the nearest that is known."""
         return sum(self.profiles[lane].total() * copies for lane, copies in self.copies().items())

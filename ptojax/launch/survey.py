@@ -78,7 +78,7 @@ class Survey:
         slowest = [together] if meets else [list(blocks[lane]) for lane in lanes.heaviest()]
         varied = together if meets else [block for lane in lanes.varied() for block in blocks[lane]]
         copies = {blocks[lane]: count for lane, count in lanes.copies().items()}
-        return Sample(trace, sorts, copies, slowest, varied, meets, lanes.instructions)
+        return Sample(trace, sorts, copies, slowest, varied, meets, lanes.is_counted, lanes.instructions)
 
     def _chosen(self) -> Iterator[int]:
         recorder, table = self._recorder, self._recorder.table
@@ -86,7 +86,7 @@ class Survey:
             yield block
             forecast = len(table) * self._count / (block + 1) / _MARGIN
             if block + 1 < self._count and max(forecast, len(table)) > self._thorough:
-                if recorder.settle() and self._room() > _FEW_LANES and not self._reads.computed:
+                if recorder.settle() and self._room() > _FEW_LANES:
                     yield from self._some()
                 else:
                     yield from range(block + 1, self._count)
@@ -137,7 +137,7 @@ class Survey:
         for block in blocks:
             if block not in self._done:
                 yield block
-                if not self._recorder.settle() or self._reads.computed:
+                if not self._recorder.settle():
                     raise NeedsEveryBlock
         rows, cores = (
             np.concatenate([np.asarray(column[slice(*self._done[block])]) for block in blocks])

@@ -65,7 +65,7 @@ def test_like_cores_are_not_all_recorded(share, most):
     assert assert_agrees(unplaced.on("a2a3", 48), X, X, shares(12, 48, 29)[share])[0] <= most
 
 
-@pytest.mark.parametrize("tiles", [480, 481, 482, 509, 527])
+@pytest.mark.parametrize("tiles", [30, 70, 480, 481, 482, 527])
 def test_the_size_of_a_result_tells_how_many_cores_have_one_more_tile(tiles):
     @ptojax.kernel
     def copy(x, out):
@@ -76,7 +76,7 @@ def test_the_size_of_a_result_tells_how_many_cores_have_one_more_tile(tiles):
 
     x = jax.ShapeDtypeStruct((64 * tiles, 64), np.float32)
     assert sample_of(copy.on("a2a3", 48), x, x).instructions == 2 * tiles
-    assert assert_agrees(copy.on("a2a3", 48), x, x)[0] == 3 or tiles == 481
+    assert assert_agrees(copy.on("a2a3", 48), x, x, cache="cold")[0] == 3 or tiles == 481
 
 
 def test_work_that_grows_with_the_core_is_recorded_whole():
