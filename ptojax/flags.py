@@ -25,7 +25,7 @@ MACHINE: dict[str, dict[str, Any]] = {
     "target": {"metavar": "T", "help": "run every kernel on a2a3, a5 or cpu_sim (default: its own, else a5)"},
     "chip": {
         "metavar": "CHIP",
-        "help": "what the host reports and costs are for: 910B1 to 910B4, A3, 950 or a calibration file",
+        "help": "what the host reports and costs are for: 910B1 to 910B4, A3, 950, 950PR or a calibration file",
     },
 }
 REPORTS: dict[str, dict[str, Any]] = {

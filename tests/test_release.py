@@ -7,10 +7,12 @@ from functools import reduce
 from importlib import import_module
 from pathlib import Path
 
+import jax
 import pytest
 
 import ptojax
 from ptojax.cli import main
+from ptojax.kernels import PROBLEMS
 from ptojax.sweep.base.origins import Origin
 from ptojax.sweep.base.subject import Job
 from ptojax.sweep.base.tally import Tally
@@ -197,6 +199,22 @@ def test_a_calibration_prices_as_it_did():
     chip = ptojax.cost.chip(FROZEN / "calibration.json")
     assert all(chip.constants[name] == x["value"] for name, x in stored["constants"].items())
     assert ptojax.cost.instruction("TADD", "f32", (24, 64), chip=chip).cycles == pytest.approx(REPORTED["cycles"])
+
+
+@pytest.mark.parametrize(
+    ("name", "cores", "settings", "cycles"),
+    [
+        ("prelu", 4, {"m": 512, "n": 128}, 12318.20819968),
+        ("gemm", 3, {"m": 384, "k": 512, "n": 256}, 14040.5866816),
+        ("flash_attention", 2, {"m": 200, "n": 700}, 31798.667554953),
+    ],
+)
+def test_a_calibration_prices_a_launch_as_the_release_did(name, cores, settings, cycles):
+    kernel, arguments = PROBLEMS[name](**settings)
+    estimate = kernel.on("a2a3", cores).cost(**arguments, chip=FROZEN / "calibration.json")
+    assert estimate.cycles == pytest.approx(cycles)
+    assert jax.jit(lambda chip: estimate.on(chip).cycles)(estimate.chip) == pytest.approx(cycles, rel=1e-4)
+    assert ptojax.cost.instruction("tload", "f32", (64, 64), chip=estimate.chip).cycles == pytest.approx(383.38125952)
 
 
 def test_every_public_name_parameter_and_flag_is_still_accepted():

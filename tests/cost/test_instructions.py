@@ -235,13 +235,27 @@ def test_a_calibration_file_may_leave_constants_out(tmp_path):
     assert cost.chip(str(path)).constants == cost.chip("910B1").constants | {"flag": 7}
 
 
+def test_a_files_own_clock_counts_its_cycles_but_leaves_the_ceiling(tmp_path):
+    mine = {
+        "name": "950PR",
+        "target": "a5",
+        "clock_mhz": 3300,
+        "constants": {"launch": {"value": 3300, "label": "measured"}},
+    }
+    (path := tmp_path / "mine.json").write_text(json.dumps(FILE | {"version": 2, "chips": [mine]}))
+    assert ptojax.kernel(lambda: None).cost(chip=path).time_us == 1
+    assert cost.chip(path).memory_gbps == pytest.approx(cost.chip("950PR").memory_gbps)
+
+
 @pytest.mark.parametrize(
     ("stored", "message"),
     [
         ("{", "Expecting"),
         pytest.param("[" * 100_000, "calibration file", id="deep"),
         ([], "format"),
-        (FILE | {"version": 2}, "version 2"),
+        (FILE | {"version": 3}, "version 3"),
+        (FILE | {"chips": [{"target": "a5", "ranges": {"mine": {"factor": 2, "rows": 5}}}]}, "not for 'mine'"),
+        (FILE | {"chips": [{"target": "a5", "ranges": {"kernels": {"factor": 0.5, "rows": 5}}}]}, "1 or more"),
         (FILE | {"chips": []}, "one chip or more"),
         (FILE | {"chips": [{"target": "a7"}]}, "a7"),
         (FILE | {"chips": [{"target": "a5", "clock": 1}]}, "clock_mhz"),
