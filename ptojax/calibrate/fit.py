@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares  # type: ignore[import-untyped]
 
-from ptojax.cost.constants import GUESSES
 from ptojax.calibrate.samples import Sample
 from ptojax.cost.chips import Chip, carried, peak_byte
+from ptojax.cost.constants import GUESSES
 from ptojax.cost.launch import KernelEstimate
 from ptojax.cost.single import InstructionEstimate
 from ptojax.isa.record import Pipe
@@ -27,7 +27,7 @@ PRIOR_SPREAD, GUESS_SPREAD = np.log(2), np.log(4)
 INSTRUCTION_NOISE, KERNEL_NOISE, FILE_NOISE, BUSY_NOISE = 0.05, 0.07, 0.1, 0.2
 """The relative errors beyond which a measurement counts as an outlier, and pulls no harder."""
 CORRELATION, FILE_CORRELATION = 0.1, 0.5
-"""Between the errors of one series of kernels, or of one file, whose rows therefore each count for less, the more there are."""
+"""Between the errors of one series of kernels, or of one file, whose rows each count for less, the more there are."""
 LEAST_RESOLUTION = 0.3
 """A constant is fitted if the measurements remove this share of its variance."""
 _SOFTNESS = (32, 128, 512)
@@ -130,7 +130,9 @@ class _Table:
 
         is_free = resolutions(np.ones(len(values), bool)) >= LEAST_RESOLUTION
         while True:
-            gains = [0 if is_free[i] else resolutions(is_free | (own > 0))[i] for i, own in enumerate(np.eye(len(values)))]
+            gains = [
+                0 if is_free[i] else resolutions(is_free | (own > 0))[i] for i, own in enumerate(np.eye(len(values)))
+            ]
             if max(gains) < LEAST_RESOLUTION:
                 return is_free
             is_free[np.argmax(gains)] = True
