@@ -16,7 +16,7 @@ from ptojax.isa.operands import Window
 from ptojax.isa.regions import GLOBAL, Memory
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.isa.tile.sync import SYNCALL
-from ptojax.launch.lanes import Lanes, Profile
+from ptojax.launch.lanes import MOST_CLASSES, Lanes, Profile
 from ptojax.launch.reader import Reads
 from ptojax.trace.recorder import Recorder
 from ptojax.trace.sorts import Sorts
@@ -117,7 +117,10 @@ class Survey:
         if not lanes.is_regular and forecast > MOST_IN_ALL * most:
             fault = f"the kernel issues about {forecast} instructions, and its cores differ too much to be sampled"
             raise PtoError(f"{fault}; raise the limit with max_instructions=")
-        if not lanes.is_regular or meets_in_waves or follows_data or forecast <= self._thorough * _MARGIN:
+        lengths = {end - start for start, end in self._done.values()}
+        agree_by_chance = count < self._count and len(lengths) > MOST_CLASSES and forecast <= MOST_IN_ALL * most
+        is_short = forecast <= self._thorough * _MARGIN
+        if not lanes.is_regular or agree_by_chance or meets_in_waves or follows_data or is_short:
             raise NeedsEveryBlock
 
     def _fill_a_result(self, lanes: Lanes) -> bool:

@@ -80,6 +80,7 @@ def test_the_size_of_a_result_tells_how_many_cores_have_one_more_tile(tiles):
 
 
 def test_work_that_grows_with_the_core_is_recorded_whole():
+    assert assert_agrees(unplaced.on("a2a3", 96), X, X, lambda block: 1 + min(block, 96 - block) // 4)[0] == 48
     assert assert_agrees(unplaced.on("a2a3", 24), X, X, lambda block: 1 + block)[0] == 24
 
 
