@@ -16,7 +16,7 @@ from ptojax.isa.operands import Window
 from ptojax.isa.regions import GLOBAL, Memory
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.isa.tile.sync import SYNCALL
-from ptojax.launch.lanes import MOST_CLASSES, Lanes, Profile
+from ptojax.launch.lanes import Lanes, Profile
 from ptojax.launch.reader import Reads
 from ptojax.trace.recorder import Recorder
 from ptojax.trace.sorts import Sorts
@@ -30,6 +30,8 @@ _MARGIN = 1.25
 _DEAR = 1_000_000
 """Once so many instructions are recorded, and the first and last cores agree, no others are tried."""
 _FEW_LANES = 4
+_MOST_LENGTHS = 3
+"""Of blocks that take turns on a core: full ones, a tail and idle ones. With more, cores may agree only by chance."""
 
 
 class NeedsEveryBlock(BaseException):
@@ -118,7 +120,7 @@ class Survey:
             fault = f"the kernel issues about {forecast} instructions, and its cores differ too much to be sampled"
             raise PtoError(f"{fault}; raise the limit with max_instructions=")
         lengths = {end - start for start, end in self._done.values()}
-        agree_by_chance = count < self._count and len(lengths) > MOST_CLASSES and forecast <= MOST_IN_ALL * most
+        agree_by_chance = count < self._count and len(lengths) > _MOST_LENGTHS and forecast <= MOST_IN_ALL * most
         is_short = forecast <= self._thorough * _MARGIN
         if not lanes.is_regular or agree_by_chance or meets_in_waves or follows_data or is_short:
             raise NeedsEveryBlock
