@@ -171,7 +171,7 @@ def _traffic(sample: Sample, at_once: int) -> Traffic:
         columns: list[Any] = [column[is_own] for column in every[1:]]
         parts.append((Transfers(every.memories, *columns), copies))
     if sample.is_counted:
-        extents = np.array([memory.size for memory in every.memories])
+        return Traffic(parts, at_once)
     together = every.moved(every.previous() < 0)
     apart = np.array([x.moved(x.previous() < 0) for x, _ in parts])
     is_common = ((apart == together).sum(axis=0) > 1) & ((apart == together) | (apart == 0)).all(axis=0)

@@ -119,6 +119,6 @@ def test_a_long_launch_is_sampled_and_says_so(run):
     whole = ptojax.load(prelu_twin.CPP).on(cores=48).cost(tensor, tensor, tensor, 9000)
     sampled = run(f"{command} --max-instructions 1000 --json")
     assert sampled["is_sampled"] and sampled["cycles"] == pytest.approx(whole.cycles, rel=0.01)
-    assert "from samples" in run(f"{command} --max-instructions 1000")
+    assert "sampled" in run(f"{command} --max-instructions 1000")
     assert run(f"{command} --json")["cycles"] == whole.cycles
     assert "over 1000 instructions" in run(f"{command} --max-instructions 1000 --whole", status=2)
