@@ -30,6 +30,8 @@ _MARGIN = 1.25
 _DEAR = 1_000_000
 """Once so many instructions are recorded, and the first and last cores agree, no others are tried."""
 _FEW_LANES = 4
+_MOST_LENGTHS = 3
+"""Of blocks that take turns on a core: full ones, a tail and idle ones. With more, cores may agree only by chance."""
 
 
 class NeedsEveryBlock(BaseException):
@@ -117,7 +119,10 @@ class Survey:
         if not lanes.is_regular and forecast > MOST_IN_ALL * most:
             fault = f"the kernel issues about {forecast} instructions, and its cores differ too much to be sampled"
             raise PtoError(f"{fault}; raise the limit with max_instructions=")
-        if not lanes.is_regular or meets_in_waves or follows_data or forecast <= self._thorough * _MARGIN:
+        lengths = {end - start for start, end in self._done.values()}
+        agree_by_chance = count < self._count and len(lengths) > _MOST_LENGTHS and forecast <= MOST_IN_ALL * most
+        is_short = forecast <= self._thorough * _MARGIN
+        if not lanes.is_regular or agree_by_chance or meets_in_waves or follows_data or is_short:
             raise NeedsEveryBlock
 
     def _fill_a_result(self, lanes: Lanes) -> bool:
