@@ -10,11 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from ptojax.isa.tile.queues import SIGNAL
 from ptojax.trace.table import Table
 
 _PATIENCE = 32
 """How often a read recurs before its core gives way. A loop that is merely repetitive loses nothing by that."""
 _LONGEST_CIRCLE = 4096
+_LONGEST_PACED = 256
+"""A circle with more uses than this, whose trips wait for another core's signal, is a loop over work and no poll."""
 
 
 @dataclass
@@ -56,8 +59,10 @@ class Polls:
             if (row, offset) not in circle.uses:
                 circle.uses.add((row, offset))
                 self._advance(circle)
-            elif table.rows[row].op.cost_class in ("vector", "cube"):
+            elif (op := table.rows[row].op).cost_class in ("vector", "cube"):
                 self.in_vain = 0
+            elif op is SIGNAL and len(circle.uses) > _LONGEST_PACED and table.rows[row].operands.awaits:
+                self._advance(circle)
 
     def _advance(self, circle: _Circle) -> None:
         self.in_vain = 0
