@@ -1,7 +1,7 @@
 """One core while its program runs: what it has been set to, and the way by which instructions reach the recorder."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from ptojax.builder.leniency import CONCESSIONS, UNASSERTED, Concession, is_idle
 from ptojax.errors import Finding, Kind, PtoError, Severity, SourceLine
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Instruction, Operands, Pipe
+from ptojax.isa.regions import Memory
 from ptojax.isa.tile.scalars import GET_VALUE
 from ptojax.isa.tile.sync import GET_BUF, RLS_BUF
 from ptojax.isa.vf.builder import FULL_VECTOR_MASK
@@ -20,7 +21,7 @@ from ptojax.trace.blame import calling_line
 from ptojax.trace.cores import PIPE_OWNERS, CoreKind
 from ptojax.trace.likeness import Likeness
 from ptojax.trace.recorder import Recorder
-from ptojax.trace.table import Stretch
+from ptojax.trace.table import Instrs, Stretch
 
 Locks: TypeAlias = tuple[tuple[Operands, Operands], ...]
 """For each mutex, the operands that take it and those that release it."""
@@ -38,6 +39,8 @@ class Common:
     core_kind: CoreKind | None
     """That of every core, unless the launch is mixed."""
     allows_overread: bool
+    constants: Callable[[Instrs, Memory, int, int], bytes]
+    """After some instructions, at most so many bytes of a memory from a start, as far as no data can change them."""
     entries: dict[str, Any] = field(default_factory=dict)
     """The shape and element size of each entry of a queue, as the first end to use it saw them."""
     arrivals: Counter[Hashable] = field(default_factory=Counter)
@@ -237,11 +240,19 @@ class CoreBuilder:
 
     def read(self, element: Window, is_cached: bool = True, is_atomic: bool = False) -> Any:
         """One element of memory, as it stands after what has been issued."""
+        return self.recorder.read(self.issue_read(element, is_cached, is_atomic), element)
+
+    def foresee(self, memory: Memory, start: int, most: int) -> bytes:
+        """Just after a read, bytes that further reads would give while this core only gets and sets other elements."""
+        return self.common.constants(self.recorder.issued, memory, start, most)
+
+    def issue_read(self, element: Window, is_cached: bool = True, is_atomic: bool = False) -> int:
+        """Gives its event. That is all that a read takes whose value was foreseen."""
         key = element, is_cached, is_atomic
         if (prepared := self._reads.get(key)) is None:
             prepared = Prepared(GET_VALUE, GET_VALUE.pack(element, is_cached, is_atomic))
             keep(self._reads, key, prepared)
-        return self.recorder.read(self.emit(prepared)[0], element)
+        return self.emit(prepared)[0]
 
     def warn(self, kind: Kind, message: str, line: SourceLine | None = None) -> None:
         self.recorder.report(Finding(kind, "warning", message, (line or self.line or calling_line(),)))

@@ -137,7 +137,7 @@ class Launch:
         given, reader = set(arguments.tensors), reader_of(arguments.tensors, options)
         core_ids, is_serial = core_ids_of(options.cores, options.is_mixed), options.is_synchronised_by_toolchain
         recorder = Recorder(options.target, core_ids, options.max_instructions, reader.read, is_serial)
-        common = Common(recorder, options.is_strict, options.core_kind, options.allows_overread)
+        common = Common(recorder, options.is_strict, options.core_kind, options.allows_overread, reader.constants)
         _SCENES.get([]).append(Scene(recorder.probes, arguments.tensors, options.mode))
         excuses_placing = options.excuses_placing or not options.is_strict
         chooser = _CHOOSER.get()

@@ -52,12 +52,25 @@ class Reader:
             if element not in self.reads.given:
                 self.reads.given[element] = self._given(element)
             return self.reads.given[element]
-        if (value := self._constant(issued, element)) is not None:
-            return value
+        dtype = element.dtype
+        if len(held := self.constants(issued, element.memory, element.start, dtype.size)) == dtype.size:
+            value = np.frombuffer(held, dtype.numpy)[0]
+            return value if dtype.is_float else int(value)
         value = self._computed(issued, len(issued), element)
         self.reads.computed.append((len(issued), element, value))
         self.reads.issued = issued
         return value
+
+    def constants(self, issued: Instrs, memory: Memory, start: int, most: int) -> bytes:
+        """The bytes from `start` on that no data can change. A lowering writes scratch that `issued` does not show."""
+        if memory.space == GLOBAL or self._is_lowered:
+            return b""
+        rows, numbers = issued.table.rows, issued.table.row
+        fresh = [rows[numbers[event]] for event in issued.events[self._followed :]]
+        with _settings_for(fresh):
+            self._constants.follow(fresh)
+        self._followed += len(fresh)
+        return self._constants.read(memory, start, most)
 
     def agrees_with(self, reads: Reads) -> bool:
         """It stops at the first that differs, since the instructions after it are not this launch's."""
@@ -80,20 +93,6 @@ class Reader:
     def _given(self, element: Window) -> Any:
         with jax.transfer_guard("allow"):
             return self._value(element)
-
-    def _constant(self, issued: Instrs, element: Window) -> Any:
-        """None if data may change it. A lowering writes scratch that the instructions here do not show."""
-        if element.memory.space == GLOBAL or self._is_lowered:
-            return None
-        rows, numbers, dtype = issued.table.rows, issued.table.row, element.dtype
-        fresh = [rows[numbers[event]] for event in issued.events[self._followed :]]
-        with _settings_for(fresh):
-            self._constants.follow(fresh)
-        self._followed += len(fresh)
-        if (held := self._constants.read(element.memory, element.start, dtype.size)) is None:
-            return None
-        value = np.frombuffer(held, dtype.numpy)[0]
-        return value if dtype.is_float else int(value)
 
     def _computed(self, issued: Instrs, count: int, element: Window) -> Any:
         fresh = issued[self._executed : count]

@@ -47,6 +47,7 @@ class Recorder:
         self._writer = TableWriter(target)
         self.table, self.row_like, self.latest = self._writer.table, self._writer.row_like, self._writer.stretch
         self._scheduler = Scheduler(self.table, target, core_ids, keeps_program_order, self._turns.wake)
+        self.issued = self._scheduler.issued
         self._polls = Polls(self.table)
         self.tile_names: dict[str, str] = {}
         self.probes = Probes(self._scheduler.issued, core_ids, self.tile_names)

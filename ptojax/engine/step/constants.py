@@ -52,10 +52,11 @@ class Constants:
             else:
                 values[start:end], known[start:end] = pattern * ((end - start) // len(pattern)), b"\1" * (end - start)
 
-    def read(self, memory: Memory, start: int, size: int) -> bytes | None:
-        if (held := self._held.get(memory)) and held[1].count(1, start, start + size) == size:
-            return bytes(held[0][start : start + size])
-        return None
+    def read(self, memory: Memory, start: int, most: int) -> bytes:
+        """The bytes from `start` up to the first that is not known."""
+        values, known = self._held.get(memory, (b"", b""))
+        end = known.find(0, start, start + most)
+        return bytes(values[start : start + most if end < 0 else end])
 
     def _writes(self, row: Row) -> list[_Write]:
         scratch = Memories({}, self._refusal, "poison")
