@@ -50,10 +50,18 @@ struct Store {
     volatile bool has_come;
 };
 
+// The bytes of a tile that came with the answer to a GetValue, as they follow its element. Those from `next` to `end`
+// may still be read without waiting. They serve only in rising order, so a core that polls keeps asking.
+struct Ahead {
+    uint64_t start, next, end;
+    char bytes[4096];
+};
+
 // It lies on the heap, as all static data is reset for each core.
 struct State {
     Start start;
     Store store;
+    Ahead ahead;
     uintptr_t stack_top, program_base;
     size_t used, pages;
     volatile uint64_t silent_ticks;
@@ -95,7 +103,7 @@ void post(const char* name, ptojax::Line line, const Stack* stack, const Operand
         for (int i = 0; i < operand->count; ++i) end = put(end, operand->words[i]);
     }
     state->used = put(end, "\x1e") - state->out;
-    state->silent_ticks = 0, is_late = false;
+    state->silent_ticks = 0, is_late = false, state->ahead.end = 0;
     if (state->used >= BATCH) flush();
 }
 
@@ -307,6 +315,30 @@ uint64_t ptojax_receive() {
     flush();
     if (!receive_all(SOCKET, &answer, sizeof answer)) _exit(0);
     return answer;
+}
+
+void ptojax_get_value(ptojax::Line line, const Operand* operands, uint64_t address, uint64_t size, void* value) {
+    Ahead& ahead = state->ahead;
+    settle();
+    if (const uint64_t end = ahead.end; ahead.next <= address && address + size <= end) {
+        post("foreseen_value", line, nullptr, operands, 2, 0);
+        ahead.next = address + size, ahead.end = end;
+        return bcopy(ahead.bytes + (address - ahead.start), value, size);
+    }
+    post("GetValue", line, nullptr, operands, 2, 0);
+    flush();
+    struct { uint64_t bits, more; } answer;
+    if (!receive_all(SOCKET, &answer, sizeof answer) || !receive_all(SOCKET, ahead.bytes, answer.more)) _exit(0);
+    ahead.start = ahead.next = address + size, ahead.end = ahead.start + answer.more;
+    bcopy(&answer.bits, value, size);
+}
+
+void ptojax_set_value(ptojax::Line line, const Operand* operands, uint64_t address, uint64_t size) {
+    Ahead& ahead = state->ahead;
+    settle();
+    const uint64_t end = ahead.end;
+    post("SetValue", line, nullptr, operands, 3, 0);
+    if (address + size <= ahead.next || address >= end) ahead.end = end;
 }
 
 ptojax_core_t ptojax_core() { return state->start.core; }

@@ -66,7 +66,7 @@ class Call(NamedTuple):
     """As `operands.py` reads them. Events are not among them: the kernel has already waited for those."""
 
 
-Handler: TypeAlias = Callable[[Core, Call], int | None]
+Handler: TypeAlias = Callable[[Core, Call], int | bytes | None]
 """If the kernel waits for an answer, it returns the bits of that."""
 HANDLERS: dict[str, Handler] = {}
 """An instruction that has none here is issued as its record says."""

@@ -16,7 +16,7 @@ from ptojax.cc.architecture import BOTH, CoreKind
 from ptojax.errors import Finding, PtoError, SourceLine
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Instruction, Operands
-from ptojax.isa.regions import GLOBAL
+from ptojax.isa.regions import GLOBAL, Memory
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.isa.tile.scalars import GET_VALUE, SET_VALUE
 from ptojax.launch.launch import Launch
@@ -119,11 +119,20 @@ class _MixedBuildCore(CoreBuilder):
         return super().prepare(op, stated, concessions)
 
     def read(self, element: Window, is_cached: bool = True, is_atomic: bool = False) -> Any:
-        if (place := (self.line, element.memory.space)) not in self._within_reach:
-            if self._leaves_out(GET_VALUE, GET_VALUE.pack(element)):
-                return 0
+        return super().read(element, is_cached, is_atomic) if self._reaches(element) else 0
+
+    def issue_read(self, element: Window, is_cached: bool = True, is_atomic: bool = False) -> int:
+        self._reaches(element)  # notes the line, if the value was foreseen on another
+        return super().issue_read(element, is_cached, is_atomic)
+
+    def foresee(self, memory: Memory, start: int, most: int) -> bytes:
+        return super().foresee(memory, start, most) if (self.line, memory.space) in self._within_reach else b""
+
+    def _reaches(self, element: Window) -> bool:
+        place = self.line, element.memory.space
+        if place not in self._within_reach and not self._leaves_out(GET_VALUE, GET_VALUE.pack(element)):
             self._within_reach.add(place)
-        return super().read(element, is_cached, is_atomic)
+        return place in self._within_reach
 
     def _leaves_out(self, op: Instruction, operands: Operands) -> bool:
         owner = (

@@ -42,7 +42,7 @@ class Twins:
                 first = BETWEEN_FIELDS.join([b"computed", *place, b"0"])
             yield first
 
-    def answer(self, bits: int) -> None:
+    def answer(self, bits: int | bytes) -> None:
         for worker in self._workers:
             worker.answer(bits)
 

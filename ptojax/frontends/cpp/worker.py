@@ -56,8 +56,8 @@ class Worker:
                 return
             yield from messages
 
-    def answer(self, bits: int) -> None:
-        self._send(struct.pack("=Q", bits))
+    def answer(self, bits: int | bytes) -> None:
+        self._send(bits if isinstance(bits, bytes) else struct.pack("=Q", bits))
 
     def end(self) -> None:
         self._socket.close()

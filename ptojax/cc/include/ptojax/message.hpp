@@ -25,6 +25,9 @@ struct Operand {
 // The first `options` operands are template arguments.
 extern "C" void ptojax_send(const char* name, ptojax::Line, const ptojax::Operand*, int count, int options);
 extern "C" uint64_t ptojax_receive();
+// For an element of a tile. They take the tile and the position, and the second also the value.
+extern "C" void ptojax_get_value(ptojax::Line, const ptojax::Operand*, uint64_t address, uint64_t size, void* value);
+extern "C" void ptojax_set_value(ptojax::Line, const ptojax::Operand*, uint64_t address, uint64_t size);
 
 namespace ptojax {
 

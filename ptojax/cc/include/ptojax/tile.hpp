@@ -61,11 +61,15 @@ struct Tile {
 
     Element GetValue(uint32_t offset, PTOJAX_CALLER) const {
         static_assert(Loc == TileType::Vec, "GetValue takes a tile in vec memory");
-        return ptojax::ask<Element>("GetValue", line, *this, offset);
+        const ptojax::Operand operands[] = {ptojax::describe(*this, line), ptojax::describe(offset, line)};
+        Element value;
+        ptojax_get_value(line, operands, uint64_t(ptojax_address + offset), sizeof value, &value);
+        return value;
     }
     void SetValue(uint32_t offset, Element value, PTOJAX_CALLER) {
         static_assert(Loc == TileType::Vec, "SetValue takes a tile in vec memory");
-        ptojax::tell("SetValue", line, *this, offset, value);
+        const ptojax::Operand operands[] = {ptojax::describe(*this, line), ptojax::describe(offset, line), ptojax::describe(value, line)};
+        ptojax_set_value(line, operands, uint64_t(ptojax_address + offset), sizeof value);
     }
 
     // It tells the chip how an f32 factor is padded, which cannot show here.

@@ -1,6 +1,6 @@
 """Single elements that a kernel's own code reads and writes, through a tile or a pointer."""
 
-from collections.abc import Callable, Hashable
+import struct
 from contextlib import suppress
 from typing import Any
 
@@ -8,7 +8,7 @@ from ptojax.builder.cache import flush
 from ptojax.builder.calls import writing
 from ptojax.builder.core import keep
 from ptojax.builder.repeats import key_of
-from ptojax.builder.tiles import MAX_BYTES
+from ptojax.builder.tiles import MAX_BYTES, TileHandle
 from ptojax.errors import PtoError
 from ptojax.frontends.cpp.core import Call, Core, handles
 from ptojax.frontends.cpp.numbers import from_bits, to_bits
@@ -17,21 +17,35 @@ from ptojax.isa.regions import GLOBAL
 from ptojax.numerics.dtypes import UNSIGNED
 
 _PAST_CACHE = "past_cache"
+_MOST_AHEAD = 4096
+"""The bytes for which a worker has room."""
 
 
 @handles("GetValue")
-def _get_value(core: Core, call: Call) -> int:
-    tile, position = call.operands
+def _get_value(core: Core, call: Call) -> bytes:
+    """The answer also brings what is sure to follow in the tile, so that a loop need not wait for each element."""
+    tile, element = call.operands[0].ref, _of_tile(core, *call.operands)
+    bits, after = _read(core, element), element.end
+    ahead = core.builder.foresee(tile.memory, after, min(max(tile.start + tile.size - after, 0), _MOST_AHEAD))
+    return struct.pack("=QQ", bits, len(ahead)) + ahead
+
+
+@handles("foreseen_value")
+def _foreseen_value(core: Core, call: Call) -> None:
+    core.builder.issue_read(_of_tile(core, *call.operands))
+
+
+def _of_tile(core: Core, tile: TileHandle, position: int) -> Window:
     key = tile.ref, tile.shape, position
     if (element := core.elements.get(key)) is None:
         keep(core.elements, key, element := tile.element(position))
-    return _read(core, element)
+    return element
 
 
 @handles("SetValue")
 def _set_value(core: Core, call: Call) -> None:
     tile, position, value = call.operands
-    _write(core, (tile.ref, tile.shape, position), lambda: tile.element(position), value)
+    _write(core, _of_tile(core, tile, position), value)
 
 
 @handles("load")
@@ -44,7 +58,7 @@ def _load(core: Core, call: Call) -> int:
 def _store(core: Core, call: Call) -> None:
     address, size, bits = call.operands[0]
     element = _element(core, address, size)
-    _write(core, element, lambda: element, from_bits(element.dtype.name, bits), _is_cached(core, address))
+    _write(core, element, from_bits(element.dtype.name, bits), _is_cached(core, address))
 
 
 @handles(_PAST_CACHE)
@@ -78,12 +92,11 @@ def _element(core: Core, address: int, size: int) -> Window:
     return element if element.dtype.size == size else element._replace(dtype=UNSIGNED[size])
 
 
-def _write(core: Core, place: Hashable, element: Callable[[], Window], value: Any, is_cached: bool = True) -> None:
-    """`place` stands for the element, which is quicker not to make again."""
+def _write(core: Core, element: Window, value: Any, is_cached: bool = True) -> None:
     builder, number = core.builder, value if type(value) is int else key_of(value)
-    key = place, number, is_cached, builder.line
+    key = element, number, is_cached, builder.line
     if (prepared := core.writes.get(key)) is None:
-        prepared = builder.prepare(*writing(element(), value, is_cached), builder.concessions)
+        prepared = builder.prepare(*writing(element, value, is_cached), builder.concessions)
         if prepared and number is not None:
             keep(core.writes, key, prepared)
     if prepared:
