@@ -44,8 +44,12 @@ class Sample(NamedTuple):
     """For blocks that were recorded, how often the launch has the like."""
     slowest: Sequence[Sequence[int]]
     """Groups of blocks, one of which takes as long as the launch."""
+    varied: Sequence[int]
+    """Blocks that are neighbours, and that together issue every sort of instruction."""
     meets: bool
     """Blocks wait for each other."""
+    is_counted: bool
+    """The copies come from the size of a result, so the blocks that reach furthest into a tensor may be missing."""
     instructions: int
     """Of the whole launch."""
 
@@ -166,6 +170,8 @@ def _traffic(sample: Sample, at_once: int) -> Traffic:
         is_own = np.isin(every.block, blocks)
         columns: list[Any] = [column[is_own] for column in every[1:]]
         parts.append((Transfers(every.memories, *columns), copies))
+    if sample.is_counted:
+        extents = np.array([memory.size for memory in every.memories])
     together = every.moved(every.previous() < 0)
     apart = np.array([x.moved(x.previous() < 0) for x, _ in parts])
     is_common = ((apart == together).sum(axis=0) > 1) & ((apart == together) | (apart == 0)).all(axis=0)
@@ -178,11 +184,11 @@ def _transfers(trace: Trace, sorts: Sorts) -> tuple[Transfers, NDArray[np.int64]
     table, events, of_rows = trace.instrs.table, np.asarray(trace.instrs.events), sorts.of_rows()
     sizes = np.array(list(map(_global_bytes, sorts.models)))[of_rows]
     memories: dict[Memory, int] = {}
-    places = np.zeros((len(table.rows), 3), np.int64)
+    places = np.zeros((len(table.rows), 4), np.int64)
     for number in np.flatnonzero(sizes).tolist():
         operands = table.rows[number].operands
-        window = operands.src if isinstance(operands.src, Window) else operands.dst
-        places[number] = memories.setdefault(window.memory, len(memories)), window.start, window.end
+        window = operands.dst if (is_store := not isinstance(operands.src, Window)) else operands.src
+        places[number] = memories.setdefault(window.memory, len(memories)), window.start, window.end, is_store
     events = events[sizes[np.asarray(table.row)[events]] > 0]
     rows, cores, offsets = (np.asarray(x)[events].astype(np.int64) for x in (table.row, table.core, table.offset))
     blocks = cores // (trace.cores // trace.blocks)
@@ -190,7 +196,7 @@ def _transfers(trace: Trace, sorts: Sorts) -> tuple[Transfers, NDArray[np.int64]
     highest = np.zeros(len(memories), np.int64)
     np.maximum.at(highest, tensors, ends)
     np.minimum.at(lowest := highest.copy(), tensors, starts)
-    return Transfers(list(memories), tensors, blocks, starts, sizes[rows]), highest - lowest
+    return Transfers(list(memories), tensors, blocks, starts, sizes[rows], places[rows, 3] > 0), highest - lowest
 
 
 def _global_bytes(row: Row) -> float:
