@@ -94,8 +94,9 @@ class _Table:
                 sums += [self._vector(x) * self._scales(samples[index]) for x in estimate._work.bounds]
         self._is_kernel = np.array([not sums for sums in self._sums])
         is_busy = [pipe is not None for _, pipe in self._observed]
-        kinds = [is_busy, [samples[index].source is not None for index in self._owners], self._is_kernel]
-        self._noise = np.select(kinds, [BUSY_NOISE, FILE_NOISE, KERNEL_NOISE], INSTRUCTION_NOISE)
+        is_file = [samples[index].source is not None for index in self._owners]
+        self._noise = np.where(is_busy, BUSY_NOISE, np.where(self._is_kernel, KERNEL_NOISE, INSTRUCTION_NOISE))
+        self._noise[np.array(is_file) & ~np.array(is_busy)] = FILE_NOISE
         rows = Counter(series := [sample.source or sample.group for sample in samples])
         alike = [(FILE_CORRELATION if samples[i].source else CORRELATION) * (rows[series[i]] - 1) for i in self._owners]
         self._noise *= np.sqrt(1 + np.array(alike) * self._is_kernel)

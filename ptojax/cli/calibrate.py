@@ -96,6 +96,7 @@ def _price_own(launch: "OwnLaunch", chip: "Chip") -> "KernelEstimate":
     from ptojax.launch.sampling import LONG, estimate
     from ptojax.sweep.base.origins import running_users_code
 
+    print("recording", launch.kernel, file=sys.stderr, flush=True)
     add_kernel_arguments(parser := argparse.ArgumentParser())
     options = parser.parse_args(["--", launch.kernel])
     vars(options).update(settings=launch.arguments, flags=launch.flags, cores=launch.cores, target=chip.target)

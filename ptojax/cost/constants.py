@@ -77,8 +77,10 @@ _A5 = {
     # Nothing measures these on A5, so they take round figures near those fitted on A2A3.
     "load_start": _COMMON["load_start"]._replace(start=250),
     "load_byte": _COMMON["load_byte"]._replace(start=0.008),
-    "memory_byte": _COMMON["memory_byte"]._replace(start=0.0006),
+    "shared_byte": _COMMON["shared_byte"]._replace(start=0.00005),
+    "miss_byte": _COMMON["miss_byte"]._replace(start=0.0025),
     "barrier": _COMMON["barrier"]._replace(start=20),
+    "memory_byte": _COMMON["memory_byte"]._replace(start=0.0006),
     "cube_f32_block": Constant(4, "the same of f32, which makes it eight times as slow as bf16"),
     "cube_4bit_block": Constant(1, "the same of a 4-bit type"),
     "packed_byte": Constant(0.012, "a byte of 4-bit elements moved to left or right memory"),

@@ -5,6 +5,7 @@ the last round's wait, and then the wait that would hold if that path stayed the
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
@@ -85,7 +86,7 @@ class Timing(ABC):
 
     @cached_property
     def _totals(self) -> Any:
-        moved = self._workload.traffic.moved
+        moved: Mapping[Any, float] = self._workload.traffic.moved
         in_queues = sum(size for memory, size in moved.items() if memory not in self._shares)
         return sum(moved.get(tensor, in_queues) * shares for tensor, shares in self._shares.items())
 
@@ -124,7 +125,7 @@ class Timing(ABC):
         constants = self._chip._in_cycles
         values = self._stacked([constants[name] for name in self._names])
         return [
-            self._product(part.graph.counts, values) + sum(x * constants[name] for name, x in further.items())[:, None]
+            self._product(part.graph.counts, values) + sum(x[:, None] * constants[name] for name, x in further.items())
             for part, further in zip(self._workload.parts, self._further, strict=True)
         ]
 

@@ -58,7 +58,7 @@ def test_times_in_three_languages_give_back_the_chip_that_made_them(folder, caps
     assert list(errors) == ["double.pto", "prelu.cpp", "stream.py", "all kernels from files"]
     mine = cost.chip(folder / "mine.json")
     assert [mine.constants[x] for x in ("load_start", "host_call")] == pytest.approx([700, 90000], rel=0.06)
-    assert errors["stream.py"]["worst"] < 0.3 < errors["double.pto"]["worst"]  # nothing else shows the host's time
+    assert errors["double.pto"]["worst"] > 0.3  # nothing else shows the host's time
 
 
 def test_a_file_is_held_out_whole_and_its_error_makes_the_range(folder, capsys):

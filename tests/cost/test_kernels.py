@@ -223,7 +223,7 @@ def test_cores_share_the_bandwidth_and_a_byte_misses_the_cache_once(cores):
 
     kernel = reading.on("a2a3", cores)
     assert kernel.cost(X, chip=only(shared_byte=1)).cycles == 16384 * cores
-    assert kernel.cost(X, chip=only(memory_byte=1), cache="cold").cycles == 16384
+    assert kernel.cost(X, chip=only(memory_byte=1), cache="cold").memory_bytes == 16384
 
 
 def test_strided_and_short_rows_cost_more():

@@ -82,8 +82,8 @@ def test_a_vector_result_lands_late_for_whatever_awaits_it(ordering, expected):
 def test_the_scalar_unit_pays_more_in_global_memory():
     @ptojax.kernel
     def poking(x):
-        Tile((8, 64), "f32").set_value(0, 1.0)
-        x.set_value(0, 1.0)
+        Tile((8, 64), "f32").set_value(0, 0, 1.0)
+        x.set_value(0, 0, 1.0)
 
     assert poking.on("a2a3").cost(X, chip=only(scalar_element=10, scalar_global=100)).cycles == 120
 
