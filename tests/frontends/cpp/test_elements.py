@@ -7,6 +7,7 @@ import pytest
 from ptojax import PtoError
 from ptojax.cost import chips
 from ptojax.launch.sampling import surveyed
+from ptojax.launch.survey import Survey
 from support.cpp import loaded
 
 SOURCE = """\
@@ -77,5 +78,5 @@ def test_a_long_loop_over_elements_is_no_poll_so_its_launch_is_sampled(tmp_path)
         }
     }"""
     kernel = loaded(tmp_path, source, flags="--cce-aicore-arch=dav-c220").on(cores=24)
-    sample = surveyed(kernel, [OUT], {}, chips.chip("910B2", "a2a3"), thorough=1000)
+    sample = surveyed(kernel, [OUT], {}, Survey(chips.chip("910B2", "a2a3"), 1000))
     assert len(sample.trace.instrs) < 12 * 40 * 300
