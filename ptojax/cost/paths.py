@@ -29,34 +29,33 @@ def critical_path(graph: Graph, ends: Sequence[float]) -> list[int]:
     return path
 
 
-def sums_function(graph: Graph) -> Callable[[Array], Any]:
-    """From figures by kind of work, of which the first is its duration, to their sums along the longest path."""
+def length_function(graph: Graph) -> Callable[[Array], Any]:
+    """From the durations, on the first axis, to when the last node ends."""
     steps, slots = _in_slots(graph)
 
-    def scanned(figures: Array) -> Any:
-        def step(sums: Array, indices: Any) -> tuple[Array, None]:
+    def scanned(durations: Array) -> Any:
+        def step(ends: Array, indices: Any) -> tuple[Array, None]:
             first, second, kind, slot = indices
-            a, b = _row(sums, first), _row(sums, second)
-            own = jnp.where(a[0] >= b[0], a, b) + _row(figures, kind)
-            return lax.dynamic_update_index_in_dim(sums, own, slot, 0), None
+            end = jnp.maximum(_row(ends, first), _row(ends, second)) + _row(durations, kind)
+            return lax.dynamic_update_index_in_dim(ends, end, slot, 0), None
 
-        sums, _ = lax.scan(step, jnp.zeros((slots, *figures.shape[1:]), figures.dtype), tuple(steps))
-        return sums[int(steps[3, -1])]
+        ends, _ = lax.scan(step, jnp.zeros((slots, *durations.shape[1:]), durations.dtype), tuple(steps))
+        return ends[int(steps[3, -1])]
 
     # Left alone, vmap puts the batch first, and each step then touches a cache line for every chip.
     batch_last = jax.custom_batching.custom_vmap(scanned)
-    batch_last.def_vmap(lambda size, is_batched, figures: _batch_first(batch_last(jnp.moveaxis(figures, 0, -1))))
-    sums = jax.custom_jvp(lambda figures: batch_last(figures))
-    sums.defjvp(lambda primals, tangents: jax.jvp(scanned, primals, tangents))
-    return jax.jit(sums)
+    batch_last.def_vmap(lambda size, is_batched, durations: _batch_first(batch_last(jnp.moveaxis(durations, 0, -1))))
+    length = jax.custom_jvp(lambda durations: batch_last(durations))
+    length.defjvp(lambda primals, tangents: jax.jvp(scanned, primals, tangents))
+    return jax.jit(length)
 
 
 def _row(array: Array, index: Array) -> Any:
     return lax.dynamic_index_in_dim(array, index, keepdims=False)
 
 
-def _batch_first(sums: Array) -> tuple[Array, bool]:
-    return jnp.moveaxis(sums, -1, 0), True
+def _batch_first(lengths: Array) -> tuple[Array, bool]:
+    return jnp.moveaxis(lengths, -1, 0), True
 
 
 def _in_slots(graph: Graph) -> tuple[Any, int]:

@@ -5,7 +5,7 @@ the last round's wait, and then the wait that would hold if that path stayed the
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ from ptojax.cost.workload import Part, Workload
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import Memory
 
-_MOST_ROUNDS, _TOLERANCE, _BATCH_TOLERANCE = 12, 1e-6, 1e-3
+_MOST_ROUNDS, _TOLERANCE, _BATCH_TOLERANCE = 12, 1e-6, 1e-4
 _SERVICES = "cache_byte", "memory_byte"
 
 
@@ -129,6 +129,16 @@ class Timing(ABC):
             for part, further in zip(self._workload.parts, self._further, strict=True)
         ]
 
+    @cached_property
+    def _first_guess(self) -> Any:
+        """No launch is shorter than its busiest pipe's work, or than either memory's."""
+        busy = self._by_pipe(self._durations(self.crowding.services))
+        return self.xp.stack([self.crowding.least_cycles(), *busy.values()]).max(axis=0)
+
+    def _durations(self, waits: Any) -> list[Any]:
+        pairs = zip(self._bounds, self._moved, strict=True)
+        return [bounds.max(axis=1) + (moved * waits).sum(axis=1) for bounds, moved in pairs]
+
     def _by_pipe(self, figures: list[Any]) -> dict[Pipe, Any]:
         """From a figure for each kind of work of each part, to its sum over a pipe, on the core where that is most."""
         parts, found = self._workload.parts, {}
@@ -193,9 +203,9 @@ class HostTiming(Timing):
     @cached_property
     def _settled(self) -> list[Schedule]:
         crowding, turns, parts = self.crowding, self._workload.turns, self._workload.parts
-        waits = crowding.waits(crowding.least_cycles())
+        waits = crowding.waits(self._first_guess)
         for _ in range(_MOST_ROUNDS):
-            schedules = [_schedule(*x, waits) for x in zip(parts, self._bounds, self._moved, strict=True)]
+            schedules = list(map(_schedule, parts, self._bounds, self._moved, self._durations(waits)))
             lengths = np.array([x.ends[-1] for x in schedules])
             weights = turns[np.argmax(turns @ lengths)]
             length, moved = weights @ lengths, weights @ [x.uses() @ x.moved for x in schedules]
@@ -205,12 +215,9 @@ class HostTiming(Timing):
         return [x._replace(weight=weight) for x, weight in zip(schedules, weights.tolist(), strict=True)]
 
 
-def _schedule(part: Part, bounds: Any, moved: Any, waits: Any) -> Schedule:
-    graph, durations = part.graph, bounds.max(axis=1) + moved @ waits
-    counts, ends = (
-        graph.counts[np.arange(len(bounds)), bounds.argmax(axis=1)],
-        paths.end_times(graph, durations.tolist()),
-    )
+def _schedule(part: Part, bounds: Any, moved: Any, durations: Any) -> Schedule:
+    graph, ends = part.graph, paths.end_times(part.graph, durations.tolist())
+    counts = graph.counts[np.arange(len(bounds)), bounds.argmax(axis=1)]
     return Schedule(part, 1, counts, moved, durations, ends, paths.critical_path(graph, ends))
 
 
@@ -219,39 +226,50 @@ class BatchTiming(Timing):
 
     @cached_property
     def cycles(self) -> Any:
-        def is_unsettled(state: tuple[Any, Any, Any]) -> Any:
-            rounds, last, waits = state
-            return (rounds < _MOST_ROUNDS) & jnp.any(abs(waits - last) > _BATCH_TOLERANCE * last)
-
-        def settling(state: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
-            rounds, _, waits = state
-            return rounds + 1, waits, fixed.waits(self._round(fixed, bounds, moved, waits))
-
-        # Only the last round is differentiated: its path is the longest, whatever the way to it was.
-        arrays, bounds, moved = lax.stop_gradient((self.crowding[:3], self._bounds, self._moved))
-        fixed = Crowding(*arrays, self._chip._stagger, jnp)
-        waits = fixed.waits(fixed.least_cycles())
-        if fixed.stagger:
-            *_, waits = lax.while_loop(is_unsettled, settling, (0, 0 * waits, waits))
-        return self._round(self.crowding, self._bounds, self._moved, waits)
+        first = lax.stop_gradient(self._first_guess)
+        return lax.custom_root(
+            lambda x: self._length(x) - x, first, self._settled, lambda slope, y: y / slope(0 * first + 1)
+        )
 
     @property
     def busy(self) -> dict[Pipe, Any]:
-        waits = self.crowding.waits(self.cycles)
-        return self._by_pipe([_durations(*x, waits) for x in zip(self._bounds, self._moved, strict=True)])
+        return self._by_pipe(self._durations(self.crowding.waits(self.cycles)))
 
-    def _round(self, crowding: Crowding, bounds: list[Any], moved: list[Any], waits: Any) -> Any:
-        each = [
-            part.sums(jnp.concatenate([_durations(own, its_bytes, waits)[:, None], its_bytes], axis=1))
-            for part, own, its_bytes in zip(self._workload.parts, bounds, moved, strict=True)
-        ]
-        classes = self._product(self._workload.turns, jnp.stack(each))
-        (sums,) = jnp.take_along_axis(classes, classes[:, :1].argmax(axis=0, keepdims=True), axis=0)
-        return crowding.cycles_of(sums[0] - (sums[1:] * waits).sum(axis=0), sums[1:])
+    def _settled(self, excess: Callable[[Any], Any], first: Any) -> Any:
+        """A scan does not tell which bytes lie on its path. They are taken as a multiple of the busiest pipe's."""
+        crowding = self.crowding
+        busiest = crowding.totals / crowding.crowds
+
+        def is_unsettled(state: _Round) -> Any:
+            is_off = abs(waited_in(state.cycles) - state.waited) > _BATCH_TOLERANCE * state.cycles
+            return (state.number == 0) | ((state.number < _MOST_ROUNDS) & is_off.any())
+
+        def waited_in(cycles: Any) -> Any:
+            return (busiest * crowding.waits(cycles)).sum(axis=0)
+
+        def next_round(state: _Round) -> _Round:
+            length, waited = excess(state.cycles) + state.cycles, waited_in(state.cycles)
+            has_moved = (state.number > 0) & (abs(waited - state.waited) > _BATCH_TOLERANCE * length)
+            secant = (length - state.length) / jnp.where(has_moved, waited - state.waited, 1)
+            multiple = jnp.where(has_moved, jnp.maximum(secant, 0), state.multiple)
+            cycles = crowding.cycles_of(length - multiple * waited, multiple * busiest)
+            return _Round(state.number + 1, cycles, length, waited, multiple)
+
+        return lax.while_loop(is_unsettled, next_round, _Round(0, first, first, first, 0 * first + 1)).cycles
+
+    def _length(self, cycles: Any) -> Any:
+        """Of the longest path, with the waits of a launch of so many cycles."""
+        parts = zip(self._workload.parts, self._durations(self.crowding.waits(cycles)), strict=True)
+        return self._product(self._workload.turns, jnp.stack([part.length(own) for part, own in parts])).max(axis=0)
 
     def _product(self, left: Any, right: Any) -> Any:
         return jnp.tensordot(left, right, 1, precision="highest")
 
 
-def _durations(bounds: Any, moved: Any, waits: Any) -> Any:
-    return bounds.max(axis=1) + (moved * waits).sum(axis=1)
+class _Round(NamedTuple):
+    number: Any
+    cycles: Any
+    length: Any
+    waited: Any
+    """What the busiest pipe waited when the longest path had that length."""
+    multiple: Any

@@ -1,4 +1,8 @@
-"""Why the busiest pipe stands idle: each gap in its work is charged to the line that held it back."""
+"""Why the busiest pipe stands idle: each gap in its work is charged to the line that held it back.
+
+A gap ends a chain of waits, most of which only pass data on. The one to blame is that which holds the earliest stage,
+as a barrier or a lack of buffers does: without it, the whole chain could have begun sooner.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,6 +13,7 @@ from ptojax.errors import SourceLine
 from ptojax.isa.record import Pipe
 from ptojax.trace.table import Row
 
+_STAGES = {Pipe.S: 0, Pipe.MTE2: 1, Pipe.MTE1: 2, Pipe.M: 3, Pipe.V: 3, Pipe.FIX: 4, Pipe.MTE3: 4}
 _Place = tuple[str, int]
 """A file, and the number of a line."""
 
@@ -60,26 +65,32 @@ class _Walk:
         """The node that held the pipe back, the work that it awaited or 0, and for how long."""
         streams = (nodes for (_, own), nodes in self._graph.streams.items() if own is pipe)
         stream = max(streams, key=lambda nodes: sum(self._lengths[x] for x in nodes), default=[])
-        own, idle, end = set(stream), 0.0, 0.0
+        idle = end = since = 0.0
         for node in stream:
-            idle, end = idle + self._ends[node] - self._lengths[node] - end, self._ends[node]
-            if idle > 0 and (self._is_work(node) or node == stream[-1]):
-                yield from self._holders(node, idle, own)
-                idle = 0.0
+            start = self._ends[node] - self._lengths[node]
+            idle, end = idle + start - end, self._ends[node]
+            if self._is_work(node) or node == stream[-1]:
+                yield from self._holders(node, idle, since) if idle > 0 else ()
+                idle, since = 0.0, start
         if last := self._before(len(self._ends) - 1):
             yield self._work_behind(last) or last, 0, self._ends[-1] - end
 
-    def _holders(self, node: int, idle: float, own: set[int]) -> Iterator[tuple[int, int, float]]:
-        """The scalar pipe's work answers for itself. The rest is charged to the last instruction that waited."""
-        while idle > 0 and (earlier := self._before(node)):
-            if earlier not in own:
-                if self._pipes.get(earlier) is not Pipe.S and self._graph.kinds[earlier] not in self._graph.issuing:
-                    yield node, self._work_behind(earlier), idle
-                    return
-                yield earlier, 0, (spent := min(idle, self._lengths[earlier]))
-                idle -= spent
-            node = earlier
-        yield node, 0, idle
+    def _holders(self, node: int, idle: float, since: float) -> Iterator[tuple[int, int, float]]:
+        """The scalar unit's work answers for itself. The chain is followed back to work that ended by `since`."""
+        start, waiters = self._ends[node] - self._lengths[node], []
+        opening, unexplained = start - idle, idle
+        while earlier := self._before(node):
+            pipe = Pipe.S if self._graph.kinds[earlier] in self._graph.issuing else self._pipes.get(earlier)
+            if pipe is Pipe.S:
+                spent = max(min(self._lengths[earlier], self._ends[earlier] - opening, unexplained), 0)
+                unexplained -= spent
+                yield earlier, 0, spent
+            elif node in self._pipes and pipe is not self._pipes[node]:
+                waiters.append((node, earlier))
+            if self._ends[node := earlier] <= since and (pipe is Pipe.S or self._is_work(node)):
+                break
+        holder, awaited = min(waiters, key=lambda x: _STAGES[self._pipes[x[0]]], default=(node, 0))
+        yield holder, self._work_behind(awaited), unexplained
 
     def _work_behind(self, node: int) -> int:
         while node and not (node in self._pipes and self._is_work(node)):

@@ -23,8 +23,8 @@ class Part:
         self.graph = graph
 
     @cached_property
-    def sums(self) -> Any:
-        return paths.sums_function(self.graph)
+    def length(self) -> Any:
+        return paths.length_function(self.graph)
 
     @cached_property
     def pipes(self) -> dict[Pipe, NDArray[np.float64]]:

@@ -42,6 +42,12 @@ def test_a_needless_barrier_is_charged_with_the_time_that_it_costs():
     assert [(x.instruction, x.cycles) for x in free.waits] == [("TSTORE", 90), ("TASSIGN", 1)]
 
 
+@pytest.mark.parametrize("slowest", ["vector_start", "store_start"])
+def test_the_barrier_is_found_behind_the_flags_of_a_later_pipe(slowest):
+    chip = only(load_start=100, vector_start=30, store_start=60, barrier=1).replace(**{slowest: 200})
+    assert pipelined.on("a2a3").cost(X, X, True, chip=chip).waits[0].instruction == "pipe_barrier"
+
+
 def test_a_flag_is_charged_with_the_wait_for_a_slower_start():
     estimate = pipelined.on("a2a3").cost(X, X, False, chip=only(load_start=100, vector_start=300))
     (wait,) = estimate.waits
