@@ -22,7 +22,7 @@ from ptojax.isa.tile.queues import SIGNAL
 from ptojax.isa.vf.call import VF
 from ptojax.trace.edges import EdgeKind
 from ptojax.trace.table import Row
-from ptojax.trace.toolchain import toolchain_edges
+from ptojax.trace.toolchain import assembled_edges
 from ptojax.trace.trace import Trace
 from ptojax_lowering import parts_of
 
@@ -61,7 +61,7 @@ class Graph:
 
 def graph_of(trace: Trace, blocks_at_once: int) -> Graph:
     builder = _Builder(trace.runnable(), blocks_at_once)
-    edges = zip(trace.edges.into(trace.instrs), toolchain_edges(trace), strict=True)
+    edges = zip(trace.edges.into(trace.instrs), assembled_edges(trace), strict=True)
     for (time, row, core, offset), (stated, added) in zip(trace.instrs.uses(), edges, strict=True):
         builder.add(time, row, core, offset, stated, added)
     return builder.finish()

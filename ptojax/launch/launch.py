@@ -14,7 +14,7 @@ from ptojax.builder.core import Common
 from ptojax.engine import graph
 from ptojax.engine.step import Machine
 from ptojax.engine.step.memory import with_data
-from ptojax.errors import PtoError
+from ptojax.errors import PtoError, SourceLine
 from ptojax.isa.operands import Scalar
 from ptojax.isa.regions import Memory
 from ptojax.isa.steps import Mode
@@ -132,8 +132,15 @@ class Launch:
         self.scene = Scene(recorded.probes, self._tensors, self._mode)
 
     @classmethod
-    def record(cls, name: str, body: Callable[[Common, int], None], arguments: Arguments, options: Options) -> Self:
-        """`body` runs the program of the core with that number, on a `CoreBuilder`."""
+    def record(
+        cls,
+        name: str,
+        body: Callable[[Common, int], None],
+        arguments: Arguments,
+        options: Options,
+        nesting: Mapping[SourceLine, tuple[int, ...]] | None = None,
+    ) -> Self:
+        """`body` runs the program of the core with that number, on a `CoreBuilder`. `nesting` is as a trace has it."""
         given, reader = set(arguments.tensors), reader_of(arguments.tensors, options)
         core_ids, is_serial = core_ids_of(options.cores, options.is_mixed), options.is_synchronised_by_toolchain
         recorder = Recorder(options.target, core_ids, options.max_instructions, reader.read, is_serial)
@@ -150,6 +157,7 @@ class Launch:
             flushes_subnormals=options.flush,
             core_kind=options.core_kind,
             is_synchronised_by_toolchain=is_serial,
+            nesting=nesting or {},
             is_assembled=options.is_assembled,
             excuses_placing=excuses_placing,
         )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from ptojax.errors import Finding
+from ptojax.errors import Finding, SourceLine
 from ptojax.isa.operands import Window
 from ptojax.targets import Target
 from ptojax.trace.cores import CoreId, CoreKind
@@ -29,6 +29,8 @@ class Recording:
     flushes_subnormals: bool = False
     is_synchronised_by_toolchain: bool = False
     """The program leaves it to the assembler to order each core's pipes, placed tiles or not."""
+    nesting: Mapping[SourceLine, tuple[int, ...]] = field(default_factory=dict)
+    """In such a program, the loops and branches around each line, from the outermost. Each has a number."""
     is_assembled: bool = False
     """The program is assembly, so the assembler stands between it and the chip."""
     core_kind: CoreKind | None = None

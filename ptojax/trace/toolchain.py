@@ -15,6 +15,8 @@ from ptojax.trace.recording import Recording
 from ptojax.trace.table import Row
 
 _REMEMBERED = 8
+_Visits = tuple[tuple[int, dict[Pipe, int]], ...]
+"""The loops and branches that a core is in, each with the time of every pipe's last instruction there."""
 
 
 class _Access(NamedTuple):
@@ -111,6 +113,36 @@ def toolchain_edges(trace: Recording, tiles_only: bool = False) -> Iterator[list
                 known[key] = _History()
             known[key].add(access, time)
         yield list(latest.values())
+
+
+def assembled_edges(trace: Recording) -> Iterator[list[int]]:
+    """`toolchain_edges`, as the assembler's flags make them.
+
+    A flag must be set as often as it is awaited. So where the waiting instruction lies outside a loop or branch
+    around the earlier one, the flag is set only after that, and stands for all of its work on the pipe.
+    """
+    if not trace.nesting:
+        yield from toolchain_edges(trace)
+        return
+    entered: list[tuple[Pipe, _Visits]] = []
+    current = defaultdict[int, _Visits](tuple)
+    uses = zip(trace.instrs.uses(), trace.instrs.sources(), toolchain_edges(trace), strict=True)
+    for (time, row, core, _), source, edges in uses:
+        around = trace.nesting.get(source, ())
+        visits = current[core][: _shared(current[core], around)]
+        current[core] = visits = (*visits, *((number, {}) for number in around[len(visits) :]))
+        left = ((earlier, *entered[earlier]) for earlier in edges)
+        yield [x if (depth := _shared(own, around)) == len(own) else own[depth][1][pipe] for x, pipe, own in left]
+        entered.append((row.pipe, visits))
+        for _, last in visits:
+            last[row.pipe] = time
+
+
+def _shared(visits: _Visits, around: tuple[int, ...]) -> int:
+    depth = 0
+    while depth < len(visits) and depth < len(around) and visits[depth][0] == around[depth]:
+        depth += 1
+    return depth
 
 
 def _accesses(row: Row, trace: Recording, tiles_only: bool) -> list[_Access]:

@@ -110,3 +110,36 @@ def test_a_range_widens_with_what_is_assumed():
     assumed = cost.instruction("tadd", "f32", (64, 64), chip=fitted.chip.replace(**fitted.chip.constants))
     assert assumed.range_us[0] < fitted.range_us[0] < fitted.time_us < fitted.range_us[1] < assumed.range_us[1]
     assert assumed.range_us[1] >= 2 * assumed.time_us
+
+
+ALTERNATING = """
+!row = !pto.tile_buf<vec, 1x64xf32>
+func.func @alternating(%x: !pto.ptr<f32>) {{
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %c64 = arith.constant 64 : index
+  %xs = pto.make_tensor_view %x, shape = [%c1, %c64], strides = [%c64, %c1] : !pto.tensor_view<?x?xf32>
+  %from = pto.partition_view %xs, offsets = [%c0, %c0], sizes = [%c1, %c64]
+      : !pto.tensor_view<?x?xf32> -> !pto.partition_tensor_view<1x64xf32>
+  %a = pto.alloc_tile : !row
+  %b = pto.alloc_tile : !row
+  scf.for %trip = %c0 to %c2 step %c1 {{
+    %is_first = arith.cmpi eq, %trip, %c0 : index
+    {body}
+  }}
+  return
+}}
+"""
+TRIP = """
+    pto.tload ins(%from : !pto.partition_tensor_view<1x64xf32>) outs(%a : !row)
+    pto.tabs ins(%a : !row) outs(%b : !row)
+    pto.tabs ins(%b : !row) outs(%b : !row)
+"""
+
+
+@pytest.mark.parametrize(("body", "expected"), [(TRIP, 290), (f"scf.if %is_first {{{TRIP}}} else {{{TRIP}}}", 320)])
+def test_the_assembler_sets_a_flag_only_after_the_branch_that_it_must_leave(body, expected):
+    """The second load needs only the first TABS to have ended. From another branch, it waits for both."""
+    kernel = ptojax.parse(ALTERNATING.format(body=body)).on("a2a3")
+    assert kernel.cost(tensor(64), chip=only(load_start=100, vector_start=30)).cycles == expected

@@ -68,6 +68,8 @@ class AssemblyKernel(Kernel):
             )
         except PtoError as error:
             raise error._at(entry.where) from None
+        bodies = [function.body for function in functions.values()] if is_automatic else []
+        self._nesting = {line: around for body in bodies for line, around in body.nesting()}
 
     def tensor_types(self) -> dict[str, DType]:
         """Private. The element types of the parameters that must be given an array."""
@@ -116,7 +118,7 @@ class AssemblyKernel(Kernel):
 
         is_assembled = not self._is_as_recorded or bool(entry.attributes.get(ASSEMBLED))
         options = options._replace(cores=self._recorded_cores or options.cores, is_assembled=is_assembled)
-        record = partial(Launch.record, self.__name__, body, arguments, options)
+        record = partial(Launch.record, self.__name__, body, arguments, options, self._nesting)
         return record() if is_surveyed else self._reused_or(record, arguments, options, Surroundings())
 
     def _run(self, core: Core, given: dict[str, Any], arguments: Arguments) -> None:

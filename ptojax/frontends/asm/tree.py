@@ -50,6 +50,13 @@ class Block:
             for block in op.blocks:
                 yield from block.walk()
 
+    def nesting(self, around: tuple[int, ...] = ()) -> Iterator[tuple[SourceLine, tuple[int, ...]]]:
+        """For each operation inside another, the identities of the blocks around it."""
+        for op in self.ops:
+            yield from [(op.where, around)] * bool(around)
+            for block in op.blocks:
+                yield from block.nesting((*around, id(block)))
+
 
 @dataclass(eq=False, slots=True)
 class Op:
