@@ -1,25 +1,21 @@
 """A workload from the blocks of a launch that were recorded, in which a few trips of each loop stand for all."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ptojax.cost import chips
 from ptojax.cost.chips import Chip
-from ptojax.cost.graph import graph_of
+from ptojax.cost.graph import global_bytes, graph_of
 from ptojax.cost.inputs import cost_inputs
-from ptojax.cost.rules import moved_bytes
 from ptojax.cost.timing import HostTiming, timing_of
 from ptojax.cost.traffic import Cache, Traffic, Transfers
 from ptojax.cost.workload import Part, Workload, cores_needed, room_for
-from ptojax.isa.operands import Window
-from ptojax.isa.regions import GLOBAL, Memory, ceil_div
+from ptojax.isa.regions import ceil_div
 from ptojax.trace.excerpts import Excerpt
 from ptojax.trace.loops import Loop
 from ptojax.trace.sorts import Sorts
-from ptojax.trace.table import Row
 from ptojax.trace.trace import Trace
 
 _SHORT = 300
@@ -56,6 +52,15 @@ class Sample(NamedTuple):
     @property
     def is_complete(self) -> bool:
         return sum(map(len, self.copies)) == self.trace.blocks
+
+    def transfers(self) -> Transfers:
+        """Of every trip that was recorded, as excerpts would hide how far apart the uses of a window lie."""
+        sorts = self.sorts.of_rows().tolist()
+        sizes = [
+            global_bytes(cost_inputs(row.op, row.operands)) if row.op.cost_class == "transfer" else 0.0
+            for row in self.sorts.models
+        ]
+        return Transfers.of(self.trace, lambda number: sizes[sorts[number]])
 
 
 def extended(sample: Sample, chip: Chip, cache: Cache) -> Workload:
@@ -161,46 +166,15 @@ def _lines(excerpts: Sequence[Excerpt], patience: int) -> tuple[list[list[Excerp
 
 
 def _traffic(sample: Sample, at_once: int) -> Traffic:
-    """From every trip that was recorded, as excerpts would hide how far apart the uses of a window lie."""
-    every, extents = _transfers(sample.trace, sample.sorts)
+    every = sample.transfers()
     if sample.is_complete:
         return Traffic([(every, 1)], at_once)
-    parts = []
-    for blocks, copies in sample.copies.items():
-        is_own = np.isin(every.block, blocks)
-        columns: list[Any] = [column[is_own] for column in every[1:]]
-        parts.append((Transfers(every.memories, *columns), copies))
+    parts = [(every.only(np.isin(every.block, blocks)), copies) for blocks, copies in sample.copies.items()]
     if sample.is_counted:
         return Traffic(parts, at_once)
-    together = every.moved(every.previous() < 0)
-    apart = np.array([x.moved(x.previous() < 0) for x, _ in parts])
+    together, apart = every.moved(every.previous() < 0), np.array([x.moved(x.previous() < 0) for x, _ in parts])
+    # A tensor of which several cores use the very same windows, and no core any other, has been seen in full.
     is_common = ((apart == together).sum(axis=0) > 1) & ((apart == together) | (apart == 0)).all(axis=0)
-    sizes = zip(every.memories, np.where(is_common, np.minimum(together, extents), extents).tolist(), strict=True)
-    return Traffic(parts, at_once, {str(memory.owner): int(size) for memory, size in sizes})
-
-
-def _transfers(trace: Trace, sorts: Sorts) -> tuple[Transfers, NDArray[np.int64]]:
-    """Also, for each tensor, how far its first and last bytes that move lie apart."""
-    table, events, of_rows = trace.instrs.table, np.asarray(trace.instrs.events), sorts.of_rows()
-    sizes = np.array(list(map(_global_bytes, sorts.models)))[of_rows]
-    memories: dict[Memory, int] = {}
-    places = np.zeros((len(table.rows), 4), np.int64)
-    for number in np.flatnonzero(sizes).tolist():
-        operands = table.rows[number].operands
-        window = operands.dst if (is_store := not isinstance(operands.src, Window)) else operands.src
-        places[number] = memories.setdefault(window.memory, len(memories)), window.start, window.end, is_store
-    events = events[sizes[np.asarray(table.row)[events]] > 0]
-    rows, cores, offsets = (np.asarray(x)[events].astype(np.int64) for x in (table.row, table.core, table.offset))
-    blocks = cores // (trace.cores // trace.blocks)
-    tensors, starts, ends = places[rows, 0], places[rows, 1] + offsets, places[rows, 2] + offsets
-    highest = np.zeros(len(memories), np.int64)
-    np.maximum.at(highest, tensors, ends)
-    np.minimum.at(lowest := highest.copy(), tensors, starts)
-    return Transfers(list(memories), tensors, blocks, starts, sizes[rows], places[rows, 3] > 0), highest - lowest
-
-
-def _global_bytes(row: Row) -> float:
-    if row.op.cost_class != "transfer":
-        return 0.0
-    use = cost_inputs(row.op, row.operands)
-    return float(moved_bytes(use) * (GLOBAL in use.route))
+    lowest, highest = every.bounds()
+    sizes = np.minimum(np.where(is_common, together, np.inf), highest - lowest).tolist()
+    return Traffic(parts, at_once, {str(x.owner): int(size) for x, size in zip(every.memories, sizes, strict=True)})

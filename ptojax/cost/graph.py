@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptojax.cost.constants import CONSTANTS
-from ptojax.cost.inputs import cost_inputs
+from ptojax.cost.inputs import CostInputs, cost_inputs
 from ptojax.cost.registers import function_work
 from ptojax.cost.rules import SIZED, control_work, latency_of, moved_bytes, reaches_global, work_of
 from ptojax.cost.traffic import Transfers
@@ -62,9 +62,14 @@ class Graph:
 def graph_of(trace: Trace, blocks_at_once: int) -> Graph:
     builder = _Builder(trace.runnable(), blocks_at_once)
     edges = zip(trace.edges.into(trace.instrs), toolchain_edges(trace), strict=True)
-    for (time, row, core, offset), (stated, added) in zip(trace.instrs.uses(), edges, strict=True):
-        builder.add(time, row, core, offset, stated, added)
+    for (time, row, core, _), (stated, added) in zip(trace.instrs.uses(), edges, strict=True):
+        builder.add(time, row, core, stated, added)
     return builder.finish()
+
+
+def global_bytes(use: CostInputs) -> float:
+    """Those that it moves to or from global memory."""
+    return float(moved_bytes(use)) * (GLOBAL in use.route)
 
 
 @dataclass(slots=True)
@@ -112,12 +117,8 @@ class _Builder:
         self._arrivals: dict[int, int] = {}
         """By the time of an edge's start, the node at which a signal has arrived, or all its cores have met."""
         self._streams: defaultdict[Stream, list[int]] = defaultdict(list)
-        self._memories: dict[Memory, int] = {}
-        self._transfers: list[tuple[int, int, int, int, bool]] = []
 
-    def add(
-        self, time: int, row: Row, number: int, offset: int, edges: list[tuple[int, int]], toolchains: list[int]
-    ) -> None:
+    def add(self, time: int, row: Row, number: int, edges: list[tuple[int, int]], toolchains: list[int]) -> None:
         core, awaited = self._core(number, time), []
         if (priced := self._priced.get(row)) is None:
             priced = self._priced[row] = self._price(row, time)
@@ -151,11 +152,6 @@ class _Builder:
             core.gate = node
         if sends:  # the pipe goes on while the signal is on its way
             self._arrivals[time] = self._node(self._finished(time), 0, self._spending("cross_core"), time)
-        if self._bytes[kind]:
-            is_store = not isinstance(row.operands.src, Window)
-            window = row.operands.dst if is_store else row.operands.src
-            memory = self._memories.setdefault(window.memory, len(self._memories))
-            self._transfers.append((memory, number // self._cores_in_block, window.start + offset, kind, is_store))
 
     def finish(self) -> Graph:
         self._node(self._join(self._ends(self._cores.values())), 0, 0, None)
@@ -165,9 +161,8 @@ class _Builder:
             for bound, terms in enumerate(work.bounds):
                 for name, count in terms.items():
                     counts[kind, bound, column[name]] = max(count, 0)  # an empty region has no rows to leave out
-        moved = np.array(self._bytes)
-        memory, block, start, kinds, is_store = np.array(self._transfers, int).reshape(-1, 5).T
-        transfers = Transfers(list(self._memories), memory, block, start, moved[kinds], is_store > 0)
+        moved, rows = np.array(self._bytes), self._trace.instrs.table.rows
+        transfers = Transfers.of(self._trace, lambda number: self._bytes[self._priced[rows[number]].kind])
         nodes = self._first, self._second, self._kinds
         issuing = frozenset(np.flatnonzero(counts[:, 0, column["issue"]]).tolist())
         return Graph(
@@ -227,7 +222,7 @@ class _Builder:
                 ((_, native),) = parts_of(VF, operands, self._trace.instrs[time].source, target)
                 work = function_work(native.program, operands.sizes)
             elif is_work:
-                work, moved = work_of(use, target), moved_bytes(use) * (GLOBAL in use.route)
+                work, moved = work_of(use, target), global_bytes(use)
             else:
                 work = control_work(op, reaches_global(op, operands))
             self._known[key] = self._added(work, moved, tensor)

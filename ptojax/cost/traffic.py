@@ -3,17 +3,21 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ptojax.isa.operands import Window
 from ptojax.isa.regions import GLOBAL, Memory
+from ptojax.trace.trace import Trace
 
 Cache: TypeAlias = Literal["warm", "cold"]
 CACHES: tuple[Cache, ...] = get_args(Cache)
 _DISTANCES = 2 ** np.arange(10, 44.1, 0.25)
 """The bytes that may lie between two uses of one window. Each distance is rounded to one of these."""
+_VAST = 1 << 33
+"""A tensor of so many bytes may stand for a pointer of unknown length. It is taken to end with its last access."""
 
 
 class Transfers(NamedTuple):
@@ -23,8 +27,40 @@ class Transfers(NamedTuple):
     memory: NDArray[np.int64]
     block: NDArray[np.int64]
     start: NDArray[np.int64]
+    end: NDArray[np.int64]
     size: NDArray[np.float64]
     is_store: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, trace: Trace, bytes_of: Callable[[int], float]) -> Self:
+        """`bytes_of` takes the number of a row in the trace's table, and gives the global memory that a use moves."""
+        table, events = trace.instrs.table, np.asarray(trace.instrs.events, np.int64)
+        used, rows = np.unique(np.asarray(table.row)[events], return_inverse=True)
+        sizes, places = np.array(list(map(bytes_of, used.tolist())), float), np.zeros((len(used), 4), np.int64)
+        memories: dict[Memory, int] = {}
+        for index in np.flatnonzero(sizes).tolist():
+            operands = table.rows[used[index]].operands
+            window = operands.dst if (is_store := not isinstance(operands.src, Window)) else operands.src
+            places[index] = memories.setdefault(window.memory, len(memories)), window.start, window.end, is_store
+        moves = sizes[rows] > 0
+        cores, offsets = (np.asarray(column)[events[moves]].astype(np.int64) for column in (table.core, table.offset))
+        (memory, start, end, stores), blocks = places[rows[moves]].T, cores // (trace.cores // trace.blocks)
+        return cls(list(memories), memory, blocks, start + offsets, end + offsets, sizes[rows[moves]], stores > 0)
+
+    def only(self, chosen: NDArray[np.bool_]) -> "Transfers":
+        columns: list[Any] = [column[chosen] for column in self[1:]]
+        return Transfers(self.memories, *columns)
+
+    def bounds(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Where the bytes that move start and end in each memory."""
+        np.maximum.at(highest := np.zeros(len(self.memories), np.int64), self.memory, self.end)
+        np.minimum.at(lowest := highest.copy(), self.memory, self.start)
+        return lowest, highest
+
+    def lengths(self) -> NDArray[np.float64]:
+        """Of each memory, in bytes."""
+        stated = np.array([x.size for x in self.memories], float)
+        return np.where(stated < _VAST, stated, self.bounds()[1])
 
     def moved(self, chosen: Any = slice(None)) -> NDArray[np.float64]:
         """The bytes of each memory."""
@@ -123,5 +159,12 @@ class Traffic:
             total.update(dict(zip(transfers.memories, (copies * sizes).tolist(), strict=True)))
         return dict(total)
 
-    def _size(self, memory: Memory) -> int:
-        return self._sizes.get(str(memory.owner), memory.size)
+    @cached_property
+    def _lengths(self) -> dict[Memory, float]:
+        found: Counter[Memory] = Counter()
+        for transfers, _ in self._parts:
+            found |= Counter(dict(zip(transfers.memories, transfers.lengths().tolist(), strict=True)))
+        return dict(found)
+
+    def _size(self, memory: Memory) -> float:
+        return self._sizes.get(str(memory.owner), self._lengths.get(memory, 0))

@@ -122,3 +122,29 @@ def test_a_long_launch_is_sampled_and_says_so(run):
     assert "sampled" in run(f"{command} --max-instructions 1000")
     assert run(f"{command} --json")["cycles"] == whole.cycles
     assert "over 1000 instructions" in run(f"{command} --max-instructions 1000 --whole", status=2)
+
+
+SLIDING = """
+func.func @k(%x: !pto.ptr<f32>, %hop: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c32 = arith.constant 32 : index
+  %c256 = arith.constant 256 : index
+  %c287 = arith.constant 287 : index
+  %v = pto.make_tensor_view %x, shape = [%c287, %c256], strides = [%c256, %c1] : !pto.tensor_view<?x?xf32>
+  %t = pto.alloc_tile : !pto.tile_buf<vec, 32x256xf32>
+  scf.for %r = %c0 to %c256 step %hop {
+    %p = pto.partition_view %v, offsets = [%r, %c0], sizes = [%c32, %c256]
+        : !pto.tensor_view<?x?xf32> -> !pto.partition_tensor_view<32x256xf32>
+    pto.tload ins(%p : !pto.partition_tensor_view<32x256xf32>) outs(%t : !pto.tile_buf<vec, 32x256xf32>)
+  }
+  return
+}
+"""
+
+
+def test_windows_that_overlap_miss_only_once_in_a_tensor_without_a_shape(run):
+    Path("k.pto").write_text(SLIDING)
+    (ranked,) = run("cost k.pto --cache cold --grid hop=1 --json")["ranked"]
+    assert ranked["memory_bytes"] == pytest.approx(287 * 1024)
+    assert ranked["cycles"] == pytest.approx(run("cost k.pto hop=1 --cache cold --json")["cycles"])
