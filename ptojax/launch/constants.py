@@ -48,9 +48,7 @@ class Module:
         self.constants = sorted(x for x in assigned & self._needed if not callable(self._names.get(x)))
 
     def kernel_with(self, constants: Mapping[str, Any]) -> "Kernel":
-        values = {
-            name: find_dtype(x) if isinstance(self._names.get(name), DType) else x for name, x in constants.items()
-        }
+        values = {name: _like(self._names.get(name), name, x) for name, x in constants.items()}
         rebound = {name for name in self._needed if sum(name in x.writes for x in self._statements) > 1}
         stale = (self._closure({*values, *rebound}, lambda x: (x.reads, x.writes)) & self._needed) - values.keys()
         self._require_source_of_helpers()
@@ -74,6 +72,17 @@ class Module:
         if helpers := [name for name, x in functions.items() if getattr(x, "__globals__", None) is self._names]:
             advice = "define them with the kernel, or make the kernel in a function that takes the values"
             raise PtoError(f"the constants cannot be changed for {listing(helpers, 'and')}; {advice}")
+
+
+def _like(old: Any, name: str, value: Any) -> Any:
+    """A command line gives words. Left as it is, "false" would count as true."""
+    if isinstance(old, DType):
+        return find_dtype(value)
+    if not (isinstance(value, str) and isinstance(old, int | float)):
+        return value
+    if value.lower() not in ("true", "false"):
+        raise PtoError(f"{name} is {old!r} in its module, so it cannot be {value!r}")
+    return value.lower() == "true"
 
 
 @lru_cache(maxsize=8)

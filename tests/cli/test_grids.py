@@ -11,7 +11,9 @@ import pytest
 
 import ptojax
 from ptojax import cost
+from ptojax.cc.arguments import parse_arguments
 from ptojax.cli import main
+from ptojax.frontends.cpp.constants import Outline
 from ptojax.kernels import prelu_twin
 
 PYPTO = """
@@ -97,6 +99,9 @@ def test_a_grid_varies_a_modules_constants_and_its_tiling_key(run):
         ("k.py x=64x64xf32 Passes=1 --grid IDLE=1,2", "same instructions for every value of IDLE"),
         ("k.py x=64x64xf32 --grid ROWS=4,8", "tiling key"),
         ("k.cpp more=0 T=float TRIPS=1 --grid TILE=1,2", "no parameter, macro or constant 'TILE'"),
+        ("k.cpp more=0 T=float TRIPS=1 --grid cols=1,2", "did you mean COLS?"),
+        ("k.cpp more=0 T=float TRIPS=1 trip=1", "no parameter, macro or constant 'trip'"),
+        ("k.py x=64x64xf32 Passes=1 ROWS=many", "ROWS is 8 in its module, so it cannot be 'many'"),
         ("k.cpp more=0 TRIPS=1 --grid ROWS=1,2", "give T too"),
     ],
 )
@@ -148,3 +153,27 @@ def test_windows_that_overlap_miss_only_once_in_a_tensor_without_a_shape(run):
     (ranked,) = run("cost k.pto --cache cold --grid hop=1 --json")["ranked"]
     assert ranked["memory_bytes"] == pytest.approx(287 * 1024)
     assert ranked["cycles"] == pytest.approx(run("cost k.pto hop=1 --cache cold --json")["cycles"])
+
+
+@pytest.mark.parametrize(
+    ("source", "edited"),
+    [
+        ("constexpr int N = 16, M = 64;", "constexpr int N = 7, M = 64;"),
+        ("constexpr int M{1}, L = f(1, 2), N = g<1, M, 2>(3);", "constexpr int M{1}, L = f(1, 2), N = 7;"),
+        ("static const uint32_t N{0};", "static const uint32_t N= 7;"),
+        ("enum : int { A, N = 1 << 2, B, C };", "enum : int { A, N = 7, B, C };"),
+        ("using N = Pair<int, int>;", "using N = 7;"),
+        ("int f(const int N = 2); const int N = 3;", "int f(const int N = 2); const int N = 7;"),
+        ("\ufeff#define N \\\r\n 4\r\nint x;", "\n\nint x;"),
+    ],
+)
+def test_the_ways_to_define_a_cpp_constant(source, edited):
+    outline = Outline("k.cpp", source.encode(), None, parse_arguments([]))
+    assert outline._defining(outline._text, "N", "7", [])[0] == edited
+
+
+def test_values_may_be_spelled_as_in_another_language(run):
+    assert run("cost k.cpp T=f16 TRIPS=True more=0 --json")["cycles"]
+    Path("k.py").write_text(PYPTO.replace("Passes * 32", "32 + 32 * IDLE"))
+    ranked = run("cost k.py x=64x64xf32 Passes=1 --grid IDLE=true,false --json")["ranked"]
+    assert [x["settings"]["IDLE"] for x in ranked] == ["false", "true"]

@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ptojax.cc import building
 from ptojax.cc.architecture import BOTH, macros
@@ -17,10 +20,23 @@ from ptojax.cc.text import Preprocessed, line_marker
 from ptojax.errors import PtoError, SourceLine, listing
 from ptojax.files import decode_source
 from ptojax.frontends.cpp.snapshot import Snapshot
+from ptojax.numerics.dtypes import find_dtype
 from ptojax.targets import DEFAULT
 
 _COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*")|//.*|/\*(?s:.*?)\*/')
 _INCLUDED = re.compile(r'^# \d+ "([^"\n]*)"$', re.MULTILINE)
+_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(?:define|if|ifdef|ifndef|elif)\b(?:.*\\\n)*.*", re.MULTILINE)
+_LEADS = (
+    r"\b(?:constexpr|const)\s[^;(){}=<,]*?(?:[={][^;]*?,\s*)?",
+    r"\benum\b[^;(){}]*\{(?:[^;{}]*?,)?\s*",
+    r"\busing\s+",
+)
+"""What may stand before the name of a constant, an enumerator or an alias where it is defined."""
+_NEXT_DECLARATOR = re.compile(r",\s*(?:\w+\s*(?:=(?!=)|[{}])|}|\w+\s*,[\w\s,]*[=}])")
+_SPELLINGS = {"True": "true", "False": "false", "f32": "float", "f16": "half", "bf16": "bfloat16_t"} | {
+    f"{sign[0]}{bits}": f"{sign}{bits}_t" for sign in ("int", "uint") for bits in (8, 16, 32, 64)
+}
+"""C++ for the values that the other languages and the command line write otherwise."""
 
 
 class Outline:
@@ -28,7 +44,7 @@ class Outline:
 
     def __init__(self, path: str, contents: bytes, func: str | None, arguments: Arguments) -> None:
         self.path, self.contents, self.func, self.arguments = path, contents, func, arguments
-        self._text = decode_source(contents)
+        self._text = re.sub(r"\r\n?", "\n", decode_source(contents).removeprefix("\ufeff"))
 
     def may_take(self, name: str) -> bool:
         """Whether that is a parameter of the kernel. Where none can be found, loading it will say why."""
@@ -39,7 +55,7 @@ class Outline:
     def snapshot(self, constants: Mapping[str, Any]) -> Snapshot:
         if not constants:
             return Snapshot(self.path, self.contents, self.func, self.arguments)
-        values = {name: str(x).lower() if isinstance(x, bool) else str(x) for name, x in constants.items()}
+        values = {name: self._spelled(x) for name, x in constants.items()}
         template, text, flags = dict(self._template_parameters()), self._text, []
         for name, value in values.items():
             if "\n" in value or not name.isidentifier():
@@ -51,23 +67,45 @@ class Outline:
         arguments = replace(self.arguments, preprocessing=[*self.arguments.preprocessing, *flags])
         return Snapshot(self.path, self.contents, func, arguments, text)
 
+    def _spelled(self, value: Any) -> str:
+        text = str(find_dtype(value) if isinstance(value, type | np.dtype) else value)
+        return (
+            text if re.search(rf"\b{re.escape(text)}\b", _without_comments(self._text)) else _SPELLINGS.get(text, text)
+        )
+
     def _defining(self, text: str, name: str, value: str, others: list[str]) -> tuple[str, bool]:
         """The file's own definition would outweigh a flag, so it gives way. Every line keeps its number."""
         code = _without_comments(text)
         if found := list(re.finditer(rf"^[ \t]*#[ \t]*define[ \t]+{name}\b(?!\()(?:.*\\\n)*.*", code, re.MULTILINE)):
             return _replaced(text, [x.span() for x in found], ""), True
-        if found := list(re.finditer(rf"\b(?:constexpr|const)\s[^;(){{}}=<,]*?\b{name}\s*=([^;,]*);", code)):
-            if len(found) > 1:
-                raise PtoError(f"{self.path} defines {name} {len(found)} times, so make it a macro to set it")
-            return _replaced(text, [found[0].span(1)], f" {value}"), False
-        if not any(re.search(rf"\b{name}\b", x) for x in (code, *self._headers)):
-            parameters = self._found[1].parameters if self._found[1] else ()
-            known = listing([*parameters, *others] or ["none"], "and")
-            raise PtoError(f"{self.path} has no parameter, macro or constant {name!r}; the kernel takes {known}")
+        if spans := list(_initialisers(code, name)):
+            if len(spans) > 1:
+                raise PtoError(f"{self.path} defines {name} {len(spans)} times, so make it a macro to set it")
+            return _replaced(text, spans, f"= {value}"), False
+        if not self._may_be_macro(name):
+            raise self._unknown(name, others)
         for header in (x for x in self._headers if re.search(rf"#\s*define\s+{name}\b", x)):
             if not re.search(rf"(?:ifndef|ifdef|defined)[\s(]+{name}\b", header):
                 raise PtoError(f"a header of {self.path} defines {name}; put #ifndef {name} around that to set it")
         return text, True
+
+    def _may_be_macro(self, name: str) -> bool:
+        """Else a flag would rename a variable, which gives the compiler's error or none."""
+        code, word = "\n".join([_without_comments(self._text), *self._headers]), rf"\b{name}\b"
+        if not re.search(word, code):
+            return False
+        if re.search(word, " ".join([*_DIRECTIVE.findall(code), *self.arguments.preprocessing])):
+            return True
+        return not name.islower() and not re.search(rf"{word}\s*=(?!=)", code)
+
+    def _unknown(self, name: str, others: list[str]) -> PtoError:
+        code, known = _without_comments(self._text), [*(self._found[1].parameters if self._found[1] else ()), *others]
+        words = {x.lower(): x for x in sorted(set(re.findall(r"\b[A-Za-z_]\w*", code)) - {name})}
+        guesses = (words[x] for x in get_close_matches(name.lower(), words))
+        guess = next((x for x in guesses if x in known or any(_initialisers(code, x)) or self._may_be_macro(x)), None)
+        advice = f"did you mean {guess}? The" if guess else "the"
+        fault = f"{self.path} has no parameter, macro or constant {name!r}"
+        return PtoError(f"{fault}; {advice} kernel takes {listing(known or ['none'], 'and')}")
 
     def _instance(self, template: Mapping[str, str | None], values: Mapping[str, str]) -> str:
         assert self._found[1]
@@ -127,6 +165,19 @@ class Outline:
 
 def _without_comments(text: str) -> str:
     return _COMMENT.sub(lambda match: match[1] or re.sub(".", " ", match[0]), text)
+
+
+def _initialisers(code: str, name: str) -> Iterator[tuple[int, int]]:
+    """Where each definition of a constant has its `= value` or `{value}`."""
+    for match in re.finditer(rf"(?:{'|'.join(_LEADS)})\b{name}\s*(?==[^=]|\{{)", code):
+        if code[: match.start()].rstrip().endswith(("<", "(", ",")):  # a parameter's default
+            continue
+        depth = 0
+        for end in range(match.end(), len(code)):
+            depth += (code[end] in "({[") - (code[end] in ")}]")
+            if depth < 0 or (not depth and (code[end] == ";" or _NEXT_DECLARATOR.match(code, end))):
+                yield match.end(), end
+                break
 
 
 def _replaced(text: str, spans: list[tuple[int, int]], replacement: str) -> str:
