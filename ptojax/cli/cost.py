@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from ptojax.launch.kernel import Kernel
 
 _PIPES = ("S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX")
+_EVERY_BLOCK = 1_000_000
+"""No whole trace tests the estimate of one launch. So up to this many instructions, no odd core may be missed."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -109,7 +111,8 @@ def _estimate(options: argparse.Namespace, kernel: "Kernel", arguments: dict[str
     if is_whole:
         return price(traced(kernel, arguments), priced, cache=options.cache)
     with running_users_code():
-        return estimate(kernel, (), arguments, priced, options.cache, min(LONG, kernel._options.max_instructions))
+        most = kernel._options.max_instructions
+        return estimate(kernel, (), arguments, priced, options.cache, min(LONG, most), min(_EVERY_BLOCK, most))
 
 
 def _axes(grid: list[str]) -> dict[str, list[str]]:
@@ -146,7 +149,10 @@ def _rank(options: argparse.Namespace, axes: dict[str, list[str]]) -> int:
 
     with running_users_code():
         ranking = rank(make_kernel, axes, chip=options.chip, cache=options.cache, whole=options.whole)
-    ranked = [{"settings": x.settings} | summary(x.estimate) for x in ranking] if options.csv or options.json else []
+    if not ranking and (ranking := ranking._or_faulty()):
+        print("check finds an error in every combination that fits, so those are ranked anyway", file=sys.stderr)
+    listed = ranking if options.csv or options.json else ()
+    ranked = [{"settings": x.settings} | summary(x.estimate) | {"error": x._error} for x in listed]
     aside = [x._asdict() for x in ranking.set_aside]
     if options.csv:
         write_atomically({options.csv: _ranking_csv(list(axes), ranked, aside)})
@@ -167,10 +173,12 @@ def _ranking_csv(names: list[str], ranked: list[dict[str, Any]], aside: list[dic
             *x["settings"].values(),
             *map(x.get, figures),
             *(x["pipes"].get(pipe, 0) for pipe in _PIPES),
-            "",
+            x["error"] or "",
             x["is_sampled"],
         ]
         for rank, x in enumerate(ranked, 1)
     ]
+    faulty = [x["settings"] for x in ranked if x["error"]]
+    aside = [x for x in aside if x["settings"] not in faulty]
     rows += [["", *x["settings"].values(), *[""] * (len(figures) + len(_PIPES)), x["reason"], ""] for x in aside]
     return csv_bytes(headings, rows)

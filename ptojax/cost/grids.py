@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MOST_TILINGS = 4096
 _MOST_VARIANTS = 64
+_VARIADIC = Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD
 
 
 class Call(NamedTuple):
@@ -52,11 +53,15 @@ class Maker:
     def __call__(self, point: Mapping[str, Any]) -> Call:
         settings, takes_any = {**self._fixed, **point}, takes_any_name(self._parameters)
         own = [x for x in settings if x in self._parameters or (takes_any and x in point and x != "cores")]
+        for name, parameter in self._parameters.items():
+            if name not in settings and parameter.default is Parameter.empty and parameter.kind not in _VARIADIC:
+                raise PtoError(f"make_kernel takes each setting by its name, and the grid has no {name!r}")
         made: Any = self._make if _is_kernel(self._make) else self._make(**{name: settings.pop(name) for name in own})
         pair: Any = made if isinstance(made, tuple) and len(made) == 2 else (made, ())
         kernel, arguments = pair
         if not _is_kernel(kernel) or not isinstance(arguments, Mapping | tuple | list):
-            raise PtoError(f"make_kernel must return a Kernel, or one and its arguments, not {type(made).__name__}")
+            given = f"({', '.join(type(x).__name__ for x in made)})" if isinstance(made, tuple) else type(made).__name__
+            raise PtoError(f"make_kernel must return a Kernel, or (kernel, a tuple or dict of arguments), not {given}")
         args, kwargs = ((), dict(arguments)) if isinstance(arguments, Mapping) else (arguments, {})
         cores = (
             settings.pop("cores") if "cores" in settings and "cores" not in kernel.__signature__.parameters else None

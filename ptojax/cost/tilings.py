@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+import jax
+import numpy as np
+
 from ptojax.cost import chips
 from ptojax.cost.chips import ChipLike
 from ptojax.cost.grids import Maker, points_of
@@ -27,8 +30,10 @@ _MOST_HELD = 1_000_000
 class Assessment(NamedTuple):
     """What checking and pricing one launch gave."""
 
-    outcome: KernelEstimate | Finding
-    could_be_surer: bool
+    estimate: KernelEstimate | None
+    """None if the launch cannot run, or its tiles do not fit."""
+    fault: Finding | None = None
+    could_be_surer: bool = False
     """It rests on samples, though the whole launch would fit."""
 
 
@@ -57,7 +62,8 @@ def rank(
         grid, args = args[0], args[1:]
     listed = {name: kwargs.pop(name) for name, x in list(kwargs.items()) if isinstance(x, list | range)}
     if not isinstance(grid, Mapping | None) or not (grid or listed):
-        raise PtoError("rank needs a grid, as in rank(kernel, {'rows': [8, 16], 'cores': [24, 48]}, x, out)")
+        example = "rank(kernel, {'rows': [8, 16], 'cores': [24, 48]}, x, out)"
+        raise PtoError(f"rank needs a grid: a dict of lists, or keywords that are given lists, as in {example}")
     for name in (grid or {}).keys() & {*listed, *kwargs}:
         raise PtoError(f"{name} is given twice")
     points, maker = points_of({**(grid or {}), **listed}), Maker(make_kernel, args, kwargs)
@@ -70,8 +76,9 @@ class _Ranker:
         self._maker, self._points, self._cache = maker, points, cache
         self._chip, self._targets = chip, {x.target for x in chips.chips_of(chip)}
         self._ranked: dict[int, Candidate] = {}
+        self._faulty: dict[int, Candidate] = {}
         self._reasons: dict[int, str] = {}
-        """Both by the number of a point."""
+        """All by the number of a point."""
         self._shared_error: Exception | None = None
         """The first point's. If all raise it, it is no fault of a tiling."""
         self._unsure: set[int] = set()
@@ -89,7 +96,8 @@ class _Ranker:
             for number in sorted(self._unsure):
                 self._assess(number, is_whole=True)
         aside = [SetAside(self._points[number], reason) for number, reason in sorted(self._reasons.items())]
-        return Ranking([x for _, x in sorted(self._ranked.items())], aside)
+        ranked, faulty = ([x for _, x in sorted(found.items())] for found in (self._ranked, self._faulty))
+        return Ranking(ranked, aside, faulty)
 
     def _confirms_the_best(self) -> bool:
         """False once a whole trace disagrees with its sample, as the kernel is then irregular."""
@@ -113,16 +121,19 @@ class _Ranker:
             kernel = kernel.on(min(self._targets)) if len(self._targets) == 1 else kernel
             self._constants |= kernel._set_constants
             chip = chips.chip(self._chip, kernel._options.target.name)
-            outcome, could_be_surer = kernel._assessed(args, kwargs, chip, self._cache, is_whole)
+            if any(np.ndim(x) for x in jax.tree.leaves(chip)):
+                raise PtoError("rank takes one chip, not a batch of them")
+            estimate, fault, could_be_surer = kernel._assessed(args, kwargs, chip, self._cache, is_whole)
         except Exception as error:
             if shortage(error) or not (isinstance(error, PtoError) or failing_line(error)):
                 raise
             self._reasons[number], self._shared_error = _reason(error), self._shared_error if number else error
             return
-        if isinstance(outcome, Finding):
-            self._reasons[number] = _reason(outcome._as_error())
-            return
-        self._ranked[number] = Candidate(self._points[number], outcome, self._keeping(outcome))
+        if fault:
+            self._reasons[number] = _reason(fault._as_error())
+        if estimate:
+            candidate = Candidate(self._points[number], estimate, self._keeping(estimate), self._reasons.get(number))
+            (self._faulty if fault else self._ranked)[number] = candidate
         self._unsure.update([number] * could_be_surer)
 
     def _keeping(self, estimate: KernelEstimate) -> Callable[[], KernelEstimate]:

@@ -1,16 +1,21 @@
 """Checks and prices one candidate of a ranking."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ptojax.check import findings
 from ptojax.check.acceptance import judged
 from ptojax.cost.chips import Chip
 from ptojax.cost.extension import Sample
-from ptojax.cost.launch import price
+from ptojax.cost.launch import KernelEstimate, price
 from ptojax.cost.tilings import Assessment
 from ptojax.cost.traffic import Cache
 from ptojax.errors import Finding
+from ptojax.isa.regions import GLOBAL
+from ptojax.isa.tile.memory import Atomic
 from ptojax.launch.sampling import priced_from, surveyed
 from ptojax.launch.survey import Survey
 from ptojax.trace.excerpts import Excerpt
@@ -26,6 +31,8 @@ _SHORT = 150
 _NESTING = 3
 _SPARE_TRIPS = 1
 """Beyond those that fill a loop's pipes, so that every buffer is used again."""
+_OVERFULL = 1.05
+"""Where the classes of cores give way to each other is known only roughly, and so is the sum of their stores."""
 
 
 def assess(
@@ -35,20 +42,39 @@ def assess(
         return _of_whole(kernel.on(lowered=False).trace(*args, **kwargs), chip, cache)
     most = kernel._options.max_instructions
     if kernel._sampler and not args and (estimate := kernel._sampler(kernel, kwargs, chip, cache)):
-        return Assessment(_first_fault(estimate._parts[0].graph.trace) or estimate, False)
+        return _assessment(_first_fault(estimate._parts[0].graph.trace), lambda: estimate)
     confirmed_up_to = min(most, _MOST_CONFIRMED)
     sample = surveyed(kernel, args, kwargs, Survey(chip, _SHORT, confirmed_up_to), _SHORT)
     if isinstance(sample, Trace) or sample.trace.first_error:
         return _of_whole(sample if isinstance(sample, Trace) else sample.trace, chip, cache)
-    fits = sample.instructions <= confirmed_up_to
-    if fault := _first_grave(sample.trace.findings):
-        return Assessment(fault, False)
-    if _first_fault(_shortest(sample)):  # which may come of what has been left out
+    fits, priced = sample.instructions <= confirmed_up_to, partial(priced_from, sample, chip, cache, most)
+    fault = _first_grave(sample.trace.findings)
+    if not fault and _first_fault(_shortest(sample)):  # which may come of what has been left out
         if fits and sample.meets and not sample.is_complete:
             return assess(kernel, args, kwargs, chip, cache, is_whole=True)
-        if fault := _first_fault(sample.trace):
-            return Assessment(fault, False)
-    return Assessment(priced_from(sample, chip, cache, most), fits)
+        fault = _first_fault(sample.trace)
+    if not fault and fits and _stores_overlap(sample):
+        return assess(kernel, args, kwargs, chip, cache, is_whole=True)
+    return _assessment(fault, priced, fits)
+
+
+def _assessment(fault: Finding | None, priced: Callable[[], KernelEstimate], fits: bool = False) -> Assessment:
+    if fault and fault.kind == "capacity":
+        return Assessment(None, fault)
+    return Assessment(priced(), fault, could_be_surer=fits and not fault)
+
+
+def _stores_overlap(sample: Sample) -> bool:
+    """Whether the blocks together store more distinct bytes than a tensor has. Blocks far apart may then race."""
+    is_atomic = any(getattr(row.operands, "atomic", Atomic.NONE) is not Atomic.NONE for row in sample.sorts.models)
+    if sample.is_counted or sample.meets or is_atomic:
+        return False
+    every = sample.transfers()
+    stores = every.only(every.is_store & np.array([x.space == GLOBAL for x in every.memories], bool)[every.memory])
+    is_new, stored = stores.previous(stores.block) < 0, np.zeros(len(every.memories))
+    for blocks, copies in sample.copies.items():
+        stored += copies * stores.moved(is_new & np.isin(stores.block, blocks))
+    return bool((stored > _OVERFULL * every.lengths()).any())
 
 
 def _first_fault(trace: Trace) -> Finding | None:
@@ -61,11 +87,15 @@ def _first_fault(trace: Trace) -> Finding | None:
 
 def _first_grave(found: Iterable[Finding]) -> Finding | None:
     """Unplaced tiles that do not fit are only a warning, as they still run here. A tiling is no use with them."""
-    return next((x for x in judged(found).standing if x.severity == "error" or x.kind == "capacity"), None)
+    grave = (x for x in judged(found).standing if x.severity == "error" or x.kind == "capacity")
+    return min(grave, key=lambda x: x.kind != "capacity", default=None)
 
 
 def _of_whole(trace: Trace, chip: Chip, cache: Cache) -> Assessment:
-    return Assessment(_first_fault(trace) or price(trace, chip, cache=cache), False)
+    fault = _first_fault(trace)
+    return (
+        Assessment(None, fault) if trace.first_error else _assessment(fault, partial(price, trace, chip, cache=cache))
+    )
 
 
 def _shortest(sample: Sample) -> Trace:

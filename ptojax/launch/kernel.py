@@ -136,7 +136,8 @@ class Kernel:
         given = kwargs.get("cache")
         is_own = "cache" in self.__signature__.parameters and not (isinstance(given, str) and given in CACHES)
         cache: Any = "warm" if is_own else as_choice("cache", kwargs.pop("cache", "warm"), *CACHES)
-        return estimate(self, args, kwargs, chip, cache, whole_up_to=self._options.max_instructions)
+        most = self._options.max_instructions
+        return estimate(self, args, kwargs, chip, cache, whole_up_to=most, every_block_up_to=most)
 
     def __repr__(self) -> str:
         return f"<Kernel {self.__name__} on {self._options.target}>"

@@ -28,10 +28,11 @@ def estimate(
     chip: ChipLike = None,
     cache: Cache = "warm",
     whole_up_to: int = 0,
+    every_block_up_to: int = LONG,
 ) -> KernelEstimate:
     """A launch of at most `whole_up_to` instructions is priced whole. Any other has short graphs, if it is regular."""
     priced = chips.chip(chip, kernel._options.target.name)
-    found = surveyed(kernel, args, kwargs, Survey(priced, whole_up_to or LONG), whole_up_to)
+    found = surveyed(kernel, args, kwargs, Survey(priced, every_block_up_to), whole_up_to)
     return priced_from(found, priced, cache, kernel._options.max_instructions)
 
 

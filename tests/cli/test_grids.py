@@ -177,3 +177,40 @@ def test_values_may_be_spelled_as_in_another_language(run):
     Path("k.py").write_text(PYPTO.replace("Passes * 32", "32 + 32 * IDLE"))
     ranked = run("cost k.py x=64x64xf32 Passes=1 --grid IDLE=true,false --json")["ranked"]
     assert [x["settings"]["IDLE"] for x in ranked] == ["false", "true"]
+
+
+PLAIN = """
+from ptojax import TASSIGN, TEXP, TLOAD, Tile, block_idx, kernel
+
+@kernel
+def k(x, rows=8, placed=0, odd=-1):
+    tile = Tile((rows, 64), "f32")
+    if placed:
+        TASSIGN(tile, 0)
+    for _ in range(200 if block_idx() == odd else 20):
+        TLOAD(tile, x[:rows])
+        TEXP(tile, tile)
+"""
+
+
+def test_a_grid_that_races_throughout_is_still_ranked_and_marked(run):
+    Path("k.py").write_text(PLAIN)
+    command = "cost k.py x=4096x64xf32 --grid rows=16,8,4096 placed=1"
+    given = run(f"{command} --json --csv grid.csv")
+    assert "error in every combination" in run.err and len(given["set_aside"]) == 3
+    assert [(x["settings"]["rows"], x["error"][:4]) for x in given["ranked"]] == [("8", "race"), ("16", "race")]
+    with open("grid.csv", newline="") as file:
+        assert [(x["rank"], x["set_aside"][:3]) for x in csv.DictReader(file)] == [
+            ("1", "rac"),
+            ("2", "rac"),
+            ("", "cap"),
+        ]
+    assert run(command).count("has an error") == 2
+    assert [x["error"] for x in run(f"{command},0 --json")["ranked"]] == [None, None]
+
+
+def test_a_lone_busy_core_of_a_sampled_launch_counts(run, monkeypatch):
+    Path("k.py").write_text(PLAIN)
+    monkeypatch.setattr("ptojax.launch.sampling.LONG", 500)
+    sampled, whole = (run(f"cost k.py x=8x64xf32 odd=17 --cores 48 --json {more}") for more in ("", "--whole"))
+    assert sampled["is_sampled"] and sampled["cycles"] == pytest.approx(whole["cycles"], rel=0.01)

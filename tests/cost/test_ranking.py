@@ -3,10 +3,12 @@
 import inspect
 from itertools import product
 
+import jax
+import numpy as np
 import pytest
 
 import ptojax
-from ptojax import TADD, TASSIGN, TEXP, TLOAD, TSTORE, PtoError, Tile, block_idx, cost
+from ptojax import TADD, TASSIGN, TEXP, TEXPANDS, TLOAD, TSTORE, PtoError, Tile, block_idx, cost
 from ptojax.kernels import gemm
 from support.sampled import X, placed, unplaced
 
@@ -143,9 +145,28 @@ def test_a_huge_reference_kernel_is_ranked_too():
         (lambda: cost.rank(by_constants, {"a": range(99), "b": range(99)}), "the limit is 4096"),
         (lambda: cost.rank(by_constants, {"WIDTH": [64]}), "missing a required argument"),
         (lambda: cost.rank(lambda rows: rows, {"rows": [1, 2]}), "must return a Kernel"),
+        (lambda: cost.rank(lambda point: by_constants, {"rows": [1]}), "the grid has no 'point'"),
+        (lambda: cost.rank(by_constants, X, WIDTH=[64], chip=cost.chip("A3").replace(clock_mhz=np.ones(2))), "batch"),
         (lambda: cost.rank("gemm", {"m": [1]}), "takes a Kernel"),
     ],
 )
 def test_bad_calls(call, message):
     with pytest.raises(PtoError, match=message):
         call()
+
+
+def test_a_race_between_blocks_far_apart_is_found_in_a_candidate_that_is_not_the_best():
+    @ptojax.kernel
+    def grid(out, rows):
+        tile, top, left = Tile((rows, 64), "f32"), min(block_idx() // 8 * 8, 48 - rows), block_idx() % 8 * 64
+        for _ in range(8):
+            TEXPANDS(tile, 1.0)
+        TSTORE(out[top : top + rows, left : left + 64], tile)
+
+    ranking = cost.rank(grid.on("a2a3", 48), {"rows": [8, 10]}, jax.ShapeDtypeStruct((48, 512), np.float32))
+    assert [x.settings["rows"] for x in ranking] == [8] and ranking.set_aside[0].reason.startswith("race")
+
+
+def test_an_empty_ranking_says_why_it_has_no_best():
+    with pytest.raises(IndexError, match=r"set aside.*capacity"):
+        cost.rank(by_parameters, {"rows": [4096]}, X, columns=64)[0]
