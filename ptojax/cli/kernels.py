@@ -47,7 +47,7 @@ class Files:
     def kernel(self, path: str, name: str, options: argparse.Namespace, texts: dict[str, str]) -> Kernel:
         """It takes the constants out of `texts`."""
         max_bytes = options.max_bytes or MAX_SOURCE_BYTES
-        if self._loaded is None and path.endswith("py"):
+        if self._loaded is None and path.lower().endswith(".py"):
             self._loaded = _from_file(Path(path), name)
         elif self._loaded is None and is_cpp(path):
             self._loaded = outline_of(path, name or None, options.flags, max_bytes)
