@@ -175,6 +175,8 @@ def _traffic(sample: Sample, at_once: int) -> Traffic:
     together, apart = every.moved(every.previous() < 0), np.array([x.moved(x.previous() < 0) for x, _ in parts])
     # A tensor of which several cores use the very same windows, and no core any other, has been seen in full.
     is_common = ((apart == together).sum(axis=0) > 1) & ((apart == together) | (apart == 0)).all(axis=0)
-    lowest, highest = every.bounds()
-    sizes = np.minimum(np.where(is_common, together, np.inf), highest - lowest).tolist()
+    # Cores that were not recorded may share windows too. Those of any other tensor count as they do in a whole trace.
+    (lowest, highest), is_shared = every.bounds(), apart.sum(axis=0) > together
+    most = np.where(is_common, together, np.where(is_shared, highest - lowest, np.inf))
+    sizes = np.minimum(most, every.lengths()).tolist()
     return Traffic(parts, at_once, {str(x.owner): int(size) for x, size in zip(every.memories, sizes, strict=True)})

@@ -183,3 +183,18 @@ def test_the_outermost_loop_is_found():
     symbols = np.array([7, 8, *([1, 2] * 5 + [3]) * 6, 9], np.uint64)
     assert find_loops(symbols, lambda loop: loop) == [Loop(2, 11, 6)]
     assert find_loops(symbols, lambda x: x if x.period < 11 else None) == [Loop(2 + 11 * n, 2, 5) for n in range(6)]
+
+
+def test_a_workspace_larger_than_its_use_misses_as_in_the_whole_trace():
+    @ptojax.kernel
+    def halves(work):
+        tile, half, top = Tile((64, 64), "f32"), Tile((32, 64), "f32"), 64 * block_idx()
+        for _ in range(4):
+            TLOAD(tile, work[top : top + 64])
+            TLOAD(half, work[top + 32 : top + 64])
+
+    kernel = halves.on("a2a3", 48)
+    sampled = sampling.priced_from(sample_of(kernel, X), CHIP, "cold", 10**6)
+    assert sampled.is_sampled and sampled.memory_bytes == pytest.approx(
+        kernel.cost(X, chip=CHIP, cache="cold").memory_bytes
+    )
