@@ -107,7 +107,7 @@ def _estimate(options: argparse.Namespace, kernel: "Kernel", arguments: dict[str
 
     priced, is_whole = chip(options.chip, kernel._options.target.name), options.whole or bool(options.perfetto)
     if options.kernel in sampling.LOOPS:
-        return sampling.estimate(options.kernel, kernel, arguments, priced, is_whole, options.cache)
+        return sampling.best_estimate(options.kernel, kernel, arguments, priced, is_whole, options.cache)
     if is_whole:
         return price(traced(kernel, arguments), priced, cache=options.cache)
     with running_users_code():

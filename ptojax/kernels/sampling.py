@@ -23,6 +23,7 @@ from ptojax.isa.regions import Pair, ceil_div
 from ptojax.kernels import flash_attention, gemm
 from ptojax.kernels.loops import Loops
 from ptojax.launch.kernel import Kernel
+from ptojax.launch.sampling import estimate as by_cores
 
 LOOPS: dict[str, Callable[..., Loops]] = {"gemm": gemm.loops, "flash_attention": flash_attention.loops}
 MOST_STEPS = 64
@@ -55,6 +56,17 @@ def estimate(
     sizes = {name: x.size * x.dtype.itemsize for name, x in arguments.items() if hasattr(x, "shape")}
     copies, turns = [cores_worth * x for x in weights], [[waves * x for x in weights]]
     return KernelEstimate(sampled(excerpts, copies, turns, cores, chip, sizes), chip, cache)
+
+
+def best_estimate(
+    name: str, kernel: Kernel, arguments: Mapping[str, Any], chip: Chip, is_whole: bool, cache: Cache
+) -> KernelEstimate:
+    """Short launches only guess which bytes the cores share. So one that misses the cache has real cores recorded."""
+    quick, loops = estimate(name, kernel, arguments, chip, is_whole, cache), LOOPS[name](**arguments)
+    misses = quick.is_sampled and chip.cache_mib is not None and quick.memory_bytes > 0
+    if misses and loops.blocks * loops.steps <= MOST_WHOLE_STEPS:
+        return by_cores(kernel.on(chip.target, quick.cores), (), arguments, chip, cache, every_block_up_to=0)
+    return quick
 
 
 def if_too_long(

@@ -214,3 +214,10 @@ def test_a_lone_busy_core_of_a_sampled_launch_counts(run, monkeypatch):
     monkeypatch.setattr("ptojax.launch.sampling.LONG", 500)
     sampled, whole = (run(f"cost k.py x=8x64xf32 odd=17 --cores 48 --json {more}") for more in ("", "--whole"))
     assert sampled["is_sampled"] and sampled["cycles"] == pytest.approx(whole["cycles"], rel=0.01)
+
+
+def test_a_reference_kernel_that_misses_the_cache_agrees_with_its_whole_trace(run, monkeypatch):
+    monkeypatch.setattr("ptojax.kernels.sampling.MOST_STEPS", 8)
+    command = "cost flash_attention m=896 n=256 --cores 6 --chip A3 --cache cold --json"
+    sampled, whole = run(command), run(f"{command} --whole")
+    assert sampled["memory_bytes"] == pytest.approx(whole["memory_bytes"], rel=0.01)
