@@ -201,6 +201,17 @@ def test_a_calibration_prices_as_it_did():
     assert ptojax.cost.instruction("TADD", "f32", (24, 64), chip=chip).cycles == pytest.approx(REPORTED["cycles"])
 
 
+def test_a_calibration_of_version_2_opens_whole():
+    (stored,) = json.loads((path := FIXTURES / "calibration-2/calibration.json").read_text())["chips"]
+    chip = ptojax.cost.chip(path)
+    assert all(
+        (chip.constants[name], chip.labels[name]) == tuple(x.values()) for name, x in stored["constants"].items()
+    )
+    estimate = ptojax.cost.instruction("TADD", "f32", (24, 64), chip=chip)
+    assert estimate.cycles == pytest.approx(130 + 10 * 24, rel=0.01)  # the line that the measurements lie on
+    assert estimate.range_us[1] == pytest.approx(estimate.time_us * stored["ranges"]["instructions"]["factor"])
+
+
 @pytest.mark.parametrize(
     ("name", "cores", "settings", "cycles"),
     [

@@ -15,7 +15,7 @@ from ptojax.cost.chips import FACTS, Chip
 from ptojax.cost.estimate import Estimate
 from ptojax.cost.launch import KernelEstimate, price
 from ptojax.cost.single import PARAMS, instruction
-from ptojax.cost.traffic import CACHES
+from ptojax.cost.traffic import CACHES, Cache
 from ptojax.errors import PtoError, listing
 from ptojax.isa.record import Pipe
 from ptojax.kernels import PROBLEMS, sampling
@@ -165,7 +165,7 @@ def _of_reference(row: Row) -> Sample:
     cells = row._replace(cells=texts)
     settings = tuple((key, cells.size(key) if known[key].annotation is int else cells.word(key)) for key in texts)
     chip, cores = _chip(row), row.size("cores") if "cores" in row.cells else None
-    priced = _priced(name, settings, chip.name, cores)
+    priced = _priced(name, settings, chip.name, cores, _cache(row))
     series = f", {params['series']}" if "series" in params else ""
     group = f"{chip.target} {row.word('kernel')} {row.word('dtype')}".strip() + series
     shape = name, *map(dict(settings).get, "mkn")
@@ -175,8 +175,6 @@ def _of_reference(row: Row) -> Sample:
 def _timed(row: Row, group: str, shape: Hashable, chip: Chip, priced: KernelEstimate) -> Sample:
     if (timing := row.word("timing")) not in _TIMINGS:
         raise row.error(f"timing must be queued or synchronized, not {row.cells['timing']!r}")
-    is_profiled = any(map(row.word, BUSY))  # the profiler times a lone launch on fresh data
-    cache: Any = as_choice("cache", row.word("cache") or ("cold" if is_profiled else "warm"), *CACHES)
     pipes = BUSY if "M" in priced.pipes else BUSY | {"store_busy": Pipe.MTE3}
     busy = {
         pipe: row.number(key)
@@ -185,8 +183,13 @@ def _timed(row: Row, group: str, shape: Hashable, chip: Chip, priced: KernelEsti
     }
     if any(share > 1 for share in busy.values()):
         raise row.error("a busy share must be at most 1, or a percentage with its sign")
-    cycles, estimate = row.number("time_us") * chip.clock_mhz, partial(priced.on, cache=cache)
+    cycles, estimate = row.number("time_us") * chip.clock_mhz, partial(priced.on, cache=_cache(row))
     return Sample(row, group, shape, chip, cycles, busy, estimate, has_host_call=_TIMINGS[timing])
+
+
+def _cache(row: Row) -> Any:
+    is_profiled = any(map(row.word, BUSY))  # the profiler times a lone launch on fresh data
+    return as_choice("cache", row.word("cache") or ("cold" if is_profiled else "warm"), *CACHES)
 
 
 def _tiling(params: dict[str, str]) -> dict[str, str]:
@@ -197,9 +200,11 @@ def _tiling(params: dict[str, str]) -> dict[str, str]:
 
 
 @lru_cache(maxsize=256)
-def _priced(name: str, settings: tuple[tuple[str, Any], ...], chip_name: str, cores: int | None) -> KernelEstimate:
+def _priced(
+    name: str, settings: tuple[tuple[str, Any], ...], chip_name: str, cores: int | None, cache: Cache
+) -> KernelEstimate:
     """As `ptojax cost` does it."""
     chip, (kernel, arguments) = chips.starting(chip_name), PROBLEMS[name](**dict(settings))
     if name not in sampling.LOOPS:
         return price(kernel.on(chip.target, cores or 1).trace(**arguments), chip)
-    return sampling.estimate(name, kernel.on(cores=cores or chip.cube_cores), arguments, chip)
+    return sampling.best_estimate(name, kernel.on(cores=cores or chip.cube_cores), arguments, chip, False, cache)

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 from itertools import pairwise
 from pathlib import Path
 
@@ -39,6 +40,16 @@ def test_cost_reports_what_the_library_gives(run):
     report = run("cost gemm m=512 n=512 --chip A3 --csv lines.csv")
     assert all(text in report for text in ("8 cores", "bottleneck: MTE2", "% assumed", "gemm.py:", "TSTORE(out"))
     assert read_csv("lines.csv")[0]["instructions"] == expected.lines[0].instructions[0]
+
+
+def test_the_report_names_the_barrier_that_loses_the_time(run):
+    shutil.copy(Path(gemm.__file__).with_name("prelu.cpp"), "prelu.cpp")
+    line = 1 + Path("prelu.cpp").read_text().splitlines().index("        pipe_barrier(PIPE_ALL);")
+    report = run("cost prelu.cpp rows=4096 --chip 950PR --cache COLD")
+    assert f"longest wait: pipe_barrier at prelu.cpp:{line}," in report and "cold cache" in report
+    given = run("cost prelu.cpp rows=4096 --chip 950PR --cache cold --json")
+    assert given["waits"][0]["number"] == line and given["memory_bytes"] == 3 * 4096 * 64 * 4
+    assert given["range_us"][0] < given["time_us"] < given["range_us"][1]
 
 
 def test_a_huge_launch_is_no_quicker_than_its_cubes(run):
@@ -219,13 +230,18 @@ def test_bad_measurements_leave_the_old_calibration(run, text, message):
 
 def test_the_manual_states_the_shipped_calibrations_errors():
     manual = (Path(__file__).parents[2] / "docs/cost.md").read_text(encoding="utf-8")
-    stated = re.findall(r"^\| ([\w ]+) \| (\d+) \| ([\d.]+)% \| ([\d.]+)% \| ([\d.]+)% \|$", manual, re.MULTILINE)
+    stated = re.findall(r"^\| ([\w ]+) \| (\d+) \|" + r" ([\d.]+)% \|" * 4 + "$", manual, re.MULTILINE)
     shipped = json.loads(cost.chips.SHIPPED.read_text())["cross_validated_errors"]
-    assert len(stated) == 6
+    assert len(stated) == 7
     for group, rows, *percents in stated:
         assert [int(rows), *(float(x) / 100 for x in percents)] == pytest.approx(
             list(shipped[group].values()), abs=6e-4
         )
+    median, most = (f"{shipped['all kernels from files'][key]:.0%}" for key in ("median", "nine_in_ten"))
+    for page in ("docs/cost.md", "README.md", "README.zh.md"):
+        text = (Path(__file__).parents[2] / page).read_text(encoding="utf-8")
+        assert f"{median} off" in text or f"为 {median}" in text
+        assert f"within {most}" in text or f"不超过 {most}" in text
 
 
 def test_a_pointer_may_be_null(run):
