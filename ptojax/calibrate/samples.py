@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from ptojax.calibrate.sheets import HEADERS, Row
+from ptojax.cc.arguments import LOADED_SUFFIXES
 from ptojax.cost import chips
 from ptojax.cost.chips import FACTS, Chip
 from ptojax.cost.estimate import Estimate
@@ -30,7 +31,7 @@ BUSY = {
 }
 _KERNEL_ALIASES = {"mx_matmul": "gemm"}
 _CHIP_ALIASES = {"a5": "950"}
-_FILE = re.compile(r"(.*?\.[a-z+]+)(?::|$)", re.IGNORECASE)
+_FILE = re.compile(rf"(.*?(?:{'|'.join(map(re.escape, ('.py', '.pto', *LOADED_SUFFIXES)))}))(?::|$)", re.IGNORECASE)
 _TIMINGS = {"": False, "queued": False, "synchronized": True, "synchronised": True}
 """Whether a time includes the host's part of a lone call."""
 _PARAMS = {key.lower(): key for key in reversed(PARAMS)}
