@@ -28,9 +28,9 @@ from ptojax.isa.vf.builder import UNDEFINED, Builder, MaskOf, Pointer
 from ptojax.isa.vf.call import VF
 from ptojax.isa.vf.integers import Expr, Integer
 from ptojax.isa.vf.ops import OPERATIONS
-from ptojax.isa.vf.ops.logic import choice_flow, choose
+from ptojax.isa.vf.ops.casts import BITCAST
 from ptojax.isa.vf.program import Program
-from ptojax.isa.vf.record import Mask, RegInstruction, Register
+from ptojax.isa.vf.record import Mask, Register
 from ptojax.numerics.dtypes import U8, DType
 from ptojax.targets import BLOCK_BYTES, LOCATIONS
 
@@ -42,8 +42,6 @@ class VectorFunction(NamedTuple):
     """The address and the bytes of each tile. Pointers have no ends, so a tile is what the function touches."""
 
 
-_COPY = RegInstruction("copy", choose, choice_flow, "none")
-"""Of a variable. A compiler gives both one register."""
 _VEC = PLACED + LOCATIONS.index("vec") * LOCATION_BYTES
 _LARGEST_COUNTED = 1 << 24
 """A loop may compute an integer below this, without leaving 32 bits on its way."""
@@ -158,10 +156,10 @@ class _Writer:
         vf.targets = [self._target(x, is_read) for x in results]
         if meaning.operation:
             made = OPERATIONS[meaning.operation](vf, *given, **options)
-        elif isinstance(source := given[0], Mask):
-            made = vf.emit(_COPY, [source.whole], MaskOf(source.dtype))
+        elif isinstance(source := given[0], Mask):  # a variable's copy is free, as both get one register
+            made = vf.emit(BITCAST, [source.whole], MaskOf(source.dtype))
         else:
-            made = vf.emit(_COPY, [source], source.dtype, keeps_lanes=True)
+            made = vf.emit(BITCAST, [source], source.dtype, keeps_lanes=True)
         for variable, result in zip(results, made if isinstance(made, tuple) else [made], strict=False):
             self._keep(variable, result)
 
