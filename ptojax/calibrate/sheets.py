@@ -15,14 +15,7 @@ from ptojax.files import decode, failing_as
 MOST_BYTES = 4 << 20
 HEADERS = {"op": ("op", "dtype", "rows", "cols", "cycles"), "kernel": ("kernel", "time_us")}
 """The columns that a table of instructions, and one of kernels, must have."""
-_ALIASES = {
-    "args": "arguments",
-    "microseconds": "time_us",
-    "instruction": "op",
-    "columns": "cols",
-    "valid_columns": "valid_cols",
-    "time_\u03bcs": "time_us",
-}
+_ALIASES = {"instruction": "op", "columns": "cols", "valid_columns": "valid_cols", "time_\u03bcs": "time_us"}
 _FRACTIONS = re.compile(r"cycles|time_us|\w+_busy")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
