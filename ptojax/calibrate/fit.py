@@ -91,7 +91,7 @@ class _Table:
         self._sums: list[list[Vector]] = [[] for _ in self._observed]
         for sums, (index, _) in zip(self._sums, self._observed, strict=True):
             if isinstance(estimate := self.estimate(samples[index], values), InstructionEstimate):
-                sums += [self._vector(x) * self._scales(samples[index]) for x in estimate._work.bounds]
+                sums += map(self._vector, estimate._work.bounds)
         self._is_kernel = np.array([not sums for sums in self._sums])
         is_busy = [pipe is not None for _, pipe in self._observed]
         is_file = [samples[index].source is not None for index in self._owners]

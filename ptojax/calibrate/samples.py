@@ -1,7 +1,6 @@
 """Turns rows of measurements into what the model says about them."""
 
 import inspect
-import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -10,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from ptojax.calibrate.sheets import HEADERS, Row
-from ptojax.cc.arguments import LOADED_SUFFIXES
 from ptojax.cost import chips
 from ptojax.cost.chips import FACTS, Chip
 from ptojax.cost.estimate import Estimate
@@ -18,6 +16,7 @@ from ptojax.cost.launch import KernelEstimate, price
 from ptojax.cost.single import PARAMS, instruction
 from ptojax.cost.traffic import CACHES, Cache
 from ptojax.errors import PtoError, listing
+from ptojax.frontends.naming import KERNEL_FILE
 from ptojax.isa.record import Pipe
 from ptojax.kernels import PROBLEMS, sampling
 from ptojax.numerics.host import as_choice
@@ -31,7 +30,6 @@ BUSY = {
 }
 _KERNEL_ALIASES = {"mx_matmul": "gemm"}
 _CHIP_ALIASES = {"a5": "950"}
-_FILE = re.compile(rf"(.*?(?:{'|'.join(map(re.escape, ('.py', '.pto', *LOADED_SUFFIXES)))}))(?::|$)", re.IGNORECASE)
 _TIMINGS = {"": False, "queued": False, "synchronized": True, "synchronised": True}
 """Whether a time includes the host's part of a lone call."""
 _PARAMS = {key.lower(): key for key in reversed(PARAMS)}
@@ -84,7 +82,7 @@ def samples_of(
             if "kernel" not in row.cells:
                 samples.append(_of_instruction(row))
             else:
-                file = _FILE.match(row.cells["kernel"])
+                file = KERNEL_FILE.fullmatch(row.cells["kernel"])
                 samples.append(_of_file(row, file[1], price_own) if file else _of_reference(row))
         except _Unusable as reason:
             left_out[str(reason)] += 1

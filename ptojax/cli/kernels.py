@@ -11,7 +11,7 @@ from typing import Any
 
 from jax import ShapeDtypeStruct
 
-from ptojax.cc.arguments import LOADED_SUFFIXES, is_cpp
+from ptojax.cc.arguments import is_cpp
 from ptojax.cli.arrays import archive_keys
 from ptojax.cli.common import unknown
 from ptojax.cli.values import Fill, file_behind, make, read_value
@@ -21,6 +21,7 @@ from ptojax.frontends import load
 from ptojax.frontends.asm.kernel import AssemblyKernel
 from ptojax.frontends.cpp.constants import Outline
 from ptojax.frontends.cpp.kernel import CppKernel, outline_of
+from ptojax.frontends.naming import KERNEL_FILE
 from ptojax.kernels import PROBLEMS
 from ptojax.launch.kernel import Kernel
 from ptojax.numerics.dtypes import DType
@@ -31,10 +32,6 @@ from ptojax.trace.trace import Trace
 _Typed = AssemblyKernel | CppKernel
 """The kernels whose sources say which parameters are arrays."""
 _MOST_VARIANTS = 64
-_FILE = re.compile(
-    rf"(.*(?:{'|'.join(map(re.escape, ('.py', '.pto', *LOADED_SUFFIXES)))}))(?::((?:[^:]|::)*))?",
-    re.IGNORECASE | re.DOTALL,
-)
 
 
 class Files:
@@ -78,7 +75,7 @@ def chosen_kernel(
     on |= {"allow_overread": True} if options.allow_overread else {}
     settings = options.settings
     archives = [text for text in settings if "=" not in text and text.lower().endswith(".npz")]
-    match = _FILE.fullmatch(spec)
+    match = KERNEL_FILE.fullmatch(spec)
     if options.flags and not (match and is_cpp(match[1])):
         raise PtoError(f"--flags, -D and -I are for a C++ file, which {options.kernel} is not")
     if match:
@@ -102,7 +99,7 @@ def chosen_kernel(
 
 def input_files(options: argparse.Namespace) -> list[str]:
     named = (file_behind(text.partition("=")[2] or text) for text in options.settings)
-    return [*filter(None, named), *([match[1]] if (match := _FILE.fullmatch(options.kernel)) else [])]
+    return [*filter(None, named), *([match[1]] if (match := KERNEL_FILE.fullmatch(options.kernel)) else [])]
 
 
 def _arguments(kernel: Kernel, texts: Mapping[str, str], seed: int | None, sized_up_to: int | None) -> dict[str, Any]:
