@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ptojax.cost.constants import CONSTANTS
 from ptojax.cost.inputs import CostInputs, cost_inputs
 from ptojax.cost.registers import function_work
-from ptojax.cost.rules import SIZED, control_work, latency_of, moved_bytes, reaches_global, work_of
+from ptojax.cost.rules import SIZED, control_work, moved_bytes, reaches_global, vector_latency, work_of
 from ptojax.cost.traffic import Transfers
 from ptojax.cost.work import Work, spend
 from ptojax.errors import PtoError, SourceLine
@@ -49,9 +49,13 @@ class Graph:
     """The bytes of global memory that each kind of work moves."""
     tensors: list[Memory | None]
     """The tensor whose bytes those are, unless they belong to a queue."""
-    transfers: Transfers
+    row_kinds: dict[Row, int]
     issuing: frozenset[int]
     """The kinds of work in which the scalar unit hands instructions to their pipes."""
+
+    def transfers(self) -> Transfers:
+        rows = self.trace.instrs.table.rows
+        return Transfers.of(self.trace, lambda number: self.moved[self.row_kinds[rows[number]]])
 
     def uses(self) -> list[tuple[Row, int, SourceLine]]:
         """By time, each instruction with its core and line."""
@@ -83,8 +87,8 @@ class _Core:
     """The instructions since the gate. One node issues them all, when the next pipe is to be given work."""
     fed: Pipe | None = None
     """The last pipe to have been given work."""
-    in_flight: dict[Pipe, int] = field(default_factory=dict)
-    """For each pipe, the time of its last work whose result lands late."""
+    in_flight: int | None = None
+    """The time of the last vector work whose result lands late."""
 
 
 class _Priced(NamedTuple):
@@ -92,13 +96,12 @@ class _Priced(NamedTuple):
     pipe: Pipe
     sends: bool
     is_work: bool
-    latency: int
-    """The kind of work that lies between its end and its result, if any."""
 
 
 class _Builder:
     def __init__(self, trace: Trace, blocks_at_once: int) -> None:
         self._trace, self._blocks_at_once = trace, blocks_at_once
+        self._latency = vector_latency(trace.target)
         self._cores_in_block = trace.cores // trace.blocks
         self._first, self._second, self._kinds = [0], [0], [0]
         self._times: list[int | None] = [None]
@@ -110,7 +113,6 @@ class _Builder:
         self._priced: dict[Row, _Priced] = {}
         self._nodes: list[int] = []
         self._pipes: list[Pipe] = []
-        self._latencies: list[int] = []
         self._in_flight: list[int | None] = []
         """All by time."""
         self._landings: dict[int, int] = {}
@@ -122,7 +124,7 @@ class _Builder:
         core, awaited = self._core(number, time), []
         if (priced := self._priced.get(row)) is None:
             priced = self._priced[row] = self._price(row, time)
-        kind, pipe, sends, is_work, latency = priced
+        kind, pipe, sends, is_work = priced
         for earlier, why in edges:
             if why == EdgeKind.MEETING and earlier == time:
                 self._arrivals[time] = self._meeting(time)
@@ -142,12 +144,11 @@ class _Builder:
 
         node = core.last[pipe] = self._node(previous, self._join(awaited), kind, time)
         self._streams[core.place, pipe].append(node)
-        if latency:
-            core.in_flight[pipe] = time
+        if pipe is Pipe.V and is_work and self._latency:
+            core.in_flight = time
         self._nodes.append(node)
         self._pipes.append(pipe)
-        self._latencies.append(latency)
-        self._in_flight.append(core.in_flight.get(pipe))
+        self._in_flight.append(core.in_flight if pipe is Pipe.V else None)
         if pipe is Pipe.S:
             core.gate = node
         if sends:  # the pipe goes on while the signal is on its way
@@ -161,12 +162,11 @@ class _Builder:
             for bound, terms in enumerate(work.bounds):
                 for name, count in terms.items():
                     counts[kind, bound, column[name]] = max(count, 0)  # an empty region has no rows to leave out
-        moved, rows = np.array(self._bytes), self._trace.instrs.table.rows
-        transfers = Transfers.of(self._trace, lambda number: self._bytes[self._priced[rows[number]].kind])
+        moved, row_kinds = np.array(self._bytes), {row: priced.kind for row, priced in self._priced.items()}
         nodes = self._first, self._second, self._kinds
         issuing = frozenset(np.flatnonzero(counts[:, 0, column["issue"]]).tolist())
         return Graph(
-            self._trace, *nodes, counts, self._times, dict(self._streams), moved, self._tensors, transfers, issuing
+            self._trace, *nodes, counts, self._times, dict(self._streams), moved, self._tensors, row_kinds, issuing
         )
 
     def _core(self, number: int, time: int) -> _Core:
@@ -194,10 +194,10 @@ class _Builder:
 
     def _finished(self, time: int) -> int:
         """The node at which an instruction has ended, and the results of its pipe have landed."""
-        if (work := self._in_flight[time]) is None:
+        if not self._latency or (work := self._in_flight[time]) is None:
             return self._nodes[time]
         if work not in self._landings:
-            self._landings[work] = self._node(self._nodes[work], 0, self._latencies[work], work)
+            self._landings[work] = self._node(self._nodes[work], 0, self._spending(self._latency), work)
         return self._join([self._landings[work], *[self._nodes[time]] * (work != time)])
 
     def _spending(self, constant: str, count: int = 1) -> int:
@@ -227,9 +227,8 @@ class _Builder:
                 work = control_work(op, reaches_global(op, operands))
             self._known[key] = self._added(work, moved, tensor)
         pipe = Pipe.S if row.pipe is Pipe.ALL else row.pipe
-        late = latency_of(pipe, target) if is_work else None
         sends = bool(getattr(operands, "raises", ()))
-        return _Priced(self._known[key], pipe, sends, is_work, self._spending(late) if late else 0)
+        return _Priced(self._known[key], pipe, sends, is_work)
 
     def _added(self, work: Work, moved: float = 0.0, tensor: Memory | None = None) -> int:
         self._tensors.append(tensor)

@@ -36,9 +36,9 @@ def control_work(op: Instruction, is_global: bool = False) -> Work:
     return spend(scalar_op=1)
 
 
-def latency_of(pipe: Pipe, target: Target) -> str | None:
-    """The constant that lies between the end of some work and its result. Meanwhile the pipe can go on."""
-    return "vector_latency" if pipe is Pipe.V and not target.has_registers else None
+def vector_latency(target: Target) -> str | None:
+    """The constant that lies between the end of vector work and its result, if any. Meanwhile the pipe can go on."""
+    return None if target.has_registers else "vector_latency"
 
 
 def reaches_global(op: Instruction, operands: Operands) -> bool:
@@ -76,7 +76,7 @@ def _lowered(
             parts.append(registers.body_of(given.program))
         elif part.cost_class != "none":
             parts.append(cost_inputs(part, given) if part.cost_class in SIZED else control_work(part))
-            if part is PIPE_BARRIER and (latency := latency_of(given.pipe, target)):
+            if part is PIPE_BARRIER and given.pipe is Pipe.V and (latency := vector_latency(target)):
                 parts.append(spend(**{latency: 1}))
     return parts
 

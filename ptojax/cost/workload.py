@@ -51,7 +51,7 @@ def whole(trace: Trace, chip: Chip) -> Workload:
     blocks, kind = trace.blocks, cores_needed(trace)
     at_once = room_for(blocks, kind, chip)
     graph = graph_of(trace, at_once)
-    traffic = Traffic([(graph.transfers, 1)], at_once)
+    traffic = Traffic([(graph.transfers(), 1)], at_once)
     return Workload([Part(graph)], np.ones((1, 1)), blocks, kind, at_once, traffic, is_sampled=False)
 
 
@@ -70,7 +70,7 @@ def sampled(
     """
     kind = min(map(cores_needed, excerpts))
     at_once, graphs = room_for(blocks, kind, chip), [graph_of(trace, trace.blocks) for trace in excerpts]
-    traffic = Traffic([(graph.transfers, count) for graph, count in zip(graphs, copies, strict=True)], at_once, sizes)
+    traffic = Traffic([(graph.transfers(), count) for graph, count in zip(graphs, copies, strict=True)], at_once, sizes)
     return Workload(list(map(Part, graphs)), np.array(turns, float), blocks, kind, at_once, traffic, is_sampled=True)
 
 
