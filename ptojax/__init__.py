@@ -11,6 +11,7 @@ from typing import Any
 
 # Exports load on first use, so that `ptojax --help` need not import JAX.
 _HOMES = {
+    "Advice": "ptojax.advice.items",
     "CmpMode": "ptojax.numerics.elements",
     "Finding": "ptojax.errors",
     "Input": "ptojax.sweep.declaring.tensors",

@@ -26,7 +26,7 @@ class PtoError(Exception):
     """The base of every error caused by the user's program or input."""
 
     def __init__(self, message: str, *sources: SourceLine) -> None:
-        super().__init__(_quoting(message, sources))
+        super().__init__(quoting(message, sources))
         self._message = message
         self._sources = sources
 
@@ -58,7 +58,7 @@ class Finding:
         return tuple(source.number for source in self._sources)
 
     def __str__(self) -> str:
-        return _quoting(f"{self.kind} {self.severity}: {self._message}", self._sources)
+        return quoting(f"{self.kind} {self.severity}: {self._message}", self._sources)
 
     def __repr__(self) -> str:
         return f"<Finding {str(self).splitlines()[0]}>"
@@ -98,7 +98,7 @@ def _excerpt(source: SourceLine) -> str:
     return "..." * bool(start) + line[start:end].strip() + "..." * (end < len(line))
 
 
-def _quoting(message: str, sources: tuple[SourceLine, ...]) -> str:
+def quoting(message: str, sources: tuple[SourceLine, ...]) -> str:
     if not sources:
         return message
     quotes = [(source.number, _excerpt(source)) for source in sources]

@@ -17,6 +17,8 @@ from ptojax.errors import PtoError, SourceLine
 
 BAD_ARCHIVE = (BadZipFile, zlib.error, EOFError, RuntimeError)
 MAX_SOURCE_BYTES = 32 << 20
+_CODE_PAGE_OF_SOURCES = "gb18030"
+"""Windows in China saves GBK. Beyond ASCII there are mostly comments, so another code page does no harm."""
 _MOST_QUOTED = 64
 _QUOTED: dict[str, None] = {}
 """The files, oldest first, whose text is kept for errors to quote. Others are quoted as they are on the disk."""
@@ -37,11 +39,17 @@ def decode(data: bytes, code_page: str) -> str:
 
     The order is fixed, as a guess from statistics changes the names in short files.
     """
+    return _decoded(data, code_page)[0]
+
+
+def _decoded(data: bytes, code_page: str) -> tuple[str, str]:
+    """With the encoding."""
     from bs4.dammit import UnicodeDammit
 
     if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return ""  # the library logs empty text as a failure
-    return str(UnicodeDammit(data, user_encodings=["utf-8", code_page, "latin-1"]).unicode_markup)
+        return "", "utf-8"  # the library logs empty text as a failure
+    found = UnicodeDammit(data, user_encodings=["utf-8", code_page, "latin-1"])
+    return str(found.unicode_markup), str(found.original_encoding)
 
 
 def read_source(path: str, max_bytes: int = MAX_SOURCE_BYTES) -> bytes:
@@ -61,8 +69,13 @@ def require_at_most(size: int, max_bytes: int, file: str) -> None:
 
 
 def decode_source(data: bytes) -> str:
-    """Windows in China saves GBK. Beyond ASCII there are mostly comments, so another code page does no harm."""
-    return decode(data, "gb18030")
+    return decode(data, _CODE_PAGE_OF_SOURCES)
+
+
+def edited_source(data: bytes, edit: Callable[[str], str]) -> bytes:
+    """It keeps its encoding and its byte-order mark."""
+    text, encoding = _decoded(data, _CODE_PAGE_OF_SOURCES)
+    return data.removesuffix(text.encode(encoding)) + edit(text).encode(encoding)
 
 
 def quoted_as(file: str, text: str) -> str:

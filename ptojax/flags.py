@@ -31,7 +31,8 @@ MACHINE: dict[str, dict[str, Any]] = {
 REPORTS: dict[str, dict[str, Any]] = {
     "check": {"action": "store_true", "help": "look for races and other faults in each launch; an error fails it"},
     "cost": {"action": "store_true", "help": "price each launch, and end with a table by kernel"},
-    "json": {"metavar": "FILE", "help": "save the findings and the costs"},
+    "advise": {"action": "store_true", "help": "end with the synchronisation that each kernel should add or drop"},
+    "json": {"metavar": "FILE", "help": "save the findings, the costs and the advice"},
     "perfetto": {"metavar": "FILE", "help": "price each launch, and save a timeline for ui.perfetto.dev"},
 }
 OVERREAD: dict[str, dict[str, Any]] = {

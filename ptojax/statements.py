@@ -13,6 +13,8 @@ _MOST_LINES = 64
 _STRINGS = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
 _IN_PYTHON = re.compile(rf"{_STRINGS}|(#.*)")
 _ELSEWHERE = re.compile(rf"{_STRINGS}|(//.*|/\*.*?(?:\*/|$))", re.MULTILINE)
+_ALL_IN_PYTHON = re.compile(rf"(\"{{3}}|'{{3}})(?:\\[\s\S]|[^\\])*?\1|{_STRINGS}|#.*")
+_ALL_ELSEWHERE = re.compile(rf"{_STRINGS}|//.*|/\*[\s\S]*?(?:\*/|\Z)")
 
 
 class Statement(NamedTuple):
@@ -51,6 +53,18 @@ def _arguments(code: str, function: str) -> tuple[str, ...]:
         else:
             arguments[-1] += letter
     return ()
+
+
+def code_lines(file: str, is_python: bool) -> list[str]:
+    """Without their comments and their ends. Strings are left empty."""
+
+    def blanked(aside: re.Match[str]) -> str:
+        if aside[0][0] in "#/":
+            return "\n" * aside[0].count("\n")
+        return '"' + "\\\n" * aside[0].count("\n") + '"'
+
+    code = (_ALL_IN_PYTHON if is_python else _ALL_ELSEWHERE).sub(blanked, "".join(lines_of(file)))
+    return [line.rstrip() for line in code.split("\n")]
 
 
 def lines_of(file: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The benchmarks. Each is a ratio to a baseline measured in the same run; see docs/benchmarks.md."""
 
 from ptojax.bench import (
+    advising,
     assembly,
     checking,
     cpp,
@@ -16,8 +17,19 @@ from ptojax.bench import (
 )
 from ptojax.bench.measure import Benchmark
 
-BENCHMARKS: dict[str, Benchmark] = {
-    name: benchmark
-    for family in (sweeps, tiles, launches, gradient, folding, assembly, checking, crowds, pricing, ranking, pypto, cpp)
-    for name, benchmark in family.BENCHMARKS.items()
-}
+_FAMILIES = (
+    sweeps,
+    tiles,
+    launches,
+    gradient,
+    folding,
+    assembly,
+    checking,
+    crowds,
+    pricing,
+    ranking,
+    advising,
+    pypto,
+    cpp,
+)
+BENCHMARKS: dict[str, Benchmark] = {name: x for family in _FAMILIES for name, x in family.BENCHMARKS.items()}

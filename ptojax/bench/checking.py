@@ -33,7 +33,7 @@ def _times(problem: _Sized, size: int, cores: int) -> tuple[int, float, float, b
     return len(trace.instrs), min(recording), min(checking), is_clean
 
 
-def _size_for(instructions: int, problem: _Sized, cores: int) -> int:
+def size_for(instructions: int, problem: _Sized, cores: int) -> int:
     """About the least that gives so many, judging by two small launches."""
     small, large = (problem(size) for size in (_TRIAL, 2 * _TRIAL))
     few, more = (len(kernel.on("a2a3", cores=cores).trace(**given).instrs) for kernel, given in (small, large))
@@ -41,7 +41,7 @@ def _size_for(instructions: int, problem: _Sized, cores: int) -> int:
 
 
 def checking_speed(name: str, problem: _Sized, cores: int) -> Iterator[Measurement]:
-    size = _size_for(INSTRUCTIONS, problem, cores)
+    size = size_for(INSTRUCTIONS, problem, cores)
     count, recording, checking, is_clean = _times(problem, size, cores)
     title = f"check {name}, {count:,} instructions"
     yield Measurement(title, "recording them", "s", checking, recording, at_most=1, is_correct=is_clean)
@@ -59,8 +59,8 @@ def _blocks(size: int) -> tuple[Kernel, dict[str, Any]]:
 
 
 def trace_size() -> Iterator[Measurement]:
-    for name, problem, cores in _PROBLEMS:
-        kernel, arguments = problem(_size_for(INSTRUCTIONS, problem, cores))
+    for name, problem, cores in PROBLEMS:
+        kernel, arguments = problem(size_for(INSTRUCTIONS, problem, cores))
         trace, compact = _with_size(partial(kernel.on("a2a3", cores=cores).trace, **arguments))
         objects, spelled_out = _with_size(partial(list, trace.instrs))
         title = f"a trace of {name}, {len(objects):,} instructions"
@@ -77,8 +77,8 @@ def _with_size(make: Callable[[], Any]) -> tuple[Any, int]:
     return made, size
 
 
-_PROBLEMS = ("softmax", _rows, 8), ("gemm", _blocks, 24)
+PROBLEMS = ("softmax", _rows, 8), ("gemm", _blocks, 24)
 BENCHMARKS: dict[str, Benchmark] = {
     "trace": trace_size,
-    "check": lambda: (measurement for problem in _PROBLEMS for measurement in checking_speed(*problem)),
+    "check": lambda: (measurement for problem in PROBLEMS for measurement in checking_speed(*problem)),
 }

@@ -37,6 +37,11 @@ def is_within_block(name: str) -> bool:
     return _OF_A_PAIR in name
 
 
+def event_number(name: str) -> int:
+    """For a signal that stands for an event."""
+    return int(name.split()[1])
+
+
 def barrier(builder: CoreBuilder, kind: CoreKind | None, waits: tuple[int, ...] = ()) -> tuple[int, ...]:
     """Of all the cores of one kind, or with None of all cores. Cores of the other kind pass it by."""
     if kind is None or builder.core_id.kind is None:
@@ -90,7 +95,7 @@ def cross_core(
     number = event_id if type(event_id) is int else as_integer(f"{name}: event_id", event_id)
     if mode is not CrossCoreMode.UNICAST_BLOCK:
         number = _in_four_bits(builder, name, number)
-    return builder.issue(SIGNAL, _operands(name, builder.core_id, builder.blocks, pipe, mode, number, may_stay))
+    return builder.issue(SIGNAL, event_operands(name, builder.core_id, builder.blocks, pipe, mode, number, may_stay))
 
 
 def _in_four_bits(builder: CoreBuilder, name: str, number: int) -> int:
@@ -103,7 +108,7 @@ def _in_four_bits(builder: CoreBuilder, name: str, number: int) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _operands(
+def event_operands(
     name: str, core_id: CoreId, blocks: int, pipe: Pipe, mode: CrossCoreMode, number: int, may_stay: bool
 ) -> Operands:
     side, (names, among) = (

@@ -36,8 +36,16 @@ def findings(trace: Trace) -> list[Finding]:
     if not any(finding.kind == "deadlock" and finding._stops_run for finding in trace.findings):
         found += Unwritten(trace, effects, excused=races.early_reads).findings
     in_order = (finding for _, finding in sorted(found, key=lambda timed: timed[0]))
-    unpaired = [] if trace.first_error else leftovers([*trace.unpaired, *flags_set_twice(trace)], races.pipes)
+    racing = {race.pipes for race in races.by_lines.values()}
+    unpaired = [] if trace.first_error else leftovers([*trace.unpaired, *flags_set_twice(trace)], racing)
     return [*with_deadlocks_joined(trace.findings), *in_order, *unpaired]
+
+
+def races_in(trace: Trace, effects: Mapping[Row, MemoryEffects]) -> Races:
+    """Only those, which takes less time."""
+    races = Races(trace, effects)
+    _walk(races.order, races)
+    return races
 
 
 def _walk(order: HappensBefore, *readers: Races | Caches | Counters) -> None:

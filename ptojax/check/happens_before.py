@@ -13,7 +13,7 @@ from ptojax.isa.stages import Flag, Pipe, Stage, Work
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.trace.edges import EdgeKind
 from ptojax.trace.table import Row
-from ptojax.trace.toolchain import toolchain_edges
+from ptojax.trace.toolchain import is_ordered_by_hand, toolchain_edges
 from ptojax.trace.trace import Trace
 
 _NUMBERS: dict[Pipe, int] = {pipe: number for number, pipe in enumerate(PIPES)}
@@ -32,13 +32,16 @@ class _Core:
 
 
 class HappensBefore:
-    def __init__(self, trace: Trace, is_serial: bool, shown: Mapping[int, Times]) -> None:
+    def __init__(self, trace: Trace, is_serial: bool, shown: Mapping[int, Times], is_wary: bool) -> None:
         """If `is_serial`, the toolchain orders each core's work, which is then as if it had one pipe.
 
         `shown` has, by the time of a set that may change places with another, what its wait learns of that core.
+
+        If `is_wary`, it leaves out the order that ptojax adds where a chip may not: among the unplaced tiles of
+        assembly that has flags of its own, and of a queue's sender behind a spare slot.
         """
         self._trace, self._events, self._is_serial = trace, trace.instrs.events, is_serial
-        self._shown = shown
+        self._shown, self._is_wary = shown, is_wary
         self._cores: defaultdict[int, _Core] = defaultdict(_Core)
         self._epochs: list[Epoch] = []
         self._clocks: list[Clock] = []
@@ -52,7 +55,8 @@ class HappensBefore:
         Until the next is taken, the other methods tell what it comes after.
         """
         instrs, is_serial = self._trace.instrs, self._is_serial
-        added = repeat(()) if is_serial else toolchain_edges(self._trace, tiles_only=True)
+        adds_none = is_serial or (self._is_wary and is_ordered_by_hand(self._trace))
+        added = repeat(()) if adds_none else toolchain_edges(self._trace, tiles_only=True)
         for (time, row, number, offset), edges, toolchains in zip(
             instrs.uses(), self._trace.edges.into(instrs), added, strict=False
         ):
@@ -129,7 +133,7 @@ class HappensBefore:
         if senders and row.op is SIGNAL and row.operands.among > 1:
             self._crowds[epoch.time] = gathered((self._epochs[time].core, self._signalled(time)) for time in senders)
             clocks.append(self._among(epoch.time, epoch))
-        elif senders:
+        elif senders and not (self._is_wary and row.op is SIGNAL and row.operands.is_optional):
             clocks += (self._signalled(time).sent(self._epochs[time].core, epoch.core) for time in senders)
         if not self._is_serial:
             clocks += map(self.finished, within)

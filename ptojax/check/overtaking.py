@@ -15,16 +15,16 @@ _MOST_WALKS = 4
 """What one wait shows bears on later sets, and they on it in turn. Each walk follows that one step further."""
 
 
-def settled_order(trace: Trace, is_serial: bool) -> HappensBefore:
+def settled_order(trace: Trace, is_serial: bool, is_wary: bool = False) -> HappensBefore:
     """One that has yet to be walked."""
     rivals, shown = [] if is_serial else _rival_sets(trace), dict[int, Times]()
     for _ in range(_MOST_WALKS if rivals else 0):
-        order = HappensBefore(trace, is_serial, shown)
+        order = HappensBefore(trace, is_serial, shown, is_wary)
         deque(order.walk(), maxlen=0)
         previous, shown = shown, dict(pair for times in rivals for pair in _shown_by_rank(order, times))
         if shown == previous:
             break
-    return HappensBefore(trace, is_serial, shown)
+    return HappensBefore(trace, is_serial, shown, is_wary)
 
 
 def _rival_sets(trace: Trace) -> list[list[int]]:

@@ -1,6 +1,7 @@
 """Pairs of accesses to the same bytes, one of them a write, that nothing puts in order."""
 
 from collections.abc import Hashable, Mapping
+from typing import NamedTuple
 
 from ptojax.check.clocks import PIPES, Epoch
 from ptojax.check.histories import Site, TimedAccess, sites_of
@@ -8,7 +9,7 @@ from ptojax.check.memory_effects import WRITING, Access, AccessKind, MemoryEffec
 from ptojax.check.messages import between, place_name
 from ptojax.check.overtaking import settled_order
 from ptojax.check.twins import Twins
-from ptojax.errors import Finding, Severity
+from ptojax.errors import Finding, Severity, SourceLine
 from ptojax.isa.regions import GLOBAL
 from ptojax.isa.stages import Pipe, Work
 from ptojax.trace.table import Instr, Row
@@ -19,11 +20,20 @@ _BY_DATA = (AccessKind.SCATTER, AccessKind.GATHER)
 _LEAVE_IT_TO_ONE = "both write the same values, so leave it to one of them, or give each its own part"
 
 
+class Race(NamedTuple):
+    """Two uses that race, in the order of the trace, and the pipes on which they do."""
+
+    first: Instr
+    second: Instr
+    pipes: tuple[Pipe, Pipe]
+    writes: tuple[bool, bool]
+
+
 class Races:
     def __init__(self, trace: Trace, effects: Mapping[Row, MemoryEffects]) -> None:
         self.findings: list[tuple[int, Finding]] = []
-        self.pipes: set[tuple[Pipe, Pipe]] = set()
-        """Those between which a flag is missing."""
+        self.by_lines: dict[tuple[SourceLine, SourceLine, Pipe, Pipe], Race] = {}
+        """The first race between each two lines and pipes, even if an earlier finding has its cause."""
         self.early_reads: set[int] = set()
         """The times of the reads that race with a later write."""
         self._target, self._core_ids, self._instrs = trace.target, trace.core_ids, trace.instrs
@@ -117,7 +127,8 @@ class Races:
             finding = Finding("race", severity, text, (first.source, second.source))
             self.findings.append((later.epoch.time, finding))
         self._causes |= causes
-        self.pipes.add(pipes)
+        writes = earlier.access.kind in WRITING, later.access.kind in WRITING
+        self.by_lines.setdefault((first.source, second.source, *pipes), Race(first, second, pipes, writes))
         # Had the trace listed the two the other way round, this read would have found the bytes written.
         if earlier.access.kind is AccessKind.READ:
             self.early_reads.add(earlier.epoch.time)

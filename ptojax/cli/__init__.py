@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from ptojax.cli import bench, calibrate, cc, check, conform, cost, exec, isa, lower, run, stubs, sweep
+from ptojax.cli import advise, bench, calibrate, cc, check, conform, cost, exec, isa, lower, run, stubs, sweep
 from ptojax.cli.address_space import require_room_for_xla
 from ptojax.cli.streams import complain, watching_streams
 from ptojax.errors import PtoError
@@ -16,10 +16,10 @@ from ptojax.targets import find_target
 
 _COMMANDS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (run, check, cost, calibrate, lower, exec, cc, sweep, isa, stubs, conform, bench)
+    for module in (run, check, cost, advise, calibrate, lower, exec, cc, sweep, isa, stubs, conform, bench)
 }
 _RUN_XLA = [module.run for module in (run, calibrate, exec, sweep, conform, bench)]
-_KEEP_CODE = [module.run for module in (run, check, cost, calibrate, lower, sweep, conform)]
+_KEEP_CODE = [module.run for module in (run, check, cost, advise, calibrate, lower, sweep, conform)]
 """`exec` sees to that itself, and `bench` times compiling."""
 CANNOT_RUN, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 

@@ -52,6 +52,18 @@ def add_kernel_arguments(parser: argparse.ArgumentParser, values: str = "a numbe
     for_cpp("-I", type=lambda folder: ["-I", folder], metavar="DIR", help="for C++: look for headers there too")
 
 
+def add_chip_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--chip", metavar="CHIP", help="910B1 to 910B4, A3, 950, 950PR or a calibration file (default: 910B1 or 950)")
+    add(
+        "--cache",
+        type=str.lower,
+        choices=("warm", "cold"),
+        default="warm",
+        help="warm (the default) is a launch repeated on the same buffers, and cold one after a flush of the L2 cache",
+    )
+
+
 def unknown(kind: str, name: str, known: Iterable[str], advice: str) -> PtoError:
     guesses = get_close_matches(name, list(known), n=1)
     return PtoError(f"unknown {kind} {name!r}; {f'did you mean {guesses[0]}? Otherwise ' if guesses else ''}{advice}")

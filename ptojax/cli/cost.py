@@ -8,7 +8,7 @@ from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ptojax.cli.common import add_kernel_arguments, integer
+from ptojax.cli.common import add_chip_arguments, add_kernel_arguments, integer
 from ptojax.cli.cost_report import details, print_report, summary
 from ptojax.errors import PtoError
 from ptojax.files import csv_bytes, require_writable, write_atomically
@@ -29,14 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "A chip implies its target. gemm and flash_attention take all of its cores, unless --cores is given."
     )
-    add("--chip", metavar="CHIP", help="910B1 to 910B4, A3, 950, 950PR or a calibration file (default: 910B1 or 950)")
-    add(
-        "--cache",
-        type=str.lower,
-        choices=("warm", "cold"),
-        default="warm",
-        help="warm (the default) is a launch repeated on the same buffers, and cold one after a flush of the L2 cache",
-    )
+    add_chip_arguments(parser)
     add(
         "--grid",
         nargs="+",

@@ -49,12 +49,14 @@ class Host:
         if prices and (rows := list(prices.rows())):
             yield table_text(costs.HEADINGS, rows, costs.TEXT_COLUMNS)
         yield from prices.remarks() if prices else ()
+        yield from self.review.adviser.lines() if self.review.adviser else ()
 
     def save(self) -> list[str]:
         """Gives what there is to say about the watch."""
         tallies, files = self.review.tallies, dict[Path, bytes]()
         if "json" in self.flags:
-            files[Path(self.flags["json"])] = json.dumps(tallies.as_json()).encode()
+            advice = {"advice": self.review.adviser.as_json()} if self.review.adviser else {}
+            files[Path(self.flags["json"])] = json.dumps(tallies.as_json() | advice).encode()
         if tallies.costs and "perfetto" in self.flags:
             files[Path(self.flags["perfetto"])] = json.dumps(tallies.costs.perfetto()).encode()
         write_atomically(files)
@@ -73,12 +75,12 @@ def anchored(flags: Mapping[str, Any]) -> dict[str, Any]:
 @contextmanager
 def hosting(flags: Mapping[str, Any], inputs: list[str]) -> Iterator[Host]:
     """No output may replace one of the `inputs`."""
-    checks, draws = "check" in flags, "perfetto" in flags
-    if "json" in flags and not (checks or draws or "cost" in flags):
-        raise PtoError("there is nothing to save as JSON; ask for a check or for costs too")
+    checks, draws, advises = "check" in flags, "perfetto" in flags, "advise" in flags
+    if "json" in flags and not (checks or draws or advises or "cost" in flags):
+        raise PtoError("there is nothing to save as JSON; ask for a check, for costs or for advice too")
     watched = [line.rpartition(":")[0] for line in flags.get("watch", ())]
     require_writable([Path(flags[x]) for x in OUTPUTS if x in flags], [*inputs, *watched, flags.get("chip", "")])
-    host = Host(flags, Review(checks, draws or "cost" in flags, draws), watch_of(flags))
+    host = Host(flags, Review(checks, draws or "cost" in flags, draws, advises), watch_of(flags))
     with ExitStack() as stack:
         stack.callback(vars(DEFAULTS).update, vars(DEFAULTS).copy())
         stack.callback(CURRENT.reset, CURRENT.set(host))
@@ -87,7 +89,8 @@ def hosting(flags: Mapping[str, Any], inputs: list[str]) -> Iterator[Host]:
         keep_compiled_code()
         install_pypto(flags.get("target"), chip=flags.get("chip"))
         DEFAULTS.is_set_by_command = True
-        DEFAULTS.inspect = host.review.inspect if any(host.review.tallies) or host.watch is not None else None
+        is_reviewed = any(host.review.tallies) or advises or host.watch is not None
+        DEFAULTS.inspect = host.review.inspect if is_reviewed else None
         DEFAULTS.unwritten, DEFAULTS.allows_overread = flags.get("unwritten", "poison"), "allow-overread" in flags
         DEFAULTS.watches = (host.watch,) if host.watch is not None else ()
         stack.enter_context(native_device(DEFAULTS.target, host.failures))

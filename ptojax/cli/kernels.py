@@ -37,8 +37,8 @@ _MOST_VARIANTS = 64
 class Files:
     """Loads the kernel that a command names, once for each choice of its constants."""
 
-    def __init__(self) -> None:
-        self._loaded: Kernel | Outline | None = None
+    def __init__(self, loaded: Kernel | None = None) -> None:
+        self._loaded: Kernel | Outline | None = loaded
         self._variant = lru_cache(_MOST_VARIANTS)(self._with)
 
     def kernel(self, path: str, name: str, options: argparse.Namespace, texts: dict[str, str]) -> Kernel:

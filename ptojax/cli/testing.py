@@ -35,8 +35,9 @@ class Plugin:
         self._remarks: list[str] = []
 
     def pytest_configure(self, config: pytest.Config) -> None:
-        if getattr(config.option, "numprocesses", None) and "watch-out" in self._host.flags:
-            raise pytest.UsageError("ptojax: saving a watch needs all its tests in one process; leave out -n")
+        for flag, work in {"watch-out": "saving a watch", "advise": "advice"}.items():
+            if getattr(config.option, "numprocesses", None) and flag in self._host.flags:
+                raise pytest.UsageError(f"ptojax: {work} needs all its tests in one process; leave out -n")
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, object, object]:

@@ -16,9 +16,8 @@ from ptojax.cost.traffic import Cache
 from ptojax.errors import Finding
 from ptojax.isa.regions import GLOBAL
 from ptojax.isa.tile.memory import Atomic
-from ptojax.launch.sampling import priced_from, surveyed
+from ptojax.launch.sampling import SHORT, priced_from, shortest, surveyed
 from ptojax.launch.survey import Survey
-from ptojax.trace.excerpts import Excerpt
 from ptojax.trace.trace import Trace
 
 if TYPE_CHECKING:
@@ -26,11 +25,6 @@ if TYPE_CHECKING:
 
 _MOST_CONFIRMED = 2_000_000
 """Instructions, even if the kernel may issue more."""
-_SHORT = 150
-"""So few instructions are checked and priced as they are."""
-_NESTING = 3
-_SPARE_TRIPS = 1
-"""Beyond those that fill a loop's pipes, so that every buffer is used again."""
 _OVERFULL = 1.05
 """Where the classes of cores give way to each other is known only roughly, and so is the sum of their stores."""
 
@@ -44,12 +38,12 @@ def assess(
     if kernel._sampler and not args and (estimate := kernel._sampler(kernel, kwargs, chip, cache)):
         return _assessment(_first_fault(estimate._parts[0].graph.trace), lambda: estimate)
     confirmed_up_to = min(most, _MOST_CONFIRMED)
-    sample = surveyed(kernel, args, kwargs, Survey(chip, _SHORT, confirmed_up_to), _SHORT)
+    sample = surveyed(kernel, args, kwargs, Survey(chip, SHORT, confirmed_up_to), SHORT)
     if isinstance(sample, Trace) or sample.trace.first_error:
         return _of_whole(sample if isinstance(sample, Trace) else sample.trace, chip, cache)
     fits, priced = sample.instructions <= confirmed_up_to, partial(priced_from, sample, chip, cache, most)
     fault = _first_grave(sample.trace.findings)
-    if not fault and _first_fault(_shortest(sample)):  # which may come of what has been left out
+    if not fault and _first_fault(shortest(sample)):  # which may come of what has been left out
         if fits and sample.meets and not sample.is_complete:
             return assess(kernel, args, kwargs, chip, cache, is_whole=True)
         fault = _first_fault(sample.trace)
@@ -96,13 +90,3 @@ def _of_whole(trace: Trace, chip: Chip, cache: Cache) -> Assessment:
     return (
         Assessment(None, fault) if trace.first_error else _assessment(fault, partial(price, trace, chip, cache=cache))
     )
-
-
-def _shortest(sample: Sample) -> Trace:
-    """Some blocks together, which shows races between them, with a few trips of each loop."""
-    excerpt = Excerpt.of(sample.trace, sample.varied, sample.sorts)
-    for _ in range(_NESTING):
-        if len(excerpt) <= _SHORT or not (loops := excerpt.loops(lambda x: x.trips > x.head + _SPARE_TRIPS + 1)):
-            break
-        excerpt = excerpt.shortened({loop: loop.head + _SPARE_TRIPS for loop in loops})
-    return excerpt.trace

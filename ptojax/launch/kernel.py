@@ -1,11 +1,13 @@
 """The object that every front end gives its users."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from copy import copy
 from functools import partial
 from typing import Any, Literal, Self, get_args
 
+from ptojax.advice.items import Advice
 from ptojax.builder.core import CURRENT, Common, CoreBuilder, naming
 from ptojax.check import findings
 from ptojax.check.acceptance import judged
@@ -16,6 +18,7 @@ from ptojax.cost.tilings import Assessment
 from ptojax.cost.traffic import CACHES, Cache
 from ptojax.errors import Finding, PtoError, listing
 from ptojax.isa.operands import Window
+from ptojax.launch.advising import advised
 from ptojax.launch.arguments import Arguments
 from ptojax.launch.assessing import assess
 from ptojax.launch.constants import Module
@@ -29,6 +32,7 @@ from ptojax.launch.silence import Vouched
 from ptojax.numerics.host import as_choice, flushes, integer_between
 from ptojax.numerics.unwritten import Unwritten
 from ptojax.targets import TargetName, find_target
+from ptojax.trace.blame import calling_line
 from ptojax.trace.cores import CoreKind
 from ptojax.trace.trace import Trace
 
@@ -133,17 +137,37 @@ class Kernel:
         cache: "warm" (the default) is a launch repeated on the same buffers, and "cold" one that finds nothing in the
             L2 cache. A kernel's own parameter of that name still takes any other value.
         """
-        given = kwargs.get("cache")
-        is_own = "cache" in self.__signature__.parameters and not (isinstance(given, str) and given in CACHES)
-        cache: Any = "warm" if is_own else as_choice("cache", kwargs.pop("cache", "warm"), *CACHES)
-        most = self._options.max_instructions
+        cache, most = self._popped_cache(kwargs), self._options.max_instructions
         return estimate(self, args, kwargs, chip, cache, whole_up_to=most, every_block_up_to=most)
+
+    @hiding_our_frames
+    def advise(self, /, *args: Any, chip: ChipLike = None, **kwargs: Any) -> list[Advice]:
+        """The synchronisation to add, remove or narrow, and the tiles to double. What saves most comes first.
+
+        It holds for this launch, and needs no data. `chip` and `cache` are as for `cost`.
+
+        also: other launches for which it must hold too, each as `trace` gives it.
+        """
+        others = () if "also" in self.__signature__.parameters else kwargs.pop("also", ())
+        if not isinstance(others, list | tuple) or not all(isinstance(x, Trace) for x in others):
+            raise PtoError("also takes a list of what Kernel.trace gives")
+        cache = self._popped_cache(kwargs)
+        found = advised([self.on(lowered=False).trace(*args, **kwargs), *others], chip, cache)
+        for remark in found.remarks:
+            warnings.warn_explicit(remark, RuntimeWarning, *calling_line()[:2])
+        return found.advice
 
     def __repr__(self) -> str:
         return f"<Kernel {self.__name__} on {self._options.target}>"
 
     def _copy(self) -> Self:
         return copy(self)
+
+    def _popped_cache(self, kwargs: dict[str, Any]) -> Cache:
+        given = kwargs.get("cache")
+        is_own = "cache" in self.__signature__.parameters and not (isinstance(given, str) and given in CACHES)
+        cache: Cache = "warm" if is_own else as_choice("cache", kwargs.pop("cache", "warm"), *CACHES)
+        return cache
 
     def _assessed(
         self, args: Sequence[Any], kwargs: Mapping[str, Any], chip: Chip, cache: Cache, is_whole: bool

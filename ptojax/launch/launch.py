@@ -29,6 +29,7 @@ from ptojax.trace.blame import blaming_user
 from ptojax.trace.cores import CoreKind, core_ids_of
 from ptojax.trace.probes import Probes
 from ptojax.trace.recorder import Recorder
+from ptojax.trace.recording import Language
 from ptojax.trace.table import Row
 from ptojax.trace.trace import Trace
 from ptojax_lowering import lower_trace
@@ -138,6 +139,7 @@ class Launch:
         body: Callable[[Common, int], None],
         arguments: Arguments,
         options: Options,
+        language: Language = "python",
         nesting: Mapping[SourceLine, tuple[int, ...]] | None = None,
     ) -> Self:
         """`body` runs the program of the core with that number, on a `CoreBuilder`. `nesting` is as a trace has it."""
@@ -160,6 +162,7 @@ class Launch:
             nesting=nesting or {},
             is_assembled=options.is_assembled,
             excuses_placing=excuses_placing,
+            language=language,
         )
         trace = lower_trace(trace) if options.lowered and not trace.first_error else trace
         made = {memory: tensor for memory, tensor in arguments.tensors.items() if memory not in given}

@@ -12,6 +12,7 @@ from ptojax.cost.traffic import Cache
 from ptojax.launch.lanes import MOST_CLASSES
 from ptojax.launch.launch import choosing_blocks
 from ptojax.launch.survey import NeedsEveryBlock, Survey
+from ptojax.trace.excerpts import Excerpt
 from ptojax.trace.trace import Trace
 
 if TYPE_CHECKING:
@@ -19,6 +20,11 @@ if TYPE_CHECKING:
 
 LONG = 200_000
 """So many instructions take a few seconds to record."""
+SHORT = 150
+"""So few instructions are checked and priced as they are."""
+_NESTING = 3
+_SPARE_TRIPS = 1
+"""Beyond those that fill a loop's pipes, so that every buffer is used again."""
 
 
 def estimate(
@@ -62,3 +68,13 @@ def priced_from(found: Sample | Trace, chip: Chip, cache: Cache, max_instruction
     workload = extended(found, chip, cache)
     is_all_there = found.is_complete and [len(x.graph.trace.instrs) for x in workload.parts] == [count]
     return KernelEstimate(workload._replace(is_sampled=not is_all_there), chip, cache)
+
+
+def shortest(sample: Sample) -> Trace:
+    """Some blocks together, which shows races between them, with a few trips of each loop."""
+    excerpt = Excerpt.of(sample.trace, sample.varied, sample.sorts)
+    for _ in range(_NESTING):
+        if len(excerpt) <= SHORT or not (loops := excerpt.loops(lambda x: x.trips > x.head + _SPARE_TRIPS + 1)):
+            break
+        excerpt = excerpt.shortened({loop: loop.head + _SPARE_TRIPS for loop in loops})
+    return excerpt.trace

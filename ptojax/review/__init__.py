@@ -1,1 +1,1 @@
-"""Checks and prices all the launches of a script or a test run, and sums them up."""
+"""Checks, prices and advises on all the launches of a script or a test run, and sums them up."""

@@ -8,6 +8,7 @@ from ptojax.check.acceptance import judged
 from ptojax.cost.chips import Chip
 from ptojax.errors import Finding
 from ptojax.launch.defaults import DEFAULTS
+from ptojax.review.advice import Adviser
 from ptojax.review.costs import Costs, Priced
 from ptojax.review.findings import Findings
 from ptojax.trace.table import Table
@@ -34,8 +35,9 @@ class Tallies(NamedTuple):
 
 
 class Review:
-    def __init__(self, checks: bool, prices: bool, draws: bool) -> None:
+    def __init__(self, checks: bool, prices: bool, draws: bool, advises: bool = False) -> None:
         self.tallies = Tallies(Findings() if checks else None, Costs(draws) if prices else None)
+        self.adviser = Adviser() if advises else None
         self.launches = 0
         self.test: str | None = None
         """The one that is running."""
@@ -48,6 +50,8 @@ class Review:
         self.launches += 1
         if trace.first_error and self.test:
             return  # the launch raises, which the test may well expect
+        if self.adviser:
+            self.adviser.add(trace)
         (found, costs), table = self.tallies, trace.instrs.table
         if found:
             if table not in self._findings:

@@ -29,7 +29,7 @@ def capacity_findings(instrs: Instrs, target: Target, is_strict: bool) -> Iterat
         text = f"TASSIGN on {target}: {text} of {space} memory [rule capacity]"
         is_harmless = overrun is not None and space not in overrun
         yield instr.event, Finding("capacity", "warning" if is_harmless else "error", text, (instr.source,))
-    for space, (peak, time) in _peaks(instrs, rows, target).items():
+    for space, (peak, time) in unplaced_peaks(instrs, rows, target).items():
         if peak > target.capacity.get(space, peak):
             text = f"the unplaced tiles in use here take {peak} bytes, but {space} memory has {target.capacity[space]}"
             text = f"{instrs[time].op} on {target}: {text} [rule capacity]"
@@ -64,7 +64,7 @@ def _placement(tile: TileRef) -> tuple[Memory, int, str]:
     return tile.memory, tile.start, tile.name
 
 
-def _peaks(instrs: Instrs, rows: list[Row], target: Target) -> dict[str, tuple[int, int]]:
+def unplaced_peaks(instrs: Instrs, rows: list[Row], target: Target) -> dict[str, tuple[int, int]]:
     """By location, the most bytes that one core's unplaced tiles hold at once, from first use to last, and when."""
     private = {row: memories for row in rows if (memories := _private(row, target))}
     if not private:

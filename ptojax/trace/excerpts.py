@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from ptojax.isa.regions import Memory, ceil_div
 from ptojax.trace.edges import Edges
 from ptojax.trace.loops import Loop, find_loops, gaps, mixed
 from ptojax.trace.sorts import Sorts
-from ptojax.trace.table import Instrs, Table
+from ptojax.trace.table import Instrs, Table, as_column
 from ptojax.trace.trace import Trace
 
 
@@ -86,16 +86,12 @@ class Excerpt:
         whole, table, kept = self.source.instrs.table, Table(), np.sort(self.events)
         table.rows, table.sources, table.distance = whole.rows, whole.sources, array("I", [0]) * len(kept)
         table.row, table.source, table.core, table.offset = (
-            _column(x.typecode, np.asarray(x)[kept]) for x in (whole.row, whole.source, whole.core, whole.offset)
+            as_column(x.typecode, np.asarray(x)[kept]) for x in (whole.row, whole.source, whole.core, whole.offset)
         )
         events, edges = np.searchsorted(kept, self.events), Edges()
-        edges.earlier, edges.later = (_column("I", events[places]) for places in self.edges[:2])
-        edges.kind = _column("B", self.edges[2])
-        return replace(self.source, instrs=Instrs(table, _column("I", events)), edges=edges)
-
-
-def _column(typecode: str, values: NDArray[Any]) -> "array[int]":
-    return array(typecode, values.astype(typecode).tobytes())
+        edges.earlier, edges.later = (as_column("I", events[places]) for places in self.edges[:2])
+        edges.kind = as_column("B", self.edges[2])
+        return replace(self.source, instrs=Instrs(table, as_column("I", events)), edges=edges)
 
 
 def _waits(edges: NDArray[np.int64], places: NDArray[np.int64]) -> tuple[NDArray[np.int64], ...]:

@@ -14,7 +14,6 @@ from ptojax.targets import Target
 from ptojax.trace.capacity import capacity_findings
 from ptojax.trace.cores import CoreId
 from ptojax.trace.likeness import Likeness, moved
-from ptojax.trace.pairing import Unpaired
 from ptojax.trace.polls import Polls
 from ptojax.trace.probes import Probes
 from ptojax.trace.scheduler import Scheduler
@@ -61,7 +60,7 @@ class Recorder:
         self, name: str, body: Callable[[int], None], is_strict: bool = True, blocks: Iterable[int] | None = None
     ) -> Trace:
         """`body` takes the number of a core. `blocks`, all by default, is read only as each of them is to start."""
-        scheduler, unpaired = self._scheduler, list[Unpaired]()
+        scheduler = self._scheduler
 
         def scheduled(core: int) -> None:
             with suppress(GreenletExit):
@@ -76,17 +75,12 @@ class Recorder:
             self.probes.note_error(len(self.table))
             scheduler.catch_up()
             raise
-        while scheduler.unstick():
-            pass
-        # A core that stopped at an error or a deadlock falls short of its signals and releases, which is no new fault.
-        stuck = [] if self._has_errors() else list(scheduler.deadlocks())
-        if not (stuck or self._has_errors()):
-            stuck += scheduler.passed_mutexes.values()
-            unpaired += scheduler.pairing.leftovers(scheduler.passed_mutexes)
+        # A core that stopped at an error falls short of its signals and releases, which is no new fault.
+        stuck, unpaired = scheduler.finish(is_cut_short=self._has_errors())
         for event, finding in (*capacity_findings(scheduler.issued, self.target, is_strict), *stuck):
             self.report(finding, position=event)
         findings = tuple(finding for _, finding in sorted(self._findings.values(), key=lambda found: found[0]))
-        recorded = scheduler.issued, scheduler.edges, findings, tuple(unpaired)
+        recorded = scheduler.issued, scheduler.edges, findings, unpaired
         return Trace(name, self.target, self.core_ids, *recorded, tile_names=self.tile_names)
 
     def _cores_of(self, blocks: Iterable[int]) -> Iterator[int]:

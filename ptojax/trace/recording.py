@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Literal, Self, TypeAlias
 
 from ptojax.errors import Finding, SourceLine
 from ptojax.isa.operands import Window
@@ -11,6 +11,8 @@ from ptojax.trace.cores import CoreId, CoreKind
 from ptojax.trace.edges import Edges
 from ptojax.trace.pairing import Unpaired
 from ptojax.trace.table import Instrs
+
+Language: TypeAlias = Literal["python", "pypto", "assembly", "cpp"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +39,7 @@ class Recording:
     """That of every core, where the launch is not mixed. None has the pipes of both kinds."""
     excuses_placing: bool = False
     """A tile may end outside its memory, if nothing there is touched."""
+    language: Language = "python"
 
     @property
     def cores(self) -> int:

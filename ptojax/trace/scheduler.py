@@ -21,7 +21,7 @@ from ptojax.isa.tile.sync import GET_BUF, SYNCALL
 from ptojax.targets import Target
 from ptojax.trace.cores import CoreId
 from ptojax.trace.edges import EdgeKind, Edges
-from ptojax.trace.pairing import Pairing, Side, Token, Tokens
+from ptojax.trace.pairing import Pairing, Side, Token, Tokens, Unpaired
 from ptojax.trace.table import Instr, Instrs, Row, Table
 from ptojax.trace.toolchain import unplaced
 
@@ -75,7 +75,7 @@ class Scheduler:
         self._table, self._on_resume, self._order = table, on_resume, array("I")
         self._target, self._core_ids, self._keeps_program_order = target, core_ids, keeps_program_order
         self.issued, self.edges, self.pairing = Instrs(table, self._order), Edges(), Pairing(table, target, core_ids)
-        self.passed_mutexes: dict[SourceLine, tuple[int, Finding]] = {}
+        self._passed_mutexes: dict[SourceLine, tuple[int, Finding]] = {}
         """By the line that took a mutex, the first get_buf that had to be let past it."""
         self._cores: defaultdict[int, _Core] = defaultdict(_Core)
         self._pending: dict[int, _Pending] = {}
@@ -192,12 +192,21 @@ class Scheduler:
         if stuck:  # a release that is missing may be what holds up one that is late
             event, taker = min(stuck, key=lambda pair: (not self.pairing.is_unreleased(pair[1]), pair))
             holder = self._table.instr(taker)
-            self.passed_mutexes.setdefault(holder.source, (event, self.pairing.unreleased(event, taker)))
+            self._passed_mutexes.setdefault(holder.source, (event, self.pairing.unreleased(event, taker)))
             self._raise(taker, self._cores[holder.core].issued[holder.pipe])  # as if the release stood there
             self._drain()
         return bool(stuck)
 
-    def deadlocks(self) -> Iterator[tuple[int, Finding]]:
+    def finish(self, is_cut_short: bool = False) -> tuple[list[tuple[int, Finding]], tuple[Unpaired, ...]]:
+        """Once it has the whole program: the waits that are stuck, by their events, and what is left over."""
+        while self.unstick():
+            pass
+        stuck = [] if is_cut_short else list(self._deadlocks())
+        if stuck or is_cut_short:
+            return stuck, ()
+        return list(self._passed_mutexes.values()), tuple(self.pairing.leftovers(self._passed_mutexes))
+
+    def _deadlocks(self) -> Iterator[tuple[int, Finding]]:
         """The events of the waits that nothing answers, once every core has stopped."""
         instr, senders = self._table.instr, dict[Token, Instr]()
         for event, held in self._pending.items():

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple, overload
 
+from numpy.typing import NDArray
+
 from ptojax.errors import SourceLine
 from ptojax.isa.record import Instruction, Operands, Pipe
 from ptojax.isa.regions import Memory
@@ -192,6 +194,10 @@ class TableWriter:
     def _distance(self, event: int, waits: tuple[int, ...]) -> int:
         back = tuple([event - earlier for earlier in waits])
         return self._distances.get(back) or _added(back, self._distances, self.table.distances)
+
+
+def as_column(typecode: str, values: NDArray[Any]) -> "array[int]":
+    return array(typecode, values.astype(typecode).tobytes())
 
 
 def _added(value: Any, numbers: dict[Any, int], values: list[Any]) -> int:

@@ -78,12 +78,17 @@ def is_managed(memory: Memory) -> bool:
     return memory.owner is not None
 
 
+def is_ordered_by_hand(trace: Recording) -> bool:
+    """Whether it is assembly to which the assembler adds no synchronisation."""
+    return trace.is_assembled and not trace.is_synchronised_by_toolchain
+
+
 def popped_by_hand(trace: Recording) -> set[Memory]:
     """The tiles that assembly pops on a core whose tiles it places and orders itself.
 
     They have bytes of their own here, but on a chip they lie in the queue's buffer, and nothing orders them unasked.
     """
-    if not trace.is_assembled or trace.is_synchronised_by_toolchain:
+    if not is_ordered_by_hand(trace):
         return set()
     rows = trace.instrs.distinct_rows()
     placing = {row.operands.tile.memory.core for row in rows if row.op is TASSIGN}

@@ -118,7 +118,7 @@ class AssemblyKernel(Kernel):
 
         is_assembled = not self._is_as_recorded or bool(entry.attributes.get(ASSEMBLED))
         options = options._replace(cores=self._recorded_cores or options.cores, is_assembled=is_assembled)
-        record = partial(Launch.record, self.__name__, body, arguments, options, self._nesting)
+        record = partial(Launch.record, self.__name__, body, arguments, options, "assembly", self._nesting)
         return record() if is_surveyed else self._reused_or(record, arguments, options, Surroundings())
 
     def _run(self, core: Core, given: dict[str, Any], arguments: Arguments) -> None:

@@ -49,7 +49,7 @@ def launch(
                 with _worker(workers[builder.kind], packed.traced) as worker:
                     run_core(Core(builder, packed.arrays, packed.traced), worker, task, entry.programs[builder.kind])
 
-            return Launch.record(entry.name, body, arguments, with_kinds(options, kinds))
+            return Launch.record(entry.name, body, arguments, with_kinds(options, kinds), "cpp")
 
         return launched_on_its_kinds(on) if len(workers) > 1 else on({kind for kind in workers if kind}, CoreBuilder)
 

@@ -127,7 +127,7 @@ class PyptoKernel(Kernel):
             if KernelInterpreter(source, core).run(values) is not None:
                 raise PtoError(f"{source.name} returns a value, but a kernel gives results only by storing them")
 
-        record = partial(Launch.record, self.__name__, body, arguments, options)
+        record = partial(Launch.record, self.__name__, body, arguments, options, "pypto")
         return self._reused_or(record, arguments, options, OuterValues(state, parameters))
 
     def _launch_in_place(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:

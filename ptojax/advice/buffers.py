@@ -1,0 +1,237 @@
+"""What a second buffer would save, for the tiles that one pipe fills while another may still be reading them.
+
+New buffers need new flags. So the changed trace has none within a core, and waits just where its bytes meet, as the
+toolchain would make it.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ptojax.advice.items import Item
+from ptojax.advice.outline import Statement
+from ptojax.advice.program import Program
+from ptojax.advice.timeline import Events
+from ptojax.advice.trials import Trials
+from ptojax.check.memory_effects import WRITING, AccessKind, effects_of
+from ptojax.check.unwritten import Unwritten
+from ptojax.errors import counted, listing
+from ptojax.isa.operands import TileRef, Window
+from ptojax.isa.regions import Memory
+from ptojax.isa.stages import Pipe
+from ptojax.isa.tile.queues import SIGNAL
+from ptojax.isa.tile.sync import PIPE_BARRIER, SYNCALL
+from ptojax.trace.capacity import unplaced_peaks
+from ptojax.trace.edges import EdgeKind
+from ptojax.trace.table import Row
+from ptojax.trace.trace import Trace
+
+WORTH_TELLING = 0.01
+"""Of the launches' time."""
+_NEXT_TO_NOTHING = 0.002
+_MOST_LINES = 16
+"""With more lines that fill tiles, none is tried without."""
+_FAR = 1 << 21
+"""A placed tile's second buffer is taken to lie so far on, past the end of any memory."""
+
+
+class Buffer(NamedTuple):
+    """The bytes of a tile, and of those that overlap it."""
+
+    memory: Memory
+    start: int
+    end: int
+
+
+def buffer_items(trials: Trials, cycles: float) -> list[tuple[Item, float]]:
+    """Each with what it saves of `cycles`, which the launches take once they follow the other advice."""
+    reuses = cache(_Reuse)
+
+    @cache
+    def priced(lines: frozenset[Statement], is_whole: bool = False) -> float:
+        return trials.cycles_of(lambda program: reuses(program).doubled(lines), is_whole)
+
+    stages = defaultdict[Pipe, set[Statement]](set)
+    for program in (program for subject in trials.subjects for program in subject.parts):
+        for statement, pipe in reuses(program).fillers.items():
+            stages[pipe].add(statement)
+    if not stages:
+        return []
+    single, every = priced(frozenset()), frozenset().union(*stages.values())
+    chosen, best = list[frozenset[Statement]](), single
+    for lines in (
+        dict.fromkeys([*map(frozenset, stages.values()), every]) if priced(every) < single * (1 - WORTH_TELLING) else ()
+    ):
+        if (least := priced(lines)) < (best if lines == every else single) - single * WORTH_TELLING:
+            for line in sorted(lines, key=lambda x: x.start) if len(lines) <= _MOST_LINES else ():
+                lines -= {line} if priced(lines - {line}) <= least + single * _NEXT_TO_NOTHING else set()
+            if lines not in chosen and all(reuses(x).starts_afresh(lines) for x in trials.programs(is_whole=False)):
+                chosen.append(lines)
+                best = min(best, least)
+    savings = {lines: cycles - priced(lines, not trials.are_whole) for lines in chosen}
+    wholes = [reuses(program) for program in trials.wholes] if chosen else []
+    return [(_item(wholes, lines), saved) for lines, saved in savings.items() if saved >= cycles * WORTH_TELLING]
+
+
+def _item(reuses: Sequence["_Reuse"], lines: Collection[Statement]) -> Item:
+    names = list(dict.fromkeys(name for reuse in reuses for name in reuse.names(lines)))
+    tiles = f"tile{'s' * (len(names) > 1)} {listing(names, 'and')}" if names else "the tile"
+    pipes = listing(dict.fromkeys(x.fillers[line].name for x in reuses for line in lines if line in x.fillers), "and")
+    rooms = sorted((room for reuse in reuses for room in reuse.rooms(lines)), key=lambda x: (not x.fits, x.needed))
+    worst = {room.space: room for room in rooms}.values()
+    sizes = listing(
+        (f"{counted(x.needed, 'byte')} of {x.space} memory, of which {x.free:,} are free" for x in worst), "and"
+    )
+    verdict = "that fits" if all(x.fits for x in worst) else "that does not fit, so the tiles would have to be smaller"
+    fault = f"{pipes} cannot fill {tiles} again until the last contents have been read"
+    cure = f"a second buffer{' for each' * (len(names) > 1)}, used on every other trip, takes {sizes}; {verdict}"
+    return Item("buffer", f"{fault}; {cure}", tuple(sorted(statement.start for statement in lines)))
+
+
+class _Room(NamedTuple):
+    space: str
+    needed: int
+    free: int
+    fits: bool
+
+
+class _Reuse:
+    """When each buffer of a program is filled anew."""
+
+    def __init__(self, program: Program) -> None:
+        self._program, self._trace = program, program.trace
+        self._tiles = [
+            place
+            for row in program.effects
+            for _, place in row.op.places(row.operands, self._trace.target)
+            if isinstance(place, TileRef)
+        ]
+        self._buffers = _merged(self._tiles)
+        self._touched = {row: self._buffers_of(row) for row in program.effects}
+        self._fills = defaultdict[Buffer, dict[int, Statement]](dict)
+        """The events that overwrite what another pipe was the last to read."""
+        self.fillers: dict[Statement, Pipe] = {}
+        readers = dict[Buffer, Pipe]()
+        for event, row, core, _ in program.table.program().uses():
+            for buffer, is_read in self._touched.get(row, {}).items():
+                if is_read:
+                    readers[buffer] = row.pipe
+                elif readers.pop(buffer, row.pipe) is not row.pipe and buffer.memory.core == core:
+                    self._fills[buffer][event] = statement = program.statement_of(event)
+                    self.fillers[statement] = row.pipe
+
+    def doubled(self, lines: Collection[Statement]) -> Trace:
+        """The buffers that these fill change places with their seconds at each filling."""
+        program, chosen, kept = self._program, self._filled_by(lines), self._kept
+        rows, numbers = list(program.table.rows), program.rows[kept].tolist()
+        away, known = set[Buffer](), dict[tuple[int, frozenset[Buffer]], int]()
+        for position, event in enumerate(kept.tolist() if chosen else ()):
+            if touched := self._touched.get(row := rows[numbers[position]]):
+                away ^= {x for x in touched if x in chosen and event in self._fills[x]}
+                if moved := frozenset(away.intersection(touched)):
+                    numbers[position] = known.setdefault((numbers[position], moved), len(rows))
+                    if numbers[position] == len(rows):
+                        rows.append(
+                            replace(row, operands=row.operands._make(self._moved(x, moved) for x in row.operands))
+                        )
+        trace = program.of_uses(kept, np.array(numbers), kept, rows).trace
+        return replace(trace, is_synchronised_by_toolchain=True)
+
+    def starts_afresh(self, lines: Collection[Statement]) -> bool:
+        """Whether nothing that those buffers held is used after a filling. If it were, a second would lack it."""
+
+        def unwritten(trace: Trace) -> int:
+            return len(Unwritten(trace, effects_of(trace), excused=set()).findings)
+
+        found = unwritten(self.doubled(lines))
+        return not found or found <= unwritten(self.doubled(()))
+
+    def names(self, lines: Collection[Statement]) -> Iterator[str]:
+        chosen, names = self._filled_by(lines), self._trace.tile_names
+        firsts = {self._buffer_at(x.memory, x.start): x for x in reversed(self._tiles)}
+        return (names[firsts[x].name] for x in chosen if firsts[x].name in names)
+
+    def rooms(self, lines: Collection[Statement]) -> Iterator[_Room]:
+        """For each memory of each core."""
+        target, sizes = self._trace.target, defaultdict[Memory, list[int]](list)
+        for memory, start, end in self._filled_by(lines):
+            sizes[Memory(memory.space, memory.core)].append(end - start)
+        unplaced = unplaced_peaks(self._trace.instrs, self._trace.instrs.distinct_rows(), target)
+        for memory, needed in sizes.items():
+            assert target.capacity
+            limit = target.capacity[memory.space] - unplaced.get(memory.space, (0,))[0]
+            edges = [0, *(edge for x in self._buffers.get(memory, ()) for edge in x[1:]), limit]
+            holes = [max(end - start, 0) for start, end in zip(edges[::2], edges[1::2], strict=True)]
+            free = sum(holes)
+            for size in sorted(needed, reverse=True):
+                holes[holes.index(min((x for x in holes if x >= size), default=max(holes)))] -= size
+            yield _Room(memory.space, sum(needed), free, min(holes) >= 0)
+
+    @cached_property
+    def _kept(self) -> Events:
+        """All but the synchronisation within a core. What stands beside a signal stays, as it may be for that."""
+        program, edges = self._program, self._trace.edges
+
+        def where(is_such: Callable[[Row], bool]) -> NDArray[np.bool_]:
+            return np.array([is_such(row) for row in program.table.rows], bool).take(program.rows)
+
+        stretches, is_signal = np.zeros(len(program), np.int64), where(lambda x: x.op is SIGNAL or x.op is SYNCALL)
+        stretches[program.by_core] = np.cumsum(
+            where(lambda x: x.op.cost_class not in ("sync", "none"))[program.by_core]
+        )
+        is_beside = np.isin(stretches, stretches[is_signal])
+        stays = (
+            where(lambda x: x.op.cost_class != "sync") | is_signal | (is_beside & where(lambda x: x.op is PIPE_BARRIER))
+        )
+        flags = np.array([edges.earlier, edges.later], np.int64)[:, np.asarray(edges.kind) == EdgeKind.FLAG]
+        stays[flags[:, is_beside[flags].all(axis=0)]] = True
+        return np.flatnonzero(stays)
+
+    def _filled_by(self, lines: Collection[Statement]) -> dict[Buffer, None]:
+        return {buffer: None for buffer, fills in self._fills.items() if any(x in lines for x in fills.values())}
+
+    def _buffers_of(self, row: Row) -> dict[Buffer, bool]:
+        """With whether it reads each."""
+        found: dict[Buffer, bool] = {}
+        for kind, (memory, base, runs) in self._program.effects[row].accesses:
+            if kind is not AccessKind.BORROW and (buffer := self._buffer_at(memory, base + int(runs.starts[0]))):
+                found[buffer] = found.get(buffer, False) or kind not in WRITING
+        return found
+
+    def _buffer_at(self, memory: Memory, byte: int) -> Buffer | None:
+        listed = self._buffers.get(memory, [])
+        position = bisect_right(listed, byte, key=lambda buffer: buffer.start)
+        return listed[position - 1] if position and byte < listed[position - 1].end else None
+
+    def _moved(self, given: Any, buffers: Collection[Buffer]) -> Any:
+        if type(given) is tuple:
+            return tuple(self._moved(x, buffers) for x in given)
+        if not isinstance(given, TileRef | Window) or self._buffer_at(given.memory, given.start) not in buffers:
+            return given
+        if given.memory.is_private:
+            return given._replace(memory=given.memory._replace(owner=f"second {given.memory.owner}"))
+        if isinstance(given, TileRef) and given.parent_end is not None:
+            given = given._replace(parent_end=given.parent_end + _FAR)
+        return given._replace(start=given.start + _FAR)
+
+
+def _merged(tiles: Sequence[TileRef]) -> dict[Memory, list[Buffer]]:
+    def extent(tile: TileRef) -> Buffer:
+        if tile.memory.is_private:
+            return Buffer(tile.memory, 0, tile.memory.size)
+        return Buffer(tile.memory, tile.start, tile.parent_end or tile.start + tile.size)
+
+    found = defaultdict[Memory, list[Buffer]](list)
+    for buffer in sorted({extent(tile) for tile in tiles}, key=lambda x: x[1:]):
+        listed = found[buffer.memory]
+        if listed and buffer.start < listed[-1].end:
+            listed[-1] = listed[-1]._replace(end=max(buffer.end, listed[-1].end))
+        else:
+            listed.append(buffer)
+    return dict(found)

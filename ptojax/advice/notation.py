@@ -1,0 +1,117 @@
+"""How each language writes synchronisation, and which of its statements hold nothing else."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from ptojax.advice.changes import Change, Gap, Sync, SyncName
+from ptojax.advice.outline import Statement
+from ptojax.errors import SourceLine, listing
+from ptojax.isa.stages import Pipe
+from ptojax.trace.recording import Language
+from ptojax.trace.table import Row
+from ptojax.trace.trace import Trace
+
+_PIPES_IN_PYPTO = "set_pipe=pl.PipeType.{0}, wait_pipe=pl.PipeType.{1}, event_id={id}"
+_CALLS: dict[Language, dict[SyncName, str]] = {
+    "python": {
+        "set_flag": "set_flag(PIPE_{0}, PIPE_{1}, {id})",
+        "wait_flag": "wait_flag(PIPE_{0}, PIPE_{1}, {id})",
+        "pipe_barrier": "pipe_barrier(PIPE_{0})",
+        "SYNCALL": "SYNCALL()",
+        "set_cross_core": "set_cross_core(PIPE_{0}, {id})",
+        "wait_cross_core": "wait_cross_core(PIPE_{0}, {id})",
+    },
+    "pypto": {
+        "set_flag": f"pl.system.sync_src({_PIPES_IN_PYPTO})",
+        "wait_flag": f"pl.system.sync_dst({_PIPES_IN_PYPTO})",
+        "pipe_barrier": "pl.system.bar_{pipe}()",
+        "SYNCALL": "pl.system.sync_all(core_type=pl.SyncCoreType.{KIND}_ONLY)",
+        "set_cross_core": "pl.system.set_cross_core(pipe=pl.PipeType.{0}, event_id={id})",
+        "wait_cross_core": "pl.system.wait_cross_core(pipe=pl.PipeType.{0}, event_id={id})",
+    },
+    "assembly": {
+        "set_flag": "pto.set_flag[<PIPE_{0}>, <PIPE_{1}>, <EVENT_ID{id}>]",
+        "wait_flag": "pto.wait_flag[<PIPE_{0}>, <PIPE_{1}>, <EVENT_ID{id}>]",
+        "pipe_barrier": "pto.barrier <PIPE_{0}>",
+        "SYNCALL": "pto.syncall() mode = #pto.sync_all_mode<hard>, core_type = #pto.sync_core_type<{kind}_only>",
+        "set_cross_core": "pto.set_cross_block <PIPE_{0}>, {id} {{ffts_mode = 2 : i32}}",
+        "wait_cross_core": "pto.wait_cross_block <PIPE_{0}>, {id} {{ffts_mode = 2 : i32}}",
+    },
+    "cpp": {
+        "set_flag": "set_flag(PIPE_{0}, PIPE_{1}, EVENT_ID{id});",
+        "wait_flag": "wait_flag(PIPE_{0}, PIPE_{1}, EVENT_ID{id});",
+        "pipe_barrier": "pipe_barrier(PIPE_{0});",
+        "SYNCALL": "SYNCALL<SyncCoreType::{KIND}Only>();",
+        "set_cross_core": "ffts_cross_core_sync(PIPE_{0}, getFFTSMsg(2, {id}));",
+        "wait_cross_core": "wait_flag_dev({unless_scalar}{id});",
+    },
+}
+_BRACKETS = re.compile(r"\([^()]*\)|\[[^][]*\]|<[\w\s:,]*>")
+_HEAD = re.compile(r"\s*(?:(?:if|for)(?: constexpr)?\s*@\s*(?=\w))+|\s*(?:if|for)\b[^:]*:(?=\s)")
+_ONLY_CALLS = re.compile(r"(?:\s*+[\w.:]++\s*+(?:@[\w.]*+)++\s*+;?)++")
+"""These two are for code in which each pair of brackets has become an @."""
+_SIDE_EFFECT = re.compile(r"\+\+|--|:=|[-+^|]=|\bnext\s*\(|\.pop\w*\(|GetNextId")
+_ANOTHER_OPERATION = re.compile(r'^\s*[%}]|\S\s+"?(pto|scf|arith|func)\.|\breturn\b')
+
+
+def spelled(call: Sync, trace: Trace) -> str:
+    names, kind = [pipe.name for pipe in call.pipes], "aic" if trace.core_kind == "cube" else "aiv"
+    pipe = "".join(names[:1])
+    words = {
+        "pipe": pipe.lower(),
+        "unless_scalar": f"PIPE_{pipe}, " * (pipe != "S"),
+        "kind": kind,
+        "KIND": kind.upper(),
+    }
+    return _CALLS[trace.language][call.name].format(*names, id=call.number, **words)
+
+
+def event_calls(trace: Trace, source: Pipe, destination: Pipe, number: int) -> tuple[Sync, Sync]:
+    """Without direct links, C++ can only make the scalar unit wait."""
+    if trace.language == "cpp" and not trace.target.has_intra_block_links:
+        destination = Pipe.S
+    return Sync("set_cross_core", (source,), number), Sync("wait_cross_core", (destination,), number)
+
+
+def is_deletable(statement: Statement, issued: Sequence[Row], language: Language) -> bool:
+    """Whether deleting its lines takes nothing but synchronisation with it."""
+    if statement.children or statement.is_arm or any(row.op.cost_class != "sync" for row in issued):
+        return False
+    if not (code := statement.code):
+        return True
+    if language == "assembly":
+        return not _ANOTHER_OPERATION.search(code) and code.count("{") == code.count("}")
+    while (shorter := _BRACKETS.sub("@", code)) != code:
+        code = shorter
+    code = code[head.end() :] if (head := _HEAD.match(code)) else code
+    if not _ONLY_CALLS.fullmatch(code):
+        return False
+    names = re.findall(r"(?<![@\w.:])[\w.:]+", code)
+    has_effects = _SIDE_EFFECT.search(statement.code.partition(names[0])[2])
+    return not has_effects and (len(names) == 1 or all(re.search("(?i)flag|barrier", name) for name in names))
+
+
+def steps(change: Change, trace: Trace, file: str) -> Iterator[str]:
+    """What to do to the source, in words. A line of `file` goes by its number."""
+
+    def named(*lines: SourceLine) -> str:
+        if any(line.file != file for line in lines):
+            return listing(lines, "and")
+        return f"line{'s' * (len(lines) > 1)} {listing((line.number for line in lines), 'and')}"
+
+    by_gap = defaultdict[Gap, list[str]](list)
+    for gap, call in change.inserted:
+        by_gap[gap].append(spelled(call, trace))
+    if deleted := [x for x in change.deleted if Gap("instead", x) not in by_gap]:
+        emptied = [x.parent for x in deleted if x.parent and x.parent.code and set(x.parent.children) <= set(deleted)]
+        filler = " Put pass in a block that is left empty." * bool(emptied and trace.language in ("python", "pypto"))
+        yield f"Delete {named(*(line for statement in deleted for line in statement.lines))}.{filler}"
+    for (side, statement, _), calls in by_gap.items():
+        if side == "instead":
+            terms = "" if statement.is_plain else ", on the same condition,"
+            yield f"Replace the barrier on {named(statement.start)}{terms} with:"
+        else:
+            noun = "the loop at " if statement.is_loop else "the block at " * bool(statement.children)
+            yield f"{side.title()} {noun}{named(statement.start)}, add:"
+        yield from (f"    {call}" for call in calls)

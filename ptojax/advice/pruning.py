@@ -1,0 +1,201 @@
+"""The synchronisation that can go, and the full barriers that can be narrower.
+
+Each step only takes order away from what the last one left. So if all of them together are safe, so is any choice.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+
+import numpy as np
+
+from ptojax.advice.changes import Change, Gap, Sync, flag, together
+from ptojax.advice.ids import Ids
+from ptojax.advice.items import Item
+from ptojax.advice.notation import is_deletable
+from ptojax.advice.outline import Statement
+from ptojax.advice.program import Program
+from ptojax.advice.trials import Guard, Trials
+from ptojax.check.needs import Need
+from ptojax.errors import SourceLine, listing
+from ptojax.isa.stages import Pipe
+from ptojax.isa.tile.queues import SIGNAL
+from ptojax.isa.tile.sync import MUTEX, PIPE_BARRIER, SYNCALL, TSYNC
+from ptojax.trace.edges import EdgeKind
+from ptojax.trace.table import Row
+
+MOST_PIECES = 4
+"""The flags and barriers that may replace one full barrier."""
+_Pipes = tuple[Pipe, Pipe]
+
+
+def pruned(trials: Trials, ids: Ids, added: Change, untouchable: Container[Statement]) -> list[Item]:
+    """They are safe whether or not the user follows what has been `added`."""
+    groups = [x for x in _groups(trials) if all(_may_go(trials, each) and each not in untouchable for each in x)]
+    if not groups:
+        return []
+    bases = list(dict.fromkeys([added, Change()]))
+    search = _Search(trials, ids, added, Guard(trials, bases, is_whole=False))
+    by_weight = defaultdict(list)
+    for group in groups:
+        by_weight[min(_weight(row) for statement in group for row in trials.issued[statement])].append(group)
+    search.remove(by_weight["between cores"])
+    for (barrier,) in search.remove(by_weight["full barrier"]):  # before the flags, which it would make look needless
+        search.narrow(barrier)
+    search.remove(by_weight["other"])
+    if not (items := search.worthwhile()):
+        return []
+    guard = Guard(trials, bases, is_whole=True) if trials.programs(False) != trials.wholes else search.guard
+    if guard.confirms(_change(items)):
+        return items
+    return _most_of(items, [], lambda chosen: not trials.are_used_up and guard.confirms(_change(chosen)))
+
+
+def _change(items: Iterable[Item]) -> Change:
+    return together(item.change for item in items)
+
+
+def _most_of(items: Sequence[Item], kept: list[Item], is_safe: Callable[[list[Item]], bool]) -> list[Item]:
+    """`kept`, and those that are safe with it and with each other. The first have the better claim."""
+    if not items or is_safe([*kept, *items]):
+        return [*kept, *items]
+    half = len(items) // 2
+    return _most_of(items[half:], _most_of(items[:half], kept, is_safe), is_safe) if half else kept
+
+
+class _Search:
+    def __init__(self, trials: Trials, ids: Ids, added: Change, guard: Guard) -> None:
+        self._trials, self._ids, self._added, self.guard = trials, ids, added, guard
+        self._items: list[Item] = []
+
+    def remove(self, groups: Sequence[tuple[Statement, ...]]) -> list[tuple[Statement, ...]]:
+        """Gives those that must stay. Of two that do the same, the costlier goes, or else the later."""
+        items = [Item("remove", _needless(self._trials, x), _lines(x), Change(x)) for x in groups]
+        if not (items and self._allows([*self._items, *items])):
+            items = [item for item in reversed(items) if self._allows([*self._items, item])]
+            if len(items) > 1 and not self._allows([*self._items, *items]):
+                items.sort(
+                    key=lambda item: 0 if self._trials.are_used_up else round(self._cycles([*self._items, item]))
+                )
+                items = _most_of(items, self._items, self._allows)[len(self._items) :]
+        self._items += items
+        gone = {item.change.deleted for item in items}
+        return [group for group in groups if group not in gone]
+
+    def narrow(self, barrier: Statement) -> None:
+        if self._trials.are_used_up:
+            return
+        unmet = list(self.guard.unmet(together([_change(self._items), Change((barrier,))])))
+        pieces = sorted({pipes for program, need in unmet if need for pipes in _pieces_for(program, need)})
+        pieces = [x for x in pieces if (item := self._narrowed(barrier, [x])) and self._fits(item)]
+
+        def trial(chosen: Iterable[_Pipes]) -> list[Item]:
+            return [*self._items, *filter(None, [self._narrowed(barrier, list(chosen))])]
+
+        if not pieces or not self._allows(trial(pieces)):
+            return
+        spare = [piece for piece in pieces if len(pieces) > 1 and self._allows(trial(x for x in pieces if x != piece))]
+        if len(spare) > 1:
+            spare.sort(key=lambda piece: round(self._cycles(trial(x for x in pieces if x != piece))))
+        for piece in spare:
+            if (rest := [x for x in pieces if x != piece]) and self._allows(trial(rest)):
+                pieces = rest
+        if len(pieces) <= MOST_PIECES:
+            self._items = trial(pieces)
+
+    def worthwhile(self) -> list[Item]:
+        """Flags take time to issue, so a narrower barrier may be slower. It is left out if it is so on any terms."""
+        for item in [x for x in self._items if x.kind == "narrow" and not self._trials.are_used_up]:
+            others = [x for x in self._items if x is not item]
+            if self._cycles([item]) > self._cycles([]) + 0.5 and self._cycles(self._items) > self._cycles(others) + 0.5:
+                self._items = others
+        return self._items
+
+    def _allows(self, items: list[Item]) -> bool:
+        return self.guard.allows(_change(items))
+
+    def _cycles(self, items: list[Item]) -> float:
+        return self._trials.cycles(together([self._added, _change(items)]))
+
+    def _fits(self, item: Item) -> bool:
+        """A flag in assembly that has none would tell that the assembler is to add no others."""
+        has_flag = any(call.name == "set_flag" for _, call in item.change.inserted)
+        return all(
+            x.has_pipes_for(item.change) and not (has_flag and x.trace.is_synchronised_by_toolchain)
+            for x in self._trials.wholes
+        )
+
+    def _narrowed(self, barrier: Statement, pieces: list[_Pipes]) -> Item | None:
+        """Every set comes before any wait, so that one flag does not hold up the next."""
+        gap, advised = Gap("instead", barrier), together([self._added, _change(self._items)])
+        numbers = {x: self._ids.for_flag(x, advised, gap) for x in pieces if x[0] is not x[1]}
+        flags = [flag(pipes, number) for pipes, number in numbers.items() if number is not None]
+        if len(flags) < len(numbers):
+            return None
+        barriers = [Sync("pipe_barrier", x[:1]) for x in pieces if x not in numbers]
+        calls = *(raising for raising, _ in flags), *barriers, *(awaiting for _, awaiting in flags)
+        waits = (f"{b.name} for {'its own work' if a is b else a.name}" for a, b in pieces)
+        reason = f"this barrier holds every pipe, but the only waits that are needed are {listing(waits, 'and')}"
+        return Item("narrow", reason, tuple(barrier.lines), Change.inserting(gap, *calls))
+
+
+def _pieces_for(program: Program, need: Need) -> list[_Pipes]:
+    """Between cores, a barrier orders work against a signal."""
+    if program.cores[need.earlier] == program.cores[need.later]:
+        return [need.pipes]
+    signals = [row for row in program.table.rows if getattr(row.operands, "raises", None) is not None]
+    signals = [row for row in signals if row.pipe is not Pipe.ALL]
+    pieces = [(need.pipes[0], row.pipe) if row.operands.raises else (row.pipe, need.pipes[1]) for row in signals]
+    return [x for x in pieces if x[0] is not x[1]]
+
+
+def _lines(group: Iterable[Statement]) -> tuple[SourceLine, ...]:
+    return tuple(line for statement in group for line in statement.lines)
+
+
+def _weight(row: Row) -> str:
+    if row.op is SYNCALL or row.op is SIGNAL:
+        return "between cores"
+    return "full barrier" if row.op in (PIPE_BARRIER, TSYNC) and row.pipe is Pipe.ALL else "other"
+
+
+def _needless(trials: Trials, group: Sequence[Statement]) -> str:
+    row = trials.issued[group[0]][0]
+    nouns = {PIPE_BARRIER: "barrier", TSYNC: "wait", SYNCALL: "meeting of all cores", SIGNAL: "event between cores"}
+    return f"this {'mutex' if row.op in MUTEX else nouns.get(row.op, 'flag')} orders nothing that needs it"
+
+
+def _may_go(trials: Trials, statement: Statement) -> bool:
+    """A queue's signals keep its count. One block cannot show what a meeting of all blocks is for."""
+    rows = trials.issued[statement]
+    has_blocks = any(program.trace.blocks > 1 for program in trials.wholes)
+    for row in rows:
+        is_meeting = row.op is SYNCALL or (row.op is SIGNAL and (row.operands.among > 1 or row.pipe is Pipe.ALL))
+        if (is_meeting and not has_blocks) or (row.op is SIGNAL and not (is_meeting or row.operands.is_event)):
+            return False
+    return is_deletable(statement, rows, trials.language)
+
+
+def _groups(trials: Trials) -> list[tuple[Statement, ...]]:
+    """The statements that synchronise, each with those that answer it or that it answers."""
+    leaders: dict[Hashable, Hashable] = {}
+
+    def leader(member: Hashable) -> Hashable:
+        while leaders.setdefault(member, member) != member:
+            leaders[member] = member = leaders[leaders[member]]
+        return member
+
+    for program in trials.wholes:
+        earlier, later, kinds = map(
+            np.asarray, (program.trace.edges.earlier, program.trace.edges.later, program.trace.edges.kind)
+        )
+        ends = np.stack([earlier, later])[:, kinds != EdgeKind.EVENT]
+        for a, b in ends.T[np.unique(program.lines[ends].T, axis=0, return_index=True)[1]].tolist():
+            leaders[leader(program.statement_of(a))] = leader(program.statement_of(b))
+    synchronising = [x for x, rows in trials.issued.items() if any(row.op.cost_class == "sync" for row in rows)]
+    for statement in synchronising:
+        for mutex in {row.operands.mutex_id for row in trials.issued[statement] if row.op in MUTEX}:
+            leaders[leader(mutex)] = leader(statement)
+    members = defaultdict(list)
+    for statement in sorted({*synchronising, *(x for x in leaders if isinstance(x, Statement))}, key=lambda x: x.start):
+        members[leader(statement)].append(statement)
+    return list(map(tuple, members.values()))
