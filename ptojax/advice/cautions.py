@@ -41,6 +41,8 @@ class Cautions:
             yield f"{_named(sorted(unrun, key=lambda x: abs(x.first - own[0].first)), 'and')} never ran."
         if any(call.is_between_cores for _, call in item.change.inserted):
             yield "every core that takes part must run its line equally often, on any path, or the kernel hangs."
+        elif any(gap.statement.parent is not x.parent for gap, _ in item.change.inserted for x in item.mended):
+            yield "the flag must be set as often as it is awaited, on any path."
         if item.kind in ("remove", "narrow"):
             loops = dict.fromkeys(x for statement in own for x in statement.outwards() if x.is_loop and x.children)
             for loop in (x for x in loops if self._trips(x) <= FEW_TRIPS):

@@ -65,6 +65,11 @@ class Change(NamedTuple):
     deleted: tuple[Statement, ...] = ()
     inserted: tuple[tuple[Gap, Sync], ...] = ()
 
+    @property
+    def in_order(self) -> list[tuple[Gap, Sync]]:
+        """In one gap the sets come first, which orders least. So users may put several pieces there in any order."""
+        return sorted(self.inserted, key=lambda pair: (pair[0].rank, not pair[1].name.startswith("set")))
+
     @classmethod
     def inserting(cls, gap: Gap, *calls: Sync) -> Self:
         return cls((gap.statement,) * (gap.side == "instead"), tuple((gap, call) for call in calls))

@@ -16,10 +16,14 @@ from ptojax.advice.outline import Statement
 from ptojax.advice.program import Program
 from ptojax.advice.trials import Guard, Hazard, Trials
 from ptojax.builder.signals import event_number
+from ptojax.check.flags import flags_set_twice
 from ptojax.isa.stages import Flag
+from ptojax.isa.tile.queues import SIGNAL
 from ptojax.isa.tile.sync import SET_FLAG, WAIT_FLAG
+from ptojax.trace.edges import EdgeKind
 from ptojax.trace.pairing import is_cross_core_event
 from ptojax.trace.table import Row, Table
+from ptojax.trace.trace import Trace
 
 Channel = Flag | int
 """A flag, or the number of an event between the cube and the vector cores."""
@@ -69,6 +73,12 @@ def _surpluses(table: Table) -> dict[Channel, int]:
     return {channel: x for (channel, _), x in by_size if x < 0 or (x > 0 and channel not in spare)}
 
 
+def _late(trace: Trace) -> set[Channel]:
+    """The flags that are awaited before the program sets them. A pipe may get past that, but only by luck."""
+    table, sets = trace.instrs.table, (x for x, wait, kind in trace.edges if x > wait and kind == EdgeKind.FLAG)
+    return {channel for event in sets for channel in _channels(table.rows[table.row[event]])}
+
+
 def _faults(trials: Trials) -> list[_Fault]:
     users, used = defaultdict[Channel, list[Statement]](list), dict[Statement, set[Channel]]()
     for statement, rows in trials.issued.items():
@@ -105,32 +115,44 @@ def _first_stuck(program: Program, change: Change) -> set[Channel]:
 
 
 def _best(trials: Trials, fault: _Fault, others: Change) -> tuple[AdviceKind, Change] | None:
-    """A deletion if it does no harm, or else the cheapest of the changes that leave the fewest races."""
+    """A deletion if that is as good, or else the cheapest of the halves that leave the fewest races."""
+
+    ways = {channel[:2] for channel in fault.channels if isinstance(channel, Flag)}
 
     def pairs_up(change: Change) -> bool:
-        tables = (x.amended(together([others, change])).trace.instrs.table for x in trials.wholes)
-        return not trials.are_used_up and all(fault.channels.isdisjoint(_surpluses(table)) for table in tables)
+        for program in trials.wholes:
+            trace = program.amended(together([others, change])).trace
+            if trials.are_used_up or not fault.channels.isdisjoint({*_surpluses(trace.instrs.table), *_late(trace)}):
+                return False
+            if any(doubled.pipes in ways for doubled in flags_set_twice(trace)):
+                return False
+        return True
 
     def hazards(change: Change) -> list[Hazard] | None:
         return trials.hazards(together([others, change]), is_whole=True)
 
     deletable = [x for x in fault.statements if is_deletable(x, trials.issued[x], trials.language)]
     whole, guard = Change(fault.statements), Guard(trials, [others], is_whole=True)
-    deletions = [whole] * (len(deletable) == len(fault.statements)) + [Change((x,)) for x in deletable[::-1]]
-    for change in dict.fromkeys(deletions[:_MOST_TRIED]):
-        if pairs_up(change) and hazards(change) == [] and guard.allows(change):
-            return "remove", change
-    bare = hazards(whole)
-    ranked = [((len(bare), 0), inf, whole)] if bare and whole in deletions else []
+    can_all_go, hangs = len(deletable) == len(fault.statements), any(x.trace.first_error for x in trials.wholes)
+    # A launch that hangs cannot show what its other flags are needed for.
+    has_sets = any(row.op is SET_FLAG or row.op is SIGNAL for x in fault.statements for row in trials.issued[x])
+    deletions = [Change((x,)) for x in deletable[::-1][:_MOST_TRIED]] + [whole] * (
+        can_all_go and not (hangs and has_sets)
+    )
+    bare, ranked = hazards(whole), list[tuple[tuple[int, int], float, Change]]()
     for change in islice(filter(pairs_up, _halves(trials, fault, bare or [])), _MOST_TRIED):
-        if (left := hazards(change)) is not None and (
-            len(left) < len(bare or ()) or not bare or whole not in deletions
-        ):
+        if (left := hazards(change)) is not None:
             both = together([others, change])
             doubts = trials.doubts(both) if change.inserted[0][1].is_between_cores else 0
             ranked.append(((len(left), doubts), trials.cycles(both, is_whole=True), change))
     fewest, least = min((x[:2] for x in ranked), default=((0, 0), inf))
-    return next((("add", x) for faults, cycles, x in ranked if faults == fewest and cycles <= least * AS_CHEAP), None)
+    for change in dict.fromkeys(deletions):
+        left = hazards(change) if pairs_up(change) else None
+        if left is not None and len(left) <= fewest[0] and guard.allows(change):
+            return "remove", change
+    if ranked and not (can_all_go and bare and len(bare) < fewest[0]):
+        return next(("add", x) for faults, cycles, x in ranked if faults == fewest and cycles <= least * AS_CHEAP)
+    return ("add", whole) if can_all_go else None
 
 
 def _halves(trials: Trials, fault: _Fault, bare: Sequence[Hazard]) -> Iterator[Change]:

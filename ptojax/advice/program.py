@@ -77,7 +77,7 @@ class Program(Timeline):
     def _amended(self, change: Change) -> Amended:
         kept = np.flatnonzero(~self.among(change.deleted))
         beside, rows, ranks = [kept], [self.rows[kept]], [np.zeros(len(kept), np.int64)]
-        for gap, call in change.inserted:
+        for gap, call in change.in_order:
             beside.append(events := self.places(gap))
             cores, which = np.unique(self.cores[events], return_inverse=True)
             rows.append(np.array([self._row(call, core) for core in cores.tolist()], np.uint32)[which])

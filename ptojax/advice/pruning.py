@@ -30,7 +30,7 @@ _Pipes = tuple[Pipe, Pipe]
 
 def pruned(trials: Trials, ids: Ids, added: Change, untouchable: Container[Statement]) -> list[Item]:
     """They are safe whether or not the user follows what has been `added`."""
-    groups = [x for x in _groups(trials) if all(_may_go(trials, each) and each not in untouchable for each in x)]
+    groups = [x for x in _groups(trials, added) if all(_may_go(trials, each) and each not in untouchable for each in x)]
     if not groups:
         return []
     bases = list(dict.fromkeys([added, Change()]))
@@ -175,7 +175,7 @@ def _may_go(trials: Trials, statement: Statement) -> bool:
     return is_deletable(statement, rows, trials.language)
 
 
-def _groups(trials: Trials) -> list[tuple[Statement, ...]]:
+def _groups(trials: Trials, added: Change) -> list[tuple[Statement, ...]]:
     """The statements that synchronise, each with those that answer it or that it answers."""
     leaders: dict[Hashable, Hashable] = {}
 
@@ -185,10 +185,10 @@ def _groups(trials: Trials) -> list[tuple[Statement, ...]]:
         return member
 
     for program in trials.wholes:
-        earlier, later, kinds = map(
-            np.asarray, (program.trace.edges.earlier, program.trace.edges.later, program.trace.edges.kind)
-        )
-        ends = np.stack([earlier, later])[:, kinds != EdgeKind.EVENT]
+        trace, origins = program.amended(added)  # which has all its edges, as it does not hang
+        ends = np.array([trace.edges.earlier, trace.edges.later], np.int64)
+        ends = np.take(origins, ends[:, np.asarray(trace.edges.kind) != EdgeKind.EVENT])
+        ends = ends[:, (ends >= 0).all(axis=0)]
         for a, b in ends.T[np.unique(program.lines[ends].T, axis=0, return_index=True)[1]].tolist():
             leaders[leader(program.statement_of(a))] = leader(program.statement_of(b))
     synchronising = [x for x, rows in trials.issued.items() if any(row.op.cost_class == "sync" for row in rows)]

@@ -19,7 +19,7 @@ def amended_text(text: str, file: str, change: Change, spelled: Callable[[Sync],
         return re.split(r"[^ \t]", lines[number - 1], maxsplit=1)[0]
 
     added = defaultdict[tuple[int, bool], list[str]](list)
-    for gap, call in sorted(change.inserted, key=lambda pair: pair[0].rank):
+    for gap, call in change.in_order:
         if (statement := gap.statement).file == file:
             place = (statement.first, False) if gap.side == "before" else (statement.last, True)
             added[place].append(f"{margin(statement.first)}{spelled(call)}{end}")

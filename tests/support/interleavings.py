@@ -76,7 +76,7 @@ def random_program(rng, launch):
     return cores
 
 
-def _before(steps, at, target):
+def awaited_by(steps, at, target):
     """The positions of the steps of its own core that must be over before that one."""
     step, found = steps[at], set()
     for position, earlier in enumerate(steps[:at]):
@@ -96,7 +96,7 @@ def explore(cores, launch, target):
     """Whether some order gets stuck, and the pairs of work that some order could go on with at the same moment."""
     kinds = LAUNCHES[launch]
     steps = {(core, at): step for core, own in enumerate(cores) for at, step in enumerate(own)}
-    needs = {(core, at): {(core, n) for n in _before(cores[core], at, target)} for core, at in steps}
+    needs = {(core, at): {(core, n) for n in awaited_by(cores[core], at, target)} for core, at in steps}
 
     def places(core, kind, key):
         return [(core, at) for at, step in enumerate(cores[core]) if (step.kind, step.key) == (kind, key)]
