@@ -29,10 +29,11 @@ from ptojax.trace.rescheduling import rescheduled
 from ptojax.trace.toolchain import is_ordered_by_hand, unplaced
 from ptojax.trace.trace import Trace
 
-MOST_APART = 100
-"""Further removals are told, and priced, as one."""
-_PRICED_WHOLE, _FEWEST_PRICED_WHOLE = 400_000, 4
-"""Items are priced on the whole trace until that many instructions have been, and the rest on excerpts."""
+_PRICED_APART = 600_000
+"""Once so many instructions have been priced, further removals are priced, and told, as one."""
+_PRICED_WHOLE = 400_000
+"""Items are priced on the whole trace until so many instructions have been, and the rest on excerpts."""
+_FEWEST_PRICED = 4
 
 
 class Plan(NamedTuple):
@@ -68,7 +69,9 @@ def plan(
     adding = _joined(trials, mended, cured, hazards)
     added = together(x.change for x in adding)
     doubts = list(_doubts(trials, hazards))
-    pruning = [] if doubts else _fewer(pruned(trials, ids, added, {*suspects.deleted, *map(sources.at, unseen)}))
+    pruning = (
+        [] if doubts else _fewer(trials, pruned(trials, ids, added, {*suspects.deleted, *map(sources.at, unseen)}))
+    )
 
     change = together(x.change for x in (*adding, *pruning))
     after = trials.cycles(change, is_whole=True, may_hang=False)
@@ -126,8 +129,9 @@ def _doubts(trials: Trials, hazards: Sequence[Hazard]) -> Iterator[str]:
         yield "Nothing is removed, since the assembler must let some tiles share bytes, and it alone knows which."
 
 
-def _fewer(items: list[Item]) -> list[Item]:
-    rest = [x for x in items if x.kind == "remove"][MOST_APART:]
+def _fewer(trials: Trials, items: list[Item]) -> list[Item]:
+    each = sum(len(part) for subject in trials.subjects for part in subject.parts)
+    rest = [x for x in items if x.kind == "remove"][max(_PRICED_APART // max(each, 1), _FEWEST_PRICED) :]
     if len(rest) < 2:
         return items
     lines, merged = tuple(sorted(line for x in rest for line in x.sources)), {x.change for x in rest}
@@ -144,7 +148,7 @@ def _savings(trials: Trials, items: Sequence[Item], base: Change) -> list[tuple[
         return trials.cycles(base, is_whole) - trials.cycles(changed, is_whole)
 
     ranked = sorted(items, key=lambda item: -abs(saved(item, is_whole=False)))
-    count = max(_PRICED_WHOLE // max(trials.length, 1), _FEWEST_PRICED_WHOLE)
+    count = max(_PRICED_WHOLE // max(trials.length, 1), _FEWEST_PRICED)
     return [(item, round(saved(item, is_whole=place < count), 2) or 0.0) for place, item in enumerate(ranked)]
 
 

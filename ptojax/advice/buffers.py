@@ -88,9 +88,9 @@ def _item(reuses: Sequence["_Reuse"], lines: Collection[Statement]) -> Item:
     sizes = listing(
         (f"{counted(x.needed, 'byte')} of {x.space} memory, of which {x.free:,} are free" for x in worst), "and"
     )
-    verdict = "that fits" if all(x.fits for x in worst) else "that does not fit, so the tiles would have to be smaller"
-    fault = f"{pipes} cannot fill {tiles} again until the last contents have been read"
-    cure = f"a second buffer{' for each' * (len(names) > 1)}, used on every other trip, takes {sizes}; {verdict}"
+    verdict = "fits" if all(x.fits for x in worst) else "does not fit"
+    fault = f"{pipes} cannot refill {tiles} until the last contents have been read"
+    cure = f"a second buffer{' for each' * (len(names) > 1)} {verdict}, as it takes {sizes}"
     return Item("buffer", f"{fault}; {cure}", tuple(sorted(statement.start for statement in lines)))
 
 

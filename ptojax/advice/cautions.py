@@ -135,5 +135,6 @@ def _only_ends(program: Program, change: Change) -> bool:
 
 
 def _named(blocks: Sequence[Statement], conjunction: str = "or") -> str:
-    names = [f"the {'loop' if x.is_loop else 'branch'} at line {x.first}" for x in blocks[:_MOST_NAMED]]
+    chosen = sorted(blocks[:_MOST_NAMED], key=lambda block: block.first)
+    names = [f"the {'loop' if x.is_loop else 'branch'} at line {x.first}" for x in chosen]
     return listing(names + [f"{len(blocks) - _MOST_NAMED} more"] * (len(blocks) > _MOST_NAMED), conjunction)

@@ -25,7 +25,7 @@ class Advice:
 
     kind: AdviceKind
     cycles_saved: float
-    """By this change alone, in all the launches together. It is negative if the change costs time."""
+    """By this change alone, or for a buffer on top of the others. It is negative if the change costs time."""
     _reason: str
     _sources: tuple[SourceLine, ...]
     _steps: tuple[str, ...]

@@ -5,6 +5,7 @@ Each step only takes order away from what the last one left. So if all of them t
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from ptojax.trace.table import Row
 
 MOST_PIECES = 4
 """The flags and barriers that may replace one full barrier."""
+_STRIDE = 16
 _Pipes = tuple[Pipe, Pipe]
 
 
@@ -71,12 +73,11 @@ class _Search:
         """Gives those that must stay. Of two that do the same, the costlier goes, or else the later."""
         items = [Item("remove", _needless(self._trials, x), _lines(x), Change(x)) for x in groups]
         if not (items and self._allows([*self._items, *items])):
-            items = [item for item in reversed(items) if self._allows([*self._items, item])]
+            items = self._sifted(items[::-1], are_together=False)
             if len(items) > 1 and not self._allows([*self._items, *items]):
-                items.sort(
-                    key=lambda item: 0 if self._trials.are_used_up else round(self._cycles([*self._items, item]))
-                )
-                items = _most_of(items, self._items, self._allows)[len(self._items) :]
+                if len(items) <= _STRIDE:
+                    items.sort(key=lambda item: round(self._cycles([*self._items, item])))
+                items = self._sifted(items, are_together=True)
         self._items += items
         gone = {item.change.deleted for item in items}
         return [group for group in groups if group not in gone]
@@ -110,6 +111,37 @@ class _Search:
                 self._items = others
         return self._items
 
+    def _sifted(self, items: list[Item], are_together: bool) -> list[Item]:
+        """Those that are safe alone, or together. An unrolled kernel has many, so those far apart share a trial."""
+        passed, stride = list[Item](), _STRIDE
+        while items and not self._trials.are_used_up:
+            batches, items = [items[first::stride] for first in range(min(stride, len(items)))], []
+            for batch in batches:
+                base = [*self._items, *passed * are_together]
+                suspects, culprits = self._blamed(base, batch)
+                cleared = [item for number, item in enumerate(batch) if number not in suspects]
+                is_sure = not (suspects and cleared and are_together) or self._allows([*base, *cleared])
+                (passed if is_sure else items).extend(cleared)
+                items += (batch[number] for number in sorted(suspects - culprits))
+            stride *= 4
+        return passed
+
+    def _blamed(self, base: list[Item], batch: list[Item]) -> tuple[set[int], set[int]]:
+        """The positions of those that lie between two accesses that have lost their order, and of those alone there."""
+        if len(batch) == 1 or self._trials.are_used_up:
+            blamed = set() if self._allows([*base, *batch]) else set(range(len(batch)))
+            return blamed, blamed
+        owner = {statement: number for number, item in enumerate(batch) for statement in item.change.deleted}
+        deleted = cache(lambda program: np.flatnonzero(program.among(owner)))
+        suspects, culprits = set[int](), set[int]()
+        for program, need in self.guard.unmet(_change([*base, *batch])):
+            events = deleted(program)
+            between = events[slice(*events.searchsorted(sorted(need[:2])))][: 2 * _STRIDE] if need else ()
+            owners = {owner[program.statement_of(event)] for event in between}
+            suspects |= owners or set(range(len(batch)))
+            culprits |= owners if len(owners) == 1 else set()
+        return suspects, culprits
+
     def _allows(self, items: list[Item]) -> bool:
         return self.guard.allows(_change(items))
 
@@ -133,8 +165,9 @@ class _Search:
             return None
         barriers = [Sync("pipe_barrier", x[:1]) for x in pieces if x not in numbers]
         calls = *(raising for raising, _ in flags), *barriers, *(awaiting for _, awaiting in flags)
-        waits = (f"{b.name} for {'its own work' if a is b else a.name}" for a, b in pieces)
-        reason = f"this barrier holds every pipe, but the only waits that are needed are {listing(waits, 'and')}"
+        first, *others = (f"{b.name} for {'its own work' if a is b else a.name}" for a, b in pieces)
+        waits = listing([first.replace(" for", " has to wait for"), *others], "and")
+        reason = f"this barrier holds every pipe, but only {waits}"
         return Item("narrow", reason, tuple(barrier.lines), Change.inserting(gap, *calls))
 
 
