@@ -23,6 +23,7 @@ fuzz: .venv/.has-test
 	$(QUICKLY) $(BIN)/pytest -q -n auto $(LOOPS) --programs $$(($(PROGRAMS) / 8)) --first-seed $(SEED)00000
 	$(BIN)/pytest -q tests/trace/test_round_trip.py --programs $$(($(PROGRAMS) / 20)) --first-seed $(SEED)00000
 	$(BIN)/pytest -q -n auto tests/check/test_interleavings.py --programs $$(($(PROGRAMS) / 20)) --first-seed $(SEED)00000
+	$(BIN)/pytest -q -n auto tests/advice --programs $$(($(PROGRAMS) / 10)) --first-seed $(SEED)00000
 
 test-latest:
 	$(LATEST_PYTHON) -m venv --clear .venv-latest

@@ -13,6 +13,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = ("README.md", "README.zh.md")
 OUTCOMES = {
     "ptojax check": (1, r"racy\.cpp:\d+: race error: .*TPRELU on V reads .* TLOAD on MTE2 writes"),
+    "ptojax advise": (0, r"prelu\.cpp:\d+: narrow, saves [\d,]+ cycles"),
     "ptojax cc": (0, r"\A\Z"),
     "./prelu": (0, r"\A6400 of 6400 results are right\n\Z"),
     "pytest": (0, r"\b2 passed\b"),

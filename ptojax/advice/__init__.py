@@ -15,10 +15,11 @@ from ptojax.advice.cures import cures
 from ptojax.advice.halves import mends
 from ptojax.advice.ids import Ids
 from ptojax.advice.items import Advice, Item
-from ptojax.advice.notation import steps
+from ptojax.advice.notation import flag_name, steps
 from ptojax.advice.outline import Sources
 from ptojax.advice.pruning import pruned
 from ptojax.advice.trials import Hazard, Shortener, Subject, Trials
+from ptojax.advice.turns import left_to_timing
 from ptojax.check import races_in
 from ptojax.check.memory_effects import effects_of
 from ptojax.cost import chips
@@ -29,8 +30,6 @@ from ptojax.trace.rescheduling import rescheduled
 from ptojax.trace.toolchain import is_ordered_by_hand, unplaced
 from ptojax.trace.trace import Trace
 
-_PRICED_APART = 600_000
-"""Once so many instructions have been priced, further removals are priced, and told, as one."""
 _PRICED_WHOLE = 400_000
 """Items are priced on the whole trace until so many instructions have been, and the rest on excerpts."""
 _FEWEST_PRICED = 4
@@ -69,9 +68,7 @@ def plan(
     adding = _joined(trials, mended, cured, hazards)
     added = together(x.change for x in adding)
     doubts = list(_doubts(trials, hazards))
-    pruning = (
-        [] if doubts else _fewer(trials, pruned(trials, ids, added, {*suspects.deleted, *map(sources.at, unseen)}))
-    )
+    pruning = [] if doubts else pruned(trials, ids, added, {*suspects.deleted, *map(sources.at, unseen)})
 
     change = together(x.change for x in (*adding, *pruning))
     after = trials.cycles(change, is_whole=True, may_hang=False)
@@ -79,6 +76,7 @@ def plan(
     if not (doubts or mended or trials.are_used_up or any(call.is_between_cores for _, call in added.inserted)):
         savings += buffer_items(trials, after)
     cautions, basis = Cautions(trials, sources, added, pruning), _basis(traces, [x.name for x in priced_on])
+    basis += _about_timing(trials, unstuck, change) if change.inserted or pruning else ""
 
     def told(item: Item, saved: float) -> Advice:
         words = tuple(steps(item.change, traces[0], item.sources[0].file)), tuple(cautions.about(item)), basis
@@ -129,16 +127,6 @@ def _doubts(trials: Trials, hazards: Sequence[Hazard]) -> Iterator[str]:
         yield "Nothing is removed, since the assembler must let some tiles share bytes, and it alone knows which."
 
 
-def _fewer(trials: Trials, items: list[Item]) -> list[Item]:
-    each = sum(len(part) for subject in trials.subjects for part in subject.parts)
-    rest = [x for x in items if x.kind == "remove"][max(_PRICED_APART // max(each, 1), _FEWEST_PRICED) :]
-    if len(rest) < 2:
-        return items
-    lines, merged = tuple(sorted(line for x in rest for line in x.sources)), {x.change for x in rest}
-    one = Item("remove", "these lines order nothing that needs them", lines, together(x.change for x in rest))
-    return [*(x for x in items if x.change not in merged), one]
-
-
 def _savings(trials: Trials, items: Sequence[Item], base: Change) -> list[tuple[Item, float]]:
     """Of each item alone, on top of `base`, which deletes what would hang."""
 
@@ -158,6 +146,16 @@ def _basis(traces: Sequence[Trace], chip_names: Sequence[str]) -> str:
     cores = counted(blocks, "block" if traces[0].core_ids[0].kind else "core")
     cores = f"up to {cores}" if any(trace.blocks < blocks for trace in traces) else cores
     return f"This rests on {launches} on {cores}, priced for {on}. Other arguments may take other paths."
+
+
+def _about_timing(trials: Trials, before: Change, after: Change) -> str:
+    old, new = (
+        {x for each in trials.programs(False) for x in left_to_timing(each.amended(change).trace)}
+        for change in (before, after)
+    )
+    if not (names := [flag_name(flag) for flag in sorted(new - old)]):
+        return ""
+    return f" Once all is followed, only timing keeps {listing(names)} from being set again before its wait has run."
 
 
 def _uncured(hazard: Hazard) -> str:

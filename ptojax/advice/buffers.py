@@ -5,10 +5,11 @@ toolchain would make it.
 """
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ WORTH_TELLING = 0.01
 """Of the launches' time."""
 _NEXT_TO_NOTHING = 0.002
 _MOST_LINES = 16
-"""With more lines that fill tiles, none is tried without."""
+"""With more lines that fill tiles, none is tried without, and only the first are named."""
 _FAR = 1 << 21
 """A placed tile's second buffer is taken to lie so far on, past the end of any memory."""
 
@@ -55,31 +56,34 @@ def buffer_items(trials: Trials, cycles: float) -> list[tuple[Item, float]]:
 
     @cache
     def priced(lines: frozenset[Statement], is_whole: bool = False) -> float:
-        return trials.cycles_of(lambda program: reuses(program).doubled(lines), is_whole)
+        return sum(float(x.cycles) for x in trials.estimates(lambda each: reuses(each).doubled(lines), is_whole))
 
-    stages = defaultdict[Pipe, set[Statement]](set)
-    for program in (program for subject in trials.subjects for program in subject.parts):
-        for statement, pipe in reuses(program).fillers.items():
-            stages[pipe].add(statement)
-    if not stages:
+    parts = [reuses(program) for subject in trials.subjects for program in subject.parts]
+    stages, fillings = defaultdict[Pipe, set[Statement]](set), sum((x.fillings for x in parts), Counter[Statement]())
+    for statement, pipe in (filler for part in parts for filler in part.fillers.items()):
+        stages[pipe].add(statement)
+    every = frozenset(fillings)
+    if not every or priced(every) >= (single := priced(frozenset())) * (1 - WORTH_TELLING):
         return []
-    single, every = priced(frozenset()), frozenset().union(*stages.values())
-    chosen, best = list[frozenset[Statement]](), single
-    for lines in (
-        dict.fromkeys([*map(frozenset, stages.values()), every]) if priced(every) < single * (1 - WORTH_TELLING) else ()
-    ):
-        if (least := priced(lines)) < (best if lines == every else single) - single * WORTH_TELLING:
-            for line in sorted(lines, key=lambda x: x.start) if len(lines) <= _MOST_LINES else ():
-                lines -= {line} if priced(lines - {line}) <= least + single * _NEXT_TO_NOTHING else set()
-            if lines not in chosen and all(reuses(x).starts_afresh(lines) for x in trials.programs(is_whole=False)):
-                chosen.append(lines)
-                best = min(best, least)
+    by_buffers, best = dict[Hashable, frozenset[Statement]](), single
+    for lines in dict.fromkeys([*map(frozenset, stages.values()), every]):  # one pipe's tiles, and then all
+        if (least := priced(lines)) >= (best if lines == every else single) - single * WORTH_TELLING:
+            continue
+        for line in sorted(lines, key=lambda x: (fillings[x], x.start)) if len(lines) <= _MOST_LINES else ():
+            lines -= {line} if priced(lines - {line}) <= least + single * _NEXT_TO_NOTHING else set()
+        if all(reuses(x).starts_afresh(lines) for x in trials.programs(is_whole=False)):
+            buffers = frozenset(buffer for part in parts for buffer in part.filled_by(lines))
+            by_buffers[buffers] = max(
+                by_buffers.get(buffers, lines), lines, key=lambda x: sum(map(fillings.__getitem__, x))
+            )
+            best = min(best, least)
+    chosen = by_buffers.values()
     savings = {lines: cycles - priced(lines, not trials.are_whole) for lines in chosen}
     wholes = [reuses(program) for program in trials.wholes] if chosen else []
-    return [(_item(wholes, lines), saved) for lines, saved in savings.items() if saved >= cycles * WORTH_TELLING]
+    return [(_item(wholes, sorted(lines, key=lambda x: x.start)), saved) for lines, saved in savings.items() if saved >= cycles * WORTH_TELLING]
 
 
-def _item(reuses: Sequence["_Reuse"], lines: Collection[Statement]) -> Item:
+def _item(reuses: Sequence["_Reuse"], lines: Sequence[Statement]) -> Item:
     names = list(dict.fromkeys(name for reuse in reuses for name in reuse.names(lines)))
     tiles = f"tile{'s' * (len(names) > 1)} {listing(names, 'and')}" if names else "the tile"
     pipes = listing(dict.fromkeys(x.fillers[line].name for x in reuses for line in lines if line in x.fillers), "and")
@@ -91,7 +95,7 @@ def _item(reuses: Sequence["_Reuse"], lines: Collection[Statement]) -> Item:
     verdict = "fits" if all(x.fits for x in worst) else "does not fit"
     fault = f"{pipes} cannot refill {tiles} until the last contents have been read"
     cure = f"a second buffer{' for each' * (len(names) > 1)} {verdict}, as it takes {sizes}"
-    return Item("buffer", f"{fault}; {cure}", tuple(sorted(statement.start for statement in lines)))
+    return Item("buffer", f"{fault}; {cure}", tuple(x.start for x in lines[:_MOST_LINES]))
 
 
 class _Room(NamedTuple):
@@ -106,13 +110,8 @@ class _Reuse:
 
     def __init__(self, program: Program) -> None:
         self._program, self._trace = program, program.trace
-        self._tiles = [
-            place
-            for row in program.effects
-            for _, place in row.op.places(row.operands, self._trace.target)
-            if isinstance(place, TileRef)
-        ]
-        self._buffers = _merged(self._tiles)
+        places = (x for row in program.effects for _, x in row.op.places(row.operands, self._trace.target))
+        self._buffers = _merged([place for place in places if isinstance(place, TileRef)])
         self._touched = {row: self._buffers_of(row) for row in program.effects}
         self._fills = defaultdict[Buffer, dict[int, Statement]](dict)
         """The events that overwrite what another pipe was the last to read."""
@@ -125,10 +124,11 @@ class _Reuse:
                 elif readers.pop(buffer, row.pipe) is not row.pipe and buffer.memory.core == core:
                     self._fills[buffer][event] = statement = program.statement_of(event)
                     self.fillers[statement] = row.pipe
+        self.fillings = Counter(statement for fills in self._fills.values() for statement in fills.values())
 
     def doubled(self, lines: Collection[Statement]) -> Trace:
         """The buffers that these fill change places with their seconds at each filling."""
-        program, chosen, kept = self._program, self._filled_by(lines), self._kept
+        program, chosen, kept = self._program, self.filled_by(lines), self._kept
         rows, numbers = list(program.table.rows), program.rows[kept].tolist()
         away, known = set[Buffer](), dict[tuple[int, frozenset[Buffer]], int]()
         for position, event in enumerate(kept.tolist() if chosen else ()):
@@ -153,14 +153,17 @@ class _Reuse:
         return not found or found <= unwritten(self.doubled(()))
 
     def names(self, lines: Collection[Statement]) -> Iterator[str]:
-        chosen, names = self._filled_by(lines), self._trace.tile_names
-        firsts = {self._buffer_at(x.memory, x.start): x for x in reversed(self._tiles)}
-        return (names[firsts[x].name] for x in chosen if firsts[x].name in names)
+        """As those lines call the tiles."""
+        for buffer, event in self.filled_by(lines).items():
+            row = self._program.table.rows[self._program.rows[event]]
+            places = (x for _, x in row.op.places(row.operands, self._trace.target) if isinstance(x, TileRef))
+            names = (self._trace.tile_names.get(x.name) for x in places if self._buffer_at(x.memory, x.start) == buffer)
+            yield from islice(filter(None, names), 1)
 
     def rooms(self, lines: Collection[Statement]) -> Iterator[_Room]:
         """For each memory of each core."""
         target, sizes = self._trace.target, defaultdict[Memory, list[int]](list)
-        for memory, start, end in self._filled_by(lines):
+        for memory, start, end in self.filled_by(lines):
             sizes[Memory(memory.space, memory.core)].append(end - start)
         unplaced = unplaced_peaks(self._trace.instrs, self._trace.instrs.distinct_rows(), target)
         for memory, needed in sizes.items():
@@ -193,8 +196,12 @@ class _Reuse:
         stays[flags[:, is_beside[flags].all(axis=0)]] = True
         return np.flatnonzero(stays)
 
-    def _filled_by(self, lines: Collection[Statement]) -> dict[Buffer, None]:
-        return {buffer: None for buffer, fills in self._fills.items() if any(x in lines for x in fills.values())}
+    def filled_by(self, lines: Collection[Statement]) -> dict[Buffer, int]:
+        """Each with the first event in which one of those lines fills it."""
+        firsts = {
+            buffer: next((at for at, x in fills.items() if x in lines), None) for buffer, fills in self._fills.items()
+        }
+        return {buffer: event for buffer, event in firsts.items() if event is not None}
 
     def _buffers_of(self, row: Row) -> dict[Buffer, bool]:
         """With whether it reads each."""

@@ -41,6 +41,8 @@ class Cautions:
             yield f"{_named(sorted(unrun, key=lambda x: abs(x.first - own[0].first)), 'and')} never ran."
         if any(call.is_between_cores for _, call in item.change.inserted):
             yield "every core that takes part must run its line equally often, on any path, or the kernel hangs."
+            if self._trials.language in ("cpp", "assembly"):
+                yield "the kernel must have set the address for signals between cores, as set_ffts_base_addr does."
         elif any(gap.statement.parent is not x.parent for gap, _ in item.change.inserted for x in item.mended):
             yield "the flag must be set as often as it is awaited, on any path."
         if item.kind in ("remove", "narrow"):
@@ -57,7 +59,7 @@ class Cautions:
             yield "this takes the assembler to insert synchronisation, as it does with --enable-insert-sync."
         if any(is_ordered_by_hand(x.trace) and x.unplaced for x in programs):
             yield "this takes the assembler to give each tile bytes of its own."
-        if all(_only_ends(program, item.change) for program in programs):
+        if not item.change.deleted[0].outermost_loop and all(_only_ends(x, item.change) for x in programs):
             yield "it follows the last instruction. Keep it if the same launch runs further code after this kernel."
 
     def _never_run(self, function: Statement) -> list[Statement]:
@@ -66,7 +68,7 @@ class Cautions:
         while pending:
             block = pending.pop()
             if (block.is_loop or block.is_branch) and not any(x in self._trials.issued for x in block.walk()):
-                if any(_ISSUES.search(x.code) for x in block.walk()):
+                if any(_ISSUES.search(x.code) for x in block.walk()) and not _is_chosen_by_compiler(block):
                     found.append(block)
             elif not block.function_name:
                 pending += block.children
@@ -94,7 +96,7 @@ class Cautions:
         for program in self._trials.programs(is_whole=False):
             kept = (x for x, rows in program.issued.items() if any(row.op.cost_class == "sync" for row in rows))
             around = dict.fromkeys(block for statement in kept for block in statement.outwards())
-            for block in (x for x in around if (x.is_loop or x.is_branch) and not _is_one_of_two(x)):
+            for block in (x for x in around if (x.is_loop or x.is_branch) and _can_be_skipped(x)):
                 for change in () if self._trials.are_used_up else self._needing(program, block):
                     found[change] = list(dict.fromkeys([*found.get(change, ()), block]))
         return found
@@ -118,10 +120,18 @@ class Cautions:
         return set(filter(lies_within, changes)) if len(spans) else set()
 
 
-def _is_one_of_two(block: Statement) -> bool:
-    """Whether it is an arm of a branch that ends with a plain else, which no launch can skip."""
-    last = block.parent.children[-1].code if block.is_arm and block.parent else ""
-    return bool(re.fullmatch(r"\s*else\s*[:{]", last))
+def _arms(block: Statement) -> list[Statement]:
+    return block.parent.children if block.is_arm and block.parent else [block]
+
+
+def _is_chosen_by_compiler(block: Statement) -> bool:
+    tests = [arm.code for arm in _arms(block) if re.search(r"\bif\b", arm.code)]
+    return bool(tests) and all("constexpr" in code for code in tests)
+
+
+def _can_be_skipped(block: Statement) -> bool:
+    """No launch skips all the arms of a branch that ends with a plain else."""
+    return not re.fullmatch(r"\s*else\s*[:{]", _arms(block)[-1].code) and not _is_chosen_by_compiler(block)
 
 
 def _only_ends(program: Program, change: Change) -> bool:

@@ -58,14 +58,20 @@ def _cheapest(
 ) -> tuple[Change, list[Hazard]] | None:
     first, second = hazard.race[:2]
     search = _within_core if first.core == second.core else _between_cores
+    free, early = trials.cycles(advised, is_whole) * AS_CHEAP, trials.set_early(advised)
     for candidates in search(hazard, ids, advised):
         priced = []
         for change in dict.fromkeys(candidates):
-            left = None if trials.are_used_up else trials.hazards(both := together([advised, change]), is_whole)
+            both = together([advised, change])
+            left = None if trials.are_used_up else trials.hazards(both, is_whole)
             if left is not None and all(x.cause != hazard.cause for x in left):
-                priced.append((trials.cycles(both, is_whole), change, left))
-        if (least := min((cycles for cycles, _, _ in priced), default=inf)) < inf:
-            return next((change, left) for cycles, change, left in priced if cycles <= least * AS_CHEAP)
+                is_risky, cycles = not trials.set_early(both) <= early, trials.cycles(both, is_whole)
+                if cycles <= free and not is_risky:
+                    return change, left
+                priced.append((is_risky, cycles, change, left))
+        is_risky, least = min((x[:2] for x in priced if x[1] < inf), default=(False, inf))
+        if least < inf:
+            return next(x[2:] for x in priced if x[0] == is_risky and x[1] <= least * AS_CHEAP)
     return None
 
 
@@ -73,7 +79,7 @@ def _within_core(hazard: Hazard, ids: Ids, advised: Change) -> Iterator[list[Cha
     """The candidates, and then those for when none will do.
 
     A flag that is set just before its source pipe's next work, or awaited just after the other pipe's last, holds for a
-    trip longer. So one id serves for up to three buffers.
+    trip longer. So one id serves for two buffers or, where it is then never set early, for three.
     """
     program, (start, end) = hazard.program, sorted(hazard.events)
     source, destination = hazard.race.pipes[:: 1 if start == hazard.events[0] else -1]
@@ -140,9 +146,9 @@ def _between_cores(hazard: Hazard, ids: Ids, advised: Change) -> Iterator[list[C
     elif one.block == other.block and one.kind != other.kind and (number := ids.for_event(advised)) is not None:
         if race.writes == (False, True):  # the trace may list a reader first only because nothing holds it
             sender, receiver, source, destination = receiver, sender, destination, source
-        raising, awaiting = event_calls(program.trace, source, destination, number)
         yield [
             Change((), ((after, raising), (before, awaiting)))
+            for raising, awaiting in event_calls(program.trace, source, destination, number)
             for before in [*program.gaps("before", receiver)][::-1]  # outside any branch, if that is as cheap
             for statement in program.around(sender)[::-1] * bool(program.count(before))
             for after in program.gaps_that_run(program.count(before), "after", statement)

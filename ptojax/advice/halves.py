@@ -11,7 +11,7 @@ import numpy as np
 from ptojax.advice.changes import Change, Gap, Side, flag, together
 from ptojax.advice.cures import AS_CHEAP
 from ptojax.advice.items import AdviceKind, Item
-from ptojax.advice.notation import event_calls, is_deletable
+from ptojax.advice.notation import event_calls, flag_name, is_deletable
 from ptojax.advice.outline import Statement
 from ptojax.advice.program import Program
 from ptojax.advice.trials import Guard, Hazard, Trials
@@ -165,7 +165,7 @@ def _halves(trials: Trials, fault: _Fault, bare: Sequence[Hazard]) -> Iterator[C
         pairs = [flag(channel[:2], channel.event_id)]
     else:
         pipes = dict.fromkeys(pipe for x in bare if x.race.first.core != x.race.second.core for pipe in x.race.pipes)
-        pairs = [event_calls(program.trace, pipe, pipe, channel) for pipe in pipes]
+        pairs = [pair for pipe in pipes for pair in event_calls(program.trace, pipe, pipe, channel)]
     if not surplus:
         for loop in filter(None, dict.fromkeys(x.outermost_loop for x in fault.statements)):
             yield from (Change((), ((Gap("before", loop), x), (Gap("after", loop), y))) for x, y in pairs)
@@ -182,9 +182,7 @@ def _halves(trials: Trials, fault: _Fault, bare: Sequence[Hazard]) -> Iterator[C
 def _described(trials: Trials, fault: _Fault) -> str:
     surpluses = [(x, surplus) for each in trials.wholes for x, surplus in _surpluses(each.table).items()]
     channel, surplus = next((x for x in surpluses if x[0] in fault.channels), (min(fault.channels, key=str), 0))
-    name = f"event {channel} between the cube and the vector cores"
-    if isinstance(channel, Flag):
-        name = f"flag {channel.event_id} from {channel.src_pipe.name} to {channel.dst_pipe.name}"
+    name = flag_name(channel) if isinstance(channel, Flag) else f"event {channel} between the cube and the vector cores"
     if surplus > 0:
         return f"{name} is set more often than it is awaited"
     return f"{name} is awaited {'more often than' if surplus else 'before'} it is set, so the kernel hangs"

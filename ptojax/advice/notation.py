@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from ptojax.advice.changes import Change, Gap, Sync, SyncName
 from ptojax.advice.outline import Statement
 from ptojax.errors import SourceLine, listing
-from ptojax.isa.stages import Pipe
+from ptojax.isa.stages import Flag, Pipe
 from ptojax.trace.recording import Language
 from ptojax.trace.table import Row
 from ptojax.trace.trace import Trace
@@ -35,8 +35,8 @@ _CALLS: dict[Language, dict[SyncName, str]] = {
         "wait_flag": "pto.wait_flag[<PIPE_{0}>, <PIPE_{1}>, <EVENT_ID{id}>]",
         "pipe_barrier": "pto.barrier <PIPE_{0}>",
         "SYNCALL": "pto.syncall() mode = #pto.sync_all_mode<hard>, core_type = #pto.sync_core_type<{kind}_only>",
-        "set_cross_core": "pto.set_cross_block <PIPE_{0}>, {id} {{ffts_mode = 2 : i32}}",
-        "wait_cross_core": "pto.wait_cross_block <PIPE_{0}>, {id} {{ffts_mode = 2 : i32}}",
+        "set_cross_core": "pto.sync.set <PIPE_{0}>, {id}",
+        "wait_cross_core": "pto.sync.wait <PIPE_{0}>, {id}",
     },
     "cpp": {
         "set_flag": "set_flag(PIPE_{0}, PIPE_{1}, EVENT_ID{id});",
@@ -67,11 +67,18 @@ def spelled(call: Sync, trace: Trace) -> str:
     return _CALLS[trace.language][call.name].format(*names, id=call.number, **words)
 
 
-def event_calls(trace: Trace, source: Pipe, destination: Pipe, number: int) -> tuple[Sync, Sync]:
-    """Without direct links, C++ can only make the scalar unit wait."""
-    if trace.language == "cpp" and not trace.target.has_intra_block_links:
+def flag_name(flag: Flag) -> str:
+    return f"flag {flag.event_id} from {flag.src_pipe.name} to {flag.dst_pipe.name}"
+
+
+def event_calls(trace: Trace, source: Pipe, destination: Pipe, number: int) -> list[tuple[Sync, Sync]]:
+    """A set and its wait, if the language has one call that reaches both vector cores."""
+    if trace.target.has_intra_block_links:
+        if trace.language == "assembly":
+            return []
+    elif trace.language in ("cpp", "assembly"):  # their wait holds the scalar unit
         destination = Pipe.S
-    return Sync("set_cross_core", (source,), number), Sync("wait_cross_core", (destination,), number)
+    return [(Sync("set_cross_core", (source,), number), Sync("wait_cross_core", (destination,), number))]
 
 
 def is_deletable(statement: Statement, issued: Sequence[Row], language: Language) -> bool:

@@ -3,6 +3,8 @@
 Each step only takes order away from what the last one left. So if all of them together are safe, so is any choice.
 """
 
+import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from functools import cache
@@ -26,7 +28,10 @@ from ptojax.trace.table import Row
 
 MOST_PIECES = 4
 """The flags and barriers that may replace one full barrier."""
+_PRICED_APART, _FEWEST_APART = 600_000, 4
+"""Once so many instructions have been priced, further removals are priced, and told, as one."""
 _STRIDE = 16
+_READS_CLOCK = re.compile(r"get_sys_cnt|GetSystemCycle|get_clock")
 _Pipes = tuple[Pipe, Pipe]
 
 
@@ -44,12 +49,32 @@ def pruned(trials: Trials, ids: Ids, added: Change, untouchable: Container[State
     for (barrier,) in search.remove(by_weight["full barrier"]):  # before the flags, which it would make look needless
         search.narrow(barrier)
     search.remove(by_weight["other"])
-    if not (items := search.worthwhile()):
+    if not (items := _in_time(trials, added, _fewer(trials, search.worthwhile()))):
         return []
     guard = Guard(trials, bases, is_whole=True) if trials.programs(False) != trials.wholes else search.guard
     if guard.confirms(_change(items)):
         return items
     return _most_of(items, [], lambda chosen: not trials.are_used_up and guard.confirms(_change(chosen)))
+
+
+def _fewer(trials: Trials, items: list[Item]) -> list[Item]:
+    each = sum(len(part) for subject in trials.subjects for part in subject.parts)
+    rest = [x for x in items if x.kind == "remove"][max(_PRICED_APART // max(each, 1), _FEWEST_APART) :]
+    if len(rest) < 2:
+        return items
+    lines, merged = tuple(sorted(line for x in rest for line in x.sources)), {x.change for x in rest}
+    one = Item("remove", "these lines order nothing that needs them", lines, together(x.change for x in rest))
+    return [*(x for x in items if x.change not in merged), one]
+
+
+def _in_time(trials: Trials, added: Change, items: list[Item]) -> list[Item]:
+    """Those that let no further flag be set before its last wait has run, in the estimate: alone, or all together."""
+    early = trials.set_early(added)
+
+    def are_in_time(chosen: list[Item]) -> bool:
+        return trials.set_early(together([added, _change(chosen)])) <= early
+
+    return _most_of([item for item in items if are_in_time([item])], [], are_in_time)
 
 
 def _change(items: Iterable[Item]) -> Change:
@@ -205,7 +230,14 @@ def _may_go(trials: Trials, statement: Statement) -> bool:
         is_meeting = row.op is SYNCALL or (row.op is SIGNAL and (row.operands.among > 1 or row.pipe is Pipe.ALL))
         if (is_meeting and not has_blocks) or (row.op is SIGNAL and not (is_meeting or row.operands.is_event)):
             return False
-    return is_deletable(statement, rows, trials.language)
+    return is_deletable(statement, rows, trials.language) and not _is_timed(statement)
+
+
+def _is_timed(statement: Statement) -> bool:
+    """A trace does not show that the kernel reads a clock there."""
+    siblings = statement.parent.children if statement.parent else [statement]
+    place = bisect_left(siblings, statement.first, key=lambda x: x.first)
+    return any(_READS_CLOCK.search(x.code) for near in siblings[max(place - 1, 0) : place + 2] for x in near.walk())
 
 
 def _groups(trials: Trials, added: Change) -> list[tuple[Statement, ...]]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ptojax.advice.changes import Change, together
 from ptojax.advice.outline import Sources, Statement
 from ptojax.advice.program import Program
+from ptojax.advice.turns import set_early
 from ptojax.check import findings, races_in
 from ptojax.check.acceptance import judged
 from ptojax.check.needs import Need, Needs
@@ -21,11 +22,12 @@ from ptojax.cost.launch import KernelEstimate
 from ptojax.cost.traffic import Cache
 from ptojax.cost.workload import Part, Workload, whole
 from ptojax.errors import PtoError
+from ptojax.isa.stages import Flag
 from ptojax.trace.rescheduling import rescheduled
 from ptojax.trace.table import Row
 from ptojax.trace.trace import Trace
 
-LEAST_EFFORT, EFFORT_PER_INSTRUCTION = 5_000_000, 50
+LEAST_EFFORT, EFFORT_PER_INSTRUCTION = 3_000_000, 30
 """A search ends once its trials have read that many instructions, and so many more for each that was issued."""
 
 
@@ -53,14 +55,14 @@ class Subject:
                 if 2 * sum(len(x.instrs) for x in parts) < len(trace.instrs):
                     self.parts, self._workloads[False] = [Program(x, sources) for x in parts], excerpts.workload
 
-    def cycles(self, traces: Sequence[Trace], is_whole: bool) -> float:
+    def priced(self, traces: Sequence[Trace], is_whole: bool) -> KernelEstimate:
         """Of the launch, given what has become of its `whole` or its `parts`. Synchronisation changes no traffic."""
         is_whole = is_whole or self.parts == [self.whole]
         if workload := self._workloads.get(is_whole):
             workload = workload._replace(parts=[Part(graph_of(x, workload.blocks_at_once)) for x in traces])
         else:
             workload = self._workloads[is_whole] = whole(traces[0], self._chip)
-        return float(KernelEstimate(workload, self._chip, self._cache).cycles)
+        return KernelEstimate(workload, self._chip, self._cache)
 
 
 class Hazard(NamedTuple):
@@ -81,6 +83,7 @@ class Trials:
         self.length = sum(map(len, self.wholes))
         self._effort = LEAST_EFFORT + EFFORT_PER_INSTRUCTION * self.length
         self._prices: dict[tuple[Change, bool], float] = {}
+        self._early: dict[Change, set[Flag]] = {}
 
     @property
     def are_used_up(self) -> bool:
@@ -109,20 +112,25 @@ class Trials:
         key = change, is_whole and not self.are_whole
         if key not in self._prices:
             try:
-                self._prices[key] = self.cycles_of(lambda program: program.amended(change).trace, is_whole)
+                estimates = self.estimates(lambda program: program.amended(change).trace, is_whole)
             except PtoError:
-                if not may_hang:
-                    raise
-                self._prices[key] = inf
+                if may_hang:
+                    return inf
+                raise
+            self._prices[key] = sum(float(x.cycles) for x in estimates)
+            if not key[1]:
+                schedules = (schedule for x in estimates for schedule in x._explained.schedules)
+                self._early[change] = {flag for schedule in schedules for flag in set_early(schedule)}
         return self._prices[key]
 
-    def cycles_of(self, changed: Callable[[Program], Trace], is_whole: bool) -> float:
-        total = 0.0
-        for subject in self.subjects:
-            programs = [subject.whole] if is_whole else subject.parts
-            self._effort -= sum(map(len, programs))
-            total += subject.cycles([changed(program) for program in programs], is_whole)
-        return total
+    def set_early(self, change: Change) -> set[Flag]:
+        self.cycles(change)
+        return self._early.get(change, set())
+
+    def estimates(self, changed: Callable[[Program], Trace], is_whole: bool) -> list[KernelEstimate]:
+        chosen = [(subject, [subject.whole] if is_whole else subject.parts) for subject in self.subjects]
+        self._effort -= sum(len(program) for _, programs in chosen for program in programs)
+        return [subject.priced(list(map(changed, programs)), is_whole) for subject, programs in chosen]
 
     def hazards(self, change: Change, is_whole: bool) -> list[Hazard] | None:
         """The first of each cause, or None if a launch would hang or could not be compiled."""

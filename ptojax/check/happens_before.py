@@ -37,8 +37,9 @@ class HappensBefore:
 
         `shown` has, by the time of a set that may change places with another, what its wait learns of that core.
 
-        If `is_wary`, it leaves out the order that ptojax adds where a chip may not: among the unplaced tiles of
-        assembly that has flags of its own, and of a queue's sender behind a spare slot.
+        If `is_wary`, it leaves out the order on which a kernel should not rely: among the unplaced tiles of assembly
+        that has flags of its own, of a queue's sender behind a spare slot, and by the full barriers within
+        an instruction, such as a print.
         """
         self._trace, self._events, self._is_serial = trace, trace.instrs.events, is_serial
         self._shown, self._is_wary = shown, is_wary
@@ -64,6 +65,9 @@ class HappensBefore:
             self._epochs.append(epoch := Epoch(time, number, pipe))
             if core.holds_seen[pipe] < len(core.holds):
                 self._catch_up(epoch)
+            prints = row.pipe is Pipe.ALL and row.op.cost_class != "sync"
+            if prints and self._is_wary:
+                edges = [edge for edge in edges if edge[1] != EdgeKind.BARRIER]
             if awaited := (edges or toolchains) and self._awaited(epoch, row, edges, toolchains):
                 self._learn(epoch, awaited)
             if row.stages and not is_serial:
@@ -73,7 +77,7 @@ class HappensBefore:
             yield epoch, row, offset, None
             core.latest[pipe] = time
             self._clocks.append(core.clocks[pipe])
-            if row.op.effects and row.pipe is Pipe.ALL:  # it also ends before anything else starts
+            if prints and row.op.effects and not self._is_wary:  # it also ends before anything else starts
                 self.assume_flag(pipe, epoch)
 
     def may_overtake(self, epoch: Epoch, earlier: Epoch) -> bool:
@@ -160,7 +164,7 @@ class HappensBefore:
                 self._catch_up(source := epoch._replace(pipe=_NUMBERS[stage.src_pipe]))
                 self.assume_flag(source.pipe, part)
             elif pipe is Pipe.ALL:
-                for other in range(len(PIPES)):
+                for other in () if self._is_wary else range(len(PIPES)):
                     self.assume_flag(other, part)
             else:
                 self._catch_up(part)

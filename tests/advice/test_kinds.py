@@ -75,14 +75,14 @@ def test_a_flag_across_a_loop_is_primed_and_drained(case):
     assert all(map(k.is_clean, (0, 1, 8, 16)))
 
 
-@pytest.mark.parametrize("buffers", [2, 3])
-def test_a_cure_keeps_the_overlap_of_several_buffers(case, buffers):
-    turn = f"t = [a, b, c][i % {buffers}]"
-    work = "TLOAD(t, x[:8])", pair("MTE2", "V"), "TEXP(t, t)", pair("V", "MTE3"), "TSTORE(out[:8], t)"
+@pytest.mark.parametrize(("buffers", "stores"), [(2, 1), (3, 3)])
+def test_a_cure_keeps_the_overlap_of_several_buffers(case, buffers, stores):
+    turn, store = f"t = [a, b, c][i % {buffers}]", "TSTORE(out[:8], t)\npipe_barrier(PIPE_MTE3)"
+    work = "TLOAD(t, x[:8])", pair("MTE2", "V"), "TEXP(t, t)", pair("V", "MTE3", "i % 3"), *[store] * stores
     wait = f"if i >= {buffers}: wait_flag(PIPE_MTE3, PIPE_MTE2, i % {buffers})"
     free = f"if i + {buffers} < n: set_flag(PIPE_MTE3, PIPE_MTE2, i % {buffers})"
     by_hand, k = case(loop(turn, wait, *work, free), n=16), case(loop(turn, *work), n=16)
-    follow(k.advice())
+    follow(k.advice("add"))
     assert by_hand.is_clean() and k.is_clean() and k.cycles() < 1.01 * by_hand.cycles()
 
 
@@ -182,6 +182,20 @@ def test_a_long_launch_is_judged_by_its_one_odd_trip(case):
 )
 def test_what_only_a_warning_or_an_assumption_would_miss_stays(case, lines):
     assert not case(*lines).advice()
+
+
+def test_a_print_orders_nothing_that_a_kernel_may_rely_on(case):
+    assert not case(LOAD, pair("MTE2", "V"), "TPRINT(c)", EXP).advice()
+
+
+def test_a_barrier_stays_if_a_flag_would_be_set_twice_without_it(case):
+    """Each trip has a tile of its own, so only the barrier keeps the loads from running ahead."""
+    tile, load = "t = placed(0x800 * i)", "TLOAD(t, x[:8])"
+    for exponentials, is_removed in ((1, True), (40, False)):
+        work = *["TEXP(t, t)"] * exponentials, "pipe_barrier(PIPE_ALL)"
+        advice = case(loop(tile, load, pair("MTE2", "V"), *work), target="a5").advice()
+        assert [x.kind for x in advice] == ["remove"] * is_removed
+        assert all("only timing keeps flag 0 from MTE2 to V from being set again" in str(x) for x in advice)
 
 
 def test_the_vector_barrier_goes_where_the_hardware_keeps_the_order(case):

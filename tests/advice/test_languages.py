@@ -5,7 +5,7 @@ import pytest
 
 import ptojax
 from ptojax.kernels import PROBLEMS
-from support.advice import follow, loaded, marked, written
+from support.advice import IN_ASSEMBLY, follow, loaded, marked, written
 from support.check import shaped
 
 X = np.linspace(-1, 1, 128 * 64, dtype=np.float32).reshape(128, 64)
@@ -55,35 +55,6 @@ __global__ AICORE void k(__gm__ float* x, __gm__ float* out) {
     }
 }
 """
-IN_ASSEMBLY = """\
-!band = !pto.partition_tensor_view<8x64xf32>
-!tile = !pto.tile_buf<vec, 8x64xf32>
-func.func @k(%x: !pto.ptr<f32>, %out: !pto.ptr<f32>) {
-  %c0 = arith.constant 0 : index
-  %c1 = arith.constant 1 : index
-  %c8 = arith.constant 8 : index
-  %c64 = arith.constant 64 : index
-  %c128 = arith.constant 128 : index
-  %first = arith.constant 0 : i64
-  %second = arith.constant 4096 : i64
-  %xs = pto.make_tensor_view %x, shape = [%c128, %c64], strides = [%c64, %c1] : !pto.tensor_view<?x?xf32>
-  %outs = pto.make_tensor_view %out, shape = [%c128, %c64], strides = [%c64, %c1] : !pto.tensor_view<?x?xf32>
-  %b = pto.alloc_tile addr = %second : !tile
-  scf.for %top = %c0 to %c128 step %c8 {
-    %a = pto.alloc_tile addr = %first : !tile
-    %from = pto.partition_view %xs, offsets = [%top, %c0], sizes = [%c8, %c64] : !pto.tensor_view<?x?xf32> -> !band
-    %to = pto.partition_view %outs, offsets = [%top, %c0], sizes = [%c8, %c64] : !pto.tensor_view<?x?xf32> -> !band
-    pto.tload ins(%from : !band) outs(%a : !tile)
-    pto.barrier <PIPE_MTE1>
-    pto.tabs ins(%a : !tile) outs(%b : !tile)
-    pto.barrier <PIPE_ALL>
-    pto.tstore ins(%b : !tile) outs(%to : !band)
-    pto.set_flag[<PIPE_MTE3>, <PIPE_V>, <EVENT_ID0>]
-    pto.wait_flag[<PIPE_MTE3>, <PIPE_V>, <EVENT_ID0>]
-  }
-  return
-}
-"""
 SOURCES = {".py": IN_PYPTO, ".cpp": IN_CPP, ".pto": IN_ASSEMBLY}
 UNPLACED = IN_ASSEMBLY.replace("addr = %first ", "").replace("addr = %second ", "")
 
@@ -123,6 +94,9 @@ def test_cpp_lines_go_only_with_what_governs_them(tmp_path):
     wait_flag(PIPE_V, PIPE_S, EVENT_ID0);
     set_flag(PIPE_S, PIPE_V, EVENT_ID0); wait_flag(PIPE_S, PIPE_V, EVENT_ID0);  // goes
     for (int i = 0; i < 2; ++i) pipe_barrier(PIPE_S);  // goes
+    TASSIGN(b, 0x1000);
+    pipe_barrier(PIPE_ALL);
+    [[maybe_unused]] auto started = get_sys_cnt();
 }
 """
     file = written(tmp_path, IN_CPP.partition("#pragma")[0] + lines, ".cpp")

@@ -19,6 +19,36 @@ _STEP = re.compile(
 _SYNC = re.compile(
     r"\s*(set_flag|wait_flag|pipe_barrier|set_cross_core|wait_cross_core|vector_barrier)\((.*)\)\s*(#.*)?$"
 )
+IN_ASSEMBLY = """\
+!band = !pto.partition_tensor_view<8x64xf32>
+!tile = !pto.tile_buf<vec, 8x64xf32>
+func.func @k(%x: !pto.ptr<f32>, %out: !pto.ptr<f32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c8 = arith.constant 8 : index
+  %c64 = arith.constant 64 : index
+  %c128 = arith.constant 128 : index
+  %first = arith.constant 0 : i64
+  %second = arith.constant 4096 : i64
+  %xs = pto.make_tensor_view %x, shape = [%c128, %c64], strides = [%c64, %c1] : !pto.tensor_view<?x?xf32>
+  %outs = pto.make_tensor_view %out, shape = [%c128, %c64], strides = [%c64, %c1] : !pto.tensor_view<?x?xf32>
+  %b = pto.alloc_tile addr = %second : !tile
+  scf.for %top = %c0 to %c128 step %c8 {
+    %a = pto.alloc_tile addr = %first : !tile
+    %from = pto.partition_view %xs, offsets = [%top, %c0], sizes = [%c8, %c64] : !pto.tensor_view<?x?xf32> -> !band
+    %to = pto.partition_view %outs, offsets = [%top, %c0], sizes = [%c8, %c64] : !pto.tensor_view<?x?xf32> -> !band
+    pto.tload ins(%from : !band) outs(%a : !tile)
+    pto.barrier <PIPE_MTE1>
+    pto.tabs ins(%a : !tile) outs(%b : !tile)
+    pto.barrier <PIPE_ALL>
+    pto.tstore ins(%b : !tile) outs(%to : !band)
+    pto.set_flag[<PIPE_MTE3>, <PIPE_V>, <EVENT_ID0>]
+    pto.wait_flag[<PIPE_MTE3>, <PIPE_V>, <EVENT_ID0>]
+  }
+  return
+}
+"""
+"""It lacks two flags, has a needless barrier, and has a full one."""
 
 
 def _last_line(lines, number, is_python):
