@@ -12,7 +12,7 @@ from ptojax.advice.buffers import buffer_items
 from ptojax.advice.cautions import Cautions
 from ptojax.advice.changes import Change, together
 from ptojax.advice.cures import cures
-from ptojax.advice.halves import mends
+from ptojax.advice.halves import mends, with_cures
 from ptojax.advice.ids import Ids
 from ptojax.advice.items import Advice, Item
 from ptojax.advice.notation import flag_name, steps
@@ -65,10 +65,11 @@ def plan(
         program.amended(base).trace.runnable()
     before = trials.cycles(unstuck, is_whole=True, may_hang=False)
     cured, hazards = cures(trials, ids, base)
-    adding = _joined(trials, mended, cured, hazards)
+    adding = with_cures(trials, mended, cured, hazards)
     added = together(x.change for x in adding)
     doubts = list(_doubts(trials, hazards))
-    pruning = [] if doubts else pruned(trials, ids, added, {*suspects.deleted, *map(sources.at, unseen)})
+    bases = [*dict.fromkeys([added, together(x.change for x in adding if x.kind == "remove"), Change()])]
+    pruning = [] if doubts else pruned(trials, ids, bases, {*suspects.deleted, *map(sources.at, unseen)})
 
     change = together(x.change for x in (*adding, *pruning))
     after = trials.cycles(change, is_whole=True, may_hang=False)
@@ -96,24 +97,11 @@ def _as_ordered_by_hand(traces: Sequence[Trace]) -> list[Trace] | None:
         has_barriers = any(row.op.cost_class == "sync" for row in rows)
         if not (trace.is_synchronised_by_toolchain and has_barriers) or any(unplaced(x, trace.target) for x in rows):
             return None
-        found.append(
-            trace := rescheduled(replace(trace, is_synchronised_by_toolchain=False, nesting={}), trace.instrs.table)
-        )
+        trace = rescheduled(replace(trace, is_synchronised_by_toolchain=False, nesting={}), trace.instrs.table)
+        found.append(trace)
         if trace.first_error or any(x.severity == "error" for _, x in races_in(trace, effects_of(trace)).findings):
             return None
     return found
-
-
-def _joined(trials: Trials, mended: list[Item], cured: list[Item], left: Sequence[Hazard]) -> list[Item]:
-    """Deleting half of a flag that is needed is no advice by itself, so it goes with the cure of what it leaves."""
-    items, cured = [x for x in mended if x.kind == "remove" or x.change.inserted], list(cured)
-    for item in (x for x in mended if x not in items):
-        ways = {row.operands[:2] for statement in item.mended for row in trials.issued[statement]}
-        cures_it = [x for x in cured if any(call.pipes in ways for _, call in x.change.inserted)]
-        if cure := next(iter(cures_it or cured * all(not x.text for x in left)), None):
-            reason, lines = f"{item.reason}; without it, {cure.reason}", tuple(sorted({*cure.sources, *item.sources}))
-            cured[cured.index(cure)] = Item("add", reason, lines, together([item.change, cure.change]))
-    return [*items, *cured]
 
 
 def _doubts(trials: Trials, hazards: Sequence[Hazard]) -> Iterator[str]:

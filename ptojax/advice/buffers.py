@@ -80,7 +80,8 @@ def buffer_items(trials: Trials, cycles: float) -> list[tuple[Item, float]]:
     chosen = by_buffers.values()
     savings = {lines: cycles - priced(lines, not trials.are_whole) for lines in chosen}
     wholes = [reuses(program) for program in trials.wholes] if chosen else []
-    return [(_item(wholes, sorted(lines, key=lambda x: x.start)), saved) for lines, saved in savings.items() if saved >= cycles * WORTH_TELLING]
+    worthwhile = ((lines, saved) for lines, saved in savings.items() if saved >= cycles * WORTH_TELLING)
+    return [(_item(wholes, sorted(lines, key=lambda x: x.start)), saved) for lines, saved in worthwhile]
 
 
 def _item(reuses: Sequence["_Reuse"], lines: Sequence[Statement]) -> Item:

@@ -3,18 +3,16 @@
 Each step only takes order away from what the last one left. So if all of them together are safe, so is any choice.
 """
 
-import re
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache
 
 import numpy as np
 
 from ptojax.advice.changes import Change, Gap, Sync, flag, together
+from ptojax.advice.groups import deletable_groups
 from ptojax.advice.ids import Ids
 from ptojax.advice.items import Item
-from ptojax.advice.notation import is_deletable
 from ptojax.advice.outline import Statement
 from ptojax.advice.program import Program
 from ptojax.advice.trials import Guard, Trials
@@ -23,7 +21,6 @@ from ptojax.errors import SourceLine, listing
 from ptojax.isa.stages import Pipe
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.isa.tile.sync import MUTEX, PIPE_BARRIER, SYNCALL, TSYNC
-from ptojax.trace.edges import EdgeKind
 from ptojax.trace.table import Row
 
 MOST_PIECES = 4
@@ -31,24 +28,20 @@ MOST_PIECES = 4
 _PRICED_APART, _FEWEST_APART = 600_000, 4
 """Once so many instructions have been priced, further removals are priced, and told, as one."""
 _STRIDE = 16
-_READS_CLOCK = re.compile(r"get_sys_cnt|GetSystemCycle|get_clock")
 _Pipes = tuple[Pipe, Pipe]
 
 
-def pruned(trials: Trials, ids: Ids, added: Change, untouchable: Container[Statement]) -> list[Item]:
-    """They are safe whether or not the user follows what has been `added`."""
-    groups = [x for x in _groups(trials, added) if all(_may_go(trials, each) and each not in untouchable for each in x)]
-    if not groups:
+def pruned(trials: Trials, ids: Ids, bases: Sequence[Change], untouchable: Container[Statement]) -> list[Item]:
+    """They are safe on top of each of the `bases`, of which the first is all that has been advised so far."""
+    if not (groups := deletable_groups(trials, added := bases[0], untouchable)):
         return []
-    bases = list(dict.fromkeys([added, Change()]))
-    search = _Search(trials, ids, added, Guard(trials, bases, is_whole=False))
-    by_weight = defaultdict(list)
+    search, by_sort = _Search(trials, ids, added, Guard(trials, bases, is_whole=False)), defaultdict(list)
     for group in groups:
-        by_weight[min(_weight(row) for statement in group for row in trials.issued[statement])].append(group)
-    search.remove(by_weight["between cores"])
-    for (barrier,) in search.remove(by_weight["full barrier"]):  # before the flags, which it would make look needless
+        by_sort[_sort([row for statement in group for row in trials.issued[statement]])].append(group)
+    search.remove(by_sort["between cores"])
+    for (barrier,) in search.remove(by_sort["full barrier"]):  # before the flags, which it would make look needless
         search.narrow(barrier)
-    search.remove(by_weight["other"])
+    search.remove(by_sort["other"])
     if not (items := _in_time(trials, added, _fewer(trials, search.worthwhile()))):
         return []
     guard = Guard(trials, bases, is_whole=True) if trials.programs(False) != trials.wholes else search.guard
@@ -210,57 +203,13 @@ def _lines(group: Iterable[Statement]) -> tuple[SourceLine, ...]:
     return tuple(line for statement in group for line in statement.lines)
 
 
-def _weight(row: Row) -> str:
-    if row.op is SYNCALL or row.op is SIGNAL:
+def _sort(rows: Sequence[Row]) -> str:
+    if any(row.op is SYNCALL or row.op is SIGNAL for row in rows):
         return "between cores"
-    return "full barrier" if row.op in (PIPE_BARRIER, TSYNC) and row.pipe is Pipe.ALL else "other"
+    return "full barrier" if all(row.pipe is Pipe.ALL for row in rows) else "other"
 
 
 def _needless(trials: Trials, group: Sequence[Statement]) -> str:
     row = trials.issued[group[0]][0]
     nouns = {PIPE_BARRIER: "barrier", TSYNC: "wait", SYNCALL: "meeting of all cores", SIGNAL: "event between cores"}
     return f"this {'mutex' if row.op in MUTEX else nouns.get(row.op, 'flag')} orders nothing that needs it"
-
-
-def _may_go(trials: Trials, statement: Statement) -> bool:
-    """A queue's signals keep its count. One block cannot show what a meeting of all blocks is for."""
-    rows = trials.issued[statement]
-    has_blocks = any(program.trace.blocks > 1 for program in trials.wholes)
-    for row in rows:
-        is_meeting = row.op is SYNCALL or (row.op is SIGNAL and (row.operands.among > 1 or row.pipe is Pipe.ALL))
-        if (is_meeting and not has_blocks) or (row.op is SIGNAL and not (is_meeting or row.operands.is_event)):
-            return False
-    return is_deletable(statement, rows, trials.language) and not _is_timed(statement)
-
-
-def _is_timed(statement: Statement) -> bool:
-    """A trace does not show that the kernel reads a clock there."""
-    siblings = statement.parent.children if statement.parent else [statement]
-    place = bisect_left(siblings, statement.first, key=lambda x: x.first)
-    return any(_READS_CLOCK.search(x.code) for near in siblings[max(place - 1, 0) : place + 2] for x in near.walk())
-
-
-def _groups(trials: Trials, added: Change) -> list[tuple[Statement, ...]]:
-    """The statements that synchronise, each with those that answer it or that it answers."""
-    leaders: dict[Hashable, Hashable] = {}
-
-    def leader(member: Hashable) -> Hashable:
-        while leaders.setdefault(member, member) != member:
-            leaders[member] = member = leaders[leaders[member]]
-        return member
-
-    for program in trials.wholes:
-        trace, origins = program.amended(added)  # which has all its edges, as it does not hang
-        ends = np.array([trace.edges.earlier, trace.edges.later], np.int64)
-        ends = np.take(origins, ends[:, np.asarray(trace.edges.kind) != EdgeKind.EVENT])
-        ends = ends[:, (ends >= 0).all(axis=0)]
-        for a, b in ends.T[np.unique(program.lines[ends].T, axis=0, return_index=True)[1]].tolist():
-            leaders[leader(program.statement_of(a))] = leader(program.statement_of(b))
-    synchronising = [x for x, rows in trials.issued.items() if any(row.op.cost_class == "sync" for row in rows)]
-    for statement in synchronising:
-        for mutex in {row.operands.mutex_id for row in trials.issued[statement] if row.op in MUTEX}:
-            leaders[leader(mutex)] = leader(statement)
-    members = defaultdict(list)
-    for statement in sorted({*synchronising, *(x for x in leaders if isinstance(x, Statement))}, key=lambda x: x.start):
-        members[leader(statement)].append(statement)
-    return list(map(tuple, members.values()))

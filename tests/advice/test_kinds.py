@@ -92,6 +92,17 @@ def test_a_race_on_one_pipe_gets_that_pipes_barrier(case):
     assert "pipe_barrier(PIPE_V)" in str(advice) and not case("TEXPANDS(a, 1.0)", EXP, target="a5").advice()
 
 
+def test_an_id_of_a_line_that_never_ran_is_not_free(case):
+    k = case(LOAD, loop(pair("MTE2", "V")), EXP, n=0)
+    follow(k.advice())
+    assert k.is_clean(0) and k.is_clean(3)
+
+
+def test_a_line_with_a_barrier_and_a_flag_is_not_narrowed(case):
+    raising, awaiting = pair("V", "S").split("\n")
+    assert not case(LOAD, f"pipe_barrier(PIPE_ALL); {raising}", awaiting, EXP).advice()
+
+
 def test_an_id_in_use_is_shared_only_where_it_is_down(case):
     flags = [pair("MTE2", "V", number).split("\n") for number in range(8)]
     held = [x for number, x in enumerate(flags) if number != 5]
