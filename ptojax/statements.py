@@ -15,6 +15,7 @@ _IN_PYTHON = re.compile(rf"{_STRINGS}|(#.*)")
 _ELSEWHERE = re.compile(rf"{_STRINGS}|(//.*|/\*.*?(?:\*/|$))", re.MULTILINE)
 _ALL_IN_PYTHON = re.compile(rf"(\"{{3}}|'{{3}})(?:\\[\s\S]|[^\\])*?\1|{_STRINGS}|#.*")
 _ALL_ELSEWHERE = re.compile(rf"{_STRINGS}|//.*|/\*[\s\S]*?(?:\*/|\Z)")
+_GOES_ON = re.compile(r"[ \t]*\S")
 
 
 class Statement(NamedTuple):
@@ -56,12 +57,17 @@ def _arguments(code: str, function: str) -> tuple[str, ...]:
 
 
 def code_lines(file: str, is_python: bool) -> list[str]:
-    """Without their comments and their ends. Strings are left empty."""
+    """Without their comments and their ends. Strings are left empty.
+
+    Where a string or a comment ties lines of code together, those end with a backslash.
+    """
 
     def blanked(aside: re.Match[str]) -> str:
-        if aside[0][0] in "#/":
-            return "\n" * aside[0].count("\n")
-        return '"' + "\\\n" * aside[0].count("\n") + '"'
+        breaks, text = aside[0].count("\n"), aside.string
+        if aside[0][0] not in "#/":
+            return '"' + "\\\n" * breaks + '"'
+        before = text[text.rfind("\n", 0, aside.start()) + 1 : aside.start()] if breaks else ""
+        return ("\\\n" if before.strip() or _GOES_ON.match(text, aside.end()) else "\n") * breaks
 
     code = (_ALL_IN_PYTHON if is_python else _ALL_ELSEWHERE).sub(blanked, "".join(lines_of(file)))
     return [line.rstrip() for line in code.split("\n")]

@@ -14,6 +14,7 @@ from ptojax.advice.trials import Trials
 from ptojax.check.needs import Needs
 from ptojax.errors import counted, listing
 from ptojax.isa.stages import Pipe
+from ptojax.isa.tile.queues import SIGNAL
 from ptojax.trace.toolchain import is_ordered_by_hand
 
 FEW_TRIPS = 3
@@ -36,9 +37,11 @@ class Cautions:
     def about(self, item: Item) -> Iterator[str]:
         own = list(dict.fromkeys(map(self._sources.at, item.sources)))
         own += (gap.statement for gap, _ in item.change.inserted)
-        unrun = dict.fromkeys(x for function in dict.fromkeys(x.function for x in own) for x in self._unrun(function))
-        if unrun:
+        unrun = [x for function in dict.fromkeys(x.function for x in own) for x in self._unrun(function)]
+        if unrun := [x for x in unrun if x.children or x.conditions == own[0].conditions]:
             yield f"{_named(sorted(unrun, key=lambda x: abs(x.first - own[0].first)), 'and')} never ran."
+        if not all(x.code for x in own if not x.children):
+            yield "the source could not be read, so each line is taken to be one statement that does nothing else."
         if any(call.is_between_cores for _, call in item.change.inserted):
             yield "every core that takes part must run its line equally often, on any path, or the kernel hangs."
             if self._trials.language in ("cpp", "assembly"):
@@ -55,7 +58,7 @@ class Cautions:
 
     def _about_the_toolchain(self, item: Item) -> Iterator[str]:
         programs = [x for x in self._trials.wholes if item.change.deleted[0] in x.issued]
-        if any(x.trace.is_synchronised_by_toolchain for x in programs):
+        if any(x.trace.is_synchronised_by_toolchain and x.unplaced for x in programs):
             yield "this takes the assembler to insert synchronisation, as it does with --enable-insert-sync."
         if any(is_ordered_by_hand(x.trace) and x.unplaced for x in programs):
             yield "this takes the assembler to give each tile bytes of its own."
@@ -63,16 +66,28 @@ class Cautions:
             yield "it follows the last instruction. Keep it if the same launch runs further code after this kernel."
 
     def _never_run(self, function: Statement) -> list[Statement]:
-        """The outermost loops and branches that hold instructions, none of which ran."""
+        """The outermost loops, branches and statements that would issue instructions, and have not."""
         found, pending = [], list(function.children)
         while pending:
             block = pending.pop()
-            if (block.is_loop or block.is_branch) and not any(x in self._trials.issued for x in block.walk()):
-                if any(_ISSUES.search(x.code) for x in block.walk()) and not _is_chosen_by_compiler(block):
-                    found.append(block)
-            elif not block.function_name:
+            if block.function_name:
+                continue
+            has_run = any(x in self._trials.issued for x in block.walk())
+            if has_run or (block.children and not (block.is_loop or block.is_branch)):
                 pending += block.children
+            elif any(_ISSUES.search(x.code) or x in self._idle_calls for x in block.walk()):
+                found += [block] * (not _is_chosen_by_compiler(block))
         return found
+
+    @cached_property
+    def _idle_calls(self) -> set[Statement]:
+        """Of the functions that would issue instructions, and never have."""
+        functions = (x for x in self._sources.functions() if not any(y in self._trials.issued for y in x.walk()))
+        idle = [x for x in functions if any(_ISSUES.search(y.code) for y in x.walk() if y is not x)]
+        busy = {statement.function.function_name for statement in self._trials.issued}
+        return {
+            call for function in idle if function.function_name not in busy for call in self._sources.calls_of(function)
+        }
 
     def _most_trips(self, loop: Statement) -> int:
         """A trip begins wherever the trace goes back to an earlier statement of the loop, or to a simple one again."""
@@ -139,12 +154,12 @@ def _only_ends(program: Program, change: Change) -> bool:
     events = np.flatnonzero(program.among(change.deleted))
     if any(program.table.rows[row].pipe is not Pipe.ALL for row in set(program.rows[events].tolist())):
         return False
-    is_work = np.array([row.op.cost_class != "sync" for row in program.table.rows])[program.rows]
+    is_work = np.array([row.op.cost_class != "sync" or row.op is SIGNAL for row in program.table.rows])[program.rows]
     np.maximum.at(lasts := np.zeros(program.trace.cores, np.int64), program.cores[is_work], np.flatnonzero(is_work))
     return bool((events > lasts[program.cores[events]]).all())
 
 
 def _named(blocks: Sequence[Statement], conjunction: str = "or") -> str:
     chosen = sorted(blocks[:_MOST_NAMED], key=lambda block: block.first)
-    names = [f"the {'loop' if x.is_loop else 'branch'} at line {x.first}" for x in chosen]
+    names = [f"{'the loop at ' if x.is_loop else 'the branch at ' * x.is_branch}line {x.first}" for x in chosen]
     return listing(names + [f"{len(blocks) - _MOST_NAMED} more"] * (len(blocks) > _MOST_NAMED), conjunction)

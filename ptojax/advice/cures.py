@@ -126,12 +126,12 @@ def _split(program: Program, after: Gap, before: Gap, pipes: tuple[Pipe, Pipe], 
     after = after if setter is after.statement else Gap("after", setter)
     before = before if waiter is before.statement else Gap("before", waiter)
     ends = (after, raising), (before, awaiting)
-    if not (after.is_open and before.is_open):
+    if not (after.is_open and before.is_open) or setter.conditions != waiter.conditions:
         return None
     if (setter.first, after.rank) <= (waiter.first, before.rank):
         is_left = any(x.jumps for x in block.children if setter.first <= x.first < waiter.first)
         return None if is_left else Change((), ends)
-    if not (loop := block.outermost_loop) or loop.jumps:
+    if not (loop := block.outermost_loop) or loop.jumps or loop.conditions != waiter.conditions:
         return None
     return Change((), ((Gap("before", loop), raising), *ends[::-1], (Gap("after", loop), awaiting)))
 

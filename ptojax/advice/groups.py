@@ -1,22 +1,18 @@
 """The statements that could be deleted. A flag goes with all its sets and waits, or not at all."""
 
-import re
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Container, Hashable
 
 import numpy as np
 
 from ptojax.advice.changes import Change
-from ptojax.advice.notation import is_deletable
+from ptojax.advice.deleting import is_deletable
 from ptojax.advice.outline import Statement
 from ptojax.advice.trials import Trials
 from ptojax.isa.stages import Pipe
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.isa.tile.sync import MUTEX, SYNCALL
 from ptojax.trace.edges import EdgeKind
-
-_READS_CLOCK = re.compile(r"get_sys_cnt|GetSystemCycle|get_clock")
 
 
 def deletable_groups(trials: Trials, added: Change, untouchable: Container[Statement]) -> list[tuple[Statement, ...]]:
@@ -31,14 +27,7 @@ def _may_go(trials: Trials, statement: Statement) -> bool:
         is_meeting = row.op is SYNCALL or (row.op is SIGNAL and (row.operands.among > 1 or row.pipe is Pipe.ALL))
         if (is_meeting and not has_blocks) or (row.op is SIGNAL and not (is_meeting or row.operands.is_event)):
             return False
-    return is_deletable(statement, rows, trials.language) and not _is_timed(statement)
-
-
-def _is_timed(statement: Statement) -> bool:
-    """A trace does not show that the kernel reads a clock there."""
-    siblings = statement.parent.children if statement.parent else [statement]
-    place = bisect_left(siblings, statement.first, key=lambda x: x.first)
-    return any(_READS_CLOCK.search(x.code) for near in siblings[max(place - 1, 0) : place + 2] for x in near.walk())
+    return is_deletable(statement, rows, trials.language)
 
 
 def _groups(trials: Trials, added: Change) -> list[tuple[Statement, ...]]:
@@ -53,7 +42,7 @@ def _groups(trials: Trials, added: Change) -> list[tuple[Statement, ...]]:
     for program in trials.wholes:
         trace, origins = program.amended(added)  # which has all its edges, as it does not hang
         ends = np.array([trace.edges.earlier, trace.edges.later], np.int64)
-        ends = np.take(origins, ends[:, np.asarray(trace.edges.kind) != EdgeKind.EVENT])
+        ends = np.array(origins, np.int64)[ends[:, np.asarray(trace.edges.kind) != EdgeKind.EVENT]]
         ends = ends[:, (ends >= 0).all(axis=0)]
         for a, b in ends.T[np.unique(program.lines[ends].T, axis=0, return_index=True)[1]].tolist():
             leaders[leader(program.statement_of(a))] = leader(program.statement_of(b))

@@ -10,8 +10,9 @@ import numpy as np
 
 from ptojax.advice.changes import Change, Gap, Side, flag, together
 from ptojax.advice.cures import AS_CHEAP
+from ptojax.advice.deleting import is_deletable
 from ptojax.advice.items import AdviceKind, Item
-from ptojax.advice.notation import event_calls, flag_name, is_deletable
+from ptojax.advice.notation import event_calls, flag_name
 from ptojax.advice.outline import Statement
 from ptojax.advice.program import Program
 from ptojax.advice.trials import Guard, Hazard, Trials

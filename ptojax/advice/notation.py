@@ -1,15 +1,12 @@
-"""How each language writes synchronisation, and which of its statements hold nothing else."""
+"""How each language writes synchronisation, and how advice names a change."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ptojax.advice.changes import Change, Gap, Sync, SyncName
-from ptojax.advice.outline import Statement
 from ptojax.errors import SourceLine, listing
 from ptojax.isa.stages import Flag, Pipe
 from ptojax.trace.recording import Language
-from ptojax.trace.table import Row
 from ptojax.trace.trace import Trace
 
 _PIPES_IN_PYPTO = "set_pipe=pl.PipeType.{0}, wait_pipe=pl.PipeType.{1}, event_id={id}"
@@ -47,12 +44,6 @@ _CALLS: dict[Language, dict[SyncName, str]] = {
         "wait_cross_core": "wait_flag_dev({unless_scalar}{id});",
     },
 }
-_BRACKETS = re.compile(r"\([^()]*\)|\[[^][]*\]|<[\w\s:,]*>")
-_HEAD = re.compile(r"\s*(?:(?:if|for)(?: constexpr)?\s*@\s*(?=\w))+|\s*(?:if|for)\b[^:]*:(?=\s)")
-_ONLY_CALLS = re.compile(r"(?:\s*+[\w.:]++\s*+(?:@[\w.]*+)++\s*+;?)++")
-"""These two are for code in which each pair of brackets has become an @."""
-_SIDE_EFFECT = re.compile(r"\+\+|--|:=|[-+^|]=|\bnext\s*\(|\.pop\w*\(|GetNextId")
-_ANOTHER_OPERATION = re.compile(r'^\s*[%}]|\S\s+"?(pto|scf|arith|func)\.|\breturn\b')
 
 
 def spelled(call: Sync, trace: Trace) -> str:
@@ -81,24 +72,6 @@ def event_calls(trace: Trace, source: Pipe, destination: Pipe, number: int) -> l
     return [(Sync("set_cross_core", (source,), number), Sync("wait_cross_core", (destination,), number))]
 
 
-def is_deletable(statement: Statement, issued: Sequence[Row], language: Language) -> bool:
-    """Whether deleting its lines takes nothing but synchronisation with it."""
-    if statement.children or statement.is_arm or any(row.op.cost_class != "sync" for row in issued):
-        return False
-    if not (code := statement.code):
-        return True
-    if language == "assembly":
-        return not _ANOTHER_OPERATION.search(code) and code.count("{") == code.count("}")
-    while (shorter := _BRACKETS.sub("@", code)) != code:
-        code = shorter
-    code = code[head.end() :] if (head := _HEAD.match(code)) else code
-    if not _ONLY_CALLS.fullmatch(code):
-        return False
-    names = re.findall(r"(?<![@\w.:])[\w.:]+", code)
-    has_effects = _SIDE_EFFECT.search(statement.code.partition(names[0])[2])
-    return not has_effects and (len(names) == 1 or all(re.search("(?i)flag|barrier", name) for name in names))
-
-
 def steps(change: Change, trace: Trace, file: str) -> Iterator[str]:
     """What to do to the source, in words. A line of `file` goes by its number."""
 
@@ -119,6 +92,8 @@ def steps(change: Change, trace: Trace, file: str) -> Iterator[str]:
             terms = "" if statement.is_plain else ", on the same condition,"
             yield f"Replace the barrier on {named(statement.start)}{terms} with:"
         else:
-            noun = "the loop at " if statement.is_loop else "the block at " * bool(statement.children)
-            yield f"{side.title()} {noun}{named(statement.start)}, add:"
+            is_block = statement.is_loop or statement.children
+            noun = f"the {'loop' if statement.is_loop else 'block'} at " if is_block else ""
+            line = statement.lines[-1] if side == "after" and not is_block else statement.start
+            yield f"{side.title()} {noun}{named(line)}, add:"
         yield from (f"    {call}" for call in calls)

@@ -7,7 +7,7 @@ takes with it.
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 
@@ -23,7 +23,8 @@ _FUNCTION = re.compile(r"(\w+)\s*=\s*\[[^]]*\]|(\w+)\s*\(")
 _CALL = re.compile(r"(\w+)\s*(?:<[^();]*>\s*)?\(")
 _JUMP = re.compile(r"\b(break|continue|return|goto)\b")
 _STEERS = re.compile(r"\b(if|else|for|while|lambda)\b|;\s*\S")
-_GOES_ON_IN_ASSEMBLY = re.compile(r"\s*([:,=!{)\]>-]|(ins|outs|attributes|iter_args)\b)")
+_CONDITIONAL = re.compile(r"\s*#\s*(if|el|endif)")
+_GOES_ON_IN_ASSEMBLY = re.compile(r"\s*([:,=!{)\]<>-]|(ins|outs|attributes|iter_args|loc)\b)")
 
 
 @dataclass(eq=False)
@@ -38,6 +39,8 @@ class Statement:
     is_arm: bool = False
     """It is the `if` or an `else` of its parent, so no line can go beside it."""
     function_name: str | None = None
+    conditions: tuple[int, ...] = ()
+    """The lines of the `#if` and `#else` that it stands under."""
 
     @property
     def start(self) -> SourceLine:
@@ -107,6 +110,10 @@ class Outline:
                     found[name].append(statement)
         return found
 
+    @cached_property
+    def functions(self) -> list[Statement]:
+        return [statement for statement in dict.fromkeys(self._by_line.values()) if statement.function_name]
+
     def at(self, number: int) -> Statement:
         """A line that cannot be read is taken for a statement by itself."""
         if number not in self._by_line:
@@ -143,17 +150,20 @@ class Outline:
 
     def _statements(self, lines: list[str]) -> Iterator[Statement]:
         """Those of a block are only its head."""
-        pending, depth = list[tuple[int, str]](), 0
+        pending, depth, arms = list[tuple[int, str]](), 0, tuple[int, ...]()
         for number, line in [*((number, x) for number, x in enumerate(lines, 1) if x), (0, "")]:
-            if pending and not (line and self._goes_on(pending[-1][1], depth, line)):
-                yield Statement(self._file, pending[0][0], pending[-1][0], "\n".join(code for _, code in pending))
+            if pending and not (line and self._goes_on(pending, depth, line)):
+                code = "\n".join(code for _, code in pending)
+                yield Statement(self._file, pending[0][0], pending[-1][0], code, conditions=arms)
                 pending, depth = [], 0
             pending.append((number, line))
+            if self._language == "cpp" and (directive := _CONDITIONAL.match(line)):
+                arms = arms[: None if directive[1] == "if" else -1] + (number,) * (directive[1] != "endif")
             opening, closing = ("([{", ")]}") if self._language in ("python", "pypto") else ("([", ")]")
             depth += sum(map(line.count, opening)) - sum(map(line.count, closing))
 
-    def _goes_on(self, previous: str, depth: int, line: str) -> bool:
-        if previous.endswith("\\"):
+    def _goes_on(self, pending: list[tuple[int, str]], depth: int, line: str) -> bool:
+        if (previous := pending[-1][1]).endswith("\\"):
             return True
         if self._language in ("python", "pypto"):
             return depth > 0
@@ -162,14 +172,15 @@ class Outline:
         if self._language == "assembly":
             return depth > 0 or previous.endswith((",", "=", "->")) or bool(_GOES_ON_IN_ASSEMBLY.match(line))
         if previous.lstrip().startswith("#"):
-            return previous.lstrip("# \t").startswith("pragma")
+            is_amid_code = not pending[0][1].lstrip().startswith("#")
+            return is_amid_code or previous.lstrip("# \t").startswith("pragma")
         return not line.lstrip().startswith("}") and (depth > 0 or not previous.endswith((";", "}", ":")))
 
     def _add(self, statement: Statement, parent: Statement, is_arm: bool) -> None:
         if is_arm and parent.children:
             previous = parent.children[-1]
             if not (previous.children and previous.children[0].is_arm):
-                parent.children[-1] = Statement(self._file, previous.first, previous.last, "", parent, [previous])
+                parent.children[-1] = replace(previous, code="", children=[previous], function_name=None)
                 previous.parent, previous.is_arm = parent.children[-1], True
             parent, statement.is_arm = parent.children[-1], True
         statement.parent = parent
@@ -201,7 +212,11 @@ class Sources:
             self._outlines[line.file] = Outline(line.file, self.language)
         return self._outlines[line.file].at(line.number)
 
+    def functions(self) -> list[Statement]:
+        """In the files that have been looked at."""
+        return [function for outline in self._outlines.values() for function in outline.functions]
+
     def calls_of(self, function: Statement) -> list[Statement]:
-        """By its name, in the files that have been looked at."""
+        """By its name."""
         name = function.function_name or ""
         return [call for outline in self._outlines.values() for call in outline.calls.get(name, ())]

@@ -183,9 +183,8 @@ class _Search:
             return None
         barriers = [Sync("pipe_barrier", x[:1]) for x in pieces if x not in numbers]
         calls = *(raising for raising, _ in flags), *barriers, *(awaiting for _, awaiting in flags)
-        first, *others = (f"{b.name} for {'its own work' if a is b else a.name}" for a, b in pieces)
-        waits = listing([first.replace(" for", " has to wait for"), *others], "and")
-        reason = f"this barrier holds every pipe, but only {waits}"
+        waits = (f"{b.name} waits for {'its own work' if a is b else a.name}" for a, b in pieces)
+        reason = f"this barrier holds every pipe, but it is enough that {listing(waits, 'and')}"
         return Item("narrow", reason, tuple(barrier.lines), Change.inserting(gap, *calls))
 
 

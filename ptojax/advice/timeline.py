@@ -31,6 +31,9 @@ class Timeline:
         self.table, self._sources = table, sources
         self.rows, self.lines, self.cores = map(np.asarray, (table.row, table.source, table.core))
         self.by_core = np.argsort(self.cores, kind="stable")
+        is_work = np.array([row.op.cost_class != "none" for row in table.rows], bool)[self.rows]
+        self._working = self.by_core[is_work[self.by_core]]
+        """Without those that only place or view a tile, as a new line may go on either side of them."""
         self._statements = [sources.at(line) for line in table.sources]
         self.runs = cache(self._runs)
 
@@ -96,7 +99,8 @@ class Timeline:
     @cached_property
     def _calls(self) -> dict[Statement, list[Statement]]:
         """For each function that issues instructions, itself or through others, the statements that call it."""
-        found, functions = {}, list(dict.fromkeys(x.function for x in self._statements))
+        lines = np.unique(self.lines[self._working]).tolist()
+        found, functions = {}, list(dict.fromkeys(self._statements[line].function for line in lines))
         for function in functions:
             found[function] = self._sources.calls_of(function)
             functions += (x.function for x in found[function] if x.function not in functions)
@@ -115,17 +119,17 @@ class Timeline:
         helping = {x for function in helpers for x in function.walk()}
         rivals = {call for function in helpers for call in self._calls[function]} - own - helping
         if not rivals:
-            events, is_first = self._stretches(self.by_core, own | helping)
+            events, is_first = self._stretches(self._working, own | helping)
             if not helpers:
                 self._split(statement, events, is_first)
             return Runs(events[is_first], events[np.roll(is_first, -1)], True)
         if follower := self._follower(statement, rivals):
-            events, is_first = self._stretches(self.by_core, helping)
+            events, is_first = self._stretches(self._working, helping)
             lasts = events[np.roll(is_first, -1)]
-            is_its = np.isin(lasts + 1, self.runs(follower).firsts)
+            is_its = np.isin(lasts, self._working[np.roll(np.isin(self._working, self.runs(follower).firsts), -1)])
             if is_its.sum() == len(self.runs(follower).firsts):
                 return Runs(events[is_first][is_its], lasts[is_its], True)
-        events, is_first = self._stretches(self.by_core[self.among(statement.function.walk())[self.by_core]], own)
+        events, is_first = self._stretches(self._working[self.among(statement.function.walk())[self._working]], own)
         return Runs(events[is_first], events[np.roll(is_first, -1)], False)
 
     def _follower(self, statement: Statement, rivals: set[Statement]) -> Statement | None:
@@ -135,10 +139,13 @@ class Timeline:
 
         def is_fenced(call: Statement) -> bool:
             later = (x for x in call.function.walk() if x.first > call.last)
-            return call.function is not statement.function and any(x in self.issued for x in later)
+            return call.function is not statement.function and works(later)
 
-        is_silent = not any(x in self.issued for x in statement.walk())
-        return follower if is_silent and follower in self.issued and all(map(is_fenced, rivals)) else None
+        def works(statements: Iterable[Statement]) -> bool:
+            return bool(self.among(statements)[self._working].any())
+
+        is_silent = not works(statement.walk())
+        return follower if is_silent and follower and works([follower]) and all(map(is_fenced, rivals)) else None
 
     def _stretches(self, events: Events, statements: Iterable[Statement]) -> tuple[Events, NDArray[np.bool_]]:
         """Those of the events that the statements issued, and whether each is the first of some that follow on."""

@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import repeat
 from operator import itemgetter
@@ -37,9 +37,9 @@ class HappensBefore:
 
         `shown` has, by the time of a set that may change places with another, what its wait learns of that core.
 
-        If `is_wary`, it leaves out the order on which a kernel should not rely: among the unplaced tiles of assembly
-        that has flags of its own, of a queue's sender behind a spare slot, and by the full barriers within
-        an instruction, such as a print.
+        If `is_wary`, it leaves out the order on which a kernel should not rely: the toolchain's among placed tiles, and
+        among all tiles of assembly that has flags; that of a queue's sender behind a spare slot; and that of the full
+        barriers within an instruction, such as a print.
         """
         self._trace, self._events, self._is_serial = trace, trace.instrs.events, is_serial
         self._shown, self._is_wary = shown, is_wary
@@ -56,8 +56,9 @@ class HappensBefore:
         Until the next is taken, the other methods tell what it comes after.
         """
         instrs, is_serial = self._trace.instrs, self._is_serial
+        trace = replace(self._trace, is_synchronised_by_toolchain=False) if self._is_wary else self._trace
         adds_none = is_serial or (self._is_wary and is_ordered_by_hand(self._trace))
-        added = repeat(()) if adds_none else toolchain_edges(self._trace, tiles_only=True)
+        added = repeat(()) if adds_none else toolchain_edges(trace, tiles_only=True)
         for (time, row, number, offset), edges, toolchains in zip(
             instrs.uses(), self._trace.edges.into(instrs), added, strict=False
         ):

@@ -228,6 +228,9 @@ def test_nothing_goes_where_cores_pass_data_by_means_that_check_cannot_see(case)
 
 def test_only_whole_statements_that_do_nothing_else_are_deleted(case):
     assert not case(f"{LOAD}; pipe_barrier(PIPE_V)").advice()
+    assert not case("if (m := n) > 2: pipe_barrier(PIPE_V)").advice()
+    assert not case("for m in range(2): pipe_barrier(PIPE_V)", "TEXPANDS(a, m)").advice()
+    assert case("for m in range(2): pipe_barrier(PIPE_V)", "for m in range(2): TASSIGN(a, 32 * m)").advice()
     assert not case("done = pipe_barrier(PIPE_V)").advice()
     assert not case(
         "ids = iter(range(8))", "set_flag(PIPE_V, PIPE_S, next(ids))", "wait_flag(PIPE_V, PIPE_S, 0)"
@@ -310,6 +313,24 @@ def test_paths_that_were_not_taken_are_marked(case):
     lines = (loop("TEXPANDS(a, 1.0)", "pipe_barrier(PIPE_V)"),)
     assert "the loop at line 7 never made more than 1 trip" in str(case(*lines, n=1).advice()[0])
     assert "Caution" not in str(case(*lines, target="a5").advice()[0])
+
+
+def test_code_that_a_jump_or_a_loop_of_no_trips_kept_from_running_is_marked(case):
+    assert "line 11 never ran" in str(case(LOAD, pair("MTE2", "V"), "if not n: return", EXP, n=0).advice()[0])
+    lines = "def work():", f"    {EXP}", LOAD, pair("MTE2", "V"), loop("work()")
+    assert "the loop at line 12 never ran" in str(case(*lines, n=0).advice()[0])
+
+
+def test_a_line_goes_after_the_end_of_a_statement_and_beside_one_that_makes_a_tile(case):
+    k = case("TLOAD(", "    placed(0), x[:8]", ")", "TEXP(placed(0x8000), placed(0))")
+    (advice,) = k.advice()
+    follow([advice])
+    assert "After line 9, add" in str(advice) and k.is_clean()
+
+
+def test_a_launch_without_instructions(tmp_path):
+    k = loaded(written(tmp_path, "from ptojax import *\n@kernel\ndef k(n):\n    if n: pipe_barrier(PIPE_V)\n"))
+    assert k.advise(0) == [] and [x.lines for x in k.advise(0, also=[k.trace(1)])] == [(4,)]
 
 
 def test_a_kernel_without_a_cost_has_no_advice(case):

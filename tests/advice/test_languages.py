@@ -94,6 +94,19 @@ def test_cpp_lines_go_only_with_what_governs_them(tmp_path):
     wait_flag(PIPE_V, PIPE_S, EVENT_ID0);
     set_flag(PIPE_S, PIPE_V, EVENT_ID0); wait_flag(PIPE_S, PIPE_V, EVENT_ID0);  // goes
     for (int i = 0; i < 2; ++i) pipe_barrier(PIPE_S);  // goes
+    if (++id > 0) pipe_barrier(PIPE_S);
+#define NEXT() do { pipe_barrier(PIPE_S); ++id; } while (0)
+    NEXT();
+    pipe_barrier(PIPE_S);  /* a comment that
+    goes on */ pipe_barrier(PIPE_S);
+    if (x != out)
+#ifndef OTHER
+        pipe_barrier(PIPE_S);
+#endif
+    switch (id) {
+    default:
+        pipe_barrier(PIPE_S);
+    }
     TASSIGN(b, 0x1000);
     pipe_barrier(PIPE_ALL);
     [[maybe_unused]] auto started = get_sys_cnt();
@@ -101,6 +114,26 @@ def test_cpp_lines_go_only_with_what_governs_them(tmp_path):
 """
     file = written(tmp_path, IN_CPP.partition("#pragma")[0] + lines, ".cpp")
     assert sorted(line for x in loaded(file).advise(X, X) for line in x.lines) == list(marked(file, "goes"))
+
+
+def test_a_flag_does_not_straddle_a_conditional_of_the_preprocessor(tmp_path):
+    lines = "#ifdef OTHER\n    TEXPANDS(a, 1.0f);\n#else\n    fetch(a, x);\n#endif\n    TABS(b, a);\n}\n"
+    file = written(tmp_path, IN_CPP.partition("#pragma")[0] + lines, ".cpp")
+    follow(loaded(file).advise(X, X))
+    assert not loaded(file).check(X, X) and not ptojax.load(file, flags=["-DOTHER"]).check(X, X)
+
+
+def test_an_operation_goes_with_all_its_lines(tmp_path):
+    text = IN_ASSEMBLY.replace(
+        "pto.barrier <PIPE_MTE1>", "pto.barrier  // goes\n<PIPE_MTE1>  // goes\nloc(unknown)  // goes"
+    )
+    file = written(tmp_path, text, ".pto")
+    assert marked(file, "goes") in [x.lines for x in loaded(file).advise(X, X)]
+
+
+def test_barriers_between_placed_tiles_stay_even_if_the_assembler_may_add_others():
+    advice = sync_advice(ptojax.parse(without(IN_ASSEMBLY, "_flag")), X, X)
+    assert [x.kind for x in advice] == ["remove"] and "PIPE_MTE1" in str(advice[0])
 
 
 def test_flags_between_tiles_that_the_assembler_places_are_not_taken_for_needless():

@@ -51,13 +51,15 @@ func.func @k(%x: !pto.ptr<f32>, %out: !pto.ptr<f32>) {
 """It lacks two flags, has a needless barrier, and has a full one."""
 
 
-def _last_line(lines, number, is_python):
-    """Of the statement that starts on that line."""
+def _extent(lines, number, is_python):
+    """The first and last lines of the block that starts on that line, or of the simple statement that ends there."""
     if is_python:
-        nodes = (x for x in ast.walk(ast.parse("\n".join(lines))) if isinstance(x, ast.stmt) and x.lineno == number)
-        return max(node.end_lineno for node in nodes)
-    depths = accumulate(sum(map(x.count, "({")) - sum(map(x.count, ")}")) for x in lines[number - 1 :])
-    return number + list(depths).index(0)
+        nodes = [x for x in ast.walk(ast.parse("\n".join(lines))) if isinstance(x, ast.stmt)]
+        node = next(x for x in nodes if number == (x.lineno if hasattr(x, "body") else x.end_lineno))
+        return node.lineno, node.end_lineno
+    depths = accumulate(x.count("{") - x.count("}") for x in lines[number - 1 :])
+    is_allman = lines[number].strip() == "{"
+    return number, number + list(depths).index(0, is_allman)
 
 
 def _margin(line):
@@ -85,7 +87,8 @@ def follow(advice):
             margin = _margin(lines[number - 1])
             new = [margin + call for call in calls]
             if verb == "After":
-                after[_last_line(lines, number, is_python)] += new
+                first, last = _extent(lines, number, is_python)
+                after[last] += [_margin(lines[first - 1]) + call for call in calls]
             elif verb == "Before":
                 before[number] += new
             else:
