@@ -57,9 +57,9 @@ def _extent(lines, number, is_python):
         nodes = [x for x in ast.walk(ast.parse("\n".join(lines))) if isinstance(x, ast.stmt)]
         node = next(x for x in nodes if number == (x.lineno if hasattr(x, "body") else x.end_lineno))
         return node.lineno, node.end_lineno
-    depths = accumulate(x.count("{") - x.count("}") for x in lines[number - 1 :])
-    is_allman = lines[number].strip() == "{"
-    return number, number + list(depths).index(0, is_allman)
+    depths = list(accumulate(x.count("{") - x.count("}") for x in lines[number - 1 :]))
+    is_block = re.match(r"\s*(for|if)\b", lines[number - 1])
+    return number, number + depths.index(0, depths.index(1) if is_block else 0)
 
 
 def _margin(line):
