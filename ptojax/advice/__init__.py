@@ -61,12 +61,12 @@ def plan(
     mended, suspects = mends(trials)
     ids, base = Ids(trials), together(x.change for x in mended)
     unstuck = suspects if any(trace.first_error for trace in traces) else Change()
-    for program in trials.wholes:
-        program.amended(base).trace.runnable()
+    _require_an_end(trials, base)
     before = trials.cycles(unstuck, is_whole=True, may_hang=False)
     cured, hazards = cures(trials, ids, base)
     adding = with_cures(trials, mended, cured, hazards)
     added = together(x.change for x in adding)
+    _require_an_end(trials, added)
     doubts = list(_doubts(trials, hazards))
     bases = [*dict.fromkeys([added, together(x.change for x in adding if x.kind == "remove"), Change()])]
     pruning = [] if doubts else pruned(trials, ids, bases, {*suspects.deleted, *map(sources.at, unseen)})
@@ -87,6 +87,12 @@ def plan(
     remarks = [*(_uncured(x) for x in hazards if x.text), *doubts]
     remarks += ["The search has reached its limit, so there may be more to gain or to cure."] * trials.are_used_up
     return Plan(advice, change, (before, after), remarks, basis, not any(x.text for x in hazards))
+
+
+def _require_an_end(trials: Trials, change: Change) -> None:
+    """A deadlock that cannot be mended is an error, as it is for `cost`."""
+    for program in trials.wholes:
+        program.amended(change).trace.runnable()
 
 
 def _as_ordered_by_hand(traces: Sequence[Trace]) -> list[Trace] | None:

@@ -53,12 +53,14 @@ def mends(trials: Trials) -> tuple[list[Item], Change]:
 def with_cures(trials: Trials, mended: list[Item], cured: list[Item], left: Sequence[Hazard]) -> list[Item]:
     """Deleting half of a flag that is needed is no advice by itself, so it goes with the cure of what it leaves."""
     items, cured = [x for x in mended if x.kind == "remove" or x.change.inserted], list(cured)
-    for item in (x for x in mended if x not in items):
+    for item in [x for x in mended if x not in items]:
         ways = {row.operands[:2] for statement in item.mended for row in trials.issued[statement]}
         cures_it = [x for x in cured if any(call.pipes in ways for _, call in x.change.inserted)]
         if cure := next(iter(cures_it or cured * all(not x.text for x in left)), None):
             reason, lines = f"{item.reason}; without it, {cure.reason}", tuple(sorted({*cure.sources, *item.sources}))
             cured[cured.index(cure)] = Item("add", reason, lines, together([item.change, cure.change]))
+        elif not any(x.text for x in left):
+            items.append(item._replace(kind="remove"))
     return [*items, *cured]
 
 

@@ -52,14 +52,20 @@ class Program(Timeline):
                 sizes[memory.space, memory.core][names.get(memory.owner, memory.owner)] = memory.size
         return {place: sum(each.values()) for place, each in sizes.items()}
 
-    def has_pipes_for(self, change: Change) -> bool:
-        """One line may run on both kinds of core."""
+    def admits(self, change: Change) -> bool:
+        """Whether every core that would run a new line has its pipes, and takes part if it is a signal."""
         for gap, call in change.inserted:
-            cores = np.unique(self.cores[self.places(gap)])
-            kinds = {self.trace.core_ids[core].kind or self.trace.core_kind for core in cores}
+            if call.is_between_cores and not self.is_counted(gap):
+                return False
+            kinds = {self.trace.core_ids[core].kind or self.trace.core_kind for core in self.reach(gap)}
             if any(kinds - {None, PIPE_OWNERS[pipe]} for pipe in call.pipes if pipe in PIPE_OWNERS):
                 return False
         return True
+
+    def hangs(self, amended: Trace) -> bool:
+        """A wait for a mutex lets the trace go on, so only a new one counts."""
+        known = {x._sources for x in self.trace.findings if not x._stops_run}
+        return any(x.kind == "deadlock" and x.severity == "error" and x._sources not in known for x in amended.findings)
 
     def is_down(self, flag: Flag, gap: Gap) -> bool:
         """Whether the program has awaited every set of this flag whenever it gets there."""

@@ -170,7 +170,7 @@ class _Search:
         """A flag in assembly that has none would tell that the assembler is to add no others."""
         has_flag = any(call.name == "set_flag" for _, call in item.change.inserted)
         return all(
-            x.has_pipes_for(item.change) and not (has_flag and x.trace.is_synchronised_by_toolchain)
+            x.admits(item.change) and not (has_flag and x.trace.is_synchronised_by_toolchain)
             for x in self._trials.wholes
         )
 

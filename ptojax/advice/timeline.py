@@ -4,6 +4,7 @@ A trace has the line that issued an instruction, but not the calls that led ther
 runs of a statement cannot be told from one, they count as one. A line beside it then runs more often than is assumed.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
@@ -17,6 +18,8 @@ from ptojax.advice.outline import Sources, Statement
 from ptojax.trace.table import Row, Table
 
 Events = NDArray[np.int64]
+_CHOOSES_CORES = re.compile(r"(?i)core|block_?id|section|cube|vec|ai[cv]\b")
+"""The cores that skip such a block may issue nothing else nearby."""
 
 
 class Runs(NamedTuple):
@@ -76,6 +79,20 @@ class Timeline:
         """On that side of what is `around` it, where it is known just when a line would run."""
         return (gap for x in self.around(statement) if (gap := Gap(side, x)).is_open and self.runs(x).is_exact)
 
+    def reach(self, gap: Gap) -> set[int]:
+        """The cores that would run a line there. Beside a block, those that skip it would too."""
+        cores, statement = set(self.cores[self.places(gap)].tolist()), gap.statement
+        if statement.is_plain or gap.side == "instead" or not statement.parent:
+            return cores
+        heads = (statement.code, *(arm.code for arm in statement.children if arm.is_arm))
+        if not statement.is_loop and any(map(_CHOOSES_CORES.search, heads)):
+            return set(np.unique(self.cores).tolist())
+        return cores | set(np.unique(self.cores[self.among(statement.parent.walk())]).tolist())
+
+    def is_counted(self, gap: Gap) -> bool:
+        """Whether the trace shows each core that would run a line there. Half of a flag or an event relies on that."""
+        return self.reach(gap) == set(self.cores[self.places(gap)].tolist())
+
     def count(self, gap: Gap) -> int:
         """How often a line there would run, on the core where that is most."""
         return int(np.bincount(self.cores[self.places(gap)], minlength=1).max())
@@ -84,10 +101,10 @@ class Timeline:
         """The one on that side of it, or else the one after the loop that it ends."""
         own, loop = self.count(gap := Gap(side, statement)), statement.parent
         if own == count:
-            yield from [gap] * (gap.is_open and self.runs(statement).is_exact)
+            yield from [gap] * (gap.is_open and self.runs(statement).is_exact and self.is_counted(gap))
         elif side == "after" and own and not own % count and loop and loop.is_loop and statement is loop.children[-1]:
             is_unknown = not self.runs(loop).is_exact and self.runs(statement).is_exact
-            yield from [gap := Gap(side, loop, own // count)] * (is_unknown and gap.is_open)
+            yield from [gap := Gap(side, loop, own // count)] * (is_unknown and gap.is_open and self.is_counted(gap))
 
     @cached_property
     def _lines_of(self) -> dict[Statement, list[int]]:

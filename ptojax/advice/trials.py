@@ -138,7 +138,7 @@ class Trials:
         for program in self.programs(is_whole):
             self.spend(program)
             trace, origins = program.amended(change)
-            if trace.first_error or not program.has_pipes_for(change):
+            if program.hangs(trace) or not program.admits(change):
                 return None
             races = races_in(trace, program.effects)
             texts = {x._sources: x._message.partition("; ")[0] for x in judged(x for _, x in races.findings).standing}
@@ -177,7 +177,7 @@ class Guard:
         for (program, base), needs in self._needs.items():
             self._trials.spend(program)
             trace, origins = program.amended(together([base, change]))
-            if trace.first_error or not program.has_pipes_for(change):
+            if program.hangs(trace) or not program.admits(change):
                 yield program, None
             else:
                 yield from ((program, need) for need in needs.unmet(trace, origins))

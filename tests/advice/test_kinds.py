@@ -130,6 +130,29 @@ def test_a_loop_that_hangs_for_want_of_priming(case):
     assert k.is_clean() and k.is_clean(0)
 
 
+def test_a_flag_that_only_hangs_the_kernel_is_removed_and_other_flags_stay_whole(case):
+    raising, awaiting = pair("V", "MTE2", mark="  # needless").split("\n")
+    k = case(awaiting, LOAD, pair("MTE2", "V"), "pipe_barrier(PIPE_ALL)", EXP, raising)
+    advice = k.advice()
+    assert marked(k.file, "needless") in [x.lines for x in advice]
+    follow(advice)
+    assert k.is_clean()
+
+
+def test_a_line_does_not_go_beside_a_branch_that_another_kind_of_core_skips(tmp_path):
+    text = HEAD.replace("@kernel", "@kernel(mixed=True)") + f"    if core_kind() == 'vector':\n        {LOAD}\n"
+    file = written(tmp_path, f"{text}    if core_kind() == 'vector':\n        {EXP}\n")
+    (advice,) = loaded(file).advise(X, X, 0)
+    assert "Before line 10, add" in str(advice) and "block at" not in str(advice)
+
+
+def test_a_cure_does_not_make_a_mutex_wait_for_ever(case):
+    lines = "get_buf(PIPE_V, 1)", "get_buf(PIPE_MTE2, 1)", "rls_buf(PIPE_MTE2, 1)", LOAD, "a.set_value(0, 0, 1.0)"
+    k = case(*lines, "rls_buf(PIPE_V, 1)")
+    with pytest.warns(RuntimeWarning, match="No flag or barrier was found"):
+        assert not k.advice("add")
+
+
 def test_a_stray_set_is_removed(case):
     k = case(LOAD, pair("MTE2", "V"), EXP, "set_flag(PIPE_MTE2, PIPE_V, 0)  # needless")
     assert [(x.kind, x.lines) for x in k.advice()] == [("remove", marked(k.file, "needless"))]
