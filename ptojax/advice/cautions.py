@@ -59,9 +59,9 @@ class Cautions:
     def _about_the_toolchain(self, item: Item) -> Iterator[str]:
         programs = [x for x in self._trials.wholes if item.change.deleted[0] in x.issued]
         if any(x.trace.is_synchronised_by_toolchain and x.unplaced for x in programs):
-            yield "this takes the assembler to insert synchronisation, as it does with --enable-insert-sync."
+            yield "this assumes that the assembler inserts synchronisation, as it does with --enable-insert-sync."
         if any(is_ordered_by_hand(x.trace) and x.unplaced for x in programs):
-            yield "this takes the assembler to give each tile bytes of its own."
+            yield "this assumes that the assembler gives each tile bytes of its own."
         if not item.change.deleted[0].outermost_loop and all(_only_ends(x, item.change) for x in programs):
             yield "it follows the last instruction. Keep it if the same launch runs further code after this kernel."
 
