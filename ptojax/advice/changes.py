@@ -46,8 +46,6 @@ class Gap(NamedTuple):
 
     side: Side
     statement: Statement
-    trips: int | None = None
-    """For a loop, how many trips it makes each time, where the trace cannot tell one run of it from the next."""
 
     @property
     def is_open(self) -> bool:

@@ -87,7 +87,7 @@ def _within_core(hazard: Hazard, ids: Ids, advised: Change) -> Iterator[list[Cha
     between = start + 1 + np.flatnonzero(program.cores[start + 1 : end] == program.cores[start])
     sets = [Gap("after", program.statement_of(start)), *_beside(program, "before", between, source)]
     waits = [Gap("before", program.statement_of(end)), *_beside(program, "after", between[::-1], destination)]
-    gaps = [gap for near in (waits[0], sets[0], *sets[1:], *waits[1:]) for gap in program.gaps(*near[:2])]
+    gaps = [gap for near in (waits[0], sets[0], *sets[1:], *waits[1:]) for gap in program.gaps(*near)]
     gaps = [x for x in gaps if _lies_between(program, x, start, end)]
     if source is destination:
         yield [Change.inserting(gap, Sync("pipe_barrier", (source,))) for gap in gaps]
@@ -150,6 +150,6 @@ def _between_cores(hazard: Hazard, ids: Ids, advised: Change) -> Iterator[list[C
             Change((), ((after, raising), (before, awaiting)))
             for raising, awaiting in event_calls(program.trace, source, destination, number)
             for before in [*program.gaps("before", receiver)][::-1]  # outside any branch, if that is as cheap
-            for statement in program.around(sender)[::-1] * bool(program.count(before))
-            for after in program.gaps_that_run(program.count(before), "after", statement)
+            for after in [*program.gaps("after", sender)][::-1]
+            if (count := program.count(before)) and program.runs_so_often(after, count)
         ]

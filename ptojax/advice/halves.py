@@ -190,7 +190,7 @@ def _halves(trials: Trials, fault: _Fault, bare: Sequence[Hazard]) -> Iterator[C
     suspects = dict.fromkeys([*racing, *fault.statements, *program.issued])
     step = 1 if isinstance(channel, Flag) else -1  # another core counts on an event, so it goes outside any branch
     for statement in dict.fromkeys(block for suspect in suspects for block in program.around(suspect)[::step]):
-        for gap in (gap for side in sides for gap in program.gaps_that_run(abs(surplus), side, statement)):
+        for gap in (x for side in sides if program.runs_so_often(x := Gap(side, statement), abs(surplus))):
             yield from (Change.inserting(gap, call) for call in dict.fromkeys(pair[surplus > 0] for pair in pairs))
 
 

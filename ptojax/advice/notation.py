@@ -87,7 +87,7 @@ def steps(change: Change, trace: Trace, file: str) -> Iterator[str]:
         emptied = [x.parent for x in deleted if x.parent and x.parent.code and set(x.parent.children) <= set(deleted)]
         filler = " Put pass in a block that is left empty." * bool(emptied and trace.language in ("python", "pypto"))
         yield f"Delete {named(*(line for statement in deleted for line in statement.lines))}.{filler}"
-    for (side, statement, _), calls in by_gap.items():
+    for (side, statement), calls in by_gap.items():
         if side == "instead":
             terms = "" if statement.is_plain else ", on the same condition,"
             yield f"Replace the barrier on {named(statement.start)}{terms} with:"

@@ -71,8 +71,6 @@ class Timeline:
         """The events beside which a line there would run."""
         if gap.side == "instead":
             return np.flatnonzero(self.among([gap.statement]))
-        if gap.trips:
-            return self.runs(gap.statement.children[-1]).lasts[gap.trips - 1 :: gap.trips]
         return self.runs(gap.statement).lasts if gap.side == "after" else self.runs(gap.statement).firsts
 
     def gaps(self, side: Side, statement: Statement) -> Iterator[Gap]:
@@ -97,14 +95,9 @@ class Timeline:
         """How often a line there would run, on the core where that is most."""
         return int(np.bincount(self.cores[self.places(gap)], minlength=1).max())
 
-    def gaps_that_run(self, count: int, side: Side, statement: Statement) -> Iterator[Gap]:
-        """The one on that side of it, or else the one after the loop that it ends."""
-        own, loop = self.count(gap := Gap(side, statement)), statement.parent
-        if own == count:
-            yield from [gap] * (gap.is_open and self.runs(statement).is_exact and self.is_counted(gap))
-        elif side == "after" and own and not own % count and loop and loop.is_loop and statement is loop.children[-1]:
-            is_unknown = not self.runs(loop).is_exact and self.runs(statement).is_exact
-            yield from [gap := Gap(side, loop, own // count)] * (is_unknown and gap.is_open and self.is_counted(gap))
+    def runs_so_often(self, gap: Gap, count: int) -> bool:
+        """Whether a line can go there, and is known to run `count` times."""
+        return gap.is_open and self.count(gap) == count and self.runs(gap.statement).is_exact and self.is_counted(gap)
 
     @cached_property
     def _lines_of(self) -> dict[Statement, list[int]]:

@@ -13,6 +13,8 @@ SIZES = {
     "abs_sub": {},
     "full": {},
 }
+AFTER_A_BLURRED_LOOP = "set_cross_core(Pipe.FIX, SCORES)", "both ends of SCORES"
+"""This set follows a loop whose runs the trace cannot tell apart, so advice cannot put it back there."""
 
 
 def launch(copy, name):
@@ -38,11 +40,22 @@ def slowdown(tmp_path, name, spoil):
 @pytest.mark.parametrize("name", ["prelu", "softmax", "layernorm", "gemm", "flash_attention"])
 def test_each_synchronisation_is_restored(tmp_path, request, name):
     """A short run tries every third, and `make fuzz` all."""
-    cases = list(ReferenceCopy(tmp_path, name).synchronisation())
+    cases = [x for x in ReferenceCopy(tmp_path, name).synchronisation() if not x[0].endswith(AFTER_A_BLURRED_LOOP)]
     cases = cases[:: 1 if request.config.getoption("programs") > 64 else 3]
     found = {label: slowdown(tmp_path, name, lambda copy, x=places: copy.delete(x)) for label, places in cases}
     found = {label: x for label, x in found.items() if x is not None}
     assert len(found) >= 2 and max(found.values()) < 0.05, found
+
+
+def test_no_place_is_guessed_after_a_loop_whose_runs_cannot_be_told_apart(tmp_path):
+    copy = ReferenceCopy(tmp_path, "flash_attention")
+    alone, both = (places for label, places in copy.synchronisation() if label.endswith(AFTER_A_BLURRED_LOOP))
+    assert slowdown(tmp_path, "flash_attention", lambda other: other.delete(alone)) > 0.05  # clean, from a later place
+    copy.delete(both)
+    kernel, arguments = launch(copy, "flash_attention")
+    with pytest.warns(RuntimeWarning) as remarks:
+        assert not kernel.advise(**arguments)
+    assert "No flag or barrier was found" in str(remarks[0].message)
 
 
 @pytest.mark.parametrize("name", ["abs_sub", "full"])
