@@ -15,7 +15,7 @@ from ptojax.advice.cures import cures
 from ptojax.advice.halves import mends, with_cures
 from ptojax.advice.ids import Ids
 from ptojax.advice.items import Advice, Item
-from ptojax.advice.notation import flag_name, steps
+from ptojax.advice.notation import steps
 from ptojax.advice.outline import Sources
 from ptojax.advice.pruning import pruned
 from ptojax.advice.trials import Hazard, Shortener, Subject, Trials
@@ -147,9 +147,9 @@ def _about_timing(trials: Trials, before: Change, after: Change) -> str:
         {x for each in trials.programs(False) for x in left_to_timing(each.amended(change).trace)}
         for change in (before, after)
     )
-    if not (names := [flag_name(flag) for flag in sorted(new - old)]):
+    if not (flags := sorted(new - old)):
         return ""
-    return f" Once all is followed, only timing keeps {listing(names)} from being set again before its wait has run."
+    return f" Once all is followed, only timing keeps {listing(flags)} from being set again before its wait has run."
 
 
 def _uncured(hazard: Hazard) -> str:

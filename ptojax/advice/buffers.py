@@ -6,14 +6,13 @@ toolchain would make it.
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ptojax.advice.items import Item
 from ptojax.advice.outline import Statement
@@ -180,11 +179,7 @@ class _Reuse:
     @cached_property
     def _kept(self) -> Events:
         """All but the synchronisation within a core. What stands beside a signal stays, as it may be for that."""
-        program, edges = self._program, self._trace.edges
-
-        def where(is_such: Callable[[Row], bool]) -> NDArray[np.bool_]:
-            return np.array([is_such(row) for row in program.table.rows], bool).take(program.rows)
-
+        program, edges, where = self._program, self._trace.edges, self._program.where
         stretches, is_signal = np.zeros(len(program), np.int64), where(lambda x: x.op is SIGNAL or x.op is SYNCALL)
         stretches[program.by_core] = np.cumsum(
             where(lambda x: x.op.cost_class not in ("sync", "none"))[program.by_core]

@@ -154,7 +154,7 @@ def _only_ends(program: Program, change: Change) -> bool:
     events = np.flatnonzero(program.among(change.deleted))
     if any(program.table.rows[row].pipe is not Pipe.ALL for row in set(program.rows[events].tolist())):
         return False
-    is_work = np.array([row.op.cost_class != "sync" or row.op is SIGNAL for row in program.table.rows])[program.rows]
+    is_work = program.where(lambda row: row.op.cost_class != "sync" or row.op is SIGNAL)
     np.maximum.at(lasts := np.zeros(program.trace.cores, np.int64), program.cores[is_work], np.flatnonzero(is_work))
     return bool((events > lasts[program.cores[events]]).all())
 

@@ -13,7 +13,7 @@ from ptojax.trace.trace import Trace
 
 SyncName = Literal["set_flag", "wait_flag", "pipe_barrier", "SYNCALL", "set_cross_core", "wait_cross_core"]
 Side = Literal["before", "instead", "after"]
-_WITHIN_A_CORE = {op.name: op for op in (SET_FLAG, WAIT_FLAG, PIPE_BARRIER, SYNCALL)}
+_INSTRUCTIONS = {op.name: op for op in (SET_FLAG, WAIT_FLAG, PIPE_BARRIER, SYNCALL)}
 
 
 class Sync(NamedTuple):
@@ -28,8 +28,8 @@ class Sync(NamedTuple):
         return self.name in ("SYNCALL", "set_cross_core", "wait_cross_core")
 
     def row(self, trace: Trace, core: int) -> Row:
-        if self.name in _WITHIN_A_CORE:
-            op = _WITHIN_A_CORE[self.name]
+        if self.name in _INSTRUCTIONS:
+            op = _INSTRUCTIONS[self.name]
             operands = op.pack(*self.pipes, *[self.number] * (self.number is not None))
         else:
             op, where = SIGNAL, (trace.core_ids[core], trace.blocks, self.pipes[0])

@@ -12,7 +12,7 @@ from ptojax.advice.changes import Change, Gap, Side, flag, together
 from ptojax.advice.cures import AS_CHEAP
 from ptojax.advice.deleting import is_deletable
 from ptojax.advice.items import AdviceKind, Item
-from ptojax.advice.notation import event_calls, flag_name
+from ptojax.advice.notation import event_calls
 from ptojax.advice.outline import Statement
 from ptojax.advice.program import Program
 from ptojax.advice.trials import Guard, Hazard, Trials
@@ -197,7 +197,7 @@ def _halves(trials: Trials, fault: _Fault, bare: Sequence[Hazard]) -> Iterator[C
 def _described(trials: Trials, fault: _Fault) -> str:
     surpluses = [(x, surplus) for each in trials.wholes for x, surplus in _surpluses(each.table).items()]
     channel, surplus = next((x for x in surpluses if x[0] in fault.channels), (min(fault.channels, key=str), 0))
-    name = flag_name(channel) if isinstance(channel, Flag) else f"event {channel} between the cube and the vector cores"
+    name = str(channel) if isinstance(channel, Flag) else f"event {channel} between the cube and the vector cores"
     if surplus > 0:
         return f"{name} is set more often than it is awaited"
     return f"{name} is awaited {'more often than' if surplus else 'before'} it is set, so the kernel hangs"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ptojax.advice.changes import Change, Gap, Sync, SyncName
 from ptojax.errors import SourceLine, listing
-from ptojax.isa.stages import Flag, Pipe
+from ptojax.isa.stages import Pipe
 from ptojax.trace.recording import Language
 from ptojax.trace.trace import Trace
 
@@ -56,10 +56,6 @@ def spelled(call: Sync, trace: Trace) -> str:
         "KIND": kind.upper(),
     }
     return _CALLS[trace.language][call.name].format(*names, id=call.number, **words)
-
-
-def flag_name(flag: Flag) -> str:
-    return f"flag {flag.event_id} from {flag.src_pipe.name} to {flag.dst_pipe.name}"
 
 
 def event_calls(trace: Trace, source: Pipe, destination: Pipe, number: int) -> list[tuple[Sync, Sync]]:

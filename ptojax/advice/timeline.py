@@ -6,7 +6,7 @@ runs of a statement cannot be told from one, they count as one. A line beside it
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -34,7 +34,7 @@ class Timeline:
         self.table, self._sources = table, sources
         self.rows, self.lines, self.cores = map(np.asarray, (table.row, table.source, table.core))
         self.by_core = np.argsort(self.cores, kind="stable")
-        is_work = np.array([row.op.cost_class != "none" for row in table.rows], bool)[self.rows]
+        is_work = self.where(lambda row: row.op.cost_class != "none")
         self._working = self.by_core[is_work[self.by_core]]
         """Without those that only place or view a tile, as a new line may go on either side of them."""
         self._statements = [sources.at(line) for line in table.sources]
@@ -53,6 +53,10 @@ class Timeline:
 
     def statement_of(self, event: int) -> Statement:
         return self._statements[self.table.source[event]]
+
+    def where(self, is_such: Callable[[Row], bool]) -> NDArray[np.bool_]:
+        """By event, whether its row is such."""
+        return np.array([is_such(row) for row in self.table.rows], bool).take(self.rows)
 
     def among(self, statements: Iterable[Statement]) -> NDArray[np.bool_]:
         """By event, whether one of these issued it."""

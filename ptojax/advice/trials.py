@@ -162,7 +162,7 @@ class Guard:
     """
 
     def __init__(self, trials: Trials, bases: Sequence[Change], is_whole: bool) -> None:
-        self._trials, self._is_whole = trials, is_whole
+        self._trials = trials
         self._needs: dict[tuple[Program, Change], Needs] = {}
         self._faults: dict[tuple[Program, Change], set[Hashable]] = {}
         for program in trials.programs(is_whole):

@@ -1,4 +1,4 @@
-"""What advice costs beside `check`, on long traces that have something to gain."""
+"""What advice costs beside `check`, on long traces."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

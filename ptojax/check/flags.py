@@ -28,8 +28,7 @@ def flags_set_twice(trace: Trace) -> Iterator[Unpaired]:
         if event in as_run and table.source[event] not in lines:
             lines.add(table.source[event])
             first, second = table.instr(previous), table.instr(event)
-            name = f"flag {flag.event_id} from {flag.src_pipe.name} to {flag.dst_pipe.name}"
-            fault = f"it sets {name}" + ("" if second.op is SET_FLAG else " for its own use")
+            fault = f"it sets {flag}" + ("" if second.op is SET_FLAG else " for its own use")
             fault += f", which line {first.source.number} has set and nothing has yet awaited"
             outcome = "a flag is one bit, so the chip may lose one of the two, or hang"
             text = f"{second.op} on {trace.target}: {fault}; {outcome}; wait for it first, or take another id"

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ptojax.cli.common import add_chip_arguments, add_kernel_arguments
+from ptojax.cli.common import add_chip_arguments, add_kernel_arguments, implied_target
 from ptojax.errors import PtoError
 from ptojax.files import MAX_SOURCE_BYTES, edited_source, read_source, require_writable, write_atomically
 
@@ -68,8 +68,8 @@ def _with(options: argparse.Namespace, settings: list[str]) -> argparse.Namespac
     def name(setting: str) -> str:
         return setting.removeprefix("%").partition("=")[0]
 
-    launch, targets = copy(options), {chip.target for chip in chips_of(options.chip)}
-    launch.target = options.target or (min(targets) if len(targets) == 1 else None)
+    launch = copy(options)
+    launch.target = implied_target(options, chips_of(options.chip))
     launch.settings = [x for x in options.settings if name(x) not in map(name, settings)]
     for setting in settings:
         if name(setting) != "cores" or "cores" in map(name, options.settings):

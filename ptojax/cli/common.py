@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from difflib import get_close_matches
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -17,6 +17,9 @@ from rich.table import Table
 
 from ptojax.errors import PtoError
 from ptojax.flags import OVERREAD, add_flags
+
+if TYPE_CHECKING:
+    from ptojax.cost.chips import Chip
 
 
 def integer(least: int, most: int) -> Callable[[str], int]:
@@ -62,6 +65,12 @@ def add_chip_arguments(parser: argparse.ArgumentParser) -> None:
         default="warm",
         help="warm (the default) is a launch repeated on the same buffers, and cold one after a flush of the L2 cache",
     )
+
+
+def implied_target(options: argparse.Namespace, offered: Iterable["Chip"]) -> str | None:
+    """The one that is given, or else the only one of the chips that `--chip` offers."""
+    targets = {chip.target for chip in offered}
+    return options.target or (targets.pop() if len(targets) == 1 else None)
 
 
 def unknown(kind: str, name: str, known: Iterable[str], advice: str) -> PtoError:

@@ -8,7 +8,7 @@ from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ptojax.cli.common import add_chip_arguments, add_kernel_arguments, integer
+from ptojax.cli.common import add_chip_arguments, add_kernel_arguments, implied_target, integer
 from ptojax.cli.cost_report import details, print_report, summary
 from ptojax.errors import PtoError
 from ptojax.files import csv_bytes, require_writable, write_atomically
@@ -81,7 +81,7 @@ def _find(
     chosen, offered = copy(options), chips_of(options.chip)
     chosen.settings = [*options.settings, *(f"{name}={value}" for name, value in point.items() if name != "cores")]
     chosen.cores = int(point["cores"]) if "cores" in point else options.cores
-    chosen.target = options.target or (offered[0].target if len({x.target for x in offered}) == 1 else None)
+    chosen.target = implied_target(options, offered)
     needs_sizes = options.whole or options.perfetto or (point and any(x.cache_mib is None for x in offered))
     kernel, arguments = chosen_kernel(chosen, None, files, None if needs_sizes else 0 if point else LONG)
     priced = chip(options.chip, kernel._options.target.name)

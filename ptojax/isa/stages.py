@@ -36,6 +36,9 @@ class Flag(NamedTuple):
     dst_pipe: Pipe
     event_id: int
 
+    def __str__(self) -> str:
+        return f"flag {self.event_id} from {self.src_pipe.name} to {self.dst_pipe.name}"
+
 
 class Work(NamedTuple):
     """On `Pipe.ALL`, it is only a barrier."""

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ptojax.errors import Finding, Severity, SourceLine
 from ptojax.isa.record import Operands, Pipe
+from ptojax.isa.stages import Flag
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.isa.tile.sync import GET_BUF, MUTEX, SET_FLAG, WAIT_FLAG
 from ptojax.targets import Target
@@ -160,10 +161,10 @@ class Pairing:
         for counts, event in self._last_sets.items():
             if counts.sets > counts.waits:
                 instr = self._table.instr(event)
-                core, (source, pipe, flag) = instr.core, instr.operands
-                fault = f"flag {flag} from {source.name} to {pipe.name} is still set when {self._core_ids[core]} ends"
+                flag = Flag(*instr.operands)
+                fault = f"{flag} is still set when {self._core_ids[instr.core]} ends"
                 cure = "a wait in the next kernel would pass too early, so add its wait_flag or remove this"
-                yield Unpaired(self.finding("warning", f"{fault}; {cure}", instr), (source, pipe))
+                yield Unpaired(self.finding("warning", f"{fault}; {cure}", instr), flag[:2])
 
     def finding(self, severity: Severity, text: str, *instrs: Instr, is_survivable: bool = False) -> Finding:
         sources = tuple(instr.source for instr in instrs)
