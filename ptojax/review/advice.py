@@ -1,6 +1,7 @@
 """The advice for many launches. Those that share a line of source are taken together, as it must hold for them all."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
@@ -69,7 +70,7 @@ class Adviser:
 
 
 def _key(trace: Trace) -> Hashable:
-    """Equal for launches that differ only in their data."""
+    """Equal for launches that differ only in their data. The edges follow from the rest."""
 
     def plain(given: Any) -> Hashable:
         return given.dtype if isinstance(given, Scalar) else tuple(map(plain, given)) if type(given) is tuple else given
@@ -77,7 +78,9 @@ def _key(trace: Trace) -> Hashable:
     table = trace.instrs.table
     columns = (x.tobytes() for x in (table.row, table.source, table.core, table.offset, table.distance))
     rows = tuple((row.op, *map(plain, row.operands)) for row in table.rows)
-    return trace.target, trace.core_ids, *columns, rows, tuple(table.sources), tuple(table.distances)
+    others = (getattr(trace, x.name) for x in fields(trace) if x.name not in ("instrs", "edges", "parameters"))
+    settings = (tuple(x.items()) if isinstance(x, Mapping) else x for x in others)
+    return *settings, *columns, rows, tuple(table.sources), tuple(table.distances)
 
 
 def plan_lines(title: str, plan: Plan) -> Iterator[str]:

@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -129,3 +130,12 @@ def test_the_lines_of_a_launch_that_was_left_out_stay(tmp_path, monkeypatch):
         adviser.add(trace)
     text = "\n".join(adviser.lines())
     assert "was left out" in text and "k.py:12" not in text
+
+
+def test_launches_that_differ_only_in_their_kind_of_core_both_count(tmp_path):
+    (file := tmp_path / "k.py").write_text(LOOPING)
+    exec(compile(LOOPING, str(file), "exec"), names := {"__name__": "mine"})
+    trace, adviser = names["k"].trace(X[:512].reshape(8, 64), 4), review.Adviser()
+    for each in (trace, trace, replace(trace, core_kind="vector")):
+        adviser.add(each)
+    assert "rests on 2 launches" in "\n".join(adviser.lines())
