@@ -11,6 +11,7 @@ from ptojax.errors import PtoError
 from ptojax.targets import find_target
 
 _MARK = b"\x00ptojax code for cores\x00"
+_ASSEMBLY_MARK = b"\x00ptojax assembly 1\x00"
 _HEADER = re.compile(re.escape(_MARK) + rb"(\{.*?\})\n")
 
 
@@ -24,6 +25,25 @@ class Bundle(NamedTuple):
         sizes = {kind: len(code) for kind, code in self.codes.items()}
         header = {"version": headers.version(), "settings": [str(target), is_automatic, is_debug], "sizes": sizes}
         return b"".join([_MARK, json.dumps(header).encode(), b"\n", *self.codes.values()])
+
+
+class Assembly(NamedTuple):
+    """A `.pto` file. It travels as it is, and is read when one of its functions is launched."""
+
+    path: str
+    text: str
+
+    def __bytes__(self) -> bytes:
+        return _ASSEMBLY_MARK + json.dumps(self).encode() + b"\n"
+
+    @property
+    def functions(self) -> set[str]:
+        """Those that a host can name."""
+        return set(re.findall(r"^(?:(?!//).)*\bfunc\.func\s+(?:public\s+)?@([A-Za-z_]\w*)\s*\(", self.text, re.M))
+
+
+def assemblies_in(contents: bytes) -> list[Assembly]:
+    return [Assembly(*json.loads(found)) for found in re.findall(re.escape(_ASSEMBLY_MARK) + rb"(.*)", contents)]
 
 
 def label(architecture: Architecture) -> str:

@@ -13,12 +13,12 @@ from subprocess import CompletedProcess
 from ptojax.cc import building
 from ptojax.cc.architecture import Architecture, CoreKind, macros
 from ptojax.cc.arguments import Arguments, parse_arguments
-from ptojax.cc.bundles import Bundle, bundles_in, label
+from ptojax.cc.bundles import Assembly, Bundle, assemblies_in, bundles_in, label
 from ptojax.cc.compiler import Compiler, find_compiler
 from ptojax.cc.functions import functions_in
 from ptojax.cc.rewriting import first_launch, plain_cpp
 from ptojax.errors import PtoError
-from ptojax.files import failing_as, quoted_as, read_source, require_writable, write_atomically
+from ptojax.files import decode_source, failing_as, quoted_as, read_source, require_writable, write_atomically
 
 
 def build(words: Sequence[str]) -> int:
@@ -35,7 +35,9 @@ def build(words: Sequence[str]) -> int:
         for number, (path, language) in enumerate(sources.items()):
             (own := folder / str(number)).mkdir()
             output = arguments.output or f"{Path(path).stem}.o" if arguments.stop else str(own / "unit.o")
-            if arguments.is_kernel(path, language):
+            if path.lower().endswith(".pto"):
+                write_atomically({Path(output): _assembly_object(compiler, path, arguments)})
+            elif arguments.is_kernel(path, language):
                 write_atomically({Path(output): _kernel_object(compiler, path, output, arguments, own)})
             elif status := _compile_for_host(compiler, path, language, output, arguments, own):
                 return status
@@ -43,6 +45,12 @@ def build(words: Sequence[str]) -> int:
         return (
             0 if arguments.stop else _link(compiler, [objects.get(x, x) for x in arguments.linking], arguments, folder)
         )
+
+
+def _assembly_object(compiler: Compiler, path: str, arguments: Arguments) -> bytes:
+    if arguments.stop not in (None, "-c"):
+        raise PtoError(f"{arguments.stop} is not supported for assembly")
+    return building.host_object(compiler, "", path, bytes(Assembly(path, decode_source(read_source(path)))), [])
 
 
 def _kernel_object(compiler: Compiler, path: str, output: str, arguments: Arguments, folder: Path) -> bytes:
@@ -94,14 +102,17 @@ def _compile_for_host(
 
 def _link(compiler: Compiler, inputs: list[str], arguments: Arguments, folder: Path) -> int:
     objects: defaultdict[Architecture, defaultdict[CoreKind, list[bytes]]] = defaultdict(lambda: defaultdict(list))
+    assemblies: list[Assembly] = []
     for path in (word for word in inputs if word.endswith((".o", ".obj", ".a")) and not word.startswith("-")):
         with failing_as(f"cannot read {path!r}"):
             contents = Path(path).read_bytes()
+        assemblies += assemblies_in(contents)
         for architecture, codes in bundles_in(contents, path):
             for kind, code in codes.items():
                 objects[architecture][kind].append(code)
-    image = b"".join(
-        bytes(Bundle(architecture, {kind: building.worker_program(compiler, x) for kind, x in by_kind.items()}))
+    stubs = [_stubs(compiler, assembly) for assembly in assemblies]
+    image = b"".join(map(bytes, assemblies)) + b"".join(
+        bytes(Bundle(architecture, {kind: building.worker_program(compiler, x + stubs) for kind, x in by_kind.items()}))
         for architecture, by_kind in objects.items()
     )
     ours = building.written(
@@ -109,6 +120,15 @@ def _link(compiler: Compiler, inputs: list[str], arguments: Arguments, folder: P
     )
     others = [flag for flag in arguments.others if not flag.startswith("-std=")]
     return _shown(compiler.link([*others, *ours, *inputs, "-pthread", "-o", arguments.output or "a.out"]))
+
+
+def _stubs(compiler: Compiler, assembly: Assembly) -> bytes:
+    """Launches of its functions never reach the programs that run C++ on the cores, but must link there."""
+    stubs = (
+        f'__attribute__((weak)) void stub{number}() asm("{name}"); void stub{number}() {{ __builtin_trap(); }}'
+        for number, name in enumerate(sorted(assembly.functions))
+    )
+    return building.core_object(compiler, "\n".join(stubs), assembly.path)
 
 
 def _shown(done: CompletedProcess[str]) -> int:

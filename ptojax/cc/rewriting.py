@@ -133,13 +133,12 @@ def _launches(source: Preprocessed, functions: list[Function], side: Side, build
         function = called(functions, callee)
         facts = [build, re.split(r"[^\w:]", callee)[0], " ".join(function.parameters if function else ())]
         facts += [str(where.number), where.file.encode(errors="surrogateescape").hex()]
-        yield (
-            start,
-            start,
-            f'::ptojax::launch<::ptojax::{side}, struct {site}>("{"|".join(facts)}", [](auto... ptojax_given) {{ ',
-        )
+        opening = f'::ptojax::launch<::ptojax::{side}, struct {site}>("{"|".join(facts)}", [](auto... ptojax_given) {{ '
+        may_be_assembly = function and not (function.is_defined or function.is_template)
+        is_converted = may_be_assembly and sum(x.name.endswith(callee) for x in functions) == 1
+        yield start, start, f"::ptojax::converting<decltype({callee})>({opening}" if is_converted else opening
         yield match.start(), match.start("settings"), "(ptojax_given...); }, "
-        yield match.end("settings"), match.end(), ")"
+        yield match.end("settings"), match.end(), "))" if is_converted else ")"
 
 
 def _start_of_callee(code: str, end: int) -> int | None:

@@ -13,6 +13,7 @@ from ptojax.cc.building import scratch_folder
 from ptojax.cc.compiler import STAND_IN
 from ptojax.errors import PtoError
 from ptojax.files import failing_as
+from ptojax.frontends.asm.hosted import launch_from_host
 from ptojax.frontends.cpp.device import Device
 from ptojax.frontends.cpp.server import Server
 from ptojax.shim.storages import PENDING, storage_at
@@ -36,7 +37,7 @@ def native_device(target: str | None, failures: list[BaseException]) -> Iterator
         else:
             traceback.print_exception(error)
 
-    device = Device(None if target is None else find_target(target), storage_at)
+    device = Device(launch_from_host, None if target is None else find_target(target), storage_at)
     with ExitStack() as stack:
         try:
             if sys.platform == "linux":

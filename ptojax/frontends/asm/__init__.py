@@ -33,15 +33,17 @@ def parse(text: str | bytes, func: str | None = None, *, max_bytes: int = MAX_SO
     except PtoError:
         linecache.cache.pop(file, None)
         raise
-    assert isinstance(kernel, AssemblyKernel)
     weakref.finalize(kernel._program.entry, linecache.cache.pop, file, None)
     return kernel
 
 
-def _kernel(contents: str | bytes, file: str, func: str | None, max_bytes: int) -> Kernel:
+def _kernel(contents: str | bytes, file: str, func: str | None, max_bytes: int) -> AssemblyKernel:
     require_at_most(len(contents), as_integer("max_bytes", max_bytes), file)
     if not isinstance(func, str | None):
         raise PtoError(f"func must be a function's name, not {func!r}")
-    text = quoted_as(file, contents if isinstance(contents, str) else decode_source(contents))
-    functions = {function.name: function for function in parse_functions(text, file)}
+    return read_kernel(contents if isinstance(contents, str) else decode_source(contents), file, func)
+
+
+def read_kernel(text: str, file: str, func: str | None) -> AssemblyKernel:
+    functions = {function.name: function for function in parse_functions(quoted_as(file, text), file)}
     return AssemblyKernel(functions, link(functions, func))

@@ -1,15 +1,10 @@
-"""Scalar code's arrays and structs, and addresses as integers."""
+"""Scalar code's arrays and structs."""
 
 from typing import Any
 
 from ptojax.errors import PtoError
-from ptojax.frontends.asm.frame import Frame, Handler, Pointer
+from ptojax.frontends.asm.frame import Frame, Handler
 from ptojax.frontends.asm.tree import Item, Name, Op, shown
-from ptojax.frontends.asm.types import GlobalType
-from ptojax.isa.operands import Window
-
-_TENSOR_SPACING = 1 << 52
-"""Between the addresses that tensors are given. It is more than any holds."""
 
 
 class _Aggregate(dict[tuple[int, ...], Any]):
@@ -37,25 +32,8 @@ def _set(frame: Frame, op: Op) -> None:
     aggregate[index] = frame.value(value)
 
 
-def _to_integer(frame: Frame, op: Op) -> int:
-    pointer, memories = frame.pointer(op.inputs(1)[0]), frame.core.settings.setdefault("addressed", [])
-    if pointer.memory not in memories:
-        memories.append(pointer.memory)
-    return int((memories.index(pointer.memory) + 1) * _TENSOR_SPACING + pointer.start)
-
-
-def _to_pointer(frame: Frame, op: Op) -> Pointer:
-    address, dtype = frame.integer(op.inputs(1)[0]), op.last_type(GlobalType, "a pointer type").dtype
-    (number, start), memories = divmod(address, _TENSOR_SPACING), frame.core.settings.get("addressed", [])
-    if not 0 < number <= len(memories) or start % dtype.size:
-        raise PtoError(f"{address:#x} is not the address of an element of a tensor; it must come from pto.ptrtoint")
-    return Pointer(Window(memories[number - 1], start, dtype, (), ()))
-
-
 HANDLERS: dict[str, Handler] = {
     **{f"declare_{kind}": lambda frame, op: _Aggregate() for kind in ("local_array", "eventid_array", "struct")},
     **{f"{kind}_get": _get for kind in ("local_array", "eventid_array", "struct")},
     **{f"{kind}_set": _set for kind in ("local_array", "eventid_array", "struct")},
-    "ptrtoint": _to_integer,
-    "inttoptr": _to_pointer,
 }

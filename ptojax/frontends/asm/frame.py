@@ -12,7 +12,7 @@ from ptojax.builder.core import CoreBuilder
 from ptojax.builder.tiles import TileHandle
 from ptojax.errors import PtoError
 from ptojax.frontends.asm.tree import Function, Item, Name, Op, Word, shown
-from ptojax.isa.operands import Window
+from ptojax.isa.operands import TileRef, Window
 from ptojax.numerics.host import is_traced
 from ptojax.trace.blame import STEERED_BY_TRACER
 
@@ -23,6 +23,8 @@ class Pointer(NamedTuple):
     """Its window has no axes."""
 
     window: Window
+    tile: TileRef | None = None
+    """The one that it was taken from."""
 
 
 class Unknown(Exception):

@@ -9,7 +9,7 @@ from typing import Any
 from ptojax.builder.calls import as_scalar
 from ptojax.builder.tiles import TileHandle
 from ptojax.errors import PtoError
-from ptojax.frontends.asm import aggregates, places, scalars, signals
+from ptojax.frontends.asm import aggregates, places, pointers, scalars, signals, vpto
 from ptojax.frontends.asm.calls import forms_of
 from ptojax.frontends.asm.frame import Core, Frame, Handler, Step, Unknown
 from ptojax.frontends.asm.instructions import run_instruction
@@ -154,7 +154,8 @@ def callee(op: Op) -> str:
 
 
 def _call(frame: Frame, op: Op) -> list[Any]:
-    core, function = frame.core, frame.core.functions[callee(op)]
+    core = frame.core
+    function = core.functions[callee(op)].version_for(core.builder.kind)
     if core.builder.core_id.kind and function.core_kind not in (None, core.builder.core_id.kind):
         return []
     _count(core, _TRIPS, 1)
@@ -191,6 +192,7 @@ _ON_THE_HOST: dict[str, Handler] = scalars.HANDLERS | {
 }
 """What a look-ahead runs too."""
 _HANDLERS = _ON_THE_HOST | aggregates.HANDLERS | places.HANDLERS | signals.HANDLERS | {"trap": _trap, "printf": _printf}
+_HANDLERS |= pointers.HANDLERS | vpto.HANDLERS
 
 
 @lru_cache(maxsize=4096)

@@ -12,6 +12,7 @@ import numpy as np
 from jax import ShapeDtypeStruct
 
 from ptojax.builder.core import Common, CoreBuilder
+from ptojax.builder.leniency import Concession
 from ptojax.builder.tiles import TileHandle, unplaced
 from ptojax.errors import PtoError, dims
 from ptojax.frontends.asm.frame import Core, Frame, Pointer, describe, integer_attribute
@@ -26,7 +27,7 @@ from ptojax.isa.regions import GLOBAL, Memory, round_up
 from ptojax.isa.tile.memory import DUMP
 from ptojax.launch.arguments import Arguments, array_holding, python_names
 from ptojax.launch.kernel import MAX_CORES, Kernel, with_kinds
-from ptojax.launch.launch import Launch
+from ptojax.launch.launch import Launch, Options
 from ptojax.launch.reuse import Surroundings
 from ptojax.numerics.dtypes import INTEGERS, DType, mismatch_hint
 from ptojax.targets import BLOCK_BYTES, TargetName
@@ -68,7 +69,7 @@ class AssemblyKernel(Kernel):
             )
         except PtoError as error:
             raise error._at(entry.where) from None
-        bodies = [function.body for function in functions.values()] if is_automatic else []
+        bodies = [x.body for function in functions.values() for x in function.versions] if is_automatic else []
         self._nesting = {line: around for body in bodies for line, around in body.nesting()}
 
     def tensor_types(self) -> dict[str, DType]:
@@ -110,16 +111,28 @@ class AssemblyKernel(Kernel):
             if given[name] is not None and not _is_same_number(given[name], as_pad(number)):
                 raise PtoError(f"this trace was recorded with {name}={number}, and holds for no other", entry.where)
             given[name] = 0
-        is_surveyed, shared = shared is not None, shared or {}
+        record = partial(self.recorded, arguments, given, options, shared=shared)
+        return record() if shared is not None else self._reused_or(record, arguments, options, Surroundings())
+
+    def recorded(
+        self,
+        arguments: Arguments,
+        given: dict[str, Any],
+        options: Options,
+        concessions: tuple[Concession, ...] = (),
+        shared: dict[Any, Any] | None = None,
+    ) -> Launch:
+        """Private. `concessions` are added to the usual ones, unless the launch is strict."""
+        shared = shared or {}
 
         def body(common: Common, number: int) -> None:
             builder = CoreBuilder(common, number)
+            builder.concessions += () if common.is_strict else concessions
             self._run(Core(builder, self._functions, self._is_as_recorded, shared), given, arguments)
 
-        is_assembled = not self._is_as_recorded or bool(entry.attributes.get(ASSEMBLED))
+        is_assembled = not self._is_as_recorded or bool(self._program.entry.attributes.get(ASSEMBLED))
         options = options._replace(cores=self._recorded_cores or options.cores, is_assembled=is_assembled)
-        record = partial(Launch.record, self.__name__, body, arguments, options, "assembly", self._nesting)
-        return record() if is_surveyed else self._reused_or(record, arguments, options, Surroundings())
+        return Launch.record(self.__name__, body, arguments, options, "assembly", self._nesting)
 
     def _run(self, core: Core, given: dict[str, Any], arguments: Arguments) -> None:
         entry, partner = self._program[:2]

@@ -1,11 +1,11 @@
 """Chooses the function to run, and checks all that it can reach before anything runs."""
 
-import re
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from typing import NamedTuple, get_args
 
 from ptojax.errors import PtoError, listing
+from ptojax.frontends.asm import vpto
 from ptojax.frontends.asm.calls import forms_of
 from ptojax.frontends.asm.interpreter import CALLS, callee, is_known
 from ptojax.frontends.asm.syntax import MAX_NESTING
@@ -14,8 +14,8 @@ from ptojax.frontends.asm.types import Type
 from ptojax.isa.tile import FORMS, MULTI_CARD
 from ptojax.trace.cores import CoreKind
 
-_REGISTER_LEVEL = re.compile(r"v[a-z]\w*|vmi\..*|p(set|ge|lt)_b\d+|(mte|copy|mad)(_.*)?|tile_buf_addr|mem_bar")
-_ORDERING_PIPES = {"record_event", "wait_event"} | {
+_ENTRY_MARKS = {"pto.entry", "pto.kernel", "pto.aicore"}
+_ORDERED_BY_HAND = {"record_event", "wait_event", *vpto.WITHOUT_AUTOMATIC_ORDER} | {
     name + suffix for name in ("set_flag", "wait_flag", "get_buf", "rls_buf") for suffix in ("", "_dyn")
 }
 
@@ -27,57 +27,56 @@ class Program(NamedTuple):
     kinds: set[CoreKind]
     """Those of the cores that it has code for."""
     has_synchronisation: bool
-    """Otherwise the assembler would insert it."""
+    """Otherwise the assembler would insert it, which it never does around VPTO."""
 
 
 def link(functions: Mapping[str, Function], name: str | None) -> Program:
-    entry, partner = _chosen(functions, name)
+    entry, partner = [*_chosen(functions, name), None][:2]
+    assert entry
     kinds: set[str | None] = set()
-    depths: dict[str, int] = {}
+    depths: dict[Function, int] = {}
     for function in filter(None, (entry, partner)):
         _Checker(functions, kinds, depths).function(function, (), 0)
-    reached = (op for name in depths for op in functions[name].body.walk())
-    has_synchronisation = any(op.name in _ORDERING_PIPES or "waits" in op.attributes for op in reached)
+    reached = (op for function in depths for op in function.body.walk())
+    has_synchronisation = any(op.name in _ORDERED_BY_HAND or "waits" in op.attributes for op in reached)
     return Program(entry, partner, {kind for kind in get_args(CoreKind) if kind in kinds}, has_synchronisation)
 
 
-def _chosen(functions: Mapping[str, Function], name: str | None) -> tuple[Function, Function | None]:
-    defined = list(functions.values())
+def _chosen(functions: Mapping[str, Function], name: str | None) -> list[Function]:
+    """One function, or else one for the cube and one for its vector cores."""
+    defined = [version for function in functions.values() for version in function.versions]
     start = defined[0].where
     if name is not None:
         if name.removeprefix("@") not in functions:
             raise PtoError(f"there is no function {name!r}; the file has {_names(defined)}", start)
-        return functions[name.removeprefix("@")], None
+        return functions[name.removeprefix("@")].versions
     called = {callee(op) for function in defined for op in function.body.walk() if op.name in CALLS}
     roots = [function for function in defined if function.name not in called] or defined
     roots = [function for function in roots if function.is_public] or roots
-    if sorted(str(function.core_kind) for function in roots) == ["cube", "vector"]:
-        cube, vector = sorted(roots, key=lambda function: str(function.core_kind))
-        return cube, vector
-    marked = [function for function in roots if "pto.entry" in function.attributes]
-    if len(marked) == 1 or len(roots) == 1:
-        return (marked or roots)[0], None
+    for chosen in (roots, [function for function in roots if _ENTRY_MARKS & function.attributes.keys()]):
+        if len(chosen) == 1 or sorted(str(function.core_kind) for function in chosen) == ["cube", "vector"]:
+            return sorted(chosen, key=lambda function: str(function.core_kind))
     raise PtoError(f"choose the function to run with func=, or as FILE.pto:NAME; the file has {_names(roots)}", start)
 
 
 def _names(functions: list[Function]) -> str:
-    return listing([function.name for function in functions], "and")
+    return listing(dict.fromkeys(function.name for function in functions), "and")
 
 
 class _Checker:
-    def __init__(self, functions: Mapping[str, Function], kinds: set[str | None], depths: dict[str, int]) -> None:
+    def __init__(self, functions: Mapping[str, Function], kinds: set[str | None], depths: dict[Function, int]) -> None:
         self._functions, self._kinds, self._depths = functions, kinds, depths
 
     def function(self, function: Function, callers: tuple[str, ...], above: int) -> int:
         """How deep its regions and calls nest. `above` is how deep its call lies."""
-        if function.name not in self._depths:
+        if function not in self._depths:
             self._kinds.add(function.core_kind)
             names = [name for name, _ in function.body.parameters]
             if len(set(names)) < len(names) or "" in names:
                 raise PtoError(f"each parameter of @{function.name} needs a name of its own", function.where)
             free = function.body.parameters if function.is_fragment else None
-            self._depths[function.name] = self._block(function.body, set(), (*callers, function.name), free, above)
-        return self._depths[function.name]
+            self._depths[function] = self._block(function.body, set(), (*callers, function.name), free, above)
+        return self._depths[function]
 
     def _block(
         self,
@@ -123,7 +122,7 @@ class _Checker:
             raise PtoError(f"@{name} has no body in this file", op.where)
         if name in callers:
             raise PtoError(f"@{name} calls itself, which is not supported", op.where)
-        return self.function(function, callers, above)
+        return max(self.function(version, callers, above) for version in function.versions)
 
 
 def _check_nesting(depth: int, op: Op) -> None:
@@ -154,7 +153,7 @@ def _stated_type(op: Op, name: Name) -> Type | None:
 def _refusal(name: str) -> str:
     if name.startswith("comm.") or name.upper() in MULTI_CARD:
         return f"pto.{name} is multi-card communication, which is not supported"
-    if _REGISTER_LEVEL.fullmatch(name):
-        return f"pto.{name} belongs to the register-level VPTO dialect, which is not supported"
+    if name.startswith("vmi."):
+        return f"pto.{name} belongs to the vmi dialect, which is not supported"
     guesses = get_close_matches(name, [known.lower() for known in FORMS], n=1, cutoff=0.8)
     return f"the operation {name!r} is not supported" + (f"; did you mean {guesses[0]}?" if guesses else "")

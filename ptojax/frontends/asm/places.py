@@ -1,4 +1,4 @@
-"""Pointers, views and tiles: making them, and reading or writing one element."""
+"""Views and tiles: making them, and reading or writing one element."""
 
 from math import prod
 from operator import mul
@@ -7,12 +7,12 @@ from typing import Any
 from ptojax.builder.calls import call, writing
 from ptojax.builder.images import check_image
 from ptojax.builder.tiles import MAX_BYTES, TileHandle, unplaced, usual_layout
-from ptojax.builder.windows import advanced, box_in, cast, part_of, strided_view
+from ptojax.builder.windows import advanced, box_in, part_of, strided_view
 from ptojax.errors import PtoError, dims
-from ptojax.frontends.asm.frame import Frame, Handler, Pointer, Shortcut, Step, integer_attribute
+from ptojax.frontends.asm.frame import Frame, Handler, Shortcut, Step, integer_attribute
 from ptojax.frontends.asm.scalars import Counts, as_element, wrapped
 from ptojax.frontends.asm.tree import Op, Word, as_pad, shown
-from ptojax.frontends.asm.types import GlobalType, Size, TileType, Type, Unstated
+from ptojax.frontends.asm.types import Size, TileType, Type, Unstated
 from ptojax.isa.forms import read_attribute, read_pad
 from ptojax.isa.operands import TRANSPOSED, Format, Image, Layout, OutsideView, TileRef, Window
 from ptojax.isa.regions import Memory, Pair, ceil_div
@@ -183,15 +183,6 @@ def _alias(frame: Frame, op: Op) -> TileHandle:
     return tile
 
 
-def _global_type(op: Op) -> GlobalType:
-    kind = op.last_type(GlobalType, "a pointer or view type")
-    if kind.space != "gm":
-        raise PtoError(
-            f"a pointer into {kind.space} memory belongs to the register-level VPTO dialect, which is not supported"
-        )
-    return kind
-
-
 def _make_view(frame: Frame, op: Op) -> Window:
     base, shape = frame.pointer(op.inputs(1)[0]), frame.integers(op.group("shape"))
     view = strided_view(base, shape, frame.integers(op.group("strides", len(shape))))
@@ -228,25 +219,18 @@ def _of_view(frame: Frame, op: Op) -> int:
     return view.shape[axis] if op.name.endswith("dim") else view.strides[axis] // view.dtype.size
 
 
-def _add_to_pointer(frame: Frame, op: Op) -> Pointer:
-    item, count = op.inputs(2)
-    return Pointer(advanced(frame.pointer(item), frame.integer(count)))
-
-
-def _cast_pointer(frame: Frame, op: Op) -> Pointer:
-    return Pointer(cast(frame.pointer(op.inputs(1)[0]), _global_type(op).dtype))
+def _is_cached(op: Op) -> bool:
+    return UNCACHED not in op.attributes and op.name not in ("ld_dev", "st_dev")
 
 
 def _read(frame: Frame, op: Op, element: Window) -> Any:
-    value = frame.builder.read(_as_marked(op, element), UNCACHED not in op.attributes, ATOMIC in op.attributes)
+    value = frame.builder.read(_as_marked(op, element), _is_cached(op), ATOMIC in op.attributes)
     return wrapped(value, element.dtype.bits) if isinstance(value, int) else value
 
 
 def _write(frame: Frame, op: Op, item: Any, element: Window) -> None:
     number = as_element(shown(item), frame.value(item), element.dtype)
-    frame.builder.issue(
-        *writing(_as_marked(op, element), number, UNCACHED not in op.attributes, ATOMIC in op.attributes)
-    )
+    frame.builder.issue(*writing(_as_marked(op, element), number, _is_cached(op), ATOMIC in op.attributes))
 
 
 def _pointed_at(frame: Frame, op: Op, item: Any) -> Window:
@@ -261,6 +245,10 @@ def _get_from_tile(frame: Frame, op: Op) -> Any:
 def _set_in_tile(frame: Frame, op: Op) -> None:
     position, item = op.inputs(2)
     _write(frame, op, item, frame.tile(op.group("outs", 1)[0]).element(frame.integer(position)))
+
+
+def _load_scalar(frame: Frame, op: Op) -> Any:
+    return _read(frame, op, _pointed_at(frame, op, op.inputs(1)[0]))
 
 
 def _store_scalar(frame: Frame, op: Op) -> None:
@@ -305,10 +293,8 @@ HANDLERS: dict[str, Handler] = {
     "make_tensor_view": _make_view,
     "partition_view": _partition,
     **dict.fromkeys(("get_tensor_view_dim", "get_tensor_view_stride"), _of_view),
-    "addptr": _add_to_pointer,
-    "castptr": _cast_pointer,
-    "load_scalar": lambda frame, op: _read(frame, op, _pointed_at(frame, op, op.inputs(1)[0])),
-    "store_scalar": _store_scalar,
+    **dict.fromkeys(("load_scalar", "load", "ld_dev"), _load_scalar),
+    **dict.fromkeys(("store_scalar", "store", "st_dev"), _store_scalar),
     "tgetval": _get_from_tile,
     "tsetval": _set_in_tile,
     "vector.extract": _get_count,

@@ -87,7 +87,8 @@ def _between_cores(frame: Frame, op: Op) -> None:
 def _flush(frame: Frame, op: Op) -> None:
     """Of the line behind a pointer or a view or, with neither, of all."""
     given = [value.window if isinstance(value, Pointer) else value for value in map(frame.value, op.operands)]
-    flush(frame.builder, next((value for value in given if isinstance(value, Window)), None))
+    line = next((value for value in given if isinstance(value, Window)), None)
+    flush(frame.builder, None if "ENTIRE_DATA_CACHE" in op.operands else line)
 
 
 def _initialise(frame: Frame, op: Op) -> None:
@@ -174,7 +175,9 @@ REPEATABLE = frozenset(_WITHIN_A_CORE)
 """All that these do follows from their text and their values."""
 HANDLERS: dict[str, Handler] = _WITHIN_A_CORE | {
     "syncall": _sync_all,
-    **dict.fromkeys(("set_intra_block", "wait_intra_block", "sync.set", "sync.wait"), _between_cores),
+    **dict.fromkeys(
+        ("set_intra_block", "wait_intra_block", "wait_intra_core", "sync.set", "sync.wait"), _between_cores
+    ),
     **dict.fromkeys(("set_cross_block", "wait_cross_block"), _between_cores),
     **dict.fromkeys(("aic_initialize_pipe", "aiv_initialize_pipe"), _initialise),
     **dict.fromkeys(("talloc_to_aiv", "talloc_to_aic"), lambda frame, op: _queue(frame, op).reserve(*_entry_type(op))),
@@ -187,7 +190,7 @@ HANDLERS: dict[str, Handler] = _WITHIN_A_CORE | {
     **dict.fromkeys(
         ("reserve_buffer", "import_reserved_buffer"), lambda _, op: integer_attribute(op.attributes, "base", 0)
     ),
-    "cmo.cacheinvalid": _flush,
+    **dict.fromkeys(("cmo.cacheinvalid", "dcci"), _flush),
     # A flush takes effect at once here, and signals have no address to set up.
-    **dict.fromkeys(("fence.barrier_all", "set_ffts"), lambda frame, op: None),
+    **dict.fromkeys(("fence.barrier_all", "dsb", "set_ffts"), lambda frame, op: None),
 }

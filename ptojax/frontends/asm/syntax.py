@@ -17,6 +17,7 @@ _CONTINUES = ("ins", "outs", "loc", "sizes", "valid", "to", "into", "aiv_subbloc
 """Words that may open a line without opening a statement."""
 _KEYWORDS = ("fp", "pre_quant", "preQuantScalar")
 """Words that name the one operand that follows them."""
+_WITH_CLAUSES = ("mte_", "mad", "raw_fill_")
 _MAX_RESULTS = 1024
 
 
@@ -147,9 +148,11 @@ class _Parser:
         attributes = around | (self._attributes() if self._accept("attributes") else {})
         if self._next.text == "{":  # otherwise it is only declared
             name, body = symbol.text.strip('@"'), self._block(parameters)
-            if name in self._functions:
-                raise PtoError(f"{symbol} is defined twice", symbol.where, self._functions[name].where)
-            self._functions[name] = Function(name, symbol.where, is_public, attributes, body, fixed=self._fixed)
+            function = Function(name, symbol.where, is_public, attributes, body, fixed=self._fixed)
+            if (first := self._functions.setdefault(name, function)) is not function:
+                if first.twin or {first.core_kind, function.core_kind} != {"cube", "vector"}:
+                    raise PtoError(f"{symbol} is defined twice", symbol.where, first.where)
+                first.twin = function
         self._skip_location()
 
     def _parameter(self) -> tuple[str, Type | None]:
@@ -267,9 +270,7 @@ class _Parser:
         name, _, angles = token.text.partition("<")
         op = Op(name.lower().removeprefix("pto."), token.where, results)
         op.operands += [Word(word) for word in re.findall(r"\w+", angles)[-1:]]
-        if op.name == "vecscope":
-            raise PtoError(f"{token} opens code in the register-level VPTO dialect, which is not supported", op.where)
-        _STRUCTURED.get(op.name, _Parser._plain)(self, op)
+        _STRUCTURED.get(op.name, _Parser._clauses if op.name.startswith(_WITH_CLAUSES) else _Parser._plain)(self, op)
         if op.blocks:
             op.attributes |= self._attributes() if self._next.text == "{" or self._accept("attributes") else {}
             self._signature(op)
@@ -339,6 +340,40 @@ class _Parser:
         else:
             group.append(self._name() if self._next.kind == "value" else self._literal())
 
+    def _clauses(self, op: Op) -> None:
+        """VPTO's copies and products. Any word may open a line, and stands among the types again."""
+        while self._next.text != ":" and not self._ends_clauses():
+            if self._next.kind == "word" and self._peek().text == "(":
+                self._clause(op)
+            else:
+                self._part(op, op.operands, op.types)
+        while not self._ends_clauses():
+            if self._next.text != "(" and self._is_at_type():
+                op.types.append(self._type())
+            elif self._next.text == "{":
+                op.attributes |= self._attributes()
+            elif self._next.kind == "word" or self._next.text in ":,()=":
+                self._take()
+            else:
+                raise self._error("a type")
+
+    def _ends_clauses(self) -> bool:
+        token = self._next
+        if token.kind == "word":
+            return "." in token.text or token.text in ("return", "loc")
+        return token.kind != "string" and self._is_at_statement()
+
+    def _clause(self, op: Op) -> None:
+        """One that is repeated, as `loop` may be, adds to its group. `key = x` inside it has the group `clause.key`."""
+        word = self._take().text
+        group = op.groups.setdefault(word, [])
+        for _ in self._each("("):
+            items = group
+            if self._next.kind == "word" and self._peek().text == "=":
+                items = op.groups.setdefault(f"{word}.{self._take().text}", [])
+                self._take()
+            items.append(self._name() if self._next.kind == "value" else self._literal())
+
     def _name(self) -> Name:
         token = self._expect_kind("value", "a %value")
         indices = None
@@ -387,9 +422,15 @@ class _Parser:
         self._accept("no_inline")
         op.blocks.append(self._block([]))
 
+    def _vector_scope(self, op: Op) -> None:
+        if self._next.text == "(":
+            op.operands += [self._name() for _ in self._each("(")]
+        op.blocks.append(self._block([]))
+
 
 _STRUCTURED = {"scf.for": _Parser._for, "scf.if": _Parser._if, "scf.while": _Parser._while}
 _STRUCTURED |= dict.fromkeys(("section.cube", "section.vector", "scf.execute_region", "fusion_region"), _Parser._region)
+_STRUCTURED |= dict.fromkeys(("vecscope", "strict_vecscope"), _Parser._vector_scope)
 
 
 def _names_a_type(text: str) -> bool:

@@ -126,6 +126,16 @@ class Function:
     """In a printed trace, the numbers that it was recorded with, by parameter."""
     results: list[str] | None = None
     """The values that may be tiles for the caller, once a launch has worked them out."""
+    twin: "Function | None" = None
+    """The function of this name in a module for the other kind of core."""
+
+    @property
+    def versions(self) -> list["Function"]:
+        """The cube's comes first."""
+        return sorted([self, self.twin], key=lambda x: str(x.core_kind)) if self.twin else [self]
+
+    def version_for(self, kind: CoreKind | None) -> "Function":
+        return self.twin if self.twin and self.twin.core_kind == kind else self
 
     @property
     def core_kind(self) -> CoreKind | None:

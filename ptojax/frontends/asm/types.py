@@ -6,8 +6,9 @@ from typing import NamedTuple, TypeAlias
 
 from ptojax.errors import PtoError, listing
 from ptojax.isa.operands import Layout, Pad
+from ptojax.isa.regions import GLOBAL
 from ptojax.numerics.dtypes import DType
-from ptojax.targets import LOCATIONS
+from ptojax.targets import LOCATIONS, REGISTER_BYTES
 from ptojax.trace.printing.spelling import ELEMENT_TYPES, LAYOUTS, PADS
 
 Size: TypeAlias = int | None
@@ -51,7 +52,16 @@ class GlobalType(NamedTuple):
 
     dtype: DType
     shape: tuple[Size, ...] | None
-    space: str = "gm"
+    space: str = GLOBAL
+
+
+class RegisterType(NamedTuple):
+    dtype: DType
+
+
+class MaskType(NamedTuple):
+    size: int
+    """The bytes in each of its lanes."""
 
 
 class Unstated(NamedTuple):
@@ -62,11 +72,11 @@ class OtherType(NamedTuple):
     text: str
 
 
-Type: TypeAlias = ScalarType | TileType | GlobalType | Unstated | OtherType
+Type: TypeAlias = ScalarType | TileType | GlobalType | RegisterType | MaskType | Unstated | OtherType
 INDEX = ScalarType("index", 64, ELEMENT_TYPES["i64"])
 _TILES = ("tile", "tile_buf", "multi_tile_buf")
 _VIEWS = ("tensor_view", "partition_tensor_view", "tile_view", "memref", "global")
-_REGISTER_TYPES = ("vreg", "mask", "align", "vmi")
+_SPACES = {"ub": "vec", "l1": "mat", "l0a": "left", "l0b": "right", "l0c": "acc", "bt": "bias", "fb": "scaling"}
 _SHAPED = re.compile(r"((?:(?:[0-9]{1,18}|\?)x)*)(.*)")
 
 
@@ -82,8 +92,10 @@ def read_type(text: str) -> Type:
     name, body = head.removeprefix("!").removeprefix("pto."), body.removesuffix(">")
     if scalar := scalar_type(name):
         return scalar
-    if name.partition(".")[0] in _REGISTER_TYPES:
-        raise PtoError(f"{head} belongs to the register-level VPTO dialect, which is not supported")
+    if name.startswith("vmi."):
+        raise PtoError(f"{head} belongs to the vmi dialect, which is not supported")
+    if name in ("vreg", "mask"):
+        return _register_type(body) if name == "vreg" else _mask_type(body)
     is_tile = name in _TILES or (not name and "=" in body)
     if "..." in body or "dtype" in re.split("[,x]", body) or name == "dtype" or (is_tile and not body):
         return Unstated(is_tile)
@@ -117,7 +129,21 @@ def _shaped(text: str) -> tuple[tuple[Size, ...], str]:
 def _global_type(name: str, items: list[str]) -> GlobalType:
     shape, element = _shaped(items[0])
     spaces = [re.split("[<>]", item.rstrip(">"))[-1] for item in items[1:] if name == "ptr" or "address_space" in item]
-    return GlobalType(_element(element), None if name == "ptr" or not shape else shape, *spaces[:1])
+    space = _SPACES.get(spaces[0], spaces[0]) if spaces else GLOBAL
+    return GlobalType(_element(element), None if name == "ptr" or not shape else shape, space)
+
+
+def _register_type(text: str) -> RegisterType:
+    shape, element = _shaped(text)
+    if shape != (count := REGISTER_BYTES // (dtype := _element(element)).size,):
+        raise PtoError(f"a register has {REGISTER_BYTES} bytes, which are {count}x{element}")
+    return RegisterType(dtype)
+
+
+def _mask_type(text: str) -> MaskType:
+    if text not in ("b8", "b16", "b32", "b64"):
+        raise PtoError("a mask is for lanes of b8, b16 or b32")
+    return MaskType(int(text[1:]) // 8)
 
 
 def _pairs(items: list[str]) -> list[tuple[str, str]]:

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from inspect import Parameter, Signature
+from io import BytesIO
 from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -14,13 +15,14 @@ from numpy.typing import NDArray
 
 from ptojax.builder.leniency import FOR_ALLOCATIONS, FOR_TORCH_TENSORS
 from ptojax.cc.architecture import CoreKind
-from ptojax.cc.bundles import Bundle, bundles_in, label
+from ptojax.cc.bundles import Assembly, Bundle, assemblies_in, bundles_in, label
 from ptojax.errors import PtoError, SourceLine
 from ptojax.frontends.cpp.addresses import DEVICE, LARGEST_ARRAY, PLACED, REACH, described
 from ptojax.frontends.cpp.parameters import Packed
 from ptojax.frontends.cpp.program import Entry, launch
 from ptojax.launch.arguments import Arguments, python_names
 from ptojax.launch.kernel import MAX_CORES, usual_options
+from ptojax.launch.launch import Launch
 from ptojax.launch.observing import observed, warn_of_strays
 from ptojax.numerics.host import integer_between
 from ptojax.targets import Target
@@ -39,11 +41,12 @@ class Device:
 
     def __init__(
         self,
+        launch_assembly: Callable[..., Launch],
         target: Target | None = None,
         host_block: Callable[[int], tuple[int, Bytes] | None] = lambda _: None,
     ) -> None:
         """`host_block` gives the tensor of the host's own that holds an address, if a kernel may use it in place."""
-        self._target, self._host_block = target, host_block
+        self._launch_assembly, self._target, self._host_block = launch_assembly, target, host_block
         self._blocks: list[Block] = []
         self._next = DEVICE
 
@@ -85,8 +88,13 @@ class Device:
             )
             arguments, packed, hosts = self._bound(name, known, values)
             concessions = FOR_ALLOCATIONS if len(packed.arrays.on_device) == len(hosts) else FOR_TORCH_TENSORS
-            entry = Entry(name, where, key, programs)
-            launched, results = observed(partial(launch, entry, arguments, packed, options, concessions))
+            if assembly := _assemblies(image).get(name):
+                stream = BytesIO(packed.contents)
+                given = [stream.read(len(value)) for value in values]
+                record = partial(self._launch_assembly, *assembly, name, arguments, given, packed.arrays.pointer)
+            else:
+                record = partial(launch, Entry(name, where, key, programs), arguments, packed)
+            launched, results = observed(partial(record, options, concessions))
             warn_of_strays(launched.trace)
             for owner, result in results.items():
                 hosts[owner][...] = result
@@ -127,6 +135,11 @@ class Device:
             return Block(*found) if (found := self._host_block(address)) else None
         block = self._blocks[position] if (position := self._position(address)) >= 0 else None
         return block if block and address <= block.address + block.contents.size else None
+
+
+@lru_cache(maxsize=4)
+def _assemblies(image: bytes) -> dict[str, Assembly]:
+    return {name: assembly for assembly in assemblies_in(image) for name in assembly.functions}
 
 
 @lru_cache(maxsize=4)

@@ -74,6 +74,23 @@ struct Nowhere {
     void operator()(Arguments...) const {}
 };
 
+// A kernel in assembly takes its arguments as bytes, so they must have the types that the host has declared for it.
+template <class Kernel, class Side>
+struct Converting;
+template <class Side, class Result, class... Parameters, bool IsNoexcept>
+struct Converting<Result(Parameters...) noexcept(IsNoexcept), Side> {
+    Side side;
+    template <class... Arguments>
+    void operator()(Arguments... arguments) const {
+        if constexpr (sizeof...(Arguments) == sizeof...(Parameters))
+            [this](Parameters... converted) { side(converted...); }(arguments...);
+        else
+            side(arguments...);
+    }
+};
+template <class Kernel, class Side>
+Converting<Kernel, Side> converting(Side side) { return {side}; }
+
 // Launches finish before they return, so the stream does not matter.
 template <template <class, class> class Side, class Site, class Call, class... Rest>
 Side<Site, Call> launch(const char* kernel, Call, uint64_t blocks, const Rest&...) { return {kernel, blocks}; }
