@@ -67,4 +67,4 @@ class Fences:
 
 
 def _registers(instr: RegInstr) -> set[str]:
-    return {x.name for x in (*instr.arguments, *instr.results) if isinstance(x, Register)}
+    return {x.variable for x in (*instr.arguments, *instr.results) if isinstance(x, Register)}

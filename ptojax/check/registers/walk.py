@@ -174,6 +174,8 @@ class _Recorder:
 
     def _bytes(self, place: Span | Table) -> slice:
         start, end = self._tiles[place.tile]
+        if isinstance(place, Table) and place.likely_end is not None:
+            end = min(end, start + place.likely_end)
         start += on_host(place.offset, self._integers)
         return slice(start, start + place.size if isinstance(place, Span) else max(start, end))
 

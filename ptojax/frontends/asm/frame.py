@@ -115,6 +115,12 @@ Shortcut = Callable[[Op, Handler], Step | None]
 """Makes a step for all operations that look like this one. It leaves unusual values, and all errors, to the handler."""
 
 
+def callee(op: Op) -> str:
+    if not op.operands or not isinstance(op.operands[0], Word):
+        raise PtoError("a call needs the @name of a function", op.where)
+    return op.operands[0]
+
+
 def describe(value: Any) -> str:
     nouns = {TileHandle: "a tile", Window: "a view", Pointer: "a pointer", int: "an integer", Word: "a word"}
     is_float = isinstance(value, float | np.generic) or is_traced(value)

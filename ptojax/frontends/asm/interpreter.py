@@ -11,11 +11,13 @@ from ptojax.builder.tiles import TileHandle
 from ptojax.errors import PtoError
 from ptojax.frontends.asm import aggregates, places, pointers, scalars, signals, vpto
 from ptojax.frontends.asm.calls import forms_of
-from ptojax.frontends.asm.frame import Core, Frame, Handler, Step, Unknown
+from ptojax.frontends.asm.frame import Core, Frame, Handler, Step, Unknown, callee
 from ptojax.frontends.asm.instructions import run_instruction
 from ptojax.frontends.asm.statements import prepare
-from ptojax.frontends.asm.tree import Block, Function, Op, Word, shown
+from ptojax.frontends.asm.tree import Block, Function, Op, shown
 from ptojax.frontends.asm.types import ScalarType
+from ptojax.frontends.asm.vpto.scopes import only_scope, run_scope
+from ptojax.frontends.asm.vpto.translation import SCOPES, STATEMENTS
 from ptojax.isa.messages import PRINTF, text_operand
 from ptojax.trace.blame import NEEDS_VALUE, STEERED_BY_TRACER
 
@@ -147,19 +149,21 @@ def _section(frame: Frame, op: Op) -> list[Any]:
     return _run(frame, op.blocks[0]) if frame.builder.core_id.kind in (None, op.name.removeprefix("section.")) else []
 
 
-def callee(op: Op) -> str:
-    if not op.operands or not isinstance(op.operands[0], Word):
-        raise PtoError("a call needs the @name of a function", op.where)
-    return op.operands[0]
-
-
 def _call(frame: Frame, op: Op) -> list[Any]:
     core = frame.core
     function = core.functions[callee(op)].version_for(core.builder.kind)
     if core.builder.core_id.kind and function.core_kind not in (None, core.builder.core_id.kind):
         return []
     _count(core, _TRIPS, 1)
-    return _run(Frame(core, {}), function.body, [_passed(frame, item) for item in op.operands[1:]])
+    arguments = [_passed(frame, item) for item in op.operands[1:]]
+    if (
+        (scope := only_scope(function))
+        and not core.is_looking_ahead
+        and len(arguments) == len(function.body.parameters)
+    ):
+        core.builder.line = op.where
+        return run_scope(Frame(core, dict(zip(dict(function.body.parameters), arguments, strict=True))), scope, op)
+    return _run(Frame(core, {}), function.body, arguments)
 
 
 def _trap(frame: Frame, op: Op) -> None:
@@ -185,14 +189,11 @@ _ON_THE_HOST: dict[str, Handler] = scalars.HANDLERS | {
     **dict.fromkeys(("scf.execute_region", "fusion_region"), lambda frame, op: _run(frame, op.blocks[0])),
     **dict.fromkeys(("section.cube", "section.vector"), _section),
     **dict.fromkeys(CALLS, _call),
-    "get_block_idx": lambda frame, op: frame.builder.core_id.block,
-    "get_block_num": lambda frame, op: frame.builder.blocks,
-    "get_subblock_idx": lambda frame, op: frame.builder.core_id.sub_block,
-    "get_subblock_num": lambda frame, op: 2 if frame.builder.core_id.kind == "vector" else 1,
+    **scalars.QUERIES,
 }
 """What a look-ahead runs too."""
 _HANDLERS = _ON_THE_HOST | aggregates.HANDLERS | places.HANDLERS | signals.HANDLERS | {"trap": _trap, "printf": _printf}
-_HANDLERS |= pointers.HANDLERS | vpto.HANDLERS
+_HANDLERS |= pointers.HANDLERS | vpto.HANDLERS | dict.fromkeys(SCOPES, run_scope)
 
 
 @lru_cache(maxsize=4096)
@@ -201,4 +202,4 @@ def handler_of(name: str) -> Handler | None:
 
 
 def is_known(name: str) -> bool:
-    return name in _TERMINATORS or handler_of(name) is not None
+    return name in _TERMINATORS or name in STATEMENTS or handler_of(name) is not None

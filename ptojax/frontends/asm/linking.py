@@ -7,15 +7,18 @@ from typing import NamedTuple, get_args
 from ptojax.errors import PtoError, listing
 from ptojax.frontends.asm import vpto
 from ptojax.frontends.asm.calls import forms_of
-from ptojax.frontends.asm.interpreter import CALLS, callee, is_known
+from ptojax.frontends.asm.frame import callee
+from ptojax.frontends.asm.interpreter import CALLS, is_known
 from ptojax.frontends.asm.syntax import MAX_NESTING
 from ptojax.frontends.asm.tree import Block, Function, Name, Op
 from ptojax.frontends.asm.types import Type
+from ptojax.frontends.asm.vpto.marking import mark_scopes
+from ptojax.frontends.asm.vpto.translation import SCOPES, STATEMENTS
 from ptojax.isa.tile import FORMS, MULTI_CARD
 from ptojax.trace.cores import CoreKind
 
 _ENTRY_MARKS = {"pto.entry", "pto.kernel", "pto.aicore"}
-_ORDERED_BY_HAND = {"record_event", "wait_event", *vpto.WITHOUT_AUTOMATIC_ORDER} | {
+_ORDERED_BY_HAND = {"record_event", "wait_event", *SCOPES, *vpto.WITHOUT_AUTOMATIC_ORDER} | {
     name + suffix for name in ("set_flag", "wait_flag", "get_buf", "rls_buf") for suffix in ("", "_dyn")
 }
 
@@ -37,6 +40,8 @@ def link(functions: Mapping[str, Function], name: str | None) -> Program:
     depths: dict[Function, int] = {}
     for function in filter(None, (entry, partner)):
         _Checker(functions, kinds, depths).function(function, (), 0)
+    for function in depths:
+        mark_scopes(function)
     reached = (op for function in depths for op in function.body.walk())
     has_synchronisation = any(op.name in _ORDERED_BY_HAND or "waits" in op.attributes for op in reached)
     return Program(entry, partner, {kind for kind in get_args(CoreKind) if kind in kinds}, has_synchronisation)
@@ -155,5 +160,5 @@ def _refusal(name: str) -> str:
         return f"pto.{name} is multi-card communication, which is not supported"
     if name.startswith("vmi."):
         return f"pto.{name} belongs to the vmi dialect, which is not supported"
-    guesses = get_close_matches(name, [known.lower() for known in FORMS], n=1, cutoff=0.8)
+    guesses = get_close_matches(name, [*(known.lower() for known in FORMS), *STATEMENTS], n=1, cutoff=0.8)
     return f"the operation {name!r} is not supported" + (f"; did you mean {guesses[0]}?" if guesses else "")

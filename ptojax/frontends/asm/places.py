@@ -279,7 +279,8 @@ def _quick_partition(op: Op, handler: Handler) -> Step | None:
 SHORTCUTS: dict[str, Shortcut] = {"partition_view": _quick_partition}
 REPEATABLE = frozenset(("alloc_tile", "declare_tile", "subview", "subset", "treshape", "bitcast"))
 """All that these do follows from their text and their values."""
-HANDLERS: dict[str, Handler] = {
+QUERIES: dict[str, Handler] = dict.fromkeys(("get_validshape", "tile_valid_rows", "tile_valid_cols"), _valid_shape)
+HANDLERS: dict[str, Handler] = QUERIES | {
     "alloc_tile": _allocate,
     "declare_tile": _allocate,
     "alloc_multi_tile": _allocate_several,
@@ -287,7 +288,6 @@ HANDLERS: dict[str, Handler] = {
     "alias_tile": _alias,
     "tassign": _assign,
     "set_validshape": _set_valid,
-    **dict.fromkeys(("get_validshape", "tile_valid_rows", "tile_valid_cols"), _valid_shape),
     **dict.fromkeys(("subview", "subset"), _part_of_tile),
     **dict.fromkeys(("treshape", "bitcast"), _reshape),
     "make_tensor_view": _make_view,

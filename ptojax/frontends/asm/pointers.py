@@ -1,5 +1,6 @@
 """Pointers into global and on-chip memory, and addresses as integers."""
 
+from ptojax.builder.core import CoreBuilder
 from ptojax.builder.tiles import MAX_BYTES, TileHandle
 from ptojax.builder.windows import advanced, cast
 from ptojax.errors import PtoError, listing
@@ -8,6 +9,7 @@ from ptojax.frontends.asm.tree import Item, Op, shown
 from ptojax.frontends.asm.types import GlobalType, ScalarType
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import GLOBAL, Memory
+from ptojax.numerics.dtypes import DType
 from ptojax.targets import LOCATIONS
 
 _TENSOR_SPACING = 1 << 52
@@ -18,6 +20,14 @@ def pointer_into(frame: Frame, item: Item, space: str) -> Window:
     if (pointer := frame.pointer(item)).memory.space != space:
         raise PtoError(f"{shown(item)} must point into {space} memory, not into {pointer.memory.space} memory")
     return pointer
+
+
+def at_address(builder: CoreBuilder, space: str, address: int, dtype: DType) -> Pointer:
+    if space not in LOCATIONS:
+        raise PtoError(f"a pointer's memory must be {listing((GLOBAL, *LOCATIONS))}, not {space}")
+    if not 0 <= address < MAX_BYTES:
+        raise PtoError(f"{address:#x} is not an address in {space} memory")
+    return Pointer(cast(Window(Memory(space, builder.owner_of(space)), address, dtype, (), ()), dtype))
 
 
 def addresses_named(frame: Frame, memory: Memory) -> set[int]:
@@ -66,17 +76,12 @@ def _from_integer(frame: Frame, op: Op) -> Pointer:
     address, kind = frame.integer(op.inputs(1)[0]), op.last_type(GlobalType, "a pointer type")
     (number, start), memories = divmod(address, _TENSOR_SPACING), frame.core.settings.get("addressed", [])
     if 0 < number <= len(memories):
-        memory = memories[number - 1]
-    elif kind.space == GLOBAL:
+        return Pointer(cast(Window(memories[number - 1], start, kind.dtype, (), ()), kind.dtype))
+    if kind.space == GLOBAL:
         raise PtoError(f"{address:#x} is not the address of an element of a tensor; it must come from pto.ptrtoint")
-    elif kind.space not in LOCATIONS:
-        raise PtoError(f"a pointer's memory must be {listing((GLOBAL, *LOCATIONS))}, not {kind.space}")
-    elif not 0 <= address < MAX_BYTES:
-        raise PtoError(f"{address:#x} is not an address in {kind.space} memory")
-    else:
-        memory = Memory(kind.space, frame.builder.owner_of(kind.space))
-        addresses_named(frame, memory).add(start)
-    return Pointer(cast(Window(memory, start, kind.dtype, (), ()), kind.dtype))
+    pointer = at_address(frame.builder, kind.space, address, kind.dtype)
+    addresses_named(frame, pointer.window.memory).add(address)
+    return pointer
 
 
 HANDLERS: dict[str, Handler] = {

@@ -1,4 +1,7 @@
-"""The `arith` dialect. An integer is a Python int, signed and wrapped to its type's width."""
+"""The `arith` dialect, and a core's place in its launch.
+
+An integer is a Python int, signed and wrapped to its type's width.
+"""
 
 import math
 import operator
@@ -262,4 +265,10 @@ HANDLERS: dict[str, Handler] = {
     **{f"arith.{name}": partial(_of_integers, function, False) for name, function in _UNSIGNED.items()},
     **{f"arith.{name}": _convert for name in _CONVERSIONS.split()},
     **{name: partial(_of_floats, *how) for name, how in _FLOAT_FUNCTIONS.items()},
+}
+QUERIES: dict[str, Handler] = {
+    "get_block_idx": lambda frame, op: frame.builder.core_id.block,
+    "get_block_num": lambda frame, op: frame.builder.blocks,
+    "get_subblock_idx": lambda frame, op: frame.builder.core_id.sub_block,
+    "get_subblock_num": lambda frame, op: 2 if frame.builder.core_id.kind == "vector" else 1,
 }

@@ -43,6 +43,8 @@ class Block:
     ops: list["Op"]
     statements: list[Any] | None = field(default=None, repr=False)
     """The same, once the interpreter has prepared them."""
+    captured: dict[str, bool] = field(default_factory=dict)
+    """For a vector scope's: the outer values that it uses, and whether each is a constant."""
 
     def walk(self) -> Iterator["Op"]:
         for op in self.ops:
@@ -126,6 +128,7 @@ class Function:
     """In a printed trace, the numbers that it was recorded with, by parameter."""
     results: list[str] | None = None
     """The values that may be tiles for the caller, once a launch has worked them out."""
+    has_marked_scopes: bool = False
     twin: "Function | None" = None
     """The function of this name in a module for the other kind of core."""
 

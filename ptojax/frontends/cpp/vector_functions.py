@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ptojax.errors import PtoError
@@ -29,7 +28,7 @@ from ptojax.isa.vf.call import VF
 from ptojax.isa.vf.integers import Expr, Integer
 from ptojax.isa.vf.ops import OPERATIONS
 from ptojax.isa.vf.ops.casts import BITCAST
-from ptojax.isa.vf.program import Program
+from ptojax.isa.vf.program import first_equal
 from ptojax.isa.vf.record import Mask, Register
 from ptojax.numerics.dtypes import U8, DType
 from ptojax.targets import BLOCK_BYTES, LOCATIONS
@@ -98,12 +97,6 @@ def _spans(draft: Operands) -> tuple[tuple[int, int], ...]:
     return tuple((start, end - start) for start, end in spans)
 
 
-@lru_cache(maxsize=1024)
-def _first_equal(program: Program) -> Program:
-    """Caches of compiled code compare programs, which is quick only if they are one object."""
-    return program
-
-
 class _Writer:
     def __init__(self, calls: Sequence[RegisterCall], starts: Sequence[int]) -> None:
         """`starts` are the addresses of the tiles. Without any, each memory is one."""
@@ -121,7 +114,7 @@ class _Writer:
         for form, integers in pieces:
             self._write(form, [(x, 0) for x in integers])
         vf = self._vf
-        return VF.pack(_first_equal(vf.program(list(self._tiles))), (), tuple(vf.scalars.values()), ())
+        return VF.pack(first_equal(vf.program(list(self._tiles))), (), tuple(vf.scalars.values()), ())
 
     def _write(self, form: Any, integers: Sequence[tuple[int, Integer]]) -> None:
         """Each integer is its first value, and what the loops around have added to that."""

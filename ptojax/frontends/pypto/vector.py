@@ -21,15 +21,13 @@ from ptojax.isa.vf.operation import Operation, describe
 from ptojax.isa.vf.ops import OPERATIONS
 from ptojax.isa.vf.ops.logic import move
 from ptojax.isa.vf.ops.spellings import SPELLINGS
-from ptojax.isa.vf.program import Assign, Branch
+from ptojax.isa.vf.program import MAX_STATEMENTS, Assign, Branch
 from ptojax.isa.vf.record import Mask, Register
 from ptojax.numerics.dtypes import I32
 from ptojax.numerics.host import is_traced
 from ptojax.trace.probes import Look
 
 VF_NAMESPACE = Namespace("vf", **OPERATIONS | SPELLINGS)
-MAX_STATEMENTS = 1 << 14
-"""In one call, with those of the functions that it calls. Compiling this many takes minutes."""
 MAX_TERMS = 1 << 12
 """In one integer that depends on a counter. Passing `n + n` down a chain of calls doubles them at each."""
 _PROGRAM_LEVELS = 3

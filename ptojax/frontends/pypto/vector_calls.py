@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping
 from enum import Enum
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from ptojax.frontends.pypto.vector import Translation, VectorInterpreter
 from ptojax.isa.record import Operands
 from ptojax.isa.vf.builder import Pointer
 from ptojax.isa.vf.call import VF, vf_operands
-from ptojax.isa.vf.program import Program
+from ptojax.isa.vf.program import first_equal
 from ptojax.numerics.dtypes import I32, DType
 from ptojax.trace.probes import Probe
 
@@ -119,16 +118,7 @@ def _warn(core: Core, warnings: list[tuple[str, SourceLine]]) -> None:
 
 def _operands(translation: Translation) -> Operands:
     operands = vf_operands(translation.vf, {name: tile.ref for name, tile in translation.tiles.items()})
-    return operands._replace(program=_first_equal(operands.program))
-
-
-@lru_cache(maxsize=1024)
-def _first_equal(program: Program) -> Program:
-    """Comparing two programs is slow unless they are one object, and every cache of compiled code compares them.
-
-    Equality is exact, as a program holds no floats: its scalars are operands.
-    """
-    return program
+    return operands._replace(program=first_equal(operands.program))
 
 
 def _likeness(value: Any, tiles: list[PlacedTile]) -> Any:

@@ -18,7 +18,10 @@ class Runtime(int):
 
 @dataclass(frozen=True)
 class Expr:
-    """An operator of `OPERATORS`, or `if`, with its operands. Without operands, it is the name of a variable."""
+    """An operator of `OPERATORS`, `if` or `unsigned`, with its operands. Without any, it is the name of a variable.
+
+    `unsigned` gives its operand, which must not be negative.
+    """
 
     op: str
     operands: tuple["Integer", ...] = ()
@@ -91,6 +94,11 @@ def on_host(expr: Integer, variables: Mapping[str, int]) -> int:
         value = variables[expr.op]
     elif expr.op == "if":
         value = on_host(expr.operands[1 if on_host(expr.operands[0], variables) else 2], variables)
+    elif expr.op == "unsigned":
+        if (value := on_host(expr.operands[0], variables)) < 0:
+            raise PtoError(
+                f"{value} is taken as unsigned, so it does not fit in 32 bits with a sign, as integers here must"
+            )
     else:
         a, b = on_host(expr.operands[0], variables), on_host(expr.operands[1], variables)
         if (b == 0 and expr.op in ("//", "%")) or (expr.op in ("<<", ">>") and not 0 <= b < 32):
@@ -108,6 +116,8 @@ def on_device(expr: Integer, variables: Mapping[str, Any]) -> Any:
     if not expr.operands:
         return variables[expr.op]
     operands = [on_device(operand, variables) for operand in expr.operands]
+    if expr.op == "unsigned":
+        return operands[0]
     if expr.op != "if" and all(isinstance(x, int) for x in operands) and (operands[1] or expr.op not in ("//", "%")):
         return int(OPERATORS[expr.op](*operands))
     arrays = [jnp.asarray(x, jnp.int32) for x in operands]

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 from ptojax.errors import SourceLine
 from ptojax.isa.vf.flow import nothing
 from ptojax.isa.vf.integers import Expr, Integer
 from ptojax.isa.vf.record import RegInstr, Table
+
+MAX_STATEMENTS = 1 << 14
+"""In one call, with those of the functions that it calls. Compiling this many takes minutes."""
 
 
 @dataclass(frozen=True)
@@ -85,3 +88,12 @@ class Program:
     @cached_property
     def prints(self) -> bool:
         return any(not instr.results and instr.op.meaning is not nothing for instr in self.instructions)
+
+
+@lru_cache(maxsize=1024)
+def first_equal(program: Program) -> Program:
+    """Comparing two programs is slow unless they are one object, and every cache of compiled code compares them.
+
+    Equality is exact, as a program holds no floats: its scalars are operands.
+    """
+    return program

@@ -51,11 +51,13 @@ class Register:
     name: str
     dtype: DType
 
+    @property
+    def variable(self) -> str:
+        """Assembly needs a name for each value, so the values that one register holds in turn differ behind a $."""
+        return self.name.partition("$")[0]
+
     def seen_as(self, dtype: DType) -> "Register":
         return Register(self.name, dtype)
-
-    def __str__(self) -> str:
-        return f"%{self.name}"
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,6 @@ class Mask:
     def whole(self) -> "Mask":
         return Mask(self.name, None)
 
-    def __str__(self) -> str:
-        return f"%{self.name}"
-
 
 @dataclass(frozen=True)
 class Number:
@@ -94,9 +93,6 @@ class Number:
     counts_lanes: bool = False
     most: int | None = None
     """The greatest count that is legal."""
-
-    def __str__(self) -> str:
-        return str(self.value)
 
 
 @dataclass(frozen=True)
@@ -115,9 +111,6 @@ class Span:
     def size(self) -> int:
         return self.count * self.dtype.size
 
-    def __str__(self) -> str:
-        return f"%{self.tile}[{self.offset}]"
-
 
 @dataclass(frozen=True)
 class Table:
@@ -130,9 +123,8 @@ class Table:
     offset: Integer
     dtype: DType
     alignment: int
-
-    def __str__(self) -> str:
-        return f"%{self.tile}[{self.offset}:]"
+    likely_end: int | None = None
+    """Where `check` takes it to end, for a tile that only a pointer gave, and that so runs to the end of memory."""
 
 
 Place: TypeAlias = Register | Mask | Span | Table

@@ -20,6 +20,7 @@ from ptojax.numerics.formats import VFRoundMode
 
 ZEROING = MergeMode.ZEROING
 REALS = (F16, F32)
+AXPY_TYPES = (*REALS, I64, U64)
 _SIGNED = (I8, I16, I32, I64, F16, F32)
 _WIDE = tuple(dtype for dtype in NUMBERS if dtype.size > 1)
 _WIDE_BUT_BF16 = tuple(dtype for dtype in _WIDE if dtype is not BF16)
@@ -163,7 +164,7 @@ def mul_dst_add(vf: Builder, src0: Register, src1: Register, mask: Mask, mode: M
 @operation("dst", lanewise=True)
 def axpy(vf: Builder, src: Register, scalar: Numeric, mask: Mask, mode: MergeMode = ZEROING) -> Register:
     """src * scalar + dst, rounded once."""
-    dtype = one_type((*REALS, I64, U64), src=src)
+    dtype = one_type(AXPY_TYPES, src=src)
     operands = src, vf.number("scalar", scalar, dtype), vf.accumulator(dtype)
     return lanewise(vf, VAXPY, operands, mask)
 
@@ -195,6 +196,7 @@ def _carrying(a: Array, b: Array, *masks: Array, subtracts: bool, flush: bool) -
 
 VADDCS = RegInstruction("vaddcs", _carrying, lanewise_flow, "simple", {"subtracts": False})
 VSUBCS = RegInstruction("vsubcs", _carrying, lanewise_flow, "simple", {"subtracts": True})
+VADDC = RegInstruction("vaddc", _carrying, lanewise_flow, "simple", {"subtracts": False})
 VSUBC = RegInstruction("vsubc", _carrying, lanewise_flow, "simple", {"subtracts": True})
 
 

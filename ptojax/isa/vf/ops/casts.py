@@ -23,7 +23,7 @@ from ptojax.numerics.floats import computed_once
 from ptojax.numerics.formats import VFRoundMode
 
 RINT = VFRoundMode.CAST_RINT
-_TARGETS = {
+CONVERSIONS = {
     find_dtype(source): tuple(map(find_dtype, targets.split()))
     for source, targets in {
         "i4": "i16 f16 bf16",
@@ -47,7 +47,7 @@ _TARGETS = {
 }
 
 
-def _round_modes(source: DType, target: DType) -> list[VFRoundMode]:
+def round_modes(source: DType, target: DType) -> list[VFRoundMode]:
     """The first is the default."""
     if target is HIF8:
         return [VFRoundMode.CAST_ROUND, VFRoundMode.CAST_HYBRID]
@@ -146,8 +146,8 @@ def astype(
     mode: MergeMode = ZEROING,
 ) -> Any:
     """Convert the active source lanes. Between widths, `layout` picks the narrow lanes, and the others are zero."""
-    source = one_type(tuple(_TARGETS), src=src)
-    modes = _round_modes(source, among(_TARGETS[source], f"from {source}, dtype", dtype))
+    source = one_type(tuple(CONVERSIONS), src=src)
+    modes = round_modes(source, among(CONVERSIONS[source], f"from {source}, dtype", dtype))
     if round_mode not in (None, *modes):
         raise PtoError(f"from {source} to {dtype}, round_mode must be {listing(modes)}, not {round_mode}")
     options: dict[str, Any] = {"types": (source, dtype), "position": _position(layout, source, dtype)}

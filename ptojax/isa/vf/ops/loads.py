@@ -44,19 +44,23 @@ _DISTRIBUTIONS = {
     "BLK": _Distribution(lambda size: 32, lambda x: jnp.tile(x, BLOCKS)),
     "E2B": _Distribution(lambda size: BLOCKS * size, _repeated, (2, 4)),
     "DINTLV": _Distribution(lambda size: 512, lambda x: x, (1, 2, 4)),
+    "BDINTLV": _Distribution(lambda size: 512, lambda x: x),
 }
-_MASK_BYTES_READ = {"NORM": MASK_BYTES, "US": MASK_BYTES // 2, "DS": 2 * MASK_BYTES}
+MASK_BYTES_READ = {"NORM": MASK_BYTES, "US": MASK_BYTES // 2, "DS": 2 * MASK_BYTES}
 
 
 def _distribute(window: Value, *, dist: str, flush: bool) -> Any:
     if dist == "DINTLV":
         return rearrange(lambda x: x[0::2], window), rearrange(lambda x: x[1::2], window)
+    if dist == "BDINTLV":
+        return tuple(rearrange(lambda x, i=i: x.reshape(BLOCKS, 2, -1)[:, i].ravel(), window) for i in (0, 1))
     return rearrange(_DISTRIBUTIONS[dist].spread, window)
 
 
 def _distribute_flow(flow: Flow, window: Nodes, *, dist: str) -> Nodes | list[Nodes]:
-    elements, copies = window.reshape(-1, flow.size(0)), REGISTER_BYTES // len(window)
-    if dist in ("DINTLV", "DS"):
+    size = BLOCK_BYTES if dist == "BDINTLV" else flow.size(0)
+    elements, copies = window.reshape(-1, size), REGISTER_BYTES // len(window)
+    if dist in ("DINTLV", "BDINTLV", "DS"):
         return [elements[which::2].ravel() for which in range(len(flow.instr.results))]
     if dist.startswith("UNPK"):
         return spaced_rows(elements, copies)
@@ -69,14 +73,14 @@ VLDAS = RegInstruction("vldas", nothing, nothing, "load")
 MEM_BAR = RegInstruction("mem_bar", nothing, nothing, "other")
 
 
-def _load_registers(vf: Builder, src: Pointer, start: Integer, dtype: DType, dist: LoadDist | None) -> Any:
-    name, _, bits = (dist.name if dist else "DINTLV" if len(vf.targets) == 2 else "NORM").partition("_B")
+def load_registers(vf: Builder, tile: str, start: Integer, dtype: DType, dist: str) -> Any:
+    name, _, bits = dist.partition("_B")
     size = int(bits) // 8 if bits else 1 if name == "UNPK4" else min(dtype.size, 4) if name == "DINTLV" else dtype.size
     if size not in (sizes := _DISTRIBUTIONS[name].element_sizes):
         raise PtoError(f"LoadDist.{name} takes elements of {listing(8 * x for x in sizes)} bits, not {dtype}")
     read = _DISTRIBUTIONS[name].size(size)
-    span = Span(src.tile, start, lane_type(dtype, size), read // size, min(read, BLOCK_BYTES))
-    return vf.emit(VLDS, [span], *[dtype] * (2 if name == "DINTLV" else 1), keeps_lanes=name == "NORM", dist=name)
+    span = Span(tile, start, lane_type(dtype, size), read // size, min(read, BLOCK_BYTES))
+    return vf.emit(VLDS, [span], *[dtype] * (2 if "INTLV" in name else 1), keeps_lanes=name == "NORM", dist=name)
 
 
 def _mask_bits(packed: Array, flush: bool) -> Array:
@@ -92,11 +96,11 @@ def _mask_bits_flow(flow: Flow, packed: Nodes) -> Nodes:
 PLDS = RegInstruction("plds", _mask_bits, _mask_bits_flow, "load")
 
 
-def _load_mask(vf: Builder, src: Pointer, start: Integer, target: Mask, dist: LoadDist) -> Any:
-    if dist.name not in _MASK_BYTES_READ:
-        raise PtoError(f"for a mask, dist must be {listing(_MASK_BYTES_READ)}, not {dist.name}")
-    read = _MASK_BYTES_READ[dist.name]
-    return vf.emit(PLDS, [Span(src.tile, start, U8, read, min(read, BLOCK_BYTES))], MaskOf(target.dtype))
+def load_mask(vf: Builder, tile: str, start: Integer, result: MaskOf, dist: str) -> Any:
+    if dist not in MASK_BYTES_READ:
+        raise PtoError(f"for a mask, dist must be {listing(MASK_BYTES_READ)}, not {dist}")
+    read = MASK_BYTES_READ[dist]
+    return vf.emit(PLDS, [Span(tile, start, U8, read, min(read, BLOCK_BYTES))], result)
 
 
 def _loaded_type(vf: Builder, src: Pointer, dtype: DType | None) -> DType:
@@ -125,8 +129,9 @@ def load_align(
         return move_blocks(vf, src, dtype, offset, (block_stride, repeat_stride), post_update)
     with addressed(vf, src, in_bytes(vf, src, offset, 1 if isinstance(target, Mask) else None), post_update) as start:
         if isinstance(target, Mask):
-            return _load_mask(vf, src, start, target, dist or LoadDist.NORM)
-        return _load_registers(vf, src, start, dtype, dist)
+            return load_mask(vf, src.tile, start, MaskOf(target.dtype), dist.name if dist else "NORM")
+        usual = "DINTLV" if len(vf.targets) == 2 else "NORM"
+        return load_registers(vf, src.tile, start, dtype, dist.name if dist else usual)
 
 
 def _load_anywhere(vf: Builder, src: Pointer, stride: Integer | None, dtype: DType | None) -> Any:

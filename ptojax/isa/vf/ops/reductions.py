@@ -1,6 +1,5 @@
 """Sums, extremes and histograms across a register."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
@@ -11,11 +10,12 @@ from ptojax.isa.vf.enums import BinType, HistType, MergeMode
 from ptojax.isa.vf.flow import Flow, Nodes, filled, zero_extended
 from ptojax.isa.vf.operation import Operation, one_type, operation
 from ptojax.isa.vf.ops.arithmetic import REALS, ZEROING
-from ptojax.isa.vf.record import Mask, RegInstruction, Register
+from ptojax.isa.vf.record import Mask, RegInstruction, Register, lanes
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, broadcast, dtype_of, keep, rearrange, reinterpret, select
 from ptojax.numerics.convert import convert
-from ptojax.numerics.dtypes import F16, F32, I16, I32, I64, U8, U16, U32, U64, UNSIGNED
+from ptojax.numerics.dtypes import F16, F32, I16, I32, I64, U8, U16, U32, U64, UNSIGNED, DType
+from ptojax.numerics.elements import CmpMode
 from ptojax.numerics.formats import VFRoundMode
 from ptojax.numerics.host import pad_value, to_value
 from ptojax.numerics.reduce import first_best
@@ -59,8 +59,45 @@ def _reduction_flow(flow: Flow, src: Nodes, mask: Nodes, *, groups: int, is_max:
     return zero_extended(totals.repeat(2 * size if has_index else size))
 
 
-def _reduction(name: str, stem: str, summary: str, meaning: Callable[..., Value], **options: bool) -> Operation:
-    whole, by_block = (RegInstruction(x + stem, meaning, _reduction_flow, "reduce", options) for x in ("vc", "vcg"))
+def _wide_sum(src: Value, mask: Array, *, dtype: DType, groups: int, flush: bool) -> Value:
+    wide = convert(src, dtype_of(src), dtype, VFRoundMode.CAST_RINT, saturate=False, flush=flush)
+    return rearrange(lambda x: x[: lanes(dtype)], _sums(wide, mask, groups=groups, flush=flush))
+
+
+def _wide_sum_flow(flow: Flow, src: Nodes, mask: Nodes, *, dtype: DType, groups: int) -> Nodes:
+    return zero_extended(flow.graph.any_of(flow.masked(mask, src)[None]).repeat(dtype.size))
+
+
+def _extreme_and_places(src: Value, mask: Array, *, is_max: bool, flush: bool) -> tuple[Value, Array]:
+    best = rearrange(lambda x: x[:1], _extremes(src, mask, groups=1, is_max=is_max, flush=flush))
+    is_best = elements.compare(src, broadcast(best, mask.shape), CmpMode.EQ, flush=flush)
+    return _at_the_front(best, len(mask)), mask & is_best
+
+
+def _extreme_and_places_flow(flow: Flow, src: Nodes, mask: Nodes, *, is_max: bool) -> list[Nodes]:
+    best = flow.graph.any_of(flow.masked(mask, src)[None])
+    return [zero_extended(best.repeat(flow.size(1))), flow.graph.where(mask, filled(best[0]))]
+
+
+REDUCTIONS = {
+    scope + stem: RegInstruction(scope + stem, meaning, _reduction_flow, "reduce", options)
+    for stem, meaning, options in (
+        ("add", _sums, {}),
+        ("max", _extremes, {"is_max": True}),
+        ("min", _extremes, {"is_max": False}),
+    )
+    for scope in ("vc", "vcg")
+}
+"""Over the whole register, or over each of its blocks."""
+WIDE_VCADD = RegInstruction("vcadd", _wide_sum, _wide_sum_flow, "reduce")
+VCBMAX, VCBMIN = (
+    RegInstruction(name, _extreme_and_places, _extreme_and_places_flow, "reduce", {"is_max": name == "vcbmax"})
+    for name in ("vcbmax", "vcbmin")
+)
+
+
+def _reduction(name: str, stem: str, summary: str) -> Operation:
+    whole, by_block = REDUCTIONS[f"vc{stem}"], REDUCTIONS[f"vcg{stem}"]
 
     def build(vf: Builder, src: Register, mask: Mask, datablock: bool = False, merge_mode: MergeMode = ZEROING) -> Any:
         dtype = one_type(_BLOCK_TYPES if datablock else (*_BLOCK_TYPES, I64, U64), src=src)
@@ -72,9 +109,9 @@ def _reduction(name: str, stem: str, summary: str, meaning: Callable[..., Value]
 
 
 _EXTREME = "Lane 0 gets the {}, and lane 1 its index as an integer."
-reduce_sum = _reduction("reduce_sum", "add", "Lane 0 gets the sum of the active lanes, added as a binary tree.", _sums)
-reduce_max = _reduction("reduce_max", "max", _EXTREME.format("maximum"), _extremes, is_max=True)
-reduce_min = _reduction("reduce_min", "min", _EXTREME.format("minimum"), _extremes, is_max=False)
+reduce_sum = _reduction("reduce_sum", "add", "Lane 0 gets the sum of the active lanes, added as a binary tree.")
+reduce_max = _reduction("reduce_max", "max", _EXTREME.format("maximum"))
+reduce_min = _reduction("reduce_min", "min", _EXTREME.format("minimum"))
 VCPADD = RegInstruction("vcpadd", _sums, _reduction_flow, "reduce")
 
 

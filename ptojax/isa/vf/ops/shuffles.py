@@ -188,16 +188,16 @@ def unpack(vf: Builder, src: Register | Mask, dtype: DType | None = None, part: 
     return vf.emit(VUNPACK, [src], dtype, is_upper=part is PackPart.UPPER, dtype=dtype)
 
 
-def _squeeze(src: Value, mask: Array, *special: Array, flush: bool) -> Any:
+def _squeeze(src: Value, mask: Array, *special: Array, flush: bool, is_counted: bool = True) -> Any:
     order, count = jnp.argsort(~mask, stable=True), mask.sum(dtype=jnp.int32)
     squeezed = keep(jnp.arange(len(mask)) < count, rearrange(lambda x: x[order], src))
     if not special:
         return squeezed
     added = count * (REGISTER_BYTES // len(mask))
-    return squeezed, (jnp.stack([special[0][0] + added, added]), True)
+    return squeezed, (jnp.stack([special[0][0] + is_counted * added, added]), True)
 
 
-def _squeeze_flow(flow: Flow, src: Nodes, mask: Nodes, *special: Nodes) -> Nodes:
+def _squeeze_flow(flow: Flow, src: Nodes, mask: Nodes, *special: Nodes, **_: bool) -> Nodes:
     """Its count, in the AR register, is not followed."""
     active = mask[:: flow.size(1)].repeat(flow.size(1))
     if active.max() <= ONE:

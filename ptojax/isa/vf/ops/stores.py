@@ -59,7 +59,7 @@ def _split(dist: StoreDist) -> tuple[str, int]:
     return kind, int(bits or 0) // 8
 
 
-def _store_register(vf: Builder, dst: Pointer, start: Integer, src: Register, mask: Mask, dist: StoreDist) -> None:
+def store_register(vf: Builder, dst: Pointer, start: Integer, src: Register, mask: Mask, dist: StoreDist) -> None:
     dtype, (kind, size) = src.dtype, _split(dist)
     size = size or {"PACK": max(dtype.size, 2), "PACK4": 4}.get(kind, dtype.size)
     if kind == "FIRST_ELEMENT":
@@ -71,7 +71,7 @@ def _store_register(vf: Builder, dst: Pointer, start: Integer, src: Register, ma
     vf.emit(VSTS, [src.seen_as(stored), mask.of(UNSIGNED[size])], span, keeps_lanes=size == kept, step=size // kept)
 
 
-def _store_pair(vf: Builder, dst: Pointer, even: Register, odd: Register, dist: StoreDist) -> None:
+def store_pair(vf: Builder, dst: Pointer, even: Register, odd: Register, dist: StoreDist) -> None:
     dtype = one_type(ALL, src=even, second=odd)
     lane = lane_type(dtype, _split(dist)[1] or min(dtype.size, 4))
     span = Span(dst.tile, vf.address(dst), lane, 2 * lanes(lane), BLOCK_BYTES)
@@ -83,9 +83,13 @@ def _store_mask(vf: Builder, dst: Pointer, src: Mask, offset: Offset, dist: Stor
         raise PtoError(f"for a mask, dist must be NORM or PACK, not {dist.name}")
     if offset != 0 and not (post_update or isinstance(offset, AddressRegister)):
         raise PtoError("a mask takes an integer offset only as a post-update; use tile + offset")
-    size, seen = (MASK_BYTES, U8) if dist is StoreDist.NORM else (MASK_BYTES // 2, U16)
     with addressed(vf, dst, in_bytes(vf, dst, offset, unit=1), post_update) as start:
-        vf.emit(PSTS, [src.of(seen)], Span(dst.tile, start, U8, size, size))
+        store_bits(vf, dst.tile, start, src, is_packed=dist is StoreDist.PACK)
+
+
+def store_bits(vf: Builder, tile: str, start: Integer, src: Mask, is_packed: bool) -> None:
+    size, seen = (MASK_BYTES // 2, U16) if is_packed else (MASK_BYTES, U8)
+    vf.emit(PSTS, [src.of(seen)], Span(tile, start, U8, size, size))
 
 
 @operation("at")
@@ -116,7 +120,7 @@ def store_align(
     elif is_pair:
         if not isinstance(mask, Register) or not isinstance(offset, Mask) or post_update:
             raise PtoError(f"StoreDist.{dist.name} takes two registers and a mask, and no post-update")
-        _store_pair(vf, dst, src, mask, dist)
+        store_pair(vf, dst, src, mask, dist)
     elif not isinstance(mask, Mask) or isinstance(offset, Mask):
         raise PtoError("a register is stored under a mask, and two only with StoreDist.INTLV")
     elif src.dtype.size == 8 and dist not in (StoreDist.NORM, StoreDist.PACK_B64):
@@ -128,7 +132,7 @@ def store_align(
         move_blocks(vf, dst, src, mask, (stride, repeat_stride), post_update)
     else:
         with addressed(vf, dst, in_bytes(vf, dst, offset), post_update) as start:
-            _store_register(vf, dst, start, src, mask, dist)
+            store_register(vf, dst, start, src, mask, dist)
 
 
 def _leading(src: Value, count: Array, flush: bool) -> tuple[Value, Array]:
@@ -142,7 +146,7 @@ def _leading_flow(flow: Flow, src: Nodes, count: int | None) -> tuple[Nodes, Nod
 VSTUS = RegInstruction("vstus", _leading, _leading_flow, "store")
 
 
-def _store_anywhere(vf: Builder, dst: Pointer, start: Integer, src: Register, count: Integer) -> None:
+def store_anywhere(vf: Builder, dst: Pointer, start: Integer, src: Register, count: Integer) -> None:
     if isinstance(count, int) and not 0 <= count <= lanes(src.dtype):
         raise PtoError(f"it stores 0 to {lanes(src.dtype)} elements of {src.dtype}, not {count}")
     span = Span(dst.tile, start, src.dtype, lanes(src.dtype), src.dtype.size, may_be_skipped=True)
@@ -163,7 +167,7 @@ def store(
         raise PtoError("repeat_stride is not supported: the vendor's code generator ignores it")
     count = lanes(src.dtype) if count is None else count
     with addressed(vf, dst, vf.compute("*", count, src.dtype.size) if post_update else 0, post_update) as start:
-        _store_anywhere(vf, dst, start, src, count)
+        store_anywhere(vf, dst, start, src, count)
 
 
 @operation()
@@ -173,17 +177,24 @@ def unalign_reg_for_store(vf: Builder) -> UnalignRegister:
     return vf.unalign_registers[-1]
 
 
-def _append_squeezed(src: Value, special: Array, flush: bool) -> tuple[Array, Value, Array]:
+def _append_squeezed(src: Value, special: Array, flush: bool, is_counted: bool = True) -> tuple[Array, Value, Array]:
+    """If the squeeze `is_counted`, AR stands behind its bytes already."""
     size, lane = src.dtype.itemsize, jnp.arange(src.shape[0], dtype=jnp.int32)
-    return (special[0] - special[1]) // size + lane, src, lane < special[1] // size
+    return (special[0] - is_counted * special[1]) // size + lane, src, lane < special[1] // size
 
 
-def _append_squeezed_flow(flow: Flow, src: Nodes, special: Nodes) -> tuple[Nodes, Nodes]:
+def _append_squeezed_flow(flow: Flow, src: Nodes, special: Nodes, **_: bool) -> tuple[Nodes, Nodes]:
     return flow.graph.any_of(src[None]), filled(CONSTANT, 1)
 
 
 VSTUR = RegInstruction("vstur", _append_squeezed, _append_squeezed_flow, "store")
 VSTAS = RegInstruction("vstas", nothing, nothing, "store")
+SPRSTS = RegInstruction(
+    "sprsts",
+    lambda special, flush: (special[:1], True),
+    lambda flow, special: (filled(CONSTANT, U32.size), filled(ONE, U32.size)),
+    "store",
+)
 
 
 @operation("at")
@@ -209,7 +220,7 @@ def store_unalign(
     elif stride is None:
         vf.emit(VSTUR, [src, address_register(vf)], Table(dst.tile, start, src.dtype, src.dtype.size))
     else:
-        _store_anywhere(vf, dst, start, src, stride)
+        store_anywhere(vf, dst, start, src, stride)
         if post_update:
             vf.advance(dst, vf.compute("*", stride, src.dtype.size))
 
