@@ -11,11 +11,14 @@ from ptojax.isa.regions import GLOBAL
 from ptojax.isa.roles import SCALAR, attribute, global_window, result
 from ptojax.isa.steps import Mode, Step, copy
 from ptojax.isa.tile.limits.bursts import few_bursts
+from ptojax.isa.tile.memory import ATOMIC, Atomic, addable, atomically
 from ptojax.isa.tile.windows import beyond_array, within_array
 from ptojax.targets import BLOCK_BYTES, CHIPS, Target
 
 SPACES = {"gm": GLOBAL, "ubuf": "vec", "cbuf": "mat"}
 """By the words in the names of the copies."""
+SLOPES_START = 0x10000
+"""From this address on, scaling memory is a second table, which holds the slopes of a leaky ReLU."""
 
 
 def _tiles(o: Operands) -> Iterator[tuple[str, TileRef]]:
@@ -23,19 +26,20 @@ def _tiles(o: Operands) -> Iterator[tuple[str, TileRef]]:
 
 
 @rule("capacity", kind="capacity", basis=Basis.CHOICE)
-def _stays_in_memory(o: Operands, target: Target) -> str | None:
+def stays_in_memory(o: Operands, target: Target) -> str | None:
     """On the chip, the bursts stay inside their memory, or inside the unplaced tile that they point into."""
     for name, tile in _tiles(o):
         space, end = tile.memory.space, tile.region().end
         size = tile.memory.size if tile.memory.is_private else (target.capacity or {}).get(space, end)
-        if tile.start < 0 or end > size:
+        is_slopes = space == "scaling" and tile.start >= SLOPES_START
+        if tile.start < 0 or end > size + SLOPES_START * is_slopes:
             owner = "its tile" if tile.memory.is_private else f"{space} memory"
             return f"{name} is bytes {tile.start} to {end} of {owner}, which has {size}"
     return None
 
 
 @rule("address", *CHIPS, kind="alignment", source="common/buffer_limits.hpp")
-def _starts_a_block(o: Operands, target: Target) -> str | None:
+def starts_a_block(o: Operands, target: Target) -> str | None:
     """On the chip, the first burst starts on a multiple of 32 bytes, not counting any padding before it."""
     for name, tile in _tiles(o):
         if (start := tile.start - getattr(o, "padding", 0)) % BLOCK_BYTES:
@@ -49,17 +53,18 @@ def _end(name: str, role: Role, space: str) -> Operand:
 
 def _copy_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
     src, dst = o.src.region(o.src.valid), o.dst.region(o.dst.valid)
+    atomic = getattr(o, "atomic", Atomic.NONE)
     if getattr(o.src, "slack", 0):
         yield beyond_array(o.src, dst)
         yield from (copy(outside, inside) for outside, inside in within_array(src, dst))
     elif getattr(o.dst, "slack", 0):
-        yield from (copy(inside, outside) for outside, inside in within_array(dst, src))
+        yield from (atomically(copy(y, x), atomic, mode.flush) for x, y in within_array(dst, src))
     else:
-        yield copy(src, dst)
+        yield atomically(copy(src, dst), atomic, mode.flush)
 
 
 @rule("valid-shape", basis=Basis.CHOICE)
-def _has_equal_ends(o: Operands, target: Target) -> str | None:
+def has_equal_ends(o: Operands, target: Target) -> str | None:
     """Both ends have the same bursts."""
     return None if o.dst.valid == o.src.valid else "dst and src must have as many bursts, of one length"
 
@@ -73,7 +78,13 @@ def _copying(source: str, destination: str, pipe: Pipe, *more: Operand, **only: 
         cost_class="transfer",
         recipe=("copy",),
         types=types(**only or {"a2a3": "all", "a5": "all"}),
-        rules=(_has_equal_ends, _stays_in_memory, _starts_a_block, *[few_bursts] * ("gm" in (source, destination))),
+        rules=(
+            has_equal_ends,
+            stays_in_memory,
+            starts_a_block,
+            *[few_bursts] * ("gm" in (source, destination)),
+            *[addable] * (ATOMIC in more),
+        ),
         effects=_copy_steps,
     )
 
@@ -83,7 +94,7 @@ _PADDING = attribute("padding", "integer", 0)
 _COPIES = (
     _copying("gm", "ubuf", Pipe.MTE2, _PADDING),
     _copying("gm", "cbuf", Pipe.MTE2, _PADDING),
-    _copying("ubuf", "gm", Pipe.MTE3),
+    _copying("ubuf", "gm", Pipe.MTE3, ATOMIC),
     _copying("cbuf", "gm", Pipe.MTE3, a2a3="all"),
     _copying("ubuf", "ubuf", Pipe.V),
     _copying("ubuf", "cbuf", Pipe.MTE3, a5="all"),
@@ -100,7 +111,7 @@ FILL = Instruction(
     cost_class="transfer",
     recipe=("copy",),
     types=types("all", "all"),
-    rules=(_stays_in_memory,),
+    rules=(stays_in_memory,),
     effects=lambda op, o, mode: [copy(o.scalar, o.dst.region(o.dst.valid))],
 )
 

@@ -40,6 +40,7 @@ class Atomic(StrEnum):
 
 
 ATOMIC = attribute("atomic", Atomic, Atomic.NONE)
+ATOMICS = {Atomic.ADD: elements.add, Atomic.MAX: elements.maximum, Atomic.MIN: elements.minimum}
 _STORABLE = types("numbers,i4", "all")
 
 
@@ -187,15 +188,19 @@ def _store_steps(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
             if "fp" in o._fields:
                 word = o.fp.part(0, inside.origin[1], (1, inside.box[1]), (1, inside.valid[1]))
             moved = computed(op, o, mode, [inside, word], [outside._replace(dtype=o.dst.dtype)])
-        yield moved if o.atomic is Atomic.NONE else _added(moved, outside, mode.flush)
+        yield atomically(moved, o.atomic, mode.flush)
 
 
-def _added(step: Step, total: Region, flush: bool) -> Step:
-    return step._replace(function=bind(_accumulate, first=step.function, flush=flush), reads=(total, *step.reads))
+def atomically(step: Step, atomic: Atomic, flush: bool) -> Step:
+    """The step that joins what `step` writes with what lay there."""
+    if atomic is Atomic.NONE:
+        return step
+    function = bind(_accumulate, first=step.function, atomic=atomic, flush=flush)
+    return step._replace(function=function, reads=(*step.writes, *step.reads))
 
 
-def _accumulate(total: Value, *operands: Value, first: Any, flush: bool) -> Value:
-    return elements.add(total, operands[0] if first is None else first(*operands)[0], flush=flush)
+def _accumulate(total: Value, *operands: Value, first: Any, atomic: Atomic, flush: bool) -> Value:
+    return ATOMICS[atomic](total, operands[0] if first is None else first(*operands)[0], flush=flush)
 
 
 @rule(
@@ -203,7 +208,7 @@ def _accumulate(total: Value, *operands: Value, first: Any, flush: bool) -> Valu
     facts=by_target(a2a3="floats,i8,i16,i32", a5="floats,i8,i16,i32", cpu_sim="numbers"),
     source=limits.STORES,
 )
-def _addable(o: Operands, able: str) -> str | None:
+def addable(o: Operands, able: str) -> str | None:
     """An atomic store adds floats or signed integers of up to 32 bits; on cpu_sim, any integers."""
     dtype = o.dst.dtype if o.src.memory.space == "acc" else o.src.dtype
     return None if o.atomic is Atomic.NONE or dtype in type_group(able) else f"an atomic store cannot add {dtype}"
@@ -219,7 +224,7 @@ _ATOMIC = ATOMIC._replace(is_pure=False)
 _STORE_RULES = (
     *_transfer_rules("src", "dst", limits.STORES),
     one_of("atomic", Atomic.NONE, Atomic.ADD)._replace(source=limits.STORES),
-    _addable,
+    addable,
 )
 _STORED = global_window("dst", "out", extent=(~ROWS, ~COLS))
 

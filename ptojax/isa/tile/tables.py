@@ -20,9 +20,8 @@ from ptojax.isa.sizes import Size
 from ptojax.isa.steps import Mode, Step, copy
 from ptojax.isa.tile.gather import looked_up, scattered
 from ptojax.isa.tile.limits import tables as limits
-from ptojax.isa.tile.memory import ATOMIC, Atomic
+from ptojax.isa.tile.memory import ATOMIC, ATOMICS, Atomic
 from ptojax.isa.tile.windows import fractal_region
-from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, corner, dtype_of, fit, fitted, hold, keep, poison, rearrange, release, select
 from ptojax.numerics.dtypes import type_group
 from ptojax.targets import Target, by_target
@@ -76,9 +75,6 @@ def _gather(
     return found, ~is_inside.all()
 
 
-_ATOMICS = {Atomic.ADD: elements.add, Atomic.MAX: elements.maximum, Atomic.MIN: elements.minimum}
-
-
 def _scatter(
     table: Array,
     src: Array,
@@ -103,7 +99,7 @@ def _scatter(
         def update(held: Any, entry: Any) -> tuple[Any, None]:
             line, position, is_written = entry
             old = rearrange(lambda x: x[position], release(held))
-            new = select(is_written, _ATOMICS[atomic](old, release(line), flush=flush), old)
+            new = select(is_written, ATOMICS[atomic](old, release(line), flush=flush), old)
             return hold(rearrange(lambda x, new: x.at[position].set(new), release(held), new)), None
 
         entries = hold(lines), jnp.where(written, positions.ravel(), 0), written
@@ -237,7 +233,7 @@ MGATHER_TO_MAT = replace(
 _ATOMIC_TYPES = by_target(
     a2a3={Atomic.ADD: "floats,i8,i16,i32"},
     a5={Atomic.ADD: "floats,i32,u32", Atomic.MAX: "f32,i32,u32", Atomic.MIN: "f32,i32,u32"},
-    cpu_sim=dict.fromkeys(_ATOMICS, "numbers"),
+    cpu_sim=dict.fromkeys(ATOMICS, "numbers"),
 )
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ptojax.builder.bursts import Side, copy_bursts, copy_padded, fill_bursts
+from ptojax.builder.bursts import Side, copy_bursts, copy_padded, fill_bursts, on_vector_core
 from ptojax.errors import PtoError, listing
 from ptojax.frontends.cpp.addresses import GLOBAL as FIRST_ADDRESS
 from ptojax.frontends.cpp.addresses import LOCATION_BYTES, PLACED
@@ -28,9 +28,9 @@ def _in_blocks(core: Core, call: Call) -> None:
     if (most := max(count, length, src_gap, dst_gap)) > _MOST_BLOCKS:
         raise PtoError(f"{call.name} takes counts of at most {_MOST_BLOCKS}, not {most}")
     if call.name == "copy_cbuf_to_ubuf" and sub_block:
-        if core.builder.core_id.kind is None:
-            return  # with no vector cores, nothing could read it
-        dst = dst._replace(memory=dst.memory._replace(core=core.builder.owner_of("vec") + 1))
+        if (second := on_vector_core(core.builder, dst, 1)) is None:
+            return
+        dst = second
     sides = (Side(pointer, (length + gap) * BLOCK_BYTES) for pointer, gap in ((dst, dst_gap), (src, src_gap)))
     copy_bursts(core.builder, next(sides), next(sides), count, length * BLOCK_BYTES)
 

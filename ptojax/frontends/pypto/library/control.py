@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from ptojax.builder.control import AT_RESET
 from ptojax.errors import PtoError
 from ptojax.frontends.pypto.core import Core
 from ptojax.frontends.pypto.declarations import SaturationFlagMode, expect
@@ -10,7 +11,6 @@ from ptojax.isa.vf.builder import Saturation
 from ptojax.isa.vf.integers import Runtime
 from ptojax.numerics.host import integer_between
 
-_AT_RESET = 0x1000_0000_0000_0008
 _FLOAT, _CAST, _OVERRIDES = SaturationFlagMode.FLOAT.value, SaturationFlagMode.CAST.value, 60
 _WRITABLE = {*range(6, 11), 45, _OVERRIDES, *(mode.value for mode in SaturationFlagMode)}
 
@@ -21,7 +21,7 @@ def _bits(start_bit: Any, end_bit: Any) -> range:
 
 
 def _read(core: Core, bit: int) -> int:
-    value: int = core.settings.get("control", {}).get(bit, _AT_RESET >> bit & 1)
+    value: int = core.settings.get("control", {}).get(bit, AT_RESET >> bit & 1)
     return value
 
 
