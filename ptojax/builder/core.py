@@ -1,7 +1,7 @@
 """One core while its program runs: what it has been set to, and the way by which instructions reach the recorder."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -138,6 +138,15 @@ class CoreBuilder:
             return self.emit(self._synchronising(op, operands), waits)
         prepared = self.prepare(op, operands, self.concessions)
         return self.emit(prepared, waits, is_in_phase) if prepared else waits
+
+    def issue_as_one(self, op: Instruction, parts: Iterable[Operands], is_in_phase: bool) -> None:
+        """The parts of what a chip does in one instruction. In phase, the first one's accumulator stands for all."""
+        accumulator = None
+        for operands in parts:
+            events = self.issue(op, operands, is_in_phase=is_in_phase and not accumulator)
+            accumulator = accumulator or _accumulator(operands)
+            if is_in_phase and events:
+                self._last_in_phase[accumulator] = (events[-1],)
 
     def prepare(self, op: Instruction, stated: Operands, concessions: Sequence[Concession]) -> Prepared | None:
         """Reports what is amiss for this core and this launch. None if the instruction does nothing."""

@@ -22,6 +22,7 @@ from ptojax.isa.tile import reach
 from ptojax.isa.tile.conv import TIMG2COL
 from ptojax.isa.tile.fixpipe import is_queued
 from ptojax.isa.tile.queues import TPUSH
+from ptojax.isa.tile.raw import RAW
 from ptojax.numerics.dtypes import F32
 from ptojax.targets import FRACTAL_ROWS, MX_GROUP, Target, by_target
 from ptojax.trace.table import Instr, Row
@@ -113,7 +114,9 @@ def _uses_that_matter(trace: Trace) -> dict[Row, list[_Use]]:
 
 def _uses(row: Row, target: Target, habits: _Habits) -> Iterator[_Use]:
     src, dst = (getattr(row.operands, name, None) for name in ("src", "dst"))
-    if row.op.cost_class == "cube":
+    if row.op in RAW:  # it names its bytes itself, so they lie here where they do on a chip
+        uses = []
+    elif row.op.cost_class == "cube":
         uses = [*_of_product(row, target, habits)]
     elif isinstance(src, TileRef) and src.memory.space == "acc":
         uses = [_of_drain(row, target, habits)]

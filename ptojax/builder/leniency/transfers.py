@@ -9,12 +9,14 @@ from ptojax.isa.record import Instruction, Operands
 from ptojax.isa.regions import GLOBAL, ceil_div, round_up
 from ptojax.isa.tile.bursts import COPIES
 from ptojax.isa.tile.formats import TTRANS_IMAGE
+from ptojax.isa.tile.fractals import CUT
 
 TRANSFERS = {"TLOAD": ("dst", "src"), "TSTORE": ("src", "dst"), "TSTORE_FP": ("src", "dst")}
 """The names of the tile and of the window."""
 _WINDOWS = {name: window for name, (_, window) in TRANSFERS.items()} | {
     op.name: "src" if route[0] == GLOBAL else "dst" for route, op in COPIES.items() if GLOBAL in route
 }
+_WINDOWS[CUT.name] = "src"
 _ALLOCATION_BYTES = 512
 """torch rounds a device allocation up to a multiple of this."""
 _PAGE_BYTES = 2 << 20

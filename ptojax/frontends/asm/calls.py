@@ -11,9 +11,9 @@ from ptojax.isa.forms import read_attribute, spelling
 from ptojax.isa.messages import SHOW_TILE, SHOW_WINDOW
 from ptojax.isa.record import REQUIRED, Instruction, Operand
 from ptojax.isa.tile import FORMS
-from ptojax.isa.tile.bursts import FAMILY as RAW_COPIES
 from ptojax.isa.tile.memory import DUMP, PRELOAD
 from ptojax.isa.tile.queues import SIGNALLING
+from ptojax.isa.tile.raw import RAW
 from ptojax.isa.tile.scalars import FLUSH_CACHE, SET_VALUE
 from ptojax.trace.printing.spelling import (
     ATTRIBUTES,
@@ -45,7 +45,7 @@ _ORDERING = ("event", "waits", "accPhase", "stPhase")
 def forms_of(name: str) -> tuple[Instruction, ...]:
     """Empty if `name` is no tile instruction."""
     known = {mnemonic(forms[0]): forms for forms in FORMS.values()} | {
-        mnemonic(op): (op,) for op in (*SIGNALLING, SET_VALUE, FLUSH_CACHE, *RAW_COPIES, PRELOAD, DUMP)
+        mnemonic(op): (op,) for op in (*SIGNALLING, SET_VALUE, FLUSH_CACHE, *RAW, PRELOAD, DUMP)
     }
     known["show"] = SHOW_TILE, SHOW_WINDOW
     stems = [name.removesuffix(f".{suffix}") + ".mx" * suffix.startswith("mx.") for suffix in _SUFFIXES]

@@ -10,12 +10,13 @@ from ptojax.builder.tiles import TileHandle
 from ptojax.errors import PtoError
 from ptojax.frontends.asm.frame import Frame, Handler, Pointer, integer_attribute
 from ptojax.frontends.asm.places import make_tile
-from ptojax.frontends.asm.tree import Item, Op, Word, shown
+from ptojax.frontends.asm.tree import Item, Name, Op, Word, shown
 from ptojax.frontends.asm.types import GlobalType, TileType
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import Memory, Pair
 from ptojax.isa.tile.queues import QUEUE
 from ptojax.numerics.dtypes import DType
+from ptojax.targets import CROSS_CORE_IDS
 from ptojax.trace.cores import CoreKind
 
 _PIPES_OF = {
@@ -70,18 +71,26 @@ def _mutex(frame: Frame, op: Op) -> None:
 
 
 def _between_cores(frame: Frame, op: Op) -> None:
-    pipe, number = op.inputs(2)
-    mode = CrossCoreMode.UNICAST_BLOCK
-    if "intra" not in op.name and ("cross" in op.name or not frame.builder.target.has_intra_block_links):
-        is_block = op.name.startswith("sync.")
+    (pipe, item), builder = op.inputs(2), frame.builder
+    mode, number, is_block = CrossCoreMode.UNICAST_BLOCK, frame.integer(item), op.name.startswith("sync.")
+    if "intra" not in op.name and not (is_block and builder.target.has_intra_block_links and _names_one_core(frame)):
         mode = _MODES.get(integer_attribute(op.attributes, "ffts_mode", 2 if is_block else 0), mode)
-    cross_core(
-        frame.builder,
-        "wait_cross_core" if "wait" in op.name else "set_cross_core",
-        _pipe(pipe),
-        frame.integer(number),
-        mode,
-    )
+    if mode is CrossCoreMode.UNICAST_BLOCK and builder.core_id.sub_block and number // CROSS_CORE_IDS == 1:
+        number -= CROSS_CORE_IDS  # the second vector core may call an event what the cube calls it
+    cross_core(builder, "wait_cross_core" if "wait" in op.name else "set_cross_core", _pipe(pipe), number, mode)
+
+
+def _names_one_core(frame: Frame) -> bool:
+    """Whether the file is for an earlier assembler, whose `sync.set` reached the second vector core by ids from 16."""
+    if _names_one_core not in (shared := frame.core.shared):
+        ops = [op for x in frame.core.functions.values() for version in x.versions for op in version.body.walk()]
+        constants = {
+            name: op.operands[0] for op in ops if op.name == "arith.constant" for name in op.results if op.operands
+        }
+        items = (item for op in ops if op.name.startswith("sync.") for item in op.operands[1:])
+        ids = (constants.get(item.text) if isinstance(item, Name) else item for item in items)
+        shared[_names_one_core] = any(isinstance(x, int) and x >= CROSS_CORE_IDS for x in ids)
+    return bool(shared[_names_one_core])
 
 
 def _flush(frame: Frame, op: Op) -> None:

@@ -53,23 +53,34 @@ def _needs_word(o: Operands, target: Target) -> str | None:
     return None if pair in _QUANTISED_TYPES[target] else f"from {pair[0]} to {pair[1]} it takes no pre_quant"
 
 
+def used_bits(factor: Array) -> Array:
+    """Of the bits of an f32 scale or slope."""
+    return factor >> 13 << 13
+
+
+def shifted(src: Array, high: Array) -> Array:
+    return src >> (high & 15).astype(jnp.int32) + 1
+
+
+def offset_byte(whole: Array, high: Array, *, relu: bool) -> Array:
+    """The high half of the word gives the offset, and says whether the result is signed."""
+    offset, is_signed = lax.bitcast_convert_type(high << 18, jnp.int32) >> 23, high >> 14 & 1 == 1
+    whole = jnp.clip(whole, -256, 255) + offset
+    return jnp.clip(whole, jnp.where(is_signed & (not relu), -128, 0), jnp.where(is_signed, 127, 255))
+
+
 def drain(src: Array, word: Int64Pair | None, *, dtype: DType, relu: bool, flush: bool) -> Value:
     if word is None:
         converted = nearest(src, dtype, flush)
         return elements.relu(converted, flush=flush) if relu else converted
     low, high = (jnp.broadcast_to(half, src.shape) for half in (word.low, word.high))
     if dtype is I16:
-        whole = src >> (high & 15).astype(jnp.int32) + 1
-        return jnp.clip(whole, 0 if relu else -(2**15), 2**15 - 1).astype(jnp.int16)
-    scale = lax.bitcast_convert_type(low >> 13 << 13, jnp.float32)
+        return jnp.clip(shifted(src, high), 0 if relu else -(2**15), 2**15 - 1).astype(jnp.int16)
+    scale = lax.bitcast_convert_type(used_bits(low), jnp.float32)
     scaled = elements.multiply(nearest(src, F32, flush), scale, flush=flush)
     if dtype not in (I8, U8):
         return saturating(elements.relu(scaled, flush=flush) if relu else scaled, F32, dtype, _RINT, flush)
-    offset, is_signed = lax.bitcast_convert_type(high << 18, jnp.int32) >> 23, high >> 14 & 1 == 1
-    whole = jnp.clip(jnp.asarray(convert(scaled, F32, I32, _RINT, True, flush)), -256, 255) + offset
-    return jnp.clip(whole, jnp.where(is_signed & (not relu), -128, 0), jnp.where(is_signed, 127, 255)).astype(
-        dtype.numpy
-    )
+    return offset_byte(jnp.asarray(convert(scaled, F32, I32, _RINT, True, flush)), high, relu=relu).astype(dtype.numpy)
 
 
 def draining_forms(plain: Instruction, subjects: tuple[str, str], **more: Any) -> tuple[Instruction, Instruction]:

@@ -27,7 +27,8 @@ from ptojax.numerics.slopes import matrix_product
 from ptojax.targets import A5, CHIPS, MX_GROUP, TARGETS, Target
 
 _MAX_SIZE = 4095
-_M, _K, _N = Size("m"), Size("k"), Size("n")
+TF32_BITS = 10
+ROWS_OF_A, _K, _N = Size("m"), Size("k"), Size("n")
 Shortening = tuple[int, RoundMode]
 """How many fraction bits of an f32 operand count, and how it is rounded to them."""
 
@@ -85,7 +86,7 @@ def _exact(
     return lax.bitcast_convert_type(result_bits(FORMATS[F32].canonical(bits), F32, flush), jnp.float32)
 
 
-def _product(*operands: Array | None, names: tuple[str, ...], types: Any, shortening: Any, flush: bool) -> Array:
+def product(*operands: Array | None, names: tuple[str, ...], types: Any, shortening: Any, flush: bool) -> Array:
     given = {name: x for name, x in zip(names, operands, strict=True) if x is not None}
     dtypes = dict(zip(names, types, strict=True))
     # One product at a time: the order of XLA's sums cannot then depend on the batch, and the f64 copies stay in cache.
@@ -145,9 +146,9 @@ _EXACT = Note(
 )
 
 
-def _multiplying(name: str, summary: str, rows: Size, *middle: str, **more: Any) -> Instruction:
+def multiplying(name: str, summary: str, rows: Size, *middle: str, **more: Any) -> Instruction:
     """`middle` names the operands after dst. A `?` marks one that may be left out."""
-    a_gives_k = rows is _M or "a_scale" in middle
+    a_gives_k = rows is ROWS_OF_A or "a_scale" in middle
     known = {
         "acc": source("acc", (~rows, ~_N), spaces=("acc",), layouts=("nz",)),
         "a": source("a", (rows, _K if a_gives_k else ~_K), "A", spaces=("left",), layouts=()),
@@ -157,12 +158,12 @@ def _multiplying(name: str, summary: str, rows: Size, *middle: str, **more: Any)
         "bias": source("bias", (~ONE, ~_N), spaces=("bias",)),
     }
     sources = [known[x[:-1]].optional() if x.endswith("?") else known[x] for x in middle]
-    rules = [_sized(rows is _M, a_gives_k), in_left_layout("a", "a5/TMatmul.hpp", A5)]
+    rules = [_sized(rows is ROWS_OF_A, a_gives_k), in_left_layout("a", "a5/TMatmul.hpp", A5)]
     rules += [_OF_OPERANDS[x.name] for x in sources if x.name in _OF_OPERANDS]
     rules += more.pop("rules", ())
     return Instruction(
         name=name,
-        summary=summary + ("" if rows is _M else " Only the first row of a is used."),
+        summary=summary + ("" if rows is ROWS_OF_A else " Only the first row of a is used."),
         operands=(
             result("dst", (~rows, ~_N), spaces=("acc",), layouts=("nz",)),
             *sources,
@@ -170,7 +171,7 @@ def _multiplying(name: str, summary: str, rows: Size, *middle: str, **more: Any)
         ),
         pipe=Pipe.M,
         cost_class="cube",
-        meaning=partial(_product, names=tuple(x.name for x in sources)),
+        meaning=partial(product, names=tuple(x.name for x in sources)),
         state=lambda o, settings: {"shortening": settings.get("shortening")},
         gradient=lambda o: "passes" if o.a.dtype in FLOATS else "refused",
         rules=tuple(rules),
@@ -181,22 +182,23 @@ def _multiplying(name: str, summary: str, rows: Size, *middle: str, **more: Any)
 
 
 _USUAL = "f16:f16:f32 bf16:bf16:f32 f32:f32:f32 i8:i8:i32"
-_PLAIN = types(_USUAL, f"{_USUAL} fp8:fp8:f32 hif8:hif8:f32")
+TYPES_ON_A5, SCALED_TYPES = f"{_USUAL} fp8:fp8:f32 hif8:hif8:f32", "fp8:fp8:f32 fp4:fp4:f32"
+_PLAIN = types(_USUAL, TYPES_ON_A5)
 _SCALED = "a", "a_scale", "b", "b_scale"
 _PRODUCTS = tuple(
     op
-    for stem, rows in (("TMATMUL", _M), ("TGEMV", ~ONE))
+    for stem, rows in (("TMATMUL", ROWS_OF_A), ("TGEMV", ~ONE))
     for op in (
-        _multiplying(stem, "dst = a @ b.", rows, "a", "b", types=_PLAIN),
-        _multiplying(f"{stem}_ACC", "dst = acc + a @ b.", rows, "acc", "a", "b", types=_PLAIN),
-        _multiplying(f"{stem}_BIAS", "dst = a @ b + bias.", rows, "a", "b", "bias", types=_PLAIN),
+        multiplying(stem, "dst = a @ b.", rows, "a", "b", types=_PLAIN),
+        multiplying(f"{stem}_ACC", "dst = acc + a @ b.", rows, "acc", "a", "b", types=_PLAIN),
+        multiplying(f"{stem}_BIAS", "dst = a @ b + bias.", rows, "a", "b", "bias", types=_PLAIN),
         *(
-            _multiplying(
+            multiplying(
                 f"{stem}_MX",
                 f"dst = {formula}, with a scale for each 32 along k.",
                 rows,
                 *names,
-                types=types(a5="fp8:fp8:f32 fp4:fp4:f32"),
+                types=types(a5=SCALED_TYPES),
                 rules=(_whole_pairs_of_groups, _scales_beside),
                 applies=applies,
             )
@@ -239,6 +241,6 @@ def _shortening(short_float: str, fraction_bits: int, *notes: Note, **more: Any)
 
 
 SETHF32MODE = _shortening("HF32", 11, types=types("f32"))
-SETTF32MODE = _shortening("TF32", 10, Note(Basis.DOCS, "On a2a3 it is legal and does nothing."))
+SETTF32MODE = _shortening("TF32", TF32_BITS, Note(Basis.DOCS, "On a2a3 it is legal and does nothing."))
 
 FAMILY = (*_PRODUCTS, TMATMUL_IN_PLACE, SETHF32MODE, SETTF32MODE)

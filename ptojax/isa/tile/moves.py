@@ -137,7 +137,7 @@ def _origin_rules(outer_name: str, inner_name: str) -> tuple[Rule, Rule]:
     return is_inside, is_aligned
 
 
-def _moved(op: Instruction, o: Operands, mode: Mode, src: Region, dst: Region) -> Step:
+def moved(op: Instruction, o: Operands, mode: Mode, src: Region, dst: Region) -> Step:
     if src.dtype is dst.dtype and o.src.memory.space != "acc":
         is_repacked = src.dtype.bits == 4 and src.inner_axis != dst.inner_axis
         return computed(TMOV, TMOV.pack(o.dst, o.src), mode, [src], [dst]) if is_repacked else copy(src, dst)
@@ -157,7 +157,7 @@ def _words(o: Operands, src: Region) -> Any:
 def _carried(op: Instruction, o: Operands, mode: Mode, src: Region, dst: Region) -> Iterator[Step]:
     count = _words(o, src).valid[1] if "fp" in o._fields else src.valid[1]
     if count:
-        yield _moved(op, o, mode, src, dst)
+        yield moved(op, o, mode, src, dst)
     if count < src.valid[1]:
         yield spoil(dst.columns(count, dst.valid[1]))
 

@@ -67,3 +67,10 @@ def flag(op: Op, name: str) -> bool:
     if not isinstance(value := op.attributes.get(name, False), bool):
         raise PtoError(f"the attribute {name} must be true or false, not {value!r}")
     return value
+
+
+def is_in_phase(code: int) -> bool:
+    """From the two bits of a unit flag."""
+    if code == 1:
+        raise PtoError("a unit flag must be 0, 2 or 3, not 1")
+    return bool(code)
