@@ -34,16 +34,6 @@ class Expr:
     def terms(self) -> int:
         return sum(x.terms if isinstance(x, Expr) else 1 for x in self.operands) or 1
 
-    def __str__(self) -> str:
-        if not self.operands:
-            return f"%{self.op}"
-        if self.op.isalpha():
-            return f"{self.op}({', '.join(map(str, self.operands))})"
-        texts = (
-            f"({x})" if isinstance(x, Expr) and x.operands and not x.op.isalpha() else str(x) for x in self.operands
-        )
-        return f" {self.op} ".join(texts)
-
 
 Integer: TypeAlias = Expr | int
 ZERO = Expr("+", (0, 0))

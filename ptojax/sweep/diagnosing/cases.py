@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 
 from ptojax.files import BAD_ARCHIVE, MAX_SOURCE_BYTES, failing_as
 from ptojax.frontends.asm.kernel import AssemblyKernel
-from ptojax.isa.vf.call import VF
 from ptojax.launch.kernel import Kernel
 from ptojax.launch.sharing import from_torch
 from ptojax.numerics.dtypes import find_dtype
@@ -87,8 +86,7 @@ def save(path: Path, job: Job, number: int, failure: Failure) -> None:
     }
     kernel = failure.config._replace(lowered=False).apply(variant.kernel, "step")
     trace = kernel.trace(**host_arguments(variant.arguments, failure.inputs))
-    # Vector functions print, but in a form that cannot be read back.
-    if len(trace.instrs) <= _MAX_INSTRUCTIONS and all(instr.op is not VF for instr in trace.instrs):
+    if len(trace.instrs) <= _MAX_INSTRUCTIONS:
         files[ASSEMBLY] = trace.assembly().encode()
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:

@@ -52,6 +52,7 @@ def assembly(trace: Recording, form: str) -> str:
         f"  func.func @{identifier(trace.name)}({', '.join(parameters + names.traced)}) {{",
         *(f"    {line}" for line in (*names.definitions, *body, "return")),
         "  }",
+        *(f"  {line}" for line in names.functions()),
         "}",
     ]
     return "\n".join(lines)

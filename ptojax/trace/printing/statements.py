@@ -13,7 +13,7 @@ from ptojax.isa.tile.scalars import GET_VALUE, SET_VALUE
 from ptojax.isa.tile.sync import MUTEX, PIPE_BARRIER, SET_FLAG, WAIT_FLAG
 from ptojax.isa.tile.views import TASSIGN
 from ptojax.isa.vf.call import VF
-from ptojax.trace.printing.registers import register_statements
+from ptojax.trace.printing.registers import call_statement
 from ptojax.trace.printing.spelling import (
     ATOMIC,
     LENIENT,
@@ -46,7 +46,7 @@ def statements(instrs: Sequence[Instr], scope: Scope) -> Iterator[str]:
             scope.tile(instr.operands.tile)
             lines = []
         elif instr.op is VF:
-            lines = list(_vector_function(instr, scope, attributes))
+            lines = [call_statement(instr.operands, scope, _spaced(attributes))]
         else:
             lines = [_special(instr, scope, attributes) or _usual(instr, scope, attributes, plain, renewable)]
         yield from (*scope.pending, *lines)
@@ -166,12 +166,3 @@ def _signature(ins: list[_Item], outs: list[_Item], form: str) -> str:
         return f" : {outs[0].type}"
     results = _types(outs) if len(outs) == 1 else f"({_types(outs)})"
     return f" : ({_types(ins)}) -> {results}" if ins or outs else ""
-
-
-def _vector_function(instr: Instr, scope: Scope, attributes: dict[str, Any]) -> Iterator[str]:
-    program, tiles, scalars, sizes = instr.operands
-    given = [*map(scope.tile, tiles), *(scope.names.numbers(x)[0] for x in scalars), *map(scope.names.integer, sizes)]
-    pairs = zip(program.tiles + program.scalars + program.sizes, given, strict=True)
-    yield f"pto.vecscope({', '.join(f'%{inner} = {outer}' for inner, outer in pairs)}){_spaced(attributes)} {{"
-    yield from register_statements(program.body, "  ")
-    yield "}"

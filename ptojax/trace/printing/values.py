@@ -1,7 +1,7 @@
 """Names for a trace's numbers, windows and tiles, and the statements that bring them about."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import isfinite
 
 from ptojax.isa.operands import Scalar, TileRef, Window
@@ -21,17 +21,18 @@ class Names:
         self.definitions: list[str] = []
         self.traced: list[str] = []
         """Further parameters, for scalars that JAX is tracing."""
+        self._functions: dict[tuple[str, tuple[str, ...]], str] = {}
         self._taken: set[str] = set()
         self._serials: Counter[str] = Counter()
         self._known: dict[object, str] = {}
         self.parameters = {name: self.fresh(identifier(name)) for name in parameters}
         self._types = {name: given.dtype for name, given in parameters.items() if isinstance(given, Window)}
 
-    def fresh(self, stem: str) -> str:
+    def fresh(self, stem: str, joint: str = "_") -> str:
         name = f"%{stem}"
         while name in self._taken:
             self._serials[stem] += 1
-            name = f"%{stem}_{self._serials[stem]}"
+            name = f"%{stem}{joint}{self._serials[stem]}"
         self._taken.add(name)
         return name
 
@@ -40,6 +41,14 @@ class Names:
             self._known[text] = self.fresh(stem)
             self.definitions.append(f"{self._known[text]} = {text}")
         return self._known[text]
+
+    def function(self, stem: str, head: str, body: tuple[str, ...]) -> str:
+        """Another function of the module. `head` is what stands between its name and its body."""
+        return self._functions.setdefault((head, body), f"@{stem}.{len(self._functions)}")
+
+    def functions(self) -> Iterator[str]:
+        for (head, body), name in self._functions.items():
+            yield from (f"func.func private {name}{head} {{", *(f"  {line}" for line in body), "}")
 
     def integer(self, number: int, kind: str = "index") -> str:
         stem = f"c{number}".replace("-", "m") + ("" if kind == "index" else f"_{kind}")
@@ -130,6 +139,10 @@ class Scope:
         self._tiles[tile.name] = name, tile
         self.in_use.add(name)
         return name
+
+    def address(self, tile: TileRef, kind: str) -> str:
+        """A pointer of this type to its first element."""
+        return self._made("p", f"pto.tile_buf_addr {self.tile(tile)} : {self.type_of(tile)} -> {kind}")
 
     def rebound(self, tile: TileRef) -> str:
         """The first operand of an instruction that points it at the bytes which `tile` has."""

@@ -100,8 +100,3 @@ def _same_bytes(use: Use, src: Register) -> Register:
 @FAMILY.reads("pbitcast")
 def _same_bits(use: Use, src: Mask) -> Mask:
     return src.of(use.mask.dtype)
-
-
-@FAMILY.writes("bitcast")
-def _write_copy(instr: RegInstr) -> Statement:
-    return Statement("pbitcast" if isinstance(instr.results[0], Mask) else "vbitcast", values_of(instr))

@@ -31,7 +31,6 @@ from ptojax.numerics.dtypes import ALL, INTEGERS, U16, U32, UNSIGNED, DType
 from ptojax.targets import BLOCK_BYTES
 
 FAMILY = Spellings()
-LIKELY_END = "likely_end"
 
 
 def _each(kind: str, *widths: int) -> list[str]:
@@ -170,7 +169,7 @@ def table_at(use: Use, pointer: Address, alignment: int, likely_end: int | None)
 
 def of_table(table: Span | Table) -> dict[str, int]:
     """The attributes that a printed trace needs."""
-    return {LIKELY_END: table.likely_end} if isinstance(table, Table) and table.likely_end is not None else {}
+    return {"ptojax.likely_end": table.likely_end} if isinstance(table, Table) and table.likely_end is not None else {}
 
 
 def _indices(register: Register, allowed: tuple[DType, ...]) -> Register:

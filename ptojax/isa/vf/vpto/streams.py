@@ -31,7 +31,7 @@ from ptojax.isa.vf.vpto.spelling import (
 from ptojax.numerics.dtypes import ALL, I32, U8
 
 FAMILY = Spellings()
-STORED = "stored"
+STORED = "ptojax.stored"
 """An attribute of vsqz: the mode of the vstur that stores its result. The assembler and the reader work it out."""
 _MODES = {"POST_UPDATE": True, "NO_POST_UPDATE": False}
 
