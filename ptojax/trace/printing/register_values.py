@@ -71,14 +71,17 @@ class Region:
     def undefined(self, kind: str) -> Value:
         return Value(self.made("none", f"llvm.mlir.undef : {kind}"), kind)
 
-    def value(self, variable: Variable, kind: str | None = None) -> Value:
-        """As the type that it is seen as here, or as `kind`."""
+    def latest(self, variable: Register | Mask) -> Value:
+        return self.held.get(variable.name) or self.undefined(type_of(variable))
+
+    def value(self, variable: Variable) -> Value:
+        """As the type that it is seen as here."""
         if isinstance(variable, str):
             return self.held.get(variable) or Value(self.names.integer(0), INDEX)
-        held = self.held.get(variable.name) or self.undefined(type_of(variable))
-        if isinstance(variable, Mask) and variable.lanes is None and not kind:
-            return held
-        return self._cast("pbitcast" if isinstance(variable, Mask) else "vbitcast", held, kind or type_of(variable))
+        if isinstance(variable, Register):
+            return self._cast("vbitcast", self.latest(variable), type_of(variable))
+        held = self.latest(variable)
+        return self._cast("pbitcast", held, type_of(variable)) if variable.lanes else held
 
     def _cast(self, operation: str, value: Value, kind: str) -> Value:
         if value.type == kind:

@@ -151,8 +151,7 @@ def _results(region: Region, variables: dict[str, Variable]) -> list[Value]:
 def _instruction(region: Region, instr: RegInstr) -> None:
     registers = [x for x in instr.results if isinstance(x, Register | Mask)]
     if instr.op is BITCAST:  # a copy needs no statement, where values never change
-        (source,) = values_of(instr)
-        region.held[registers[0].name] = region.value(source, type_of(registers[0]))
+        region.held[registers[0].name] = region.latest(*values_of(instr))
         return
     if instr.op is UNDEFINED:
         region.held[registers[0].name] = region.undefined(type_of(registers[0]))

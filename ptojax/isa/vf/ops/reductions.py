@@ -89,7 +89,7 @@ REDUCTIONS = {
     for scope in ("vc", "vcg")
 }
 """Over the whole register, or over each of its blocks."""
-WIDE_VCADD = RegInstruction("vcadd", _wide_sum, _wide_sum_flow, "reduce")
+WIDE_VCADD = RegInstruction("vcadd.wide", _wide_sum, _wide_sum_flow, "reduce")
 VCBMAX, VCBMIN = (
     RegInstruction(name, _extreme_and_places, _extreme_and_places_flow, "reduce", {"is_max": name == "vcbmax"})
     for name in ("vcbmax", "vcbmin")

@@ -38,6 +38,11 @@ def _reduce(use: Use, src: Register, mask: Mask) -> object:
     return use.vf.emit(reductions.REDUCTIONS[use.name], arguments, dtype, groups=groups)
 
 
+@FAMILY.writes("vcadd.wide")
+def _write_wide_sum(instr: RegInstr) -> Statement:
+    return Statement("vcadd", values_of(instr))
+
+
 @FAMILY.reads("vcbmax", "vcbmin")
 def _extreme_and_places(use: Use, src: Register, mask: Mask) -> object:
     op, dtype = reductions.VCBMAX if use.name == "vcbmax" else reductions.VCBMIN, one_type(_REDUCIBLE, src=src)
