@@ -6,7 +6,7 @@ nothing is subnormal, and results leave as integers with one NaN, which the opti
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import jax
@@ -70,8 +70,11 @@ _SINGLE = FORMATS[F32]
 
 def rounded(operation: Callable[..., Array], dtype: DType, *operands: Array) -> Array:
     """The bits of `operation` (one of + - * /) on operands given as bits, rounded to nearest even."""
-    if dtype is F16:  # as f32, no f16 operand or result is subnormal
-        single = _cast(operation(*(_cast(to_single(bits, dtype), jnp.float32) for bits in operands)), jnp.uint32)
+    if dtype is F16 and operation is jnp.divide:  # a GPU only approximates an f32 quotient
+        quickly, surely = (partial(way, operation, dtype) for way in (_in_single, _in_double))
+        single = lax.platform_dependent(*operands, cpu=quickly, default=surely)
+    elif dtype is F16:  # as f32, no f16 operand or result is subnormal
+        single = _in_single(operation, dtype, *operands)
     elif operation in (jnp.add, jnp.subtract):
         single = _sum(operation, *(to_single(bits, dtype) for bits in operands))
     elif operation is jnp.multiply:
@@ -79,10 +82,18 @@ def rounded(operation: Callable[..., Array], dtype: DType, *operands: Array) -> 
     elif operation is jnp.divide and dtype is F32:
         return _quotient(*operands)
     else:
-        with jax.enable_x64(True):
-            single = from_double(operation(*(to_double(bits, dtype) for bits in operands)))
+        single = _in_double(operation, dtype, *operands)
     # Rounding again is harmless: each wider type has over twice the digits.
     return from_single(single, dtype)
+
+
+def _in_single(operation: Callable[..., Array], dtype: DType, *operands: Array) -> Array:
+    return _cast(operation(*(_cast(to_single(bits, dtype), jnp.float32) for bits in operands)), jnp.uint32)
+
+
+def _in_double(operation: Callable[..., Array], dtype: DType, *operands: Array) -> Array:
+    with jax.enable_x64(True):
+        return from_double(operation(*(to_double(bits, dtype) for bits in operands)))
 
 
 def _product(a: Array, b: Array) -> Array:
