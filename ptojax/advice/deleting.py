@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 
 from ptojax.advice.outline import Statement
+from ptojax.trace.pairing import is_cross_core_event
 from ptojax.trace.recording import Language
 from ptojax.trace.table import Row
 
@@ -17,6 +18,7 @@ _OWN_COUNTER = re.compile(r"\bfor\s*\(\s*\w+\s+(\w+)\s*=[^;]*;[^;]*;\s*(\+\+\1|\
 _SIDE_EFFECT = re.compile(r"\+\+|--|:=|[-+*/^|&]=|[{\\]|\b(lambda|GetNextId)\b|\b(next|pop\w*)\s*\(")
 _ASSIGNMENT = re.compile(r"[^=!<>]=(?!=)")
 _ANOTHER_OPERATION = re.compile(r'^\s*[%}]|\S\s+"?(pto|scf|arith|func)\.|\breturn\b')
+_NAMES_AN_EVENT = re.compile(r"\bpipe\s*=.*\bevent_id\s*=|\bevent_id\s*=.*\bpipe\s*=", re.DOTALL)
 _READS_CLOCK = re.compile(r"get_sys_cnt|GetSystemCycle")
 
 
@@ -28,6 +30,8 @@ def is_deletable(statement: Statement, issued: Sequence[Row], language: Language
         return True
     if language == "assembly":
         return not _ANOTHER_OPERATION.search(code) and code.count("{") == code.count("}")
+    if language == "pypto" and any(map(is_cross_core_event, issued)) and not _NAMES_AN_EVENT.search(code):
+        return False  # the call of a stage, around which the compiler puts events
     code = _OWN_COUNTER.sub("for ()", code)
     if _SIDE_EFFECT.search(code) or (language == "cpp" and _ASSIGNMENT.search(code)) or _leaks_a_counter(statement):
         return False

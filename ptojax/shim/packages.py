@@ -13,7 +13,7 @@ from ptojax.shim import chip
 
 _SUBMODULES = {
     "pypto_pro": ("language", "runtime"),
-    "pypto_pro.runtime": ("jit", "platform", "tilingkey"),
+    "pypto_pro.runtime": ("jit", "pipeline", "platform", "tilingkey"),
     "torch_npu": ("npu",),
 }
 """They load with their package. Imported later, one would replace the package's member of its name."""
@@ -34,6 +34,8 @@ def contents(module: str) -> dict[str, Any]:
         members = {"jit": language.jit}
     elif module == "pypto_pro.runtime.platform":
         members = {x.__name__: x for x in (chip.get_platform_info, chip.NpuArch, chip.PlatformInfo)}
+    elif module == "pypto_pro.runtime.pipeline":
+        members = {"PipelineConfig": language.pipeline.PipelineConfig, "stage": language.pipeline.stage}
     elif module == "pypto_pro.runtime.tilingkey":
         members = {"TilingKeyField": TilingKeyField}
     elif module.startswith("pypto_pro.language.parser.diagnostics"):

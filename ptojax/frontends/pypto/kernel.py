@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Container, Hashable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +21,8 @@ from ptojax.frontends.pypto.launch import LaunchState
 from ptojax.frontends.pypto.limits import MAX_TRIPS, Trips
 from ptojax.frontends.pypto.outer_reads import OuterValues
 from ptojax.frontends.pypto.parameters import parameter
+from ptojax.frontends.pypto.pipelining.plan import planned
+from ptojax.frontends.pypto.pipelining.running import PipelinedInterpreter
 from ptojax.frontends.pypto.progress import Progress, shown_on, unseen
 from ptojax.frontends.pypto.source import Source, VectorFunction, surroundings
 from ptojax.frontends.pypto.variables import Variables
@@ -58,10 +60,10 @@ class PyptoKernel(Kernel):
     _is_strict_by_default = False
     _reuses = True
 
-    def __init__(self, variables: Variables, keys: Keys, uses_mutexes: bool, refused: list[str]) -> None:
+    def __init__(self, variables: Variables, keys: Keys, uses_mutexes: bool, refused: list[str], pipeline: Any) -> None:
         self._source, self._variables = variables.kernel, variables
         super().__init__(self._source.function, lambda window: window)
-        self._keys, self._uses_mutexes, self._refused = keys, uses_mutexes, refused
+        self._keys, self._uses_mutexes, self._refused, self._pipeline = keys, uses_mutexes, refused, pipeline
         self._chosen: dict[str, Any] | None = None
         self._writes_in_place = True
         self._stream: Any = None
@@ -116,6 +118,8 @@ class PyptoKernel(Kernel):
         def parameters() -> dict[str, Any]:
             return {name: parameter(name, annotations[name], value) for name, value in given.items()}
 
+        plan = cache(lambda: planned(state, self._pipeline, parameters()))
+
         def body(common: Common, number: int) -> None:
             if not (watched or state.debugging_calls):  # a bar would write over what those show
                 progress("recording core", number + 1, len(common.recorder.core_ids))
@@ -124,7 +128,9 @@ class PyptoKernel(Kernel):
                 common.recorder.probes.has_watches, common.recorder.probes.witness = True, running_functions
                 for line, name in state.debugging_calls.items():
                     core.warn("constraint", left_in(name), line)
-            if KernelInterpreter(source, core).run(values) is not None:
+            is_plain = self._pipeline is None
+            running = KernelInterpreter(source, core) if is_plain else PipelinedInterpreter(source, core, plan())
+            if running.run(values) is not None:
                 raise PtoError(f"{source.name} returns a value, but a kernel gives results only by storing them")
 
         record = partial(Launch.record, self.__name__, body, arguments, options, "pypto")
@@ -176,9 +182,10 @@ def jit(
         return target  # as with the vendor, it stays a Python function
     if arch not in _ARCHITECTURES:
         raise PtoError(f"pl.jit(arch={arch!r}) is not supported; choose 'a5' or 'a3'", source.start)
+    pipeline = options.pop("pipeline", None)
     stated = [(name, value) for name, value in options.items() if name not in _WITHOUT_EFFECT and value is not None]
     refused = [name for name, value in stated if (name, value) not in _USUAL]
-    kernel = PyptoKernel(variables, Keys(tiling_key, datatype, parameters), auto_mutex, refused)
+    kernel = PyptoKernel(variables, Keys(tiling_key, datatype, parameters), auto_mutex, refused, pipeline)
     kernel._options = kernel.on(DEFAULTS.target or _ARCHITECTURES[arch], max_instructions=MAX_INSTRUCTIONS)._options
     return kernel
 

@@ -1,11 +1,11 @@
 """What `import pypto_pro.language as pl` gives. Any other name may be mentioned, but using it is an error."""
 
 import builtins
-from types import SimpleNamespace
 from typing import Any
 
 from ptojax.builder.signals import CrossCoreMode
 from ptojax.frontends.pypto import declarations, kernel, library, vector
+from ptojax.frontends.pypto.pipelining.config import PipelineConfig, stage
 from ptojax.isa.record import Pipe
 from ptojax.isa.tile.convert import RoundMode
 from ptojax.isa.vf import enums
@@ -36,8 +36,7 @@ _NAMES = {
     "max": builtins.max,
     "min": builtins.min,
     "mutex": declarations.Namespace("pl.mutex", **{x: library.SYSTEM[x] for x in ("mutex_lock", "mutex_unlock")}),
-    # A file may define stages and configure them. Launching the kernel that pipelines them is what is refused.
-    "pipeline": declarations.Namespace("pl.pipeline", stage=lambda function: function, PipelineConfig=SimpleNamespace),
+    "pipeline": declarations.Namespace("pl.pipeline", stage=stage, PipelineConfig=PipelineConfig),
     "system": declarations.Namespace("pl.system", **library.SYSTEM),
     "vector_function": kernel.vector_function,
 }

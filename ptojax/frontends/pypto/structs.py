@@ -1,6 +1,7 @@
 """Structs, their array fields, and named tuples. A struct is shared by reference, and its fields keep their types."""
 
 from collections.abc import Iterator, Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -90,6 +91,18 @@ class Array(Held):
 
 
 COLLECTIONS = frozenset({tuple, Record, Struct, Array})
+
+
+def copied(value: Any) -> Any:
+    """A struct or array that changes apart from `value`. Anything else is given back."""
+    if not isinstance(value, Struct | Array):
+        return value
+    twin = copy(value)
+    if isinstance(twin, Array):
+        twin._items = [*twin._items]
+    else:
+        twin.fields = {field: copied(item) for field, item in twin.fields.items()}
+    return twin
 
 
 def check_size(collection: tuple[Any, ...] | Record, times: int = 1) -> None:

@@ -34,10 +34,14 @@ _MOVING, _EXTRACTING = "a2a3/TMov.hpp a5/TMov.hpp", "common/arch/memory/textract
 _PARTS = "a2a3/TExtract.hpp a2a3/TInsert.hpp a5/TExtract.hpp a5/TInsert.hpp"
 
 
-def _pipe(o: Operands, target: Target) -> Pipe:
-    if o.src.memory.space == "acc" or o.dst.memory.space == "scaling":
+def pipe_between(source: str, destination: str) -> Pipe:
+    if source == "acc" or destination == "scaling":
         return Pipe.FIX
-    return Pipe.MTE1 if o.src.memory.space == "mat" else Pipe.MTE3 if o.dst.memory.space == "mat" else Pipe.V
+    return Pipe.MTE1 if source == "mat" else Pipe.MTE3 if destination == "mat" else Pipe.V
+
+
+def _pipe(o: Operands, target: Target) -> Pipe:
+    return pipe_between(o.src.memory.space, o.dst.memory.space)
 
 
 def _routes(a2a3: str, also_on_a5: str) -> Rule:

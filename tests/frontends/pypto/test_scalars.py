@@ -119,17 +119,6 @@ def test_a_bad_key_is_also_a_value_error(action, message):
     assert isinstance(caught.value, PtoError)
 
 
-def test_pipelining_is_refused_only_when_it_is_launched():
-    stage = pl.pipeline.stage(signed)
-
-    @pl.jit(pipeline=pl.pipeline.PipelineConfig(preload=2))
-    def kernel(count: int = 1):
-        stage(count)
-
-    with pytest.raises(PtoError, match=r"pl.jit\(pipeline=...\) is not supported"):
-        kernel()
-
-
 @pl.jit
 def talkative(x: Row, gain: float, count: int):
     tile = pl.make_tile_group(type=pl.TileType([1, 8], pl.DT_FP32), addrs=0, mutex_ids=[0])[0]

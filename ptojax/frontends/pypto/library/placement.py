@@ -50,7 +50,7 @@ def make_tile_group(
     fwd_ids: Any = None,
     bwd_ids: Any = None,
 ) -> TileGroup:
-    """The last two are read only by the vendor's automatic pipelining, which a launch refuses."""
+    """The last two are the events that `pl.jit(pipeline=...)` sets once a tile is written, and once it is read."""
     kind: TileType = expect("type", type, TileType)
     is_automatic = mutex_ids == "auto"
     slots = [] if is_automatic else [_mutexes(slot) for slot in expect("mutex_ids", mutex_ids or (), tuple, "a list")]
@@ -193,7 +193,18 @@ def make_ptr(core: Core, ptr: Any, dtype: Any = None) -> TensorValue:
     return TensorValue(base if dtype is None else cast(base, stored_as(data_type("dtype", dtype))), None)
 
 
-def make_tensor(core: Core, ptr: Any, shape: Any, stride: Any = None, dtype: Any = None) -> TensorValue:
+def make_tensor(
+    core: Core,
+    ptr: Any,
+    shape: Any,
+    stride: Any = None,
+    dtype: Any = None,
+    *,
+    depth: Any = None,
+    fwd_ids: Any = None,
+    bwd_ids: Any = None,
+) -> TensorValue:
+    """The last three are for `pl.jit(pipeline=...)`, under which `shape` is that of one of `depth` slots."""
     if not (sizes := integers("shape", shape)):
         raise PtoError("a tensor's shape needs at least one size")
     strides = None if stride is None else integers("stride", stride)
