@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from ptojax.cost.chips import Chip, chip
 from ptojax.numerics.unwritten import Unwritten
-from ptojax.targets import DEFAULT, TargetName, find_target
+from ptojax.targets import DEFAULT, Target, TargetName, find_target
 from ptojax.trace.trace import Trace
 
 if TYPE_CHECKING:
@@ -26,6 +26,12 @@ class Defaults:
     """Where long launches show their progress."""
     inspect: Callable[[Trace], None] | None = None
     """Is given the trace of each launch, before it runs."""
+    profile: Callable[[Trace], None] | None = None
+    """The same, for the profiler that a script has started, unless the launch has an error."""
+
+    def chip_for(self, target: Target) -> Chip | None:
+        """None, which is that target's usual chip, if the chosen one is of another."""
+        return self.chip if self.chip and self.chip.target == target.name else None
 
     @property
     def device(self) -> Chip:

@@ -35,6 +35,8 @@ def observed(record: Callable[[], Launch]) -> tuple[Launch, dict[str, Any]]:
     except PtoError as error:
         _stop(error, launch.scene, launch.trace)
         raise
+    if DEFAULTS.profile:
+        DEFAULTS.profile(launch.trace)
     visits = _visits(launch.scene.probes)
     try:
         return launch, _results_with(visits, launch) if visits else launch.results()

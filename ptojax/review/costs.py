@@ -38,9 +38,9 @@ class Costs:
         self._unpriced: dict[tuple[str, str], int] = {}
 
     def priced(self, trace: Trace, chip: Chip | None) -> Priced | str:
-        """Or else why it has no price. A kernel for another target than the chip's is priced on its own default."""
+        """Or else why it has no price."""
         try:
-            estimate = price(trace, chip if chip and chip.target == trace.target.name else None)
+            estimate = price(trace, chip)
         except PtoError as error:
             return error._message
         names = "cores", "cycles", "time_us", "bottleneck", "pipes", "assumed_share"

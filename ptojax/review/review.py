@@ -63,5 +63,5 @@ class Review:
             self.found_in_test |= dict.fromkeys(standing if self.test else ())
         if costs and not trace.first_error:
             if table not in self._prices or self._prices[table][0] is not DEFAULTS.chip:
-                self._prices[table] = DEFAULTS.chip, costs.priced(trace, DEFAULTS.chip)
+                self._prices[table] = DEFAULTS.chip, costs.priced(trace, DEFAULTS.chip_for(trace.target))
             costs.add(trace.name, self._prices[table][1], self.test)

@@ -9,12 +9,12 @@ from ptojax.errors import PtoError
 from ptojax.frontends.pypto import language
 from ptojax.frontends.pypto.declarations import Unsupported
 from ptojax.frontends.pypto.keys import TilingKeyField
-from ptojax.shim import chip
+from ptojax.shim import chip, profiler
 
 _SUBMODULES = {
     "pypto_pro": ("language", "runtime"),
     "pypto_pro.runtime": ("jit", "pipeline", "platform", "tilingkey"),
-    "torch_npu": ("npu",),
+    "torch_npu": ("npu", "profiler"),
 }
 """They load with their package. Imported later, one would replace the package's member of its name."""
 
@@ -42,6 +42,8 @@ def contents(module: str) -> dict[str, Any]:
         members = dict.fromkeys(("ParserError", "ParserSyntaxError", "ParserTypeError"), PtoError)
     elif module == "pypto":
         members = {"options": _options, "platform": chip.Platform()}
+    elif module == "torch_npu.profiler":
+        members = profiler.MEMBERS
     elif module in ("torch_npu", "torch_npu.npu"):
         import_module("torch")  # first, since loading torch attaches `device` to it
         from ptojax.shim.device import NPU, TORCH_NPU
