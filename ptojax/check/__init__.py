@@ -13,6 +13,7 @@ from ptojax.check.memory_effects import MemoryEffects, effects_of
 from ptojax.check.packing import packing_findings
 from ptojax.check.pairing import leftovers, with_deadlocks_joined
 from ptojax.check.races import Races
+from ptojax.check.reordering import reordering_findings
 from ptojax.check.rules import rule_findings
 from ptojax.check.unwritten import Unwritten
 from ptojax.errors import Finding
@@ -31,7 +32,7 @@ def findings(trace: Trace) -> list[Finding]:
     _walk(races.order, caches, counters, races)  # races last, as they go on as if what they find were cured
     found = [timed for read in _READINGS for timed in read(trace)]
     found += [*races.findings, *caches.findings, *counters.findings()]
-    found += _inside_calls(trace, effects)
+    found += [*_inside_calls(trace, effects), *reordering_findings(trace, effects)]
     # Past a wait that never ends, writes are missing from the trace for that reason alone.
     if not any(finding.kind == "deadlock" and finding._stops_run for finding in trace.findings):
         found += Unwritten(trace, effects, excused=races.early_reads).findings

@@ -9,7 +9,7 @@ from typing import Any
 
 from ptojax.errors import PtoError, SourceLine
 from ptojax.frontends.pypto.declarations import Builtin, Held, MemorySpace, TileType, expect
-from ptojax.frontends.pypto.library import arithmetic
+from ptojax.frontends.pypto.library import FUNCTIONS, SYSTEM, arithmetic
 from ptojax.frontends.pypto.library.placement import MAX_DEPTH
 from ptojax.frontends.pypto.scalars import is_constant
 from ptojax.frontends.pypto.structs import Record
@@ -126,7 +126,9 @@ def _events(name: str, given: Any) -> tuple[int, ...]:
 
 def accesses(builtin: Builtin, given: Mapping[str, Any]) -> Iterator[tuple[Buffer, bool, Pipe]]:
     """Each with whether it writes. As with the vendor, scratch tiles and single elements do not count."""
-    name = builtin.name.removeprefix("pl.")
+    name = library_name(builtin)
+    if not name:  # a launch of threads, which may do either
+        return ((x, is_write, Pipe.V) for x in buffers_in((*given.values(),)) for is_write in (False, True))
     touched = [(key in _WRITTEN, x) for key, value in given.items() if key != "tmp" for x in buffers_in(value)]
     pipes: Sequence[Pipe] = [_ON_ONE_PIPE[name]] if name in _ON_ONE_PIPE else []
     if name in ("move", "insert", "store", "store_tile"):
@@ -139,6 +141,12 @@ def accesses(builtin: Builtin, given: Mapping[str, Any]) -> Iterator[tuple[Buffe
             for source, end in product(sources, ends)
         ]
     return ((buffer, is_write, pipe) for pipe in pipes for is_write, buffer in touched)
+
+
+def library_name(builtin: Builtin) -> str:
+    """Empty unless it is `pl.name` or `pl.system.name`."""
+    name = builtin.name.rpartition(".")[2]
+    return name if builtin in (FUNCTIONS.get(name), SYSTEM.get(name)) else ""
 
 
 def by_name(builtin: Builtin, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The events between the stages of one loop. A trip of that loop is a task, and task t uses tile t % depth of a buffer."""
+"""The events between the stages of one loop. Each trip starts a task, and task t uses tile t % depth of a buffer."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, islice

@@ -101,7 +101,9 @@ def _loop_of(call: Call, line: SourceLine) -> ast.For:
     if any(isinstance(x, ast.If | ast.While) for x in call.around):
         raise PtoError(f"the stage {name} cannot stand in a `while`, or in an `if` on a run-time value", line)
     if not isinstance(call.around[-1], ast.With) or not isinstance(loop := call.around[-2], ast.For):
-        raise PtoError(f"the stage {name} needs a pl.section_cube() or pl.section_vector() of its own in its loop", line)
+        raise PtoError(
+            f"the stage {name} needs a pl.section_cube() or pl.section_vector() of its own in its loop", line
+        )
     for node in ast.walk(call.stage.syntax.tree):
         if isinstance(node, ast.Return) and node.value:
             raise PtoError(f"{name} is a stage, so it cannot return a value", call.stage.syntax.lines[node])
@@ -125,7 +127,8 @@ def _pipeline(loop: ast.For, calls: list[Call], preload: int, syntax: Syntax) ->
     events = handovers([Use(step, *x) for step, call in zip(steps, calls, strict=True) for x in call.accesses])
     stages = []
     for step, call in zip(steps, calls, strict=True):
-        assert isinstance(section := call.around[-1], ast.With)
+        section = call.around[-1]
+        assert isinstance(section, ast.With)
         nodes = [*call.node.args, *(keyword.value for keyword in call.node.keywords)]
         arguments = [_argument(*x, syntax.own, syntax.assigned[loop]) for x in zip(nodes, call.values, strict=True)]
         waits, sets = [x for x in events if x.waiter.step == step], [x for x in events if x.setter.step == step]

@@ -1,4 +1,4 @@
-"""Runs a pipelined kernel's own body. Each stage works on the task of an earlier trip, between its waits and its sets."""
+"""Runs a pipelined kernel's own body. A stage works on an earlier trip's task, between its waits and its sets."""
 
 import ast
 from collections.abc import Sequence
@@ -33,12 +33,15 @@ class PipelinedInterpreter(KernelInterpreter):
         self._by_call = {stage.call: stage for stage in self._by_section.values()}
         self._pipeline = pipelines[0]
         self._trip, self._is_amid_trip = 0, False
+        self._sections = 0
+        """How often it has come to a stage, on any core's behalf."""
         self._tasks: dict[int, dict[ast.expr, Any]] = {}
         """For each that is under way, the arguments of this core's stages."""
 
     def count(self, node: ast.For, name: str, bounds: Range) -> None:
         if not (pipeline := self._pipelines.get(node)):
-            return super().count(node, name, bounds)
+            super().count(node, name, bounds)
+            return
         self._pipeline, self._trip, line = pipeline, 0, self.syntax.lines[node]
         for late, source in pipeline.late_names:
             fault = f"a task takes its arguments before its first stage, so this change of {late} reaches only the next"
@@ -69,7 +72,8 @@ class PipelinedInterpreter(KernelInterpreter):
 
     def kernel_statement(self, node: ast.stmt) -> None:
         if not (isinstance(node, ast.With) and (stage := self._by_section.get(node))):
-            return super().kernel_statement(node)
+            super().kernel_statement(node)
+            return
         if stage is self._pipeline.stages[0]:
             self._tasks[self._trip], self._is_amid_trip = {} if self._pipeline.is_serial else self._taken(), True
         self._run(stage)
@@ -101,8 +105,17 @@ class PipelinedInterpreter(KernelInterpreter):
         if self._is_ours(stage.step) and self._trip - stage.step.delay in self._tasks:
             is_serial = self._pipeline.is_serial
             self._events("wait_cross_core", stage, () if is_serial else stage.waits)
+            self._mark(2 * (self._sections - stage.step.delay * len(self._pipeline.stages)) + 1)
             self.block(stage.section.body)
             self._events("set_cross_core", stage, () if is_serial else stage.sets)
+        self._sections += 1
+        self._mark(2 * self._sections)
+
+    def _mark(self, turn: int) -> None:
+        """Tell `check` where in the source's order the next instructions stand. A stage has an odd turn."""
+        if not self._pipeline.is_serial:
+            table = self.core.recorder.table
+            table.turns.append((len(table), self.core.number, turn))
 
     def first_call(self, node: ast.Call) -> Any:
         return self.call(node, self.value(node.func)) if node in self._by_call else super().first_call(node)

@@ -1,6 +1,6 @@
 """Reads a kernel before it runs, as one kind of core sees it, to find its stages and the buffers that they use.
 
-Both ends of an event must agree on it from the start. So, as with the vendor, an access counts even if no run reaches it.
+Both ends must agree on an event from the start. So, as with the vendor, an access counts even if no run reaches it.
 """
 
 import ast
@@ -29,6 +29,7 @@ from ptojax.frontends.pypto.pipelining.buffers import (
     declared,
     either,
     is_known,
+    library_name,
 )
 from ptojax.frontends.pypto.pipelining.config import is_stage
 from ptojax.frontends.pypto.source import Source, VectorFunction
@@ -149,7 +150,8 @@ class Scanner(Interpreter):
                 break
             body, arm = arm.orelse, elif_of(arm)
         if not ends:
-            return self.block(body)
+            self.block(body)
+            return
         with self._inside(node):
             self.block(body)
         for names in ends:
@@ -233,7 +235,7 @@ class Scanner(Interpreter):
         return Scanner(source, self.core).result(self.bound(source, args, kwargs), depth)
 
     def call_builtin(self, builtin: Builtin, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        name, given, scan = builtin.name.removeprefix("pl."), by_name(builtin, args, kwargs), self.core
+        name, given, scan = library_name(builtin), by_name(builtin, args, kwargs), self.core
         if name.startswith("section_"):
             return Section(name == f"section_{scan.kind}")
         if name == "make_tuple" or (builtin.is_scalar and is_known((*args, *kwargs.values()))):
