@@ -21,7 +21,8 @@ _Cell = tuple[Memory, int]
 
 
 class _Use(NamedTuple):
-    turn: int
+    rank: int
+    """Where it stands in the order of the source."""
     time: int
     core: int
     footprint: Footprint
@@ -29,7 +30,7 @@ class _Use(NamedTuple):
 
 def reordering_findings(trace: Trace, effects: Mapping[Row, MemoryEffects]) -> Iterator[tuple[int, Finding]]:
     instrs, causes = trace.instrs, set()
-    for read, write, is_early in _inversions(trace, effects) if instrs.table.turns else ():
+    for read, write, is_early in _inversions(trace, effects) if instrs.table.source_order else ():
         cause = tuple(instrs.table.source[instrs.events[use.time]] for use in (read, write))
         if read.core == write.core and cause not in causes:  # between cores, it is a race
             causes.add(cause)
@@ -48,22 +49,22 @@ def reordering_findings(trace: Trace, effects: Mapping[Row, MemoryEffects]) -> I
 
 def _inversions(trace: Trace, effects: Mapping[Row, MemoryEffects]) -> Iterator[tuple[_Use, _Use, bool]]:
     """A read, a write that has changed places with it, and whether the read now comes first."""
-    accesses, turns = _by_cell(effects), _turns(trace.instrs.table)
+    accesses, ranks = _by_cell(effects), _ranks(trace.instrs.table)
     written, read = dict[_Cell, _Use](), dict[_Cell, tuple[_Use, int]]()
     for (time, row, core, _), event in zip(trace.instrs.uses(), trace.instrs.events, strict=True):
         for is_write, footprint, own in accesses.get(row, ()):
-            use = _Use(turns[event], time, core, footprint)
+            use = _Use(ranks[event], time, core, footprint)
             for cell in own:
                 latest, seen = read.get(cell, (None, 0))
                 if is_write:
                     written[cell] = use
-                    if latest and seen < use.turn < latest.turn:
+                    if latest and seen < use.rank < latest.rank:
                         yield latest, use, True
                 elif last := written.get(cell):
-                    if last.turn > use.turn:
+                    if last.rank > use.rank:
                         yield use, last, False
-                    if not latest or latest.turn <= use.turn:
-                        read[cell] = use, last.turn
+                    if not latest or latest.rank <= use.rank:
+                        read[cell] = use, last.rank
 
 
 def _by_cell(effects: Mapping[Row, MemoryEffects]) -> dict[Row, list[tuple[bool, Footprint, list[_Cell]]]]:
@@ -81,9 +82,9 @@ def _by_cell(effects: Mapping[Row, MemoryEffects]) -> dict[Row, list[tuple[bool,
     }
 
 
-def _turns(table: Table) -> list[int]:
+def _ranks(table: Table) -> list[int]:
     """By event."""
-    cores, marks, found = np.asarray(table.core), np.array(table.turns), np.zeros(len(table), np.int64)
+    cores, marks, found = np.asarray(table.core), np.array(table.source_order), np.zeros(len(table), np.int64)
     for core in np.unique(marks[:, 1]):
         events, own = np.flatnonzero(cores == core), marks[marks[:, 1] == core]
         found[events] = np.append(0, own[:, 2])[own[:, 0].searchsorted(events, "right")]

@@ -58,8 +58,8 @@ class Table:
         self.row, self.source, self.distance = array("I"), array("I"), array("I")
         """Indices into those three lists."""
         self.core, self.offset = array("I"), array("q")
-        self.turns: list[tuple[int, int, int]] = []
-        """Where a compiler has reordered the source: an event, a core, and how late its next uses stand there."""
+        self.source_order: list[tuple[int, int, int]] = []
+        """Where a compiler has reordered the source: an event, a core, and the rank there of what that issues next."""
 
     def __len__(self) -> int:
         return len(self.row)

@@ -390,6 +390,7 @@ def test_a_read_after_the_inner_loop_misses_the_last_task(tmp_path):
         ({"body": f"{LOOP}{CUBE}first(){VECTOR}second()\n   break"}, "only before a loop's first", "break"),
         ({"body": f"{USUAL}\n  return"}, "undrained", "return"),
         ({"body": f"{LOOP}{CUBE}first(){VECTOR}j = i\n   second(j)"}, "where j has no value", "second(j)"),
+        ({"fourth": "third()"}, "the stage fourth calls another", "third()"),
         ({"fourth": "return 1"}, "cannot return a value", "return 1"),
         ({"events": "fwd_ids=[0, 16]"}, "between 0 and 15, not 16", "tiles, late"),
         ({"events": "fwd_ids=[n]"}, "one or more constants", "tiles, late"),

@@ -58,7 +58,8 @@ def handovers(uses: Sequence[Use]) -> list[Handover]:
     for pair in _overlapping(buffers):
         for new, old in (pair, pair[::-1]):
             for handover in _for_reuse(writes[new], writes[old], reads[old]):
-                is_declared = not old.is_shared and handover.lag == new.depth
+                # A core's own group joins the shared one's bwd_ids, if those stand for a single pipe.
+                is_declared = not old.is_shared and handover.lag == new.depth and len(reads[new]) == 1
                 (found if is_declared else undeclared).append(handover._replace(ids=new.backward))
     taken = {number for x in buffers for number in x.forward + x.backward}
     return [x for x in found if x.ids] + _with_spare_ids(undeclared, taken)

@@ -1,4 +1,4 @@
-"""A kernel's loops of stages, with their delays and events. What the vendor's compiler refuses is refused here."""
+"""A kernel's loops of stages, with their delays and events. A loop that can be given none is refused."""
 
 import ast
 from collections.abc import Iterator, Mapping, Sequence

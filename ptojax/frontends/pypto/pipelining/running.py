@@ -111,11 +111,11 @@ class PipelinedInterpreter(KernelInterpreter):
         self._sections += 1
         self._mark(2 * self._sections)
 
-    def _mark(self, turn: int) -> None:
-        """Tell `check` where in the source's order the next instructions stand. A stage has an odd turn."""
+    def _mark(self, rank: int) -> None:
+        """Tell `check` where in the source's order the next instructions stand. A stage has an odd rank."""
         if not self._pipeline.is_serial:
             table = self.core.recorder.table
-            table.turns.append((len(table), self.core.number, turn))
+            table.source_order.append((len(table), self.core.number, rank))
 
     def first_call(self, node: ast.Call) -> Any:
         return self.call(node, self.value(node.func)) if node in self._by_call else super().first_call(node)

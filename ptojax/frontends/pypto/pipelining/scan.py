@@ -220,7 +220,10 @@ class Scanner(Interpreter):
             is_write = "store" in callee.name or "scatter" in callee.name
             self._note([(x, is_write, Pipe.V) for x in buffers_in(values)])
             return UNKNOWN
-        if is_stage(callee) and self.source is scan.launch.variables.kernel and not scan.within:
+        if is_stage(callee) and scan.within:
+            fault = f"the stage {scan.within.stage.name} calls another, which would get no events; unmark that one"
+            scan.refusals.append(PtoError(fault, self.syntax.lines[node]))
+        elif is_stage(callee) and self.source is scan.launch.variables.kernel:
             stage = scan.launch.helper(callee) if type(callee) is FunctionType else callee
             scan.within = scan.calls[node] = Call(node, stage, scan.kind, tuple(self._around), values, {})
             try:
