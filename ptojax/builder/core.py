@@ -13,6 +13,7 @@ from ptojax.errors import Finding, Kind, PtoError, Severity, SourceLine
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Instruction, Operands, Pipe
 from ptojax.isa.regions import Memory
+from ptojax.isa.simt.call import SIMT
 from ptojax.isa.tile.scalars import GET_VALUE
 from ptojax.isa.tile.sync import GET_BUF, RLS_BUF
 from ptojax.isa.vf.builder import FULL_VECTOR_MASK
@@ -291,7 +292,7 @@ def _templates(alike: Hashable) -> dict[Hashable, Any]:
 
 def sets_mask(op: Instruction) -> bool:
     """A tile instruction sets the vector mask for itself."""
-    return op.cost_class == "vector" and op is not VF
+    return op.cost_class == "vector" and op not in (VF, SIMT)
 
 
 def keep(known: dict[Hashable, Any], key: Hashable, value: Any) -> None:

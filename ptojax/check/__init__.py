@@ -64,7 +64,7 @@ def _inside_calls(trace: Trace, effects: Mapping[Row, MemoryEffects]) -> Iterato
     causes = set()
     for time, (row, source) in enumerate(zip(trace.instrs.rows(), trace.instrs.sources(), strict=True)):
         for remark in effects[row].remarks if row in effects else ():
-            if (cause := (remark.kind, remark._sources or source)) not in causes:
+            if (cause := (remark.kind, remark.severity, remark._sources or source)) not in causes:
                 causes.add(cause)
                 text = f"{row.op} on {trace.target}: {remark._message}"
                 yield time, Finding(remark.kind, remark.severity, text, (*remark._sources, source))

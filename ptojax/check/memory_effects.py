@@ -8,17 +8,20 @@ from typing import Any, NamedTuple
 
 from ptojax.check.footprints import Footprint
 from ptojax.check.registers.walk import MAX_FOLLOWED, Area, Call, counts_of, laid_out, outline
+from ptojax.check.threads.outline import outline as outline_of_threads
 from ptojax.errors import Finding, SourceLine
 from ptojax.isa.checks import broken_rules
 from ptojax.isa.effects import borrowed_region, steps_of
 from ptojax.isa.operands import Scalar, TileRef, Window
 from ptojax.isa.record import Operand, Operands
 from ptojax.isa.regions import GLOBAL, Memory, Region
+from ptojax.isa.simt.call import SIMT, joined, named_places, span_of
 from ptojax.isa.stages import Work
 from ptojax.isa.steps import Mode, Step
 from ptojax.isa.tile.memory import Atomic
 from ptojax.isa.tile.scalars import GET_VALUE
 from ptojax.isa.vf.call import VF
+from ptojax.numerics.dtypes import U8
 from ptojax.targets import Target
 from ptojax.trace.table import Instr, Row
 from ptojax.trace.toolchain import is_managed
@@ -40,6 +43,12 @@ class AccessKind(Enum):
 
 
 WRITING = (AccessKind.WRITE, AccessKind.ADD, AccessKind.ATOMIC, AccessKind.SCATTER, AccessKind.BORROW)
+_OF_THREADS = {
+    "load": (AccessKind.GATHER, AccessKind.READ),
+    "store": (AccessKind.SCATTER, AccessKind.WRITE),
+    "atomic": (AccessKind.SCATTER, AccessKind.ATOMIC),
+}
+"""Where data has a say in the bytes, and where it has none."""
 
 
 class Access(NamedTuple):
@@ -57,6 +66,8 @@ class MemoryEffects:
     steps: Sequence[Step] = ()
     call: tuple[Call, list[Area]] | None = None
     """For a vector function, which has this in place of steps."""
+    has_threads: bool = False
+    """It is a SIMT launch that can be followed, which has no steps either."""
     has_blanks: bool = False
     """The function stores lanes of a register that had no value."""
     assumed_written: Sequence[Region] = ()
@@ -89,6 +100,9 @@ def effects_of(trace: Trace) -> dict[Row, MemoryEffects]:
             continue
         if has_errors and is_broken(row, trace.target):
             found[row] = _guessed(row)
+            continue
+        if op is SIMT:
+            found[row] = _launch(row, trace.flushes_subnormals)
             continue
         if (key := (op, *_without_numbers(row.operands, op is VF))) not in known:
             known[key] = _effects(row, mode)
@@ -176,10 +190,32 @@ def _call(row: Row) -> MemoryEffects:
     return MemoryEffects(tuple(accesses), call=(call, areas), has_blanks=found.has_blanks, remarks=found.remarks)
 
 
+def _launch(row: Row, flush: bool) -> MemoryEffects:
+    o = row.operands
+    stretches, anchors = joined([*map(span_of, o.places)])
+    found = outline_of_threads(o.program, anchors, o.sizes, flush)
+    accesses = (
+        Access(_OF_THREADS[kind][is_sure], Footprint(*stretches[buffer][:2], runs))
+        for (buffer, kind, is_sure), runs in found.touches.items()
+    )
+    assumed_written = [] if found.is_whole else _stored_by_threads(o)
+    return MemoryEffects(
+        tuple(accesses), has_threads=found.is_whole, assumed_written=assumed_written, remarks=found.remarks
+    )
+
+
+def _stored_by_threads(o: Operands) -> list[Region]:
+    spans = (span_of(place) for _, place, is_written in named_places(o) if is_written)
+    return [Region.rows(x.memory, x.start, U8, 1, *[(1, x.end - x.start)] * 2) for x in spans if 0 <= x.start < x.end]
+
+
 def _places(instr: Instr | Row) -> Iterator[tuple[Operand, str, TileRef | Window]]:
     if instr.op is VF:
         named = zip(instr.operands.program.tiles, instr.operands.tiles, strict=True)
         yield from ((VF.operand["tiles"], name, tile) for name, tile in named)
+    if instr.op is SIMT:
+        for name, place, is_written in named_places(instr.operands):
+            yield SIMT.operand["places"]._replace(role="inout" if is_written else "in"), name, place
     for operand, given in zip(instr.op.operands, instr.operands, strict=True):
         if isinstance(given, TileRef | Window):
             yield operand, operand.name, given
@@ -218,7 +254,7 @@ def _guessed(row: Row) -> MemoryEffects:
     accesses = (
         Access(AccessKind.WRITE if operand.is_written else AccessKind.READ, Footprint.of(tile.region()))
         for operand, tile in tiles
-        if row.op is not VF and operand.role != "tmp" and _is_sound(tile) and all(tile.valid)
+        if row.op not in (VF, SIMT) and operand.role != "tmp" and _is_sound(tile) and all(tile.valid)
     )
     written = [tile for operand, tile in tiles if operand.is_written or row.op is VF]
     return MemoryEffects(tuple(accesses), assumed_written=[tile.region(valid=tile.shape) for tile in written])

@@ -11,9 +11,12 @@ from ptojax.check.messages import elements, operand_name, place_name
 from ptojax.check.registers.walk import Area, Call, Walk, walk
 from ptojax.check.shadow import Labels, Shadow
 from ptojax.check.taint import propagate
+from ptojax.check.threads.labels import Labelling
 from ptojax.errors import Finding, Kind, PtoError, SourceLine
 from ptojax.isa.operands import Scalar, TileRef, Window
 from ptojax.isa.regions import GLOBAL, Memory, Region
+from ptojax.isa.simt.call import joined, span_of
+from ptojax.isa.simt.program import ThreadInstr
 from ptojax.isa.steps import Step
 from ptojax.trace.table import Instr, Row
 from ptojax.trace.trace import Trace
@@ -88,6 +91,8 @@ class Unwritten:
                 self._fill(writes, 0)
             else:
                 self._call(self._instrs[self._time], *effects.call)
+        if effects.has_threads:
+            self._launch(self._instrs[self._time])
         for step in effects.steps:
             if self._are_clean(step.reads):
                 self._fill(step.writes, self._leftover(row, source) if step.writes_poison else 0)
@@ -204,6 +209,29 @@ class Unwritten:
             labels[node] = self._label((name, line), origin)
         found.graph.spread(labels)
         return labels[found.after]
+
+    def _launch(self, instr: Instr) -> None:
+        o, is_excused = instr.operands, self._time in self._excused
+        stretches, anchors = joined([*map(span_of, o.places)])
+        for memory, _, end in stretches:  # a shadow that grows leaves its earlier views behind
+            if memory.space != GLOBAL:
+                self._shadow(memory).stretch(0, end)
+        shadows = [None if x.memory.space == GLOBAL else self._shadow(x.memory).stretch(*x[1:]) for x in stretches]
+
+        def read(load: ThreadInstr, thread: int, label: int) -> int:
+            if is_excused or self._origins[label].is_read:
+                return 0 if is_excused else label
+            name, place = o.program.places[load.place], o.places[load.place]
+            text = f"thread {thread} of {o.program.name} reads bytes of {name}"
+            return self._first_read(name, text, (load.source, instr.source), label, (place.memory, place.start))
+
+        def stored(store: ThreadInstr, label: int) -> None:
+            self._results.add(memory := o.places[store.place].memory)
+            if label:
+                sink = f"what {o.program.name} stores in {memory.owner}"
+                self._report(instr._replace(source=store.source), np.array([label], np.uint16), sink)
+
+        Labelling(o, self._trace.flushes_subnormals, anchors, shadows, read, stored).follow()
 
     def _report(self, instr: Instr, labels: Labels, sink: str) -> None:
         origin = self._origins[labels.max()]

@@ -12,12 +12,14 @@ from ptojax.cost.constants import CONSTANTS
 from ptojax.cost.inputs import CostInputs, cost_inputs
 from ptojax.cost.registers import function_work
 from ptojax.cost.rules import SIZED, control_work, moved_bytes, reaches_global, vector_latency, work_of
+from ptojax.cost.threads import launch_work
 from ptojax.cost.traffic import Transfers
 from ptojax.cost.work import Work, spend
 from ptojax.errors import PtoError, SourceLine
 from ptojax.isa.operands import Window
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import GLOBAL, Memory
+from ptojax.isa.simt.call import SIMT
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.isa.vf.call import VF
 from ptojax.trace.edges import EdgeKind
@@ -211,6 +213,8 @@ class _Builder:
         key: Hashable
         if op is VF:
             key = operands.program, operands.sizes
+        elif op is SIMT:
+            key = operands.program, operands.sizes, *(x.memory.space for x in operands.places)
         elif is_work:
             use = cost_inputs(op, operands)
             tensor = next((x.memory for x in operands if type(x) is Window and x.memory.space == GLOBAL), None)
@@ -221,6 +225,8 @@ class _Builder:
             if op is VF:
                 ((_, native),) = parts_of(VF, operands, self._trace.instrs[time].source, target)
                 work = function_work(native.program, operands.sizes)
+            elif op is SIMT:
+                work = launch_work(operands, self._trace.instrs[time].source)
             elif is_work:
                 work, moved = work_of(use, target), global_bytes(use)
             else:

@@ -15,6 +15,7 @@ from ptojax.isa.messages import overhearing
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import Region
+from ptojax.isa.simt.call import SIMT, named_places
 from ptojax.isa.vf.call import SHOW_REGISTERS, VF
 from ptojax.trace.probes import Look, Probe, Probes
 from ptojax.trace.table import Instrs, Row
@@ -173,6 +174,8 @@ def _tiles_written(row: Row) -> Iterator[TileRef]:
     if row.op is VF:
         program = row.operands.program
         yield from (x for name, x in zip(program.tiles, row.operands.tiles, strict=True) if name in program.written)
+    if row.op is SIMT:
+        yield from (x for _, x, is_written in named_places(row.operands) if is_written and isinstance(x, TileRef))
     for operand, given in zip(row.op.operands, row.operands, strict=True):
         if isinstance(given, TileRef) and operand.role != "in" and row.op.cost_class != "none":
             yield given

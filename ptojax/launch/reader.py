@@ -13,6 +13,7 @@ from ptojax.engine.step.constants import Constants
 from ptojax.errors import PtoError
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import GLOBAL, Memory, Region
+from ptojax.isa.simt.call import SIMT, named_places
 from ptojax.isa.steps import Mode
 from ptojax.isa.tile.scalars import GET_VALUE, SET_VALUE
 from ptojax.numerics.settings import usual_settings
@@ -127,9 +128,10 @@ def _is_same(a: Any, b: Any) -> bool:
 
 def stored_by(rows: Iterable[Row]) -> set[Memory]:
     """The tensors that `rows` write."""
-    return {
-        given.memory
-        for row in rows
-        for operand, given in zip(row.op.operands, row.operands, strict=True)
-        if isinstance(given, Window) and operand.is_written
-    }
+    return {given.memory for row in rows for given, is_written in _given(row) if is_written and type(given) is Window}
+
+
+def _given(row: Row) -> Iterable[tuple[Any, bool]]:
+    if row.op is SIMT:
+        return ((place, is_written) for _, place, is_written in named_places(row.operands))
+    return zip(row.operands, (operand.is_written for operand in row.op.operands), strict=True)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from ptojax.errors import PtoError, SourceLine, counted, dims
 from ptojax.files import failing_as, read_source, write_atomically
 from ptojax.isa.operands import TileRef
+from ptojax.isa.simt.call import SIMT
 from ptojax.isa.vf.call import VF
 from ptojax.launch.defaults import DEFAULTS
 from ptojax.launch.probing import Values, Visit
@@ -220,6 +221,7 @@ def _by_name(tile_names: Mapping[str, str], rows: Sequence[Row]) -> dict[str, Ti
     for row in rows:
         operands = row.operands
         named = zip(operands.program.tiles, operands.tiles, strict=True) if row.op is VF else operands._asdict().items()
+        named = zip(operands.program.places, operands.places, strict=True) if row.op is SIMT else named
         for operand, tile in named:
             if isinstance(tile, TileRef):
                 name = tile_names.get(tile.name, operand).removeprefix("%")

@@ -37,6 +37,16 @@ def rsqrt(x: Array, *, flush: bool) -> Array:
     return with_slopes(lambda y, x: (-0.5 * y / x,), bits, x)
 
 
+def rounded_once(*operands: Array, formula: Callable[..., Array], flush: bool) -> Array:
+    """Any lanewise `formula`. Its slopes are its own, in f32."""
+
+    def slopes(_: Array, *numbers: Array) -> tuple[Array, ...]:
+        found: tuple[Array, ...] = jax.grad(lambda given: formula(*given).sum())(numbers)
+        return found
+
+    return with_slopes(slopes, _in_double(formula, *operands, flush=flush), *operands)
+
+
 def power(base: Array, exponent: Array, *, flush: bool) -> Array:
     """As C's `powf`, so a 16-bit result is rounded twice. Integers wrap, and a negative power truncates."""
     if not dtype_of(base).is_float:

@@ -42,6 +42,8 @@ class Target:
     vector_cores: int
     """How many an operator shares its work among, unless it is told."""
     has_registers: bool
+    has_threads: bool
+    """Its vector cores run SIMT code."""
     overlapping_pipes: tuple[str, ...]
     """Those on which an instruction may start before the last has finished. docs/check.md gives the sources."""
     left_layout: Literal["nz", "zz"]
@@ -69,6 +71,7 @@ A2A3 = Target(
     tile_alignment=BLOCK_BYTES,
     vector_cores=48,
     has_registers=False,
+    has_threads=False,
     overlapping_pipes=("PIPE_V", "PIPE_MTE3"),
     left_layout="zz",
     short_float="HF32",
@@ -82,6 +85,7 @@ A5 = Target(
     tile_alignment=BLOCK_BYTES,
     vector_cores=64,
     has_registers=True,
+    has_threads=True,
     overlapping_pipes=("PIPE_MTE3",),
     left_layout="nz",
     short_float="TF32",

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.regions import GLOBAL, Memory
+from ptojax.isa.simt.call import SIMT
 from ptojax.isa.tile.queues import SIGNAL
 from ptojax.isa.vf.call import VF
 from ptojax.trace.table import Row, Table
@@ -43,6 +44,8 @@ def _key(row: Row, private: list[Memory]) -> Hashable:
         return len(operands.awaits), len(operands.raises), operands.among
     if row.op is VF:
         return operands.program, operands.sizes, *[_part(x, private) for x in operands.tiles]
+    if row.op is SIMT:
+        return operands.program, operands.sizes, *[_part(x, private) for x in operands.places]
     return operands if row.op.cost_class == "sync" else tuple([_part(x, private) for x in operands])
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Pipe
 from ptojax.isa.regions import GLOBAL, Memory
+from ptojax.isa.simt.call import SIMT
 from ptojax.isa.tile.queues import QUEUE, TPOP
 from ptojax.isa.tile.views import TASSIGN
 from ptojax.isa.vf.call import VF
@@ -157,6 +158,8 @@ def _accesses(row: Row, trace: Recording, tiles_only: bool) -> list[_Access]:
     for position, (name, place) in enumerate(places):
         if row.op is VF:
             is_write = row.operands.program.tiles[position] in row.operands.program.written
+        elif row.op is SIMT:
+            is_write = position in row.operands.program.written
         else:
             is_write = row.op.operand[name].role != "in"
         if isinstance(place, Window):

@@ -16,6 +16,7 @@ from ptojax.isa.effects import steps_of
 from ptojax.isa.operands import Scalar
 from ptojax.isa.record import Instruction
 from ptojax.isa.regions import GLOBAL, Memory, Region
+from ptojax.isa.simt.survey import with_known_trips
 from ptojax.isa.steps import Mode, Step
 from ptojax.isa.vf.call import VF
 from ptojax.isa.vf.overwrites import without_stale_reads
@@ -71,10 +72,12 @@ def find_flow(instrs: Instrs, results: Sequence[Region], mode: Mode, specialise:
 def _steps(instrs: Instrs, mode: Mode, specialise: bool) -> Iterator[tuple[Instruction, SourceLine, Step]]:
     # What a vector function overwrites depends on valid sizes, and is worth finding only if it may be called again.
     narrows = specialise and sum(row.op is VF for row in instrs.rows()) > 1
-    by_shift = {
-        row: {0: [without_stale_reads(step) if narrows else step for step in steps_of(row.op, row.operands, mode)]}
-        for row in instrs.distinct_rows()
-    }
+
+    def prepared(step: Step) -> Step:
+        step = with_known_trips(step) if specialise else step
+        return without_stale_reads(step) if narrows else step
+
+    by_shift = {row: {0: [*map(prepared, steps_of(row.op, row.operands, mode))]} for row in instrs.distinct_rows()}
     for (_, row, _, shift), source in zip(instrs.uses(), instrs.sources(), strict=True):
         if shift not in (steps := by_shift[row]):
             steps[shift] = [Step(x.function, _moved(x.reads, shift), _moved(x.writes, shift), *x[3:]) for x in steps[0]]

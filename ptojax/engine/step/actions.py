@@ -16,6 +16,7 @@ from ptojax.errors import PtoError
 from ptojax.isa.effects import steps_of
 from ptojax.isa.operands import Scalar, TileRef, Window
 from ptojax.isa.regions import Memory
+from ptojax.isa.simt.call import SIMT
 from ptojax.isa.steps import Bound, Mode, Step, jitted
 from ptojax.isa.vf.addresses import reach
 from ptojax.isa.vf.call import VF
@@ -131,7 +132,7 @@ def _action(step: Step, row: Row) -> Action:
 def function_of(step: Step, row: Row) -> Function | None:
     operands = tuple(Operand(x.dtype, np.shape(x.value) if isinstance(x, Scalar) else x.box) for x in step.reads)
     results = tuple(Operand(x.dtype, x.box) for x in step.writes)
-    length = len(row.operands.program.instructions) if row.op is VF else 0
+    length = len(row.operands.program.instructions) if row.op in (VF, SIMT) else 0
     return _function(step.function, operands, results, bool(step.faults), length) if step.function else None
 
 

@@ -24,6 +24,7 @@ from ptojax.frontends.pypto.parameters import parameter
 from ptojax.frontends.pypto.pipelining.plan import planned
 from ptojax.frontends.pypto.pipelining.running import PipelinedInterpreter
 from ptojax.frontends.pypto.progress import Progress, shown_on, unseen
+from ptojax.frontends.pypto.simt import launching
 from ptojax.frontends.pypto.source import Source, VectorFunction, surroundings
 from ptojax.frontends.pypto.variables import Variables
 from ptojax.launch.arguments import Arguments
@@ -191,9 +192,11 @@ def jit(
 
 
 def vector_function(function: Any = None, *, mode: str | None = None, max_threads: int | None = None) -> Any:
-    """Mark a function whose body works on registers, through `vf`, or in mode "simd_tile" on tiles."""
+    """Mark a function whose body works on registers, through `vf`; in mode "simd_tile" on tiles; or "simt"."""
     if function is None:
         return partial(vector_function, mode=mode, max_threads=max_threads)
+    if mode == "simt":
+        return launching.function(function, max_threads=max_threads)
     if mode not in (None, "simd", "simd_tile") or max_threads is not None:
         return Unsupported(f"{function.__name__}, a vector function with mode={mode!r} and max_threads={max_threads},")
     return function if mode == "simd_tile" else VectorFunction(function, surroundings(function))

@@ -6,6 +6,7 @@ from typing import Any
 from ptojax.builder.signals import CrossCoreMode
 from ptojax.frontends.pypto import declarations, kernel, library, vector
 from ptojax.frontends.pypto.pipelining.config import PipelineConfig, stage
+from ptojax.frontends.pypto.simt import launching
 from ptojax.isa.record import Pipe
 from ptojax.isa.tile.convert import RoundMode
 from ptojax.isa.vf import enums
@@ -37,6 +38,7 @@ _NAMES = {
     "min": builtins.min,
     "mutex": declarations.Namespace("pl.mutex", **{x: library.SYSTEM[x] for x in ("mutex_lock", "mutex_unlock")}),
     "pipeline": declarations.Namespace("pl.pipeline", stage=stage, PipelineConfig=PipelineConfig),
+    "simt": launching.NAMESPACE,
     "system": declarations.Namespace("pl.system", **library.SYSTEM),
     "vector_function": kernel.vector_function,
 }

@@ -40,6 +40,11 @@ class VectorFunction(Source):
         raise PtoError(f"{self.name} is a vector function, which only a kernel can call", self.start)
 
 
+class SimtFunction(VectorFunction):
+    max_threads: int | None = None
+    """None for a helper, which only threads can call."""
+
+
 def surroundings(function: Any) -> Mapping[str, Any]:
     """The names of the scope that defines a function which is being decorated."""
     frame = sys._getframe(1)

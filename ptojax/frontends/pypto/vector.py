@@ -13,7 +13,7 @@ from ptojax.frontends.pypto.declarations import Builtin, Namespace
 from ptojax.frontends.pypto.interpreter import Interpreter, Lazy, Range
 from ptojax.frontends.pypto.memory import PlacedTile, TensorValue
 from ptojax.frontends.pypto.scalars import exact
-from ptojax.frontends.pypto.source import Source, VectorFunction
+from ptojax.frontends.pypto.source import SimtFunction, Source, VectorFunction
 from ptojax.isa.vf.builder import AddressRegister, Builder, Pointer
 from ptojax.isa.vf.call import SHOW
 from ptojax.isa.vf.integers import OPERATORS, Expr, Integer
@@ -83,6 +83,8 @@ class VectorInterpreter(Interpreter):
         self._assigned_call: ast.expr | None = None
 
     def run(self, arguments: Mapping[str, Any], depth: int = 0) -> None:
+        if isinstance(self.source, SimtFunction):
+            raise PtoError(f"{self.source.name} is a SIMT function, so it must be launched, or called by a thread")
         self._translation.sources.add(self.source)
         for name, value in arguments.items():
             if isinstance(value, PlacedTile):

@@ -1,0 +1,1 @@
+"""What the threads of a SIMT launch do to memory, and to each other."""

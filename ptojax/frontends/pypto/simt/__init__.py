@@ -1,0 +1,1 @@
+"""SIMT functions: the code of one thread, which a kernel launches on many."""

@@ -1,0 +1,142 @@
+"""Writes the program of a launch's threads, one operation at a time."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import count
+from math import prod
+from typing import Any
+
+from ptojax.errors import PtoError, SourceLine, dims, listing
+from ptojax.isa.simt.ops import OPS
+from ptojax.isa.simt.program import Block, Branch, Loop, Program, Statement, ThreadInstr, Var, Vars
+from ptojax.isa.simt.record import BIT, MAX_THREADS, ThreadOp
+from ptojax.numerics.dtypes import I32, I64, DType
+
+MAX_STATEMENTS = 1 << 14
+"""With those of the functions that it calls. Compiling this many takes minutes."""
+MAX_NESTING = 32
+_FIXED = {"b": BIT, "w": I32, "l": I64}
+
+
+class Builder:
+    def __init__(self, name: str, shape: Sequence[int], source: SourceLine, most: int = MAX_THREADS) -> None:
+        """`most` is the number of threads that the function was declared for."""
+        if not 1 <= len(shape) <= 3 or min(shape) < 1:
+            raise PtoError(f"a launch takes one to three positive counts of threads, not {list(shape)}")
+        if prod(shape) > min(most, MAX_THREADS):
+            limit = f"the {most} that it is declared for" if most < MAX_THREADS else f"{MAX_THREADS}, the limit"
+            raise PtoError(f"{name} is launched with {dims(shape)} threads, which is over {limit}")
+        x, y, z = (*map(int, shape), 1, 1)[:3]
+        self.name, self.dims, self.source = name, (x, y, z), source
+        self.places: list[str] = []
+        self._scalars: list[Var] = []
+        self._sizes: list[Var] = []
+        self._invariants: dict[Hashable, ThreadInstr] = {}
+        """What has no operands stands once, at the top."""
+        self._statements: list[Statement] = []
+        self._numbers, self._length, self._depth = count(), 0, 0
+
+    def program(self) -> Program:
+        body = Block((*self._invariants.values(), *self._statements))
+        parameters = tuple(self.places), tuple(self._scalars), tuple(self._sizes)
+        return _first_equal(Program(self.name, self.dims, *parameters, body))
+
+    def fresh(self, dtype: DType) -> Var:
+        return Var(next(self._numbers), dtype)
+
+    def like(self, models: Sequence[Var]) -> Vars:
+        return tuple(self.fresh(x.dtype) for x in models)
+
+    def parameter(self, dtype: DType, is_size: bool) -> Var:
+        (self._sizes if is_size else self._scalars).append(var := self.fresh(dtype))
+        return var
+
+    def place(self, name: str) -> int:
+        self.places.append(name)
+        return len(self.places) - 1
+
+    def constant(self, bits: int, dtype: DType) -> Var:
+        return self.emit("arith.constant", dtype=dtype, bits=bits % 2**dtype.bits)
+
+    def thread(self) -> Var:
+        """Its number in the launch, where x counts fastest."""
+        number = self.emit("pto.get_tid_x")
+        for axis in (1, 2):
+            if self.dims[axis] > 1:
+                stride = self.constant(prod(self.dims[:axis]), I32)
+                number = self.emit("arith.addi", number, self.emit("arith.muli", self.emit(_TIDS[axis]), stride))
+        return number
+
+    def emit(
+        self, name: str, *operands: Var, dtype: DType | None = None, place: int | None = None, **options: Any
+    ) -> Any:
+        """Gives its result, if it has one. `dtype` is needed where the operation leaves that open."""
+        op, key = OPS[name], (name, dtype, *options.values())
+        if key in self._invariants:
+            return self._invariants[key].result
+        made = _result_type(op, operands, dtype)
+        instr = ThreadInstr(op, made and self.fresh(made), operands, tuple(options.items()), place, self.source)
+        if not operands and op.kind in ("own", "position"):
+            self._invariants[key] = instr
+        else:
+            self._add(instr)
+        return instr.result
+
+    @contextmanager
+    def inside(self, statements: list[Statement]) -> Iterator[None]:
+        """What is written meanwhile is added to `statements`, for a block of a branch or loop."""
+        if self._depth == MAX_NESTING:
+            raise PtoError(f"the branches and loops of a SIMT function nest over {MAX_NESTING} deep, the limit")
+        outer, self._statements, self._depth = self._statements, statements, self._depth + 1
+        yield
+        self._statements, self._depth = outer, self._depth - 1
+
+    def branch(self, condition: Var, then: Block, otherwise: Block) -> Vars:
+        _require_alike("the condition of a branch", [condition], [Var(0, BIT)])
+        _require_alike("what the second side of a branch gives", otherwise.gives, then.gives)
+        self._add(Branch(condition, then, otherwise, results := self.like(then.gives), self.source))
+        return results
+
+    def loop(self, initial: Vars, carried: Vars, head: Block, received: Vars, body: Block) -> Vars:
+        _require_alike("what a loop's condition gives", head.gives, [Var(0, BIT), *received])
+        _require_alike("what a trip of a loop gives", body.gives, carried)
+        results = self.like(received)
+        self._add(Loop(initial, carried, head, received, body, results, self.source, next(self._numbers)))
+        return results
+
+    def _add(self, statement: Statement) -> None:
+        self._length += 1
+        if self._length > MAX_STATEMENTS:
+            raise PtoError(f"a SIMT function and those that it calls have over {MAX_STATEMENTS} operations, the limit")
+        self._statements.append(statement)
+
+
+_TIDS = "pto.get_tid_x", "pto.get_tid_y", "pto.get_tid_z"
+
+
+def _result_type(op: ThreadOp, operands: Sequence[Var], stated: DType | None) -> DType | None:
+    letters, result = op.signature.split(">")
+    if len(operands) != len(letters):
+        raise PtoError(f"{op} takes {len(letters)} operands, not {len(operands)}")
+    known = dict(_FIXED)
+    for letter, operand in zip(letters, operands, strict=True):
+        if known.setdefault(letter, operand.dtype) is not operand.dtype:
+            raise PtoError(f"{op} needs an operand of {known[letter]} where it is given {operand.dtype}")
+    if "T" in known and known["T"] not in op.types:
+        raise PtoError(f"{op} takes {listing(op.types)}, not {known['T']}")
+    if result == "R" and stated not in op.results:
+        raise PtoError(f"{op} gives {listing(op.results)}, not {stated}")
+    return stated if result == "R" else known.get(result)
+
+
+def _require_alike(what: str, given: Sequence[Var], wanted: Sequence[Var]) -> None:
+    have, want = (", ".join(str(x.dtype) for x in each) or "nothing" for each in (given, wanted))
+    if have != want:
+        raise PtoError(f"{what} must be {want}, not {have}")
+
+
+@lru_cache(maxsize=1024)
+def _first_equal(program: Program) -> Program:
+    """Comparing two programs is slow unless they are one object, and every cache of compiled code compares them."""
+    return program
