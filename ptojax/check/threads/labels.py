@@ -35,7 +35,7 @@ class Labelling(Survey):
     def access(self, instr: ThreadInstr, path: Path, offset: Fact, stored: Sequence[Fact]) -> Any:
         anchor, loaded = self._anchors[instr.place or 0], np.zeros(len(path.may), np.uint16)
         found, shadow = locate(instr, anchor, path, offset), self._shadows[anchor.buffer]
-        given = reduce(np.maximum, (x.label for x in (path, offset, *stored)), loaded)
+        given = reduce(np.maximum, (x.label for x in (offset, *stored)), loaded + path.label)
         if shadow is None:
             if stored:
                 self._stored(instr, _judged(given, path))

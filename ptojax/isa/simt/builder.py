@@ -57,11 +57,12 @@ class Builder:
         return len(self.places) - 1
 
     def constant(self, bits: int, dtype: DType) -> Var:
-        return self.emit("arith.constant", dtype=dtype, bits=bits % 2**dtype.bits)
+        var: Var = self.emit("arith.constant", dtype=dtype, bits=bits % 2**dtype.bits)
+        return var
 
     def thread(self) -> Var:
         """Its number in the launch, where x counts fastest."""
-        number = self.emit("pto.get_tid_x")
+        number: Var = self.emit("pto.get_tid_x")
         for axis in (1, 2):
             if self.dims[axis] > 1:
                 stride = self.constant(prod(self.dims[:axis]), I32)
@@ -75,8 +76,8 @@ class Builder:
         op, key = OPS[name], (name, dtype, *options.values())
         if key in self._invariants:
             return self._invariants[key].result
-        made = _result_type(op, operands, dtype)
-        instr = ThreadInstr(op, made and self.fresh(made), operands, tuple(options.items()), place, self.source)
+        made = self.fresh(kind) if (kind := _result_type(op, operands, dtype)) else None
+        instr = ThreadInstr(op, made, operands, tuple(options.items()), place, self.source)
         if not operands and op.kind in ("own", "position"):
             self._invariants[key] = instr
         else:

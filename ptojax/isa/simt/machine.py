@@ -83,7 +83,7 @@ def execute(
     """
     count, split = 1 + max((x.buffer for x in anchors), default=-1), len(operands) - 2 * len(program.sizes)
     rows, words = operands[:count], [jnp.asarray(x, jnp.int32).astype(jnp.uint32) for x in operands[split:]]
-    sizes = (resized(Int64Pair(*words[2 * i : 2 * i + 2]), x.dtype, "signed") for i, x in enumerate(program.sizes))
+    sizes = (resized(Int64Pair(words[2 * i], words[2 * i + 1]), x.dtype, "signed") for i, x in enumerate(program.sizes))
     given = zip(program.scalars + program.sizes, (*operands[count:split], *sizes), strict=True)
     values = {var: broadcast(value, (program.lanes,)) for var, value in given}
     buffers = {number: jax.tree.map(jnp.ravel, hold(row)) for number, row in enumerate(rows)}
@@ -145,7 +145,7 @@ class _Machine:
 
         carried = [hold(self.values[var]) for var in loop.initial]
         results = [hold(_zeros(var.dtype, self.program.lanes)) for var in loop.results]
-        state = active, carried, results, {number: self.buffers[number] for number in stored}, self.counts
+        state: Any = active, carried, results, {number: self.buffers[number] for number in stored}, self.counts
         if loop.number in self.trips:
             state = lax.fori_loop(0, self.trips[loop.number], lambda _, state: trip(state), state)
         else:
@@ -195,7 +195,8 @@ class _Machine:
 
 
 def _zeros(dtype: DType, lanes: int) -> Value:
-    return Int64Pair(*[jnp.zeros(lanes, jnp.uint32)] * 2) if dtype.size == 8 else jnp.zeros(lanes, dtype.numpy)
+    words = jnp.zeros(lanes, jnp.uint32)
+    return Int64Pair(words, words) if dtype.size == 8 else jnp.zeros(lanes, dtype.numpy)
 
 
 @lru_cache(maxsize=1024)

@@ -312,7 +312,7 @@ def test_a_tile_larger_than_a_whole_small_array_warns():
         (lambda x: softmax[None, 0], "cores must be between 1"),
         (lambda x: softmax[None, 1, {"key": 1}], "takes no tiling key"),
         (lambda x: pl.load(x), "pl.load works only inside a kernel"),
-        (lambda x: pl.simt.function(x), "pl.simt.function is not supported"),
+        (lambda x: pl.simt.frobnicate(x), "pl.simt.frobnicate is not supported"),
     ],
 )
 def test_bad_launch(launch, message):
@@ -395,7 +395,7 @@ def test_a_vector_function_names_what_it_refuses(tmp_path, line, message):
     ("line", "message"),
     [
         ("pl.matmul(tile, tile, tile)", "TMATMUL on a5: "),
-        ("pl.simt.launch(forever, threads=1)", "pl.simt is not supported"),
+        ("pl.simt.launch(forever, threads=1, args=())", "only a SIMT function that states max_threads"),
         ("pl.system.frobnicate()", "pl.system.frobnicate is not supported"),
         ("y = vf.create_mask()", "only inside a @pl.vector_function"),
         ("y = n ** 2", "the operator ** is not supported"),

@@ -43,7 +43,7 @@ def test_the_modes_of_a_vector_function():
     def doubled(tile):
         pl.add(tile, tile, tile)
 
-    @pl.vector_function(mode="simt", max_threads=32)
+    @pl.vector_function(mode="mimd", max_threads=32)
     def threaded(tile):
         pass
 
@@ -57,7 +57,7 @@ def test_the_modes_of_a_vector_function():
         pl.store(x, tile, [0, 0])
 
     assert kernel.on()(np.ones((1, 8), np.float32), False)["x"].tolist() == [[2] * 8]
-    with pytest.raises(PtoError, match=r"threaded, .*simt.* is not supported"):
+    with pytest.raises(PtoError, match=r"threaded, .*mimd.* is not supported"):
         kernel.on()(np.ones((1, 8), np.float32), True)
 
 

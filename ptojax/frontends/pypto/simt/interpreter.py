@@ -111,7 +111,9 @@ class ThreadInterpreter(FlowInterpreter):
         self._builder.source = self.syntax.lines[node]
         if type(callee) is not Builtin and not isinstance(callee, Source) and any(type(x) is Number for x in args):
             if len(args) == 1 and (callee is abs or stated_type(callee)):
-                return self.threads.absolute(*args) if callee is abs else self.threads.cast(*args, _CONVERSIONS[callee])
+                return (
+                    self.threads.absolute(*args) if callee is abs else self.threads.cast(args[0], _CONVERSIONS[callee])
+                )
             if callee not in (min, max):
                 raise PtoError(f"calling {ast.unparse(node.func)} on a thread's numbers is not supported")
         return super().apply(node, callee, args, kwargs)

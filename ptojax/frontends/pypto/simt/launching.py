@@ -117,7 +117,7 @@ def _parameter(threads: Threads, name: str, position: int, value: Any, stated: D
 
     if isinstance(value, PlacedTile):
         ref = value.ref
-        steps = (1, ref.shape[0]) if ref.layout == "col_major" else (ref.shape[1], 1)
+        steps: tuple[int, ...] = (1, ref.shape[0]) if ref.layout == "col_major" else (ref.shape[1], 1)
         return Elements(threads.builder.place(name), ref.shape, steps, ref.dtype, valid)
     if isinstance(value, TensorValue):
         shape, steps = value.window.shape, tuple(x // value.dtype.size for x in value.window.strides)

@@ -31,7 +31,7 @@ CONVERTED = (*WHOLE, *FLOATS, F8E4M3, F8E5M2, HIF8)
 
 def _constant(*, bits: int, dtype: DType, lanes: int) -> Value:
     if dtype is I64:
-        return Int64Pair(*(jnp.full(lanes, np.uint32(word)) for word in divmod(bits, 2**32)[::-1]))
+        return Int64Pair(jnp.full(lanes, np.uint32(bits % 2**32)), jnp.full(lanes, np.uint32(bits >> 32)))
     words = jnp.full(lanes, np.array(bits, UNSIGNED[dtype.size].numpy))
     return words != 0 if dtype is BIT else lax.bitcast_convert_type(words, dtype.numpy)
 
