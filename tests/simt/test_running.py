@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-
 from ptojax import PtoError
 from support.vf import pl
 

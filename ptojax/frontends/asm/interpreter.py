@@ -13,6 +13,7 @@ from ptojax.frontends.asm import aggregates, places, pointers, scalars, signals,
 from ptojax.frontends.asm.calls import forms_of
 from ptojax.frontends.asm.frame import Core, Frame, Handler, Step, Unknown, callee
 from ptojax.frontends.asm.instructions import run_instruction
+from ptojax.frontends.asm.simt import launching
 from ptojax.frontends.asm.statements import prepare
 from ptojax.frontends.asm.tree import Block, Function, Op, shown
 from ptojax.frontends.asm.types import ScalarType
@@ -22,7 +23,7 @@ from ptojax.isa.messages import PRINTF, text_operand
 from ptojax.trace.blame import NEEDS_VALUE, STEERED_BY_TRACER
 
 RETURNS = ("return", "func.return")
-CALLS = ("call", "func.call")
+CALLS = ("call", "func.call", launching.LAUNCH)
 _TERMINATORS = (*RETURNS, "scf.yield", "scf.condition", "yield")
 _TRIPS = "trips and calls"
 _ALLOWED = {"instructions": 1, _TRIPS: 2}
@@ -155,6 +156,8 @@ def _call(frame: Frame, op: Op) -> list[Any]:
     if core.builder.core_id.kind and function.core_kind not in (None, core.builder.core_id.kind):
         return []
     _count(core, _TRIPS, 1)
+    if op.name == launching.LAUNCH or launching.ENTRY in function.attributes:
+        return launching.launch(frame, op, function)
     arguments = [_passed(frame, item) for item in op.operands[1:]]
     if (
         (scope := only_scope(function))
@@ -194,6 +197,7 @@ _ON_THE_HOST: dict[str, Handler] = scalars.HANDLERS | {
 """What a look-ahead runs too."""
 _HANDLERS = _ON_THE_HOST | aggregates.HANDLERS | places.HANDLERS | signals.HANDLERS | {"trap": _trap, "printf": _printf}
 _HANDLERS |= pointers.HANDLERS | vpto.HANDLERS | dict.fromkeys(SCOPES, run_scope)
+_HANDLERS = launching.OUTSIDE_THREADS | launching.HANDLERS | _HANDLERS
 
 
 @lru_cache(maxsize=4096)

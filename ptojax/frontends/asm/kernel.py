@@ -21,7 +21,7 @@ from ptojax.frontends.asm.linking import Program
 from ptojax.frontends.asm.places import make_tile, preload
 from ptojax.frontends.asm.scalars import typed
 from ptojax.frontends.asm.tree import Function, Name, as_pad
-from ptojax.frontends.asm.types import GlobalType, OtherType, ScalarType, TileType, Type, Unstated
+from ptojax.frontends.asm.types import GlobalType, OtherType, PackedType, ScalarType, TileType, Type, Unstated
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import GLOBAL, Memory, round_up
 from ptojax.isa.tile.memory import DUMP
@@ -210,8 +210,8 @@ def _argument(frame: Frame, name: str, kind: Type | None, given: Any, prefers_ti
         if isinstance(given, Window):
             raise PtoError(f"{name} is {kind.name}, so it takes a number, not an array")
         return typed(name, given, kind)
-    if isinstance(kind, OtherType):
-        raise PtoError(f"{name} has the type {kind.text}, which is not supported")
+    if isinstance(kind, OtherType | PackedType):
+        raise PtoError(f"{name} has the type {getattr(kind, 'text', 'vector')}, which is not supported")
     if not isinstance(given, Window):
         if kind is None or kind == Unstated(False):
             return given

@@ -9,6 +9,7 @@ from ptojax.frontends.asm import vpto
 from ptojax.frontends.asm.calls import forms_of
 from ptojax.frontends.asm.frame import callee
 from ptojax.frontends.asm.interpreter import CALLS, is_known
+from ptojax.frontends.asm.simt import launching
 from ptojax.frontends.asm.syntax import MAX_NESTING
 from ptojax.frontends.asm.tree import Block, Function, Name, Op
 from ptojax.frontends.asm.types import Type
@@ -18,9 +19,14 @@ from ptojax.isa.tile import FORMS, MULTI_CARD
 from ptojax.trace.cores import CoreKind
 
 _ENTRY_MARKS = {"pto.entry", "pto.kernel", "pto.aicore"}
-_ORDERED_BY_HAND = {"record_event", "wait_event", *SCOPES, *vpto.WITHOUT_AUTOMATIC_ORDER} | {
-    name + suffix for name in ("set_flag", "wait_flag", "get_buf", "rls_buf") for suffix in ("", "_dyn")
-}
+_ORDERED_BY_HAND = {
+    "record_event",
+    "wait_event",
+    *SCOPES,
+    launching.LAUNCH,
+    *launching.HANDLERS,
+    *vpto.WITHOUT_AUTOMATIC_ORDER,
+} | {name + suffix for name in ("set_flag", "wait_flag", "get_buf", "rls_buf") for suffix in ("", "_dyn")}
 
 
 class Program(NamedTuple):

@@ -39,7 +39,8 @@ def addresses_named(frame: Frame, memory: Memory) -> set[int]:
 def _add(frame: Frame, op: Op) -> Pointer:
     item, count = op.inputs(2)
     pointer = frame.of_kind(item, Pointer, "a pointer")
-    return pointer._replace(window=advanced(pointer.window, frame.integer(count)))
+    width = kind.width if op.types and isinstance(kind := op.types[0], GlobalType) else 1
+    return pointer._replace(window=advanced(pointer.window, frame.integer(count) * width))
 
 
 def _cast(frame: Frame, op: Op) -> Pointer | int:
@@ -64,12 +65,21 @@ def _as_pointer(frame: Frame, item: Item) -> Pointer:
 
 
 def _to_integer(frame: Frame, op: Op) -> int:
-    pointer, memories = frame.pointer(op.inputs(1)[0]), frame.core.settings.setdefault("addressed", [])
-    if pointer.memory.owner is None:
-        return pointer.start
-    if pointer.memory not in memories:
-        memories.append(pointer.memory)
-    return int((memories.index(pointer.memory) + 1) * _TENSOR_SPACING + pointer.start)
+    return address_of(frame, *frame.pointer(op.inputs(1)[0])[:2])
+
+
+def address_of(frame: Frame, memory: Memory, start: int) -> int:
+    if memory.owner is None:
+        return start
+    if memory not in (memories := frame.core.settings.setdefault("addressed", [])):
+        memories.append(memory)
+    return int((memories.index(memory) + 1) * _TENSOR_SPACING + start)
+
+
+def addressed_by(frame: Frame, address: int) -> Memory | None:
+    """The tensor or unplaced tile that it lies in, if any."""
+    number, memories = address // _TENSOR_SPACING, frame.core.settings.get("addressed", [])
+    return memories[number - 1] if 0 < number <= len(memories) else None
 
 
 def _from_integer(frame: Frame, op: Op) -> Pointer:

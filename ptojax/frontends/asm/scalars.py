@@ -16,11 +16,11 @@ import numpy as np
 from ptojax.errors import PtoError
 from ptojax.frontends.asm.frame import Frame, Handler, Shortcut, Step, describe
 from ptojax.frontends.asm.tree import Bits, Item, Name, Op, Word, shown
-from ptojax.frontends.asm.types import INDEX, OtherType, ScalarType
+from ptojax.frontends.asm.types import INDEX, PackedType, ScalarType
 from ptojax.isa.regions import ceil_div
 from ptojax.isa.vf.integers import OPERATORS
 from ptojax.numerics import elements, functions
-from ptojax.numerics.dtypes import FLOATS, UNSIGNED, DType
+from ptojax.numerics.dtypes import FLOATS, I16, UNSIGNED, DType
 from ptojax.numerics.host import is_traced, to_scalar
 
 _BOOLEAN = ScalarType("i1", 1, None)
@@ -70,7 +70,7 @@ def _scalar_type(op: Op) -> ScalarType:
 
 def _constant(frame: Frame, op: Op) -> Any:
     (literal,) = op.inputs(1)
-    if isinstance(literal, Word) and literal.startswith("dense<") and op.types == [OtherType("vector")]:
+    if isinstance(literal, Word) and literal.startswith("dense<") and op.types == [PackedType(I16, 4)]:
         return Counts()
     return typed("the constant", literal, _BOOLEAN if isinstance(literal, bool) else _scalar_type(op))
 

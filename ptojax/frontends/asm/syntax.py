@@ -269,7 +269,10 @@ class _Parser:
         token = self._expect_kind("word", "an operation")
         name, _, angles = token.text.partition("<")
         op = Op(name.lower().removeprefix("pto."), token.where, results)
-        op.operands += [Word(word) for word in re.findall(r"\w+", angles)[-1:]]
+        if op.name == "section.simt":
+            self._threads(op, angles or self._expect_kind("angles", "<<<x, y, z>>>").text)
+        else:
+            op.operands += [Word(word) for word in re.findall(r"\w+", angles)[-1:]]
         _STRUCTURED.get(op.name, _Parser._clauses if op.name.startswith(_WITH_CLAUSES) else _Parser._plain)(self, op)
         if op.blocks:
             op.attributes |= self._attributes() if self._next.text == "{" or self._accept("attributes") else {}
@@ -378,8 +381,14 @@ class _Parser:
         token = self._expect_kind("value", "a %value")
         indices = None
         if self._next.text == "[":
-            indices = tuple(self._name() if self._next.kind == "value" else self._literal() for _ in self._each("["))
+            indices = tuple(self._index() for _ in self._each("["))
         return Name(token.text[1:].removesuffix("#0"), token.where, indices)
+
+    def _index(self) -> Item:
+        index = self._name() if self._next.kind == "value" else self._literal()
+        if self._accept(":"):
+            self._type()
+        return index
 
     def _carried(self, op: Op) -> list[tuple[str, Type | None]]:
         """`(%a = %first, ...)`."""
@@ -417,6 +426,17 @@ class _Parser:
         self._expect("do")
         op.blocks.append(self._block([]))
 
+    def _threads(self, op: Op, text: str) -> None:
+        counts = re.findall(r"[^<>,\s]+", text)
+        if not all(re.fullmatch(r"%.+|-?[0-9]{1,18}", count) for count in counts):
+            raise PtoError("<<<x, y, z>>> must hold three counts of threads", op.where)
+        op.groups["threads"] = [Name(x[1:].removesuffix("#0"), op.where) if x[0] == "%" else int(x) for x in counts]
+
+    def _launch(self, op: Op) -> None:
+        op.operands.append(self._literal())
+        self._threads(op, self._expect_kind("angles", "<<<x, y, z>>>").text)
+        self._plain(op)
+
     def _region(self, op: Op) -> None:
         self._signature(op)
         self._accept("no_inline")
@@ -431,10 +451,11 @@ class _Parser:
 _STRUCTURED = {"scf.for": _Parser._for, "scf.if": _Parser._if, "scf.while": _Parser._while}
 _STRUCTURED |= dict.fromkeys(("section.cube", "section.vector", "scf.execute_region", "fusion_region"), _Parser._region)
 _STRUCTURED |= dict.fromkeys(("vecscope", "strict_vecscope"), _Parser._vector_scope)
+_STRUCTURED |= {"simt_launch": _Parser._launch, "section.simt": _Parser._region}
 
 
 def _names_a_type(text: str) -> bool:
-    return "<" in text or text == "dtype" or scalar_type(text) is not None
+    return "<" in text or text == "dtype" or text.startswith("f8E") or scalar_type(text) is not None
 
 
 def _number(token: Token) -> int | float:

@@ -53,6 +53,15 @@ class GlobalType(NamedTuple):
     dtype: DType
     shape: tuple[Size, ...] | None
     space: str = GLOBAL
+    width: int = 1
+    """The elements in each short vector that it points at."""
+
+
+class PackedType(NamedTuple):
+    """A short vector, which a thread holds."""
+
+    dtype: DType
+    width: int
 
 
 class RegisterType(NamedTuple):
@@ -72,7 +81,7 @@ class OtherType(NamedTuple):
     text: str
 
 
-Type: TypeAlias = ScalarType | TileType | GlobalType | RegisterType | MaskType | Unstated | OtherType
+Type: TypeAlias = ScalarType | TileType | GlobalType | RegisterType | MaskType | PackedType | Unstated | OtherType
 INDEX = ScalarType("index", 64, ELEMENT_TYPES["i64"])
 _TILES = ("tile", "tile_buf", "multi_tile_buf")
 _VIEWS = ("tensor_view", "partition_tensor_view", "tile_view", "memref", "global")
@@ -96,6 +105,8 @@ def read_type(text: str) -> Type:
         raise PtoError(f"{head} belongs to the vmi dialect, which is not supported")
     if name in ("vreg", "mask"):
         return _register_type(body) if name == "vreg" else _mask_type(body)
+    if name in ("vector", "hif8x2") and (pack := _packed_type(body or "2xhif8")):
+        return pack
     is_tile = name in _TILES or (not name and "=" in body)
     if "..." in body or "dtype" in re.split("[,x]", body) or name == "dtype" or (is_tile and not body):
         return Unstated(is_tile)
@@ -126,10 +137,18 @@ def _shaped(text: str) -> tuple[tuple[Size, ...], str]:
     return tuple(None if size == "?" else int(size) for size in match[1].split("x")[:-1]), match[2]
 
 
+def _packed_type(text: str) -> PackedType | None:
+    shape, element = _shaped(text)
+    dtype = ELEMENT_TYPES.get(element.removeprefix("!pto."))
+    return PackedType(dtype, shape[0] or 1) if dtype and shape in ((1,), (2,), (4,), (8,)) else None
+
+
 def _global_type(name: str, items: list[str]) -> GlobalType:
-    shape, element = _shaped(items[0])
+    shape, element = _shaped("i64" if (name, items[0]) == ("ptr", "f64") else items[0])
     spaces = [re.split("[<>]", item.rstrip(">"))[-1] for item in items[1:] if name == "ptr" or "address_space" in item]
     space = _SPACES.get(spaces[0], spaces[0]) if spaces else GLOBAL
+    if name == "ptr" and isinstance(pack := read_type(element), PackedType):
+        return GlobalType(pack.dtype, None, space, pack.width)
     return GlobalType(_element(element), None if name == "ptr" or not shape else shape, space)
 
 

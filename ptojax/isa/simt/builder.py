@@ -37,6 +37,10 @@ class Builder:
         self._statements: list[Statement] = []
         self._numbers, self._length, self._depth = count(), 0, 0
 
+    @property
+    def threads(self) -> int:
+        return prod(self.dims)
+
     def program(self) -> Program:
         body = Block((*self._invariants.values(), *self._statements))
         parameters = tuple(self.places), tuple(self._scalars), tuple(self._sizes)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
+from ptojax.errors import PtoError
 from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Instruction, Operands, Rule
 from ptojax.isa.regions import GLOBAL, Memory, Region
@@ -74,7 +75,8 @@ def _effects(op: Instruction, o: Operands, mode: Mode) -> Iterator[Step]:
     for number, stretch in enumerate(stretches):
         places = {position: x for position, x in enumerate(o.places) if anchors[position].buffer == number}
         dtype, (memory, start, end) = _buffer_type(program, places, stretch), stretch
-        count = (end - start) // dtype.size
+        if (count := (end - start) // dtype.size) > _MOST_ELEMENTS:
+            raise PtoError(f"{memory.owner} has over {_MOST_ELEMENTS} elements, the most that threads can be given")
         regions.append(Region.rows(memory, start, dtype, max(end - start, 1), (1, max(count, 1)), (1, count)))
     written = tuple(sorted({anchors[place].buffer for place in program.written}))
     function = bind(execute, program=program, anchors=anchors, written=written, flush=mode.flush)
@@ -93,13 +95,6 @@ def _misplaced(o: Operands, target: Target) -> str | None:
     return None
 
 
-def _too_large(o: Operands, target: Target) -> str | None:
-    for name, place, _ in named_places(o):
-        if span_of(place).end - place.start > _MOST_ELEMENTS * place.dtype.size:
-            return f"{name} has over {_MOST_ELEMENTS} elements, the most that ptojax lets threads index"
-    return None
-
-
 SIMT = Instruction(
     name="simt",
     summary="Run a function on each of many threads.",
@@ -112,7 +107,6 @@ SIMT = Instruction(
     rules=(
         Rule("threads", "constraint", "The target has SIMT.", _lacks_threads),
         Rule("location", "constraint", "Threads reach only vec and global memory.", _misplaced),
-        Rule("size", "constraint", "A position in a tensor fits in 31 bits.", _too_large),
     ),
     effects=_effects,
 )

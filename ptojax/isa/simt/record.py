@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ptojax.numerics.dtypes import EIGHT_BIT_FLOATS, FLOATS, I8, I16, I32, I64, DType
+from ptojax.numerics.dtypes import EIGHT_BIT_FLOATS, F4E1M2, F4E2M1, FLOATS, I8, I16, I32, I64, DType
 
 WARP = 32
 MAX_THREADS = 2048
@@ -15,7 +15,9 @@ WHOLE = (I8, I16, I32, I64)
 """As in VPTO, an integer has no sign. An operation says how it reads one."""
 SIGNLESS = {dtype.size: dtype for dtype in WHOLE}
 STORED = (*WHOLE, *FLOATS, *EIGHT_BIT_FLOATS)
-ANY = (BIT, *STORED)
+NIBBLES = (F4E2M1, F4E1M2)
+"""A thread holds each in a byte of its own."""
+ANY = (BIT, *STORED, *NIBBLES)
 
 CostClass: TypeAlias = Literal["none", "simple", "function", "exchange", "reduce", "memory", "barrier"]
 Kind: TypeAlias = Literal[
@@ -59,4 +61,4 @@ class ThreadOp:
 
 def signless(dtype: DType) -> DType:
     """The type in which a thread holds an element of `dtype`."""
-    return dtype if dtype in STORED or dtype is BIT else SIGNLESS[dtype.size]
+    return dtype if dtype in ANY else SIGNLESS[dtype.size]

@@ -8,12 +8,14 @@ from ptojax.isa.messages import PRINTF, text_of
 from ptojax.isa.operands import Scalar, TileRef, Window
 from ptojax.isa.record import REQUIRED, Operand
 from ptojax.isa.regions import Memory
+from ptojax.isa.simt.call import SIMT
 from ptojax.isa.tile.declaring import DECLARE
 from ptojax.isa.tile.scalars import GET_VALUE, SET_VALUE
 from ptojax.isa.tile.sync import MUTEX, PIPE_BARRIER, SET_FLAG, WAIT_FLAG
 from ptojax.isa.tile.views import TASSIGN
 from ptojax.isa.vf.call import VF
 from ptojax.trace.printing.registers import call_statement
+from ptojax.trace.printing.simt import launch_statement
 from ptojax.trace.printing.spelling import (
     ATOMIC,
     LENIENT,
@@ -45,6 +47,8 @@ def statements(instrs: Sequence[Instr], scope: Scope) -> Iterator[str]:
         if instr.op is DECLARE:
             scope.tile(instr.operands.tile)
             lines = []
+        elif instr.op is SIMT:
+            lines = [launch_statement(instr.operands, scope, _spaced(attributes))]
         elif instr.op is VF:
             lines = [call_statement(instr.operands, scope, _spaced(attributes))]
         else:

@@ -1,6 +1,6 @@
 """Branches, loops and early exits, as a program whose values are each assigned once.
 
-`break`, `continue` and `return` set variables that no source can name, and what follows them runs only if those are false.
+`break`, `continue` and `return` set hidden variables, and what follows them runs only where those are false.
 """
 
 import ast
@@ -84,7 +84,8 @@ class FlowInterpreter(Interpreter):
     def fork(self, condition: Any, then: Callable[[], None], otherwise: Callable[[], None]) -> None:
         """Afterwards, each name has what the side that a thread took gave it."""
         if not isinstance(condition, Number):
-            return then() if self.truth(condition) else otherwise()
+            (then if self.truth(condition) else otherwise)()
+            return
         holds, source, before = self.threads.cast(condition, BOOL), self._builder.source, self.names
         sides: list[tuple[list[Statement], Names]] = []
         for side in (then, otherwise):

@@ -42,7 +42,7 @@ class _Function(SimtFunction):
 
 
 def function(fn: Any = None, *, max_threads: int | None = None) -> Any:
-    """Mark a function that each thread runs. With `max_threads` a kernel can launch it; without, threads can call it."""
+    """Mark a function that each thread runs. With `max_threads` a kernel launches it; without, threads call it."""
     if fn is None:
         return partial(function, max_threads=max_threads)
     made = _Function(fn, surroundings(fn))

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from ptojax.errors import PtoError, listing
 from ptojax.frontends.pypto.declarations import BOOL, data_type, expect, stored_as
 from ptojax.frontends.pypto.library.system import get_block_idx, get_subblock_num
-from ptojax.frontends.pypto.simt.numbers import Number, held_as, sign_of, type_of
+from ptojax.frontends.pypto.simt import mathematics
+from ptojax.frontends.pypto.simt.numbers import Number, sign_of, type_of
 from ptojax.frontends.pypto.simt.threads import Threads
 from ptojax.frontends.pypto.structs import Record
 from ptojax.isa.simt.ops import OPS
@@ -16,13 +15,9 @@ from ptojax.isa.simt.ops.casts import ROUNDINGS
 from ptojax.isa.simt.ops.warps import WIDTHS
 from ptojax.isa.simt.record import WARP
 from ptojax.isa.tile.convert import RoundMode
-from ptojax.numerics.dtypes import F32, FLOATS, I32, INTEGERS, NUMBERS, U32, UNSIGNED
-from ptojax.numerics.elementary import OF_ONE
+from ptojax.numerics.dtypes import I32, INTEGERS, NUMBERS, U32
 
 _LETTERS = {mode.name: letter for letter, mode in ROUNDINGS.items()}
-_OF_ONE = ("sqrt", "rsqrt", "exp", "log", "rint", "round", "floor", "ceil", "trunc", *OF_ONE)
-_OF_TWO = {"atan2": "math.atan2", "nextafter": "math.nextafter", "fmod": "arith.remf", "copysign": "math.copysign"}
-_OF_TWO |= {"max_nan": "arith.maximumf", "min_nan": "arith.minimumf"}
 ATOMICS = {name.partition(".")[2]: op for name, op in OPS.items() if op.kind == "atomic"}
 
 
@@ -77,52 +72,7 @@ def cast(threads: Threads, value: Any, dtype: Any, *, mode: Any = RoundMode.CAST
 
 def bitcast(threads: Threads, value: Any, dtype: Any) -> Number:
     """The same bits, as a type of the same width."""
-    number, target = threads.number(value), stored_as(data_type("dtype", dtype))
-    if number.dtype.bits != target.bits:
-        raise PtoError(f"pl.simt.bitcast keeps the width, so {number.dtype} cannot become {target}")
-    is_same = held_as(target) is number.var.dtype
-    return Number(number.var, target) if is_same else threads.emit("arith.bitcast", target, number)
-
-
-def _applied(threads: Threads, name: str, *operands: Any, **options: Any) -> Number:
-    numbers = threads.alike(*operands)
-    if "sign" in OPS[name].options:
-        options["sign"] = sign_of(numbers[0].dtype)
-    return threads.emit(name, numbers[0].dtype, *numbers, **options)
-
-
-def _of_one(name: str) -> Callable[..., Number]:
-    return lambda threads, value, /: _applied(threads, name, value)
-
-
-def _of_two(name: str) -> Callable[..., Number]:
-    return lambda threads, lhs, rhs, /: _applied(threads, name, lhs, rhs)
-
-
-def _classifying(predicate: str) -> Callable[..., Number]:
-    """By how its magnitude compares with infinity."""
-
-    def classify(threads: Threads, value: Any, /) -> Number:
-        size = _applied(threads, "pto.absf", value)
-        return threads.emit("arith.cmpf", BOOL, size, threads.cast(np.inf, size.dtype), predicate=predicate)
-
-    return classify
-
-
-def signbit(threads: Threads, value: Any, /) -> Number:
-    if (dtype := type_of(value)) not in FLOATS:
-        raise PtoError(f"pl.simt.signbit takes a float, not {dtype}")
-    return threads.cast(threads.binary(">>", bitcast(threads, value, UNSIGNED[dtype.size]), dtype.bits - 1), I32)
-
-
-def ilogb(threads: Threads, value: Any, /) -> Number:
-    """Zero and NaN give the least i32, and infinity the greatest."""
-    exponent = _applied(threads, "math.logb", threads.cast(value, F32))
-    return threads.select(threads.binary("==", exponent, exponent), threads.cast(exponent, I32), -(2**31))
-
-
-def rcp(threads: Threads, value: Any, /) -> Number:
-    return _applied(threads, "arith.divf", 1, value)
+    return threads.same_bits(threads.number(value), stored_as(data_type("dtype", dtype)))
 
 
 def _query(name: str) -> Callable[..., Number]:
@@ -139,6 +89,10 @@ def _vote(name: str) -> Callable[..., Number]:
         return result if name == "ballot" else threads.cast(result, I32)
 
     return vote
+
+
+def _reduction(name: str) -> Callable[..., Number]:
+    return lambda threads, value: threads.applied(name, value)
 
 
 def _shuffled(name: str, threads: Threads, value: Any, other: Any, width: Any) -> Number:
@@ -166,18 +120,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
         function.__name__: function
         for function in (
             *(thread_idx, block_dim, block_idx, grid_dim, linear_thread_idx, warp_size),
-            *(cast, bitcast, signbit, ilogb, rcp),
+            *(cast, bitcast),
         )
     },
-    **{name: _of_one(f"pto.{name}" if f"pto.{name}" in OPS else f"math.{name}") for name in _OF_ONE},
-    **{name: _of_two(op) for name, op in _OF_TWO.items()},
-    "abs": lambda threads, value, /: threads.absolute(threads.number(value)),
-    "min": lambda threads, lhs, rhs, /: threads.binary("min", *threads.alike(lhs, rhs)),
-    "max": lambda threads, lhs, rhs, /: threads.binary("max", *threads.alike(lhs, rhs)),
-    "fma": lambda threads, lhs, rhs, addend, /: _applied(threads, "pto.fma", lhs, rhs, addend),
-    "mul_hi": _of_two("pto.mulhi"),
-    "popcount": lambda threads, value, /: threads.cast(_applied(threads, "math.ctpop", value), I32),
-    **{name: _classifying(x) for name, x in (("isnan", "uno"), ("isinf", "oeq"), ("isfinite", "olt"))},
+    **mathematics.FUNCTIONS,
     "lane_id": _query("pto.get_laneid"),
     **{f"lanemask_{name}": _query(f"pto.get_lanemask_{name}") for name in ("eq", "le", "lt", "ge", "gt")},
     **{name: _ordering(f"pto.{name}") for name in ("syncthreads", "threadfence", "threadfence_block")},
@@ -187,6 +133,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "warp_shfl_up": lambda threads, value, delta, width=WARP: _shuffled("up", threads, value, delta, width),
     "warp_shfl_down": lambda threads, value, delta, width=WARP: _shuffled("down", threads, value, delta, width),
     "warp_shfl_xor": lambda threads, value, lane_mask, width=WARP: _shuffled("bfly", threads, value, lane_mask, width),
-    **{f"warp_reduce_{name}": _of_one(f"pto.redux_{name}") for name in ("add", "max", "min")},
+    **{f"warp_reduce_{name}": _reduction(f"pto.redux_{name}") for name in ("add", "max", "min")},
     **{name: _atomic(name) for name in ATOMICS},
 }

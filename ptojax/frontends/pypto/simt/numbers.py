@@ -9,6 +9,7 @@ from ptojax.errors import PtoError
 from ptojax.frontends.pypto.declarations import BOOL, Held
 from ptojax.frontends.pypto.scalars import converted
 from ptojax.isa.simt.builder import Builder
+from ptojax.isa.simt.ops import OPS
 from ptojax.isa.simt.program import Var
 from ptojax.isa.simt.record import BIT, signless
 from ptojax.isa.vf.operation import describe
@@ -122,6 +123,18 @@ class Arithmetic:
         if op not in _ON_FLOATS:
             raise PtoError(f"{op} is not supported on a thread's floats")
         return self.emit(_ON_FLOATS[op], dtype, *both)
+
+    def applied(self, name: str, *operands: Any, gives: DType | None = None, **options: Any) -> Number:
+        """An operation on operands of one type. Its result has that type too, unless it `gives` another."""
+        numbers = self.alike(*operands)
+        if "sign" in OPS[name].options:
+            options["sign"] = sign_of(numbers[0].dtype)
+        return self.emit(name, gives or numbers[0].dtype, *numbers, **options)
+
+    def same_bits(self, x: Number, dtype: DType) -> Number:
+        if x.dtype.bits != dtype.bits or x.dtype is BOOL:
+            raise PtoError(f"the bits of {x.dtype} cannot be taken as {dtype}")
+        return Number(x.var, dtype) if held_as(dtype) is x.var.dtype else self.emit("arith.bitcast", dtype, x)
 
     def negated(self, x: Number) -> Number:
         if x.dtype in FLOATS:

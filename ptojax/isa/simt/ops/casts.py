@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from ptojax.errors import SourceLine
 from ptojax.isa.simt.ops.integers import with_sign
-from ptojax.isa.simt.record import ANY, BIT, STORED, WHOLE, ThreadOp
+from ptojax.isa.simt.record import ANY, BIT, NIBBLES, STORED, WHOLE, ThreadOp
 from ptojax.numerics import elements
 from ptojax.numerics.bits import Value, dtype_of, refuse_gradient, reinterpret, select, to_bits
 from ptojax.numerics.convert import convert
@@ -26,7 +26,7 @@ ROUNDINGS = {
     "o": VFRoundMode.CAST_ODD,
     "h": VFRoundMode.CAST_HYBRID,
 }
-CONVERTED = (*WHOLE, *FLOATS, F8E4M3, F8E5M2, HIF8)
+CONVERTED = (*WHOLE, *FLOATS, F8E4M3, F8E5M2, HIF8, *NIBBLES)
 
 
 def _constant(*, bits: int, dtype: DType, lanes: int) -> Value:
@@ -113,11 +113,10 @@ def _as_in_c(name: str, types: tuple[DType, ...], results: tuple[DType, ...]) ->
 
 FAMILY = (
     ThreadOp("arith.constant", ">R", ANY, _constant, "none", options=("bits",)),
-    *(_resizing(name, "signed") for name in ("extsi", "trunci", "index_cast")),
-    *(_resizing(name, "unsigned") for name in ("extui", "index_castui")),
+    *(_resizing(name, "unsigned" if name == "extui" else "signed") for name in ("extsi", "extui", "trunci")),
     *(_as_in_c(name, (BIT, *WHOLE), FLOATS) for name in ("sitofp", "uitofp")),
     *(_as_in_c(name, FLOATS, WHOLE) for name in ("fptosi", "fptoui")),
     *(_as_in_c(name, FLOATS, FLOATS) for name in ("extf", "truncf")),
-    ThreadOp("arith.bitcast", "T>R", STORED, same_bits, "none", results=STORED),
+    ThreadOp("arith.bitcast", "T>R", (*STORED, *NIBBLES), same_bits, "none", results=(*STORED, *NIBBLES)),
     ThreadOp("pto.convert", "T>R", CONVERTED, _convert, options=("round", "sat", "sign"), results=CONVERTED),
 )

@@ -10,7 +10,7 @@ from ptojax.isa.simt.record import CostClass, ThreadOp
 from ptojax.numerics import elements, functions
 from ptojax.numerics.bits import Value, dtype_of, from_bits, select, to_bits
 from ptojax.numerics.dtypes import FLOATS
-from ptojax.numerics.elementary import OF_ONE, OF_TWO
+from ptojax.numerics.elementary import FORMULAS
 from ptojax.numerics.elements import CmpMode
 from ptojax.numerics.floats import FORMATS
 from ptojax.numerics.formats import VFRoundMode
@@ -23,7 +23,8 @@ _WHOLE_NUMBERS = {
     "pto.round": VFRoundMode.CAST_ROUND,
     "math.trunc": VFRoundMode.CAST_TRUNC,
 }
-_IN_VPTO = ("sin", "cos")
+_IN_MATH = "tan asin acos atan sinh cosh tanh asinh acosh atanh exp2 expm1 log2 log10 log1p cbrt erf erfc atan2"
+_DIALECTS = dict.fromkeys(("sin", "cos"), "pto") | dict.fromkeys(_IN_MATH.split(), "math")
 
 
 def _is_nan(x: Array) -> Array:
@@ -53,11 +54,12 @@ def _copy_sign(x: Array, sign: Array, *, flush: bool) -> Array:
 
 
 def _next_after(x: Array, towards: Array, *, flush: bool) -> Array:
+    """As the vendor's hardware test has it: a zero keeps its sign against the other, and NaN has all its bits set."""
     form, bits, other = FORMATS[dtype_of(x)], to_bits(x), to_bits(towards)
     grows = (form.order(other) > form.order(bits)) == (bits < form.sign)
     stepped = jnp.where(form.magnitude(bits) == 0, other & form.sign | 1, jnp.where(grows, bits + 1, bits - 1))
-    stepped = jnp.where(form.order(bits) == form.order(other), other, stepped)
-    return from_bits(jnp.where(_is_nan(x) | _is_nan(towards), form.nan, stepped), x)
+    stepped = jnp.where(form.order(bits) == form.order(other), bits, stepped)
+    return from_bits(jnp.where(_is_nan(x) | _is_nan(towards), ~form.sign, stepped), x)
 
 
 def _op(name: str, arity: int, function: Callable[..., Value], cost: CostClass = "simple", **options: Any) -> ThreadOp:
@@ -89,11 +91,11 @@ FAMILY = (
     _op("pto.pow", 2, functions.power, "function"),
     _op("math.rsqrt", 1, functions.rsqrt, "function"),
     _op("math.copysign", 2, _copy_sign),
-    _op("math.nextafter", 2, _next_after),
+    _op("ptojax.nextafter", 2, _next_after),
     *(_op(name, 1, functions.integral, round_mode=mode) for name, mode in _WHOLE_NUMBERS.items()),
     *(
-        _op(f"{'pto' if name in _IN_VPTO else 'math'}.{name}", arity, functions.rounded_once, "function", formula=x)
-        for arity, formulas in ((1, OF_ONE), (2, OF_TWO))
+        _op(f"{_DIALECTS.get(name, 'ptojax')}.{name}", arity, functions.rounded_once, "function", formula=x)
+        for arity, formulas in FORMULAS.items()
         for name, x in formulas.items()
     ),
 )

@@ -78,6 +78,14 @@ def _permute_bytes(high: Array, low: Array, selector: Array) -> Array:
     return result
 
 
+def _reversed_bits(x: Array) -> Array:
+    bits = 8 * x.dtype.itemsize
+    for span in (1 << level for level in range(bits.bit_length() - 1)):
+        low = (2**bits - 1) // (2**span + 1)  # the lower half of each stretch of twice `span` bits
+        x = (x & low) << span | x >> span & low
+    return x
+
+
 FAMILY = (
     _binary("addi", elements.add),
     _binary("subi", elements.subtract),
@@ -104,6 +112,8 @@ FAMILY = (
     ThreadOp("math.absi", "T>T", WHOLE, lambda x: elements.absolute(x, flush=False)),
     ThreadOp("math.ctpop", "T>T", WHOLE, lambda x: on_integers(lax.population_count, x)),
     ThreadOp("math.ctlz", "T>T", WHOLE, lambda x: on_integers(lax.clz, x)),
+    ThreadOp("math.cttz", "T>T", WHOLE, lambda x: on_integers(lambda x: lax.population_count(~x & x - 1), x)),
+    ThreadOp("ptojax.brev", "T>T", WHOLE, lambda x: on_integers(_reversed_bits, x)),
     ThreadOp("pto.mulhi", "TT>T", (I32, I64), _multiply_high, options=("sign",)),
     ThreadOp("pto.mul_i32toi64", "ww>l", (), _multiply_wide, options=("sign",)),
     ThreadOp("pto.prmt", "www>w", (), _permute_bytes),

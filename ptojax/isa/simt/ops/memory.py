@@ -6,6 +6,7 @@ from functools import partial
 import jax.numpy as jnp
 from jax import Array
 
+from ptojax.isa.simt.ops.casts import resized
 from ptojax.isa.simt.ops.floats import extreme
 from ptojax.isa.simt.ops.integers import as_sign
 from ptojax.isa.simt.record import STORED, ThreadOp
@@ -14,7 +15,14 @@ from ptojax.numerics.bits import Value, dtype_of, select, to_bits
 from ptojax.numerics.dtypes import FLOATS, I32, I64, DType
 from ptojax.numerics.int64 import on_integers
 
+SLOT_COUNT, SLOT_PITCH = 123, 512
+"""Each thread has so many words to keep for the next launch, and the next thread's lie so many bytes further on."""
 _WORDS = (I32, I64)
+
+
+def _slot(*, slot: int, size: int, lanes: int) -> Value:
+    """Its offset, in elements of `size` bytes."""
+    return resized((jnp.arange(lanes, dtype=jnp.int32) * SLOT_PITCH + 4 * slot) // size, I64, "signed")
 
 
 def _atomic(name: str, update: Callable[..., Value], types: tuple[DType, ...] = (*_WORDS, *FLOATS)) -> ThreadOp:
@@ -35,6 +43,7 @@ def _swap(old: Value, expected: Value, new: Value, *, flush: bool) -> Value:
 
 
 FAMILY = (
+    ThreadOp("ptojax.slot", ">l", (), _slot, "none", "position", ("slot", "size")),
     ThreadOp("pto.load", "l>R", (), None, "memory", "load", results=STORED),
     ThreadOp("pto.store", "lT>", STORED, None, "memory", "store"),
     _atomic("pto.atomic_exch", lambda old, given, flush: given),
