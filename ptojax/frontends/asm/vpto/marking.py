@@ -32,6 +32,7 @@ def _mark(block: Block, uses: Counter[str], constants: set[str]) -> None:
         if op.name == "vecscope" and not _has(op, (*STATEMENTS, *loaded.ACCESSES, "call", "func.call")):
             op.name = "scf.execute_region"
         if op.name in SCOPES:
+            _name_unused_results(op.blocks[0])
             _note_captures(op, constants)
             _note_stored_squeezes(op.blocks[0])
         else:
@@ -62,6 +63,13 @@ def _scoped(run: list[Op], uses: Counter[str]) -> list[Op]:
     block = Block([], [*body, Op("scf.yield", where, [], [Name(name, where) for name in results])])
     scope = Op("vecscope", where, results, attributes={IMPLIED: True}, blocks=[block])
     return [*run[: positions[0]], scope, *run[positions[-1] + 1 :]]
+
+
+def _name_unused_results(block: Block) -> None:
+    """MLIR lets a statement leave them out, but their number says whether an access post-updates."""
+    for op in block.walk():
+        if not op.results and (op.name in STATEMENTS or op.name in ("scf.for", "scf.if")):
+            op.results = [f"unused.{position}" for position, _ in enumerate(op.result_types)]
 
 
 def _note_captures(scope: Op, constants: set[str]) -> None:
