@@ -21,7 +21,17 @@ from ptojax.frontends.asm.linking import Program
 from ptojax.frontends.asm.places import make_tile, preload
 from ptojax.frontends.asm.scalars import typed
 from ptojax.frontends.asm.tree import Function, Name, as_pad
-from ptojax.frontends.asm.types import GlobalType, OtherType, PackedType, ScalarType, TileType, Type, Unstated
+from ptojax.frontends.asm.types import (
+    GlobalType,
+    MaskType,
+    OtherType,
+    PackedType,
+    RegisterType,
+    ScalarType,
+    TileType,
+    Type,
+    Unstated,
+)
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import GLOBAL, Memory, round_up
 from ptojax.isa.tile.memory import DUMP
@@ -29,7 +39,7 @@ from ptojax.launch.arguments import Arguments, array_holding, python_names
 from ptojax.launch.kernel import MAX_CORES, Kernel, with_kinds
 from ptojax.launch.launch import Launch, Options
 from ptojax.launch.reuse import Surroundings
-from ptojax.numerics.dtypes import INTEGERS, DType, mismatch_hint
+from ptojax.numerics.dtypes import INTEGERS, U8, DType, mismatch_hint
 from ptojax.targets import BLOCK_BYTES, TargetName
 from ptojax.trace.printing.spelling import AS_RECORDED, ASSEMBLED, AUTO_SYNC, LENIENT
 
@@ -91,6 +101,9 @@ class AssemblyKernel(Kernel):
     def vast_tensors(self, names: Collection[str]) -> dict[str, ShapeDtypeStruct]:
         """Private. No access leaves these, unless the text states a shape."""
         dtypes = self.tensor_types()
+        for name in names:
+            if _is_on_chip(self._types[name]):
+                raise PtoError(f"%{name} points into on-chip memory, so give it an array", self._program.entry.where)
         return {x: ShapeDtypeStruct(_stated_shape(self._types[x]) or (1 << 48,), dtypes[x].numpy) for x in names}
 
     def _takes(self, name: str) -> bool:
@@ -151,6 +164,9 @@ class AssemblyKernel(Kernel):
             ]
             frame = run_function(core, function, converted)
             core.builder.line = function.where
+            for (_, kind), pointer, array in zip(function.body.parameters, converted, values, strict=True):
+                if _is_on_chip(kind):
+                    core.builder.issue(DUMP, DUMP.pack(_flat(array, pointer.tile.dtype), pointer.tile))
             for name, value in _results(function, frame).items():
                 _deliver(name, value, arguments.tensors)
         except PtoError as error:
@@ -160,6 +176,10 @@ class AssemblyKernel(Kernel):
 def _stated_shape(kind: Type | None) -> tuple[int, ...] | None:
     shape = kind.shape if isinstance(kind, GlobalType | TileType) else None
     return tuple(size or 0 for size in shape) if shape and None not in shape else None
+
+
+def _is_on_chip(kind: Type | None) -> bool:
+    return isinstance(kind, GlobalType) and kind.space != GLOBAL
 
 
 def _is_same_number(given: Any, number: Any) -> bool:
@@ -212,6 +232,8 @@ def _argument(frame: Frame, name: str, kind: Type | None, given: Any, prefers_ti
         return typed(name, given, kind)
     if isinstance(kind, OtherType | PackedType):
         raise PtoError(f"{name} has the type {getattr(kind, 'text', 'vector')}, which is not supported")
+    if isinstance(kind, RegisterType | MaskType):
+        raise PtoError(f"{name} is a register, which exists only inside a vector scope; a launch cannot pass one")
     if not isinstance(given, Window):
         if kind is None or kind == Unstated(False):
             return given
@@ -222,7 +244,7 @@ def _argument(frame: Frame, name: str, kind: Type | None, given: Any, prefers_ti
             raise PtoError(f"{name} takes {kind.dtype}, not {given.dtype}{mismatch_hint(kind.dtype, given.dtype)}")
         given = given._replace(dtype=kind.dtype)
     if isinstance(kind, GlobalType):
-        return _global(name, kind, given)
+        return _on_chip(frame, name, kind, given) if _is_on_chip(kind) else _global(name, kind, given)
     return (
         _preloaded(frame, name, kind, given)
         if isinstance(kind, TileType) or kind == Unstated(True) or prefers_tile
@@ -230,9 +252,20 @@ def _argument(frame: Frame, name: str, kind: Type | None, given: Any, prefers_ti
     )
 
 
+def _on_chip(frame: Frame, name: str, kind: GlobalType, array: Window) -> Pointer:
+    """To a buffer of its own, which starts as a copy of the array."""
+    if kind.space != "vec":
+        raise PtoError(f"{name} points into {kind.space} memory; a launch can pass only gm and ub pointers")
+    tile = _preloaded(frame, name, None, _flat(array, U8 if kind.dtype.bits < 8 else kind.dtype))
+    frame.builder.name_tile(tile.ref, name)
+    return Pointer(Window(tile.ref.memory, tile.ref.start, kind.dtype, (), ()), tile.ref)
+
+
+def _flat(array: Window, dtype: DType) -> Window:
+    return Window.dense(array.memory, array.start, dtype, (1, prod(array.shape)))
+
+
 def _global(name: str, kind: GlobalType, array: Window) -> Pointer | Window:
-    if kind.space != GLOBAL:
-        raise PtoError(f"{name} points into {kind.space} memory, which is not supported")
     if kind.shape is None:
         return Pointer(array._replace(shape=(), strides=()))
     if None not in kind.shape:

@@ -82,6 +82,13 @@ def _weave(use: Use, lhs: Register, rhs: Register) -> object:
     return (shuffles.interleave if use.name == "vintlv" else shuffles.de_interleave).build(use.vf, lhs, rhs)
 
 
+@FAMILY.reads("vintlvv2", "vdintlvv2")
+def _weave_half(use: Use, lhs: Register, rhs: Register, part: str) -> object:
+    half = choice("the part", part, {"LOWER": 0, "HIGHER": 1})
+    use.vf.targets.insert(1 - half, use.vf.fresh("unused$"))
+    return _weave(use._replace(name=use.name.removesuffix("v2")), lhs, rhs)[half]
+
+
 @FAMILY.reads("vselr")
 def _pick(use: Use, src: Register, indices: Register) -> object:
     dtype = one_type(tuple(x for x in ALL if x.size < 8), src=src)

@@ -114,9 +114,13 @@ def _write_store(instr: RegInstr) -> Statement:
 @FAMILY.reads("vsldb")
 def _load_blocks(use: Use, source: Address, block_stride: Integer, repeat_stride: Integer, mask: Mask) -> object:
     start, *moved = accessed(use, 1, source, repeat_stride, BLOCK_BYTES)
-    return move_blocks(
-        use.vf, replace(source, offset=start).in_bytes, use.dtype, mask, (block_stride, 0), False
-    ), *moved
+    place = replace(source, offset=start).in_bytes
+    return move_blocks(use.vf, place, _narrow(use.dtype), mask, (block_stride, 0), False).seen_as(use.dtype), *moved
+
+
+def _narrow(dtype: DType) -> DType:
+    """Blocks move whole, so 64-bit lanes go as pairs of words."""
+    return U32 if dtype.size == 8 else dtype
 
 
 @FAMILY.reads("vsstb")
@@ -124,7 +128,8 @@ def _store_blocks(
     use: Use, value: Register, destination: Address, block_stride: Integer, repeat_stride: Integer, mask: Mask
 ) -> object:
     start, *moved = accessed(use, 0, destination, repeat_stride, BLOCK_BYTES)
-    move_blocks(use.vf, replace(destination, offset=start).in_bytes, value, mask, (block_stride, 0), False)
+    place = replace(destination, offset=start).in_bytes
+    move_blocks(use.vf, place, value.seen_as(_narrow(value.dtype)), mask, (block_stride, 0), False)
     return (*moved,)
 
 

@@ -78,6 +78,13 @@ def _write_load(instr: RegInstr) -> Statement:
     return Statement("vldus", [Address.of(instr.accesses[0]), ALIGN], results=[*instr.results, ALIGN])
 
 
+@FAMILY.reads("uvld")
+def _prime_and_load(use: Use, source: Address, offset: Integer) -> object:
+    start, targets, use.vf.targets = source.moved(use.vf, offset), use.vf.targets, []
+    state, use.vf.targets = _prime(use, start), targets
+    return _load(use, start, state)[0]
+
+
 @FAMILY.reads("init_align")
 def _start_storing(use: Use) -> object:
     return stores.unalign_reg_for_store.build(use.vf)
