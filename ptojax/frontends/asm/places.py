@@ -234,6 +234,8 @@ def _write(frame: Frame, op: Op, item: Any, element: Window) -> None:
 
 
 def _pointed_at(frame: Frame, op: Op, item: Any) -> Window:
+    if op.types and isinstance(kind := op.types[0], GlobalType) and kind.width > 1:
+        raise PtoError(f"{op.name} takes vectors only in a SIMT function")
     return advanced(frame.pointer(item), frame.integer(op.indices(item, 1)[0]))
 
 

@@ -1,22 +1,38 @@
 """Writes the program of a launch's threads, one operation at a time."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import count
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from ptojax.errors import PtoError, SourceLine, dims, listing
+from ptojax.isa.record import Operands
+from ptojax.isa.simt.call import SIMT
 from ptojax.isa.simt.ops import OPS
 from ptojax.isa.simt.program import Block, Branch, Loop, Program, Statement, ThreadInstr, Var, Vars
-from ptojax.isa.simt.record import BIT, MAX_THREADS, ThreadOp
-from ptojax.numerics.dtypes import I32, I64, DType
+from ptojax.isa.simt.record import BIT, FIXED_TYPES, MAX_THREADS, ThreadOp
+from ptojax.numerics.dtypes import I32, DType
 
 MAX_STATEMENTS = 1 << 14
 """With those of the functions that it calls. Compiling this many takes minutes."""
 MAX_NESTING = 32
-_FIXED = {"b": BIT, "w": I32, "l": I64}
+Finder: TypeAlias = Callable[[Any, Sequence[Any]], Any]
+"""Gives a parameter's value, from a front end's state of the core and the arguments of a launch."""
+
+
+class Translated(NamedTuple):
+    """It serves all launches whose arguments are alike."""
+
+    program: Program
+    places: tuple[Finder, ...]
+    scalars: tuple[Finder, ...]
+    sizes: tuple[Finder, ...]
+
+    def operands(self, core: Any, arguments: Sequence[Any]) -> Operands:
+        places, scalars, sizes = (tuple(find(core, arguments) for find in finders) for finders in self[1:])
+        return SIMT.pack(self.program, places, scalars, tuple(map(int, sizes)))
 
 
 class Builder:
@@ -29,9 +45,10 @@ class Builder:
             raise PtoError(f"{name} is launched with {dims(shape)} threads, which is over {limit}")
         x, y, z = (*map(int, shape), 1, 1)[:3]
         self.name, self.dims, self.source = name, (x, y, z), source
-        self.places: list[str] = []
-        self._scalars: list[Var] = []
-        self._sizes: list[Var] = []
+        self.places: list[tuple[str, Finder]] = []
+        self._scalars: dict[Var, Finder] = {}
+        self._sizes: dict[Var, Finder] = {}
+        self._sizes_by_key: dict[Hashable, Var] = {}
         self._invariants: dict[Hashable, ThreadInstr] = {}
         """What has no operands stands once, at the top."""
         self._statements: list[Statement] = []
@@ -41,10 +58,11 @@ class Builder:
     def threads(self) -> int:
         return prod(self.dims)
 
-    def program(self) -> Program:
+    def finish(self) -> Translated:
         body = Block((*self._invariants.values(), *self._statements))
-        parameters = tuple(self.places), tuple(self._scalars), tuple(self._sizes)
-        return _first_equal(Program(self.name, self.dims, *parameters, body))
+        names, places = tuple(name for name, _ in self.places), tuple(find for _, find in self.places)
+        program = _first_equal(Program(self.name, self.dims, names, tuple(self._scalars), tuple(self._sizes), body))
+        return Translated(program, places, tuple(self._scalars.values()), tuple(self._sizes.values()))
 
     def fresh(self, dtype: DType) -> Var:
         return Var(next(self._numbers), dtype)
@@ -52,13 +70,22 @@ class Builder:
     def like(self, models: Sequence[Var]) -> Vars:
         return tuple(self.fresh(x.dtype) for x in models)
 
-    def parameter(self, dtype: DType, is_size: bool) -> Var:
-        (self._sizes if is_size else self._scalars).append(var := self.fresh(dtype))
+    def scalar(self, dtype: DType, find: Finder) -> Var:
+        self._scalars[var := self.fresh(dtype)] = find
         return var
 
-    def place(self, name: str) -> int:
-        self.places.append(name)
-        return len(self.places) - 1
+    def size(self, key: Hashable, dtype: DType, find: Finder) -> Var:
+        """An integer that the host knows. It becomes a parameter when it is first asked for."""
+        if (key, dtype) not in self._sizes_by_key:
+            self._sizes_by_key[key, dtype] = var = self.fresh(dtype)
+            self._sizes[var] = find
+        return self._sizes_by_key[key, dtype]
+
+    def place(self, name: str, find: Finder) -> int:
+        """A tile or tensor. It too becomes a parameter when it is first asked for."""
+        if name not in (names := [known for known, _ in self.places]):
+            self.places.append((name, find))
+        return [*names, name].index(name)
 
     def constant(self, bits: int, dtype: DType) -> Var:
         var: Var = self.emit("arith.constant", dtype=dtype, bits=bits % 2**dtype.bits)
@@ -124,7 +151,7 @@ def _result_type(op: ThreadOp, operands: Sequence[Var], stated: DType | None) ->
     letters, result = op.signature.split(">")
     if len(operands) != len(letters):
         raise PtoError(f"{op} takes {len(letters)} operands, not {len(operands)}")
-    known = dict(_FIXED)
+    known = dict(FIXED_TYPES)
     for letter, operand in zip(letters, operands, strict=True):
         if known.setdefault(letter, operand.dtype) is not operand.dtype:
             raise PtoError(f"{op} needs an operand of {known[letter]} where it is given {operand.dtype}")

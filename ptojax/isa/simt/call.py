@@ -95,6 +95,13 @@ def _misplaced(o: Operands, target: Target) -> str | None:
     return None
 
 
+def _wide_atomic(o: Operands, target: Target) -> str | None:
+    for x in o.program.accesses:
+        if x.op.kind == "atomic" and x.dtype.size == 8 and o.places[x.place].memory.space != GLOBAL:
+            return f"{o.program.places[x.place]} must be in global memory for the 64-bit {x.op}"
+    return None
+
+
 SIMT = Instruction(
     name="simt",
     summary="Run a function on each of many threads.",
@@ -107,6 +114,7 @@ SIMT = Instruction(
     rules=(
         Rule("threads", "constraint", "The target has SIMT.", _lacks_threads),
         Rule("location", "constraint", "Threads reach only vec and global memory.", _misplaced),
+        Rule("wide-atomic", "constraint", "Only global memory has atomics of 64 bits.", _wide_atomic),
     ),
     effects=_effects,
 )

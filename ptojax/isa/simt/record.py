@@ -18,6 +18,8 @@ STORED = (*WHOLE, *FLOATS, *EIGHT_BIT_FLOATS)
 NIBBLES = (F4E2M1, F4E1M2)
 """A thread holds each in a byte of its own."""
 ANY = (BIT, *STORED, *NIBBLES)
+FIXED_TYPES = {"b": BIT, "w": I32, "l": I64}
+"""By their letters in a signature."""
 
 CostClass: TypeAlias = Literal["none", "simple", "function", "exchange", "reduce", "memory", "barrier"]
 Kind: TypeAlias = Literal[

@@ -7,10 +7,10 @@ from typing import Any
 from ptojax.errors import PtoError
 from ptojax.frontends.asm.frame import Frame, integer_attribute
 from ptojax.frontends.asm.pointers import address_of
-from ptojax.frontends.asm.simt.arithmetic import Reader, names_in, options_of, result_of, same_bits
+from ptojax.frontends.asm.simt.arithmetic import Reader, among, names_in, options_of, result_of, same_bits
 from ptojax.frontends.asm.simt.translation import Translation
 from ptojax.frontends.asm.simt.values import Held, Reference, packed
-from ptojax.frontends.asm.tree import Name, Op
+from ptojax.frontends.asm.tree import Item, Name, Op
 from ptojax.frontends.asm.types import GlobalType, ScalarType
 from ptojax.isa.operands import Window
 from ptojax.isa.regions import GLOBAL, Memory
@@ -22,6 +22,16 @@ from ptojax.isa.simt.record import BIT, SIGNLESS, ThreadOp, signless
 from ptojax.numerics.dtypes import I8, I32, I64, U8, DType
 from ptojax.targets import A5
 
+_L1 = ("cache", "uncache")
+_L2_LOADS = (
+    *(way + priority for way in ("nm", "ids", "ex") for priority in ("fv", "lv", "prs", "pref")),
+    *("na" + state for state in ("keep", "clean", "drop")),
+)
+_L2_STORES = (
+    *(way + priority for way in ("nm", "wbh", "wts") for priority in ("fv", "lv", "prs", "red")),
+    *("na" + state for state in ("ci", "pw", "pi", "red")),
+)
+
 
 def whole_memory(frame: Frame, memory: Memory, dtype: DType = U8) -> Window:
     """Nothing bounds a pointer but its memory."""
@@ -30,16 +40,19 @@ def whole_memory(frame: Frame, memory: Memory, dtype: DType = U8) -> Window:
     return Window.dense(memory, 0, dtype, (size // dtype.size,))
 
 
-def _advanced(threads: Translation, pointer: Reference, packs: Var) -> Reference:
-    packs = packs if packs.dtype is I64 else threads.emit("arith.extsi", packs, dtype=I64)
-    return threads.advanced(
-        pointer, packs if pointer.width == 1 else threads.with_constant("arith.muli", packs, pointer.width)
-    )
+def _width(op: Op) -> int:
+    """The elements in each pack that its pointer points at."""
+    return next((kind.width for kind in op.types if isinstance(kind, GlobalType)), 1)
+
+
+def _advanced(threads: Translation, op: Op, pointer: Reference, count: Item) -> Reference:
+    packs, width = threads.widened(threads.number(count)), _width(op)
+    return threads.advanced(pointer, packs if width == 1 else threads.with_constant("arith.muli", packs, width))
 
 
 def _add(threads: Translation, op: Op) -> Held:
     pointer, count = op.inputs(2)
-    return _advanced(threads, threads.reference(pointer), threads.number(count))
+    return _advanced(threads, op, threads.reference(pointer), count)
 
 
 def _cast(threads: Translation, op: Op) -> Held:
@@ -51,7 +64,7 @@ def _cast(threads: Translation, op: Op) -> Held:
     if (space := threads.given(pointer.place).memory.space) != kind.space:
         raise PtoError(f"{op.name} cannot move a pointer from {space} to {kind.space} memory")
     offset = pointer.offset and threads.rescaled(pointer.offset, pointer.dtype.size, kind.dtype.size)
-    return Reference(pointer.place, offset, signless(kind.dtype), kind.width)
+    return Reference(pointer.place, offset, signless(kind.dtype))
 
 
 def _address(threads: Translation, pointer: Reference) -> Var:
@@ -59,8 +72,8 @@ def _address(threads: Translation, pointer: Reference) -> Var:
         place = find(frame, arguments)
         return address_of(frame, place.memory, place.start)
 
-    find = threads.places[pointer.place]
-    base = threads.size(("start", pointer.place), I64, start)
+    find = threads.builder.places[pointer.place][1]
+    base = threads.builder.size(("start", pointer.place), I64, start)
     threads.origins[base] = lambda: (pointer.place, base)
     offset = pointer.offset and threads.rescaled(pointer.offset, pointer.dtype.size, 1)
     return threads.emit("arith.addi", base, offset) if offset else base
@@ -75,27 +88,37 @@ def _at(threads: Translation, item: Name, space: str) -> Reference:
             return Reference(place, threads.emit("arith.subi", address, base), I8)
     if space != "vec":
         raise PtoError(f"%{item.text} must be an address in vec memory, or one that was made from a pointer")
-    place = threads.place(
+    place = threads.builder.place(
         "vec memory", lambda frame, _: whole_memory(frame, Memory("vec", frame.builder.owner_of("vec")))
     )
     return threads.advanced(Reference(place, None, I8), address)
 
 
+def _check_hints(op: Op) -> None:
+    """They change no value, and the cost model has no caches for threads."""
+    takes = ("l1cache", "l2cache") if op.name in ("ldg", "stg") else ("l2cache",) * op.name.startswith("atomic_")
+    for key in op.groups:
+        if key not in takes:
+            raise PtoError(f"{op.name} does not take {key}(...)")
+        among(key, str(op.group(key, 1)[0]), _L1 if key == "l1cache" else _L2_LOADS if op.name == "ldg" else _L2_STORES)
+
+
 def _offsets(threads: Translation, op: Op, item: Name, is_indexed: bool = True) -> tuple[Reference, list[Var]]:
     """Of each element of what is pointed at."""
     pointer = threads.reference(item)
+    _check_hints(op)
     if op.name in ("ldg", "stg") and threads.given(pointer.place).memory.space != GLOBAL:
         raise PtoError(f"{op.name} takes a pointer into global memory")
-    pointer = _advanced(threads, pointer, threads.number(op.indices(item, 1)[0])) if is_indexed else pointer
+    pointer = _advanced(threads, op, pointer, op.indices(item, 1)[0]) if is_indexed else pointer
     first = threads.offset(pointer)
-    return pointer, [first, *(threads.with_constant("arith.addi", first, i) for i in range(1, pointer.width))]
+    return pointer, [first, *(threads.with_constant("arith.addi", first, i) for i in range(1, _width(op)))]
 
 
-def _stored(threads: Translation, item: Name, pointer: Reference) -> tuple[Var, ...]:
+def _stored(threads: Translation, op: Op, item: Name, pointer: Reference) -> tuple[Var, ...]:
     elements = threads.numbers(item, pointer.dtype)
     if elements[0].dtype.bits == 4:
         elements = (same_bits(threads, elements, I8, 1),)  # type: ignore[assignment]
-    if (elements[0].dtype, len(elements)) != (_word(pointer), pointer.width):
+    if (elements[0].dtype, len(elements)) != (_word(pointer), _width(op)):
         raise PtoError(f"%{item.text} must have the type that the pointer points at")
     return elements
 
@@ -113,21 +136,21 @@ def _load(threads: Translation, op: Op) -> Held:
 def _store(threads: Translation, op: Op) -> None:
     value, item = names_in(op, 2)
     pointer, offsets = _offsets(threads, op, item)
-    for offset, element in zip(offsets, _stored(threads, value, pointer), strict=True):
+    for offset, element in zip(offsets, _stored(threads, op, value, pointer), strict=True):
         threads.builder.emit("pto.store", offset, element, place=pointer.place)
 
 
 def _atomic(record: ThreadOp, threads: Translation, op: Op) -> Held:
     item, *values = names_in(op, record.arity)
     pointer, offsets = _offsets(threads, op, item, is_indexed=False)
-    operands = [_stored(threads, value, pointer) for value in values]
+    operands = [_stored(threads, op, value, pointer) for value in values]
     emit = partial(threads.builder.emit, record.name, place=pointer.place, **options_of(record, op, ()))
-    if pointer.width == 1 or record.name != "pto.atomic_cas":
+    if _width(op) == 1 or record.name != "pto.atomic_cas":
         return packed([emit(*row) for row in zip(offsets, *operands, strict=True)])
-    word = SIGNLESS.get(pointer.width * pointer.dtype.size, I64)  # a pack is compared as a whole
+    word = SIGNLESS.get(_width(op) * pointer.dtype.size, I64)  # a pack is compared as a whole
     words: list[Any] = [same_bits(threads, elements, word, 1) for elements in operands]
     found = emit(threads.rescaled(offsets[0], pointer.dtype.size, word.size), *words)
-    return same_bits(threads, (found,), pointer.dtype, pointer.width)
+    return same_bits(threads, (found,), pointer.dtype, _width(op))
 
 
 def _slot(threads: Translation, op: Op, dtype: DType) -> tuple[Var, int]:
@@ -138,7 +161,7 @@ def _slot(threads: Translation, op: Op, dtype: DType) -> tuple[Var, int]:
     def find(frame: Frame, _: object) -> Window:
         return Window.dense(Memory(SLOTS, frame.builder.number), 0, I32, (count * SLOT_PITCH // I32.size,))
 
-    return threads.emit("ptojax.slot", slot=slot, size=dtype.size), threads.place("its slots", find)
+    return threads.emit("ptojax.slot", slot=slot, size=dtype.size), threads.builder.place("its slots", find)
 
 
 def _keep(threads: Translation, op: Op) -> None:

@@ -28,7 +28,7 @@ def _applied(record: ThreadOp, frame: Frame, op: Op, dtype: DType, values: list[
     builder, is_atomic = Builder(op.name, (1,), op.where), record.kind == "atomic"
     operands = [builder.fresh(I64 if is_atomic and not position else dtype) for position in range(record.arity)]
     builder.emit(record.name, *operands, dtype=result, **options_of(record, op, (dtype, result)))
-    program = builder.program()
+    program = builder.finish().program
     function = program.function(program.instructions[0], flush=False)
     with jax.ensure_compile_time_eval():
         made = function(*(to_value(x.reshape(1)) for x in values))

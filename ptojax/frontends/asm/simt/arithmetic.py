@@ -17,12 +17,11 @@ from ptojax.isa.simt.ops import OPS, floats, integers
 from ptojax.isa.simt.ops.casts import ROUNDINGS
 from ptojax.isa.simt.ops.warps import WIDTHS
 from ptojax.isa.simt.program import Var
-from ptojax.isa.simt.record import BIT, SIGNLESS, WARP, WHOLE, ThreadOp
+from ptojax.isa.simt.record import BIT, FIXED_TYPES, SIGNLESS, WARP, WHOLE, ThreadOp
 from ptojax.numerics.bits import POISON_BYTE
-from ptojax.numerics.dtypes import HIF8, I8, I32, I64, UNSIGNED, DType
+from ptojax.numerics.dtypes import HIF8, I8, I64, UNSIGNED, DType
 
 Reader: TypeAlias = Callable[[Translation, Op], Held | list[Held] | None]
-_LETTERS = {"b": BIT, "w": I32, "l": I64}
 _NEED_A_SIGN = ("pto.mulhi", "pto.mul_i32toi64", "pto.redux_max", "pto.redux_min", "pto.convert")
 _IN_MATH = {name: name for name in ("absf", "sqrt", "exp", "log", "sin", "cos", "ceil", "floor", "round", "fma")}
 _IN_MATH |= {"powf": "pow", "roundeven": "rint"}
@@ -37,6 +36,10 @@ def names_in(op: Op, count: int | None = None) -> list[Name]:
 
 def result_of(op: Op) -> tuple[DType, int]:
     return element_of([None, *op.types, *op.result_types][-1])
+
+
+def _has_f64(op: Op) -> bool:
+    return any(isinstance(kind, ScalarType) and kind.name == "f64" for kind in (*op.types, *op.result_types))
 
 
 def options_of(record: ThreadOp, op: Op, types: tuple[DType, ...]) -> dict[str, Any]:
@@ -60,15 +63,15 @@ def options_of(record: ThreadOp, op: Op, types: tuple[DType, ...]) -> dict[str, 
         elif key == "sat":
             options[key] = word(("sat", "nosat")) == "sat"
         elif key == "round":
-            options[key] = _among("round(...)", str(op.group("round", 1)[0]), tuple(ROUNDINGS))
+            options[key] = among("round(...)", str(op.group("round", 1)[0]), tuple(ROUNDINGS))
         else:
-            options[key] = _among(key, op.attributes.get(key, WARP), WIDTHS)
+            options[key] = among(key, op.attributes.get(key, WARP), WIDTHS)
     for extra in words:
         raise PtoError(f"{op.name} does not take {extra!r} here")
     return options
 
 
-def _among(name: str, given: Any, choices: tuple[Any, ...]) -> Any:
+def among(name: str, given: Any, choices: tuple[Any, ...]) -> Any:
     if given not in choices:
         raise PtoError(f"{name} must be {listing(choices)}, not {given}")
     return given
@@ -76,11 +79,11 @@ def _among(name: str, given: Any, choices: tuple[Any, ...]) -> Any:
 
 def _usual(record: ThreadOp, threads: Translation, op: Op) -> Held | None:
     names, letters = names_in(op, record.arity), record.signature
-    if any(isinstance(kind, ScalarType) and kind.name == "f64" for kind in (*op.types, *op.result_types)):
+    if _has_f64(op) and record.name != "arith.select":
         raise PtoError("threads can only move an f64")
     stated = element_of(op.types[-1 if letters[0] == "b" else 0])[0] if op.types else I64
     dtype, width = result_of(op) if letters[-1] == "R" else (None, 0)
-    operands = [threads.numbers(x, _LETTERS.get(letter, stated)) for x, letter in zip(names, letters, strict=False)]
+    operands = [threads.numbers(x, FIXED_TYPES.get(letter, stated)) for x, letter in zip(names, letters, strict=False)]
     for name, letter, elements in zip(names, letters, operands, strict=False):
         if letter == "T" and op.types and elements[0].dtype is not stated:
             raise PtoError(f"%{name.text} is {elements[0].dtype}, not {stated}")
@@ -104,6 +107,8 @@ def _check_conversion(source: DType, target: DType | None, options: dict[str, An
 
 def _constant(threads: Translation, op: Op) -> Held:
     (literal,) = op.inputs(1)
+    if _has_f64(op) and isinstance(literal, int | float) and not isinstance(literal, Bits):
+        literal = int(np.float64(literal).view(np.int64))
     dtype, width = (BIT, 1) if isinstance(literal, bool) else result_of(op)
     literals = _dense(literal) if isinstance(literal, Word) and literal.startswith("dense<") else [literal]
     if len(literals) not in (1, width):
@@ -170,11 +175,10 @@ def _select(threads: Translation, op: Op) -> Held | None:
 
 def _position(threads: Translation, op: Op, vector: Name, length: int) -> int:
     (index,) = op.indices(vector, 1)
-    if (position := threads.literals.get(threads.number(index), -1) if isinstance(index, Name) else index) not in range(
-        length
-    ):
+    position = threads.literals.get(threads.number(index), -1) if isinstance(index, Name) else index
+    if not isinstance(position, int) or not 0 <= position < length:
         raise PtoError(f"{op.name} needs a constant position below {length}")
-    return int(position)
+    return position
 
 
 def _extract(threads: Translation, op: Op) -> Held:

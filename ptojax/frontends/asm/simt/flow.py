@@ -136,7 +136,7 @@ _OF_THE_CORE: dict[str, Callable[[Frame], int]] = {
 def _query(threads: Translation, op: Op) -> Held:
     dtype, find = result_of(op)[0] if op.types else I64, _OF_THE_CORE.get(op.name)
     if find:
-        return threads.size(op.name, dtype, lambda frame, _: find(frame))
+        return threads.builder.size(op.name, dtype, lambda frame, _: find(frame))
     count = threads.builder.dims["xyz".index(op.name[-1])] if "block_dim" in op.name else "grid_dim" in op.name
     return threads.builder.constant(count, dtype)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,28 +14,21 @@ from ptojax.frontends.asm.simt import alone
 from ptojax.frontends.asm.simt.accesses import whole_memory
 from ptojax.frontends.asm.simt.flow import READERS, read_block
 from ptojax.frontends.asm.simt.translation import Translation
-from ptojax.frontends.asm.simt.values import Finder, Held, Outer, Reference, element_of
+from ptojax.frontends.asm.simt.values import Held, Outer, Reference, element_of
 from ptojax.frontends.asm.tree import Block, Function, Op
 from ptojax.frontends.asm.types import GlobalType, Type
 from ptojax.isa.operands import Scalar
-from ptojax.isa.regions import Memory
-from ptojax.isa.simt.builder import Builder
+from ptojax.isa.regions import GLOBAL, Memory
+from ptojax.isa.simt.builder import Builder, Translated
 from ptojax.isa.simt.call import SIMT, Place
 from ptojax.isa.simt.ops.integers import with_sign
-from ptojax.isa.simt.program import Program, Var
+from ptojax.isa.simt.program import Var
 from ptojax.isa.simt.record import MAX_THREADS, signless
-from ptojax.numerics.dtypes import I64, DType, find_dtype
+from ptojax.numerics.dtypes import I64, find_dtype
 from ptojax.numerics.host import is_traced
 
 ENTRY, LAUNCH, SECTION = "pto.simt_entry", "simt_launch", "section.simt"
 _USUAL_MOST = 1024
-
-
-class _Translated(NamedTuple):
-    program: Program
-    places: list[Finder]
-    scalars: list[tuple[Finder, DType]]
-    sizes: list[Finder]
 
 
 def launch(frame: Frame, op: Op, function: Function) -> list[Any]:
@@ -70,18 +63,13 @@ def _issue(frame: Frame, op: Op, builder: Builder, block: Block, items: Sequence
     likeness = [(_likeness(frame, x), places.index(place)) for x, place in zip(arguments, places, strict=True)]
     if (translated := known.get(key := (op, builder.dims, *likeness))) is None:
         keep(known, key, translated := _translate(Translation(builder, frame, arguments), block))
-    operands = SIMT.pack(
-        translated.program,
-        tuple(find(frame, arguments) for find in translated.places),
-        tuple(Scalar(dtype, find(frame, arguments)) for find, dtype in translated.scalars),
-        tuple(int(find(frame, arguments)) for find in translated.sizes),
-    )
+    operands = translated.operands(frame, arguments)
     frame.builder.line = op.where
     frame.note(op, frame.builder.issue(SIMT, operands, frame.waits(op)))
 
 
 def _place(frame: Frame, pointer: Pointer) -> Place:
-    if pointer.window.memory.space not in ("gm", "vec"):
+    if pointer.window.memory.space not in (GLOBAL, "vec"):
         raise PtoError(f"threads reach only vec and global memory, not {pointer.window.memory.space}")
     return pointer.tile or whole_memory(frame, pointer.window.memory, pointer.window.dtype)
 
@@ -98,11 +86,11 @@ def _likeness(frame: Frame, value: Any) -> Hashable:
     return value.dtype, is_traced(value)
 
 
-def _translate(threads: Translation, block: Block) -> _Translated:
+def _translate(threads: Translation, block: Block) -> Translated:
     parameters = [_parameter(threads, position, *x) for position, x in enumerate(block.parameters)]
     if read_block(threads, block, parameters):
         raise PtoError(f"{threads.builder.name} is launched, so it cannot return a value")
-    return _Translated(threads.builder.program(), threads.places, threads.scalars, threads.sizes)
+    return threads.builder.finish()
 
 
 def _parameter(threads: Translation, position: int, name: str, kind: Type | None) -> Held:
@@ -113,7 +101,7 @@ def _parameter(threads: Translation, position: int, name: str, kind: Type | None
         return _pointer(threads, position, name, kind)
     if not isinstance(value, int):
         dtype = signless(find_dtype(value.dtype))
-        return threads.scalar(dtype, lambda _, arguments: _number(arguments[position]))
+        return threads.builder.scalar(dtype, lambda _, arguments: Scalar(dtype, _number(arguments[position])))
     if memory := addressed_by(threads.frame, value):
         threads.origins[Outer(position)] = partial(_tensor, threads, memory, name)
     return threads.typed(Outer(position), element_of(kind)[0]) if kind else Outer(position)
@@ -133,21 +121,19 @@ def _pointer(threads: Translation, position: int, name: str, kind: Type | None) 
         return int((arguments[position].window.start - _place(frame, arguments[position]).start) // window.dtype.size)
 
     window, tile = threads.arguments[position]
-    if isinstance(kind, GlobalType) and (kind.space, signless(kind.dtype)) != (
-        window.memory.space,
-        signless(window.dtype),
-    ):
-        raise PtoError(f"%{name} is given a pointer to {window.dtype} in {window.memory.space} memory")
+    space, dtype = window.memory.space, signless(window.dtype)
+    if isinstance(kind, GlobalType) and (kind.space, signless(kind.dtype)) != (space, dtype):
+        raise PtoError(f"%{name} is given a pointer to {window.dtype} in {space} memory")
     title = f"%{name}" if tile else _named(window.memory, name)
-    place = threads.place(title, lambda frame, arguments: _place(frame, arguments[position]))
-    offset = threads.size(position, I64, start) if start(threads.frame, threads.arguments) else None
-    return Reference(place, offset, signless(window.dtype), kind.width if isinstance(kind, GlobalType) else 1)
+    place = threads.builder.place(title, lambda frame, arguments: _place(frame, arguments[position]))
+    offset = threads.builder.size(position, I64, start) if start(threads.frame, threads.arguments) else None
+    return Reference(place, offset, dtype)
 
 
 def _tensor(threads: Translation, memory: Memory, name: str) -> tuple[int, Var]:
     """The place that an integer argument is an address in, and the address of its start."""
-    place = threads.place(_named(memory, name), lambda frame, _: whole_memory(frame, memory))
-    return place, threads.size(("start", place), I64, lambda frame, _: address_of(frame, memory, 0))
+    place = threads.builder.place(_named(memory, name), lambda frame, _: whole_memory(frame, memory))
+    return place, threads.builder.size(("start", place), I64, lambda frame, _: address_of(frame, memory, 0))
 
 
 def _configure(frame: Frame, op: Op) -> None:

@@ -1,11 +1,11 @@
-"""One translation of a SIMT function: its program so far, and where a launch finds that program's parameters."""
+"""One translation of a SIMT function: its program so far, and what its names hold."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ptojax.errors import PtoError
 from ptojax.frontends.asm.frame import Frame
-from ptojax.frontends.asm.simt.values import Finder, Held, Outer, Pack, Reference, element_of
+from ptojax.frontends.asm.simt.values import Held, Outer, Pack, Reference, element_of
 from ptojax.frontends.asm.tree import Item, Name, shown
 from ptojax.frontends.asm.types import Type
 from ptojax.isa.simt.builder import Builder
@@ -21,13 +21,9 @@ class Translation:
     def __init__(self, builder: Builder, frame: Frame, arguments: Sequence[Any]) -> None:
         self.builder, self.frame, self.arguments = builder, frame, arguments
         self.values: dict[str, Held] = {}
-        self.places: list[Finder] = []
-        self.sizes: list[Finder] = []
-        self.scalars: list[tuple[Finder, DType]] = []
         self.origins: dict[Var | Outer, Callable[[], tuple[int, Var]]] = {}
         """For an integer that is an address in a tensor, what gives the place and the address of its start."""
         self.literals: dict[Var, int] = {}
-        self._made: dict[Hashable, Any] = {}
 
     def emit(self, name: str, *operands: Var, **options: Any) -> Var:
         result: Var = self.builder.emit(name, *operands, **options)
@@ -38,26 +34,8 @@ class Translation:
     def with_constant(self, name: str, operand: Var, number: int) -> Var:
         return self.emit(name, operand, self.builder.constant(number, operand.dtype))
 
-    def size(self, key: Hashable, dtype: DType, find: Finder) -> Var:
-        """An integer that the host knows. It becomes a parameter when it is first asked for."""
-        if (key, dtype) not in self._made:
-            self._made[key, dtype] = self.builder.parameter(dtype, is_size=True)
-            self.sizes.append(find)
-        var: Var = self._made[key, dtype]
-        return var
-
-    def scalar(self, dtype: DType, find: Finder) -> Var:
-        self.scalars.append((find, dtype))
-        return self.builder.parameter(dtype, is_size=False)
-
-    def place(self, name: str, find: Finder) -> int:
-        if name not in self._made:
-            self._made[name] = self.builder.place(name)
-            self.places.append(find)
-        return int(self._made[name])
-
     def given(self, place: int) -> Place:
-        found: Place = self.places[place](self.frame, self.arguments)
+        found: Place = self.builder.places[place][1](self.frame, self.arguments)
         return found
 
     def value(self, item: Item) -> Held:
@@ -81,7 +59,7 @@ class Translation:
     def typed(self, value: Var | Outer, dtype: DType) -> Var:
         if isinstance(value, Var):
             return value
-        var = self.size(value, I64 if dtype.is_float else dtype, lambda _, arguments: arguments[value.position])
+        var = self.builder.size(value, I64 if dtype.is_float else dtype, lambda _, arguments: arguments[value.position])
         if origin := self.origins.get(value):
             self.origins[var] = origin
         return var
@@ -99,9 +77,12 @@ class Translation:
     def offset(self, pointer: Reference) -> Var:
         return pointer.offset or self.builder.constant(0, I64)
 
+    def widened(self, number: Var) -> Var:
+        return number if number.dtype is I64 else self.emit("arith.extsi", number, dtype=I64)
+
     def advanced(self, pointer: Reference, by: Var) -> Reference:
         """`by` counts elements, not packs."""
-        by = by if by.dtype is I64 else self.emit("arith.extsi", by, dtype=I64)
+        by = self.widened(by)
         return pointer._replace(offset=self.emit("arith.addi", pointer.offset, by) if pointer.offset else by)
 
     def rescaled(self, offset: Var, size: int, wanted: int) -> Var:
@@ -122,10 +103,9 @@ class Translation:
         variables: list[Var] = []
         for value, model in zip(values, models, strict=True):
             if isinstance(value, Reference) and isinstance(model, Reference):
-                if span_of(self.given(value.place)) != span_of(self.given(model.place)) or value[2:] != model[2:]:
-                    raise PtoError(
-                        "threads can choose only between pointers of one type into one tensor, tile or memory"
-                    )
+                ours, theirs = ((span_of(self.given(x.place)), x.dtype) for x in (value, model))
+                if ours != theirs:
+                    raise PtoError("threads can choose only between pointers of one type into one tensor or memory")
                 variables.append(self.offset(value))
             elif type(value) is not type(model):
                 raise PtoError("a number, a vector and a pointer cannot take each other's place")

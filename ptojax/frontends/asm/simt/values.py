@@ -1,18 +1,14 @@
 """What a thread's names hold: numbers, packs of numbers, pointers, and values from the kernel that launches it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 from ptojax.errors import PtoError
-from ptojax.frontends.asm.frame import Frame
 from ptojax.frontends.asm.types import OtherType, PackedType, ScalarType, Type
 from ptojax.isa.simt.program import Var
 from ptojax.isa.simt.record import BIT, signless
 from ptojax.numerics.dtypes import I64, DType
 from ptojax.trace.printing.spelling import ELEMENT_TYPES
-
-Finder: TypeAlias = Callable[[Frame, Sequence[Any]], Any]
-"""Gives a parameter's value, from the kernel's frame and the arguments of a launch."""
 
 
 class Pack(NamedTuple):
@@ -22,14 +18,12 @@ class Pack(NamedTuple):
 
 
 class Reference(NamedTuple):
-    """A pointer."""
+    """A pointer. If it points at packs, each use says how long they are."""
 
     place: int
     offset: Var | None
     """In elements of `dtype` from the start of the place. None is 0."""
     dtype: DType
-    width: int = 1
-    """The elements in each pack that it points at."""
 
 
 class Outer(NamedTuple):

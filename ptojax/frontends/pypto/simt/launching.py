@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial, wraps
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,23 +16,16 @@ from ptojax.frontends.pypto.scalars import converted
 from ptojax.frontends.pypto.simt.interpreter import ThreadInterpreter, stated_type
 from ptojax.frontends.pypto.simt.library import FUNCTIONS
 from ptojax.frontends.pypto.simt.numbers import Number, held_as, is_number, type_of
-from ptojax.frontends.pypto.simt.threads import Elements, Finder, Threads
+from ptojax.frontends.pypto.simt.threads import Elements, Threads
 from ptojax.frontends.pypto.source import SimtFunction, surroundings
 from ptojax.isa.operands import Scalar
-from ptojax.isa.simt.builder import Builder
+from ptojax.isa.simt.builder import Builder, Translated
 from ptojax.isa.simt.call import SIMT
 from ptojax.isa.simt.ops.integers import with_sign
-from ptojax.isa.simt.program import Program
 from ptojax.isa.simt.record import MAX_THREADS
 from ptojax.isa.vf.operation import describe
 from ptojax.numerics.dtypes import U32, DType, find_dtype
 from ptojax.numerics.host import integer_between, is_traced
-
-
-class _Translated(NamedTuple):
-    program: Program
-    scalars: list[tuple[Finder, DType]]
-    sizes: list[Finder]
 
 
 class _Function(SimtFunction):
@@ -63,12 +56,7 @@ def launch(core: Core, callee: Any, /, *, threads: Any, args: Any) -> None:
     key = callee, shape, *(_likeness(name, value) for name, value in given.items())
     if (translated := core.launch.translations.get(key)) is None:
         keep(core.launch.translations, key, translated := _translate(core, callee, shape, given))
-    places = tuple(
-        x.ref if isinstance(x, PlacedTile) else x.window for x in values if isinstance(x, PlacedTile | TensorValue)
-    )
-    scalars = tuple(_scalar(find(core, values), dtype) for find, dtype in translated.scalars)
-    sizes = tuple(int(find(core, values)) for find in translated.sizes)
-    core.perform(core.guarded(SIMT, SIMT.pack(translated.program, places, scalars, sizes), values))
+    core.perform(core.guarded(SIMT, translated.operands(core, values), values))
 
 
 def _scalar(value: Any, dtype: DType) -> Scalar:
@@ -97,7 +85,7 @@ def _own_type(number: Any) -> DType:
     return find_dtype(number.dtype) if is_traced(number) else type_of(number)
 
 
-def _translate(core: Core, callee: SimtFunction, shape: Sequence[int], given: dict[str, Any]) -> _Translated:
+def _translate(core: Core, callee: SimtFunction, shape: Sequence[int], given: dict[str, Any]) -> Translated:
     line, constants = core.line, core.launch.scope(callee).constants
     threads = Threads(Builder(callee.name, shape, line, callee.max_threads or 0))
     arguments = {
@@ -107,7 +95,7 @@ def _translate(core: Core, callee: SimtFunction, shape: Sequence[int], given: di
     if ThreadInterpreter(callee, core, threads).run(arguments) is not None:
         raise PtoError(f"{callee.name} is launched, so it cannot return a value", callee.start)
     core.line = line
-    return _Translated(threads.builder.program(), threads.scalars, threads.sizes)
+    return threads.builder.finish()
 
 
 def _parameter(threads: Threads, name: str, position: int, value: Any, stated: DType | None) -> Elements | Number:
@@ -115,17 +103,22 @@ def _parameter(threads: Threads, name: str, position: int, value: Any, stated: D
         rows = threads.size(f"{name} rows", U32, lambda _, values: values[position].ref.valid[0])
         return rows, threads.size(f"{name} columns", U32, lambda _, values: values[position].ref.valid[1])
 
+    def scalar(dtype: DType) -> Number:
+        var = threads.builder.scalar(held_as(dtype), lambda _, values: _scalar(values[position], dtype))
+        return Number(var, dtype)
+
     if isinstance(value, PlacedTile):
-        ref = value.ref
+        ref, place = value.ref, threads.builder.place(name, lambda _, values: values[position].ref)
         steps: tuple[int, ...] = (1, ref.shape[0]) if ref.layout == "col_major" else (ref.shape[1], 1)
-        return Elements(threads.builder.place(name), ref.shape, steps, ref.dtype, valid)
+        return Elements(place, ref.shape, steps, ref.dtype, valid)
     if isinstance(value, TensorValue):
         shape, steps = value.window.shape, tuple(x // value.dtype.size for x in value.window.strides)
-        return Elements(threads.builder.place(name), shape, steps, stored_as(value.dtype), None)
+        place = threads.builder.place(name, lambda _, values: values[position].window)
+        return Elements(place, shape, steps, stored_as(value.dtype), None)
     if is_traced(value) and not _own_type(value).is_float:
-        return threads.scalar(_own_type(value), lambda _, values: values[position])
+        return scalar(_own_type(value))
     if (dtype := stated or _own_type(value)).is_float or is_traced(value):
-        return threads.scalar(dtype if dtype.is_float else _own_type(value), lambda _, values: values[position])
+        return scalar(dtype if dtype.is_float else _own_type(value))
     return threads.size(name, dtype, lambda _, values: converted(values[position], dtype))
 
 

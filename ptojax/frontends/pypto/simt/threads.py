@@ -1,20 +1,16 @@
-"""One translation of a SIMT function: its program so far, and where a launch finds that program's parameters."""
+"""How a thread reaches the tiles, tensors and sizes of its launch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 from ptojax.errors import PtoError, dims
-from ptojax.frontends.pypto.core import Core
 from ptojax.frontends.pypto.declarations import BOOL, Held
 from ptojax.frontends.pypto.simt.numbers import Arithmetic, Number, held_as, type_of
-from ptojax.isa.simt.builder import Builder
+from ptojax.isa.simt.builder import Finder
 from ptojax.isa.vf.operation import describe
 from ptojax.numerics.dtypes import I64, DType
-
-Finder: TypeAlias = Callable[[Core, Sequence[Any]], Any]
-"""Gives a parameter's value, from the core and the arguments of a launch."""
 
 
 @dataclass(frozen=True)
@@ -38,22 +34,8 @@ class Elements(Held):
 
 
 class Threads(Arithmetic):
-    def __init__(self, builder: Builder) -> None:
-        super().__init__(builder)
-        self.sizes: list[Finder] = []
-        self.scalars: list[tuple[Finder, DType]] = []
-        self._known: dict[str, Number] = {}
-
     def size(self, name: str, dtype: DType, find: Finder) -> Number:
-        """An integer that the host knows. It becomes a parameter when it is first asked for."""
-        if name not in self._known:
-            self._known[name] = Number(self.builder.parameter(held_as(dtype), is_size=True), dtype)
-            self.sizes.append(find)
-        return self._known[name]
-
-    def scalar(self, dtype: DType, find: Finder) -> Number:
-        self.scalars.append((find, dtype))
-        return Number(self.builder.parameter(held_as(dtype), is_size=False), dtype)
+        return Number(self.builder.size(name, held_as(dtype), find), dtype)
 
     def access(self, name: str, container: Any, index: Any, *values: Any, **options: Any) -> Any:
         """A load, store or atomic. Gives what memory held, unless it is a store."""
@@ -66,7 +48,7 @@ class Threads(Arithmetic):
 
     def _offset(self, container: Elements, indices: tuple[Any, ...]) -> Number:
         """An index that leaves its axis makes it -1, even if another row lies there."""
-        shape, name = container.shape, self.builder.places[container.place]
+        shape, name = container.shape, self.builder.places[container.place][0]
         if any(isinstance(index, slice) for index in indices):
             raise PtoError(f"a thread cannot slice {name}; it takes one element, as in {name}[row, column]")
         if len(indices) != len(shape):
