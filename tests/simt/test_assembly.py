@@ -159,6 +159,7 @@ def test_a_race_in_shared_memory_needs_a_barrier():
     assert parsed(body.format("pto.syncthreads")).check(np.zeros(32, np.int32)) == []
 
 
+PACK = "\n%v = pto.load %x[%zero] : !pto.ptr<vector<2xi32>, gm> -> vector<2xi32>"
 WIDE = """%w = arith.extui %t : i32 to i64
 %p = pto.castptr %ub : !pto.ptr<i32, ub> -> !pto.ptr<i64, ub>
 %old = pto.atomic_add %p, %w signed : !pto.ptr<i64, ub>, i64 -> i64"""
@@ -180,6 +181,7 @@ WIDE = """%w = arith.extui %t : i32 to i64
         (f"pto.store %i, %x[%i] : {WORDS}, i32", {}, ":5:.*must have the type that the pointer points at"),
         ("%v = pto.resume {slot = 3 : i64} : i64", {}, ":5:.*even for an i64, not 3"),
         ("%v = arith.sitofp %t : i32 to f64", {}, ":5:.*can only move an f64"),
+        ("", {"around": LAUNCH + PACK}, "load takes vectors only in a SIMT function"),
         (WIDE, {}, "must be in global memory for the 64-bit pto.atomic_add"),
     ],
 )

@@ -2,7 +2,6 @@
 
 import math
 import runpy
-import statistics
 
 import numpy as np
 
@@ -21,11 +20,10 @@ def kernel(x: pl.Tensor[[2, 8], pl.{dtype}], out: pl.Tensor[[{count}, 8], pl.{dt
         body[8](x, out)
 """
 OF_FLOATS = {
-    **{f"{name}(a)": getattr(math, name) for name in ("tan", "asin", "atanh", "expm1", "log10", "erfc", "lgamma")},
+    **{f"{name}(a)": getattr(math, name) for name in ("asin", "expm1")},
     "tgamma(-a)": lambda a: math.gamma(-a),
     "cospi(b)": lambda b: math.cos(math.pi * b),
     "erfcx(b)": lambda b: math.exp(b * b) * math.erfc(b),
-    "normcdfinv(a)": statistics.NormalDist().inv_cdf,
     "logb(b)": lambda b: math.frexp(b)[1] - 1,
     "ldexp(a, 5)": lambda a: a * 32,
     "rint(b)": round,

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import ptojax
 from ptojax import PtoError
-from support.round_trip import assert_survives_printing
 from support.vf import pl
 
 Ints, Floats = (pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC], dtype] for dtype in (pl.DT_INT32, pl.DT_FP32))
@@ -76,8 +76,9 @@ def test_each_thread_takes_its_own_way():
     expected = np.stack([out, out])
     expected[:, :, :40] = [np.transpose([diverged(row[0].tolist(), t) for t in range(40)]) for row in x]
     kernel = diverging.on()
-    printed = assert_survives_printing(kernel, {"x": x[0], "out": out, "count": 40}, ["dps"])
-    assert (printed["values"]["out"], printed["findings"]) == (expected[0].tobytes(), set())
+    printed = ptojax.parse(kernel.trace(x[0], out, 40).assembly())
+    np.testing.assert_array_equal(printed(x[0], out, 40)["out"], expected[0])
+    assert kernel.check(x[0], out, 40) == []
     np.testing.assert_array_equal(jax.jit(jax.vmap(lambda x: kernel(x, out, 40)["out"]))(x), expected)
 
 
@@ -108,8 +109,7 @@ def test_threads_that_collide_go_in_order_and_warps_work_together():
     rng = np.random.default_rng(1)
     keys, x = rng.integers(0, 5, (1, 70), np.int32), rng.standard_normal((1, 70), np.float32)
     sums, found = np.zeros((3, 5), np.float32), np.zeros((5, 70), np.float32)
-    arguments = {"keys": keys, "x": x, "sums": sums, "found": found}
-    results = assert_survives_printing(colliding.on(), arguments, ["dps"])["values"]
+    results = ptojax.parse(colliding.on().trace(keys, x, sums, found).assembly())(keys, x, sums, found)
     for t, (key, value) in enumerate(zip(keys[0], x[0], strict=True)):
         found[:2, t], sums[:, key] = (
             (sums[0, key], x[0, 69 - t]),
@@ -118,7 +118,8 @@ def test_threads_that_collide_go_in_order_and_warps_work_together():
         warp = [u for u in range(70) if u // 32 == t // 32 and u % 3]
         if t % 3:
             found[2:, t] = x[0, warp].max(), x[0, t + (t + 1 in warp and t % 16 < 15)], (x[0, warp] > 0).sum()
-    assert (results["sums"], results["found"]) == (sums.tobytes(), found.tobytes())
+    np.testing.assert_array_equal(results["sums"], sums)
+    np.testing.assert_array_equal(results["found"], found)
 
 
 @pl.vector_function(mode="simt", max_threads=8)

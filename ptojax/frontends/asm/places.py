@@ -12,7 +12,7 @@ from ptojax.errors import PtoError, dims
 from ptojax.frontends.asm.frame import Frame, Handler, Shortcut, Step, integer_attribute
 from ptojax.frontends.asm.scalars import Counts, as_element, wrapped
 from ptojax.frontends.asm.tree import Op, Word, as_pad, shown
-from ptojax.frontends.asm.types import Size, TileType, Type, Unstated
+from ptojax.frontends.asm.types import GlobalType, Size, TileType, Type, Unstated
 from ptojax.isa.forms import read_attribute, read_pad
 from ptojax.isa.operands import TRANSPOSED, Format, Image, Layout, OutsideView, TileRef, Window
 from ptojax.isa.regions import Memory, Pair, ceil_div

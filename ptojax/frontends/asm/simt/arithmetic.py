@@ -14,12 +14,12 @@ from ptojax.frontends.asm.simt.values import Held, Pack, Reference, element_of, 
 from ptojax.frontends.asm.tree import Bits, Item, Name, Op, Word
 from ptojax.frontends.asm.types import ScalarType
 from ptojax.isa.simt.ops import OPS, floats, integers
-from ptojax.isa.simt.ops.casts import ROUNDINGS
+from ptojax.isa.simt.ops.casts import ROUNDINGS, check_rounding
 from ptojax.isa.simt.ops.warps import WIDTHS
 from ptojax.isa.simt.program import Var
 from ptojax.isa.simt.record import BIT, FIXED_TYPES, SIGNLESS, WARP, WHOLE, ThreadOp
 from ptojax.numerics.bits import POISON_BYTE
-from ptojax.numerics.dtypes import HIF8, I8, I64, UNSIGNED, DType
+from ptojax.numerics.dtypes import I8, I64, UNSIGNED, DType
 
 Reader: TypeAlias = Callable[[Translation, Op], Held | list[Held] | None]
 _NEED_A_SIGN = ("pto.mulhi", "pto.mul_i32toi64", "pto.redux_max", "pto.redux_min", "pto.convert")
@@ -101,8 +101,7 @@ def _usual(record: ThreadOp, threads: Translation, op: Op) -> Held | None:
 def _check_conversion(source: DType, target: DType | None, options: dict[str, Any]) -> None:
     if target in WHOLE and (source in WHOLE or not options["sat"]):
         raise PtoError("pto.convert gives an integer only from a float, and with sat")
-    if options["round"] not in "ah" if target is HIF8 else options["round"] == "h":
-        raise PtoError("a conversion to hif8 takes round(a) or round(h), and no other takes round(h)")
+    check_rounding(target, options["round"])
 
 
 def _constant(threads: Translation, op: Op) -> Held:

@@ -11,11 +11,11 @@ from ptojax.frontends.pypto.simt.numbers import Number, sign_of, type_of
 from ptojax.frontends.pypto.simt.threads import Threads
 from ptojax.frontends.pypto.structs import Record
 from ptojax.isa.simt.ops import OPS
-from ptojax.isa.simt.ops.casts import ROUNDINGS
+from ptojax.isa.simt.ops.casts import ROUNDINGS, check_rounding
 from ptojax.isa.simt.ops.warps import WIDTHS
 from ptojax.isa.simt.record import WARP
 from ptojax.isa.tile.convert import RoundMode
-from ptojax.numerics.dtypes import I32, INTEGERS, NUMBERS, U32
+from ptojax.numerics.dtypes import HIF8, I32, INTEGERS, NUMBERS, U32
 
 _LETTERS = {mode.name: letter for letter, mode in ROUNDINGS.items()}
 ATOMICS = {name.partition(".")[2]: op for name, op in OPS.items() if op.kind == "atomic"}
@@ -66,7 +66,9 @@ def cast(threads: Threads, value: Any, dtype: Any, *, mode: Any = RoundMode.CAST
     if source is target and not letter:
         return threads.number(value)
     sign = sign_of(target) if target in INTEGERS else sign_of(source) if source in INTEGERS else "signed"
-    options = {"round": letter or "r", "sat": target in INTEGERS, "sign": sign}
+    letter = letter or ("a" if target is HIF8 else "r")
+    check_rounding(target, letter)
+    options = {"round": letter, "sat": target in INTEGERS, "sign": sign}
     return threads.emit("pto.convert", target, threads.number(value), **options)
 
 

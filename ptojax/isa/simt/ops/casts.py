@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ptojax.errors import SourceLine
+from ptojax.errors import PtoError, SourceLine
 from ptojax.isa.simt.ops.integers import with_sign
 from ptojax.isa.simt.record import ANY, BIT, NIBBLES, STORED, WHOLE, ThreadOp
 from ptojax.numerics import elements
@@ -27,6 +27,11 @@ ROUNDINGS = {
     "h": VFRoundMode.CAST_HYBRID,
 }
 CONVERTED = (*WHOLE, *FLOATS, F8E4M3, F8E5M2, HIF8, *NIBBLES)
+
+
+def check_rounding(target: DType | None, letter: str) -> None:
+    if letter not in "ah" if target is HIF8 else letter == "h":
+        raise PtoError("a conversion to hif8 rounds ties away from zero or is hybrid, and no other is hybrid")
 
 
 def _constant(*, bits: int, dtype: DType, lanes: int) -> Value:
