@@ -14,7 +14,7 @@ test: .venv/.has-test
 
 # Three runs, of 35%, 2.5% and 62.5% of the programs; docs/testing.md says why.
 FUZZ := $(BIN)/pytest -q -n auto tests/fuzz/test_random_programs.py::test_random_programs
-LOOPS := -k test_random_loops tests/engine/test_fusion.py tests/fuzz/test_folded_loops.py tests/isa/vf/test_vectorised.py
+LOOPS := -k test_random_loops tests/engine/test_fusion.py tests/fuzz/test_folded_loops.py tests/isa/vf/test_vectorised.py tests/trace/test_registers.py
 QUICKLY := XLA_FLAGS="--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
 fuzz: .venv/.has-test
 	$(QUICKLY) $(FUZZ) --programs $$(($(PROGRAMS) * 14 / 40)) --first-seed $(SEED)00000

@@ -48,6 +48,27 @@ int main(int count, char** words) {
     printf("%d %g %g\\n", has_failed, numbers[1], numbers[15]);
 }
 """
+ASSEMBLY = """
+func.func @scale(%x: !pto.ptr<f32, gm>, %out: !pto.ptr<f32, gm>, %factor: f32) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c16 = arith.constant 16 : index
+  scf.for %i = %c0 to %c16 step %c1 {
+    %number = pto.load_scalar %x[%i] : !pto.ptr<f32, gm> -> f32
+    %product = arith.mulf %number, %factor : f32
+    pto.store_scalar %product, %out[%i] : !pto.ptr<f32, gm>, f32
+  }
+  return
+}
+"""
+LAUNCHER = """
+extern "C" __global__ AICORE void scale(__gm__ float* x, __gm__ float* out, FACTOR factor);
+extern "C" void triple(uint32_t, void* stream, void* x, void* out) {
+    scale<<<1, nullptr, stream>>>((float*)x, (float*)out, 3);
+}
+template <int N> int overloaded(float) { return N; }
+template int overloaded<2>(float);
+"""
 SCRIPT = """
 import ctypes, os, subprocess, torch, torch_npu, ptojax
 include = "-I" + os.environ["ASCEND_TOOLKIT_HOME"] + "/include"
@@ -104,6 +125,19 @@ def test_one_file_may_hold_the_kernel_and_a_main_that_launches_it(folder, monkey
     assert main(["cc", "--npu-arch=dav-2201", "whole.asc", "-o", "whole"]) == 0
     done = executed(folder, "./whole")
     assert (done.returncode, done.stdout, done.stderr) == (0, "0 3 45\n", "")
+
+
+def test_a_host_program_launches_a_function_in_assembly(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    (folder / "scale.pto").write_text(ASSEMBLY)
+    outcomes = []
+    for factor in ("float", "double"):
+        saved(folder, LAUNCHER.replace("FACTOR", factor), "launch.cpp")
+        assert main(["cc", "--npu-arch=dav-3510", "scale.pto", "launch.cpp", "main.cpp", "-o", "linked"]) == 0
+        outcomes.append(executed(folder, "./linked"))
+    right, wrong = outcomes
+    assert (right.returncode, right.stdout, right.stderr) == (0, "0 3 45\n", "")
+    assert wrong.returncode == 1 and "%factor has 4 bytes, but the host declares it with 8" in wrong.stderr
 
 
 def test_a_script_builds_with_the_vendors_compiler_and_passes_torch_tensors(folder):

@@ -111,6 +111,13 @@ def test_a_case_replays_until_the_kernel_is_mended(capsys, tmp_path):
     assert main(["run", str(case), "--target", "a2a3"]) == 2 and "no option but --json" in capsys.readouterr().err
 
 
+def test_a_case_holds_a_kernel_with_vector_functions(capsys):
+    sweep = Sweep(by_maximum.on("a5", lowered=True), prelu_plus_one, arguments())
+    file = Path(sweep.run(1).first_mismatch["shrunk"]["file"])
+    assert "pto.vecscope" in load(file).assembly
+    assert replay(file) == 1 and "the assembly that was saved" in capsys.readouterr().err
+
+
 def test_an_assembly_file_is_swept_and_its_case_follows_the_file(tmp_path):
     def sweep(text):
         def given(n):

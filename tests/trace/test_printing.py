@@ -130,7 +130,7 @@ def test_subnormal_mode_and_mixed_blocks_survive():
     assert not assert_round_trip(relay.on("cpu_sim", cores=2, subnormals="flush"), X, X)["out"][:2].any()
 
 
-def test_a_vector_function_prints_but_is_refused_by_name():
-    text = str(divisions.on("a5", lowered=True).trace(X, 4, 0.5, X, X))
-    with pytest.raises(PtoError, match=r"vecscope.* register-level VPTO"):
-        ptojax.parse(text)
+def test_a_lowered_kernel_comes_back_as_register_loops():
+    lowered = divisions.on("a5", lowered=True)
+    assert "pto.vdiv" in str(lowered.trace(X, 4, 0.5, X, X))
+    assert_round_trip(lowered, X, 4, 0.5, X, X)

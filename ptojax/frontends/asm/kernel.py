@@ -1,7 +1,8 @@
 """A linked program as a `Kernel`."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from inspect import Parameter, Signature
 from itertools import chain, repeat, takewhile
@@ -32,9 +33,11 @@ from ptojax.frontends.asm.types import (
     Type,
     Unstated,
 )
-from ptojax.isa.operands import Window
+from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.regions import GLOBAL, Memory, round_up
+from ptojax.isa.stages import Pipe
 from ptojax.isa.tile.memory import DUMP
+from ptojax.isa.tile.sync import PIPE_BARRIER
 from ptojax.launch.arguments import Arguments, array_holding, python_names
 from ptojax.launch.kernel import MAX_CORES, Kernel, with_kinds
 from ptojax.launch.launch import Launch, Options
@@ -162,11 +165,13 @@ class AssemblyKernel(Kernel):
                 _argument(frame, f"%{name}", kind, x, entry.is_fragment and name not in viewed)
                 for (name, kind), x in pairs
             ]
-            frame = run_function(core, function, converted)
-            core.builder.line = function.where
-            for (_, kind), pointer, array in zip(function.body.parameters, converted, values, strict=True):
-                if _is_on_chip(kind):
-                    core.builder.issue(DUMP, DUMP.pack(_flat(array, pointer.tile.dtype), pointer.tile))
+            kinds = [kind for _, kind in function.body.parameters]
+            buffers = [
+                (x.tile, array) for kind, x, array in zip(kinds, converted, values, strict=True) if _is_on_chip(kind)
+            ]
+            with _filled(core.builder, buffers):
+                frame = run_function(core, function, converted)
+                core.builder.line = function.where
             for name, value in _results(function, frame).items():
                 _deliver(name, value, arguments.tensors)
         except PtoError as error:
@@ -259,6 +264,18 @@ def _on_chip(frame: Frame, name: str, kind: GlobalType, array: Window) -> Pointe
     tile = _preloaded(frame, name, None, _flat(array, U8 if kind.dtype.bits < 8 else kind.dtype))
     frame.builder.name_tile(tile.ref, name)
     return Pointer(Window(tile.ref.memory, tile.ref.start, kind.dtype, (), ()), tile.ref)
+
+
+@contextmanager
+def _filled(builder: CoreBuilder, buffers: list[tuple[TileRef, Window]]) -> Iterator[None]:
+    """The function starts once its buffers are filled, and they go back to their arrays once it has ended."""
+    if buffers:
+        builder.issue(PIPE_BARRIER, PIPE_BARRIER.pack(Pipe.ALL))
+    yield
+    if buffers:
+        builder.issue(PIPE_BARRIER, PIPE_BARRIER.pack(Pipe.ALL))
+    for tile, array in buffers:
+        builder.issue(DUMP, DUMP.pack(_flat(array, tile.dtype), tile))
 
 
 def _flat(array: Window, dtype: DType) -> Window:

@@ -28,7 +28,7 @@ PROGRAMS = [
     ("old", "new", "place", "message"),
     [
         ("pto.tmax", "pto.tmaxx", "25:7", "'tmaxx' is not supported; did you mean tmax"),
-        ("pto.tmax", "pto.vmax", "25:7", "register-level VPTO"),
+        ("pto.tmax", "pto.vmi.vmax", "25:7", "the vmi dialect"),
         ("pto.tmax", "pto.comm.tput", "25:7", "multi-card"),
         ("pto.tmax", '"pto.tmax"', "25:7", "generic form"),
         ("ins(%a, %b", "ins(%a, %c", "25:24", "%c is not defined"),
@@ -36,7 +36,7 @@ PROGRAMS = [
         ("ins(%a, %b : !rows, !rows)", "ins(%a, %b : !rows, !rows) {fast = true}", "25:7", "no attribute fast"),
         ("ins(%a, %b : !rows", "ins(%a, %b : !cols", "25:29", "alias '!cols' is not defined"),
         ("ins(%a, %b : !rows", "ins(%a, %b : !pto.tile_buf<vec, 4x8xf16>", "25:20", "%a is 4x8xf32 in vec"),
-        ("%slope: f32", "%slope: !pto.vreg<64xf32>", "4:83", "register-level VPTO"),
+        ("%slope: f32", "%slope: !pto.vreg<32xf32>", "4:83", "a register has 256 bytes"),
         ("4x8xf32, valid", "4x8xf33, valid", "2:9", "unsupported element type 'f33'"),
         ("rows=4", "rows=4000000000", "15:12", "take at most"),
         ("%a = pto.alloc_tile valid_row = %rows", "%a = pto.alloc_tile", "14:12", "valid_row must be given"),
