@@ -114,7 +114,7 @@ def test_a_case_replays_until_the_kernel_is_mended(capsys, tmp_path):
 def test_a_case_holds_a_kernel_with_vector_functions(capsys):
     sweep = Sweep(by_maximum.on("a5", lowered=True), prelu_plus_one, arguments())
     file = Path(sweep.run(1).first_mismatch["shrunk"]["file"])
-    assert "pto.vecscope" in load(file).assembly
+    assert b"pto.vecscope" in load(file).assembly
     assert replay(file) == 1 and "the assembly that was saved" in capsys.readouterr().err
 
 
