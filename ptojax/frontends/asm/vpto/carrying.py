@@ -39,7 +39,7 @@ def assign(vf: Builder, tiles: Tiles, variables: Sequence[Any], values: Sequence
     moves, changed = [], set[str]()
     for variable, value in zip(variables, values, strict=True):
         if isinstance(variable, Address) and isinstance(value, Address):
-            variable, value = variable.offset, tiles.within(value, variable).offset
+            value, variable = tiles.within(value, variable).offset, variable.offset
         if value == variable or (isinstance(variable, UnalignRegister) and isinstance(value, UnalignRegister)):
             continue
         if changed & _names_in(value):

@@ -32,7 +32,7 @@ FAMILY.writes(*reductions.REDUCTIONS, "vcbmax", "vcbmin", "vcpadd", "vintlv", "v
 @FAMILY.reads(*reductions.REDUCTIONS)
 def _reduce(use: Use, src: Register, mask: Mask) -> object:
     dtype = one_type(_REDUCIBLE, src=src)
-    arguments, groups = [src, mask.of(dtype)], BLOCKS if use.name.startswith("vcg") else 1
+    arguments, groups = (src, mask.of(dtype)), BLOCKS if use.name.startswith("vcg") else 1
     if use.name == "vcadd" and dtype in INTEGERS and use.dtype in INTEGERS and use.dtype.size == 2 * dtype.size:
         return use.vf.emit(reductions.WIDE_VCADD, arguments, use.dtype, dtype=use.dtype, groups=groups)
     return use.vf.emit(reductions.REDUCTIONS[use.name], arguments, dtype, groups=groups)
@@ -58,7 +58,7 @@ def _pairs(use: Use, src: Register, mask: Mask) -> object:
 def _histogram(use: Use, acc: Register, src: Register, mask: Mask, bin: int) -> object:
     if bin not in (0, 1) or (acc.dtype.size, src.dtype.size) != (2, 1):
         raise PtoError("it takes counts of 16 bits, samples of 8, a mask, and a bin of 0 or 1")
-    arguments = [acc.seen_as(U16), src.seen_as(U8), mask.of(U8)]
+    arguments = acc.seen_as(U16), src.seen_as(U8), mask.of(U8)
     return use.vf.emit(_HISTOGRAMS[use.name], arguments, U16, first=128 * int(bin))
 
 
@@ -85,7 +85,8 @@ def _weave(use: Use, lhs: Register, rhs: Register) -> object:
 @FAMILY.reads("vintlvv2", "vdintlvv2")
 def _weave_half(use: Use, lhs: Register, rhs: Register, part: str) -> object:
     half = choice("the part", part, {"LOWER": 0, "HIGHER": 1})
-    use.vf.targets.insert(1 - half, use.vf.fresh("unused$"))
+    targets, unused = use.vf.targets, use.vf.fresh("unused$")
+    use.vf.targets = [unused, *targets] if half else [*targets, unused]
     return _weave(use._replace(name=use.name.removesuffix("v2")), lhs, rhs)[half]
 
 

@@ -201,7 +201,7 @@ def _duplicate(use: Use, src: Scalar, mask: Mask, *, position: str = "LOWEST") -
 
 
 def _fill(use: Use, value: Numeric, *mask: Mask) -> object:
-    arguments = [use.vf.number("value", as_lane(value, use.dtype), use.dtype), *mask]
+    arguments = use.vf.number("value", as_lane(value, use.dtype), use.dtype), *mask
     return use.vf.emit(shuffles.VDUP if mask else shuffles.VBR, arguments, use.dtype, lane=None, count=lanes(use.dtype))
 
 
