@@ -363,7 +363,7 @@ class _Parser:
     def _ends_clauses(self) -> bool:
         token = self._next
         if token.kind == "word":
-            return "." in token.text or token.text in ("return", "loc")
+            return "." in token.text.partition("<")[0] or token.text in ("return", "loc")
         return token.kind != "string" and self._is_at_statement()
 
     def _clause(self, op: Op) -> None:

@@ -20,6 +20,8 @@ from ptojax.targets import BLOCK_BYTES
 _ROUTES = {"outtoub": (GLOBAL, "vec"), "ubtoout": ("vec", GLOBAL), "outtol1": (GLOBAL, "mat")}
 """Those that have loops of their own, by the ends of those registers' names."""
 _ON_CHIP = {"ub": "vec", "ubuf": "vec", "l1": "mat", "cbuf": "mat"}
+_LOOPS = "loop", "loop1", "loop2"
+"""These clauses all mean the same."""
 _ONCE = 1 << COUNT_BITS | 1
 
 
@@ -40,9 +42,10 @@ class _Bursts(NamedTuple):
 
 def _stated_loops(frame: Frame, op: Op) -> list[_Loop]:
     """The innermost comes first."""
-    items = op.groups.get("loop", [])
-    if len(items) % 3 or ("loop" in op.groups and not items):
+    groups = [group for name, group in op.groups.items() if name in _LOOPS]
+    if any(len(group) % 3 or not group for group in groups):
         raise PtoError("loop takes a count, the source's stride and the destination's")
+    items = [item for group in groups for item in group]
     widths = {"count": COUNT_BITS, "src_stride": STRIDE_BITS, "dst_stride": STRIDE_BITS}
     return [_Loop(*numbers(frame, items[first : first + 3], **widths)) for first in range(0, len(items), 3)]
 
@@ -95,7 +98,7 @@ def _padded(frame: Frame, trips: Iterator[_Bursts], margins: Sequence[Item], is_
 
 
 def _load(frame: Frame, op: Op) -> None:
-    *ends, cache, length = operands(op, 4, clauses=("nburst", "loop", "pad"))
+    *ends, cache, length = operands(op, 4, clauses=("nburst", *_LOOPS, "pad"))
     frame.integer(cache)
     if pad := op.groups.get("pad"):
         special.write(frame, "mov_pad_val", special.bits_of(frame, pad[0]))
@@ -122,7 +125,7 @@ def _stored(frame: Frame, trips: Iterator[_Bursts]) -> None:
 
 
 def _store(frame: Frame, op: Op) -> None:
-    *ends, length = operands(op, 3, clauses=("nburst", "loop", "l2_cache_ctl"))
+    *ends, length = operands(op, 3, clauses=("nburst", *_LOOPS, "l2_cache_ctl"))
     if "l2_cache_ctl" in op.groups:
         numbers(frame, op.group("l2_cache_ctl", 1), l2_cache_ctl=4)
     _stored(frame, _pitched(frame, op, "ubtoout", ends, _sizes(op, length)))
@@ -135,7 +138,7 @@ def _store_plainly(frame: Frame, op: Op) -> None:
 
 def _load_for_cube(frame: Frame, op: Op) -> None:
     is_grouped = op.name.startswith("mte_")
-    items = operands(op, 3, clauses=("nburst", "loop")) if is_grouped else operands(op, 6)
+    items = operands(op, 3, clauses=("nburst", *_LOOPS)) if is_grouped else operands(op, 6)
     for bursts in _pitched(frame, op, "outtol1", items[:2], _sizes(op, items[2]) if is_grouped else items[2:]):
         copy_bursts(frame.builder, *bursts)
 
@@ -144,7 +147,7 @@ def _in_blocks(frame: Frame, op: Op) -> None:
     """On the chip, lengths are in blocks, and a gap leads from an end to a start."""
     spaces = [_ON_CHIP[part] for part in op.name.split("_") if part in _ON_CHIP]
     if op.name.startswith("mte_"):
-        *ends, blocks = operands(op, 3, clauses=("nburst", "loop") if spaces[0] == "mat" else ["nburst"])
+        *ends, blocks = operands(op, 3, clauses=("nburst", *_LOOPS) if spaces[0] == "mat" else ["nburst"])
         sub_block, sizes = 0, _sizes(op, blocks)
     else:
         items = operands(op, 7)

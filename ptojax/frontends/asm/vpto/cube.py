@@ -135,6 +135,8 @@ def _multiply(frame: Frame, op: Op) -> None:
     clauses, words = ["unit_flag", *["tf32_mode"] * ("mx" not in parts)], ("disable_gemv", "sat", "nosat", "n_dir")
     items = operands(op, 6 + ("bias" in parts), clauses=clauses, words=words)
     dst, a, b, bias = _factors(frame, items[:-3])
+    if (a.dtype is HIF8) != (b.dtype is HIF8):
+        raise PtoError(f"both factors must be hif8 or neither, not {a.dtype} and {b.dtype}")
     control = special.control(frame).changed(hif8=a.dtype is HIF8, tf32="tf32_mode" in op.groups)
     if "tf32_mode" in op.groups:
         if a.dtype is not F32:

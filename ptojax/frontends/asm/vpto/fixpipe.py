@@ -18,7 +18,7 @@ from ptojax.isa.operands import Layout, Window
 from ptojax.isa.regions import GLOBAL, Memory
 from ptojax.isa.tile.bursts import SLOPES_START
 from ptojax.isa.tile.drains import Rectifier, Scaling
-from ptojax.numerics.dtypes import F16, U8, type_group
+from ptojax.numerics.dtypes import F16, F32, FLOATS, U8, type_group
 from ptojax.numerics.host import is_traced
 
 
@@ -91,7 +91,11 @@ def _float(frame: Frame, item: Item) -> Any:
 
 def _payload(frame: Frame, op: Op, clause: str, is_table: bool) -> Any:
     (item,) = op.group(clause, 1)
-    return pointer_into(frame, item, "scaling") if is_table else _float(frame, item)
+    if not is_table:
+        return _float(frame, item)
+    if (table := pointer_into(frame, item, "scaling")).dtype not in FLOATS:
+        raise PtoError(f"the table of {clause} must have {listing(FLOATS)}, not {table.dtype}")
+    return table
 
 
 def _integer_limit(bits: int, dst: Window) -> float:
@@ -130,7 +134,7 @@ def _stated_control(frame: Frame, op: Op) -> Control:
     return control
 
 
-def _stated_course(frame: Frame, op: Op, sizes: list[Item]) -> Course:
+def _stated_course(frame: Frame, op: Op, dst: Window, sizes: list[Item]) -> Course:
     m, n, src_stride, dst_stride = numbers(frame, sizes, m=16, n=12, src_stride=16, dst_stride=32)
     layout = one_of(op, "nz2nd", "nz2dn", "nz2nz")
     course = Course((m, n), src_stride, dst_stride, _LAYOUTS[layout], is_in_phase="unit_flag" in op.groups)
@@ -138,6 +142,10 @@ def _stated_course(frame: Frame, op: Op, sizes: list[Item]) -> Course:
         choice(op, "unit_flag", ("check_only", "check_and_clear"))
     if layout == "nz2dn":
         course = course._replace(row_step=numbers(frame, op.group("nz2dn", 1), loop0_src_stride=16)[0])
+        if course.is_in_phase and course.row_step != 1:
+            raise PtoError(f"unit_flag needs nz2dn with a stride of 1, not {course.row_step}")
+    if layout == "nz2nz" and dst.dtype is not F32:
+        raise PtoError(f"nz2nz is for a result of f32, not {dst.dtype}")
     if "nz2nz" in op.groups:
         course = course._replace(splits_blocks=bool(*numbers(frame, op.group("nz2nz", 1), split=1)))
     if "loop3" in op.groups:
@@ -159,7 +167,7 @@ def _by_clauses(frame: Frame, op: Op) -> None:
     if hints := items[6:]:
         numbers(frame, hints, sid=2, l2_cache_ctrl=4)
     dst, src = _ends(frame, op, items)
-    course, finish = _stated_course(frame, op, items[2:6]), _stated_finish(frame, op, dst, src)
+    course, finish = _stated_course(frame, op, dst, items[2:6]), _stated_finish(frame, op, dst, src)
     drain(frame.builder, dst, src, course, finish, _stated_control(frame, op))
 
 
