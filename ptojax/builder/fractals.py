@@ -1,6 +1,6 @@
 """The cube's raw loads and products, which are given pointers and counts in place of tiles."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ptojax.builder.bursts import Side, common_type, fill_bursts, place_of, runs
 from ptojax.builder.control import Control
@@ -185,15 +185,7 @@ def multiply(builder: CoreBuilder, dst: Window, a: Window, b: Window, product: P
     byte = HIF8 if control.field("hif8") else F8E4M3
     a, b = (x._replace(dtype=byte) if x.dtype in (HIF8, F8E4M3) else x for x in (a, b))
     is_row = m == 1 and product.allows_gemv
-    given: dict[str, Any] = {
-        "dst": _packed(dst, "nz", (m, n)),
-        "a": row_at(a, k, a.dtype) if is_row else _packed(a, "nz", (m, k)),
-        "b": _packed(b, "zn", (k, n)),
-    }
-    if product.is_scaled:
-        groups = ceil_div(k, MX_GROUP)
-        given["a_scale"] = row_at(scales_of(a), groups, F8E8M0) if is_row else _packed(scales_of(a), "zz", (m, groups))
-        given["b_scale"] = _packed(scales_of(b), "nn", (groups, n))
+    given = packed_operands(dst, a, b, sizes=(m, n, k), is_row=is_row, is_scaled=product.is_scaled)
     if product.bias:
         given["bias"] = row_at(product.bias, n, product.bias.dtype)
     elif product.accumulates:
@@ -203,6 +195,23 @@ def multiply(builder: CoreBuilder, dst: Window, a: Window, b: Window, product: P
     builder.issue(op, operands, is_in_phase=product.is_in_phase)
 
 
-def _packed(pointer: Window, layout: Layout, sizes: Pair) -> TileRef:
+def packed_operands(
+    dst: Window, a: Window, b: Window, *, sizes: tuple[int, int, int], is_row: bool, is_scaled: bool
+) -> dict[str, TileRef]:
+    """Where the cube finds the operands of a product, by their names. The sizes are m, n and k."""
+    m, n, k = sizes
+    tiles = {
+        "dst": packed(dst, "nz", (m, n)),
+        "a": row_at(a, k, a.dtype) if is_row else packed(a, "nz", (m, k)),
+        "b": packed(b, "zn", (k, n)),
+    }
+    if is_scaled:
+        groups = ceil_div(k, MX_GROUP)
+        tiles["a_scale"] = row_at(scales_of(a), groups, F8E8M0) if is_row else packed(scales_of(a), "zz", (m, groups))
+        tiles["b_scale"] = packed(scales_of(b), "nn", (groups, n))
+    return tiles
+
+
+def packed(pointer: Window, layout: Layout, sizes: Pair) -> TileRef:
     """The cube knows no shapes, and takes as few whole fractals as hold `sizes`."""
     return tile_at(pointer, whole_fractals(tile_at(pointer, (1, 1), layout, (1, 1)), sizes), layout, sizes)

@@ -14,6 +14,7 @@ from ptojax.builder.tiles import TileHandle, unplaced
 from ptojax.errors import PtoError, dims
 from ptojax.frontends.asm.calls import Match, matches
 from ptojax.frontends.asm.frame import Frame, Pointer
+from ptojax.frontends.asm.mixing import PACKED, pack_product
 from ptojax.frontends.asm.places import make_tile, window_of
 from ptojax.frontends.asm.scalars import Counts, as_element
 from ptojax.frontends.asm.tree import Item, Name, Op, shown
@@ -247,6 +248,8 @@ def _as_typed(frame: Frame, op: Op, form: Instruction, given: dict[str, Any]) ->
 
 def _complete(frame: Frame, op: Op, form: Instruction, given: dict[str, Any]) -> None:
     """What the assembler makes of the text before it calls the intrinsic: it supplies scratch, for one."""
+    if PACKED in op.attributes and form.cost_class == "cube":
+        pack_product(op, form, given)
     if form is TSORT32 and "tmp" not in given and given["src"].valid[1] % 32:
         given["tmp"] = unplaced(frame.builder, (1, round_up(given["src"].shape[1], 32)), given["src"].dtype)
     if form is TCVT and "tmp" not in given and given["src"].dtype.is_float and not given["dst"].dtype.is_float:

@@ -9,6 +9,7 @@ from ptojax.frontends.asm import vpto
 from ptojax.frontends.asm.calls import forms_of
 from ptojax.frontends.asm.frame import callee
 from ptojax.frontends.asm.interpreter import CALLS, is_known
+from ptojax.frontends.asm.mixing import mark_products
 from ptojax.frontends.asm.simt import launching
 from ptojax.frontends.asm.syntax import MAX_NESTING
 from ptojax.frontends.asm.tree import Block, Function, Name, Op
@@ -48,7 +49,8 @@ def link(functions: Mapping[str, Function], name: str | None) -> Program:
         _Checker(functions, kinds, depths).function(function, (), 0)
     for function in depths:
         mark_scopes(function)
-    reached = (op for function in depths for op in function.body.walk())
+    reached = [op for function in depths for op in function.body.walk()]
+    mark_products(reached)
     has_synchronisation = any(op.name in _ORDERED_BY_HAND or "waits" in op.attributes for op in reached)
     return Program(entry, partner, {kind for kind in get_args(CoreKind) if kind in kinds}, has_synchronisation)
 

@@ -17,7 +17,7 @@ _TENSOR_SPACING = 1 << 52
 
 
 def pointer_into(frame: Frame, item: Item, space: str) -> Window:
-    if (pointer := frame.pointer(item)).memory.space != space:
+    if (pointer := _as_pointer(frame, item).window).memory.space != space:
         raise PtoError(f"{shown(item)} must point into {space} memory, not into {pointer.memory.space} memory")
     return pointer
 

@@ -51,9 +51,10 @@ def test_stores_are_atomic_until_that_is_turned_off():
 
 
 def test_a_matrix_is_cut_into_blocks_over_a_fill():
+    steps = "src_layout(%20), dst_group(%1, %1, %4, %0)"
     body = f"""pto.section.cube {{
         pto.raw_fill_l1 %l1_f32_0, %0, %{int(np.float32(-1).view(np.uint32))}, %1, %8, %0 {{fill_word_bits = 32 : i64}}
-        pto.mte_gm_l1_frac %x, %l1_f32_0, dn2nz, shape(%3, %10), src_layout(%20), dst_group(%1, %1, %4, %0), ctrl(%0, %0)
+        pto.mte_gm_l1_frac %x, %l1_f32_0, dn2nz, shape(%3, %10), {steps}, ctrl(%0, %0)
         pto.mte_l1_ub %l1_f32_0, %ub_f32_0, %8 nburst(%1, %0, %0)
         pto.set_intra_block <PIPE_MTE1>, 0
         }}
@@ -150,7 +151,7 @@ def test_the_types_after_the_clauses_may_be_memrefs():
         (f"pto.vmrgsort4 {'%ub_f32_0, ' * 5}%1, %8192", "bit 13 of config is not supported"),
         ("%a, %b, %c, %d = pto.get_vms4_sr : i16, i16, i16, i16", "must follow a pto.vmrgsort4"),
         ('pto.get_buf "PIPE_V", %0, %1 : i64, i64', "get_buf with mode 1 is not supported"),
-        ('pto.rls_buf[<TVEC>, 0] {mode = 1 : i32}', "rls_buf with mode 1 is not supported"),
+        ("pto.rls_buf[<TVEC>, 0] {mode = 1 : i32}", "rls_buf with mode 1 is not supported"),
     ],
 )
 def test_refusals(line, message):

@@ -65,7 +65,9 @@ def test_tf32_rounds_the_factors_as_it_is_told():
 
 
 def test_the_layouts_of_a_result():
-    body = PRODUCT + store("nz2dn(%1)", 24, "turned") + store("nz2nz", 16 * M, "wide") + store("nz2nz(%1)", 8 * M, "split")
+    body = (
+        PRODUCT + store("nz2dn(%1)", 24, "turned") + store("nz2nz", 16 * M, "wide") + store("nz2nz(%1)", 8 * M, "split")
+    )
     body += "pto.mte_l0c_gm %l0c_f32_0, %halves, %20, %16, %32, %16, %0, %0, nz2nd, loop3(%2, %32, %400)"
     shapes = {"turned": (N, 24), "wide": (2, M, 16), "split": (4, M, 8), "halves": (2, 25, 16)}
     got = run(body, **{name: np.full(shape, 99, np.float32) for name, shape in shapes.items()})
@@ -143,11 +145,52 @@ def test_a_result_is_split_between_the_vector_cores():
 
 
 def test_each_vector_core_gets_its_own_result_and_payloads_may_be_16_bit():
-    drain = "pto.mte_l0c_ub %l0c_f32_0, %ub_f16_0, {}, %32, dst_mode({}), pre_quant({}, mode = qf322f16_pre_scalar), {}\n"
+    drain = (
+        "pto.mte_l0c_ub %l0c_f32_0, %ub_f16_0, {}, %32, dst_mode({}), pre_quant({}, mode = qf322f16_pre_scalar), {}\n"
+    )
     drains = drain.format(SIZES, "%0", "%f16_0.5", "pre_relu(%bf16_0.25, mode = scalar_relu)")
     drains += drain.format(SIZES, "%1", "%bf16_2.0", "pre_relu(mode = normal_relu, clip = %f16_8.0)")
     got = run(to_the_vector_cores(drains, 2, M), None, out=np.zeros((2, M, N), np.float16))
     assert np.array_equal(got["out"], [np.where(C < 0, C / 8, C / 2), np.clip(2 * C, 0, 8)])
+
+
+def test_a_tile_product_between_raw_operations_packs_its_tiles_as_the_cube_does():
+    tiles = {"left": "64x32xf16, valid=20x24", "right": "32x64xf16, valid=24x32", "acc": "64x64xf32, valid=20x32"}
+    layouts = dict.fromkeys(tiles, "col_major, slayout=row_major") | {"right": "row_major, slayout=col_major"}
+    body = "".join(
+        f"%{x} = pto.alloc_tile addr = %0 : !pto.tile_buf<{x}, {tiles[x]}, blayout={layouts[x]}>\n" for x in tiles
+    )
+    body += f"""{loads(A.shape, B.shape, "f16")}
+        pto.tmatmul ins(%left, %right) outs(%acc)
+        pto.tmatmul.acc ins(%acc, %left, %right) outs(%acc)
+        {store()}"""
+    assert np.array_equal(run(body, out=np.zeros_like(C))["out"], 2 * C)
+
+
+def test_a_tile_product_finds_its_scales_by_address_and_counts_4_bit_elements_singly():
+    codes = np.random.default_rng(3).integers(0, 16, (2, 16, 64), np.uint8)
+    a, b = np.float32([0, 0.5, 1, 1.5, 2, 3, 4, 6])[codes & 7] * np.where(codes & 8, -1, 1)
+    pairs, scales = "!pto.f4E2M1x2", "f16, fractal=32"
+    nz, zn = "blayout=col_major, slayout=row_major", "blayout=row_major, slayout=col_major"
+    types = {
+        "left": f"left, 16x64x{pairs}, {nz}",
+        "right": f"right, 64x16x{pairs}, {zn}",
+        "acc": f"acc, 16x16xf32, {nz}",
+    }
+    types["by_row"] = f"scaling, 16x2x{scales}, blayout=row_major, slayout=row_major"
+    types["by_column"] = f"scaling, 2x16x{scales}, blayout=col_major, slayout=col_major"
+    types = {name: f"!pto.tile_buf<{text}>" for name, text in types.items()}
+    sources = ["left", "by_row", "right", "by_column"]
+    body = "".join(f"%{name} = pto.alloc_tile addr = %0 : {text}\n" for name, text in types.items())
+    body += f"""pto.mte_gm_l1 %bytes, %l1_ui8_0, %1056 nburst(%1, %0, %0)
+        pto.mte_l1_l0a %l1_ui8_0, %l0a_ui8_0, %16, %32, %0, %0
+        pto.mte_l1_l0b %l1_ui8_512, %l0b_ui8_0, %32, %16, %0, %0
+        pto.mte_l1_l0a_mx %l1_ui8_1024, %left, %16, %64, %0, %0
+        pto.mte_l1_l0b_mx %l1_ui8_1024, %right, %64, %16, %0, %0
+        pto.tmatmul.mx ins(%{", %".join(sources)} : {", ".join(map(types.get, sources))}) outs(%acc)
+        pto.mte_l0c_gm %acc, %out, %16, %16, %16, %16, %0, %0"""
+    given = np.append(codes[..., ::2] | codes[..., 1::2] << 4, np.full(32, 128, np.uint8))
+    assert np.array_equal(run(body, bytes=given, out=np.zeros((16, 16), np.float32))["out"], 4 * a @ b.T)
 
 
 def test_a_gradient_passes_through_a_product():
@@ -197,7 +240,7 @@ def test_the_cost_of_a_product_follows_its_sizes():
         ("pto.mad %l0a_f16_65024, %l0b_f16_0, %l0c_f32_0, %32, %16, %16", "of left memory, which has 65536"),
         (store("pre_quant(%f32_1.0, mode = req8_scalar)"), "req8_scalar makes i8 or u8 from i32, not f16 from f32"),
         (store("pre_quant(%fb_i32_0, mode = qf322f16_pre_vec)"), "the table of pre_quant must have .*, not i32"),
-        (store("pre_relu(mode = pwl)"), "must be no_relu, .*, not pwl"),
+        (store("pre_relu(mode = pwl)"), "must be no_relu, .*, not 'pwl'"),
         (store("unit_flag(check_only), nz2dn(%2)"), "unit_flag needs nz2dn with a stride of 1, not 2"),
         (store("nz2nz"), "nz2nz is for a result of f32, not f16"),
         (store("atomic(type = f32, op = add)"), "the atomic type is f32, but the result is f16"),
