@@ -23,7 +23,11 @@ class Side(NamedTuple):
     """The bytes from the start of one to the start of the next."""
 
     def moved(self, distance: int) -> "Side":
-        return self._replace(pointer=self.pointer._replace(start=self.pointer.start + distance))
+        return self._replace(pointer=shifted(self.pointer, distance))
+
+
+def shifted(pointer: Window, distance: int) -> Window:
+    return pointer._replace(start=pointer.start + distance)
 
 
 def on_vector_core(builder: CoreBuilder, pointer: Window, sub_block: int) -> Window | None:

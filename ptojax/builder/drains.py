@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ptojax.builder.bursts import on_vector_core
+from ptojax.builder.bursts import on_vector_core, shifted
 from ptojax.builder.calls import as_scalar
 from ptojax.builder.control import Control
 from ptojax.builder.core import CoreBuilder
@@ -104,8 +104,8 @@ def _parts(builder: CoreBuilder, dst: Window, src: Window, course: Course) -> It
     for trip in range(count):
         for sub_block, skip in skipped.items():
             if to := on_vector_core(builder, dst, sub_block):
-                to = to._replace(start=to.start + _bytes(trip * dst_stride, dst))
-                yield to, src._replace(start=src.start + (trip * src_stride + skip) * _ROW_BYTES), course
+                origin = shifted(src, (trip * src_stride + skip) * _ROW_BYTES)
+                yield shifted(to, _bytes(trip * dst_stride, dst)), origin, course
 
 
 def _bytes(elements: int, pointer: Window) -> int:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ptojax.builder.bursts import Side, common_type, fill_bursts, place_of, runs
+from ptojax.builder.bursts import Side, common_type, fill_bursts, place_of, runs, shifted
 from ptojax.builder.control import Control
 from ptojax.builder.core import CoreBuilder
 from ptojax.builder.tiles import usual_block
@@ -50,10 +50,6 @@ def row_at(pointer: Window, count: int, dtype: DType) -> TileRef:
     return tile_at(pointer._replace(dtype=dtype), (1, max(count, 1)), "row_major", (1, count))
 
 
-def _moved(pointer: Window, distance: int) -> Window:
-    return pointer._replace(start=pointer.start + distance)
-
-
 def cut_matrices(
     builder: CoreBuilder,
     dst: Window,
@@ -74,7 +70,7 @@ def cut_matrices(
     strides = (dtype.size, pitches[0]) if is_by_columns else (pitches[0], dtype.size)
     for number in range(cutting.matrices if all(sizes) else 0):
         matrix = Window(src.memory, src.start + number * pitches[1], dtype, sizes, strides)
-        to = _moved(dst, number * cutting.matrix_step * BLOCK_BYTES)._replace(dtype=dtype)
+        to = shifted(dst, number * cutting.matrix_step * BLOCK_BYTES)._replace(dtype=dtype)
         if not has_few_channels:
             _cut(builder, to, matrix, cutting)
             continue
@@ -92,8 +88,8 @@ def _cut(builder: CoreBuilder, dst: Window, src: Window, cutting: Cutting) -> No
     if not cutting.row_step and rows > 1:
         raise PtoError("the stride from row to row of the destination is 0, so they would all lie on the first")
     for number, first in enumerate(range(0, columns, block)):
-        part = _moved(src, first * src.strides[1])._replace(shape=(rows, min(block, columns - first)))
-        to = _moved(dst, number * cutting.block_step * BLOCK_BYTES)
+        part = shifted(src, first * src.strides[1])._replace(shape=(rows, min(block, columns - first)))
+        to = shifted(dst, number * cutting.block_step * BLOCK_BYTES)
         tile = tile_at(to, (rows, max(cutting.row_step, 1) * block), "row_major", part.valid)
         builder.issue(CUT, CUT.pack(tile._replace(pad="zero"), part))
 
@@ -107,7 +103,7 @@ def load_factor(builder: CoreBuilder, dst: Window, src: Window, walk: Walk, tran
     rows, columns = down * FRACTAL_ROWS, across * block
     if transposes and (rows % block or columns % FRACTAL_ROWS):
         raise PtoError(f"{dtype} is transposed in squares of {max(block, FRACTAL_ROWS)}, unlike {rows}x{columns}")
-    first = _moved(src, (walk.start[1] * walk.src_stride + walk.start[0]) * FRACTAL_BYTES)
+    first = shifted(src, (walk.start[1] * walk.src_stride + walk.start[0]) * FRACTAL_BYTES)
     turns = dst.memory.space == "right"
     origin = _lines(first, (rows, columns), walk.src_stride, turns != transposes)
     to = _lines(dst._replace(dtype=dtype), (columns, rows) if transposes else (rows, columns), walk.dst_stride, turns)
@@ -136,7 +132,7 @@ def scales_of(factor: Window) -> Window:
 
 def load_scales(builder: CoreBuilder, dst: Window, src: Window, walk: Walk) -> None:
     """A line is a row of fractals, and a fractal is one block: two scales for each of 16 rows."""
-    first = _moved(src, (walk.start[0] * walk.src_stride + walk.start[1]) * BLOCK_BYTES)
+    first = shifted(src, (walk.start[0] * walk.src_stride + walk.start[1]) * BLOCK_BYTES)
     sides = Side(dst, walk.dst_stride * BLOCK_BYTES), Side(first, walk.src_stride * BLOCK_BYTES)
     _feed(builder, *sides, walk.steps[0], walk.steps[1] * BLOCK_BYTES, U8)
 

@@ -5,7 +5,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from ptojax import PtoError
+import ptojax
+from ptojax import PtoError, Tile
 from support.vpto_cube import loads, raw_kernel, run_raw, small_integers
 
 M, K, N = 20, 24, 32
@@ -220,12 +221,23 @@ def test_check_sees_an_accumulator_that_nothing_wrote_and_a_store_past_the_end()
         assert {x.kind for x in raw_kernel(body, arrays).check(**arrays)} == {kind}
 
 
-def test_the_cost_of_a_product_follows_its_sizes():
-    def cycles(size):
-        body = f"pto.mad %l0a_f16_0, %l0b_f16_0, %l0c_f32_0, %128, %128, %{size}"
-        return raw_kernel(body, {}).cost().cycles
+def test_raw_operations_cost_what_the_tile_instructions_do():
+    @ptojax.kernel
+    def in_tiles(a, b, out):
+        left, right, total = Tile((32, 64), "f16", "left"), Tile((64, 48), "f16", "right"), Tile((32, 48), "f32", "acc")
+        steps = []
+        for x, factor in ((a, left), (b, right)):
+            staged = Tile(x.shape, "f16", "mat", layout="nz")
+            steps += [(ptojax.TLOAD, staged, x), (ptojax.TMOV, factor, staged)]
+        for instruction, *operands in (*steps, (ptojax.TMATMUL, total, left, right), (ptojax.TSTORE, out, total)):
+            instruction(*operands)
+            ptojax.pipe_barrier("ALL")
 
-    assert cycles(128) - cycles(64) == pytest.approx(2 * (cycles(64) - cycles(32))) and cycles(64) > cycles(32)
+    body = f"""{loads((32, 64), (64, 48), "f16")}
+        pto.mad %l0a_f16_0, %l0b_f16_0, %l0c_f32_0, %32, %48, %64
+        pto.mte_l0c_gm %l0c_f32_0, %out, %32, %48, %32, %48, %0, %0"""
+    arrays = {"a": np.zeros((32, 64), "f2"), "b": np.zeros((64, 48), "f2"), "out": np.zeros((32, 48), "f4")}
+    assert raw_kernel(body, arrays).cost(**arrays).cycles == pytest.approx(in_tiles.on("a5").cost(**arrays).cycles)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from ptojax.frontends.asm.tree import Item, Op
 from ptojax.frontends.asm.vpto import special
 from ptojax.frontends.asm.vpto.clauses import numbers, operands, word
 from ptojax.frontends.asm.vpto.special import COUNT_BITS, STRIDE_BITS
-from ptojax.isa.regions import GLOBAL, Pair
+from ptojax.isa.regions import GLOBAL
 from ptojax.targets import BLOCK_BYTES
 
 _ROUTES = {"outtoub": (GLOBAL, "vec"), "ubtoout": ("vec", GLOBAL), "outtol1": (GLOBAL, "mat")}
@@ -89,12 +89,11 @@ def _sizes(op: Op, length: Item) -> list[Item]:
 
 def _padded(frame: Frame, trips: Iterator[_Bursts], margins: Sequence[Item], is_padded: bool) -> None:
     before, after = numbers(frame, margins, left_padding=8, right_padding=8)
-    sides: Pair = before, after
     for bursts in trips:
         pad = None
-        if is_padded or any(sides):
+        if is_padded or before or after:
             pad = special.read(frame, "mov_pad_val").to_bytes(8, "little")[: min(bursts.src.pointer.dtype.size, 4)]
-        copy_padded(frame.builder, *bursts, sides, pad)
+        copy_padded(frame.builder, *bursts, (before, after), pad)
 
 
 def _load(frame: Frame, op: Op) -> None:
