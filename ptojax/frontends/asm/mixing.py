@@ -10,7 +10,7 @@ from typing import Any
 from ptojax.builder.fractals import packed, packed_operands
 from ptojax.frontends.asm.calls import forms_of
 from ptojax.frontends.asm.tree import Op
-from ptojax.isa.operands import Window
+from ptojax.isa.operands import TileRef, Window
 from ptojax.isa.record import Instruction
 
 PACKED = "ptojax.packed"
@@ -41,7 +41,7 @@ def pack_product(op: Op, form: Instruction, given: dict[str, Any]) -> None:
     if {"left", "right"} <= set(op.attributes[PACKED]) and any(getattr(x, "counts_pairs", False) for x in op.types):
         k //= 2  # the assembler's back end for VPTO takes the k of a type of pairs for a number of elements
     sizes = m, b.valid[1], k
-    at = {name: Window(*given[name][1:4], (), ()) for name in ("dst", "a", "b", "acc") if name in given}
+    at = {name: Window(x.memory, x.start, x.dtype, (), ()) for name, x in given.items() if isinstance(x, TileRef)}
     has_scales = "a_scale" in given and not (a.memory.is_private or b.memory.is_private)
     tiles = packed_operands(at["dst"], at["a"], at["b"], sizes=sizes, is_row=is_row, is_scaled=has_scales)
     if "acc" in at:

@@ -54,7 +54,7 @@ def _finite_codes(dtype: DType) -> NDArray[np.uint8]:
     values = values_of(dtype)
     largest = np.abs(values[np.isfinite(values)]).max()
     wanted = np.nan_to_num(values, nan=0, posinf=largest, neginf=-largest)
-    return np.argmax(wanted[:, None] == values, axis=1).astype(np.uint8)
+    return np.asarray(np.argmax(wanted[:, None] == values, axis=1), np.uint8)
 
 
 def _finite(x: Array, dtype: DType) -> Array:

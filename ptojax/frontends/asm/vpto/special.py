@@ -14,10 +14,10 @@ from ptojax.numerics.host import is_traced
 
 ATOMIC_TYPE_NAMES = [dtype.name.replace("i", "s") for dtype in ATOMIC_TYPES if dtype]
 """In the order of their codes, which start at 1."""
-_WORDS = ("quant_pre", "relu_alpha", "fix_clip_relu", "fpc", "mte2_nz_para", "pad_val_outtol1")
-_WORDS += ("loop1_stride_outtol1", "loop2_stride_outtol1", "loop_size_outtol1")
-_PAIRS = ("loop3_para", "channel_para")
-_PAIRS += tuple(f"loop{x}_{route}" for x in ("1_stride", "2_stride", "_size") for route in ("outtoub", "ubtoout"))
+_WORDS = ["quant_pre", "relu_alpha", "fix_clip_relu", "fpc", "mte2_nz_para", "pad_val_outtol1"]
+_WORDS += ["loop1_stride_outtol1", "loop2_stride_outtol1", "loop_size_outtol1"]
+_PAIRS = ["loop3_para", "channel_para"]
+_PAIRS += [f"loop{x}_{route}" for x in ("1_stride", "2_stride", "_size") for route in ("outtoub", "ubtoout")]
 STRIDE_BITS, COUNT_BITS = 40, 21
 """Of the low part of a register that holds two strides, and of one that holds two counts."""
 
