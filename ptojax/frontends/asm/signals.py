@@ -68,7 +68,8 @@ def _sync_all(frame: Frame, op: Op) -> None:
 def _mutex(frame: Frame, op: Op) -> None:
     pipe, number, *modes = op.inputs(2, 3)
     if mode := frame.integer(modes[0]) if modes else integer_attribute(op.attributes, "mode", 0):
-        raise PtoError(f"{op.name} with mode {mode} is not supported, only mode 0")
+        fault = f"{op.name} with mode {mode} is not modelled; it runs as mode 0, so check may miss a race"
+        frame.builder.warn("constraint", fault)
     frame.call(op, op.name.removesuffix("_dyn"), _pipe(pipe), frame.integer(number))
 
 

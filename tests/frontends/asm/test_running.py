@@ -271,3 +271,11 @@ def test_a_view_that_is_cut_shorter_than_its_type_moves_all_of_that():
     assert any(x.severity == "error" and "stores nothing" in str(x) for x in kernel.check(X, out, 2))
     with pytest.raises(PtoError, match="src is 1x8 but the valid shape of dst is 4x8"):
         kernel.on(strict=True)(X, out, 9)
+
+
+@pytest.mark.parametrize(("sets", "is_stuck"), [([3], False), ([3, 19], False), ([19], True)])
+def test_sync_set_on_a5_reaches_both_vector_cores_unless_the_file_names_one(sets, is_stuck):
+    cube = "\n".join(f"pto.sync.set <PIPE_FIX>, {number}" for number in sets)
+    vector = "pto.section.vector { pto.sync.wait <PIPE_V>, 3 }"
+    kernel = ptojax.parse(f"func.func @f() {{\npto.section.cube {{\n{cube}\n}}\n{vector}\nreturn\n}}")
+    assert ("deadlock" in [finding.kind for finding in kernel.check()]) == is_stuck

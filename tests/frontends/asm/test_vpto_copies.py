@@ -150,10 +150,14 @@ def test_the_types_after_the_clauses_may_be_memrefs():
         ("pto.copy_gm_to_ubuf %x, %ub_f32_0, %0, %1, %8, %0, %0, %1, %0, %32, %32", "set_mov_pad_val must come first"),
         (f"pto.vmrgsort4 {'%ub_f32_0, ' * 5}%1, %8192", "bit 13 of config is not supported"),
         ("%a, %b, %c, %d = pto.get_vms4_sr : i16, i16, i16, i16", "must follow a pto.vmrgsort4"),
-        ('pto.get_buf "PIPE_V", %0, %1 : i64, i64', "get_buf with mode 1 is not supported"),
-        ("pto.rls_buf[<TVEC>, 0] {mode = 1 : i32}", "rls_buf with mode 1 is not supported"),
     ],
 )
 def test_refusals(line, message):
     with pytest.raises(PtoError, match=message):
         raw_kernel(line, {"x": X}, "vector")(X)
+
+
+def test_a_mutex_in_another_mode_runs_with_a_warning():
+    lines = 'pto.get_buf "PIPE_V", %0, %1 : i64, i64\npto.rls_buf[<TVEC>, 0] {mode = 1 : i32}'
+    findings = raw_kernel(lines, {"x": X}, "vector").check(X)
+    assert [(x.severity, "mode 1 is not modelled" in str(x)) for x in findings] == [("warning", True)] * 2
