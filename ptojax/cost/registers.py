@@ -4,16 +4,20 @@ A function takes its start-up, the latency of its longest chain of results, and 
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
+from math import prod
 from typing import NamedTuple
 
 from ptojax.cost.constants import CONSTANTS
 from ptojax.cost.inputs import CostInputs, data_operands
 from ptojax.cost.work import Count, Work, either, spend
-from ptojax.isa.regions import ceil_div
+from ptojax.isa.regions import Pair, ceil_div
 from ptojax.isa.vf.control_flow import follow
-from ptojax.isa.vf.program import Block, Program, walk
+from ptojax.isa.vf.integers import on_host
+from ptojax.isa.vf.ops.arithmetic import VDIV
+from ptojax.isa.vf.program import Block, Loop, Program, Statement, walk
 from ptojax.isa.vf.record import Mask, RegInstr, Register
 from ptojax.targets import A5, REGISTER_BYTES
 
@@ -81,7 +85,44 @@ def _operation(kind: str, bits: int) -> Ports:
     return Ports(alu=spend(wide_issue=1) if bits == 64 else spend(alu_issue=1))
 
 
+def _precisely(divides: bool, bits: int) -> Work:
+    return spend(**{f"precise_divide_{bits}" if divides and bits in (16, 32) else "precise_function": 1})
+
+
 # Tile instructions
+
+
+class Trip(NamedTuple):
+    """Of a lowering's loop over the columns."""
+
+    body: Body
+    bits: int
+    """Of the lanes of which one register holds as many as a trip takes columns."""
+    joins_rows: bool
+
+
+def trip_of(program: Program, sizes: tuple[int, ...], shape: Pair) -> Trip:
+    """`program` walks a dense tile of `shape`."""
+    rows = next(x for x in reversed(program.body) if isinstance(x, Loop))
+    (columns,) = (x for x in rows.body if isinstance(x, Loop))
+    integers = dict(zip(program.sizes, sizes, strict=True))
+    row_count, trips = (on_host(loop.bounds[1], integers) for loop in (rows, columns))
+    body = body_of(replace(program, body=tuple(_unrolled(columns.body, integers))))
+    return Trip(body, 8 * REGISTER_BYTES * row_count * trips // prod(shape), row_count == 1)
+
+
+def _unrolled(block: Block, integers: dict[str, int]) -> Iterator[Statement]:
+    for statement in block:
+        if isinstance(statement, Loop):
+            yield from statement.body * len(range(*(on_host(bound, integers) for bound in statement.bounds)))
+        else:
+            yield statement
+
+
+def has_its_own_rates(use: CostInputs) -> bool:
+    """Whether constants were fitted to the instruction as a whole. Its parts would match the measurements worse."""
+    _, operations, bits = use.recipe
+    return use.is_precise or operations == ("convert",) or (operations == ("select",) and bits <= 32)
 
 
 def loop_work(use: CostInputs, body: Body, bits: int) -> Work:
@@ -97,7 +138,7 @@ def _trips(use: CostInputs, bits: int) -> tuple[Count, Count]:
 
 
 def vector_work(use: CostInputs) -> Work:
-    """Of a tile instruction that has no lowering."""
+    """Of a tile instruction that is not priced by its parts."""
     way, operations, bits = use.recipe
     if operations == ("convert",):
         return _conversion(use, bits)
@@ -106,9 +147,7 @@ def vector_work(use: CostInputs) -> Work:
     sources = sum(x.is_read and x.name not in use.absent for x in data_operands(use.op))
     body = _body(sources, operations, bits)
     if use.is_precise:
-        divides = operations == ("divide",) and bits in (16, 32)
-        precise = spend(**{f"precise_divide_{bits}" if divides else "precise_function": 1})
-        body = Body(body.ports._replace(function=precise), ())
+        body = Body(body.ports._replace(function=_precisely(operations == ("divide",), bits)), ())
     if way in ("lanes", "copy"):
         return loop_work(use, body, bits)
     by_row = use._replace(is_dense=False)
@@ -195,7 +234,10 @@ def _ports(instrs: Iterable[RegInstr]) -> Ports:
     total = Ports()
     for instr in instrs:
         bits = next((x.dtype.bits for x in instr.arguments if isinstance(x, Register)), 32)
-        total = total.plus(_operation(instr.op.cost_class, bits))
+        if "precision" in dict(instr.function.keywords):
+            total = total.plus(Ports(function=_precisely(instr.op is VDIV, bits)))
+        else:
+            total = total.plus(_operation(instr.op.cost_class, bits))
     return total
 
 

@@ -14,6 +14,7 @@ from ptojax.isa.regions import GLOBAL, Memory, ceil_div
 from ptojax.isa.tile.sync import PIPE_BARRIER, SYNCALL, TSYNC
 from ptojax.isa.vf.call import VF
 from ptojax.numerics.dtypes import F32, U8, DType
+from ptojax.numerics.elements import CmpMode
 from ptojax.targets import BLOCK_BYTES, FRACTAL_ROWS, Target
 from ptojax_lowering import LOWERINGS, parts_of
 from ptojax_lowering.common import constant
@@ -51,12 +52,12 @@ def work_of(use: CostInputs, target: Target) -> Work:
     if use.route != ("vec", "vec"):
         return _global_transfer(use) if GLOBAL in use.route else _move(use)
     vector_work = registers.vector_work if target.has_registers else repeats.vector_work
-    if use.op not in LOWERINGS[target] or (use.is_precise and target.has_registers):
+    if use.op not in LOWERINGS[target] or (target.has_registers and registers.has_its_own_rates(use)):
         return vector_work(use)
     total = Work()
     for part in _lowered(use.op, use.dtype, use.dst_dtype, use.absent, target):
-        if isinstance(part, registers.Body):
-            total += registers.loop_work(use, part, use.dtype.bits)
+        if isinstance(part, registers.Trip):
+            total += registers.loop_work(use._replace(is_dense=use.is_dense * part.joins_rows), part.body, part.bits)
         elif isinstance(part, CostInputs):
             total += vector_work(part._replace(rows=use.rows, cols=use.cols, is_dense=use.is_dense))
         else:
@@ -67,13 +68,13 @@ def work_of(use: CostInputs, target: Target) -> Work:
 @cache
 def _lowered(
     op: Instruction, dtype: DType, dst_dtype: DType, absent: tuple[str, ...], target: Target
-) -> list[registers.Body | CostInputs | Work]:
+) -> list[registers.Trip | CostInputs | Work]:
     """The parts do not depend on the shape, so one specimen serves every use, and shapes that JAX is tracing."""
     operands = specimen(op, {x.name: dst_dtype for x in op.results}, dtype)._replace(**dict.fromkeys(absent))
-    parts: list[registers.Body | CostInputs | Work] = []
+    parts: list[registers.Trip | CostInputs | Work] = []
     for part, given in parts_of(op, operands, SourceLine(__file__, 0), target):
         if part is VF:
-            parts.append(registers.body_of(given.program))
+            parts.append(registers.trip_of(given.program, given.sizes, _SPECIMEN))
         elif part.cost_class != "none":
             parts.append(cost_inputs(part, given) if part.cost_class in SIZED else control_work(part))
             if part is PIPE_BARRIER and given.pipe is Pipe.V and (latency := vector_latency(target)):
@@ -95,6 +96,8 @@ def specimen(op: Instruction, types: Mapping[str, DType], otherwise: DType, rout
             made[name] = TileRef(name, memory, 0, dtype, _SPECIMEN, "row_major", _SPECIMEN)
         elif operand.role == "in":
             made[name] = Scalar(dtype, constant(1, dtype).value)
+        elif name == "cmp_mode":
+            made[name] = CmpMode.LT
     return op.pack(**made)
 
 

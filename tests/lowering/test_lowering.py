@@ -19,6 +19,7 @@ from support.lanes import (
     ORACLES,
     SHAPE,
     Held,
+    Scratch,
     assert_same_numbers,
     expected,
     kernel_around,
@@ -203,6 +204,8 @@ LOOPS = {
     "TFUSEDMULADDRELU": "vmadd vrelu",
     "TSUBRELU": "vsub vrelu",
 }
+OF_INTEGERS = {"TREM", "TREMS", "TFMOD", "TFMODS", "TPOW", "TPOWS"}
+"""test_a5.py has these."""
 
 
 def parts(name, operands, target, **attributes):
@@ -213,12 +216,12 @@ def parts(name, operands, target, **attributes):
 
 
 def test_the_tables_here_hold_every_lanewise_lowering():
-    for target, table in ((A2A3, SEQUENCES), (A5, LOOPS)):
+    for target, table in ((A2A3, SEQUENCES), (A5, {*LOOPS, *OF_INTEGERS})):
         assert {form for form in ORACLES if record_of(form) in LOWERINGS[target]} == set(table)
 
 
 def lowered_types(form, target):
-    """Tiles of 64 bits, or of mixed types, stay whole."""
+    """Tiles of mixed types stay whole, and test_a5.py has those of 64 bits."""
     for types, result in signatures(form, target):
         tiles = {dtype for dtype, operand in zip(types, record_of(form).sources, strict=True) if operand.is_place}
         if tiles == {result} and result.itemsize < 8:
@@ -265,7 +268,9 @@ def test_a2a3_quantises_by_three_conversions(rng, has_offset, engine):
 
 def test_what_stays_as_it_is():
     halves, singles, integers, longs = (Held(np.ones(SHAPE, dtype)) for dtype in ("f2", "f4", "i4", "i8"))
-    assert parts("TADD", [longs, longs, longs], "a5") == "tadd"
+    assert parts("TDIV", [longs, longs, longs], "a5") == "tdiv"
+    assert parts("TFMOD", [singles, singles, singles], "a5") == "tfmod"
+    assert parts("TPOW", [singles, singles, singles, Scratch(SHAPE, "f32")], "a5") == "tpow"
     assert parts("TAXPY", [singles, halves, 2], "a5") == "taxpy"
     assert parts("TDIVS", [singles, singles, 3], "a2a3") == "tdivs"
     assert parts("TDIVS", [Held(integers.data), integers, 3], "a2a3") == "tdivs"

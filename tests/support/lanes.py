@@ -194,6 +194,8 @@ def expected(form, sources, target, has_tmp=False):
         return one_nan(ORACLES["TRECIP"](sqrt(*arrays)))
     if form in ("TREM", "TREMS") and target == "a5" and arrays[0].itemsize == 8:
         return fmod(*arrays)
+    if form in ("TFMOD", "TFMODS") and target == "a5" and not is_float(arrays[0].dtype):
+        return np.where(arrays[1] == 0, arrays[0], fmod(*arrays))
     result = (UNFUSED if target == "a2a3" and form in UNFUSED else ORACLES)[form](*arrays)
     return result if form.removesuffix("S") in ("TAND", "TOR", "TXOR", "TNOT") else one_nan(result)
 

@@ -19,7 +19,8 @@ from ptojax.numerics import elements
 from ptojax.sweep.builtin import reference
 from ptojax.sweep.builtin.suite import DEFAULT_SUITE, SWEEPS
 from ptojax.sweep.running.replay import replay
-from ptojax_lowering import a2a3, a5, int64
+from ptojax_lowering import a2a3, a5
+from ptojax_lowering.a5 import chains, elementwise, loops
 from support import assert_same_bits, bits, pairs
 from support.sweeps import sweep_json
 
@@ -107,7 +108,7 @@ def drop_the_borrow(monkeypatch):
     def forgetful(vf, op, a, b, *masks):
         return arithmetic.with_carry(vf, arithmetic.VSUBC, a, b, masks[-1])
 
-    monkeypatch.setattr(int64, "with_carry", forgetful)
+    monkeypatch.setattr(chains, "with_carry", forgetful)
 
 
 def swap_the_tile_select(monkeypatch):
@@ -124,11 +125,11 @@ def flush_in_the_register_loop(monkeypatch):
     def body(vf, x, slope, mask):
         return arithmetic.lanewise(vf, arithmetic.elementwise("v", flushing, "other"), [x, slope], mask)
 
-    monkeypatch.setitem(a5.LOWERINGS, TPRELU, partial(a5.register_loop, TPRELU, body))
+    monkeypatch.setitem(a5.LOWERINGS, TPRELU, partial(elementwise.register_loop, TPRELU, body))
 
 
 def skip_the_last_register(monkeypatch):
-    monkeypatch.setattr(a5, "ceil_div", lambda a, b: a // b)
+    monkeypatch.setattr(loops, "ceil_div", lambda a, b: a // b)
 
 
 @pytest.mark.parametrize(

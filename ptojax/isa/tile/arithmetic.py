@@ -19,7 +19,7 @@ from ptojax.isa.tile.limits.kinds import has_elements, read_again
 from ptojax.isa.tile.limits.temporaries import Form, scratch_apart, scratch_form
 from ptojax.isa.tile.masks import compared_columns, mask_region, select_scratch
 from ptojax.numerics import elements, functions
-from ptojax.numerics.bits import Value, dtype_of, keep
+from ptojax.numerics.bits import Value, dtype_of, keep, select
 from ptojax.numerics.convert import convert, nearest
 from ptojax.numerics.dtypes import BF16, F32, I32, U8
 from ptojax.numerics.formats import VFRoundMode
@@ -181,15 +181,27 @@ TREM, TREMS = with_scalar_form(
         Note(Basis.SOURCE, "a2a3 leaves a tile of i32 divisors converted to f32. ptojax leaves poison."),
     ),
 )
+_truncated = partial(_remainder, floors=False)
+
+
+def _dividend_less_product(a: Value, b: Value, *, flush: bool) -> Value:
+    rest = _truncated(a, b, flush=flush)
+    return rest if dtype_of(a).is_float else select(jnp.asarray(b) == 0, a, rest)
+
+
 _SOURCES_APART = read_again("a2a3/TFmod.hpp a2a3/TFmodS.hpp", "dst does not lie on a source.", _sources_of, A2A3)
 TFMOD, TFMODS = with_scalar_form(
     "TFMOD",
     "{} modulo {}, with the dividend's sign",
-    partial(_remainder, floors=False),
+    by_target(a2a3=_truncated, a5=_dividend_less_product, cpu_sim=_truncated),
     PRECISION,
     cost="divide convert multiply binary",
     types=types("f32", "f16,f32,i16,u16,i32,u32", "numbers"),
-    notes=(_EXACT_REMAINDER, BY_ZERO[1]),
+    notes=(
+        _EXACT_REMAINDER,
+        Note(Basis.SOURCE, "On a5 an integer modulo zero is the dividend, whatever the quotient."),
+        Note(Basis.CHOICE, "On cpu_sim it is all ones."),
+    ),
     rules=(_SOURCES_APART,),
     for_scalar={
         "flat_on": (A5, CPU_SIM),

@@ -19,7 +19,7 @@ from ptojax.isa.tile.limits.convert import stays_behind, tail_strides, wrapping_
 from ptojax.numerics import functions
 from ptojax.numerics.bits import Value, select
 from ptojax.numerics.convert import WHOLE_NUMBERS, convert, nearest
-from ptojax.numerics.dtypes import F16, F32, FLOATS, I8, I16, I32, I64, U8, DType
+from ptojax.numerics.dtypes import F8E4M3, F8E5M2, F16, F32, FLOATS, I8, I16, I32, I64, U8, U32, DType
 from ptojax.numerics.formats import VFRoundMode
 from ptojax.targets import A2A3, A5, CPU_SIM, Target, by_target
 
@@ -46,7 +46,11 @@ class SaturationMode(StrEnum):
 _WRAPS_BY_DEFAULT = ((F16, I8), (F16, U8), (F16, I16), (F32, I16), (I32, I16), (I64, I32))
 
 
-def _rounding(mode: RoundMode, source: DType, target: DType) -> VFRoundMode:
+def saturates(sat_mode: SaturationMode | None, source: DType, target: DType) -> bool:
+    return (source, target) not in _WRAPS_BY_DEFAULT if sat_mode is None else sat_mode is SaturationMode.ON
+
+
+def rounding(mode: RoundMode, source: DType, target: DType) -> VFRoundMode:
     if mode is RoundMode.CAST_NONE or (mode is RoundMode.CAST_ODD and (source, target) != (F32, F16)):
         return VFRoundMode.CAST_TRUNC if target in WHOLE_NUMBERS else VFRoundMode.CAST_RINT
     return VFRoundMode(mode)
@@ -63,19 +67,30 @@ def saturating(x: Value, source: DType, target: DType, mode: VFRoundMode, flush:
 def _convert(
     src: Value, *, types: Any, dtype: DType, round_mode: RoundMode, sat_mode: SaturationMode | None, flush: bool
 ) -> Value:
-    source, mode = types[0], _rounding(round_mode, types[0], dtype)
-    saturates = (source, dtype) not in _WRAPS_BY_DEFAULT if sat_mode is None else sat_mode is SaturationMode.ON
+    source, mode = types[0], rounding(round_mode, types[0], dtype)
     if source is dtype:
         assert isinstance(src, Array)
         return functions.integral(src, round_mode=mode, flush=flush)
     if source in FLOATS and dtype is F32:
         return nearest(src, F32, flush)
-    if saturates and (dtype.bits <= source.bits or dtype in WHOLE_NUMBERS):
+    if saturates(sat_mode, source, dtype) and (dtype.bits <= source.bits or dtype in WHOLE_NUMBERS):
         return saturating(src, source, dtype, mode, flush)
     if source in FLOATS and dtype in WHOLE_NUMBERS:
         wide = I32 if dtype.bits < 32 else I64
         return convert(convert(src, source, wide, mode, True, flush), wide, dtype, mode, False, flush)
     return convert(src, source, dtype, mode, False, flush)
+
+
+def _convert_in_registers(
+    src: Value, *, types: Any, dtype: DType, round_mode: RoundMode, sat_mode: SaturationMode | None, flush: bool
+) -> Value:
+    source = types[0]
+    if source in FLOATS and dtype in WHOLE_NUMBERS and not saturates(sat_mode, source, dtype):
+        wide, mode = I64 if dtype is I64 else I32, rounding(round_mode, source, dtype)
+        return convert(convert(src, source, wide, mode, False, flush), wide, dtype, mode, False, flush)
+    round_mode = RoundMode.CAST_RINT if dtype in (F8E4M3, F8E5M2) else round_mode
+    sat_mode = SaturationMode.ON if (source, dtype) == (I16, U32) else sat_mode
+    return _convert(src, types=types, dtype=dtype, round_mode=round_mode, sat_mode=sat_mode, flush=flush)
 
 
 @rule("saturation", A2A3, severity="warning", source="a2a3/TCvt.hpp")
@@ -124,7 +139,7 @@ TCVT = Instruction(
         attribute("sat_mode", SaturationMode, None),
     ),
     recipe=("lanes", "convert"),
-    meaning=_convert,
+    meaning=by_target(a2a3=_convert, a5=_convert_in_registers, cpu_sim=_convert),
     effects=_as_the_target_does,
     is_lanewise=True,
     gradient=_gradient,
@@ -145,17 +160,26 @@ TCVT = Instruction(
             "Unless sat_mode says otherwise, results saturate, except from f16 to i8, u8 or i16, from f32 or i32 to"
             " i16, and from i64 to i32. A float that saturates stops at its largest finite number.",
         ),
-        Note(Basis.TEST, "Without saturation an integer keeps its low bits: +inf gives all ones, -inf and NaN zero."),
+        Note(
+            Basis.TEST,
+            "Without saturation an integer keeps its low bits. Up to 16 bits, +inf gives all ones, -inf and NaN zero.",
+        ),
+        Note(
+            Basis.DOCS,
+            "On a5 those are the number's own bits, an infinity gives the limit of an i32 or i64, and from i16 to u32"
+            " the result always saturates.",
+        ),
         Note(
             Basis.CHOICE,
-            "Those are the bits of a saturated i32, or of an i64 for 32 bits or more. So an i64 always saturates.",
+            "Elsewhere they are the bits of a saturated i32, or of an i64 for 32 bits or more. So an i64 always"
+            " saturates.",
         ),
         Note(Basis.CHOICE, "Saturating, NaN becomes zero in an integer or a 4-bit float, and otherwise stays NaN."),
         Note(
             Basis.SOURCE,
             "CAST_NONE truncates to an integer and is CAST_RINT to a float. So is CAST_ODD, but from f32 to f16.",
         ),
-        Note(Basis.SOURCE, "To hif8, every mode is CAST_ROUND."),
+        Note(Basis.SOURCE, "To hif8, every mode is CAST_ROUND. On a5, to f8e4m3 and f8e5m2 it is CAST_RINT."),
         Note(Basis.TEST, "To a 4-bit float, a5 converts whole pairs of columns and clears the rest of each valid row."),
     ),
     example={"cols": 62},

@@ -40,6 +40,7 @@ CORRECTIONS = (
     Correction(5, "what some instructions write, or spoil, beyond their result", _is_users_or_failed),
     Correction(6, "how failures are grouped and mapped", lambda job, tally: tally.mismatches > 0),
     Correction(7, "how PyPTO Pro rounds scalars and reads an address register's strides", _is_users),
+    Correction(8, "TCVT of some values, and TFMOD by an integer zero, on a5", _is_users_or_failed),
 )
 
 

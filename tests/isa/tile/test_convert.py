@@ -137,6 +137,16 @@ def test_the_rounding_mode_reaches_fp8():
     assert np.asarray(got).astype(np.float32).tolist() == [1.125, 1.0, 1.25]
 
 
+def test_a5_converts_as_its_registers_do():
+    def on_both(x, *options):
+        return [np.asarray(isa.tcvt(x, *options, target=target)).astype(float).tolist() for target in ("a5", "cpu_sim")]
+
+    assert on_both(np.float32([1.2]), "f8e4m3", "CAST_FLOOR") == [[1.25], [1.125]]
+    assert on_both(np.float32([2**31 + 512, np.inf]), "i16") == [[512, -1], [-1, -1]]
+    assert on_both(np.float32([np.inf]), "i32", "CAST_RINT", "OFF") == [[2**31 - 1], [-1]]
+    assert on_both(np.int16([-1]), "u32", "CAST_RINT", "OFF") == [[0], [2**32 - 1]]
+
+
 def test_what_saturates_by_default():
     x = np.float16([-np.inf, np.inf, np.nan, -200, 200])
     assert isa.tcvt(x, "i8").tolist() == [0, -1, 0, 56, -56]

@@ -10,6 +10,7 @@ from typing import get_args
 import pytest
 
 from ptojax.cost.registers import body_of
+from ptojax.cost.rules import specimen
 from ptojax.errors import PtoError, SourceLine
 from ptojax.isa.operands import TileRef
 from ptojax.isa.regions import Memory
@@ -23,7 +24,6 @@ from ptojax.isa.vf.program import Program
 from ptojax.isa.vf.record import CostClass, Mask, Number, RegInstruction, Register, Span
 from ptojax.numerics.dtypes import F16, F32, I32, I64, U16, U32, DType
 from ptojax_lowering import a5
-from ptojax_lowering.common import constant
 
 LINE = SourceLine(__file__, 0)
 TYPES = (F32, F16), (U32, U16), (U16, U32), (U32, U32), (I64, I64)
@@ -60,11 +60,10 @@ def calls_of(operation):
 
 
 def lowered_calls():
-    for (op, lowering), dtype in product(a5.LOWERINGS.items(), (F32, I32)):
+    for (op, lowering), dtype in product(a5.LOWERINGS.items(), (F32, I32, I64)):
         if op is not VF:
-            given = {x.name: constant(1, dtype) if x.kind == "scalar" else tile(dtype) for x in op.typed}
             with suppress(PtoError):
-                yield from (operands for part, operands in lowering(op.pack(**given), LINE) if part is VF)
+                yield from (operands for part, operands in lowering(specimen(op, {}, dtype), LINE) if part is VF)
     for call in calls_of(OPERATIONS["abs_sub"]):
         yield from (operands for _, operands in a5.LOWERINGS[VF](call, LINE))
 

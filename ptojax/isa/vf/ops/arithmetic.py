@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
@@ -26,7 +27,7 @@ _WIDE = tuple(dtype for dtype in NUMBERS if dtype.size > 1)
 _WIDE_BUT_BF16 = tuple(dtype for dtype in _WIDE if dtype is not BF16)
 
 
-def _masked(*values: Any, element: Callable[..., Value], merges: bool, **options: Any) -> Value:
+def _masked(*values: Any, element: Callable[..., Value], merges: bool, precision: str = "", **options: Any) -> Value:
     *operands, mask = values[merges:]
     # Zeroing the operands as well keeps whatever inactive lanes hold out of the gradient.
     result = keep(mask, element(*(keep(mask, broadcast(x, mask.shape)) for x in operands), **options))
@@ -56,14 +57,17 @@ def _unary(name: str, summary: str, op: RegInstruction, types: tuple[DType, ...]
     return Operation(name, summary, build, is_lanewise=True)
 
 
-def _function(name: str, summary: str, op: RegInstruction, factor: float = 1) -> Operation:
-    """Results are correctly rounded, so there is nothing for `precision` to choose."""
+def _at(precision: bool | str) -> dict[str, Any]:
+    """Marks the vendor's longer routine, which costs more. Results are correctly rounded either way."""
+    return {"precision": "HIGH_PRECISION"} if precision is True or str(precision).lower().startswith("high") else {}
 
+
+def _function(name: str, summary: str, op: RegInstruction, factor: float = 1) -> Operation:
     def build(
         vf: Builder, src: Register, mask: Mask, mode: MergeMode = ZEROING, precision: bool | str = False
     ) -> Register:
         one_type(REALS, src=src)
-        result = lanewise(vf, op, [src], mask)
+        result = lanewise(vf, op, [src], mask, **_at(precision))
         return result if factor == 1 else muls.build(vf, result, factor, mask)
 
     return Operation(name, summary, build, is_lanewise=True)
@@ -97,6 +101,7 @@ log2 = _function("log2", "ln(src), rounded, times 1 / ln(2).", VLN, 1 / math.log
 log10 = _function("log10", "ln(src), rounded, times 1 / ln(10).", VLN, 1 / math.log(10))
 
 VDIV = elementwise("vdiv", elements.divide, "function")
+VMOD = elementwise("vmod", partial(elements.remainder, floors=True), "function")
 VMAX, VMIN = elementwise("vmax", elements.maximum, "simple"), elementwise("vmin", elements.minimum, "simple")
 add = _binary("add", "src0 + src1.", elementwise("vadd", elements.add, "simple"), NUMBERS, merges=True)
 sub = _binary("sub", "src0 - src1.", elementwise("vsub", elements.subtract, "simple"), NUMBERS)
@@ -126,7 +131,7 @@ def div(
 ) -> Register:
     """src0 / src1. Integers truncate. Floats are correctly rounded, whatever `precision` is."""
     one_type(_WIDE_BUT_BF16, src0=src0, src1=src1)
-    return lanewise(vf, VDIV, [src0, src1], mask)
+    return lanewise(vf, VDIV, [src0, src1], mask, **_at(precision))
 
 
 @operation(lanewise=True)
@@ -194,6 +199,7 @@ def _carrying(a: Array, b: Array, *masks: Array, subtracts: bool, flush: bool) -
     return mask & jnp.where(carry, total <= a, total < a), jnp.where(mask, total, 0)
 
 
+VADDC = RegInstruction("vaddc", _carrying, lanewise_flow, "simple", {"subtracts": False})
 VADDCS = RegInstruction("vaddcs", _carrying, lanewise_flow, "simple", {"subtracts": False})
 VSUBCS = RegInstruction("vsubcs", _carrying, lanewise_flow, "simple", {"subtracts": True})
 VADDC = RegInstruction("vaddc", _carrying, lanewise_flow, "simple", {"subtracts": False})

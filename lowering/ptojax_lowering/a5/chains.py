@@ -1,4 +1,4 @@
-"""A5 has no 64-bit arithmetic on registers. It works on the low and high 32-bit words."""
+"""The chain that PyPTO Pro writes for `abs_sub` in i64, on the low and high 32-bit words."""
 
 from dataclasses import replace
 
