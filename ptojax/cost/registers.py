@@ -200,7 +200,7 @@ def _selection(use: CostInputs) -> Work:
 
 def body_of(program: Program) -> Body:
     """As if each instruction ran once."""
-    return Body(_ports(program.instructions), _longest(_chains(program.body, {}).values()))
+    return Body(_ports(program.instructions), _longest(_chains(program.body, {})))
 
 
 @lru_cache(maxsize=4096)
@@ -246,19 +246,22 @@ def _longest(chains: Iterable[Chain]) -> Chain:
     return max(chains, key=lambda chain: sum(CONSTANTS[A5][name].start for name in chain), default=())
 
 
-def _chains(block: Block, ready: dict[str, Chain]) -> dict[str, Chain]:
-    """For each register, the longest chain behind it after one pass through `block`."""
-    ready = dict(ready)
+def _chains(block: Block, ready: dict[str, Chain]) -> list[Chain]:
+    """The longest chain behind each instruction in one pass through `block`. `ready` follows each register's latest."""
+    chains = []
     for instr in (x for x in walk(block) if isinstance(x, RegInstr)):
         chain = _longest(ready.get(x.name, ()) for x in instr.arguments if isinstance(x, Register | Mask))
         if instr.op.cost_class not in _WITHOUT_LATENCY and any(isinstance(x, Register) for x in instr.arguments):
             chain = (*chain, _LATENCIES[instr.op.cost_class])
         ready |= {x.name: chain for x in instr.results if isinstance(x, Register | Mask)}
-    return ready
+        chains.append(chain)
+    return chains
 
 
 def _carried(body: Block) -> Chain:
     """What each trip adds to a chain that runs through all the trips, as an accumulator's does."""
-    second = _chains(body, _chains(body, {}))
-    third = _chains(body, second)
-    return _longest(tuple((Counter(third[name]) - Counter(second[name])).elements()) for name in third)
+    ready: dict[str, Chain] = {}
+    _, second, third = (_chains(body, ready) for _ in range(3))
+    return _longest(
+        tuple((Counter(now) - Counter(before)).elements()) for before, now in zip(second, third, strict=True)
+    )

@@ -8,7 +8,7 @@ import pytest
 
 import ptojax
 from isa.tile.test_convert import converted, packed, sources, width
-from lowering.test_lowering import lowered_text, mnemonics, parts
+from lowering.test_lowering import lowered_trace, mnemonics, parts
 from ptojax import TASSIGN, TCMP, TCVT, TLOAD, TSEL, TSELS, TSTORE, Int64Pair, Tile
 from ptojax.cost import instruction
 from ptojax.cost.registers import function_work
@@ -193,7 +193,7 @@ def test_high_precision_survives(form, marked):
         kernel_around(form, operands_for(form, given, x), precision=precision)
         for precision in ("DEFAULT", "HIGH_PRECISION")
     )
-    assert [lowered_text(problem).upper().count("HIGH_PRECISION") for problem in (plain, precise)] == [0, marked]
+    assert [str(lowered_trace(problem)).upper().count("HIGH_PRECISION") for problem in (plain, precise)] == [0, marked]
 
 
 def test_a_precise_register_instruction_costs_what_its_tile_instruction_does():

@@ -11,6 +11,7 @@ import support
 from isa.tile.test_convert import row_case
 from isa.tile.test_expand import expanding_case
 from ptojax import TASSIGN, TEXPANDS, TLOAD, TPRELU, TSTORE, Int64Pair, Tile
+from ptojax.isa.vf.call import VF
 from ptojax.kernels import abs_sub, prelu
 from ptojax.targets import A2A3, A5
 from ptojax_lowering import LOWERINGS
@@ -34,23 +35,16 @@ from support.lanes import (
 TMP_ADDRESS = 0x6000
 
 
-def lowered_text(problem, target="a5"):
+def lowered_trace(problem, target="a5"):
     kernel, arguments = problem
-    return str(kernel.on(target, lowered=True).trace(**arguments))
+    return kernel.on(target, lowered=True).trace(**arguments)
 
 
 def mnemonics(problem, target="a5"):
-    names = re.findall(r"^ *(?:%[^(\n]* = )?pto\.(\w+) ", lowered_text(problem, target), re.MULTILINE)
-    declarations = (
-        "alloc_tile",
-        "alias_tile",
-        "set_validshape",
-        "addptr",
-        "castptr",
-        "make_tensor_view",
-        "partition_view",
-    )
-    return [name.replace("barrier", "pipe_barrier") for name in names if name not in declarations]
+    names = []
+    for op, operands in ((instr.op, instr.operands) for instr in lowered_trace(problem, target).instrs):
+        names += [x.mnemonic for x in operands.program.instructions] if op is VF else [op.name.lower()]
+    return names
 
 
 def test_a2a3_multiplies_compares_and_selects():
@@ -60,8 +54,12 @@ def test_a2a3_multiplies_compares_and_selects():
 
 def test_a5_loops_over_registers():
     assert " ".join(mnemonics(prelu.problem())) == "tload tload plt vlds vlds vprelu vsts tstore"
-    assert "%n.0 = %c1, %n.1 = %c256," in lowered_text(prelu.problem(2048, 16, "f16", 2048, 16))
-    assert "%n.0 = %c63, %n.1 = %c2," in lowered_text(prelu.problem(63, 65, "f32"))
+    for problem, rows_and_trips in (
+        (prelu.problem(2048, 16, "f16", 2048, 16), (1, 256)),
+        (prelu.problem(63, 65, "f32"), (63, 2)),
+    ):
+        (call,) = (instr.operands for instr in lowered_trace(problem).instrs if instr.op is VF)
+        assert call.sizes[:2] == rows_and_trips
 
 
 def test_int64_abs_sub_is_a_borrow_chain():

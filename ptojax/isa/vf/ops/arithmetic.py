@@ -199,7 +199,6 @@ def _carrying(a: Array, b: Array, *masks: Array, subtracts: bool, flush: bool) -
     return mask & jnp.where(carry, total <= a, total < a), jnp.where(mask, total, 0)
 
 
-VADDC = RegInstruction("vaddc", _carrying, lanewise_flow, "simple", {"subtracts": False})
 VADDCS = RegInstruction("vaddcs", _carrying, lanewise_flow, "simple", {"subtracts": False})
 VSUBCS = RegInstruction("vsubcs", _carrying, lanewise_flow, "simple", {"subtracts": True})
 VADDC = RegInstruction("vaddc", _carrying, lanewise_flow, "simple", {"subtracts": False})

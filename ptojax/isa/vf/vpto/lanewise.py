@@ -9,23 +9,21 @@ from ptojax.isa.vf.ops.arithmetic import VADDC, VADDCS, VAXPY, VMADD, VMULA, VSU
 from ptojax.isa.vf.ops.casts import BITCAST
 from ptojax.isa.vf.record import Mask, RegInstr, Register, lanes
 from ptojax.isa.vf.vpto.spelling import Scalar, Spellings, Statement, Use, as_lane, choice, option, plain, values_of
-from ptojax.numerics.dtypes import ALL, FLOATS, I16, NUMBERS
+from ptojax.numerics.dtypes import ALL, FLOATS, I16, INTEGERS, NUMBERS
 
 FAMILY = Spellings()
 _UNARY = {
     "vabs": arithmetic.abs_,
     "vneg": arithmetic.neg,
     "vrelu": arithmetic.relu,
-    "vexp": arithmetic.exp,
-    "vln": arithmetic.ln,
-    "vsqrt": arithmetic.sqrt,
     "vnot": logic.not_,
 }
+_FUNCTIONS = {"vexp": arithmetic.exp, "vln": arithmetic.ln, "vsqrt": arithmetic.sqrt}
+_PRECISIONS = {"DEFAULT": False, "HIGH_PRECISION": True}
 _BINARY = {
     "vadd": arithmetic.add,
     "vsub": arithmetic.sub,
     "vmul": arithmetic.mul,
-    "vdiv": arithmetic.div,
     "vmax": arithmetic.max_,
     "vmin": arithmetic.min_,
     "vprelu": arithmetic.prelu,
@@ -48,7 +46,7 @@ _WITH_SCALAR: dict[str, tuple[Operation, Operation]] = {
 """Also the operation for a scalar that fills a register."""
 _RELATIONS = {x.name: x for x in (logic.eq, logic.ne, logic.lt, logic.le, logic.gt, logic.ge)}
 _CARRYING = {op.mnemonic: op for op in (VADDC, VSUBC, VADDCS, VSUBCS)}
-FAMILY.writes(*_UNARY, *_WITH_SCALAR, "vshls", "vshrs", "vsel", "vmadd")(plain)
+FAMILY.writes(*_UNARY, *_WITH_SCALAR, "vshls", "vshrs", "vsel", "vmadd", "vmod")(plain)
 
 
 def _alike(first: Register, other: Register) -> Register:
@@ -68,6 +66,29 @@ def _merging(use: Use, old: Register | None) -> MergeMode:
 @FAMILY.reads(*_UNARY)
 def _unary(use: Use, src: Register, mask: Mask) -> object:
     return _UNARY[use.name].build(use.vf, src, mask)
+
+
+@FAMILY.reads(*_FUNCTIONS)
+def _function(use: Use, src: Register, mask: Mask, *, precision: str = "DEFAULT") -> object:
+    return _FUNCTIONS[use.name].build(use.vf, src, mask, precision=choice("precision", precision, _PRECISIONS))
+
+
+@FAMILY.reads("vdiv")
+def _divide(use: Use, lhs: Register, rhs: Register, mask: Mask, *, precision: str = "DEFAULT") -> object:
+    is_precise = choice("precision", precision, _PRECISIONS)
+    return arithmetic.div.build(use.vf, lhs, _alike(lhs, rhs), mask, precision=is_precise)
+
+
+@FAMILY.writes(*_FUNCTIONS, "vdiv")
+def _write_with_precision(instr: RegInstr) -> Statement:
+    precision = option(instr, "precision")
+    return plain(instr)._replace(attributes={"ptojax.precision": precision} if precision else {})
+
+
+@FAMILY.reads("vmod")
+def _remainder(use: Use, lhs: Register, rhs: Register, mask: Mask) -> Register:
+    one_type(tuple(x for x in INTEGERS if x.size in (2, 4)), lhs=lhs, rhs=(rhs := _alike(lhs, rhs)))
+    return lanewise(use.vf, arithmetic.VMOD, [lhs, rhs], mask)
 
 
 @FAMILY.reads(*_BINARY)
