@@ -22,6 +22,8 @@ from ptojax.isa.vf.ops.loads import load_align
 from ptojax.isa.vf.ops.masks import create_mask
 from ptojax.isa.vf.program import Program
 from ptojax.isa.vf.record import CostClass, Mask, Number, RegInstruction, Register, Span
+from ptojax.isa.vf.vpto import SPELLINGS
+from ptojax.isa.vf.vpto.spelling import Address, Use
 from ptojax.numerics.dtypes import F16, F32, I32, I64, U16, U32, DType
 from ptojax_lowering import a5
 
@@ -68,10 +70,22 @@ def lowered_calls():
         yield from (operands for _, operands in a5.LOWERINGS[VF](call, LINE))
 
 
+def assembly_calls():
+    """Of the instructions that only assembly can name."""
+    vf = Builder(LINE)
+    vf.special = lambda: Pointer("tile", I32, None)
+    x, mask = load_align(vf, Pointer("tile", U16, None)), create_mask(vf, dtype=U16)
+    for name in ("vcbmax", "vcbmin", "vcadd"):
+        SPELLINGS.read(Use(vf, name, [U32]), [x, mask], {})
+    SPELLINGS.read(Use(vf, "sprsti", []), ["AR", Address("tile", I32), 0], {})
+    yield vf_operands(vf, {"tile": tile(U16)})
+
+
 @cache
 def emitted():
     """For each record, a use of it."""
     calls = [*(call for operation in OPERATIONS.values() for call in calls_of(operation)), *lowered_calls()]
+    calls += assembly_calls()
     return {instr.op: instr for call in calls for instr in call.program.instructions}
 
 
