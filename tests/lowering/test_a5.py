@@ -1,6 +1,7 @@
 """A5's loops for conversions, masks, remainders, powers and 64-bit tiles."""
 
 import operator
+import re
 
 import jax
 import numpy as np
@@ -10,9 +11,17 @@ import ptojax
 from isa.tile.test_convert import converted, packed, sources, width
 from lowering.test_lowering import lowered_trace, mnemonics, parts
 from ptojax import TASSIGN, TCMP, TCVT, TLOAD, TSEL, TSELS, TSTORE, Int64Pair, Tile
-from ptojax.cost import instruction
-from ptojax.cost.registers import function_work
-from ptojax.isa.vf.call import VF
+from ptojax.cost import instruction, price
+from ptojax.cost.registers import body_of, function_work
+from ptojax.errors import SourceLine
+from ptojax.isa.operands import TileRef
+from ptojax.isa.regions import Memory
+from ptojax.isa.vf.builder import Builder, Pointer
+from ptojax.isa.vf.call import VF, vf_operands
+from ptojax.isa.vf.ops import arithmetic
+from ptojax.isa.vf.ops.loads import load_align
+from ptojax.isa.vf.ops.masks import create_mask
+from ptojax.numerics.dtypes import F32
 from ptojax.targets import A5
 from support import assert_same_bits, edge_values, pack, random_values
 from support.lanes import (
@@ -23,15 +32,28 @@ from support.lanes import (
     assert_same_numbers,
     expected,
     kernel_around,
-    launch,
     numpy_type,
     operands_for,
     record_of,
     with_margin,
 )
 
-LOWERED = {"target": "a5", "lowered": True}
 TMP = Scratch((1, 32), "u8")
+
+
+def reread(problem):
+    """The lowered kernel, printed and parsed. It must cost the same."""
+    trace = lowered_trace(problem)
+    kernel = ptojax.parse(str(trace))
+    assert kernel.cost(**problem[1]).cycles == price(trace).cycles
+    return kernel
+
+
+def launch(name, operands, **attributes):
+    """By way of its text, so that one compilation checks the lowering, the printer and the reader."""
+    problem = kernel_around(name, operands, **attributes)
+    (result,) = reread(problem)(**problem[1]).values()
+    return result
 
 
 def blank(name):
@@ -71,7 +93,7 @@ def test_a_conversion(rng, old, new, mode, sat_mode, work):
         want[: valid[0], valid[1] :] = 0
     operands = [Held(packed(data, name), valid, dtype=name) for data, name in ((before, new), (x, old))]
     assert parts("TCVT", operands, "a5", round_mode=mode, sat_mode=sat_mode) == work
-    assert_same_numbers(launch("TCVT", operands, LOWERED, round_mode=mode, sat_mode=sat_mode), packed(want, new))
+    assert_same_numbers(launch("TCVT", operands, round_mode=mode, sat_mode=sat_mode), packed(want, new))
 
 
 def mask_of(data):
@@ -95,7 +117,7 @@ def test_a_comparison(rng, name, dtype, mode, written, work):
     want = with_margin(pack(np.pad(holds, ((0, 0), (0, written - columns)))), before, (rows, written // 8))
     operands = [mask_of(before), Held(a), other, mode]
     assert parts(name, operands, "a5") == work
-    assert_same_bits(launch(name, operands, LOWERED), want)
+    assert_same_bits(launch(name, operands), want)
 
 
 @pytest.mark.parametrize(("name", "dtype"), [("TSEL", "f2"), ("TSELS", "i1"), ("TSELS", "u8")])
@@ -106,14 +128,14 @@ def test_a_selection(rng, name, dtype):
     operands = [Held(before), mask_of(pack(choices)), Held(a), *others]
     want = np.where(choices[:, : SHAPE[1]], a, b if name == "TSEL" else b[0, 0])
     assert "vsel" in parts(name, operands, "a5")
-    assert_same_bits(launch(name, operands, LOWERED), with_margin(want, before))
+    assert_same_bits(launch(name, operands), with_margin(want, before))
 
 
 @pytest.mark.parametrize(
     ("form", "dtype", "mnemonic"),
     [
-        *[("TADD", "u8", "vaddcs"), ("TMUL", "i8", "vmull"), ("TMIN", "u8", "psel")],
-        *[("TSHL", "i8", "vshl"), ("TSHR", "i8", "vshrs"), ("TREM", "u8", "vdiv")],
+        *[("TMIN", "u8", "psel"), ("TSHL", "i8", "vshl"), ("TSHR", "i8", "vshrs")],
+        ("TREM", "u8", "vdiv"),  # it also adds, subtracts and multiplies
         *[("TREM", "i2", "vmod"), ("TFMOD", "i4", "vdiv"), ("TPOW", "i1", "vmul")],
     ],
 )
@@ -126,7 +148,7 @@ def test_integers(rng, form, dtype, mnemonic):
     a[:3], b[:3] = rng.choice(edge_values(dtype), (2, 3, shape[1]))
     operands = operands_for(form, [a, b], before, valid)
     assert mnemonic in parts(form, operands, "a5").split()
-    assert_same_bits(launch(form, operands, LOWERED), with_margin(expected(form, [a, b], "a5"), before, valid))
+    assert_same_bits(launch(form, operands), with_margin(expected(form, [a, b], "a5"), before, valid))
 
 
 def test_a_traced_scalar_is_split_into_words(rng):
@@ -194,6 +216,31 @@ def test_high_precision_survives(form, marked):
         for precision in ("DEFAULT", "HIGH_PRECISION")
     )
     assert [str(lowered_trace(problem)).upper().count("HIGH_PRECISION") for problem in (plain, precise)] == [0, marked]
+    assert str(reread(precise).trace(**precise[1])).upper().count("HIGH_PRECISION") == marked
+
+
+def test_the_reader_refuses_what_it_cannot_mean():
+    x = Held(np.ones(SHAPE, np.float32))
+    _, arguments = problem = kernel_around("TDIV", [x, x, x], precision="HIGH_PRECISION")
+    text = str(lowered_trace(problem))
+    with pytest.raises(ptojax.PtoError, match="precision must be DEFAULT or HIGH_PRECISION, not LOW"):
+        ptojax.parse(text.replace("HIGH_PRECISION", "LOW"))(**arguments)
+    with pytest.raises(ptojax.PtoError, match=r"vmod: .* not f32"):
+        ptojax.parse(re.sub(r"vdiv(.*) \{.*}", r"vmod\1", text))(**arguments)
+
+
+def test_a_price_does_not_depend_on_which_names_are_reused():
+    def chain(last_name):
+        vf = Builder(SourceLine(__file__, 0))
+        x, mask = load_align(vf, Pointer("tile", F32, None)), create_mask(vf)
+        vf.targets = ["y"]
+        arithmetic.exp(vf, x, mask)
+        vf.targets = [last_name]
+        arithmetic.abs_(vf, x, mask)
+        tile = TileRef("tile", Memory("vec"), 0, F32, (8, 64), "row_major", (8, 64))
+        return body_of(vf_operands(vf, {"tile": tile}).program).chain
+
+    assert chain("y") == chain("z") == ("function_latency",)
 
 
 def test_a_precise_register_instruction_costs_what_its_tile_instruction_does():
