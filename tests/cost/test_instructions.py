@@ -72,7 +72,8 @@ def test_a2a3_by_hand(call, constants, expected):
         (("tadd", "f32", (10, 256), (10, 64)), {"store_issue": 1, "loop_entry": 5}, 10),
         (("tadd", "f32", (1, 640)), {"store_issue": 1, "load_issue": 3}, 10 * 2 * 3),
         (("trsqrt", "f16", (1, 640)), {"function_latency": 100, "function_issue": 1}, 200 + 2 * 10),
-        (("tadd", "i64", (1, 64)), {"wide_issue": 6}, 2 * 6),
+        (("tdiv", "i64", (1, 64)), {"wide_issue": 6}, 2 * 6),
+        (("tadd", "i64", (1, 64)), {"alu_issue": 1}, 3 + 2 + 1),  # masks, the two words' sums, and joining them
         (("abs_sub", "f32", (4, 64)), {"other_latency": 9, "load_issue": 1}, 9 + 4 * 2),
     ],
 )

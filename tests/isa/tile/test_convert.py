@@ -170,7 +170,8 @@ def test_conversion_in_a_kernel(rng, chip, source, target, engine):
     """Two 4-bit values share a byte, the first in its low half."""
     shape, valid = (4, 128), (3, 70)
     x, before = (rng.choice(sources(rng, name), shape) for name in (source, target))
-    want = with_margin(converted(x.ravel(), source, target, "CAST_FLOOR").reshape(shape), before, valid)
+    mode = "CAST_RINT" if target == "f8e4m3" else "CAST_FLOOR"  # a5 rounds to fp8 in one way, whatever it is asked
+    want = with_margin(converted(x.ravel(), source, target, mode).reshape(shape), before, valid)
     if target == "f4e2m1":  # a5 clears the rest of each valid row
         want[: valid[0], valid[1] :] = 0
     tiles = [Held(packed(data, name), valid, dtype=name) for data, name in ((before, target), (x, source))]
