@@ -21,6 +21,7 @@ from ptojax.isa.vf.call import VF, vf_operands
 from ptojax.isa.vf.ops import arithmetic
 from ptojax.isa.vf.ops.loads import load_align
 from ptojax.isa.vf.ops.masks import create_mask
+from ptojax.kernels import abs_sub
 from ptojax.numerics.dtypes import F32
 from ptojax.targets import A5
 from support import assert_same_bits, edge_values, pack, random_values
@@ -217,6 +218,12 @@ def test_high_precision_survives(form, marked):
     )
     assert [str(lowered_trace(problem)).upper().count("HIGH_PRECISION") for problem in (plain, precise)] == [0, marked]
     assert str(reread(precise).trace(**precise[1])).upper().count("HIGH_PRECISION") == marked
+
+
+def test_the_64_bit_chain_is_read_back(rng):
+    problem = abs_sub.problem(2)
+    a, b = rng.integers(-(2**62), 2**62, (2, 2, 32))
+    assert_same_bits(reread(problem)(a, b, np.full((2, 32), 255, np.uint8), a)["out"], abs(a - b))
 
 
 def test_the_reader_refuses_what_it_cannot_mean():

@@ -41,4 +41,4 @@ def abs_sub(instr: RegInstr) -> Block:
     select(vf, joined, zeros(), both_words)
     *chain, last = vf.block
     assert isinstance(last, RegInstr)
-    return (*chain, replace(last, results=(dst,)))
+    return (*chain, replace(last, results=(dst.seen_as(U32),)))
