@@ -131,11 +131,15 @@ def test_a_folder_of_the_release_is_extended(project, cases_run):
 
 
 def test_public_names_keep_the_digests_that_records_of_version_2_hold():
-    """Wherever they are defined. Otherwise every stored sweep whose kernel uses one would run again."""
+    """Wherever they are defined. Otherwise every stored sweep whose kernel uses one would run again.
+
+    The members of `pl.pipeline` are left out: no kernel that they configure could run when such records were written.
+    """
     ptojax.install_pypto()
     found = {module: [] for module in surface.MODULES}
     for name in surface.parse((FROZEN / "surface.txt").read_text()):
-        if (modules := [x for x in found if name.startswith(f"{x}.")]) and ".parser." not in name:
+        is_left_out = ".parser." in name or ".pipeline." in name
+        if (modules := [x for x in found if name.startswith(f"{x}.")]) and not is_left_out:
             module = max(modules, key=len)
             *path, member = name.removeprefix(f"{module}.").split(".")
             owner = reduce(getattr, path, import_module(module))
@@ -147,7 +151,7 @@ def test_public_names_keep_the_digests_that_records_of_version_2_hold():
         "ptojax.isa.vf": "31f59e9c40130b0e",
         "ptojax.ops": "788019bb1dda17e2",
         "ptojax.cost": "66b05b598886b762",
-        "pypto_pro.language": "aa2a2a3d72465068",
+        "pypto_pro.language": "cfcd9ca01e000ec0",
     }
 
 

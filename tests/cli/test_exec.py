@@ -137,7 +137,7 @@ def test_the_real_packages_are_not_replaced_once_imported(python, tmp_path):
 
 def test_lower_reads_a_pypto_file(python):
     done = python("-m", "ptojax", "lower", "mine.py:kernel", "x=2x128xbf16", "out=2x128xbf16", "--cores", "2")
-    assert done.returncode == 0 and done.stdout.count("pto.vsub ") == 2
+    assert done.returncode == 0 and done.stdout.count("pto.vsub ") == 1 and done.stdout.count("func.call") == 2
 
 
 IN_ANY_ORDER = """\

@@ -171,6 +171,24 @@ def k(x: pl.Tensor[[1, %s], pl.DT_FP32]):
     assert [x.digest == found[0].digest for x in found] == [True, True, False, False] and found[0].untracked is None
 
 
+def test_a_pypto_kernel_counts_with_its_pipeline_and_its_limit_on_threads():
+    ptojax.install_pypto()
+    text = """
+import pypto_pro.language as pl
+
+@pl.simt.function(max_threads=%s)
+def clear(x):
+    x[0, pl.simt.linear_thread_idx()] = 0
+
+def body(x: pl.Tensor[[1, 64], pl.DT_INT32]):
+    pl.simt.launch(clear, threads=64, args=(x,))
+
+k = pl.jit(body, pipeline=pl.pipeline.PipelineConfig(preload=%s))
+"""
+    found = [Dependencies([module(text % values)["k"]]) for values in [(64, 1), (64, 1), (32, 1), (64, 2)]]
+    assert [x.digest == found[0].digest for x in found] == [True, True, False, False] and found[0].untracked is None
+
+
 @pytest.mark.parametrize("expression", ["A['b']", "float(Path('factor').read_text())"])
 def test_a_reference_that_changes_for_one_late_variant_is_refused(expression, cases_run):
     def sweep(value):

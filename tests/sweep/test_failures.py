@@ -13,6 +13,7 @@ import pytest
 import ptojax
 from ptojax import TADDS, TPRELU, TSTORE, Input, Output, PtoError, Sweep, Tile
 from ptojax.cli import main
+from ptojax.kernels import abs_sub
 from ptojax.sweep.diagnosing.cases import load
 from ptojax.sweep.running.replay import replay
 from support import assert_same_bits, line_of
@@ -112,7 +113,9 @@ def test_a_case_replays_until_the_kernel_is_mended(capsys, tmp_path):
 
 
 def test_a_case_holds_a_kernel_with_vector_functions(capsys):
-    sweep = Sweep(by_maximum.on("a5", lowered=True), prelu_plus_one, arguments())
+    x, mask = Input((2, 64), "f32").normal(), Input((2, 32), "u8")
+    given = {"a": x, "b": x, "mask": mask, "out": Output((2, 64), "f32")}
+    sweep = Sweep(abs_sub.problem(2, "f32")[0], lambda a, b, mask: a - b, given)
     file = Path(sweep.run(1).first_mismatch["shrunk"]["file"])
     assert b"pto.vecscope" in load(file).assembly
     assert replay(file) == 1 and "the assembly that was saved" in capsys.readouterr().err

@@ -149,6 +149,7 @@ class Dependencies:
         if isinstance(kernel, PyptoKernel):
             yield from self._pypto_function(kernel._source, kernel._variables.seen_by(kernel._source))
             yield kernel._chosen, kernel._uses_mutexes
+            yield from () if kernel._pipeline is None else [kernel._pipeline]
             # Its vector functions see the values that these had when it was defined.
             now, kept = _scope(kernel._function), sorted(kernel._variables._kept.items())
             yield from ((name, x) for name, values in kept for x in values.values() if x is not now.get(name))
@@ -158,6 +159,7 @@ class Dependencies:
 
     def _pypto_function(self, source: pypto.Source, scope: Mapping[str, Any]) -> Iterator[Any]:
         yield from self._function(source.function, scope)
+        yield from [source.max_threads] if isinstance(source, pypto.SimtFunction) else ()
         for annotation in source.function.__annotations__.values():
             names = re.findall(r"\w+", annotation) if isinstance(annotation, str) else ()
             yield annotation, *(scope.get(name) for name in names)

@@ -112,6 +112,10 @@ def test_every_instruction_of_the_chip_keeps_a_port_busy():
         assert op.cost_class in get_args(CostClass) and is_busy == (op.mnemonic not in ("bitcast", "undefined")), op
 
 
+def test_every_instruction_of_the_chip_can_be_printed():
+    assert {op.mnemonic for op in emitted()} - SPELLINGS.writers.keys() <= {"bitcast", "undefined"}
+
+
 @pytest.mark.parametrize("missing", ["meaning", "flow", "cost_class"])
 def test_no_part_of_a_record_has_a_default(missing):
     parts = {name: getattr(SHOW, name) for name in ("mnemonic", "meaning", "flow", "cost_class")}
