@@ -222,8 +222,9 @@ def _duplicate(use: Use, src: Scalar, mask: Mask, *, position: str = "LOWEST") -
 
 
 def _fill(use: Use, value: Numeric, *mask: Mask) -> object:
-    arguments = use.vf.number("value", as_lane(value, use.dtype), use.dtype), *mask
-    return use.vf.emit(shuffles.VDUP if mask else shuffles.VBR, arguments, use.dtype, lane=None, count=lanes(use.dtype))
+    number = use.vf.number("value", as_lane(value, use.dtype), use.dtype)
+    op = shuffles.VDUP if mask else shuffles.VBR
+    return use.vf.emit(op, [number, *mask], use.dtype, lane=None, count=lanes(use.dtype))
 
 
 @FAMILY.writes("vbr", "vdup")
