@@ -15,7 +15,7 @@ from ptojax.isa.operands import Window
 from ptojax.isa.regions import GLOBAL, Memory, ceil_div
 from ptojax.launch.sharing import Alias, from_torch, in_native_order, needs_gradient
 from ptojax.numerics.dtypes import F32, U8, DType
-from ptojax.numerics.host import ARRAY_TYPES, element_type, to_scalar
+from ptojax.numerics.host import ARRAY_TYPES, element_type, known_number, to_scalar
 
 
 class Arguments:
@@ -60,9 +60,7 @@ class Arguments:
             str(memory.owner): Window.dense(memory, 0, element_type(str(memory.owner), tensor), tuple(tensor.shape))
             for memory, tensor in self.tensors.items()
         }
-        numbers = {
-            name: np.asarray(x).item() for name, x in self._converted.items() if isinstance(x, int | np.floating)
-        }
+        numbers = {name: x for name, given in self._converted.items() if (x := known_number(given)) is not None}
         known = numbers | windows
         return {name: known[name] for name in (*self._converted, *windows) if name in known}
 

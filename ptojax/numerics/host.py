@@ -91,6 +91,16 @@ def to_numpy(array: Any) -> NDArray[Any]:
     return array.to_numpy() if isinstance(array, Int64Pair) else np.asarray(array)
 
 
+def known_number(given: Any) -> int | float | None:
+    """The value of a number or of an array of no dimensions. None for anything else, and while JAX traces it."""
+    if isinstance(given, int):
+        return given
+    if isinstance(given, ARRAY_TYPES) and given.shape == () and not is_traced(given):
+        number = to_numpy(given).item()
+        return number if isinstance(number, int | float) else None
+    return None
+
+
 def in_form_of(given: Any, result: Value | NDArray[Any]) -> Any:
     """`result` as a JAX array or, if it has 64 bits, in the form in which the user passed `given`."""
     if result.dtype.itemsize < 8 or isinstance(given, Int64Pair):

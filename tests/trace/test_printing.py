@@ -55,6 +55,15 @@ def test_reference_kernels_on_several_cores(name, lowered, rng):
     assert assert_round_trip(kernel.on("a2a3", cores=2, lowered=lowered), **data)
 
 
+@pytest.mark.parametrize("dtype", ["f32", "bf16", "i16", "u64"])
+def test_an_array_of_no_dimensions_stays_a_parameter(dtype):
+    kernel, arguments = PROBLEMS["full"](1, dtype)
+    data = {name: np.full(x.shape, 3, x.dtype) for name, x in arguments.items()}
+    assert assert_round_trip(kernel.on(lowered=True), *data.values())["out"][2].any()
+    with pytest.raises(ptojax.PtoError, match="recorded with scalar=3"):
+        ptojax.parse(str(kernel.trace(**data)))(**data | {"scalar": np.zeros_like(data["scalar"])})
+
+
 @ptojax.kernel
 def divisions(x, rows, scale, over, under):
     a, b = Tile((4, 8), "f32", valid=(rows, 8)), Tile((4, 8), "f32", valid=(rows, 8))

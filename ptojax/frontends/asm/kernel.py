@@ -43,6 +43,7 @@ from ptojax.launch.kernel import MAX_CORES, Kernel, with_kinds
 from ptojax.launch.launch import Launch, Options
 from ptojax.launch.reuse import Surroundings
 from ptojax.numerics.dtypes import INTEGERS, U8, DType, mismatch_hint
+from ptojax.numerics.host import known_number
 from ptojax.targets import BLOCK_BYTES, TargetName
 from ptojax.trace.printing.spelling import AS_RECORDED, ASSEMBLED, AUTO_SYNC, LENIENT
 
@@ -188,7 +189,7 @@ def _is_on_chip(kind: Type | None) -> bool:
 
 
 def _is_same_number(given: Any, number: Any) -> bool:
-    if not isinstance(given, int | np.floating):
+    if (given := known_number(given)) is None:
         return False
     if given == number == 0:
         return bool(np.signbit(given) == np.signbit(number))
